@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.21)
+project(tluforge VERSION 0.1.0 LANGUAGES C)
+
+option(TLUFORGE_TESTS "Build the tests and the benchmarks' baselines" OFF)
+option(TLUFORGE_WERROR "Make warnings errors" OFF)
+option(TLUFORGE_SANITIZE "Build under ASan and UBSan" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(cmake/Flags.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Kernels.cmake)
+
+# One library a layer, each linking only to those below it.
+function(tluforge_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c)
+  list(FILTER sources EXCLUDE REGEX "/(machine|main)\\.c$")
+  add_library(tluforge_${name} STATIC ${sources})
+  target_link_libraries(tluforge_${name} ${ARGN})
+endfunction()
+
+tluforge_layer(src PUBLIC tluforge_common
+               PRIVATE OpenSSL::Crypto PkgConfig::MPFR PkgConfig::DEFLATE PkgConfig::SLEEF)
+tluforge_add_kernels(tluforge_src)
+
+if(TLUFORGE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,29 @@
+find_package(PkgConfig REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(OpenMP REQUIRED COMPONENTS C)
+find_package(MPI REQUIRED COMPONENTS C)
+find_package(HDF5 1.10.3 REQUIRED COMPONENTS C)
+pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0>=2.72)
+pkg_check_modules(DEFLATE REQUIRED IMPORTED_TARGET libdeflate)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(MPFR REQUIRED IMPORTED_TARGET mpfr)
+pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
+pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
+
+add_library(tluforge_common INTERFACE)
+target_include_directories(tluforge_common INTERFACE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(tluforge_common INTERFACE TLU_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tluforge_common INTERFACE PkgConfig::GLIB m)
+
+# ONNX's messages, generated from the schema that ONNX itself installs.
+find_program(PROTOC_C protoc-c REQUIRED)
+find_path(ONNX_PROTO_DIR onnx.proto PATH_SUFFIXES onnx include/onnx REQUIRED)
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+add_custom_command(
+  OUTPUT ${generated}/onnx.pb-c.c ${generated}/onnx.pb-c.h
+  COMMAND ${PROTOC_C} --proto_path=${ONNX_PROTO_DIR} --c_out=${generated} onnx.proto
+  DEPENDS ${ONNX_PROTO_DIR}/onnx.proto)
+add_library(onnx_messages STATIC ${generated}/onnx.pb-c.c)
+target_include_directories(onnx_messages SYSTEM PUBLIC ${generated})
+target_link_libraries(onnx_messages PUBLIC PkgConfig::PROTOBUF_C)

@@ -1,0 +1,13 @@
+# A table must be the same on every machine, so a * b + c is never fused behind the code's back.
+add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow -Wformat=2
+                    $<$<COMPILE_LANGUAGE:C>:-Wmissing-prototypes>)
+
+if(TLUFORGE_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+if(TLUFORGE_SANITIZE)
+  add_compile_options(-g -fsanitize=address,undefined,float-cast-overflow
+                      -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()

@@ -1,0 +1,15 @@
+# Compiles the one kernel source once for each instruction set. kernel.c chooses at run time.
+function(tluforge_add_kernel library isa)
+  add_library(kernel_${isa} OBJECT src/kernel/machine.c)
+  target_link_libraries(kernel_${isa} PRIVATE tluforge_common PkgConfig::SLEEF)
+  target_compile_options(kernel_${isa} PRIVATE ${ARGN})
+  target_sources(${library} PRIVATE $<TARGET_OBJECTS:kernel_${isa}>)
+endfunction()
+
+function(tluforge_add_kernels library)
+  tluforge_add_kernel(${library} scalar)
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    tluforge_add_kernel(${library} avx2 -DTLU_ISA_AVX2 -mavx2 -mfma)
+    tluforge_add_kernel(${library} avx512 -DTLU_ISA_AVX512 -mavx512f -mavx512dq)
+  endif()
+endfunction()

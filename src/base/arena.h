@@ -1,0 +1,32 @@
+// Memory that is released all at once. Graphs and plans are webs of shared, immutable pieces with
+// one lifetime, so each belongs to an arena and nothing in them is freed alone.
+#pragma once
+
+#include "src/base/error.h"
+
+typedef struct TluArena TluArena;
+
+TluArena *tlu_arena_new(void);
+void tlu_arena_free(TluArena *arena);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluArena, tlu_arena_free)
+
+// Zeroed memory, for sizes in proportion to what is in memory already.
+void *tlu_arena_alloc(TluArena *arena, size_t count, size_t size);
+#define tlu_new(arena, Type, count) ((Type *)tlu_arena_alloc(arena, count, sizeof(Type)))
+
+// Zeroed memory, for sizes that an input merely states. Returns NULL beyond TLU_MAX_ARRAY_BYTES or
+// what the system gives, and the arena remembers it for tlu_arena_check.
+void *tlu_arena_try_alloc(TluArena *arena, size_t count, size_t size);
+#define TLU_MAX_ARRAY_BYTES ((size_t)1 << 32)
+
+// Fails if any tlu_arena_try_alloc has. What was computed since then must be discarded.
+bool tlu_arena_check(const TluArena *arena, GError **error);
+
+void *tlu_arena_copy(TluArena *arena, const void *data, size_t count, size_t size);
+const char *tlu_arena_printf(TluArena *arena, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+// A copy of `text` with anything that is not UTF-8 replaced. NULL reads as empty.
+const char *tlu_arena_text(TluArena *arena, const char *text);
+
+// Has `destroy` called on `object` when the arena is freed. Returns `object`.
+void *tlu_arena_adopt(TluArena *arena, void *object, GDestroyNotify destroy);

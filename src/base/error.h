@@ -1,0 +1,31 @@
+// Failures travel as GError. A function that can fail returns false or NULL and sets its last
+// argument; each caller on the way up may prefix the context that it knows.
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#define TLU_ERROR (g_quark_from_static_string("tluforge"))
+
+// The first four are also the program's exit statuses.
+typedef enum {
+    TLU_PASS = 0,
+    TLU_FAIL = 1,
+    TLU_BAD_INPUT = 2,
+    TLU_SYSTEM = 3,
+    TLU_UNSUPPORTED = 4, // valid input that has no table: a reason to skip a node, not to stop
+} TluStatus;
+
+void tlu_error_set(GError **error, TluStatus status, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+// Each sets `error` and is false, so that a failure is one `return`.
+#define tlu_bad_input(error, ...) (tlu_error_set(error, TLU_BAD_INPUT, __VA_ARGS__), false)
+#define tlu_system_error(error, ...) (tlu_error_set(error, TLU_SYSTEM, __VA_ARGS__), false)
+#define tlu_unsupported(error, ...) (tlu_error_set(error, TLU_UNSUPPORTED, __VA_ARGS__), false)
+
+// Reports errno `code` from doing `verb` to `path`: a wrong path is bad input, and anything else
+// (a full disk, an I/O error) is the system's fault. Returns false.
+bool tlu_file_error(GError **error, int code, const char *verb, const char *path);
+
+// The exit status that `error` calls for.
+TluStatus tlu_error_status(const GError *error);

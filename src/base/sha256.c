@@ -1,0 +1,50 @@
+#include "src/base/sha256.h"
+
+#include <openssl/evp.h>
+#include <string.h>
+
+TluHasher *tlu_hasher_new(void) {
+    EVP_MD_CTX *context = EVP_MD_CTX_new();
+    EVP_DigestInit_ex(context, EVP_sha256(), NULL);
+    return context;
+}
+
+void tlu_hasher_free(TluHasher *hasher) {
+    EVP_MD_CTX_free(hasher);
+}
+
+void tlu_hasher_add(TluHasher *hasher, const void *data, size_t size) {
+    EVP_DigestUpdate(hasher, data, size);
+}
+
+TluHash tlu_hasher_finish(TluHasher *hasher) {
+    TluHash hash;
+    EVP_DigestFinal_ex(hasher, hash.bytes, NULL);
+    EVP_DigestInit_ex(hasher, NULL, NULL);
+    return hash;
+}
+
+TluHashText tlu_hash_text(const TluHash *hash) {
+    TluHashText hex;
+    for (size_t i = 0; i < sizeof hash->bytes; i++)
+        g_snprintf(hex.text + 2 * i, 3, "%02x", hash->bytes[i]);
+    return hex;
+}
+
+bool tlu_hash_equal(const TluHash *a, const TluHash *b) {
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
+static guint first_word(gconstpointer hash) {
+    guint word;
+    memcpy(&word, hash, sizeof word);
+    return word;
+}
+
+static gboolean same_hash(gconstpointer a, gconstpointer b) {
+    return tlu_hash_equal(a, b);
+}
+
+GHashTable *tlu_hash_index_new(void) {
+    return g_hash_table_new(first_word, same_hash);
+}

@@ -1,0 +1,41 @@
+// A field gives one fact, such as a scale or a lower bound, for every element of some tensor. It is
+// a float64 tensor that broadcasts against that one, with extent 1 wherever the fact does not vary:
+// its size follows the channels, never the image.
+#pragma once
+
+#include "src/graph/tensor.h"
+
+typedef TluTensor TluField;
+
+typedef double (*TluCombine)(double a, double b);
+double tlu_plus(double a, double b);
+double tlu_minus(double a, double b);
+double tlu_times(double a, double b);
+double tlu_over(double a, double b);
+
+const TluField *tlu_field_scalar(TluArena *arena, double value);
+const TluField *tlu_field_from_tensor(TluArena *arena, const TluTensor *tensor);
+
+static inline double *tlu_field_values(const TluField *field) {
+    return field->data;
+}
+
+// The same field with exactly `rank` axes.
+const TluField *tlu_field_align(TluArena *arena, const TluField *field, int rank);
+
+// combine(a, b), broadcast.
+const TluField *tlu_field_combine(TluArena *arena, TluCombine combine, const TluField *a,
+                                  const TluField *b);
+
+// Combines the elements along each of `axes`, which are left with extent 1.
+const TluField *tlu_field_reduce(TluArena *arena, TluCombine combine, const TluField *field,
+                                 TluAxes axes);
+
+// Combines all the elements.
+double tlu_field_fold(TluCombine combine, const TluField *field);
+
+// The axes along which the field varies, as a tensor of `rank` numbers them.
+TluAxes tlu_field_axes(const TluField *field, int rank);
+
+bool tlu_field_is(const TluField *field, double value);
+bool tlu_field_equal(const TluField *a, const TluField *b);

@@ -1,0 +1,98 @@
+#include "src/graph/graph.h"
+
+#include <string.h>
+
+TluGraph *tlu_graph_new(void) {
+    TluGraph *graph = g_new0(TluGraph, 1);
+    graph->arena = tlu_arena_new();
+    graph->nodes = g_ptr_array_new();
+    graph->values = g_ptr_array_new();
+    graph->inputs = g_ptr_array_new();
+    graph->outputs = g_ptr_array_new();
+    graph->values_by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    return graph;
+}
+
+void tlu_graph_free(TluGraph *graph) {
+    if (!graph)
+        return;
+    g_hash_table_unref(graph->values_by_name);
+    g_ptr_array_unref(graph->outputs);
+    g_ptr_array_unref(graph->inputs);
+    g_ptr_array_unref(graph->values);
+    g_ptr_array_unref(graph->nodes);
+    tlu_arena_free(graph->arena);
+    g_free(graph);
+}
+
+TluValue *tlu_graph_find(const TluGraph *graph, const char *name) {
+    return g_hash_table_lookup(graph->values_by_name, name);
+}
+
+TluValue *tlu_graph_value(TluGraph *graph, const char *name) {
+    TluValue *value = tlu_graph_find(graph, name);
+    if (value)
+        return value;
+    value = tlu_new(graph->arena, TluValue, 1);
+    value->name = tlu_arena_text(graph->arena, name);
+    value->id = graph->values->len;
+    value->shape = TLU_UNKNOWN_SHAPE;
+    g_ptr_array_add(graph->values, value);
+    // A name that had to be repaired for display is still looked up as it was written.
+    const char *key =
+        g_str_equal(value->name, name) ? value->name : tlu_arena_printf(graph->arena, "%s", name);
+    g_hash_table_insert(graph->values_by_name, (char *)key, value);
+    return value;
+}
+
+TluNode *tlu_graph_add_node(TluGraph *graph, uint32_t inputs, uint32_t outputs,
+                            uint32_t attributes) {
+    TluNode *node = tlu_new(graph->arena, TluNode, 1);
+    *node = (TluNode){
+        .id = graph->nodes->len,
+        .input_count = inputs,
+        .output_count = outputs,
+        .attribute_count = attributes,
+        .inputs = tlu_new(graph->arena, TluValue *, inputs),
+        .outputs = tlu_new(graph->arena, TluValue *, outputs),
+        .attributes = tlu_new(graph->arena, TluAttribute, attributes),
+    };
+    g_ptr_array_add(graph->nodes, node);
+    return node;
+}
+
+TluValue *tlu_node_input(const TluNode *node, uint32_t index) {
+    return index < node->input_count ? node->inputs[index] : NULL;
+}
+
+const TluAttribute *tlu_node_attribute(const TluNode *node, const char *name) {
+    for (uint32_t i = 0; i < node->attribute_count; i++)
+        if (g_str_equal(node->attributes[i].name, name))
+            return &node->attributes[i];
+    return NULL;
+}
+
+const TluTensor *tlu_node_tensor(const TluNode *node, const char *name) {
+    const TluAttribute *attribute = tlu_node_attribute(node, name);
+    return attribute ? attribute->tensor : NULL;
+}
+
+int64_t tlu_node_int(const TluNode *node, const char *name, int64_t absent) {
+    const TluTensor *tensor = tlu_node_tensor(node, name);
+    return tensor && tensor->count ? tlu_tensor_get_int(tensor, 0) : absent;
+}
+
+double tlu_node_float(const TluNode *node, const char *name, float absent) {
+    const TluTensor *tensor = tlu_node_tensor(node, name);
+    return tensor && tensor->count ? tlu_tensor_get(tensor, 0) : absent;
+}
+
+const char *tlu_node_text(const TluNode *node, const char *name, const char *absent) {
+    const TluAttribute *attribute = tlu_node_attribute(node, name);
+    return attribute && attribute->text ? attribute->text : absent;
+}
+
+bool tlu_node_blame(const TluNode *node, GError **error) {
+    g_prefix_error(error, "node '%s' (%s): ", node->name, node->op_type);
+    return false;
+}

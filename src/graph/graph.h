@@ -1,0 +1,91 @@
+// A model's dataflow graph, free of any file format.
+#pragma once
+
+#include "src/base/sha256.h"
+#include "src/graph/tensor.h"
+
+typedef struct TluNode TluNode;
+typedef struct TluOp TluOp;
+typedef struct TluLayout TluLayout;
+
+typedef struct {
+    const char *name;
+    uint32_t id; // its place in the graph's values, for arrays that passes keep beside it
+    TluType type;
+    TluShape shape;
+    TluNode *producer;       // NULL for an input or an initializer
+    bool is_used;            // by a node that matters, or as an output
+    bool is_constant;        // it depends on no input's values
+    const TluTensor *tensor; // a constant's elements, once something has needed them
+    const TluLayout *layout; // how a layout op makes it from that op's first input
+} TluValue;
+
+// The letters are those by which an op's row lists its attributes.
+typedef enum {
+    TLU_ATTRIBUTE_FLOAT = 'f',
+    TLU_ATTRIBUTE_INT = 'i',
+    TLU_ATTRIBUTE_STRING = 's',
+    TLU_ATTRIBUTE_TENSOR = 't',
+    TLU_ATTRIBUTE_FLOATS = 'F',
+    TLU_ATTRIBUTE_INTS = 'I',
+    TLU_ATTRIBUTE_OTHER = '?',
+} TluAttributeKind;
+
+typedef struct {
+    const char *name;
+    TluAttributeKind kind;
+    const char *text;        // a string
+    const TluTensor *tensor; // numbers of any other kind
+} TluAttribute;
+
+struct TluNode {
+    const char *name; // its own, or else its first output's
+    const char *op_type;
+    const char *domain; // empty for the standard one
+    uint32_t id;
+    uint32_t input_count, output_count, attribute_count;
+    TluValue **inputs;  // NULL where omitted; then come the values that its subgraphs capture
+    TluValue **outputs; // NULL where omitted, but never the first
+    TluAttribute *attributes;
+    const TluOp *op;     // NULL if the op is unknown
+    const char *refusal; // why it cannot be understood, or NULL
+};
+
+typedef struct {
+    TluArena *arena;
+    GPtrArray *nodes;
+    GPtrArray *values;
+    GPtrArray *inputs;
+    GPtrArray *outputs;
+    GHashTable *values_by_name;
+    int opset;
+    TluHash sha256; // of the model's file and its external data
+} TluGraph;
+
+TluGraph *tlu_graph_new(void);
+void tlu_graph_free(TluGraph *graph);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluGraph, tlu_graph_free)
+
+// The value of this name, made on first mention with no type and no shape.
+TluValue *tlu_graph_value(TluGraph *graph, const char *name);
+TluValue *tlu_graph_find(const TluGraph *graph, const char *name);
+
+// Appends a node for the caller to fill.
+TluNode *tlu_graph_add_node(TluGraph *graph, uint32_t inputs, uint32_t outputs,
+                            uint32_t attributes);
+
+// Drops the nodes that no output depends on, and puts each after its producers, keeping the given
+// order where it already is so. Fails on a cycle or a tensor that nothing defines.
+bool tlu_graph_sort(TluGraph *graph, GError **error);
+
+// NULL if omitted.
+TluValue *tlu_node_input(const TluNode *node, uint32_t index);
+const TluAttribute *tlu_node_attribute(const TluNode *node, const char *name);
+
+int64_t tlu_node_int(const TluNode *node, const char *name, int64_t absent);
+double tlu_node_float(const TluNode *node, const char *name, float absent);
+const char *tlu_node_text(const TluNode *node, const char *name, const char *absent);
+const TluTensor *tlu_node_tensor(const TluNode *node, const char *name);
+
+// Names the node in front of `*error`. Returns false.
+bool tlu_node_blame(const TluNode *node, GError **error);

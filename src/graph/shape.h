@@ -1,0 +1,44 @@
+// Tensor shapes. After an op that is not understood, a rank or a dimension may be unknown.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { TLU_MAX_RANK = 10, TLU_UNKNOWN = -1 };
+
+typedef struct {
+    int rank;
+    int64_t dims[TLU_MAX_RANK];
+} TluShape;
+
+typedef struct {
+    char text[TLU_MAX_RANK * 22 + 3];
+} TluShapeText;
+
+// A set of axes, axis k being bit k.
+typedef unsigned TluAxes;
+#define TLU_AXIS(k) (1U << (k))
+#define TLU_ALL_AXES (~0U)
+
+#define TLU_SCALAR_SHAPE ((TluShape){.rank = 0})
+#define TLU_UNKNOWN_SHAPE ((TluShape){.rank = TLU_UNKNOWN})
+
+// `rank` dimensions, all `extent`.
+TluShape tlu_shape_filled(int rank, int64_t extent);
+
+// The product of the dimensions in [from, to); TLU_UNKNOWN if one is unknown or it overflows.
+int64_t tlu_shape_span(const TluShape *shape, int from, int to);
+int64_t tlu_shape_count(const TluShape *shape);
+
+bool tlu_shape_equal(const TluShape *a, const TluShape *b);
+
+// The same shape under broadcasting, with leading ones added or dropped to give it `rank`.
+TluShape tlu_shape_align(const TluShape *shape, int rank);
+
+// NumPy's broadcast of `*shape` with `other`, in place. False if they disagree.
+bool tlu_shape_broadcast(TluShape *shape, const TluShape *other);
+
+// Whether `part` broadcasts to `whole` without enlarging it.
+bool tlu_shape_fits(const TluShape *part, const TluShape *whole);
+
+TluShapeText tlu_shape_text(const TluShape *shape);

@@ -1,0 +1,187 @@
+#include "src/graph/tensor.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "src/graph/walk.h"
+
+TluTensor *tlu_tensor_new(TluArena *arena, TluType type, const TluShape *shape) {
+    TluTensor *tensor = tlu_new(arena, TluTensor, 1);
+    int64_t count = tlu_shape_count(shape);
+    size_t size = tlu_type_size(type);
+    *tensor = (TluTensor){type, *shape, count, tlu_arena_try_alloc(arena, (size_t)count, size)};
+    if (!tensor->data)
+        *tensor = (TluTensor){type, TLU_SCALAR_SHAPE, 1, tlu_arena_alloc(arena, 1, size)};
+    return tensor;
+}
+
+const TluTensor *tlu_tensor_view(TluArena *arena, const TluTensor *tensor, const TluShape *shape) {
+    if (tlu_shape_equal(shape, &tensor->shape) || tlu_shape_count(shape) != tensor->count)
+        return tensor; // the counts differ only for the stand-in of a refused tensor
+    TluTensor *view = tlu_arena_copy(arena, tensor, 1, sizeof *tensor);
+    view->shape = *shape;
+    return view;
+}
+
+static double from_float16(uint16_t bits) {
+    int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    double magnitude = exponent == 31  ? (fraction ? NAN : INFINITY)
+                       : exponent == 0 ? ldexp(fraction, -24)
+                                       : ldexp(1024 + fraction, exponent - 25);
+    return bits >> 15 ? -magnitude : magnitude;
+}
+
+static uint16_t to_float16(double value) {
+    int sign = signbit(value) ? 0x8000 : 0;
+    if (!isfinite(value))
+        return (uint16_t)(sign | (isnan(value) ? 0x7e00 : 0x7c00));
+    int exponent = value == 0 ? -14 : MAX(ilogb(value), -14);
+    return (uint16_t)(sign | (((exponent + 14) << 10) + (int)ldexp(fabs(value), 10 - exponent)));
+}
+
+typedef union {
+    float value;
+    uint32_t bits;
+} Float32;
+
+static double from_bfloat16(uint16_t bits) {
+    return (Float32){.bits = (uint32_t)bits << 16}.value;
+}
+
+static uint16_t to_bfloat16(double value) {
+    return (uint16_t)((Float32){.value = (float)value}.bits >> 16);
+}
+
+// Each type with its storage, and the conversions from and to double.
+#define FOR_EACH_STORAGE(DO)                                                                       \
+    DO(case TLU_FLOAT32, float, (double), (float))                                                 \
+    DO(case TLU_FLOAT64, double, (double), (double))                                               \
+    DO(case TLU_FLOAT16, uint16_t, from_float16, to_float16)                                       \
+    DO(case TLU_BFLOAT16, uint16_t, from_bfloat16, to_bfloat16)                                    \
+    DO(case TLU_INT2 : case TLU_INT4 : case TLU_INT8, int8_t, (double), (int8_t))                  \
+    DO(case TLU_INT16, int16_t, (double), (int16_t))                                               \
+    DO(case TLU_UINT16, uint16_t, (double), (uint16_t))                                            \
+    DO(case TLU_INT32, int32_t, (double), (int32_t))                                               \
+    DO(case TLU_UINT32, uint32_t, (double), (uint32_t))                                            \
+    DO(case TLU_INT64, int64_t, (double), (int64_t))                                               \
+    DO(case TLU_UINT64, uint64_t, (double), (uint64_t))                                            \
+    DO(default, uint8_t, (double), (uint8_t))
+
+#define READ(label, Stored, decode, encode)                                                        \
+    label:                                                                                         \
+    for (int64_t i = 0; i < count; i++) {                                                          \
+        Stored stored;                                                                             \
+        memcpy(&stored, data + (size_t)(first + i * step) * sizeof stored, sizeof stored);         \
+        out[i] = decode(stored);                                                                   \
+    }                                                                                              \
+    break;
+
+#define WRITE(label, Stored, decode, encode)                                                       \
+    label:                                                                                         \
+    for (int64_t i = 0; i < count; i++)                                                            \
+        ((Stored *)tensor->data)[first + i] = encode(values[i]);                                   \
+    break;
+
+void tlu_tensor_read(const TluTensor *tensor, int64_t first, int64_t step, int64_t count,
+                     double *out) {
+    const char *data = tensor->data;
+    switch (tensor->type) { FOR_EACH_STORAGE(READ) }
+}
+
+void tlu_tensor_write(TluTensor *tensor, int64_t first, int64_t count, const double *values) {
+    switch (tensor->type) { FOR_EACH_STORAGE(WRITE) }
+}
+
+double tlu_tensor_get(const TluTensor *tensor, int64_t index) {
+    double value;
+    tlu_tensor_read(tensor, index, 0, 1, &value);
+    return value;
+}
+
+int64_t tlu_tensor_get_int(const TluTensor *tensor, int64_t index) {
+    int64_t value;
+    if (tensor->type != TLU_INT64)
+        return (int64_t)fmax(fmin(tlu_tensor_get(tensor, index), 0x1p62), -0x1p62);
+    memcpy(&value, (const char *)tensor->data + (size_t)index * sizeof value, sizeof value);
+    return value;
+}
+
+// The elements that the one operand of `walk` visits in `tensor`.
+static const TluTensor *gather(TluArena *arena, const TluTensor *tensor, TluWalk *walk) {
+    TluTensor *result = tlu_tensor_new(arena, tensor->type, &walk->shape);
+    if (result->count != tlu_shape_count(&walk->shape))
+        return result;
+    size_t size = tlu_type_size(tensor->type);
+    const char *from = tensor->data;
+    char *to = result->data;
+    for (tlu_walk_start(walk); walk->length; tlu_walk_next(walk))
+        for (int64_t i = 0; i < walk->length; i++, to += size)
+            memcpy(to, from + (size_t)tlu_walk_at(walk, 0, i) * size, size);
+    return result;
+}
+
+const TluTensor *tlu_tensor_expand(TluArena *arena, const TluTensor *tensor,
+                                   const TluShape *shape) {
+    if (tensor->count == tlu_shape_count(shape))
+        return tlu_tensor_view(arena, tensor, shape);
+    TluWalk walk = {.shape = *shape};
+    tlu_walk_add(&walk, &tensor->shape);
+    return gather(arena, tensor, &walk);
+}
+
+const TluTensor *tlu_tensor_transpose(TluArena *arena, const TluTensor *tensor, const int *perm) {
+    TluWalk plain = {.shape = tensor->shape};
+    const int64_t *strides = tlu_walk_add(&plain, &tensor->shape);
+    TluWalk walk = plain;
+    for (int axis = 0; axis < tensor->shape.rank; axis++) {
+        walk.shape.dims[axis] = tensor->shape.dims[perm[axis]];
+        walk.strides[0][axis] = strides[perm[axis]];
+    }
+    return gather(arena, tensor, &walk);
+}
+
+static size_t bytes_from(const TluTensor *tensor, int axis) {
+    return (size_t)tlu_shape_span(&tensor->shape, axis, tensor->shape.rank) *
+           tlu_type_size(tensor->type);
+}
+
+// Slices along an axis are all equal when their block equals itself shifted by one of them.
+static bool is_uniform_along(const TluTensor *tensor, int axis) {
+    size_t block = bytes_from(tensor, axis), slice = bytes_from(tensor, axis + 1);
+    const char *data = tensor->data;
+    for (size_t at = 0; at < bytes_from(tensor, 0); at += block)
+        if (memcmp(data + at, data + at + slice, block - slice) != 0)
+            return false;
+    return true;
+}
+
+const TluTensor *tlu_tensor_compact(TluArena *arena, const TluTensor *tensor) {
+    if (tensor->count <= 1)
+        return tensor;
+    TluWalk walk = {.shape = tensor->shape};
+    tlu_walk_add(&walk, &tensor->shape);
+    for (int axis = 0; axis < tensor->shape.rank; axis++)
+        if (walk.shape.dims[axis] > 1 && is_uniform_along(tensor, axis))
+            walk.shape.dims[axis] = 1;
+    return tlu_shape_equal(&walk.shape, &tensor->shape) ? tensor : gather(arena, tensor, &walk);
+}
+
+const TluTensor *tlu_tensor_concat(TluArena *arena, const TluTensor *const *parts, size_t count,
+                                   int axis) {
+    if (!tlu_arena_check(arena, NULL))
+        return tlu_tensor_new(arena, parts[0]->type, &TLU_SCALAR_SHAPE);
+    TluShape shape = parts[0]->shape;
+    for (size_t k = 1; k < count; k++)
+        shape.dims[axis] += parts[k]->shape.dims[axis];
+    TluTensor *result = tlu_tensor_new(arena, parts[0]->type, &shape);
+    if (result->count != tlu_shape_count(&shape) || result->count == 0)
+        return result;
+    char *to = result->data;
+    for (int64_t outer = 0; outer < tlu_shape_span(&shape, 0, axis); outer++)
+        for (size_t k = 0; k < count; k++) {
+            size_t block = bytes_from(parts[k], axis);
+            memcpy(to, (const char *)parts[k]->data + (size_t)outer * block, block);
+            to += block;
+        }
+    return result;
+}

@@ -1,0 +1,48 @@
+// Immutable row-major arrays, owned by an arena.
+//
+// Where an arena refuses the memory for a result, these functions return the scalar zero in its
+// place and the arena remembers it. A scalar broadcasts against anything, so a computation may run
+// to its end and call tlu_arena_check once.
+#pragma once
+
+#include "src/base/arena.h"
+#include "src/graph/shape.h"
+#include "src/graph/type.h"
+
+typedef struct {
+    TluType type;
+    TluShape shape;
+    int64_t count;
+    void *data; // in a mapped file it may be unaligned; written only by the tensor's creator
+} TluTensor;
+
+// A tensor of zeros.
+TluTensor *tlu_tensor_new(TluArena *arena, TluType type, const TluShape *shape);
+
+// The same elements under a shape of the same count. Shares the data.
+const TluTensor *tlu_tensor_view(TluArena *arena, const TluTensor *tensor, const TluShape *shape);
+
+// Elements first, first + step, ... as doubles.
+void tlu_tensor_read(const TluTensor *tensor, int64_t first, int64_t step, int64_t count,
+                     double *out);
+
+// Stores values that the tensor's type can represent.
+void tlu_tensor_write(TluTensor *tensor, int64_t first, int64_t count, const double *values);
+
+double tlu_tensor_get(const TluTensor *tensor, int64_t index);
+
+// As tlu_tensor_get, but exact for all of int64, whose extremes mean "to the end" in a Slice.
+int64_t tlu_tensor_get_int(const TluTensor *tensor, int64_t index);
+
+// Repeats `tensor` to fill `shape`, to which it must broadcast.
+const TluTensor *tlu_tensor_expand(TluArena *arena, const TluTensor *tensor, const TluShape *shape);
+
+// Axis k of the result is axis perm[k] of `tensor`.
+const TluTensor *tlu_tensor_transpose(TluArena *arena, const TluTensor *tensor, const int *perm);
+
+// Gives extent 1 to each axis along which all elements have the same bits.
+const TluTensor *tlu_tensor_compact(TluArena *arena, const TluTensor *tensor);
+
+// Joins tensors of one type whose shapes differ only on `axis`.
+const TluTensor *tlu_tensor_concat(TluArena *arena, const TluTensor *const *parts, size_t count,
+                                   int axis);

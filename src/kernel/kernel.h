@@ -1,0 +1,32 @@
+// The accumulator machine, built once for each instruction set and chosen at run time.
+#pragma once
+
+#include "src/kernel/tape.h"
+
+// Where an input's values come from: an array, or else start, start + step, ...
+typedef struct {
+    const double *values;
+    double start, step;
+} TluFeed;
+
+typedef struct {
+    const TluStep *steps;
+    const double *constants;
+    double *slots; // a tile of doubles each, aligned to 64 bytes
+} TluMachine;
+
+typedef struct {
+    const char *name;
+    size_t tile; // inputs that it evaluates at once
+
+    // Evaluates whole tiles into `out`. With no `out`, stops at the first tile in which a result
+    // is not `awaited` (which may be NaN). Returns the number of tiles completed.
+    size_t (*run)(const TluMachine *machine, const TluFeed *feeds, size_t tiles, double *out,
+                  double awaited);
+} TluKernel;
+
+// The named kernel, or for NULL or "" the fastest. Fails if this processor cannot run it.
+const TluKernel *tlu_kernel_select(const char *name, GError **error);
+
+// Each kernel that this processor can run, fastest first; NULL after the last.
+const TluKernel *tlu_kernel_at(size_t index);

@@ -1,0 +1,232 @@
+// The accumulator machine. The build compiles this file once for each instruction set.
+//
+// A tile of inputs lives in `acc`, which the compiler keeps in vector registers because every loop
+// over it is unrolled. One indirect jump, always predicted, then buys a whole tile of arithmetic.
+#include "src/kernel/kernel.h"
+#include "src/kernel/simd.h"
+#include "src/program/elementary.h"
+
+#define EACH_REGISTER(count) _Pragma("GCC unroll 16") for (int i = 0; i < (count); i++)
+
+#ifdef ESTIMATE
+
+static Wide (*const ESTIMATES[TLU_POW])(Wide) = {
+    [TLU_EXP] = ESTIMATE(exp, u10),     [TLU_EXPM1] = ESTIMATE(expm1, u10),
+    [TLU_LOG] = ESTIMATE(log, u35),     [TLU_LOG1P] = ESTIMATE(log1p, u10),
+    [TLU_ERF] = ESTIMATE(erf, u10),     [TLU_SIN] = ESTIMATE(sin, u35),
+    [TLU_COS] = ESTIMATE(cos, u35),     [TLU_TAN] = ESTIMATE(tan, u35),
+    [TLU_ASIN] = ESTIMATE(asin, u35),   [TLU_ACOS] = ESTIMATE(acos, u35),
+    [TLU_ATAN] = ESTIMATE(atan, u35),   [TLU_SINH] = ESTIMATE(sinh, u35),
+    [TLU_COSH] = ESTIMATE(cosh, u35),   [TLU_TANH] = ESTIMATE(tanh, u35),
+    [TLU_ASINH] = ESTIMATE(asinh, u10), [TLU_ACOSH] = ESTIMATE(acosh, u10),
+    [TLU_ATANH] = ESTIMATE(atanh, u10),
+};
+
+static Wide estimate(TluPrimitive op, Wide a, Wide b) {
+    return op == TLU_POW ? ESTIMATE(pow, u10)(a, b) : ESTIMATES[op](a);
+}
+
+#else
+
+static Wide estimate(TluPrimitive op, Wide a, Wide b) {
+    for (int lane = 0; lane < WIDE_LANES; lane++)
+        a[lane] = op == TLU_POW ? pow(a[lane], b[lane]) : tlu_elementary(op)->estimate(a[lane]);
+    return a;
+}
+
+#endif
+
+static Wide apply_lanewise(TluPrimitive op, Wide a, Wide b) {
+    for (int lane = 0; lane < WIDE_LANES; lane++)
+        a[lane] = tlu_primitive_apply(op, a[lane], b[lane], 0);
+    return a;
+}
+
+// What is too long to inline works on a tile in memory.
+static __attribute__((noinline)) void call(const TluStep *step, Wide *tile, const Wide *slots) {
+    if (step->code == TLU_STEP_CODE(TLU_STEP_ROUND, TLU_WIDE)) {
+        for (int i = 0; i < REGISTERS; i++)
+            for (int lane = 0; lane < WIDE_LANES; lane++)
+                tile[i][lane] = tlu_round(tile[i][lane], step->b);
+        return;
+    }
+    TluPrimitive op = step->b;
+    const Wide *second = tlu_primitive_arity(op) > 1 ? slots + (size_t)step->a * REGISTERS : tile;
+    for (int i = 0; i < REGISTERS; i++) {
+        Wide a = tile[i], b = second[i];
+        Bits extreme = (MAGNITUDE(a) > TLU_ESTIMATE_REACH) | (MAGNITUDE(b) > TLU_ESTIMATE_REACH);
+        tile[i] = tlu_primitive_is_elementary(op) ? NAN_WHERE(extreme, estimate(op, a, b))
+                                                  : apply_lanewise(op, a, b);
+    }
+}
+
+static inline Wide below(Wide estimated) {
+    Wide capped = LESSER(estimated, SPLAT(Wide, TLU_ESTIMATE_HUGE));
+    return capped - MULTIPLY_ADD(MAGNITUDE(capped), SPLAT(Wide, TLU_ESTIMATE_MARGIN),
+                                 SPLAT(Wide, TLU_ESTIMATE_SLACK));
+}
+
+#define COUNT8(n) (n), (n) + 1, (n) + 2, (n) + 3, (n) + 4, (n) + 5, (n) + 6, (n) + 7
+#define COUNT32(n) COUNT8(n), COUNT8((n) + 8), COUNT8((n) + 16), COUNT8((n) + 24)
+#define COUNTING                                                                                   \
+    { COUNT32(0), COUNT32(32), COUNT32(64), COUNT32(96) }
+static const _Alignas(64) double COUNTING_Wide[] = COUNTING;
+static const _Alignas(64) float COUNTING_Narrow[] = COUNTING;
+
+// The macros below spell a step's cases for both kinds of lanes. In each expression `a` is a
+// register of the accumulator, and `b` the same lanes of the operand.
+#define FLAG_Wide TLU_WIDE
+#define FLAG_Narrow TLU_NARROW
+#define USED_Wide REGISTERS
+#define USED_Narrow (REGISTERS / 2)
+#define SCALAR_Wide(x) (x)
+#define SCALAR_Narrow(x) ((float)(x))
+
+#define SLOT(Lanes, number) ((Lanes)slots[(size_t)(number)*REGISTERS + i])
+#define CONSTANT(Lanes) SPLAT(Lanes, SCALAR_##Lanes(constants[step->a]))
+
+#define STEP(op, Lanes, flags, operand, expression)                                                \
+    case TLU_STEP_CODE(op, FLAG_##Lanes | (flags)):                                                \
+        EACH_REGISTER (USED_##Lanes) {                                                             \
+            G_GNUC_UNUSED Lanes a = (Lanes)acc[i], b = (operand);                                  \
+            acc[i] = (Wide)(expression);                                                           \
+        }                                                                                          \
+        continue;
+
+#define UNARY(op, expression) STEP(op, Wide, 0, a, expression) STEP(op, Narrow, 0, a, expression)
+#define ON_SLOT(op, expression)                                                                    \
+    STEP(op, Wide, 0, SLOT(Wide, step->a), expression)                                             \
+    STEP(op, Narrow, 0, SLOT(Narrow, step->a), expression)
+#define ON_CONSTANT(op, expression)                                                                \
+    STEP(op, Wide, TLU_CONSTANT, CONSTANT(Wide), expression)                                       \
+    STEP(op, Narrow, TLU_CONSTANT, CONSTANT(Narrow), expression)
+#define BINARY(op, expression) ON_SLOT(op, expression) ON_CONSTANT(op, expression)
+
+// Exact, since the inputs are integers that the lanes can hold.
+#define RAMP(Lanes)                                                                                \
+    MULTIPLY_ADD(((const Lanes *)COUNTING_##Lanes)[i], SPLAT(Lanes, SCALAR_##Lanes(feed->step)),   \
+                 SPLAT(Lanes, SCALAR_##Lanes(feed->start + (double)(tile * TILE) * feed->step)))
+
+// Collects in `strays` the lanes that differ from `awaited`.
+#define FIND_STRAYS(Lanes)                                                                         \
+    if (isnan(awaited))                                                                            \
+        EACH_REGISTER (USED_##Lanes)                                                               \
+            strays |= (Bits)((Lanes)acc[i] == (Lanes)acc[i]);                                      \
+    else                                                                                           \
+        EACH_REGISTER (USED_##Lanes)                                                               \
+        strays |= (Bits)acc[i] ^ (Bits)SPLAT(Lanes, SCALAR_##Lanes(awaited))
+
+// NOLINTNEXTLINE(readability-function-size): one function, or the tile would leave its registers
+static size_t run(const TluMachine *machine, const TluFeed *feeds, size_t tiles, double *out,
+                  double awaited) {
+    const double *constants = machine->constants;
+    Wide *slots = (Wide *)machine->slots;
+    Wide acc[REGISTERS] = {{0}}, spilled[REGISTERS];
+    size_t tile = 0;
+    for (const TluStep *next = machine->steps; tile < tiles;) {
+        const TluStep *step = next++;
+        const TluFeed *feed;
+        Bits strays = {0};
+        switch (step->code) {
+            // clang-format off
+        UNARY(TLU_NEG, -a)
+        UNARY(TLU_ABS, MAGNITUDE(a))
+        UNARY(TLU_SQRT, SQRT(a))
+        UNARY(TLU_FLOOR, FLOOR(a))
+        UNARY(TLU_CEIL, CEIL(a))
+        UNARY(TLU_TRUNC, TRUNC(a))
+        UNARY(TLU_RINT, RINT(a))
+        BINARY(TLU_STEP_LOAD, b)
+        BINARY(TLU_ADD, a + b)
+        BINARY(TLU_SUB, a - b)
+        BINARY(TLU_MUL, a * b)
+        BINARY(TLU_DIV, a / b)
+        BINARY(TLU_LESS, ONE_WHERE(a < b, a))
+        BINARY(TLU_LESS_EQUAL, ONE_WHERE(a <= b, a))
+        BINARY(TLU_EQUAL, ONE_WHERE(a == b, a))
+        BINARY(TLU_AT_LEAST, NAN_WHERE(~(a >= b), a))
+        BINARY(TLU_AT_MOST, NAN_WHERE(~(a <= b), a))
+        BINARY(TLU_GUARD, NAN_WHERE(b != b, a))
+        ON_SLOT(TLU_MIN, NAN_WHERE(b != b, LESSER(a, b)))
+        ON_SLOT(TLU_MAX, NAN_WHERE(b != b, GREATER(a, b)))
+        ON_CONSTANT(TLU_MIN, LESSER(a, b)) // a cell with a NaN constant never comes here
+        ON_CONSTANT(TLU_MAX, GREATER(a, b))
+        ON_SLOT(TLU_SELECT, NAN_WHERE(a != a, BLEND(a != 0, b, SLOT(__typeof__(a), step->b))))
+        STEP(TLU_BELOW, Wide, 0, a, below(a))
+        STEP(TLU_ABOVE, Wide, 0, a, -below(-a))
+            // clang-format on
+        case TLU_STEP_CODE(TLU_STEP_STORE, TLU_WIDE):
+            EACH_REGISTER (USED_Wide)
+                slots[(size_t)step->a * REGISTERS + i] = acc[i];
+            continue;
+        case TLU_STEP_CODE(TLU_STEP_STORE, TLU_NARROW):
+            EACH_REGISTER (USED_Narrow)
+                slots[(size_t)step->a * REGISTERS + i] = acc[i];
+            continue;
+        case TLU_STEP_CODE(TLU_INPUT, TLU_WIDE):
+            feed = &feeds[step->a];
+            if (feed->values)
+                EACH_REGISTER (USED_Wide)
+                    acc[i] = ((const Unaligned *)feed->values)[tile * REGISTERS + i];
+            else
+                EACH_REGISTER (USED_Wide)
+                    acc[i] = RAMP(Wide);
+            continue;
+        case TLU_STEP_CODE(TLU_INPUT, TLU_NARROW):
+            feed = &feeds[step->a];
+            if (feed->values)
+                EACH_REGISTER (USED_Narrow) {
+                    const Unaligned *pair = (const Unaligned *)feed->values + tile * REGISTERS;
+                    acc[i] = (Wide)NARROWED(pair[2 * i], pair[2 * i + 1]);
+                }
+            else
+                EACH_REGISTER (USED_Narrow)
+                    acc[i] = (Wide)RAMP(Narrow);
+            continue;
+        case TLU_STEP_CODE(TLU_STEP_CONVERT, TLU_NARROW):
+            EACH_REGISTER (USED_Narrow)
+                acc[i] = (Wide)NARROWED(acc[2 * i], acc[2 * i + 1]);
+            continue;
+        case TLU_STEP_CODE(TLU_STEP_CONVERT, TLU_WIDE):
+            EACH_REGISTER (USED_Narrow) {
+                int from = USED_Narrow - 1 - i;
+                acc[2 * from + 1] = WIDENED((Narrow)acc[from], 1);
+                acc[2 * from] = WIDENED((Narrow)acc[from], 0);
+            }
+            continue;
+        case TLU_STEP_CODE(TLU_STEP_CALL, TLU_WIDE):
+        case TLU_STEP_CODE(TLU_STEP_ROUND, TLU_WIDE):
+            EACH_REGISTER (USED_Wide)
+                spilled[i] = acc[i];
+            call(step, spilled, slots);
+            EACH_REGISTER (USED_Wide)
+                acc[i] = spilled[i];
+            continue;
+        case TLU_STEP_CODE(TLU_STEP_END, TLU_WIDE):
+            if (out)
+                EACH_REGISTER (USED_Wide)
+                    ((Unaligned *)out)[tile * REGISTERS + i] = acc[i];
+            else
+                FIND_STRAYS(Wide);
+            break;
+        case TLU_STEP_CODE(TLU_STEP_END, TLU_NARROW):
+            if (out)
+                EACH_REGISTER (USED_Narrow) {
+                    Unaligned *pair = (Unaligned *)out + tile * REGISTERS;
+                    pair[2 * i] = WIDENED((Narrow)acc[i], 0);
+                    pair[2 * i + 1] = WIDENED((Narrow)acc[i], 1);
+                }
+            else
+                FIND_STRAYS(Narrow);
+            break;
+        default: __builtin_unreachable();
+        }
+        if (ANY_BIT(strays))
+            break;
+        tile++;
+        next = machine->steps;
+    }
+    return tile;
+}
+
+const TluKernel G_PASTE(tlu_kernel_, ISA) = {G_STRINGIFY(ISA), TILE, run};

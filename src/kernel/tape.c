@@ -1,0 +1,197 @@
+#include "src/kernel/tape.h"
+
+#include <math.h>
+
+#define NONE UINT32_MAX
+
+// First the program becomes a list of nodes in which every change of lanes is explicit, each
+// node's first operand being the accumulator. Then slots are found for whatever cannot stay there.
+typedef struct {
+    TluStep step;         // with no slots in it yet
+    uint32_t operands[3]; // nodes
+    uint32_t last_use;
+    uint32_t slot;
+    bool stored;
+} Node;
+
+typedef struct {
+    uint32_t node[2]; // its value in wide and in narrow lanes, once there is one
+    bool narrow;      // float32 holds it exactly
+} Value;
+
+typedef struct {
+    const TluProgram *program;
+    Value *values;
+    GArray *nodes;
+} Compiler;
+
+static Node *node_at(const Compiler *compiler, uint32_t index) {
+    return &g_array_index(compiler->nodes, Node, index);
+}
+
+static uint32_t add_node(Compiler *compiler, TluStep step, uint32_t a, uint32_t b, uint32_t c) {
+    Node node = {.step = step, .operands = {a, b, c}};
+    g_array_append_val(compiler->nodes, node);
+    return compiler->nodes->len - 1;
+}
+
+static bool is_constant(const Compiler *compiler, TluRef ref) {
+    TluPrimitive op = compiler->program->code[ref].op;
+    return op == TLU_LITERAL || op == TLU_PARAM;
+}
+
+static uint32_t value_in(Compiler *compiler, TluRef ref, uint32_t lanes) {
+    const TluInstruction *it = &compiler->program->code[ref];
+    Value *value = &compiler->values[ref];
+    // A constant or an input is made afresh for each use, which is no dearer than a load.
+    if (is_constant(compiler, ref)) {
+        TluStep load = {TLU_STEP_CODE(TLU_STEP_LOAD, lanes | TLU_CONSTANT), ref, 0};
+        return add_node(compiler, load, NONE, NONE, NONE);
+    }
+    if (it->op == TLU_INPUT && it->precision == TLU_F64) {
+        TluStep input = {TLU_STEP_CODE(TLU_INPUT, lanes), it->operands[0], 0};
+        return add_node(compiler, input, NONE, NONE, NONE);
+    }
+    if (value->node[lanes] == NONE) {
+        TluStep convert = {TLU_STEP_CODE(TLU_STEP_CONVERT, lanes), 0, 0};
+        value->node[lanes] = add_node(compiler, convert, value->node[!lanes], NONE, NONE);
+    }
+    return value->node[lanes];
+}
+
+static bool is_out_of_line(TluPrimitive op) {
+    return op >= TLU_FMOD && op <= TLU_POW;
+}
+
+// On float32 operands, + - * / and sqrt in float32 equal the float64 result rounded to float32,
+// as 53 >= 2 * 24 + 2. The other inline primitives do not round at all.
+static bool runs_narrow(const Compiler *compiler, const TluInstruction *it) {
+    bool rounds = it->op == TLU_SQRT || (it->op >= TLU_ADD && it->op <= TLU_DIV);
+    if (it->op == TLU_INPUT || it->op >= TLU_FMOD ||
+        !(it->precision == TLU_F32 || (it->precision == TLU_F64 && !rounds)))
+        return false;
+    for (int k = 0; k < tlu_primitive_arity(it->op); k++)
+        if (!compiler->values[it->operands[k]].narrow)
+            return false;
+    return true;
+}
+
+// Whether swapping the operands saves a load: the second is in the accumulator, or the first is
+// a constant.
+static bool should_swap(const Compiler *compiler, const TluInstruction *it, uint32_t lanes) {
+    if (it->op != TLU_ADD && it->op != TLU_MUL && it->op != TLU_EQUAL)
+        return false;
+    return is_constant(compiler, it->operands[0]) ||
+           (compiler->nodes->len &&
+            compiler->values[it->operands[1]].node[lanes] == compiler->nodes->len - 1);
+}
+
+static uint32_t add_operation(Compiler *compiler, const TluInstruction *it, uint32_t lanes) {
+    if (it->op == TLU_INPUT) {
+        TluStep input = {TLU_STEP_CODE(TLU_INPUT, lanes), it->operands[0], 0};
+        return add_node(compiler, input, NONE, NONE, NONE);
+    }
+    if (it->op == TLU_COPY)
+        return value_in(compiler, it->operands[0], lanes);
+    int arity = tlu_primitive_arity(it->op);
+    bool swap = should_swap(compiler, it, lanes);
+    TluRef first = it->operands[swap], second = it->operands[!swap];
+    TluStep step = {TLU_STEP_CODE((uint32_t)it->op, lanes), 0, 0};
+    uint32_t b = NONE, c = arity > 2 ? value_in(compiler, it->operands[2], lanes) : NONE;
+    if (is_out_of_line(it->op))
+        step = (TluStep){TLU_STEP_CODE(TLU_STEP_CALL, lanes), 0, it->op};
+    if (arity == 2 && !is_out_of_line(it->op) && is_constant(compiler, second))
+        step = (TluStep){step.code | TLU_CONSTANT, second, 0};
+    else if (arity > 1)
+        b = value_in(compiler, second, lanes);
+    return add_node(compiler, step, value_in(compiler, first, lanes), b, c);
+}
+
+static Value add_instruction(Compiler *compiler, const TluInstruction *it, bool narrow_inputs) {
+    Value value = {{NONE, NONE}, it->precision != TLU_F64};
+    if (it->op == TLU_LITERAL) {
+        value.narrow = isnan(it->value) || tlu_round(it->value, TLU_F32) == it->value;
+    } else if (it->op == TLU_INPUT && it->precision == TLU_F64) {
+        value.narrow = narrow_inputs;
+    } else if (it->op != TLU_PARAM && runs_narrow(compiler, it)) {
+        value = (Value){{NONE, add_operation(compiler, it, TLU_NARROW)}, true};
+    } else if (it->op != TLU_PARAM) {
+        uint32_t node = add_operation(compiler, it, TLU_WIDE);
+        if (it->precision == TLU_F32)
+            node = add_node(compiler, (TluStep){TLU_STEP_CODE(TLU_STEP_CONVERT, TLU_NARROW), 0, 0},
+                            node, NONE, NONE);
+        else if (it->precision != TLU_F64)
+            node = add_node(compiler,
+                            (TluStep){TLU_STEP_CODE(TLU_STEP_ROUND, TLU_WIDE), 0, it->precision},
+                            node, NONE, NONE);
+        value.node[it->precision == TLU_F32] = node;
+    }
+    return value;
+}
+
+static void find_uses(Compiler *compiler) {
+    for (uint32_t index = 0; index < compiler->nodes->len; index++)
+        for (int k = 0; k < 3; k++) {
+            uint32_t operand = node_at(compiler, index)->operands[k];
+            if (operand == NONE)
+                continue;
+            node_at(compiler, operand)->last_use = index;
+            node_at(compiler, operand)->stored |= k > 0 || operand + 1 != index;
+        }
+}
+
+static void add_move(GArray *steps, uint32_t op, const Node *node) {
+    TluStep move = {TLU_STEP_CODE(op, node->step.code & TLU_NARROW), node->slot, 0};
+    g_array_append_val(steps, move);
+}
+
+// Appends the node's step, and the load that must precede it. Frees the slots that it ends.
+static void add_steps(Compiler *compiler, uint32_t index, GArray *steps, GArray *free_slots) {
+    const Node *node = node_at(compiler, index);
+    TluStep step = node->step;
+    for (int k = 0; k < 3; k++) {
+        if (node->operands[k] == NONE)
+            continue;
+        Node *operand = node_at(compiler, node->operands[k]);
+        if (k > 0)
+            *(k == 1 ? &step.a : &step.b) = operand->slot;
+        else if (node->operands[0] + 1 != index)
+            add_move(steps, TLU_STEP_LOAD, operand);
+        if (operand->stored && operand->last_use == index) {
+            g_array_append_val(free_slots, operand->slot);
+            operand->stored = false;
+        }
+    }
+    g_array_append_val(steps, step);
+}
+
+static TluTape allocate_slots(TluArena *arena, Compiler *compiler) {
+    g_autoptr(GArray) steps = g_array_new(false, false, sizeof(TluStep));
+    g_autoptr(GArray) free_slots = g_array_new(false, false, sizeof(uint32_t));
+    uint32_t slots = 0;
+    for (uint32_t index = 0; index < compiler->nodes->len; index++) {
+        add_steps(compiler, index, steps, free_slots);
+        Node *node = node_at(compiler, index);
+        if (!node->stored)
+            continue;
+        node->slot =
+            free_slots->len ? g_array_index(free_slots, uint32_t, --free_slots->len) : slots++;
+        add_move(steps, TLU_STEP_STORE, node);
+    }
+    return (TluTape){tlu_arena_copy(arena, steps->data, steps->len, sizeof(TluStep)), slots};
+}
+
+TluTape tlu_tape_compile(TluArena *arena, const TluProgram *program, bool narrow_inputs) {
+    g_autofree Value *values = g_new0(Value, program->length);
+    g_autoptr(GArray) nodes = g_array_new(false, false, sizeof(Node));
+    Compiler compiler = {program, values, nodes};
+    for (TluRef at = 0; at < program->length; at++)
+        values[at] = add_instruction(&compiler, &program->code[at], narrow_inputs);
+
+    TluRef result = program->length - 1;
+    uint32_t lanes = values[result].node[TLU_NARROW] != NONE;
+    add_node(&compiler, (TluStep){TLU_STEP_CODE(TLU_STEP_END, lanes), 0, 0},
+             value_in(&compiler, result, lanes), NONE, NONE);
+    find_uses(&compiler);
+    return allocate_slots(arena, &compiler);
+}

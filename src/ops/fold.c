@@ -1,0 +1,201 @@
+#include "src/ops/fold.h"
+
+#include <math.h>
+
+#include "src/graph/walk.h"
+#include "src/kernel/evaluator.h"
+#include "src/ops/lower.h"
+#include "src/ops/window.h"
+
+int tlu_concat_axis(const TluNode *node) {
+    int rank = node->inputs[0]->shape.rank;
+    return (int)(tlu_node_int(node, "axis", 1) + rank) % rank;
+}
+
+bool tlu_can_fold(const TluNode *node) {
+    for (uint32_t i = 0; tlu_node_is(node, TLU_OP_LAYOUT) && i < node->output_count; i++) {
+        const TluLayout *layout = node->outputs[i] ? node->outputs[i]->layout : NULL;
+        for (int k = 0; layout && k < layout->count; k++)
+            if (layout->moves[k].kind >= TLU_MOVE_ANY)
+                return false;
+    }
+    if (tlu_node_is(node, TLU_OP_LINEAR))
+        return g_str_has_prefix(node->op_type, "Reduce");
+    return node->op->kind <= TLU_OP_CONCAT;
+}
+
+// One operand of an elementwise node, read a block at a time in the order of the output.
+typedef struct {
+    const TluTensor *tensor;
+    TluWalk walk;
+    int64_t used; // of the walk's current row
+    double block[TLU_BLOCK];
+} Stream;
+
+static void stream_next(Stream *stream, int64_t count) {
+    TluWalk *walk = &stream->walk;
+    for (int64_t done = 0; done < count;) {
+        int64_t part = MIN(count - done, walk->length - stream->used);
+        tlu_tensor_read(stream->tensor, tlu_walk_at(walk, 0, stream->used), walk->step[0], part,
+                        stream->block + done);
+        done += part;
+        stream->used += part;
+        if (stream->used == walk->length) {
+            stream->used = 0;
+            tlu_walk_next(walk);
+        }
+    }
+}
+
+// The node as a program with an input for each stream. Scalar operands become literals.
+static TluProgram open_streams(TluArena *scratch, const TluNode *node, Stream *streams) {
+    g_autoptr(TluBuilder) builder = tlu_builder_new();
+    TluRef *args = tlu_new(scratch, TluRef, node->input_count);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < tlu_node_data_inputs(node); i++) {
+        const TluTensor *tensor = node->inputs[i] ? tlu_lower_constant(scratch, node, i) : NULL;
+        if (!tensor || tensor->count == 1) {
+            args[i] = tlu_emit_literal(builder, tensor ? tlu_tensor_get(tensor, 0) : 0);
+            continue;
+        }
+        Stream *stream = &streams[count];
+        stream->tensor = tensor;
+        stream->walk.shape = node->outputs[0]->shape;
+        tlu_walk_add(&stream->walk, &tensor->shape);
+        tlu_walk_start(&stream->walk);
+        args[i] = tlu_emit_round(builder, tlu_emit_input(builder, count++),
+                                 tlu_type_precision(tensor->type));
+    }
+    return tlu_builder_finish(builder, scratch, tlu_lower(builder, node, args), count, 0);
+}
+
+static bool store(TluTensor *result, int64_t first, int64_t count, const double *values) {
+    bool defined = true;
+    for (int64_t i = 0; i < count; i++)
+        defined &= !isnan(values[i]);
+    if (!defined && tlu_type_is_integer(result->type))
+        return false;
+    tlu_tensor_write(result, first, count, values);
+    return true;
+}
+
+static const TluTensor *fold_elementwise(TluGraph *graph, const TluNode *node, GError **error) {
+    g_autoptr(TluArena) scratch = tlu_arena_new();
+    Stream *streams = tlu_new(scratch, Stream, node->input_count);
+    TluFeed *feeds = tlu_new(scratch, TluFeed, node->input_count);
+    double *inputs = tlu_new(scratch, double, node->input_count), block[TLU_BLOCK];
+    TluProgram program = open_streams(scratch, node, streams);
+    double *values = tlu_new(scratch, double, program.length);
+    g_autoptr(TluEvaluator) evaluator = tlu_evaluator_new(tlu_kernel_at(0), &program, false);
+    tlu_evaluator_bind(evaluator, NULL);
+    bool estimates = tlu_program_has_elementary(&program);
+
+    TluTensor *result =
+        tlu_tensor_new(graph->arena, node->outputs[0]->type, &node->outputs[0]->shape);
+    for (int64_t first = 0; first < result->count; first += TLU_BLOCK) {
+        int64_t count = MIN(TLU_BLOCK, result->count - first);
+        for (uint32_t k = 0; k < program.inputs; k++) {
+            stream_next(&streams[k], count);
+            feeds[k].values = streams[k].block;
+        }
+        tlu_evaluate(evaluator, feeds, (size_t)count, block);
+        for (int64_t i = 0; estimates && i < count; i++) {
+            for (uint32_t k = 0; k < program.inputs; k++)
+                inputs[k] = streams[k].block[i];
+            if (block[i] == 0) // whose sign a kernel does not promise
+                block[i] = tlu_program_run(&program, inputs, NULL, values);
+        }
+        if (!store(result, first, count, block)) {
+            tlu_error_set(error, TLU_UNSUPPORTED, "the constant '%s' is undefined or beyond 2^53",
+                          node->outputs[0]->name);
+            return NULL;
+        }
+    }
+    return tlu_arena_check(scratch, error) ? result : NULL;
+}
+
+static const TluTensor *fold_reduction(TluGraph *graph, const TluNode *node, GError **error) {
+    static const TluCombine COMBINE[] = {
+        [TLU_ROLE_SUM] = tlu_plus, [TLU_ROLE_MEAN] = tlu_plus,     [TLU_ROLE_MAX] = fmax,
+        [TLU_ROLE_MIN] = fmin,     [TLU_ROLE_PRODUCT] = tlu_times,
+    };
+    const TluTensor *input = node->inputs[0]->tensor;
+    g_autoptr(TluArena) scratch = tlu_arena_new();
+    TluWindow window;
+    if (!tlu_window_of(graph, node, &window, error))
+        return NULL;
+    TluField *all = tlu_tensor_new(scratch, TLU_FLOAT64, &input->shape);
+    tlu_tensor_read(input, 0, 1, all->count, all->data);
+    TluShape kept = input->shape;
+    for (int axis = 0; axis < kept.rank; axis++)
+        kept.dims[axis] = window.axes & TLU_AXIS(axis) ? 1 : kept.dims[axis];
+    const TluField *totals = tlu_tensor_expand(
+        scratch, tlu_field_reduce(scratch, COMBINE[node->op->role], all, window.axes), &kept);
+    TluTensor *result = tlu_tensor_new(graph->arena, input->type, &window.output);
+    for (int64_t i = 0; i < MIN(result->count, totals->count); i++) {
+        double value = tlu_field_values(totals)[i];
+        value /= node->op->role == TLU_ROLE_MEAN ? (double)window.taps : 1;
+        if (tlu_type_is_integer(input->type) &&
+            !(value >= tlu_type_min(input->type) && value <= tlu_type_max(input->type))) {
+            tlu_error_set(error, TLU_UNSUPPORTED, "the constant '%s' overflows its type",
+                          node->outputs[0]->name);
+            return NULL;
+        }
+        value = tlu_round(value, tlu_type_is_float(input->type) ? tlu_type_precision(input->type)
+                                                                : TLU_F64);
+        tlu_tensor_write(result, i, 1, &value);
+    }
+    return tlu_arena_check(scratch, error) ? result : NULL;
+}
+
+static const TluTensor *fold_concat(TluGraph *graph, const TluNode *node) {
+    g_autofree const TluTensor **parts = g_new(const TluTensor *, node->input_count);
+    for (uint32_t i = 0; i < node->input_count; i++)
+        parts[i] = node->inputs[i]->tensor;
+    return tlu_tensor_concat(graph->arena, parts, node->input_count, tlu_concat_axis(node));
+}
+
+static const TluTensor *compute(TluGraph *graph, const TluValue *value, GError **error) {
+    const TluNode *node = value->producer;
+    if (tlu_node_is_identity(node))
+        return node->inputs[0]->tensor;
+    switch (node->op->kind) {
+    case TLU_OP_ELEMENTWISE: return fold_elementwise(graph, node, error);
+    case TLU_OP_LAYOUT:
+        return tlu_layout_apply(graph->arena, value->layout, node->inputs[0]->tensor);
+    case TLU_OP_CONCAT: return fold_concat(graph, node);
+    default: return fold_reduction(graph, node, error);
+    }
+}
+
+// Pushes the operands that are still to be computed, and says whether there were any.
+static bool push_operands(const TluNode *node, GPtrArray *pending) {
+    guint before = pending->len;
+    for (uint32_t i = 0; i < tlu_node_data_inputs(node); i++)
+        if (node->inputs[i] && !node->inputs[i]->tensor)
+            g_ptr_array_add(pending, node->inputs[i]);
+    return pending->len > before;
+}
+
+const TluTensor *tlu_fold(TluGraph *graph, TluValue *value, GError **error) {
+    if (!tlu_type_bits(value->type)) {
+        tlu_error_set(error, TLU_UNSUPPORTED, "'%s' is of type %s", value->name,
+                      tlu_type_name(value->type));
+        return NULL;
+    }
+    if (value->tensor)
+        return value->tensor;
+    g_autoptr(GPtrArray) pending = g_ptr_array_new();
+    g_ptr_array_add(pending, value);
+    while (pending->len) {
+        TluValue *next = pending->pdata[pending->len - 1];
+        if (!next->tensor && push_operands(next->producer, pending))
+            continue;
+        const TluTensor *tensor = next->tensor ? next->tensor : compute(graph, next, error);
+        if (!tensor || !tlu_arena_check(graph->arena, error))
+            return NULL;
+        next->tensor = tensor;
+        g_ptr_array_steal_index(pending, pending->len - 1);
+    }
+    return value->tensor;
+}

@@ -1,0 +1,8 @@
+// Prepares a freshly read graph for analysis.
+#pragma once
+
+#include "src/graph/graph.h"
+
+// Sorts the graph, matches each node to its op's row, infers types and shapes, and marks constants.
+// A node that cannot be understood gets a `refusal`; one that is plainly wrong fails the call.
+bool tlu_infer(TluGraph *graph, GError **error);

@@ -1,0 +1,111 @@
+// The shapes of products, pools and reductions. Their domains are in src/ranges.
+#include <inttypes.h>
+
+#include "src/ops/operand.h"
+#include "src/ops/window.h"
+
+static bool disagree(int64_t a, int64_t b) {
+    return a >= 0 && b >= 0 && a != b;
+}
+
+static bool mismatch(const TluNode *node, uint32_t other, GError **error) {
+    return tlu_bad_input(error, "'%s' of shape %s does not fit '%s' of shape %s",
+                         node->inputs[other]->name,
+                         tlu_shape_text(&node->inputs[other]->shape).text, node->inputs[0]->name,
+                         tlu_shape_text(&node->inputs[0]->shape).text);
+}
+
+static bool infer_conv(G_GNUC_UNUSED TluGraph *graph, TluNode *node, GError **error) {
+    const TluShape *input = &node->inputs[0]->shape, *weights = &node->inputs[1]->shape;
+    const TluValue *bias = tlu_node_input(node, 2);
+    int64_t groups = tlu_node_int(node, "group", 1);
+    TluWindow window;
+    tlu_value_describe(node->outputs[0], node->inputs[0]->type, &TLU_UNKNOWN_SHAPE);
+    if (tlu_shape_count(weights) <= 0)
+        return tlu_unsupported(error, "its weights are empty, or of unknown shape");
+    if (!tlu_window_sliding(node, weights, &window, error))
+        return false;
+    if (groups < 1 || weights->dims[0] % groups != 0)
+        return tlu_bad_input(error, "%" PRId64 " groups do not divide its weights %s", groups,
+                             tlu_shape_text(weights).text);
+    bool transposed = node->op->role == TLU_ROLE_CONV_TRANSPOSE;
+    int64_t sides[2] = {weights->dims[0], weights->dims[1] * groups};
+    if (input->rank > 0 && disagree(input->dims[1], sides[!transposed]))
+        return mismatch(node, 1, error);
+    if (bias && disagree(tlu_shape_count(&bias->shape), sides[transposed]))
+        return mismatch(node, 2, error);
+    window.output.dims[1] = sides[transposed];
+    tlu_value_describe(node->outputs[0], node->inputs[0]->type, &window.output);
+    return true;
+}
+
+static bool infer_gemm(G_GNUC_UNUSED TluGraph *graph, TluNode *node, GError **error) {
+    TluShape a = node->inputs[0]->shape, b = node->inputs[1]->shape;
+    const TluValue *bias = tlu_node_input(node, 2);
+    int flip_a = tlu_node_int(node, "transA", 0) != 0,
+        flip_b = tlu_node_int(node, "transB", 0) != 0;
+    a = a.rank < 0 ? tlu_shape_filled(2, TLU_UNKNOWN) : a;
+    b = b.rank < 0 ? tlu_shape_filled(2, TLU_UNKNOWN) : b;
+    if (a.rank != 2 || b.rank != 2 || disagree(a.dims[!flip_a], b.dims[flip_b]))
+        return mismatch(node, 1, error);
+    TluShape output = {2, {a.dims[flip_a], b.dims[!flip_b]}}, biased = output;
+    if (bias && bias->shape.rank >= 0 &&
+        (!tlu_shape_broadcast(&biased, &bias->shape) || biased.rank != 2 ||
+         disagree(biased.dims[0], output.dims[0]) || disagree(biased.dims[1], output.dims[1])))
+        return mismatch(node, 2, error);
+    tlu_value_describe(node->outputs[0], node->inputs[0]->type, &biased);
+    return true;
+}
+
+static bool infer_matmul(G_GNUC_UNUSED TluGraph *graph, TluNode *node, GError **error) {
+    TluShape a = node->inputs[0]->shape, b = node->inputs[1]->shape, output = TLU_UNKNOWN_SHAPE;
+    if (a.rank == 0 || b.rank == 0)
+        return mismatch(node, 1, error);
+    if (a.rank > 0 && b.rank > 0) {
+        TluShape batch = b;
+        output = a;
+        output.rank = MAX(a.rank - 2, 0);
+        batch.rank = MAX(b.rank - 2, 0);
+        if (disagree(a.dims[a.rank - 1], b.dims[batch.rank]) ||
+            !tlu_shape_broadcast(&output, &batch))
+            return mismatch(node, 1, error);
+        if (a.rank > 1)
+            output.dims[output.rank++] = a.dims[a.rank - 2];
+        if (b.rank > 1)
+            output.dims[output.rank++] = b.dims[b.rank - 1];
+    }
+    tlu_value_describe(node->outputs[0], node->inputs[0]->type, &output);
+    return true;
+}
+
+static bool infer_pool(TluGraph *graph, TluNode *node, GError **error) {
+    TluWindow window;
+    tlu_value_describe(node->outputs[0], node->inputs[0]->type, &TLU_UNKNOWN_SHAPE);
+    if (!tlu_window_of(graph, node, &window, error))
+        return false;
+    tlu_value_describe(node->outputs[0], node->inputs[0]->type, &window.output);
+    return window.taps != 0 || tlu_unsupported(error, "it reduces an empty axis");
+}
+
+#define SLIDING "auto_pad:s dilations:I kernel_shape:I pads:I strides:I "
+#define REDUCING "axes:I keepdims:i noop_with_empty_axes:i"
+#define ROW(name, least, most, attributes, infer, purpose)                                         \
+    { name, TLU_OP_LINEAR, least, most, attributes, infer, .role = TLU_ROLE_##purpose }
+
+const TluOp TLU_LINEAR_OPS[] = {
+    ROW("Conv", 2, 3, SLIDING "group:i", infer_conv, CONV),
+    ROW("ConvTranspose", 2, 3, SLIDING "group:i output_padding:I output_shape:I", infer_conv,
+        CONV_TRANSPOSE),
+    ROW("Gemm", 2, 3, "alpha:f beta:f transA:i transB:i", infer_gemm, GEMM),
+    ROW("MatMul", 2, 2, "", infer_matmul, MATMUL),
+    ROW("AveragePool", 1, 1, SLIDING "ceil_mode:i count_include_pad:i", infer_pool, MEAN),
+    ROW("MaxPool", 1, 1, SLIDING "ceil_mode:i storage_order:i", infer_pool, MAX),
+    ROW("GlobalAveragePool", 1, 1, "", infer_pool, MEAN),
+    ROW("GlobalMaxPool", 1, 1, "", infer_pool, MAX),
+    ROW("ReduceMax", 1, 2, REDUCING, infer_pool, MAX),
+    ROW("ReduceMean", 1, 2, REDUCING, infer_pool, MEAN),
+    ROW("ReduceMin", 1, 2, REDUCING, infer_pool, MIN),
+    ROW("ReduceProd", 1, 2, REDUCING, infer_pool, PRODUCT),
+    ROW("ReduceSum", 1, 2, REDUCING, infer_pool, SUM),
+    {0},
+};

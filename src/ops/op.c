@@ -1,0 +1,79 @@
+#include "src/ops/op.h"
+
+#include <string.h>
+
+static void *index_rows(G_GNUC_UNUSED void *nothing) {
+    const TluOp *tables[] = {TLU_ELEMENTWISE_OPS, TLU_QUANTIZER_OPS, TLU_LAYOUT_OPS,
+                             TLU_LINEAR_OPS,      TLU_GENERATOR_OPS, TLU_OPAQUE_OPS};
+    GHashTable *rows = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        for (const TluOp *op = tables[i]; op->name; op++)
+            g_hash_table_insert(rows, (char *)op->name, (TluOp *)op);
+    return rows;
+}
+
+const TluOp *tlu_op_find(const char *domain, const char *op_type) {
+    static GOnce once = G_ONCE_INIT;
+    GHashTable *rows = g_once(&once, index_rows, NULL);
+    if (!*domain)
+        return strchr(op_type, '.') ? NULL : g_hash_table_lookup(rows, op_type);
+    g_autofree char *name = g_strconcat(domain, ".", op_type, NULL);
+    return g_hash_table_lookup(rows, name);
+}
+
+static bool allows(const TluOp *op, const TluAttribute *attribute) {
+    size_t length = strlen(attribute->name);
+    for (const char *entry = op->attributes; entry && *entry; entry += strspn(entry, " ")) {
+        if (strncmp(entry, attribute->name, length) == 0 && entry[length] == ':' &&
+            entry[length + 1] == (char)attribute->kind)
+            return true;
+        entry += strcspn(entry, " ");
+    }
+    return false;
+}
+
+bool tlu_op_check(const TluNode *node, GError **error) {
+    const TluOp *op = node->op;
+    if (op->kind == TLU_OP_OPAQUE)
+        return true;
+    for (uint32_t i = 0; i < node->attribute_count; i++)
+        if (!allows(op, &node->attributes[i]))
+            return tlu_unsupported(error, "%s has an attribute '%s' that tluforge does not know",
+                                   node->op_type, node->attributes[i].name);
+    if (node->input_count > op->max_inputs)
+        return tlu_unsupported(error, "%s has %u inputs, and tluforge knows it with at most %u",
+                               node->op_type, node->input_count, op->max_inputs);
+    uint32_t required = op->max_inputs == TLU_VARIADIC ? node->input_count : 0;
+    for (uint32_t i = 0; i < MAX(required, op->min_inputs); i++)
+        if (!tlu_node_input(node, i))
+            return tlu_bad_input(error, "input %u is missing", i);
+    return true;
+}
+
+bool tlu_node_is(const TluNode *node, TluOpKind kind) {
+    return node && node->op && !node->refusal && node->op->kind == kind;
+}
+
+bool tlu_node_is_identity(const TluNode *node) {
+    if (!tlu_node_is(node, TLU_OP_ELEMENTWISE))
+        return false;
+    return node->op->role == TLU_ROLE_IDENTITY ||
+           (node->op->role == TLU_ROLE_CAST && node->inputs[0]->type == node->outputs[0]->type);
+}
+
+bool tlu_node_is_quantizer(const TluNode *node) {
+    if (!node->op || node->op->role != TLU_ROLE_CAST)
+        return node->op && node->op->role == TLU_ROLE_QUANTIZE;
+    const TluValue *input = tlu_node_input(node, 0);
+    TluType to = node->outputs[0]->type;
+    return input && !tlu_type_is_integer(input->type) && tlu_type_is_integer(to) && to != TLU_BOOL;
+}
+
+uint32_t tlu_node_data_inputs(const TluNode *node) {
+    const TluOp *op = node->op;
+    if (!op || node->refusal)
+        return node->input_count;
+    bool first_only = op->kind == TLU_OP_LAYOUT || op->role == TLU_ROLE_IDENTITY ||
+                      op->role == TLU_ROLE_CAST || op->role >= TLU_ROLE_SUM;
+    return first_only ? 1 : node->input_count;
+}

@@ -1,0 +1,95 @@
+#include "src/ops/operand.h"
+
+#include <inttypes.h>
+
+#include "src/ops/fold.h"
+
+bool tlu_list_from_tensor(const TluTensor *tensor, TluList *list, GError **error) {
+    *list = (TluList){.count = -1};
+    if (!tensor)
+        return true;
+    if (tensor->count > (int64_t)G_N_ELEMENTS(list->at))
+        return tlu_rank_check(tensor->count, error);
+    for (list->count = 0; list->count < tensor->count; list->count++)
+        list->at[list->count] = tlu_tensor_get_int(tensor, list->count);
+    return true;
+}
+
+bool tlu_operand_constant(TluGraph *graph, const TluNode *node, uint32_t input,
+                          const TluTensor **tensor, GError **error) {
+    TluValue *value = tlu_node_input(node, input);
+    *tensor = NULL;
+    if (value && !value->is_constant)
+        return tlu_unsupported(error, "its input '%s' is known only at run time", value->name);
+    return !value || (*tensor = tlu_fold(graph, value, error));
+}
+
+bool tlu_operand_list(TluGraph *graph, const TluNode *node, const char *attribute, uint32_t input,
+                      TluList *list, GError **error) {
+    const TluTensor *tensor = attribute ? tlu_node_tensor(node, attribute) : NULL;
+    return (tensor || tlu_operand_constant(graph, node, input, &tensor, error)) &&
+           tlu_list_from_tensor(tensor, list, error);
+}
+
+bool tlu_operands_are_fixed(const TluNode *node) {
+    for (uint32_t i = 1; i < node->input_count; i++)
+        if (node->inputs[i] && !node->inputs[i]->is_constant)
+            return false;
+    return true;
+}
+
+bool tlu_axis(int64_t given, int rank, int *axis, GError **error) {
+    if (given < -rank || given >= rank)
+        return tlu_bad_input(error, "axis %" PRId64 " is outside a tensor of rank %d", given, rank);
+    *axis = (int)(given < 0 ? given + rank : given);
+    return true;
+}
+
+bool tlu_axes(const TluList *given, int rank, TluAxes *axes, GError **error) {
+    *axes = 0;
+    for (int i = 0, axis; i < given->count; i++) {
+        if (!tlu_axis(given->at[i], rank, &axis, error))
+            return false;
+        if (*axes & TLU_AXIS(axis))
+            return tlu_bad_input(error, "axis %d is given twice", axis);
+        *axes |= TLU_AXIS(axis);
+    }
+    return true;
+}
+
+bool tlu_rank_check(int64_t rank, GError **error) {
+    return rank <= TLU_MAX_RANK ||
+           tlu_unsupported(error, "it has %" PRId64 " axes, and the limit is %d", rank,
+                           TLU_MAX_RANK);
+}
+
+bool tlu_shape_from_list(const TluList *list, TluShape *shape, GError **error) {
+    if (!tlu_rank_check(list->count, error))
+        return false;
+    *shape = (TluShape){.rank = list->count};
+    for (int axis = 0; axis < list->count; axis++)
+        shape->dims[axis] = list->at[axis];
+    return tlu_shape_count(shape) >= 0 ||
+           tlu_bad_input(error, "its shape has a negative or enormous dimension");
+}
+
+bool tlu_operand_choice(const TluNode *node, const char *attribute, const char *const *choices,
+                        int *choice, GError **error) {
+    const char *given = tlu_node_text(node, attribute, choices[0]);
+    for (*choice = 0; choices[*choice]; ++*choice)
+        if (g_str_equal(given, choices[*choice]))
+            return true;
+    return tlu_unsupported(error, "%s with %s '%s' has no table", node->op_type, attribute, given);
+}
+
+void tlu_value_describe(TluValue *value, TluType type, const TluShape *shape) {
+    if (type != TLU_TYPE_UNKNOWN)
+        value->type = type;
+    if (shape->rank < 0)
+        return;
+    TluShape declared = value->shape;
+    value->shape = *shape;
+    for (int axis = 0; declared.rank == shape->rank && axis < shape->rank; axis++)
+        if (shape->dims[axis] < 0)
+            value->shape.dims[axis] = declared.dims[axis];
+}

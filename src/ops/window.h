@@ -1,0 +1,20 @@
+// Which input elements a convolution, a pool or a reduction combines into one output element.
+#pragma once
+
+#include "src/ops/op.h"
+
+typedef struct {
+    TluShape output; // a convolution's channels are left for the caller to set
+    TluAxes axes;    // of the input, along which the window extends or slides
+    int64_t taps;    // positions in the window; TLU_UNKNOWN if a shape is
+    bool whole;      // it covers each of `axes` from end to end
+    bool padded;     // some taps may fall on padding
+    bool overhangs;  // ... or, under ceil_mode, beyond it
+} TluWindow;
+
+// For Conv and ConvTranspose, whose `kernel` is the shape of their weights, and for pools (NULL).
+bool tlu_window_sliding(const TluNode *node, const TluShape *kernel, TluWindow *window,
+                        GError **error);
+
+// For any pool or reduction.
+bool tlu_window_of(TluGraph *graph, const TluNode *node, TluWindow *window, GError **error);

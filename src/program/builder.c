@@ -1,0 +1,202 @@
+#include "src/program/builder.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef struct {
+    TluInstruction instruction; // first, so that an entry is its own key
+    TluRef ref;
+} Entry;
+
+struct TluBuilder {
+    TluArena *arena;
+    GPtrArray *entries;
+    GHashTable *known;
+};
+
+static uint64_t bits_of(double value) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+static guint hash_instruction(gconstpointer key) {
+    const TluInstruction *it = key;
+    uint64_t hash = bits_of(it->value) + it->op + ((uint64_t)it->precision << 8);
+    for (int k = 0; k < 3; k++)
+        hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15U + it->operands[k];
+    return (guint)(hash ^ hash >> 32);
+}
+
+static gboolean same_instruction(gconstpointer left, gconstpointer right) {
+    const TluInstruction *a = left, *b = right;
+    return a->op == b->op && a->precision == b->precision &&
+           bits_of(a->value) == bits_of(b->value) &&
+           memcmp(a->operands, b->operands, sizeof a->operands) == 0;
+}
+
+TluBuilder *tlu_builder_new(void) {
+    TluBuilder *builder = g_new(TluBuilder, 1);
+    builder->arena = tlu_arena_new();
+    builder->entries = g_ptr_array_new();
+    builder->known = g_hash_table_new(hash_instruction, same_instruction);
+    return builder;
+}
+
+void tlu_builder_free(TluBuilder *builder) {
+    if (!builder)
+        return;
+    g_hash_table_unref(builder->known);
+    g_ptr_array_unref(builder->entries);
+    tlu_arena_free(builder->arena);
+    g_free(builder);
+}
+
+static const Entry *entry_at(const TluBuilder *builder, TluRef ref) {
+    return builder->entries->pdata[ref];
+}
+
+const TluInstruction *tlu_builder_at(const TluBuilder *builder, TluRef ref) {
+    return &entry_at(builder, ref)->instruction;
+}
+
+bool tlu_builder_literal(const TluBuilder *builder, TluRef ref, double *value) {
+    *value = tlu_builder_at(builder, ref)->value;
+    return tlu_builder_at(builder, ref)->op == TLU_LITERAL;
+}
+
+static TluInstruction literal(double value) {
+    // NaNs differ in sign and payload between machines, and the digest must not.
+    return (TluInstruction){.op = TLU_LITERAL, .value = isnan(value) ? NAN : value};
+}
+
+static TluInstruction fold_literals(const TluBuilder *builder, TluInstruction it) {
+    int arity = tlu_primitive_arity(it.op);
+    double x[3] = {0};
+    if (it.op == TLU_LITERAL)
+        return literal(tlu_round(it.value, it.precision));
+    if (arity == 0 || it.op >= TLU_PRIMITIVES)
+        return it;
+    for (int k = 0; k < arity; k++)
+        if (!tlu_builder_literal(builder, it.operands[k], &x[k]))
+            return it;
+    return literal(tlu_round(tlu_primitive_apply(it.op, x[0], x[1], x[2]), it.precision));
+}
+
+// Whether the instruction returns its first operand, whatever that is.
+static bool does_nothing(const TluBuilder *builder, const TluInstruction *it) {
+    double b;
+    if (tlu_primitive_arity(it->op) != 2 || !tlu_builder_literal(builder, it->operands[1], &b))
+        return it->op == TLU_COPY;
+    switch (it->op) {
+    case TLU_MUL:
+    case TLU_DIV: return b == 1;
+    case TLU_SUB: return b == 0 && !signbit(b); // adding 0 would turn -0 into +0
+    case TLU_MIN:
+    case TLU_AT_MOST: return b == INFINITY;
+    case TLU_MAX:
+    case TLU_AT_LEAST: return b == -INFINITY;
+    case TLU_GUARD: return !isnan(b);
+    default: return false;
+    }
+}
+
+static bool holds(TluPrecision wide, TluPrecision narrow) {
+    return wide == narrow || wide == TLU_F64 || (wide == TLU_F32 && narrow != TLU_F64);
+}
+
+TluRef tlu_emit(TluBuilder *builder, TluInstruction instruction) {
+    instruction = fold_literals(builder, instruction);
+    if (does_nothing(builder, &instruction)) {
+        TluRef operand = instruction.operands[0];
+        if (holds(instruction.precision, tlu_builder_at(builder, operand)->precision))
+            return operand;
+        instruction = (TluInstruction){TLU_COPY, instruction.precision, {operand}, 0};
+    }
+    Entry *entry = g_hash_table_lookup(builder->known, &instruction);
+    if (!entry) {
+        entry = tlu_new(builder->arena, Entry, 1);
+        *entry = (Entry){instruction, builder->entries->len};
+        g_ptr_array_add(builder->entries, entry);
+        g_hash_table_add(builder->known, entry);
+    }
+    return entry->ref;
+}
+
+TluRef tlu_emit_input(TluBuilder *builder, uint32_t number) {
+    return tlu_emit(builder, (TluInstruction){.op = TLU_INPUT, .operands = {number}});
+}
+
+TluRef tlu_emit_param(TluBuilder *builder, uint32_t number, TluPrecision precision) {
+    return tlu_emit(builder, (TluInstruction){TLU_PARAM, precision, {number}, 0});
+}
+
+TluRef tlu_emit_literal(TluBuilder *builder, double value) {
+    return tlu_emit(builder, literal(value));
+}
+
+TluRef tlu_emit1(TluBuilder *builder, TluPrimitive op, TluRef a) {
+    return tlu_emit(builder, (TluInstruction){.op = op, .operands = {a}});
+}
+
+TluRef tlu_emit2(TluBuilder *builder, TluPrimitive op, TluRef a, TluRef b) {
+    return tlu_emit(builder, (TluInstruction){.op = op, .operands = {a, b}});
+}
+
+TluRef tlu_emit_select(TluBuilder *builder, TluRef condition, TluRef yes, TluRef no) {
+    return tlu_emit(builder, (TluInstruction){.op = TLU_SELECT, .operands = {condition, yes, no}});
+}
+
+TluRef tlu_emit_with(TluBuilder *builder, TluPrimitive op, TluRef a, double literal) {
+    return tlu_emit2(builder, op, a, tlu_emit_literal(builder, literal));
+}
+
+TluRef tlu_emit_round(TluBuilder *builder, TluRef value, TluPrecision precision) {
+    TluInstruction instruction = *tlu_builder_at(builder, value);
+    // An unrounded instruction takes the rounding on itself, and float32 kernels can then run it.
+    if (instruction.precision != TLU_F64 || tlu_primitive_arity(instruction.op) == 0)
+        instruction = (TluInstruction){.op = TLU_COPY, .operands = {value}};
+    instruction.precision = precision;
+    return tlu_emit(builder, instruction);
+}
+
+TluRef tlu_emit_program(TluBuilder *builder, const TluProgram *program, const TluRef *inputs,
+                        const TluRef *params) {
+    g_autofree TluRef *refs = g_new0(TluRef, program->length);
+    for (TluRef at = 0; at < program->length; at++) {
+        TluInstruction it = program->code[at];
+        if (it.op == TLU_INPUT || it.op == TLU_PARAM) {
+            TluRef given = (it.op == TLU_INPUT ? inputs : params)[it.operands[0]];
+            refs[at] = tlu_emit_round(builder, given, it.precision);
+            continue;
+        }
+        for (int k = 0; k < tlu_primitive_arity(it.op); k++)
+            it.operands[k] = refs[it.operands[k]];
+        refs[at] = tlu_emit(builder, it);
+    }
+    return refs[program->length - 1];
+}
+
+TluProgram tlu_builder_finish(const TluBuilder *builder, TluArena *arena, TluRef result,
+                              uint32_t inputs, uint32_t params) {
+    g_autofree bool *live = g_new0(bool, (size_t)result + 1);
+    uint32_t length = 0;
+    live[result] = true;
+    for (TluRef at = result + 1; at-- > 0; length += live[at]) {
+        const TluInstruction *it = tlu_builder_at(builder, at);
+        for (int k = 0; live[at] && k < tlu_primitive_arity(it->op); k++)
+            live[it->operands[k]] = true;
+    }
+
+    g_autofree TluRef *moved = g_new0(TluRef, (size_t)result + 1);
+    TluInstruction *code = tlu_new(arena, TluInstruction, length), *next = code;
+    for (TluRef at = 0; at <= result; at++) {
+        if (!live[at])
+            continue;
+        *next = *tlu_builder_at(builder, at);
+        for (int k = 0; k < tlu_primitive_arity(next->op); k++)
+            next->operands[k] = moved[next->operands[k]];
+        moved[at] = (TluRef)(next++ - code);
+    }
+    return (TluProgram){code, length, inputs, params};
+}

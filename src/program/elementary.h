@@ -1,0 +1,33 @@
+// The elementary functions: their correctly rounded values, quick estimates, and shapes.
+#pragma once
+
+#include "src/program/primitive.h"
+
+// An estimate, from libm or from a kernel, is trusted only to lie within this relative distance of
+// the true value, plus the absolute slack. That is thousands of times what they are known to err.
+#define TLU_ESTIMATE_MARGIN 0x1p-40
+#define TLU_ESTIMATE_SLACK 0x1p-100
+
+// Libraries overflow a little early, so an infinite estimate promises no more than this magnitude.
+#define TLU_ESTIMATE_HUGE 0x1p500
+
+// Libraries are weakest on extreme arguments, so those beyond this are never estimated.
+#define TLU_ESTIMATE_REACH 0x1p50
+
+typedef enum { TLU_FLAT, TLU_RISING, TLU_FALLING, TLU_TURNING } TluTrend;
+
+typedef struct {
+    double (*estimate)(double);
+    TluTrend trend;              // over its whole domain
+    double domain_lo, domain_hi; // outside it the function is NaN
+    double range_lo, range_hi;   // it holds every correctly rounded value
+} TluElementary;
+
+// For any elementary function but TLU_POW.
+const TluElementary *tlu_elementary(TluPrimitive op);
+
+double tlu_elementary_exact(TluPrimitive op, double a, double b);
+
+// Bounds on the true value that `estimate` stands for.
+double tlu_estimate_below(double estimate);
+double tlu_estimate_above(double estimate);
