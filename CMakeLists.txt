@@ -26,6 +26,14 @@ endfunction()
 tluforge_layer(src PUBLIC tluforge_common
                PRIVATE OpenSSL::Crypto PkgConfig::MPFR PkgConfig::DEFLATE PkgConfig::SLEEF)
 tluforge_add_kernels(tluforge_src)
+tluforge_layer(verify PUBLIC tluforge_src PRIVATE PkgConfig::MPFR)
+tluforge_layer(io PUBLIC tluforge_verify PkgConfig::JANSSON
+               PRIVATE HDF5::HDF5 PkgConfig::DEFLATE onnx_messages)
+tluforge_layer(mpi PUBLIC tluforge_io PRIVATE MPI::MPI_C OpenMP::OpenMP_C PkgConfig::MPFR)
+tluforge_layer(cli PUBLIC tluforge_mpi)
+
+add_executable(tluforge cli/main.c)
+target_link_libraries(tluforge PRIVATE tluforge_cli)
 
 if(TLUFORGE_TESTS)
   enable_testing()

@@ -99,3 +99,8 @@ const char *tlu_arena_text(TluArena *arena, const char *text) {
     g_autofree char *valid = g_utf8_make_valid(text ? text : "", -1);
     return tlu_arena_copy(arena, valid, strlen(valid) + 1, 1);
 }
+
+GArray *tlu_arena_array(TluArena *arena, size_t element_size) {
+    return tlu_arena_adopt(arena, g_array_new(false, true, (guint)element_size),
+                           (GDestroyNotify)g_array_unref);
+}

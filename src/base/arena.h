@@ -30,3 +30,6 @@ const char *tlu_arena_text(TluArena *arena, const char *text);
 
 // Has `destroy` called on `object` when the arena is freed. Returns `object`.
 void *tlu_arena_adopt(TluArena *arena, void *object, GDestroyNotify destroy);
+
+// An empty, growing array of zero-filled elements that belongs to the arena.
+GArray *tlu_arena_array(TluArena *arena, size_t element_size);

@@ -4,6 +4,7 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #define TLU_ERROR (g_quark_from_static_string("tluforge"))
 

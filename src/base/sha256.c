@@ -1,5 +1,6 @@
 #include "src/base/sha256.h"
 
+#include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <string.h>
 
@@ -29,6 +30,12 @@ TluHashText tlu_hash_text(const TluHash *hash) {
     for (size_t i = 0; i < sizeof hash->bytes; i++)
         g_snprintf(hex.text + 2 * i, 3, "%02x", hash->bytes[i]);
     return hex;
+}
+
+bool tlu_hash_parse(const char *text, TluHash *hash) {
+    size_t size = 0;
+    return OPENSSL_hexstr2buf_ex(hash->bytes, sizeof hash->bytes, &size, text, '\0') &&
+           size == sizeof hash->bytes;
 }
 
 bool tlu_hash_equal(const TluHash *a, const TluHash *b) {

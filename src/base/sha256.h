@@ -25,6 +25,7 @@ void tlu_hasher_add(TluHasher *hasher, const void *data, size_t size);
 TluHash tlu_hasher_finish(TluHasher *hasher);
 
 TluHashText tlu_hash_text(const TluHash *hash);
+bool tlu_hash_parse(const char *text, TluHash *hash);
 bool tlu_hash_equal(const TluHash *a, const TluHash *b);
 
 // An empty GHashTable whose keys are TluHash pointers that it does not own.

@@ -59,7 +59,8 @@ typedef struct {
     GPtrArray *outputs;
     GHashTable *values_by_name;
     int opset;
-    TluHash sha256; // of the model's file and its external data
+    const char *guessed_dimension; // a symbolic one, other than a batch, that was taken to be 1
+    TluHash sha256;                // of the model's file and its external data
 } TluGraph;
 
 TluGraph *tlu_graph_new(void);

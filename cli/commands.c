@@ -1,0 +1,142 @@
+#include "cli/commands.h"
+
+#include "cli/progress.h"
+#include "cli/summary.h"
+#include "cli/text.h"
+#include "io/file.h"
+#include "io/hdf5/artifact.h"
+#include "io/onnx/model.h"
+#include "mpi/jobs.h"
+#include "verify/verdict.h"
+
+void tlu_print_json(json_t *document) {
+    json_dumpf(document, stdout, JSON_INDENT(1));
+    putchar('\n');
+    json_decref(document);
+}
+
+static bool has_failures(const TluPlan *plan, const TluResults *results) {
+    g_autoptr(GPtrArray) failures = tlu_failures(plan, results);
+    return failures->len > 0;
+}
+
+void tlu_conclude(TluRun *run, const TluPlan *plan, const TluResults *results, json_t *extra) {
+    run->fails = has_failures(plan, results);
+    if (run->options->wants_json) {
+        json_t *document = tlu_json_plan(plan, results);
+        json_object_update(document, extra);
+        tlu_print_json(document);
+    } else {
+        tlu_print_sites(stdout, plan, results, NULL);
+    }
+    tlu_print_verdict(run->options->wants_json ? stderr : stdout, plan, results);
+    json_decref(extra);
+}
+
+static TluPlan *read_model(const TluOptions *options, GError **error) {
+    TluPlan *plan = tlu_onnx_plan(options->input, &options->settings, error);
+    for (guint i = 0; plan && i < plan->warnings->len; i++) {
+        const TluRemark *warning = &g_array_index(plan->warnings, TluRemark, i);
+        tlu_print(stderr, "tluforge: warning: %s: %s", warning->node, warning->reason);
+    }
+    return plan;
+}
+
+// What belongs to this run, and so not in the artifact.
+static json_t *describe_run(const TluRun *run) {
+    TluCensus census = tlu_ranks_census(run->ranks);
+    return json_pack("{ss s{si si ss sf ss}}", "method", TLU_METHODS[run->options->method], //
+                     "run", "ranks", census.ranks, "threads", census.threads, "isa",
+                     census.kernel, //
+                     "seconds", tlu_now() - run->started, "version", TLU_VERSION);
+}
+
+static void add_needs(json_t *object, const TluNeeds *needs) {
+    json_object_set_new(object, "max_tables", json_integer((json_int_t)needs->tables));
+    json_object_set_new(object, "table_bytes", json_integer((json_int_t)needs->bytes));
+}
+
+bool tlu_command_plan(TluRun *run, GError **error) {
+    g_autoptr(TluPlan) plan = read_model(run->options, error);
+    if (!plan)
+        return false;
+    g_autofree TluNeeds *needs = tlu_plan_needs(plan);
+    const TluNeeds *total = &needs[plan->sites->len];
+    if (run->options->wants_json) {
+        json_t *document = tlu_json_plan(plan, NULL);
+        add_needs(document, total);
+        for (guint i = 0; i < plan->sites->len; i++)
+            add_needs(json_array_get(json_object_get(document, "sites"), i), &needs[i]);
+        tlu_print_json(document);
+    } else {
+        tlu_print_sites(stdout, plan, NULL, needs);
+    }
+    tlu_print_outlook(run->options->wants_json ? stderr : stdout, plan, total);
+    run->fails = has_failures(plan, NULL);
+    return true;
+}
+
+// Builds the tables first if there is a spool for them.
+static TluResults *do_work(const TluRun *run, TluPlan *plan, TluSpool *spool, TluShelf *shelf,
+                           GError **error) {
+    g_auto(TluMeter) meter = tlu_meter();
+    TluProgress *progress = run->options->is_quiet ? NULL : &meter.progress;
+    g_auto(TluRecipes) recipes = tlu_recipes_find(plan);
+    if (spool && !tlu_build(run->ranks, plan, &recipes, spool, progress, error))
+        return NULL;
+    return tlu_check(run->ranks, plan, &recipes, shelf, run->options->method, progress, error);
+}
+
+bool tlu_command_compile(TluRun *run, GError **error) {
+    const TluOptions *options = run->options;
+    if (!options->output)
+        return tlu_bad_input(error,
+                             "say where to write the artifact: tluforge compile MODEL -o OUT.h5");
+    if (!tlu_output_check(options->output, options->input, error))
+        return false;
+    g_autoptr(TluSpool) spool = tlu_spool_new(options->output, error);
+    g_autoptr(TluPlan) plan = spool ? read_model(options, error) : NULL;
+    g_autoptr(TluResults) results =
+        plan ? do_work(run, plan, spool, tlu_spool_shelf(spool), error) : NULL;
+    if (!results ||
+        !tlu_artifact_write(options->output, plan, results, tlu_spool_shelf(spool), error))
+        return false;
+    TluCensus census = tlu_ranks_census(run->ranks);
+    if (!options->is_quiet)
+        tlu_print(stderr, "wrote %s in %s, on %s and %s (%s)", options->output,
+                  tlu_duration(tlu_now() - run->started).text,
+                  tlu_count_of((uint64_t)census.ranks, "rank").text,
+                  tlu_count_of((uint64_t)census.threads, "thread").text, census.kernel);
+    tlu_conclude(run, plan, results, describe_run(run));
+    return true;
+}
+
+// The artifact's own policy holds, but for what the command line says.
+static void override_policy(TluPolicy *policy, const TluPolicy *given) {
+    policy->max_error = given->max_error < 0 ? policy->max_error : given->max_error;
+    policy->allows_undefined |= given->allows_undefined;
+    policy->fails_on_skipped |= given->fails_on_skipped;
+}
+
+bool tlu_command_verify(TluRun *run, GError **error) {
+    const TluOptions *options = run->options;
+    g_autoptr(TluArtifact) artifact = tlu_artifact_open(options->input, error);
+    if (!artifact)
+        return false;
+    TluPlan *plan = tlu_artifact_plan(artifact);
+    g_autoptr(TluPlan) derived =
+        options->model ? tlu_onnx_plan(options->model, &plan->settings, error) : NULL;
+    if (options->model && !derived)
+        return false;
+    TluHash listed = tlu_plan_digest(plan);
+    g_autoptr(TluResults) results = do_work(run, plan, NULL, tlu_artifact_shelf(artifact), error);
+    if (!results)
+        return false;
+    tlu_check_rules(plan, results);
+    tlu_check_record(plan, tlu_artifact_results(artifact), &listed, results);
+    if (derived)
+        tlu_check_model(plan, derived, results);
+    override_policy(&plan->settings.policy, &options->settings.policy);
+    tlu_conclude(run, plan, results, describe_run(run));
+    return true;
+}

@@ -1,0 +1,24 @@
+// The commands. Each runs on the leader, and returns false on an error or else sets the verdict.
+#pragma once
+
+#include "cli/options.h"
+#include "io/json.h"
+#include "mpi/ranks.h"
+
+typedef struct {
+    TluRanks *ranks;
+    const TluOptions *options;
+    double started;
+    bool fails;
+} TluRun;
+
+bool tlu_command_plan(TluRun *run, GError **error);
+bool tlu_command_compile(TluRun *run, GError **error);
+bool tlu_command_verify(TluRun *run, GError **error);
+bool tlu_command_inspect(TluRun *run, GError **error);
+
+// Prints the document on stdout, and frees it.
+void tlu_print_json(json_t *document);
+
+// Prints the sites and the verdict as the options ask. `extra` joins the JSON; it is freed.
+void tlu_conclude(TluRun *run, const TluPlan *plan, const TluResults *results, json_t *extra);

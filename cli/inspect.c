@@ -1,0 +1,124 @@
+#include <inttypes.h>
+
+#include "cli/commands.h"
+#include "cli/text.h"
+#include "io/hdf5/artifact.h"
+#include "verify/verdict.h"
+
+static void print_program(const TluProgram *program) {
+    puts("program:");
+    for (TluRef at = 0; at < program->length; at++) {
+        const TluInstruction *it = &program->code[at];
+        printf("  %%%u = %s", at, tlu_primitive_name(it->op));
+        if (it->op == TLU_LITERAL)
+            printf(" %.17g", it->value);
+        else if (it->op == TLU_INPUT || it->op == TLU_PARAM)
+            printf(" %u", it->operands[0]);
+        for (int k = 0; k < tlu_primitive_arity(it->op); k++)
+            printf("%s%%%u", k ? ", " : " ", it->operands[k]);
+        printf("%s%s\n", it->precision ? " as " : "",
+               it->precision ? tlu_precision_name(it->precision) : "");
+    }
+}
+
+static void print_errors(const TluSite *site, const TluTally *tally) {
+    static const char *const FAULTS[] = {"overflows", "undefined", "outside the declared output"};
+    for (uint32_t bin = 0; bin < tally->bins; bin++)
+        if (tally->histogram[bin])
+            printf("error %s%u%s: %s\n", bin < TLU_FINE_BINS ? "" : "2^",
+                   bin < TLU_FINE_BINS ? bin : bin - TLU_FINE_BINS + 8,
+                   bin < TLU_FINE_BINS ? "" : " and up",
+                   tlu_count_of(tally->histogram[bin], "point").text);
+    g_autofree char *worst = tlu_witness_text(site, &tally->worst);
+    if (tally->max_error)
+        printf("worst: %s, expected %" PRId64 ", got %" PRId64 "\n", worst, tally->worst.expected,
+               tally->worst.got);
+    for (int fault = 0; fault < TLU_FAULTS; fault++) {
+        g_autofree char *first = tlu_witness_text(site, &tally->first[fault]);
+        if (tally->faults[fault])
+            printf("%s: %s, first at %s\n", FAULTS[fault],
+                   tlu_count_of(tally->faults[fault], "point").text, first);
+    }
+}
+
+static void print_site(const TluSite *site, const TluTally *tally) {
+    TluRange output = tlu_site_output(site);
+    tlu_print(stdout, "site: %s", site->name);
+    tlu_print(stdout, "ops: %s", site->ops);
+    printf("cells: %s, of shape %s, with %s\n", tlu_count(site->cell_count).text,
+           tlu_shape_text(&site->cell_shape).text,
+           tlu_count_of(tlu_site_tables(site), "table").text);
+    for (const TluSiteInput *it = site->inputs; it < site->inputs + site->program.inputs; it++)
+        tlu_print(stdout,
+                  "input: %s, %s in %" PRId64 "..%" PRId64
+                  ", bias %s; %s rounding removes %s for a %c%d index",
+                  it->tensor, it->is_assumed ? "assumed" : "proved", it->domain.lo, it->domain.hi,
+                  TLU_BIASES[it->bias], TLU_ROUNDINGS[it->rule.rounding],
+                  tlu_count_of(it->rule.shift, "bit").text, it->rule.is_signed ? 'i' : 'u',
+                  it->rule.bits);
+    printf("output: %" PRId64 "..%" PRId64 "\n", output.lo, output.hi);
+    print_errors(site, tally);
+    print_program(&site->program);
+}
+
+static void print_cell(const TluSite *site, uint32_t number, const char *dataset, uint64_t row) {
+    const TluCell *cell = &site->cells[number];
+    tlu_print(stdout, "site: %s, cell %u", site->name, number);
+    for (uint32_t k = 0; k < site->program.inputs; k++)
+        tlu_print(stdout, "input: x in %" PRId64 "..%" PRId64 ", where %s holds %.17g * x + %.17g",
+                  cell->lo[k], cell->hi[k], site->inputs[k].tensor, cell->scale[k],
+                  cell->offset[k]);
+    for (uint32_t i = 0; i < site->program.params; i++)
+        printf("param %u: %.17g\n", i, tlu_site_params(site, number)[i]);
+    printf("output: %" PRId64 "..%" PRId64 "\n", cell->output.lo, cell->output.hi);
+    tlu_print(stdout, "table: row %" PRIu64 " of %s", row, dataset);
+}
+
+static bool inspect_cell(const TluOptions *options, const TluArtifact *artifact,
+                         const TluSite *site, GError **error) {
+    if (options->cell >= site->cell_count)
+        return tlu_bad_input(error, "--cell is %" PRId64 ", but the cells of '%s' are 0 to %u",
+                             options->cell, site->name, site->cell_count - 1);
+    uint32_t cell = (uint32_t)options->cell;
+    uint64_t row;
+    const char *dataset = tlu_artifact_place(artifact, site->cells[cell].table, &row);
+    if (options->wants_json)
+        tlu_print_json(tlu_json_cell(site, cell, dataset, row));
+    else
+        print_cell(site, cell, dataset, row);
+    return true;
+}
+
+static bool inspect_site(const TluOptions *options, const TluArtifact *artifact, GError **error) {
+    const TluPlan *plan = tlu_artifact_plan(artifact);
+    const TluResults *results = tlu_artifact_results(artifact);
+    guint site = 0;
+    while (site < plan->sites->len && !g_str_equal(tlu_plan_site(plan, site)->name, options->site))
+        site++;
+    if (site == plan->sites->len)
+        return tlu_bad_input(error,
+                             "%s has no site '%s'; `tluforge inspect` with no --site lists them",
+                             options->input, options->site);
+    if (options->cell >= 0)
+        return inspect_cell(options, artifact, tlu_plan_site(plan, site), error);
+    if (options->wants_json)
+        tlu_print_json(tlu_json_site(plan, results, site));
+    else
+        print_site(tlu_plan_site(plan, site), tlu_results_tally(results, site));
+    return true;
+}
+
+bool tlu_command_inspect(TluRun *run, GError **error) {
+    const TluOptions *options = run->options;
+    if (options->cell >= 0 && !options->site)
+        return tlu_bad_input(error, "--cell needs --site NAME as well");
+    g_autoptr(TluArtifact) artifact = tlu_artifact_open(options->input, error);
+    if (!artifact)
+        return false;
+    if (options->site)
+        return inspect_site(options, artifact, error);
+    tlu_print(stderr, "as recorded in %s; `tluforge verify` checks it again", options->input);
+    tlu_conclude(run, tlu_artifact_plan(artifact), tlu_artifact_results(artifact), json_object());
+    run->fails = false; // it has judged nothing
+    return true;
+}

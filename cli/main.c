@@ -1,0 +1,101 @@
+#include <errno.h>
+#include <signal.h>
+
+#include "cli/commands.h"
+#include "cli/progress.h"
+#include "cli/text.h"
+
+static const struct {
+    TluUsage usage;
+    bool (*run)(TluRun *run, GError **error);
+} COMMANDS[] = {
+    {{"plan", "MODEL", "List a model's sites, widths, table bytes and points; build nothing",
+      "  tluforge plan model.onnx\n"
+      "  tluforge plan model.onnx --keep-bits 8 --dim batch=4 --json\n",
+      TLU_TAKES_SETTINGS | TLU_TAKES_POLICY | TLU_TAKES_METHOD | TLU_TAKES_JSON},
+     tlu_command_plan},
+    {{"compile", "MODEL -o OUT.h5",
+      "Build a model's tables, check them on every input, and write them",
+      "  tluforge compile model.onnx -o model.h5\n"
+      "  tluforge compile model.onnx -o model.h5 --keep-bits 12 --max-error 4\n"
+      "  mpirun -q -n 8 tluforge compile model.onnx -o model.h5 --json\n",
+      TLU_TAKES_SETTINGS | TLU_TAKES_POLICY | TLU_TAKES_METHOD | TLU_TAKES_OUTPUT | TLU_TAKES_JSON},
+     tlu_command_compile},
+    {{"verify", "OUT.h5", "Check an artifact again, every entry and every input",
+      "  tluforge verify model.h5\n"
+      "  tluforge verify model.h5 --model model.onnx --method reference\n",
+      TLU_TAKES_POLICY | TLU_TAKES_METHOD | TLU_TAKES_MODEL | TLU_TAKES_JSON},
+     tlu_command_verify},
+    {{"inspect", "OUT.h5", "Show what an artifact records",
+      "  tluforge inspect model.h5\n"
+      "  tluforge inspect model.h5 --site relu1_q --cell 3 --json\n",
+      TLU_TAKES_PLACE | TLU_TAKES_JSON},
+     tlu_command_inspect},
+};
+
+static void print_overview(void) {
+    puts("Usage: tluforge COMMAND FILE [options]\n\n"
+         "Turns a quantized ONNX model into lookup tables that are checked on every input.\n\n"
+         "Commands:");
+    for (size_t i = 0; i < G_N_ELEMENTS(COMMANDS); i++)
+        printf("  %-9s%s\n", COMMANDS[i].usage.name, COMMANDS[i].usage.summary);
+    puts("\nExamples:\n"
+         "  tluforge compile model.onnx -o model.h5\n"
+         "  mpirun -q -n 2 tluforge compile model.onnx -o model.h5 --keep-bits 12\n"
+         "  tluforge compile --help\n\n"
+         "Environment:\n"
+         "  OMP_NUM_THREADS  Threads in each rank\n"
+         "  TLUFORGE_ISA     scalar, avx2 or avx512 (default: the fastest)\n\n"
+         "Exit status: 0 pass, 1 fail, 2 bad usage or input, 3 the system failed.");
+}
+
+static bool run_command(TluRun *run, char **arguments, GError **error) {
+    size_t i = 0;
+    while (i < G_N_ELEMENTS(COMMANDS) && !g_str_equal(arguments[0], COMMANDS[i].usage.name))
+        i++;
+    if (i == G_N_ELEMENTS(COMMANDS))
+        return tlu_bad_input(error, "'%s' is no command; see `tluforge --help`", arguments[0]);
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    run->options = tlu_options_parse(arena, &COMMANDS[i].usage, arguments, error);
+    if (run->options && run->options->help) {
+        fputs(run->options->help, stdout);
+        return true;
+    }
+    return run->options && tlu_ranks_check(run->ranks, error) && COMMANDS[i].run(run, error);
+}
+
+static bool dispatch(TluRun *run, char **arguments, GError **error) {
+    static const char *const HELP[] = {"help", "--help", "-h", NULL};
+    if (!arguments[0])
+        return tlu_bad_input(error, "name a command, as in `tluforge compile model.onnx -o "
+                                    "model.h5`; see `tluforge --help`");
+    bool wants_help = g_strv_contains(HELP, arguments[0]);
+    if (wants_help && arguments[1])
+        return run_command(run, (char *[]){arguments[1], "--help", NULL}, error);
+    if (wants_help)
+        print_overview();
+    else if (g_str_equal(arguments[0], "--version"))
+        puts("tluforge " TLU_VERSION);
+    else
+        return run_command(run, arguments, error);
+    return true;
+}
+
+static TluStatus lead(TluRanks *ranks, char **arguments) {
+    TluRun run = {ranks, .started = tlu_now()};
+    g_autoptr(GError) error = NULL;
+    if (dispatch(&run, arguments, &error) && (fflush(stdout) != 0 || ferror(stdout)))
+        tlu_file_error(&error, errno, "write", "to standard output");
+    if (!error)
+        return run.fails ? TLU_FAIL : TLU_PASS;
+    tlu_print(stderr, "tluforge: %s", error->message);
+    return tlu_error_status(error);
+}
+
+int main(G_GNUC_UNUSED int argc, char **argv) {
+    signal(SIGXFSZ, SIG_IGN); // a limit on file size is then a failed write, like a full disk
+    TluRanks *ranks = tlu_ranks_start();
+    int status = tlu_ranks_is_leader(ranks) ? (int)lead(ranks, argv + 1) : tlu_ranks_serve(ranks);
+    tlu_ranks_stop(ranks, status);
+    return status;
+}

@@ -1,0 +1,246 @@
+#include "cli/options.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "io/ranges.h"
+
+static bool parse_number(const char *option, const char *text, int64_t least, int64_t most,
+                         int64_t *number, GError **error) {
+    if (g_ascii_string_to_signed(text, 10, least, most, number, NULL))
+        return true;
+    if (most == INT64_MAX)
+        return tlu_bad_input(error, "%s takes a whole number from %" PRId64 " up, not '%s'", option,
+                             least, text);
+    return tlu_bad_input(error, "%s takes a whole number from %" PRId64 " to %" PRId64 ", not '%s'",
+                         option, least, most, text);
+}
+
+static bool parse_bits(const char *option, const char *text, int most, int *bits, GError **error) {
+    int64_t number = 0;
+    bool is_valid = parse_number(option, text, 1, most, &number, error);
+    *bits = (int)number;
+    return is_valid;
+}
+
+// The choice's place, or -1.
+static int parse_choice(const char *option, const char *text, const char *const *choices,
+                        GError **error) {
+    for (int i = 0; choices[i]; i++)
+        if (g_ascii_strcasecmp(text, choices[i]) == 0)
+            return i;
+    g_autofree char *list = g_strjoinv(", ", (char **)choices);
+    tlu_error_set(error, TLU_BAD_INPUT, "%s takes one of %s, not '%s'", option, list, text);
+    return -1;
+}
+
+// Splits at the last '=', since a tensor's name may hold one. With none, the name is empty.
+static const char *split_name(TluArena *arena, const char *text, const char **name) {
+    const char *equals = strrchr(text, '=');
+    g_autofree char *before = g_strndup(text, equals ? (size_t)(equals - text) : 0);
+    *name = tlu_arena_text(arena, before);
+    return equals ? equals + 1 : text;
+}
+
+static bool parse_dimension(TluOptions *options, const char *text, GError **error) {
+    TluDimension dimension;
+    const char *extent = split_name(options->arena, text, &dimension.name);
+    if (!*dimension.name ||
+        !g_ascii_string_to_signed(extent, 10, 1, INT32_MAX, &dimension.extent, NULL))
+        return tlu_bad_input(error, "--dim takes NAME=N with N from 1 up, as in batch=4, not '%s'",
+                             text);
+    g_array_append_val(options->dimensions, dimension);
+    return true;
+}
+
+static bool parse_range(TluOptions *options, const char *text, GError **error) {
+    TluAssumption range;
+    const char *lo = split_name(options->arena, text, &range.tensor);
+    char *colon, *end = NULL;
+    range.lo = g_ascii_strtod(lo, &colon);
+    range.hi = *colon == ':' ? g_ascii_strtod(colon + 1, &end) : NAN;
+    if (colon == lo || !(range.lo <= range.hi) || end == colon + 1 || *end)
+        return tlu_bad_input(error,
+                             "--input-range takes [NAME=]LO:HI, the lower first, as in "
+                             "-1:2.5, not '%s'",
+                             text);
+    g_array_append_val(options->assumptions, range);
+    return true;
+}
+
+typedef enum {
+    OUTPUT,
+    MODEL,
+    SITE,
+    CELL,
+    KEEP_BITS,
+    ROUNDING,
+    MAX_INDEX_BITS,
+    NO_PROTECTION,
+    NO_FUSE,
+    DIM,
+    INPUT_RANGE,
+    RANGES,
+    METHOD,
+    MAX_ERROR,
+    ALLOW_UNDEFINED,
+    FAIL_ON_SKIPPED,
+    QUIET,
+    JSON,
+    HELP,
+    OPTIONS,
+} Option;
+
+static const struct {
+    const char *name;
+    char letter;
+    unsigned group;
+    const char *value; // NULL for a switch
+    const char *help;
+} TABLE[OPTIONS] = {
+    [OUTPUT] = {"output", 'o', TLU_TAKES_OUTPUT, "OUT.h5", "Where to write the artifact"},
+    [MODEL] = {"model", 0, TLU_TAKES_MODEL, "MODEL", "Also derive the sites and domains again"},
+    [SITE] = {"site", 0, TLU_TAKES_PLACE, "NAME", "Show one site"},
+    [CELL] = {"cell", 0, TLU_TAKES_PLACE, "N", "Show one cell of it, and where its table is"},
+    [KEEP_BITS] = {"keep-bits", 0, TLU_TAKES_SETTINGS, "N",
+                   "Round each input to 1 to 16 bits (default 16)"},
+    [ROUNDING] = {"rounding", 0, TLU_TAKES_SETTINGS, "MODE",
+                  "exact (default), truncate or approximate"},
+    [MAX_INDEX_BITS] = {"max-index-bits", 0, TLU_TAKES_SETTINGS, "N",
+                        "The widest index allowed (default 16)"},
+    [NO_PROTECTION] = {"no-overflow-protection", 0, TLU_TAKES_SETTINGS, NULL,
+                       "Add no bit where rounding up overflows"},
+    [NO_FUSE] = {"no-fuse", 0, TLU_TAKES_SETTINGS, NULL, "End each site at its first quantizer"},
+    [DIM] = {"dim", 0, TLU_TAKES_SETTINGS, "NAME=N", "Bind a symbolic dimension (default 1)"},
+    [INPUT_RANGE] = {"input-range", 0, TLU_TAKES_SETTINGS, "[NAME=]LO:HI",
+                     "Assume that an input lies in this range"},
+    [RANGES] = {"ranges", 0, TLU_TAKES_SETTINGS, "FILE",
+                "Assume ranges from JSON: {\"tensor\": [lo, hi]}"},
+    [METHOD] = {"method", 0, TLU_TAKES_METHOD, "NAME", "enumerate (default) or reference"},
+    [MAX_ERROR] = {"max-error", 0, TLU_TAKES_POLICY, "N",
+                   "Fail if a site is off by more than N steps"},
+    [ALLOW_UNDEFINED] = {"allow-undefined", 0, TLU_TAKES_POLICY, NULL,
+                         "Pass even where a function is undefined"},
+    [FAIL_ON_SKIPPED] = {"fail-on-skipped", 0, TLU_TAKES_POLICY, NULL,
+                         "Fail if any node has no table"},
+    [QUIET] = {"quiet", 'q', TLU_TAKES_METHOD, NULL, "Show no progress"},
+    [JSON] = {"json", 0, TLU_TAKES_JSON, NULL, "Print one JSON document in place of the table"},
+    [HELP] = {"help", 'h', ~0U, NULL, "Show this help"},
+};
+
+static bool apply(TluOptions *options, Option option, const char *text, GError **error) {
+    TluSettings *settings = &options->settings;
+    const char *name = tlu_arena_printf(options->arena, "--%s", TABLE[option].name);
+    int choice = 0;
+    switch (option) {
+    case OUTPUT: options->output = text; break;
+    case MODEL: options->model = text; break;
+    case SITE: options->site = text; break;
+    case CELL: return parse_number(name, text, 0, INT64_MAX, &options->cell, error);
+    case KEEP_BITS:
+        return parse_bits(name, text, TLU_MAX_KEEP_BITS, &settings->index.keep_bits, error);
+    case MAX_INDEX_BITS:
+        return parse_bits(name, text, TLU_MAX_INDEX_BITS, &settings->index.max_index_bits, error);
+    case ROUNDING:
+        settings->index.rounding = choice = parse_choice(name, text, TLU_ROUNDINGS, error);
+        break;
+    case NO_PROTECTION: settings->index.protects = false; break;
+    case NO_FUSE: settings->fuses = false; break;
+    case DIM: return parse_dimension(options, text, error);
+    case INPUT_RANGE: return parse_range(options, text, error);
+    case RANGES: return tlu_ranges_read(text, options->arena, options->assumptions, error);
+    case METHOD: options->method = choice = parse_choice(name, text, TLU_METHODS, error); break;
+    case MAX_ERROR:
+        return parse_number(name, text, 0, INT64_MAX, &settings->policy.max_error, error);
+    case ALLOW_UNDEFINED: settings->policy.allows_undefined = true; break;
+    case FAIL_ON_SKIPPED: settings->policy.fails_on_skipped = true; break;
+    case QUIET: options->is_quiet = true; break;
+    default: options->wants_json = true; break;
+    }
+    return choice >= 0;
+}
+
+// What GLib found for an option. It takes each value as a file name, and so leaves its bytes alone.
+typedef struct {
+    gboolean is_set;
+    char **values;
+} Given;
+
+static GOptionContext *new_context(TluArena *arena, const TluUsage *usage, Given *given) {
+    GOptionEntry *entries = tlu_new(arena, GOptionEntry, OPTIONS + 2), *entry = entries;
+    for (Option i = 0; i < OPTIONS; i++)
+        if (TABLE[i].group & usage->groups)
+            *entry++ =
+                (GOptionEntry){TABLE[i].name,
+                               TABLE[i].letter,
+                               0,
+                               TABLE[i].value ? G_OPTION_ARG_FILENAME_ARRAY : G_OPTION_ARG_NONE,
+                               TABLE[i].value ? (void *)&given[i].values : (void *)&given[i].is_set,
+                               TABLE[i].help,
+                               TABLE[i].value};
+    *entry = (GOptionEntry){G_OPTION_REMAINING, .arg = G_OPTION_ARG_FILENAME_ARRAY,
+                            .arg_data = (void *)&given[OPTIONS].values};
+    GOptionContext *context = g_option_context_new(NULL);
+    g_option_context_set_help_enabled(context, false); // its own would exit behind the ranks' backs
+    g_option_context_add_main_entries(context, entries, NULL);
+    return context;
+}
+
+static const char *describe(TluArena *arena, const TluUsage *usage) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_string_printf(text, "Usage: tluforge %s %s [options]\n\n%s.\n\nOptions:\n", usage->name,
+                    usage->operand, usage->summary);
+    for (Option i = 0; i < OPTIONS; i++) {
+        const char *letter =
+            TABLE[i].letter ? tlu_arena_printf(arena, "-%c, ", TABLE[i].letter) : "";
+        const char *form = tlu_arena_printf(arena, "%s--%s %s", letter, TABLE[i].name,
+                                            TABLE[i].value ? TABLE[i].value : "");
+        if (TABLE[i].group & usage->groups)
+            g_string_append_printf(text, "  %-28s%s\n", form, TABLE[i].help);
+    }
+    return tlu_arena_printf(arena, "%s\nExamples:\n%s", text->str, usage->examples);
+}
+
+static bool apply_all(TluOptions *options, const TluUsage *usage, const Given *given,
+                      GError **error) {
+    for (Option i = 0; i < OPTIONS; i++) {
+        if (given[i].is_set && !apply(options, i, NULL, error))
+            return false;
+        for (char **value = given[i].values; value && *value; value++)
+            if (!apply(options, i, *value, error))
+                return false;
+    }
+    char **operands = given[OPTIONS].values;
+    if (!operands)
+        return tlu_bad_input(error, "name a file: tluforge %s %s", usage->name, usage->operand);
+    if (operands[1])
+        return tlu_bad_input(error, "'%s' is one file too many: tluforge %s %s", operands[1],
+                             usage->name, usage->operand);
+    options->input = operands[0];
+    options->settings.dimensions = (TluDimension *)options->dimensions->data;
+    options->settings.dimension_count = options->dimensions->len;
+    options->settings.assumptions = (TluAssumption *)options->assumptions->data;
+    options->settings.assumption_count = options->assumptions->len;
+    return true;
+}
+
+TluOptions *tlu_options_parse(TluArena *arena, const TluUsage *usage, char **arguments,
+                              GError **error) {
+    TluOptions *options = tlu_new(arena, TluOptions, 1);
+    *options = (TluOptions){arena, .cell = -1, .settings = TLU_DEFAULT_SETTINGS,
+                            .dimensions = tlu_arena_array(arena, sizeof(TluDimension)),
+                            .assumptions = tlu_arena_array(arena, sizeof(TluAssumption))};
+    Given given[OPTIONS + 1] = {0};
+    g_autoptr(GOptionContext) context = new_context(arena, usage, given);
+    g_auto(GStrv) words = g_strdupv(arguments);
+    g_autoptr(GError) failure = NULL;
+    if (!g_option_context_parse_strv(context, &words, &failure)) {
+        tlu_error_set(error, TLU_BAD_INPUT, "%s; see `tluforge %s --help`", failure->message,
+                      usage->name);
+        return NULL;
+    }
+    for (int i = 0; i <= OPTIONS; i++)
+        tlu_arena_adopt(arena, given[i].values, (GDestroyNotify)g_strfreev);
+    options->help = given[HELP].is_set ? describe(arena, usage) : NULL;
+    return options->help || apply_all(options, usage, given, error) ? options : NULL;
+}

@@ -1,0 +1,19 @@
+// Progress on stderr: a bar on a terminal, and a plain line now and then in a log.
+#pragma once
+
+#include "mpi/ranks.h"
+
+typedef struct {
+    TluProgress progress;
+    bool is_terminal, is_drawn, is_finished;
+    const char *phase;
+    double started, next_update; // in the monotonic clock's seconds
+} TluMeter;
+
+TluMeter tlu_meter(void);
+
+// Takes the bar off the terminal, so that something else can be printed.
+void tlu_meter_clear(TluMeter *meter);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TluMeter, tlu_meter_clear)
+
+double tlu_now(void);

@@ -1,0 +1,165 @@
+#include "cli/summary.h"
+
+#include <inttypes.h>
+
+#include "cli/text.h"
+#include "verify/verdict.h"
+
+TluNeeds *tlu_plan_needs(const TluPlan *plan) {
+    g_auto(TluRecipes) recipes = tlu_recipes_find(plan);
+    TluNeeds *needs = g_new0(TluNeeds, plan->sites->len + 1), *total = &needs[plan->sites->len];
+    g_autofree uint32_t *last_user = g_new0(uint32_t, recipes.firsts->len); // a site, plus 1
+    const uint32_t *recipe = (const uint32_t *)recipes.of_cell->data;
+    for (guint i = 0; i < plan->sites->len; i++) {
+        const TluSite *site = tlu_plan_site(plan, i);
+        TluIndexing indexing = tlu_site_indexing(site);
+        uint64_t bytes =
+            tlu_indexing_entries(&indexing) * tlu_type_size(tlu_table_type(tlu_site_output(site)));
+        for (uint32_t cell = 0; cell < site->cell_count; cell++, last_user[*recipe++] = i + 1) {
+            if (last_user[*recipe] != i + 1)
+                needs[i] = (TluNeeds){needs[i].tables + 1, needs[i].bytes + bytes};
+            if (!last_user[*recipe])
+                *total = (TluNeeds){total->tables + 1, total->bytes + bytes};
+        }
+    }
+    return needs;
+}
+
+static void add_inputs(TluGrid *grid, const TluSite *site) {
+    g_autoptr(GString) widths = g_string_new(NULL), removed = g_string_new(NULL);
+    g_autoptr(GString) indices = g_string_new(NULL);
+    for (uint32_t k = 0; k < site->program.inputs; k++) {
+        const TluSiteInput *input = &site->inputs[k];
+        const char *comma = k ? "," : "";
+        char sign = input->rule.is_signed ? 'i' : 'u';
+        g_string_append_printf(widths, "%s%c%d", comma, sign, tlu_range_width(input->domain));
+        if (input->is_assumed && input->proved_width)
+            g_string_append_printf(widths, " assumed (%d proved)", input->proved_width);
+        else if (input->is_assumed)
+            g_string_append(widths, " assumed (none proved)");
+        g_string_append_printf(removed, "%s%d", comma, input->rule.shift);
+        g_string_append_printf(indices, "%s%c%d", comma, sign, input->rule.bits);
+    }
+    tlu_grid_add(grid, "%s", widths->str);
+    tlu_grid_add(grid, "%s", removed->str);
+    tlu_grid_add(grid, "%s", indices->str);
+}
+
+static void add_share(TluGrid *grid, uint64_t part, uint64_t whole) {
+    double percent = 100 * (double)part / (double)whole;
+    if (!part)
+        tlu_grid_add(grid, "0");
+    else
+        tlu_grid_add(grid, "%s%.2f%%", percent < 0.01 ? "<" : "", MAX(percent, 0.01));
+}
+
+static void add_site(TluGrid *grid, const TluSite *site, const TluTally *tally,
+                     const TluNeeds *needs) {
+    TluRange output = tlu_site_output(site);
+    tlu_grid_add(grid, "%s", site->name);
+    add_inputs(grid, site);
+    tlu_grid_add(grid, "%s", tlu_count(site->cell_count).text);
+    tlu_grid_add(grid, "%s", tlu_count(tally ? tlu_site_tables(site) : needs->tables).text);
+    tlu_grid_add(grid, "%s", tlu_amount((double)tlu_site_points(site)).text);
+    tlu_grid_add(grid, "%" PRId64 "..%" PRId64, output.lo, output.hi);
+    if (tally) {
+        add_share(grid, tlu_tally_inexact(tally), tally->points);
+        tlu_grid_add(grid, "%" PRIu64, tally->max_error);
+    } else {
+        tlu_grid_add(grid, "%s", tlu_bytes(needs->bytes).text);
+    }
+}
+
+static void print_remarks(FILE *stream, const char *title, const GArray *remarks) {
+    if (remarks->len)
+        fprintf(stream, "\n%s\n", title);
+    for (guint i = 0; i < remarks->len; i++) {
+        const TluRemark *remark = &g_array_index(remarks, TluRemark, i);
+        tlu_print(stream, "  %s: %s", remark->node, remark->reason);
+    }
+}
+
+void tlu_print_sites(FILE *stream, const TluPlan *plan, const TluResults *results,
+                     const TluNeeds *needs) {
+    static const char *const HEADINGS[] = {"site",  "width",  "removed", "index",
+                                           "cells", "tables", "points",  "output"};
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    TluGrid *grid = tlu_grid_new(arena, results ? "lrrrrrrrrr" : "lrrrrrrrr");
+    for (size_t i = 0; i < G_N_ELEMENTS(HEADINGS); i++)
+        tlu_grid_add(grid, "%s", HEADINGS[i]);
+    tlu_grid_add(grid, "%s", results ? "inexact" : "size");
+    if (results)
+        tlu_grid_add(grid, "error");
+    for (guint i = 0; i < plan->sites->len; i++)
+        add_site(grid, tlu_plan_site(plan, i), results ? tlu_results_tally(results, i) : NULL,
+                 results ? NULL : &needs[i]);
+    tlu_grid_print(grid, stream);
+    print_remarks(stream, "Skipped, with no table:", plan->skipped);
+    print_remarks(stream, "At the model's edges, in floats:", plan->edges);
+    fputc('\n', stream);
+}
+
+static void append_error(GString *line, const TluPlan *plan, const TluResults *results) {
+    guint worst = 0;
+    for (guint i = 1; i < plan->sites->len; i++)
+        if (tlu_results_tally(results, i)->max_error > tlu_results_tally(results, worst)->max_error)
+            worst = i;
+    const TluSite *site = tlu_plan_site(plan, worst);
+    uint64_t error = tlu_results_tally(results, worst)->max_error;
+    TluRange output = tlu_site_output(site);
+    if (error)
+        g_string_append_printf(
+            line, "; the largest error is %s, in '%s', whose output spans %" PRId64 "..%" PRId64,
+            tlu_count_of(error, "step").text, site->name, output.lo, output.hi);
+    else
+        g_string_append(line, "; there is no rounding error");
+}
+
+static void append_gaps(GString *line, const TluPlan *plan, const TluTally *total) {
+    g_string_append(line, ". Not established: ");
+    if (tlu_plan_assumed(plan))
+        g_string_append_printf(line, "inputs outside the assumed ranges of %s; ",
+                               tlu_count_of(tlu_plan_assumed(plan), "site").text);
+    if (total->faults[TLU_UNDEFINED])
+        g_string_append_printf(line, "%s; ",
+                               tlu_count_of(total->faults[TLU_UNDEFINED], "undefined point").text);
+    if (total->faults[TLU_OVERFLOW])
+        g_string_append_printf(line, "%s; ",
+                               tlu_count_of(total->faults[TLU_OVERFLOW], "overflowing point").text);
+    if (plan->skipped->len)
+        g_string_append_printf(line, "%s; ", tlu_count_of(plan->skipped->len, "skipped node").text);
+    g_string_append(line, "how errors add up from site to site.");
+}
+
+// Returns whether there were any.
+static bool print_failures(FILE *stream, const TluPlan *plan, const TluResults *results) {
+    g_autoptr(GPtrArray) failures = tlu_failures(plan, results);
+    for (guint i = 0; i < failures->len; i++)
+        tlu_print(stream, "failed: %s", (char *)failures->pdata[i]);
+    return failures->len > 0;
+}
+
+void tlu_print_verdict(FILE *stream, const TluPlan *plan, const TluResults *results) {
+    TluTally total = tlu_results_total(results);
+    g_autoptr(GString) line = g_string_new(print_failures(stream, plan, results) ? "FAIL" : "PASS");
+    g_string_append_printf(
+        line, ": checked %s, and %s of %s on %s domains",
+        tlu_count_of(plan->tables->len, "table").text, tlu_count_of(total.points, "point").text,
+        tlu_count_of(plan->sites->len, "site").text, tlu_plan_assumed(plan) ? "assumed" : "proved");
+    append_error(line, plan, results);
+    append_gaps(line, plan, &total);
+    tlu_print(stream, "%s", line->str);
+    tlu_tally_clear(&total);
+}
+
+void tlu_print_outlook(FILE *stream, const TluPlan *plan, const TluNeeds *total) {
+    print_failures(stream, plan, NULL);
+    tlu_print(stream,
+              "PLAN: %s with %s on %s domains, in at most %s (%s); %s. Nothing is built or "
+              "checked yet.",
+              tlu_count_of(plan->sites->len, "site").text,
+              tlu_count_of(tlu_plan_points(plan), "point").text,
+              tlu_plan_assumed(plan) ? "assumed" : "proved",
+              tlu_count_of(total->tables, "table").text, tlu_bytes(total->bytes).text,
+              tlu_count_of(plan->skipped->len, "skipped node").text);
+}

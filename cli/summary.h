@@ -1,0 +1,24 @@
+// A plan and its results as text.
+#pragma once
+
+#include <stdio.h>
+
+#include "verify/results.h"
+
+// What a site may need at most, as planning knows it: equal tables are found only by building them.
+typedef struct {
+    uint64_t tables, bytes;
+} TluNeeds;
+
+// One for each site, and then their sum. A recipe counts in the sum only once. The caller frees it.
+TluNeeds *tlu_plan_needs(const TluPlan *plan);
+
+// The table of sites, then the skipped nodes and the edges. Give either `results` or `needs`.
+void tlu_print_sites(FILE *stream, const TluPlan *plan, const TluResults *results,
+                     const TluNeeds *needs);
+
+// Each reason to fail, then one line on what was and was not established.
+void tlu_print_verdict(FILE *stream, const TluPlan *plan, const TluResults *results);
+
+// The like, before anything is built.
+void tlu_print_outlook(FILE *stream, const TluPlan *plan, const TluNeeds *total);

@@ -1,0 +1,101 @@
+#include "io/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool check_regular(const char *path, const struct stat *status, GError **error) {
+    return S_ISREG(status->st_mode) ||
+           tlu_bad_input(error, "'%s' is %s; name a regular file", path,
+                         S_ISDIR(status->st_mode) ? "a folder" : "a device or a pipe");
+}
+
+GBytes *tlu_file_map(const char *path, GError **error) {
+    struct stat status;
+    if (stat(path, &status) != 0 || access(path, R_OK) != 0) {
+        tlu_file_error(error, errno, "read", path);
+        return NULL;
+    }
+    g_autoptr(GMappedFile) file =
+        check_regular(path, &status, error) ? g_mapped_file_new(path, false, error) : NULL;
+    return file ? g_mapped_file_get_bytes(file) : NULL;
+}
+
+const char *tlu_file_guess(GBytes *contents) {
+    static const struct {
+        size_t offset;
+        const char *magic, *kind;
+    } KINDS[] = {
+        {0, "version https://git-lfs", "a Git LFS pointer; fetch the file with `git lfs pull`"},
+        {4, "TFL3", "a TFLite model; convert it with tf2onnx"},
+        {0, "PK\3\4", "a zip archive, as PyTorch and Keras save; export the model to ONNX"},
+        {0, "\x89HDF", "an HDF5 file; `verify` and `inspect` take artifacts"},
+    };
+    gsize size;
+    const char *data = g_bytes_get_data(contents, &size);
+    for (size_t i = 0; i < G_N_ELEMENTS(KINDS); i++)
+        if (size >= KINDS[i].offset + strlen(KINDS[i].magic) &&
+            memcmp(data + KINDS[i].offset, KINDS[i].magic, strlen(KINDS[i].magic)) == 0)
+            return KINDS[i].kind;
+    return size ? NULL : "empty";
+}
+
+bool tlu_output_check(const char *path, const char *input, GError **error) {
+    struct stat status, other;
+    if (!*path || g_str_has_suffix(path, "/"))
+        return tlu_bad_input(error, "the output '%s' is not the name of a file", path);
+    if (stat(path, &status) != 0)
+        return errno == ENOENT || tlu_file_error(error, errno, "write", path);
+    if (stat(input, &other) == 0 && status.st_dev == other.st_dev && status.st_ino == other.st_ino)
+        return tlu_bad_input(error, "the output '%s' is also the input; name another file", path);
+    return check_regular(path, &status, error);
+}
+
+TluDraft *tlu_draft_new(const char *target, GError **error) {
+    g_autoptr(TluDraft) draft = g_new0(TluDraft, 1);
+    g_autofree char *resolved = realpath(target, NULL); // so that a link stays a link
+    draft->target = g_strdup(resolved ? resolved : target);
+    g_autofree char *folder = g_path_get_dirname(draft->target);
+    g_autofree char *path = g_build_filename(folder, ".tluforge-XXXXXX", NULL);
+    draft->descriptor = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0666);
+    if (draft->descriptor < 0) {
+        tlu_file_error(error, errno, "write", target);
+        return NULL;
+    }
+    draft->path = g_steal_pointer(&path);
+    return g_steal_pointer(&draft);
+}
+
+void tlu_draft_unlink(TluDraft *draft) {
+    if (draft->path)
+        unlink(draft->path);
+    g_clear_pointer(&draft->path, g_free);
+}
+
+void tlu_draft_free(TluDraft *draft) {
+    if (!draft)
+        return;
+    tlu_draft_unlink(draft);
+    if (draft->descriptor >= 0)
+        close(draft->descriptor);
+    g_free(draft->target);
+    g_free(draft);
+}
+
+bool tlu_draft_commit(TluDraft *draft, GError **error) {
+    if (fsync(draft->descriptor) != 0 || rename(draft->path, draft->target) != 0)
+        return tlu_file_error(error, errno, "write", draft->target);
+    g_clear_pointer(&draft->path, g_free);
+    // Not every file system can flush a folder, and the file is in place whether or not it does.
+    g_autofree char *folder = g_path_get_dirname(draft->target);
+    int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (descriptor >= 0) {
+        fsync(descriptor);
+        close(descriptor);
+    }
+    return true;
+}

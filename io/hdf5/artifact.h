@@ -1,0 +1,24 @@
+// The artifact: one HDF5 file with a plan, its tables and its results.
+#pragma once
+
+#include "io/shelf.h"
+#include "verify/results.h"
+
+// Replaces `path` with the whole artifact, or leaves it as it was.
+bool tlu_artifact_write(const char *path, const TluPlan *plan, const TluResults *results,
+                        TluShelf *tables, GError **error);
+
+typedef struct TluArtifact TluArtifact;
+
+// Reads all but the tables, and fails unless what it read is safe to verify.
+TluArtifact *tlu_artifact_open(const char *path, GError **error);
+void tlu_artifact_free(TluArtifact *artifact);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluArtifact, tlu_artifact_free)
+
+// These belong to the artifact.
+TluPlan *tlu_artifact_plan(const TluArtifact *artifact);
+const TluResults *tlu_artifact_results(const TluArtifact *artifact);
+TluShelf *tlu_artifact_shelf(TluArtifact *artifact);
+
+// The dataset that holds a table, and its row there.
+const char *tlu_artifact_place(const TluArtifact *artifact, uint32_t table, uint64_t *row);

@@ -1,0 +1,310 @@
+#include <inttypes.h>
+
+#include "io/file.h"
+#include "io/hdf5/artifact.h"
+#include "io/hdf5/schema.h"
+
+// A dataset of tables.
+typedef struct {
+    hid_t dataset, space;
+    TluType type;
+    hsize_t dims[2];
+} Pool;
+
+struct TluArtifact {
+    TluShelf shelf;
+    const char *path;
+    hid_t file;
+    TluPlan *plan;
+    TluResults *results;
+    const TluTableRow *index;
+    GHashTable *pools; // by name
+    GByteArray *table;
+};
+
+// A dataset that all sites share.
+typedef struct {
+    uint8_t *data;
+    size_t count, row_size;
+} Rows;
+
+static bool load(const TluArtifact *self, const TluSchema *schema, Rows *rows, GError **error) {
+    rows->row_size = schema->row_size;
+    rows->data = tlu_records_read(self->file, schema, self->plan->arena, &rows->count, error);
+    return rows->data != NULL;
+}
+
+static bool load_into(const TluArtifact *self, const TluSchema *schema, GArray *list,
+                      GError **error) {
+    Rows rows;
+    return load(self, schema, &rows, error) &&
+           g_array_append_vals(list, rows.data, (guint)rows.count);
+}
+
+// NULL unless all the rows are there.
+static void *share(const Rows *rows, uint64_t first, uint64_t count) {
+    return first <= rows->count && count <= rows->count - first
+               ? rows->data + first * rows->row_size
+               : NULL;
+}
+
+static bool read_hash(const TluArtifact *self, const char *name, TluHash *hash, GError **error) {
+    const char *text = tlu_attribute_read_text(self->file, name, self->plan->arena);
+    return (text && tlu_hash_parse(text, hash)) ||
+           tlu_bad_input(error, "its attribute '%s' is missing or no SHA-256", name);
+}
+
+static bool read_settings(TluArtifact *self, GError **error) {
+    Rows rows, dimensions, assumptions;
+    if (!load(self, &TLU_SETTINGS_ROWS, &rows, error) ||
+        !load(self, &TLU_DIMENSION_ROWS, &dimensions, error) ||
+        !load(self, &TLU_ASSUMPTION_ROWS, &assumptions, error))
+        return false;
+    const TluSettingsRow *row = share(&rows, 0, 1);
+    if (!row || row->keep_bits < 1 || row->keep_bits > TLU_MAX_KEEP_BITS ||
+        row->max_index_bits < 1 || row->max_index_bits > TLU_MAX_INDEX_BITS)
+        return tlu_bad_input(error, "its settings are out of range");
+    self->plan->settings =
+        (TluSettings){{row->keep_bits, row->max_index_bits, row->rounding, row->protects},
+                      row->fuses,
+                      row->policy,
+                      (TluDimension *)dimensions.data,
+                      (TluAssumption *)assumptions.data,
+                      dimensions.count,
+                      assumptions.count};
+    return read_hash(self, "model_sha256", &self->plan->model_sha256, error);
+}
+
+static void close_pool(void *data) {
+    Pool *pool = data;
+    H5Sclose(pool->space);
+    H5Dclose(pool->dataset);
+    g_free(pool);
+}
+
+// Its type is unknown if it is no dataset of tables.
+static const Pool *open_pool(TluArtifact *self, const char *name) {
+    Pool *pool = g_hash_table_lookup(self->pools, name);
+    if (pool)
+        return pool;
+    pool = g_new0(Pool, 1);
+    g_hash_table_insert(self->pools, (char *)name, pool);
+    pool->dataset = H5Dopen2(self->file, name, H5P_DEFAULT);
+    pool->space = H5Dget_space(pool->dataset);
+    g_auto(TluHandle) type = H5Dget_type(pool->dataset);
+    if (H5Sget_simple_extent_ndims(pool->space) != 2)
+        return pool;
+    H5Sget_simple_extent_dims(pool->space, pool->dims, NULL);
+    for (const TluType *candidate = TLU_TABLE_TYPES; *candidate; candidate++)
+        if (H5Tequal(type, tlu_hdf5_table_type(*candidate)) > 0 &&
+            pool->dims[1] <= 1 << TLU_MAX_INDEX_BITS)
+            pool->type = *candidate;
+    return pool;
+}
+
+static bool read_table_index(TluArtifact *self, GError **error) {
+    Rows rows;
+    if (!load(self, &TLU_TABLE_ROWS, &rows, error))
+        return false;
+    self->index = (TluTableRow *)rows.data;
+    for (size_t i = 0; i < rows.count; i++) {
+        const Pool *pool = open_pool(self, self->index[i].dataset);
+        if (!pool->type || self->index[i].row >= pool->dims[0])
+            return tlu_bad_input(error, "table %zu is not where its index says", i);
+        TluStored table = {self->index[i].hash, pool->type, (uint32_t)pool->dims[1], i};
+        g_array_append_val(self->plan->tables, table);
+    }
+    return true;
+}
+
+static bool is_range(int64_t lo, int64_t hi) {
+    return lo <= hi && tlu_is_defined((double)lo) && tlu_is_defined((double)hi);
+}
+
+static bool check_cell(const TluPlan *plan, const TluSite *site, const TluCell *cell,
+                       GError **error) {
+    TluIndexing indexing = tlu_site_indexing(site);
+    int64_t reach = tlu_indexing_reach(&indexing);
+    for (uint32_t k = 0; k < TLU_MAX_INPUTS; k++)
+        if (!is_range(cell->lo[k], cell->hi[k]) ||
+            MAX(-cell->lo[k], cell->hi[k]) > (k < indexing.count ? reach : 0))
+            return tlu_bad_input(error, "its domain is empty, or wider than its index rule allows");
+    if (!is_range(cell->output.lo, cell->output.hi))
+        return tlu_bad_input(error, "its output interval is empty or beyond 2^53");
+    return (cell->table < plan->tables->len &&
+            tlu_plan_table(plan, cell->table)->entries == tlu_indexing_entries(&indexing)) ||
+           tlu_bad_input(error, "it has no table of the size that its index rule needs");
+}
+
+static bool is_well_formed(const TluSite *site) {
+    int index_bits = 0;
+    for (uint32_t k = 0; k < site->program.inputs; k++) {
+        TluIndexRule rule = site->inputs[k].rule;
+        index_bits += rule.bits;
+        if (rule.bits < 1 || rule.bits + rule.shift > 56)
+            return false;
+    }
+    return site->program.code && site->cells && site->params && site->cell_count > 0 &&
+           index_bits > 0 && index_bits <= TLU_MAX_INDEX_BITS && site->cell_shape.rank >= 0 &&
+           site->cell_shape.rank <= TLU_MAX_RANK &&
+           tlu_shape_count(&site->cell_shape) == site->cell_count;
+}
+
+static bool check_site(const TluPlan *plan, TluSite *site, GError **error) {
+    if (!is_well_formed(site))
+        return tlu_bad_input(error, "site '%s' is malformed", site->name);
+    if (!tlu_program_check(&site->program, error)) {
+        g_prefix_error(error, "site '%s': ", site->name);
+        return false;
+    }
+    for (uint32_t i = 0; i < site->cell_count; i++)
+        if (!check_cell(plan, site, &site->cells[i], error))
+            return tlu_site_blame(site, i, error);
+    for (uint32_t k = 0; k < site->program.inputs; k++)
+        site->inputs[k].domain = tlu_site_domain(site, k);
+    return true;
+}
+
+static bool read_sites(TluArtifact *self, GError **error) {
+    Rows sites, inputs, code, cells, params;
+    if (!load(self, &TLU_SITE_ROWS, &sites, error) ||
+        !load(self, &TLU_INPUT_ROWS, &inputs, error) || !load(self, &TLU_CODE_ROWS, &code, error) ||
+        !load(self, &TLU_CELL_ROWS, &cells, error) || !load(self, &TLU_PARAM_ROWS, &params, error))
+        return false;
+    for (size_t i = 0; i < sites.count; i++) {
+        const TluSiteRow *row = share(&sites, i, 1);
+        TluSite site = row->site;
+        const TluSiteInput *own = share(&inputs, row->first_input, site.program.inputs);
+        if (!own || site.program.inputs > TLU_MAX_INPUTS)
+            site.program.inputs = 0;
+        for (uint32_t k = 0; k < site.program.inputs; k++)
+            site.inputs[k] = own[k];
+        site.program.code = share(&code, row->first_instruction, site.program.length);
+        site.cells = share(&cells, row->first_cell, site.cell_count);
+        site.params =
+            share(&params, row->first_param, (uint64_t)site.cell_count * site.program.params);
+        if (!check_site(self->plan, &site, error))
+            return false;
+        g_array_append_val(self->plan->sites, site);
+    }
+    return (sites.count && tlu_plan_points(self->plan) <= TLU_MAX_POINTS) ||
+           tlu_bad_input(error, "it has no site, or more than 2^62 points");
+}
+
+static bool read_results(TluArtifact *self, GError **error) {
+    Rows rows, bins;
+    guint sites = self->plan->sites->len;
+    self->results = tlu_results_new(sites);
+    if (!load(self, &TLU_RESULT_ROWS, &rows, error) ||
+        !load(self, &TLU_HISTOGRAM_ROWS, &bins, error) ||
+        !load_into(self, &TLU_DAMAGE_ROWS, self->results->damage, error))
+        return false;
+    for (guint i = 0; i < sites; i++) {
+        TluResultRow *row = share(&rows, i, 1);
+        if (row)
+            row->tally.histogram = share(&bins, row->first_bin, row->tally.bins);
+        if (!row || !row->tally.histogram)
+            return tlu_bad_input(error, "site '%s' has no results",
+                                 tlu_plan_site(self->plan, i)->name);
+        tlu_tally_merge(tlu_results_tally(self->results, i), &row->tally);
+    }
+    for (guint i = 0; i < self->results->damage->len; i++) {
+        const TluDamage *damage = &g_array_index(self->results->damage, TluDamage, i);
+        if (damage->place.site >= sites || damage->table >= self->plan->tables->len)
+            return tlu_bad_input(error,
+                                 "it records a wrong entry in a site or table that it lacks");
+    }
+    return read_hash(self, "digest", &self->results->digest, error);
+}
+
+static bool fetch(TluShelf *shelf, const TluStored *table, TluPacked *packed, GError **error) {
+    TluArtifact *self = (TluArtifact *)shelf;
+    const TluTableRow *place = &self->index[table->place];
+    const Pool *pool = open_pool(self, place->dataset);
+    hsize_t extent[] = {1, table->entries};
+    size_t size = table->entries * tlu_type_size(table->type);
+    g_auto(TluHandle) memory = H5Screate_simple(2, extent, NULL);
+    g_byte_array_set_size(self->table, (guint)size);
+    H5Sselect_hyperslab(pool->space, H5S_SELECT_SET, (hsize_t[]){place->row, 0}, NULL, extent,
+                        NULL);
+    *packed = (TluPacked){table->type, table->entries, false, size, self->table->data};
+    return H5Dread(pool->dataset, tlu_hdf5_table_type(table->type), memory, pool->space,
+                   H5P_DEFAULT, self->table->data) >= 0 ||
+           tlu_bad_input(error,
+                         "%s is damaged: row %" PRIu64 " of %s is unreadable; compile it again",
+                         self->path, place->row, place->dataset);
+}
+
+static bool open_file(TluArtifact *self, GError **error) {
+    g_autoptr(GBytes) contents = tlu_file_map(self->path, error);
+    if (!contents)
+        return false;
+    tlu_hdf5_start();
+    if (H5Fis_hdf5(self->path) <= 0)
+        return tlu_bad_input(error, "%s is %s; `tluforge compile` makes an artifact from a model",
+                             self->path, g_bytes_get_size(contents) ? "not an HDF5 file" : "empty");
+    g_auto(TluHandle) access = tlu_hdf5_access();
+    H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_LATEST);
+    self->file = H5Fopen(self->path, H5F_ACC_RDONLY, access);
+    if (self->file < 0)
+        return tlu_bad_input(error, "%s is cut short or damaged; compile it again", self->path);
+    int version = 0;
+    if (g_strcmp0(tlu_attribute_read_text(self->file, "format", self->plan->arena), TLU_FORMAT) !=
+            0 ||
+        !tlu_attribute_read(self->file, "format_version", H5T_NATIVE_INT, &version) || version < 1)
+        return tlu_bad_input(error, "%s is an HDF5 file, but no artifact of tluforge", self->path);
+    return version <= TLU_FORMAT_VERSION ||
+           tlu_bad_input(error,
+                         "%s has format version %d, and this tluforge reads up to %d; upgrade it",
+                         self->path, version, TLU_FORMAT_VERSION);
+}
+
+TluArtifact *tlu_artifact_open(const char *path, GError **error) {
+    g_autoptr(TluArtifact) self = g_new(TluArtifact, 1);
+    *self = (TluArtifact){
+        .shelf = {fetch},
+        .file = H5I_INVALID_HID,
+        .plan = tlu_plan_new(&TLU_DEFAULT_SETTINGS),
+        .pools = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, close_pool),
+        .table = g_byte_array_new(),
+    };
+    self->path = tlu_arena_printf(self->plan->arena, "%s", path);
+    if (!open_file(self, error))
+        return NULL;
+    if (read_settings(self, error) && read_table_index(self, error) && read_sites(self, error) &&
+        read_results(self, error) &&
+        load_into(self, &TLU_SKIPPED_ROWS, self->plan->skipped, error) &&
+        load_into(self, &TLU_EDGE_ROWS, self->plan->edges, error))
+        return g_steal_pointer(&self);
+    g_prefix_error(error, "%s is damaged, and must be compiled again: ", path);
+    return NULL;
+}
+
+void tlu_artifact_free(TluArtifact *artifact) {
+    if (!artifact)
+        return;
+    g_hash_table_unref(artifact->pools);
+    if (artifact->file >= 0)
+        H5Fclose(artifact->file);
+    g_byte_array_unref(artifact->table);
+    tlu_results_free(artifact->results);
+    tlu_plan_free(artifact->plan);
+    g_free(artifact);
+}
+
+TluPlan *tlu_artifact_plan(const TluArtifact *artifact) {
+    return artifact->plan;
+}
+
+const TluResults *tlu_artifact_results(const TluArtifact *artifact) {
+    return artifact->results;
+}
+
+TluShelf *tlu_artifact_shelf(TluArtifact *artifact) {
+    return &artifact->shelf;
+}
+
+const char *tlu_artifact_place(const TluArtifact *artifact, uint32_t table, uint64_t *row) {
+    *row = artifact->index[table].row;
+    return artifact->index[table].dataset;
+}

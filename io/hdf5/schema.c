@@ -1,0 +1,172 @@
+#include "io/hdf5/schema.h"
+
+static const char *rounding_label(int value) {
+    return value <= TLU_APPROXIMATE ? TLU_ROUNDINGS[value] : NULL;
+}
+
+static const char *bias_label(int value) {
+    return value <= TLU_BIAS_OFFSET ? TLU_BIASES[value] : NULL;
+}
+
+static const char *op_label(int value) {
+    return value < TLU_PRIMITIVES ? tlu_primitive_name(value) : NULL;
+}
+
+static const char *precision_label(int value) {
+    return value < TLU_PRECISIONS ? tlu_precision_name(value) : NULL;
+}
+
+hid_t tlu_hdf5_table_type(TluType type) {
+    switch (type) {
+    case TLU_INT8: return H5T_STD_I8LE;
+    case TLU_UINT8: return H5T_STD_U8LE;
+    case TLU_INT16: return H5T_STD_I16LE;
+    case TLU_UINT16: return H5T_STD_U16LE;
+    case TLU_INT32: return H5T_STD_I32LE;
+    case TLU_UINT32: return H5T_STD_U32LE;
+    default: return H5T_STD_I64LE;
+    }
+}
+
+// Each list of columns speaks of the type that ROW then names.
+#define ARRAY(name, member, kind, count)                                                           \
+    { name, offsetof(ROW, member), TLU_COLUMN_##kind, count, NULL }
+#define COLUMN(name, member, kind) ARRAY(name, member, kind, 0)
+#define ENUM(name, member, label)                                                                  \
+    { name, offsetof(ROW, member), TLU_COLUMN_ENUM, 0, label }
+#define SCHEMA(path, columns)                                                                      \
+    { path, sizeof(ROW), columns, G_N_ELEMENTS(columns) }
+
+#define ROW TluSettingsRow
+static const TluColumn SETTINGS[] = {
+    COLUMN("keep_bits", keep_bits, I32),
+    COLUMN("max_index_bits", max_index_bits, I32),
+    ENUM("rounding", rounding, rounding_label),
+    COLUMN("overflow_protection", protects, BOOL),
+    COLUMN("fuse", fuses, BOOL),
+    COLUMN("max_error", policy.max_error, I64),
+    COLUMN("allow_undefined", policy.allows_undefined, BOOL),
+    COLUMN("fail_on_skipped", policy.fails_on_skipped, BOOL),
+};
+const TluSchema TLU_SETTINGS_ROWS = SCHEMA("/settings", SETTINGS);
+#undef ROW
+
+#define ROW TluDimension
+static const TluColumn DIMENSIONS[] = {COLUMN("name", name, TEXT), COLUMN("extent", extent, I64)};
+const TluSchema TLU_DIMENSION_ROWS = SCHEMA("/dimensions", DIMENSIONS);
+#undef ROW
+
+#define ROW TluAssumption
+static const TluColumn ASSUMPTIONS[] = {
+    COLUMN("tensor", tensor, TEXT),
+    COLUMN("lo", lo, F64),
+    COLUMN("hi", hi, F64),
+};
+const TluSchema TLU_ASSUMPTION_ROWS = SCHEMA("/assumptions", ASSUMPTIONS);
+#undef ROW
+
+#define ROW TluSiteRow
+static const TluColumn SITES[] = {
+    COLUMN("name", site.name, TEXT),
+    COLUMN("ops", site.ops, TEXT),
+    COLUMN("instructions", site.program.length, U32),
+    COLUMN("inputs", site.program.inputs, U32),
+    COLUMN("params", site.program.params, U32),
+    COLUMN("cell_rank", site.cell_shape.rank, I32),
+    ARRAY("cell_shape", site.cell_shape.dims, I64, TLU_MAX_RANK),
+    COLUMN("cells", site.cell_count, U32),
+    COLUMN("first_input", first_input, U64),
+    COLUMN("first_instruction", first_instruction, U64),
+    COLUMN("first_cell", first_cell, U64),
+    COLUMN("first_param", first_param, U64),
+};
+const TluSchema TLU_SITE_ROWS = SCHEMA("/sites", SITES);
+#undef ROW
+
+#define ROW TluSiteInput
+static const TluColumn INPUTS[] = {
+    COLUMN("tensor", tensor, TEXT),
+    ENUM("rounding", rule.rounding, rounding_label),
+    COLUMN("lsbs_removed", rule.shift, U8),
+    COLUMN("index_bits", rule.bits, U8),
+    COLUMN("index_signed", rule.is_signed, BOOL),
+    ENUM("bias", bias, bias_label),
+    COLUMN("assumed", is_assumed, BOOL),
+    COLUMN("proved_width", proved_width, U8),
+};
+const TluSchema TLU_INPUT_ROWS = SCHEMA("/inputs", INPUTS);
+#undef ROW
+
+#define ROW TluInstruction
+static const TluColumn CODE[] = {
+    ENUM("op", op, op_label),
+    ENUM("precision", precision, precision_label),
+    ARRAY("operands", operands, U32, 3),
+    COLUMN("value", value, F64),
+};
+const TluSchema TLU_CODE_ROWS = SCHEMA("/code", CODE);
+#undef ROW
+
+#define ROW TluCell
+static const TluColumn CELLS[] = {
+    ARRAY("lo", lo, I64, TLU_MAX_INPUTS),
+    ARRAY("hi", hi, I64, TLU_MAX_INPUTS),
+    ARRAY("scale", scale, F64, TLU_MAX_INPUTS),
+    ARRAY("offset", offset, F64, TLU_MAX_INPUTS),
+    COLUMN("output_lo", output.lo, I64),
+    COLUMN("output_hi", output.hi, I64),
+    COLUMN("table", table, U32),
+};
+const TluSchema TLU_CELL_ROWS = SCHEMA("/cells", CELLS);
+#undef ROW
+
+#define ROW TluTableRow
+static const TluColumn TABLES[] = {
+    ARRAY("dataset", dataset, CHARS, TLU_DATASET_NAME),
+    COLUMN("row", row, U64),
+    ARRAY("sha256", hash, U8, sizeof(TluHash)),
+};
+const TluSchema TLU_TABLE_ROWS = SCHEMA("/table_index", TABLES);
+#undef ROW
+
+#define ROW TluResultRow
+#define WITNESS(name, member)                                                                      \
+    COLUMN(name "_cell", member.cell, U32),                                                        \
+        ARRAY(name "_input", member.input, I64, TLU_MAX_INPUTS),                                   \
+        COLUMN(name "_expected", member.expected, I64), COLUMN(name "_got", member.got, I64)
+static const TluColumn RESULTS[] = {
+    COLUMN("points", tally.points, U64),
+    COLUMN("max_error", tally.max_error, U64),
+    COLUMN("overflows", tally.faults[TLU_OVERFLOW], U64),
+    COLUMN("undefined", tally.faults[TLU_UNDEFINED], U64),
+    COLUMN("escapes", tally.faults[TLU_ESCAPE], U64),
+    WITNESS("worst", tally.worst),
+    WITNESS("overflow", tally.first[TLU_OVERFLOW]),
+    WITNESS("undefined", tally.first[TLU_UNDEFINED]),
+    WITNESS("escape", tally.first[TLU_ESCAPE]),
+    COLUMN("bins", tally.bins, U32),
+    COLUMN("first_bin", first_bin, U64),
+};
+const TluSchema TLU_RESULT_ROWS = SCHEMA("/results", RESULTS);
+#undef ROW
+
+#define ROW TluDamage
+static const TluColumn DAMAGE[] = {
+    COLUMN("table", table, U32),       COLUMN("count", count, U32),
+    COLUMN("site", place.site, U32),   COLUMN("cell", place.cell, U32),
+    COLUMN("entry", first.entry, U32), COLUMN("expected", first.expected, I64),
+    COLUMN("got", first.got, I64),
+};
+const TluSchema TLU_DAMAGE_ROWS = SCHEMA("/wrong_entries", DAMAGE);
+#undef ROW
+
+#define ROW TluRemark
+static const TluColumn REMARKS[] = {COLUMN("node", node, TEXT), COLUMN("reason", reason, TEXT)};
+const TluSchema TLU_SKIPPED_ROWS = SCHEMA("/skipped", REMARKS);
+const TluSchema TLU_EDGE_ROWS = SCHEMA("/edges", REMARKS);
+#undef ROW
+
+const TluSchema TLU_PARAM_ROWS = {"/params", sizeof(double), &(TluColumn){.kind = TLU_COLUMN_F64},
+                                  1};
+const TluSchema TLU_HISTOGRAM_ROWS = {"/histograms", sizeof(uint64_t),
+                                      &(TluColumn){.kind = TLU_COLUMN_U64}, 1};

@@ -1,0 +1,139 @@
+#include <errno.h>
+
+#include "io/file.h"
+#include "io/hdf5/artifact.h"
+#include "io/hdf5/schema.h"
+#include "verify/verdict.h"
+
+static bool write_header(hid_t file, const TluPlan *plan, const TluResults *results) {
+    g_autoptr(GPtrArray) failures = tlu_failures(plan, results);
+    return tlu_attribute_write_text(file, "format", TLU_FORMAT) &&
+           tlu_attribute_write(file, "format_version", H5T_NATIVE_INT,
+                               &(int){TLU_FORMAT_VERSION}) &&
+           tlu_attribute_write_text(file, "verdict", failures->len ? "fail" : "pass") &&
+           tlu_attribute_write_text(file, "digest", tlu_hash_text(&results->digest).text) &&
+           tlu_attribute_write_text(file, "model_sha256", tlu_hash_text(&plan->model_sha256).text);
+}
+
+static bool write_settings(hid_t file, const TluSettings *settings) {
+    const TluIndexOptions *index = &settings->index;
+    TluSettingsRow row = {index->keep_bits, index->max_index_bits, index->rounding,
+                          index->protects,  settings->fuses,       settings->policy};
+    return tlu_records_write(file, &TLU_SETTINGS_ROWS, &row, 1) &&
+           tlu_records_write(file, &TLU_DIMENSION_ROWS, settings->dimensions,
+                             settings->dimension_count) &&
+           tlu_records_write(file, &TLU_ASSUMPTION_ROWS, settings->assumptions,
+                             settings->assumption_count);
+}
+
+static GArray *new_rows(const TluSchema *schema) {
+    return g_array_new(false, false, (guint)schema->row_size);
+}
+
+static bool write_rows(hid_t file, const TluSchema *schema, const GArray *rows) {
+    return tlu_records_write(file, schema, rows->data, rows->len);
+}
+
+static bool write_sites(hid_t file, const TluPlan *plan) {
+    g_autoptr(GArray) sites = new_rows(&TLU_SITE_ROWS), inputs = new_rows(&TLU_INPUT_ROWS);
+    g_autoptr(GArray) code = new_rows(&TLU_CODE_ROWS), cells = new_rows(&TLU_CELL_ROWS);
+    g_autoptr(GArray) params = new_rows(&TLU_PARAM_ROWS);
+    for (guint i = 0; i < plan->sites->len; i++) {
+        const TluSite *site = tlu_plan_site(plan, i);
+        TluSiteRow row = {*site, inputs->len, code->len, cells->len, params->len};
+        for (int axis = site->cell_shape.rank; axis < TLU_MAX_RANK; axis++)
+            row.site.cell_shape.dims[axis] = 0;
+        g_array_append_val(sites, row);
+        g_array_append_vals(inputs, site->inputs, site->program.inputs);
+        g_array_append_vals(code, site->program.code, site->program.length);
+        g_array_append_vals(cells, site->cells, site->cell_count);
+        g_array_append_vals(params, site->params, site->cell_count * site->program.params);
+    }
+    return write_rows(file, &TLU_SITE_ROWS, sites) && write_rows(file, &TLU_INPUT_ROWS, inputs) &&
+           write_rows(file, &TLU_CODE_ROWS, code) && write_rows(file, &TLU_CELL_ROWS, cells) &&
+           write_rows(file, &TLU_PARAM_ROWS, params) &&
+           write_rows(file, &TLU_SKIPPED_ROWS, plan->skipped) &&
+           write_rows(file, &TLU_EDGE_ROWS, plan->edges);
+}
+
+static bool write_results(hid_t file, const TluResults *results) {
+    g_autoptr(GArray) rows = new_rows(&TLU_RESULT_ROWS), bins = new_rows(&TLU_HISTOGRAM_ROWS);
+    for (guint i = 0; i < results->tallies->len; i++) {
+        TluResultRow row = {*tlu_results_tally(results, i), bins->len};
+        g_array_append_val(rows, row);
+        g_array_append_vals(bins, row.tally.histogram, row.tally.bins);
+    }
+    return write_rows(file, &TLU_RESULT_ROWS, rows) &&
+           write_rows(file, &TLU_HISTOGRAM_ROWS, bins) &&
+           write_rows(file, &TLU_DAMAGE_ROWS, results->damage);
+}
+
+// A chunk a row, so that the workers' compressed bytes go in as they are.
+static hid_t create_pool(hid_t file, const char *name, const TluStored *like, size_t rows) {
+    g_auto(TluHandle) space = H5Screate_simple(2, (hsize_t[]){rows, like->entries}, NULL);
+    g_auto(TluHandle) creation = tlu_hdf5_timeless(H5P_DATASET_CREATE);
+    H5Pset_chunk(creation, 2, (hsize_t[]){1, like->entries});
+    H5Pset_shuffle(creation);
+    H5Pset_deflate(creation, TLU_DEFLATE_LEVEL);
+    return H5Dcreate2(file, name, tlu_hdf5_table_type(like->type), space, H5P_DEFAULT, creation,
+                      H5P_DEFAULT);
+}
+
+// Pools table `first` with all the later ones of its type and size.
+static bool write_pool(hid_t file, const TluPlan *plan, TluShelf *shelf, guint first,
+                       TluTableRow *index, GError **error) {
+    const TluStored *like = tlu_plan_table(plan, first);
+    g_autoptr(GArray) members = g_array_new(false, false, sizeof(guint));
+    for (guint i = first; i < plan->tables->len; i++)
+        if (tlu_plan_table(plan, i)->type == like->type &&
+            tlu_plan_table(plan, i)->entries == like->entries)
+            g_array_append_val(members, i);
+
+    TluTableRow row = {0};
+    g_snprintf(row.dataset, sizeof row.dataset, "/tables/%sx%u", tlu_type_name(like->type),
+               like->entries);
+    hid_t pool = create_pool(file, row.dataset, like, members->len);
+    bool is_written = true;
+    for (; is_written && row.row < members->len; row.row++) {
+        guint table = g_array_index(members, guint, row.row);
+        TluPacked packed;
+        row.hash = tlu_plan_table(plan, table)->hash;
+        index[table] = row;
+        is_written = shelf->fetch(shelf, tlu_plan_table(plan, table), &packed, error) &&
+                     H5Dwrite_chunk(pool, H5P_DEFAULT, 0, (hsize_t[]){row.row, 0}, packed.size,
+                                    packed.bytes) >= 0;
+    }
+    return H5Dclose(pool) >= 0 && is_written;
+}
+
+static bool write_tables(hid_t file, const TluPlan *plan, TluShelf *shelf, GError **error) {
+    g_autofree TluTableRow *index = g_new0(TluTableRow, plan->tables->len);
+    g_auto(TluHandle) creation = tlu_hdf5_timeless(H5P_GROUP_CREATE);
+    if (H5Gclose(H5Gcreate2(file, "/tables", H5P_DEFAULT, creation, H5P_DEFAULT)) < 0)
+        return false;
+    for (guint i = 0; i < plan->tables->len; i++)
+        if (!*index[i].dataset && !write_pool(file, plan, shelf, i, index, error))
+            return false;
+    return tlu_records_write(file, &TLU_TABLE_ROWS, index, plan->tables->len);
+}
+
+bool tlu_artifact_write(const char *path, const TluPlan *plan, const TluResults *results,
+                        TluShelf *tables, GError **error) {
+    g_autoptr(TluDraft) draft = tlu_draft_new(path, error);
+    if (!draft)
+        return false;
+    tlu_hdf5_start();
+    g_auto(TluHandle) creation = tlu_hdf5_timeless(H5P_FILE_CREATE), access = tlu_hdf5_access();
+    g_autoptr(GError) failure = NULL;
+    errno = 0;
+    hid_t file = H5Fcreate(draft->path, H5F_ACC_TRUNC, creation, access);
+    bool is_written = write_header(file, plan, results) && write_settings(file, &plan->settings) &&
+                      write_sites(file, plan) && write_results(file, results) &&
+                      write_tables(file, plan, tables, &failure);
+    if (H5Fclose(file) >= 0 && is_written)
+        return tlu_draft_commit(draft, error);
+    if (!failure) // HDF5 has no error codes, but leaves the system's in errno
+        return tlu_file_error(error, errno ? errno : EIO, "write", path);
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return false;
+}

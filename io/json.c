@@ -1,0 +1,183 @@
+#include "io/json.h"
+
+#include "verify/verdict.h"
+
+#define INTEGER(value) ((json_int_t)(value))
+
+json_t *tlu_json_text(const char *text) {
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    return json_string(valid);
+}
+
+static json_t *real(double value) {
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+static json_t *integers(const int64_t *values, size_t count) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_integer(values[i]));
+    return list;
+}
+
+static json_t *remarks(const GArray *given) {
+    json_t *list = json_array();
+    for (guint i = 0; i < given->len; i++) {
+        const TluRemark *remark = &g_array_index(given, TluRemark, i);
+        json_array_append_new(list,
+                              json_pack("{ss ss}", "node", remark->node, "reason", remark->reason));
+    }
+    return list;
+}
+
+static json_t *input_of(const TluSiteInput *input) {
+    return json_pack("{ss sI sI ss si so si si sb ss}", "tensor", input->tensor,       //
+                     "lo", INTEGER(input->domain.lo), "hi", INTEGER(input->domain.hi), //
+                     "basis", input->is_assumed ? "assumed" : "proved",                //
+                     "width", tlu_range_width(input->domain),                          //
+                     "proved_width",
+                     input->proved_width ? json_integer(input->proved_width) : json_null(), //
+                     "lsbs_removed", input->rule.shift,                                     //
+                     "index_bits", input->rule.bits,                                        //
+                     "index_signed", input->rule.is_signed,                                 //
+                     "bias", TLU_BIASES[input->bias]);
+}
+
+static json_t *witness_of(const TluSite *site, const TluWitness *witness, uint64_t count,
+                          bool has_values) {
+    if (!count)
+        return json_null();
+    json_t *object = json_pack("{sI so}", "cell", INTEGER(witness->cell), //
+                               "input", integers(witness->input, site->program.inputs));
+    if (has_values) {
+        json_object_set_new(object, "expected", json_integer(witness->expected));
+        json_object_set_new(object, "got", json_integer(witness->got));
+    }
+    return object;
+}
+
+static json_t *counts_of(const TluTally *tally) {
+    return json_pack("{sI sI sI sI sI so}", "inexact", INTEGER(tlu_tally_inexact(tally)), //
+                     "max_error", INTEGER(MIN(tally->max_error, INT64_MAX)),              //
+                     "overflows", INTEGER(tally->faults[TLU_OVERFLOW]),                   //
+                     "undefined", INTEGER(tally->faults[TLU_UNDEFINED]),                  //
+                     "escapes", INTEGER(tally->faults[TLU_ESCAPE]),                       //
+                     "histogram", integers((const int64_t *)tally->histogram, tally->bins));
+}
+
+static json_t *witnesses_of(const TluSite *site, const TluTally *tally) {
+    static const char *const KEYS[] = {"first_overflow", "first_undefined", "first_escape"};
+    json_t *object =
+        json_pack("{so}", "worst", witness_of(site, &tally->worst, tally->max_error, true));
+    for (int fault = 0; fault < TLU_FAULTS; fault++)
+        json_object_set_new(
+            object, KEYS[fault],
+            witness_of(site, &tally->first[fault], tally->faults[fault], fault == TLU_ESCAPE));
+    return object;
+}
+
+json_t *tlu_json_site(const TluPlan *plan, const TluResults *results, uint32_t number) {
+    const TluSite *site = tlu_plan_site(plan, number);
+    TluIndexing indexing = tlu_site_indexing(site);
+    TluRange output = tlu_site_output(site);
+    json_t *inputs = json_array();
+    for (uint32_t k = 0; k < site->program.inputs; k++)
+        json_array_append_new(inputs, input_of(&site->inputs[k]));
+    json_t *object =
+        json_pack("{ss ss ss sI so so s{sI sI} sI sI}", "name", site->name, "kind", "lookup", "ops",
+                  site->ops,                                                                    //
+                  "cells", INTEGER(site->cell_count),                                           //
+                  "cell_shape", integers(site->cell_shape.dims, (size_t)site->cell_shape.rank), //
+                  "inputs", inputs,                                                             //
+                  "output", "lo", INTEGER(output.lo), "hi", INTEGER(output.hi),                 //
+                  "entries", INTEGER(tlu_indexing_entries(&indexing)),                          //
+                  "points", INTEGER(tlu_site_points(site)));
+    if (results) {
+        json_object_set_new(object, "tables", json_integer(tlu_site_tables(site)));
+        json_object_update_new(object, counts_of(tlu_results_tally(results, number)));
+        json_object_update_new(object, witnesses_of(site, tlu_results_tally(results, number)));
+    }
+    return object;
+}
+
+static json_t *settings_of(const TluSettings *settings) {
+    const TluPolicy *policy = &settings->policy;
+    return json_pack("{si si ss sb sb so sb sb}", "keep_bits", settings->index.keep_bits, //
+                     "max_index_bits", settings->index.max_index_bits,                    //
+                     "rounding", TLU_ROUNDINGS[settings->index.rounding],                 //
+                     "overflow_protection", settings->index.protects,                     //
+                     "fuse", settings->fuses,                                             //
+                     "max_error",
+                     policy->max_error < 0 ? json_null() : json_integer(policy->max_error), //
+                     "allow_undefined", policy->allows_undefined,                           //
+                     "fail_on_skipped", policy->fails_on_skipped);
+}
+
+static json_t *damage_of(const TluPlan *plan, const GArray *damage) {
+    json_t *list = json_array();
+    for (guint i = 0; i < damage->len; i++) {
+        const TluDamage *it = &g_array_index(damage, TluDamage, i);
+        json_array_append_new(list, json_pack("{ss sI sI sI sI sI sI}",                          //
+                                              "site", tlu_plan_site(plan, it->place.site)->name, //
+                                              "cell", INTEGER(it->place.cell),                   //
+                                              "table", INTEGER(it->table),                       //
+                                              "entry", INTEGER(it->first.entry),                 //
+                                              "expected", INTEGER(it->first.expected),           //
+                                              "got", INTEGER(it->first.got),                     //
+                                              "count", INTEGER(it->count)));
+    }
+    return list;
+}
+
+static json_t *findings_of(const TluPlan *plan, const TluResults *results, bool passes) {
+    TluTally total = tlu_results_total(results);
+    json_t *object = json_pack("{ss ss sI sI sI so}", "verdict", passes ? "pass" : "fail",   //
+                               "digest", tlu_hash_text(&results->digest).text,               //
+                               "tables", INTEGER(plan->tables->len),                         //
+                               "table_bytes", INTEGER(tlu_plan_table_bytes(plan)),           //
+                               "wrong_entries", INTEGER(tlu_results_wrong_entries(results)), //
+                               "wrong", damage_of(plan, results->damage));
+    json_object_update_new(object, counts_of(&total));
+    tlu_tally_clear(&total);
+    return object;
+}
+
+json_t *tlu_json_plan(const TluPlan *plan, const TluResults *results) {
+    g_autoptr(GPtrArray) failures = tlu_failures(plan, results);
+    json_t *reasons = json_array(), *sites = json_array();
+    for (guint i = 0; i < failures->len; i++)
+        json_array_append_new(reasons, json_string(failures->pdata[i]));
+    for (guint i = 0; i < plan->sites->len; i++)
+        json_array_append_new(sites, tlu_json_site(plan, results, i));
+    json_t *document = results ? findings_of(plan, results, !failures->len) : json_object();
+    json_object_update_new(document,
+                           json_pack("{so ss sI ss so so so so}", "failures", reasons,        //
+                                     "basis", tlu_plan_assumed(plan) ? "assumed" : "proved",  //
+                                     "points", INTEGER(tlu_plan_points(plan)),                //
+                                     "model_sha256", tlu_hash_text(&plan->model_sha256).text, //
+                                     "settings", settings_of(&plan->settings),                //
+                                     "skipped", remarks(plan->skipped),                       //
+                                     "edges", remarks(plan->edges),                           //
+                                     "sites", sites));
+    return document;
+}
+
+json_t *tlu_json_cell(const TluSite *site, uint32_t number, const char *dataset, uint64_t row) {
+    const TluCell *cell = &site->cells[number];
+    json_t *inputs = json_array(), *params = json_array();
+    for (uint32_t k = 0; k < site->program.inputs; k++)
+        json_array_append_new(inputs,
+                              json_pack("{ss sI sI so so}", "tensor", site->inputs[k].tensor,   //
+                                        "lo", INTEGER(cell->lo[k]), "hi", INTEGER(cell->hi[k]), //
+                                        "scale", real(cell->scale[k]),                          //
+                                        "offset", real(cell->offset[k])));
+    for (uint32_t i = 0; i < site->program.params; i++)
+        json_array_append_new(params, real(tlu_site_params(site, number)[i]));
+    return json_pack("{ss sI so s{sI sI} so sI so sI}", "site", site->name, "cell",
+                     INTEGER(number),                                                          //
+                     "inputs", inputs,                                                         //
+                     "output", "lo", INTEGER(cell->output.lo), "hi", INTEGER(cell->output.hi), //
+                     "params", params,                                                         //
+                     "table", INTEGER(cell->table),                                            //
+                     "dataset", tlu_json_text(dataset), "row", INTEGER(row));
+}

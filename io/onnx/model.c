@@ -1,0 +1,264 @@
+#include "io/onnx/model.h"
+
+#include "io/file.h"
+#include "io/onnx/tensor.h"
+#include "io/onnx/values.h"
+#include "src/ops/infer.h"
+#include "src/partition/partition.h"
+
+// protobuf-c recurses with no limit of its own, but allocates at each level, so the allocator can
+// stop it. This much stack is over a hundred nested subgraphs.
+enum { MAX_PARSER_STACK = 1 << 20 };
+
+typedef struct {
+    TluArena *arena;
+    uintptr_t stack_base;
+    bool is_too_deep;
+} Parser;
+
+static void *parser_alloc(void *data, size_t size) {
+    Parser *parser = data;
+    parser->is_too_deep |=
+        parser->stack_base - (uintptr_t)__builtin_frame_address(0) > MAX_PARSER_STACK;
+    return parser->is_too_deep ? NULL : tlu_arena_try_alloc(parser->arena, size, 1);
+}
+
+static void parser_free(G_GNUC_UNUSED void *data, G_GNUC_UNUSED void *pointer) {
+}
+
+static bool is_standard(const char *domain) {
+    return !domain || !*domain || g_str_equal(domain, "ai.onnx");
+}
+
+static bool parse(TluGraph *graph, GBytes *file, const Onnx__ModelProto **model, GError **error) {
+    Parser parser = {graph->arena, (uintptr_t)__builtin_frame_address(0), false};
+    ProtobufCAllocator allocator = {parser_alloc, parser_free, &parser};
+    if (tlu_file_guess(file))
+        return tlu_bad_input(error, "it is not an ONNX model, but %s", tlu_file_guess(file));
+    *model =
+        onnx__model_proto__unpack(&allocator, g_bytes_get_size(file), g_bytes_get_data(file, NULL));
+    if (parser.is_too_deep)
+        return tlu_bad_input(error, "its subgraphs are nested hundreds deep");
+    if (!tlu_arena_check(graph->arena, error))
+        return false;
+    if (!*model || !(*model)->graph || !(*model)->n_opset_import)
+        return tlu_bad_input(error, "it is not an ONNX model, or it is cut short or damaged");
+    for (size_t i = 0; i < (*model)->n_opset_import; i++)
+        if (is_standard((*model)->opset_import[i]->domain))
+            graph->opset = (int)CLAMP((*model)->opset_import[i]->version, 0, INT_MAX);
+    return true;
+}
+
+static const TluTensor *numbers(TluArena *arena, TluType type, int rank, size_t count,
+                                const void *data) {
+    TluTensor tensor = {type, tlu_shape_filled(rank, (int64_t)count), (int64_t)count, (void *)data};
+    return tlu_arena_copy(arena, &tensor, 1, sizeof tensor);
+}
+
+static bool read_attribute(TluTensorReader *reader, const Onnx__AttributeProto *proto,
+                           TluAttribute *attribute, GError **error) {
+    TluArena *arena = reader->arena;
+    const char *name = tlu_arena_text(arena, proto->name);
+    *attribute = (TluAttribute){.name = name, .kind = TLU_ATTRIBUTE_OTHER};
+    switch (proto->type) {
+    case ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__FLOAT:
+        *attribute = (TluAttribute){name, TLU_ATTRIBUTE_FLOAT, NULL,
+                                    numbers(arena, TLU_FLOAT32, 0, 1, &proto->f)};
+        return true;
+    case ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INT:
+        *attribute = (TluAttribute){name, TLU_ATTRIBUTE_INT, NULL,
+                                    numbers(arena, TLU_INT64, 0, 1, &proto->i)};
+        return true;
+    case ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__FLOATS:
+        attribute->kind = TLU_ATTRIBUTE_FLOATS;
+        attribute->tensor = numbers(arena, TLU_FLOAT32, 1, proto->n_floats, proto->floats);
+        return true;
+    case ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INTS:
+        attribute->kind = TLU_ATTRIBUTE_INTS;
+        attribute->tensor = numbers(arena, TLU_INT64, 1, proto->n_ints, proto->ints);
+        return true;
+    case ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__STRING:
+        attribute->kind = TLU_ATTRIBUTE_STRING;
+        attribute->text = tlu_arena_adopt(
+            arena,
+            g_utf8_make_valid(proto->s.len ? (char *)proto->s.data : "", (gssize)proto->s.len),
+            g_free);
+        return true;
+    case ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__TENSOR:
+        attribute->kind = proto->t ? TLU_ATTRIBUTE_TENSOR : TLU_ATTRIBUTE_OTHER;
+        attribute->tensor = proto->t ? tlu_onnx_tensor(reader, proto->t, error) : NULL;
+        return !proto->t || attribute->tensor;
+    default: return true;
+    }
+}
+
+static void push_subgraphs(const Onnx__NodeProto *node, GPtrArray *graphs) {
+    for (size_t i = 0; i < node->n_attribute; i++) {
+        const Onnx__AttributeProto *attribute = node->attribute[i];
+        if (attribute->g)
+            g_ptr_array_add(graphs, attribute->g);
+        for (size_t k = 0; k < attribute->n_graphs; k++)
+            g_ptr_array_add(graphs, attribute->graphs[k]);
+    }
+}
+
+static void capture(const TluGraph *graph, const char *name, GPtrArray *captured) {
+    TluValue *value = name && *name ? tlu_graph_find(graph, name) : NULL;
+    if (value)
+        g_ptr_array_add(captured, value);
+}
+
+// The values of the main graph that the node's subgraphs use by name.
+static void find_captures(const TluGraph *graph, const Onnx__NodeProto *node, GPtrArray *captured) {
+    g_autoptr(GPtrArray) graphs = g_ptr_array_new();
+    push_subgraphs(node, graphs);
+    for (guint g = 0; g < graphs->len; g++) {
+        const Onnx__GraphProto *inner = graphs->pdata[g];
+        for (size_t i = 0; i < inner->n_output; i++)
+            capture(graph, inner->output[i]->name, captured);
+        for (size_t i = 0; i < inner->n_node; i++) {
+            push_subgraphs(inner->node[i], graphs);
+            for (size_t k = 0; k < inner->node[i]->n_input; k++)
+                capture(graph, inner->node[i]->input[k], captured);
+        }
+    }
+}
+
+// Exporters write an omitted operand as "", even at the end.
+static uint32_t count_given(char *const *names, size_t count) {
+    while (count > 0 && !*names[count - 1])
+        count--;
+    return (uint32_t)count;
+}
+
+static bool read_node(TluGraph *graph, TluTensorReader *reader, const Onnx__NodeProto *proto,
+                      GError **error) {
+    g_autoptr(GPtrArray) captured = g_ptr_array_new();
+    find_captures(graph, proto, captured);
+    uint32_t inputs = count_given(proto->input, proto->n_input);
+    uint32_t outputs = count_given(proto->output, proto->n_output);
+    if (outputs == 0)
+        return true; // nothing can depend on it
+    TluNode *node =
+        tlu_graph_add_node(graph, inputs + captured->len, outputs, (uint32_t)proto->n_attribute);
+    for (uint32_t i = 0; i < node->input_count; i++)
+        node->inputs[i] = i >= inputs        ? captured->pdata[i - inputs]
+                          : *proto->input[i] ? tlu_graph_value(graph, proto->input[i])
+                                             : NULL;
+    for (uint32_t i = outputs; i-- > 0;) {
+        if (*proto->output[i]) {
+            node->outputs[i] = tlu_graph_value(graph, proto->output[i]);
+            node->outputs[i]->producer = node;
+            node->name = node->outputs[i]->name;
+        }
+    }
+    if (!node->outputs[0]) // a recurrent op may omit it; a name that is not UTF-8 is no other's
+        node->outputs[0] =
+            tlu_graph_value(graph, tlu_arena_printf(graph->arena, "\xff%u", node->id));
+    if (proto->name && *proto->name)
+        node->name = tlu_arena_text(graph->arena, proto->name);
+    node->op_type = tlu_arena_text(graph->arena, proto->op_type);
+    node->domain = is_standard(proto->domain) ? "" : tlu_arena_text(graph->arena, proto->domain);
+    for (uint32_t i = 0; i < node->attribute_count; i++)
+        if (!read_attribute(reader, proto->attribute[i], &node->attributes[i], error))
+            return tlu_node_blame(node, error);
+    return true;
+}
+
+static TluValue *define(TluGraph *graph, const char *name, GError **error) {
+    guint before = graph->values->len;
+    TluValue *value = tlu_graph_value(graph, name ? name : "");
+    if (graph->values->len > before)
+        return value;
+    tlu_error_set(error, TLU_BAD_INPUT, "the tensor '%s' is defined twice", value->name);
+    return NULL;
+}
+
+static bool read_initializers(TluGraph *graph, TluTensorReader *reader,
+                              const Onnx__GraphProto *proto, GError **error) {
+    if (proto->n_sparse_initializer)
+        return tlu_bad_input(error, "it has sparse initializers; save it with dense ones");
+    for (size_t i = 0; i < proto->n_initializer; i++) {
+        const TluTensor *tensor = tlu_onnx_tensor(reader, proto->initializer[i], error);
+        TluValue *value = tensor ? define(graph, proto->initializer[i]->name, error) : NULL;
+        if (!value)
+            return false;
+        value->type = tensor->type;
+        value->shape = tensor->shape;
+        value->is_constant = true;
+        value->tensor = tensor->data ? tensor : NULL;
+    }
+    return true;
+}
+
+// Every output is defined before any input is looked up, since nodes may come in any order.
+static bool read_nodes(TluGraph *graph, TluTensorReader *reader, const Onnx__GraphProto *proto,
+                       GError **error) {
+    for (size_t i = 0; i < proto->n_node; i++)
+        for (size_t k = 0; k < proto->node[i]->n_output; k++)
+            if (*proto->node[i]->output[k] && !define(graph, proto->node[i]->output[k], error))
+                return false;
+    for (size_t i = 0; i < proto->n_node; i++)
+        if (!read_node(graph, reader, proto->node[i], error))
+            return false;
+    for (size_t i = 0; i < proto->n_output; i++)
+        g_ptr_array_add(
+            graph->outputs,
+            tlu_graph_value(graph, proto->output[i]->name ? proto->output[i]->name : ""));
+    return true;
+}
+
+static bool read_graph(TluGraph *graph, const char *path, GBytes *file, const TluSettings *settings,
+                       GError **error) {
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autoptr(GHashTable) files = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) extents = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(TluHasher) hasher = tlu_hasher_new();
+    TluTensorReader reader = {graph->arena, folder, files, hasher};
+    const Onnx__ModelProto *model;
+    if (!parse(graph, file, &model, error))
+        return false;
+    tlu_hasher_add(hasher, g_bytes_get_data(file, NULL), g_bytes_get_size(file));
+    if (!read_initializers(graph, &reader, model->graph, error) ||
+        !tlu_onnx_inputs(graph, model->graph, settings, extents, error) ||
+        !read_nodes(graph, &reader, model->graph, error))
+        return false;
+    tlu_onnx_declare(graph, model->graph->value_info, model->graph->n_value_info, extents);
+    tlu_onnx_declare(graph, model->graph->output, model->graph->n_output, extents);
+    graph->sha256 = tlu_hasher_finish(hasher);
+    return true;
+}
+
+static char *describe_guess(const TluGraph *graph) {
+    return g_strdup_printf("the dimension '%s' is taken to be 1; set it with --dim '%s=N'",
+                           graph->guessed_dimension, graph->guessed_dimension);
+}
+
+TluGraph *tlu_onnx_read(const char *path, const TluSettings *settings, GError **error) {
+    g_autoptr(TluGraph) graph = tlu_graph_new();
+    g_autoptr(GBytes) file = tlu_file_map(path, error);
+    if (!file)
+        return NULL;
+    if (read_graph(graph, path, file, settings, error)) {
+        if (tlu_infer(graph, error))
+            return g_steal_pointer(&graph);
+        g_autofree char *guess = graph->guessed_dimension ? describe_guess(graph) : NULL;
+        if (guess)
+            g_prefix_error(error, "%s. As it is, ", guess);
+    }
+    g_prefix_error(error, "%s: ", path);
+    return NULL;
+}
+
+TluPlan *tlu_onnx_plan(const char *path, const TluSettings *settings, GError **error) {
+    g_autoptr(TluGraph) graph = tlu_onnx_read(path, settings, error);
+    if (!graph)
+        return NULL;
+    TluPlan *plan = tlu_partition(graph, settings, error);
+    g_autofree char *guess = graph->guessed_dimension ? describe_guess(graph) : NULL;
+    if (!plan)
+        g_prefix_error(error, "%s: ", path);
+    else if (guess)
+        tlu_plan_remark(plan, plan->warnings, path, guess);
+    return plan;
+}

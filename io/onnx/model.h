@@ -1,0 +1,12 @@
+// Reads an ONNX model.
+#pragma once
+
+#include "src/graph/graph.h"
+#include "src/tables/plan.h"
+
+// The graph, sorted and with its types and shapes inferred. A symbolic dimension of an input takes
+// its extent from `settings`, by its own name or as INPUT[AXIS], and is otherwise 1.
+TluGraph *tlu_onnx_read(const char *path, const TluSettings *settings, GError **error);
+
+// The model's sites.
+TluPlan *tlu_onnx_plan(const char *path, const TluSettings *settings, GError **error);

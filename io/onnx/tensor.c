@@ -1,0 +1,157 @@
+#include "io/onnx/tensor.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "io/file.h"
+
+// Elements `width` bytes apart, each in the low bytes of its place. Types narrower than a byte
+// share one, low bits first.
+typedef struct {
+    const void *data;
+    size_t count, width;
+} Storage;
+
+static const char *external_key(const Onnx__TensorProto *proto, const char *key) {
+    for (size_t i = 0; i < proto->n_external_data; i++)
+        if (g_strcmp0(proto->external_data[i]->key, key) == 0)
+            return proto->external_data[i]->value;
+    return NULL;
+}
+
+// A model must not be able to make tluforge read, and hash, whatever file it likes.
+static bool check_beneath(const char *path, const char *folder, GError **error) {
+    g_autofree char *real = realpath(path, NULL), *root = realpath(folder, NULL);
+    if (!real || !root)
+        return tlu_file_error(error, errno, "read its external data", path);
+    g_autofree char *prefix = g_build_filename(root, "/", NULL);
+    return g_str_has_prefix(real, prefix) ||
+           tlu_bad_input(error,
+                         "its external data '%s' leads outside the model's folder; copy the "
+                         "file there",
+                         path);
+}
+
+static GBytes *external_file(TluTensorReader *reader, const char *location, GError **error) {
+    GBytes *file = g_hash_table_lookup(reader->files, location);
+    if (file)
+        return file;
+    g_autofree char *path = g_path_is_absolute(location)
+                                ? g_strdup(location)
+                                : g_build_filename(reader->folder, location, NULL);
+    if (!check_beneath(path, reader->folder, error))
+        return NULL;
+    file = tlu_file_map(path, error);
+    if (!file)
+        return NULL;
+    tlu_hasher_add(reader->hasher, g_bytes_get_data(file, NULL), g_bytes_get_size(file));
+    g_hash_table_insert(reader->files, (char *)location, file);
+    return tlu_arena_adopt(reader->arena, file, (GDestroyNotify)g_bytes_unref);
+}
+
+static bool external_number(const Onnx__TensorProto *proto, const char *key, guint64 *number) {
+    const char *text = external_key(proto, key);
+    return !text || g_ascii_string_to_unsigned(text, 10, 0, G_MAXINT64, number, NULL);
+}
+
+static bool find_external(TluTensorReader *reader, const Onnx__TensorProto *proto, size_t needed,
+                          ProtobufCBinaryData *bytes, GError **error) {
+    const char *location = external_key(proto, "location");
+    if (!location)
+        return tlu_bad_input(error, "its data is external, but it names no file");
+    GBytes *file = external_file(reader, location, error);
+    guint64 offset = 0, length = needed;
+    if (!file)
+        return false;
+    if (!external_number(proto, "offset", &offset) || !external_number(proto, "length", &length))
+        return tlu_bad_input(error, "the offset or length of its external data is not a number");
+    if (offset + length > g_bytes_get_size(file))
+        return tlu_bad_input(error,
+                             "it ends at byte %" PRIu64 " of '%s', which has only %zu; the "
+                             "file is cut short",
+                             offset + length, location, g_bytes_get_size(file));
+    *bytes = (ProtobufCBinaryData){length, length ? (uint8_t *)g_bytes_get_data(file, NULL) + offset
+                                                  : NULL};
+    return true;
+}
+
+static Storage typed_field(const Onnx__TensorProto *proto) {
+    switch (proto->data_type) {
+    case TLU_FLOAT32: return (Storage){proto->float_data, proto->n_float_data, 4};
+    case TLU_FLOAT64: return (Storage){proto->double_data, proto->n_double_data, 8};
+    case TLU_INT64: return (Storage){proto->int64_data, proto->n_int64_data, 8};
+    case TLU_UINT32:
+    case TLU_UINT64: return (Storage){proto->uint64_data, proto->n_uint64_data, 8};
+    default: return (Storage){proto->int32_data, proto->n_int32_data, 4};
+    }
+}
+
+static int64_t per_byte(TluType type) {
+    return type != TLU_BOOL && tlu_type_bits(type) < 8 ? 8 / tlu_type_bits(type) : 1;
+}
+
+static void unpack(Storage from, TluTensor *tensor) {
+    size_t size = tlu_type_size(tensor->type);
+    int64_t packed = per_byte(tensor->type);
+    int bits = tlu_type_bits(tensor->type), sign = tlu_type_is_signed(tensor->type)
+                                                   << (bits - 1) % 8;
+    uint8_t *out = tensor->data;
+    for (int64_t i = 0; i < tensor->count; i++, out += size) {
+        const uint8_t *in = (const uint8_t *)from.data + (size_t)(i / packed) * from.width;
+        if (packed > 1)
+            *out = (uint8_t)(((*in >> (i % packed * bits) & ((1 << bits) - 1)) ^ sign) - sign);
+        else if (tensor->type == TLU_BOOL)
+            *out = *in != 0;
+        else
+            memcpy(out, in, size);
+    }
+}
+
+static bool read_elements(TluTensorReader *reader, const Onnx__TensorProto *proto,
+                          TluTensor *tensor, GError **error) {
+    size_t size = tlu_type_size(tensor->type), needed = 0;
+    int64_t packed = per_byte(tensor->type);
+    size_t places = (size_t)(tensor->count / packed + (tensor->count % packed != 0));
+    ProtobufCBinaryData raw = proto->raw_data;
+    if (!g_size_checked_mul(&needed, places, size))
+        return tlu_bad_input(error, "its shape %s is enormous",
+                             tlu_shape_text(&tensor->shape).text);
+    if (proto->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL &&
+        !find_external(reader, proto, needed, &raw, error))
+        return false;
+    Storage storage = raw.len ? (Storage){raw.data, raw.len / size, size} : typed_field(proto);
+    if (storage.count != places || raw.len % size != 0)
+        return tlu_bad_input(error, "its shape %s does not agree with its %zu bytes of data",
+                             tlu_shape_text(&tensor->shape).text,
+                             raw.len ? raw.len : storage.count * size);
+    if (places && storage.width == size && packed == 1 && tensor->type != TLU_BOOL) {
+        tensor->data = (void *)storage.data;
+    } else {
+        tensor->data = tlu_arena_alloc(reader->arena, (size_t)tensor->count, size);
+        unpack(storage, tensor);
+    }
+    return true;
+}
+
+static bool read_shape(const Onnx__TensorProto *proto, TluTensor *tensor, GError **error) {
+    if (proto->n_dims > TLU_MAX_RANK)
+        return tlu_bad_input(error, "it has %zu axes; the limit is %d", proto->n_dims,
+                             TLU_MAX_RANK);
+    for (size_t axis = 0; axis < proto->n_dims; axis++)
+        tensor->shape.dims[tensor->shape.rank++] = proto->dims[axis];
+    tensor->count = tlu_shape_count(&tensor->shape);
+    return tensor->count >= 0 || tlu_bad_input(error, "its shape is negative or enormous");
+}
+
+TluTensor *tlu_onnx_tensor(TluTensorReader *reader, const Onnx__TensorProto *proto,
+                           GError **error) {
+    TluTensor *tensor = tlu_new(reader->arena, TluTensor, 1);
+    tensor->type = (TluType)CLAMP(proto->data_type, 0, UINT8_MAX);
+    if (read_shape(proto, tensor, error) &&
+        (!tlu_type_bits(tensor->type) || read_elements(reader, proto, tensor, error)))
+        return tensor;
+    g_prefix_error(error, "tensor '%s': ", tlu_arena_text(reader->arena, proto->name));
+    return NULL;
+}

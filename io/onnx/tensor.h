@@ -1,0 +1,17 @@
+// ONNX tensors, wherever and however their elements are stored.
+#pragma once
+
+#include <onnx.pb-c.h>
+
+#include "src/base/sha256.h"
+#include "src/graph/tensor.h"
+
+typedef struct {
+    TluArena *arena;    // holds the messages, and keeps external files mapped
+    const char *folder; // the model's
+    GHashTable *files;  // GBytes, by location
+    TluHasher *hasher;  // takes in each external file when it is first used
+} TluTensorReader;
+
+// A tensor of a type that has no arithmetic here gets its type and shape, but no data.
+TluTensor *tlu_onnx_tensor(TluTensorReader *reader, const Onnx__TensorProto *proto, GError **error);

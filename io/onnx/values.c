@@ -1,0 +1,93 @@
+#include "io/onnx/values.h"
+
+typedef Onnx__TensorShapeProto__Dimension Dimension;
+
+// Sets the type and the rank, and returns the dimensions if there are any.
+static Dimension *const *declare(TluValue *value, const Onnx__TypeProto *type) {
+    if (!type || type->value_case != ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE)
+        return NULL;
+    const Onnx__TensorShapeProto *shape = type->tensor_type->shape;
+    value->type = (TluType)CLAMP(type->tensor_type->elem_type, 0, UINT8_MAX);
+    if (!shape || shape->n_dim > TLU_MAX_RANK)
+        return NULL;
+    value->shape = tlu_shape_filled((int)shape->n_dim, TLU_UNKNOWN);
+    return shape->dim;
+}
+
+static const char *symbol_of(const Dimension *dimension) {
+    bool is_named = dimension->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_PARAM;
+    return is_named && *dimension->dim_param ? dimension->dim_param : NULL;
+}
+
+// Exporters write "any" as -1, and some as 0.
+static int64_t extent_of(const Dimension *dimension) {
+    bool is_fixed = dimension->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE;
+    return is_fixed && dimension->dim_value > 0 ? dimension->dim_value : TLU_UNKNOWN;
+}
+
+typedef struct {
+    TluGraph *graph;
+    const TluSettings *settings;
+    GHashTable *extents;
+    bool *is_used; // for each of the settings' dimensions
+    GString *names;
+} Binder;
+
+static void bind(Binder *binder, TluValue *input, int axis, const char *symbol) {
+    const char *place = tlu_arena_printf(binder->graph->arena, "%s[%d]", input->name, axis);
+    const char *name = symbol ? tlu_arena_text(binder->graph->arena, symbol) : place;
+    int64_t *extent = &input->shape.dims[axis];
+    for (size_t i = 0; i < binder->settings->dimension_count; i++) {
+        const TluDimension *given = &binder->settings->dimensions[i];
+        if (g_str_equal(given->name, name) || g_str_equal(given->name, place)) {
+            *extent = given->extent;
+            binder->is_used[i] = true;
+        }
+    }
+    if (*extent < 0 && axis > 0 && !binder->graph->guessed_dimension)
+        binder->graph->guessed_dimension = name;
+    *extent = *extent < 0 ? 1 : *extent;
+    if (g_hash_table_insert(binder->extents, (char *)name, extent))
+        g_string_append_printf(binder->names, "%s'%s'", binder->names->len ? ", " : "", name);
+}
+
+bool tlu_onnx_inputs(TluGraph *graph, const Onnx__GraphProto *proto, const TluSettings *settings,
+                     GHashTable *extents, GError **error) {
+    g_autofree bool *is_used = g_new0(bool, settings->dimension_count + 1);
+    g_autoptr(GString) names = g_string_new(NULL);
+    Binder binder = {graph, settings, extents, is_used, names};
+    for (size_t i = 0; i < proto->n_input; i++) {
+        const char *name = proto->input[i]->name ? proto->input[i]->name : "";
+        if (tlu_graph_find(graph, name))
+            continue; // older exporters list each initializer as an input too
+        TluValue *input = tlu_graph_value(graph, name);
+        Dimension *const *dimensions = declare(input, proto->input[i]->type);
+        for (int axis = 0; dimensions && axis < input->shape.rank; axis++) {
+            input->shape.dims[axis] = extent_of(dimensions[axis]);
+            if (input->shape.dims[axis] < 0)
+                bind(&binder, input, axis, symbol_of(dimensions[axis]));
+        }
+        g_ptr_array_add(graph->inputs, input);
+    }
+    for (size_t i = 0; i < settings->dimension_count; i++)
+        if (!is_used[i])
+            return tlu_bad_input(error,
+                                 "--dim names '%s', but the symbolic dimensions of its inputs "
+                                 "are: %s",
+                                 settings->dimensions[i].name, names->len ? names->str : "none");
+    return true;
+}
+
+void tlu_onnx_declare(TluGraph *graph, Onnx__ValueInfoProto *const *infos, size_t count,
+                      GHashTable *extents) {
+    for (size_t i = 0; i < count; i++) {
+        TluValue *value = infos[i]->name ? tlu_graph_find(graph, infos[i]->name) : NULL;
+        Dimension *const *dimensions =
+            value && value->producer ? declare(value, infos[i]->type) : NULL;
+        for (int axis = 0; dimensions && axis < value->shape.rank; axis++) {
+            const char *symbol = symbol_of(dimensions[axis]);
+            const int64_t *bound = symbol ? g_hash_table_lookup(extents, symbol) : NULL;
+            value->shape.dims[axis] = bound ? *bound : extent_of(dimensions[axis]);
+        }
+    }
+}

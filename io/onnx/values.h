@@ -1,0 +1,16 @@
+// The types and shapes that an ONNX graph declares.
+#pragma once
+
+#include <onnx.pb-c.h>
+
+#include "src/graph/graph.h"
+#include "src/tables/plan.h"
+
+// Adds the graph's inputs, with every dimension bound. Its initializers must be there already.
+// `extents` learns the extent of each symbolic dimension, by name.
+bool tlu_onnx_inputs(TluGraph *graph, const Onnx__GraphProto *proto, const TluSettings *settings,
+                     GHashTable *extents, GError **error);
+
+// Gives computed values what the model says of them, which counts only after an unknown op.
+void tlu_onnx_declare(TluGraph *graph, Onnx__ValueInfoProto *const *infos, size_t count,
+                      GHashTable *extents);

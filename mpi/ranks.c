@@ -1,0 +1,201 @@
+#include "mpi/ranks.h"
+
+#include <mpi.h>
+
+#include "mpi/crew.h"
+#include "mpi/post.h"
+#include "mpi/unit.h"
+
+enum { TAG_WORK, TAG_STOP };
+
+enum {
+    UNITS_A_THREAD = 2, // one to run, and one at hand for when that is done
+    MAX_BACKLOG = 64,   // of units on their way out, which bounds the leader's memory
+    // Microseconds to sleep with nothing to do. Only the crew's replies end a sleep early.
+    SHORTEST_NAP = 50,
+    LONGEST_NAP = 1000,
+    LONELY_NAP = 100000,
+};
+
+// What each rank tells the leader as it starts.
+typedef struct {
+    int threads;
+    char complaint[256];
+} Greeting;
+
+struct TluRanks {
+    int rank, count;
+    const TluKernel *kernel;
+    Greeting *greetings;
+    TluPost *post; // NULL if MPI was not started
+    TluCrew *crew;
+    GQueue room; // a rank for each unit that it can yet be given
+    guint64 nap;
+};
+
+// Starting MPI costs a third of a second, which is more than many a whole run.
+static bool has_launcher(void) {
+    return g_getenv("OMPI_COMM_WORLD_SIZE") || g_getenv("PMIX_RANK") || g_getenv("PMI_RANK");
+}
+
+static Greeting greet(TluRanks *ranks) {
+    Greeting greeting = {.threads = tlu_crew_size()};
+    g_autoptr(GError) error = NULL;
+    const char *tasks = g_getenv("SLURM_STEP_NUM_TASKS");
+    ranks->kernel = tlu_kernel_select(g_getenv("TLUFORGE_ISA"), &error);
+    if (error)
+        g_strlcpy(greeting.complaint, error->message, sizeof greeting.complaint);
+    else if (!ranks->post && tasks && !g_str_equal(tasks, "1"))
+        g_snprintf(greeting.complaint, sizeof greeting.complaint,
+                   "srun started %s tasks that cannot reach each other; use srun --mpi=pmix",
+                   tasks);
+    return greeting;
+}
+
+// Each rank's first place comes before any rank's second, so that a few units are spread out.
+static void make_room(TluRanks *ranks) {
+    for (int place = 0, takers = 1; takers; place++) {
+        takers = 0;
+        for (int rank = 0; rank < ranks->count; rank++)
+            if (place < ranks->greetings[rank].threads * UNITS_A_THREAD) {
+                g_queue_push_tail(&ranks->room, GINT_TO_POINTER(rank));
+                takers++;
+            }
+    }
+}
+
+TluRanks *tlu_ranks_start(void) {
+    TluRanks *ranks = g_new0(TluRanks, 1);
+    ranks->count = 1;
+    if (has_launcher()) {
+        int provided;
+        MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
+        MPI_Comm_rank(MPI_COMM_WORLD, &ranks->rank);
+        MPI_Comm_size(MPI_COMM_WORLD, &ranks->count);
+        ranks->post = tlu_post_new();
+    }
+    Greeting own = greet(ranks);
+    ranks->greetings = g_new0(Greeting, ranks->rank ? 1 : ranks->count);
+    ranks->greetings[0] = own;
+    if (ranks->post)
+        MPI_Gather(&own, sizeof own, MPI_BYTE, ranks->greetings, sizeof own, MPI_BYTE, 0,
+                   MPI_COMM_WORLD);
+    if (tlu_ranks_is_leader(ranks))
+        make_room(ranks);
+    ranks->crew = tlu_crew_new(ranks->kernel);
+    return ranks;
+}
+
+bool tlu_ranks_is_leader(const TluRanks *ranks) {
+    return ranks->rank == 0;
+}
+
+bool tlu_ranks_check(const TluRanks *ranks, GError **error) {
+    for (int rank = 0; rank < ranks->count; rank++) {
+        const char *complaint = ranks->greetings[rank].complaint;
+        if (*complaint)
+            return rank ? tlu_bad_input(error, "on rank %d, %s", rank, complaint)
+                        : tlu_bad_input(error, "%s", complaint);
+    }
+    return true;
+}
+
+TluCensus tlu_ranks_census(const TluRanks *ranks) {
+    TluCensus census = {ranks->count, 0, ranks->kernel->name};
+    for (int rank = 0; rank < ranks->count; rank++)
+        census.threads += ranks->greetings[rank].threads;
+    return census;
+}
+
+// A message from another rank or from this one's crew, or NULL after a short wait for one.
+static GByteArray *await(TluRanks *ranks, int *from, int *tag) {
+    *from = ranks->rank;
+    *tag = TAG_WORK;
+    if (ranks->count == 1)
+        return tlu_crew_collect(ranks->crew, LONELY_NAP);
+    GByteArray *message = tlu_crew_collect(ranks->crew, 0);
+    message = message ? message : tlu_post_receive(ranks->post, from, tag);
+    message = message ? message : tlu_crew_collect(ranks->crew, ranks->nap);
+    bool is_busy = message || tlu_post_backlog(ranks->post);
+    ranks->nap = is_busy ? SHORTEST_NAP : MIN(2 * ranks->nap + 1, LONGEST_NAP);
+    return message;
+}
+
+int tlu_ranks_serve(TluRanks *ranks) {
+    for (;;) {
+        int from, tag;
+        GByteArray *message = await(ranks, &from, &tag);
+        if (tag == TAG_STOP) {
+            TluReader reader = tlu_wire_open(message);
+            int status = *tlu_wire_get(&reader, int, 1);
+            g_byte_array_unref(message);
+            return status;
+        }
+        if (message && from == ranks->rank)
+            tlu_post_send(ranks->post, 0, TAG_WORK, message);
+        else if (message)
+            tlu_crew_give(ranks->crew, message);
+    }
+}
+
+// Returns how many units it gave out.
+static int give_out(TluRanks *ranks, TluDealer *dealer, GError **error) {
+    int given = 0;
+    for (; ranks->room.length && !(ranks->post && tlu_post_backlog(ranks->post) >= MAX_BACKLOG);
+         given++) {
+        GByteArray *unit = NULL;
+        if (!dealer->next(dealer, &unit, error) || !unit)
+            break;
+        int rank = GPOINTER_TO_INT(g_queue_pop_head(&ranks->room));
+        if (rank)
+            tlu_post_send(ranks->post, rank, TAG_WORK, unit);
+        else
+            tlu_crew_give(ranks->crew, unit);
+    }
+    return given;
+}
+
+static void take_reply(TluDealer *dealer, const GByteArray *reply, GError **error) {
+    TluReader reader = tlu_wire_open(reply);
+    uint32_t ticket;
+    if (tlu_reply_open(&reader, &ticket, error))
+        dealer->take(dealer, ticket, &reader, error);
+}
+
+bool tlu_ranks_deal(TluRanks *ranks, TluDealer *dealer, TluProgress *progress, GError **error) {
+    GError *failure = NULL;
+    for (int in_hand = 0;;) {
+        in_hand += failure ? 0 : give_out(ranks, dealer, &failure);
+        if (progress && !failure)
+            progress->report(progress, dealer->phase, dealer->unit, dealer->done, dealer->total);
+        if (!in_hand && !(ranks->post && tlu_post_backlog(ranks->post)))
+            break;
+        int from, tag;
+        g_autoptr(GByteArray) reply = await(ranks, &from, &tag);
+        if (!reply)
+            continue;
+        in_hand--;
+        g_queue_push_tail(&ranks->room, GINT_TO_POINTER(from));
+        if (!failure)
+            take_reply(dealer, reply, &failure);
+    }
+    if (failure)
+        g_propagate_error(error, failure);
+    return !failure;
+}
+
+void tlu_ranks_stop(TluRanks *ranks, int status) {
+    for (int rank = 1; tlu_ranks_is_leader(ranks) && rank < ranks->count; rank++) {
+        GByteArray *message = g_byte_array_new();
+        tlu_wire_put(message, &status, sizeof status);
+        tlu_post_send(ranks->post, rank, TAG_STOP, message);
+    }
+    tlu_crew_free(ranks->crew);
+    if (ranks->post) {
+        tlu_post_free(ranks->post);
+        MPI_Finalize();
+    }
+    g_queue_clear(&ranks->room);
+    g_free(ranks->greetings);
+    g_free(ranks);
+}

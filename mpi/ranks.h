@@ -1,0 +1,50 @@
+// The ranks of a run. Rank 0 alone reads, writes and prints. It deals units to whichever rank has
+// room, itself included, and the others do nothing but serve it until it says how to exit.
+#pragma once
+
+#include "mpi/wire.h"
+
+typedef struct TluRanks TluRanks;
+
+// Collective. With no launcher there is one rank, and MPI is not started.
+TluRanks *tlu_ranks_start(void);
+
+bool tlu_ranks_is_leader(const TluRanks *ranks);
+
+// For every rank but the leader. Returns the status that the leader stops with.
+int tlu_ranks_serve(TluRanks *ranks);
+
+// Collective; the leader gives the status. Frees the ranks.
+void tlu_ranks_stop(TluRanks *ranks, int status);
+
+// The rest is for the leader.
+
+// Fails if any rank could not start.
+bool tlu_ranks_check(const TluRanks *ranks, GError **error);
+
+typedef struct {
+    int ranks, threads; // the threads of all ranks together
+    const char *kernel; // the leader's
+} TluCensus;
+
+TluCensus tlu_ranks_census(const TluRanks *ranks);
+
+typedef struct TluProgress TluProgress;
+struct TluProgress {
+    // Called often, with `done` rising to `total` in each phase.
+    void (*report)(TluProgress *progress, const char *phase, const char *unit, uint64_t done,
+                   uint64_t total);
+};
+
+typedef struct TluDealer TluDealer;
+struct TluDealer {
+    // Sets `*unit` to the next, or leaves it NULL if there is none until a reply has been taken.
+    bool (*next)(TluDealer *dealer, GByteArray **unit, GError **error);
+    bool (*take)(TluDealer *dealer, uint32_t ticket, TluReader *reply, GError **error);
+    const char *phase, *unit;
+    uint64_t done, total;
+};
+
+// Deals until there is no unit left or in hand. After an error it only waits for those in hand, so
+// the ranks are always left idle. `progress` may be NULL.
+bool tlu_ranks_deal(TluRanks *ranks, TluDealer *dealer, TluProgress *progress, GError **error);

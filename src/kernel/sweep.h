@@ -1,0 +1,35 @@
+// A sweep gives a program's exact values along a line of integer inputs, in order. Tables are built
+// and judged from sweeps alone, so the methods of verification differ only in how they sweep.
+#pragma once
+
+#include "src/kernel/kernel.h"
+
+// The program's last input takes start, start + step, ...; if it has two, the first is `fixed`.
+typedef struct {
+    int64_t fixed;
+    int64_t start, step;
+    uint64_t count;
+} TluLine;
+
+// Receives the values. Neighbouring runs may be equal.
+typedef struct TluSink TluSink;
+struct TluSink {
+    void (*run)(TluSink *sink, double value, uint64_t count);
+    void (*block)(TluSink *sink, const double *values, size_t count); // where runs are short
+};
+
+// Belongs to one thread.
+typedef struct TluSweeper TluSweeper;
+struct TluSweeper {
+    // The parameters must stay in place until they are bound again.
+    void (*bind)(TluSweeper *sweeper, const double *params);
+    void (*sweep)(TluSweeper *sweeper, const TluLine *line, TluSink *sink);
+    void (*free)(TluSweeper *sweeper);
+};
+
+// Evaluates every point with a vector kernel. No input may be larger than `reach` in magnitude,
+// and `program` must outlive the sweeper.
+TluSweeper *tlu_enumerator_new(const TluKernel *kernel, const TluProgram *program, int64_t reach);
+
+void tlu_sweeper_free(TluSweeper *sweeper);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluSweeper, tlu_sweeper_free)

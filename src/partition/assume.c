@@ -1,0 +1,186 @@
+#include "src/partition/assume.h"
+
+#include <math.h>
+
+#include "src/ops/lower.h"
+
+typedef struct Limit {
+    TluAssumption given;
+    const TluValue *named;
+    const TluNode *dequantizer; // whose output is named, if the limit is filed under its input
+    bool is_used;
+    struct Limit *next; // on the same value
+} Limit;
+
+struct TluAssumed {
+    Limit *limits;
+    size_t count;
+    GHashTable *by_value;
+};
+
+static const TluValue *find_tensor(const TluGraph *graph, const char *name, GError **error) {
+    const TluValue *value = *name ? tlu_graph_find(graph, name) : NULL;
+    if (value || (!*name && graph->inputs->len == 1))
+        return value ? value : graph->inputs->pdata[0];
+    g_autoptr(GString) inputs = g_string_new(NULL);
+    for (guint i = 0; i < MIN(graph->inputs->len, 8); i++)
+        g_string_append_printf(inputs, "%s'%s'", i ? ", " : "",
+                               ((TluValue *)graph->inputs->pdata[i])->name);
+    if (*name)
+        tlu_error_set(error, TLU_BAD_INPUT,
+                      "a range is given for '%s', but the model has no such "
+                      "tensor; its inputs are %s",
+                      name, inputs->str);
+    else
+        tlu_error_set(error, TLU_BAD_INPUT,
+                      "--input-range must be NAME=LO:HI, since the model has "
+                      "%u inputs: %s",
+                      graph->inputs->len, inputs->str);
+    return NULL;
+}
+
+TluAssumed *tlu_assumed_new(TluArena *arena, const TluGraph *graph,
+                            const TluAssumption *assumptions, size_t count, GError **error) {
+    TluAssumed *assumed = tlu_new(arena, TluAssumed, 1);
+    *assumed = (TluAssumed){
+        tlu_new(arena, Limit, count), count,
+        tlu_arena_adopt(arena, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref)};
+    for (size_t i = 0; i < count; i++) {
+        Limit *limit = &assumed->limits[i];
+        const TluValue *value = find_tensor(graph, assumptions[i].tensor, error);
+        if (!value)
+            return NULL;
+        *limit = (Limit){.given = assumptions[i], .named = value};
+        if (tlu_node_is(value->producer, TLU_OP_ELEMENTWISE) &&
+            value->producer->op->role == TLU_ROLE_DEQUANTIZE) {
+            limit->dequantizer = value->producer;
+            value = value->producer->inputs[0];
+        }
+        limit->next = g_hash_table_lookup(assumed->by_value, value);
+        g_hash_table_insert(assumed->by_value, (TluValue *)value, limit);
+    }
+    return assumed;
+}
+
+bool tlu_assume_source(TluAssumed *assumed, TluPartition *partition, const TluValue *value,
+                       GError **error) {
+    TluArena *arena = partition->ranges.arena;
+    const TluSource **source = &partition->ranges.sources[value->id];
+    for (Limit *limit = g_hash_table_lookup(assumed->by_value, value); limit; limit = limit->next) {
+        const TluSource *seen =
+            limit->dequantizer ? tlu_source_view(arena, limit->dequantizer, *source) : *source;
+        seen = tlu_source_restrict(arena, seen, limit->given.lo, limit->given.hi);
+        if (!seen)
+            return tlu_bad_input(error,
+                                 "'%s' is given the range [%g, %g], but some of its elements "
+                                 "can take no value there; is it in the tensor's own units?",
+                                 limit->named->name, limit->given.lo, limit->given.hi);
+        TluSource *narrowed = tlu_source_copy(arena, *source);
+        narrowed->lo = seen->lo;
+        narrowed->hi = seen->hi;
+        *source = narrowed;
+        limit->is_used = partition->facts[value->id].is_assumed = true;
+    }
+    return true;
+}
+
+static TluInterval operand_bounds(const TluPartition *partition, const TluValue *value) {
+    const TluInterval *bounds = partition->facts[value->id].bounds;
+    if (!value->tensor)
+        return bounds ? *bounds : tlu_interval(-INFINITY, INFINITY);
+    const TluField *field = tlu_field_from_tensor(partition->ranges.arena, value->tensor);
+    return tlu_interval(tlu_field_fold(fmin, field), tlu_field_fold(fmax, field));
+}
+
+static TluInterval run_elementwise(const TluPartition *partition, const TluNode *node) {
+    g_autoptr(TluArena) scratch = tlu_arena_new();
+    g_autoptr(TluBuilder) builder = tlu_builder_new();
+    uint32_t count = tlu_node_data_inputs(node);
+    TluRef *args = tlu_new(scratch, TluRef, count);
+    TluInterval *inputs = tlu_new(scratch, TluInterval, count);
+    for (uint32_t i = 0; i < count; i++) {
+        args[i] = tlu_emit_input(builder, i);
+        if (node->inputs[i])
+            inputs[i] = operand_bounds(partition, node->inputs[i]);
+    }
+    TluProgram program =
+        tlu_builder_finish(builder, scratch, tlu_lower(builder, node, args), count, 0);
+    return tlu_interval_run(&program, inputs, NULL, tlu_new(scratch, TluInterval, program.length));
+}
+
+static TluInterval run_moves(const TluPartition *partition, const TluValue *value) {
+    TluInterval hull = tlu_interval(INFINITY, -INFINITY);
+    if (value->layout && value->layout->fills)
+        hull = tlu_interval(value->layout->fill, value->layout->fill);
+    for (uint32_t i = 0; i < tlu_node_data_inputs(value->producer); i++) {
+        TluInterval part = operand_bounds(partition, value->producer->inputs[i]);
+        hull = tlu_interval(fmin(hull.lo, part.lo), fmax(hull.hi, part.hi));
+    }
+    return hull;
+}
+
+static bool follows_from_bounds(const TluPartition *partition, const TluValue *value) {
+    const TluNode *node = value->producer;
+    if (!node || !node->op || node->refusal || node->op->kind > TLU_OP_CONCAT ||
+        !tlu_type_bits(value->type))
+        return false;
+    for (uint32_t i = 0; i < tlu_node_data_inputs(node); i++)
+        if (node->inputs[i] && partition->facts[node->inputs[i]->id].bounds)
+            return true;
+    return false;
+}
+
+void tlu_assume_bounds(TluAssumed *assumed, TluPartition *partition, const TluValue *value) {
+    TluInterval bounds = tlu_interval(-INFINITY, INFINITY);
+    if (follows_from_bounds(partition, value))
+        bounds = tlu_node_is(value->producer, TLU_OP_ELEMENTWISE)
+                     ? run_elementwise(partition, value->producer)
+                     : run_moves(partition, value);
+    Limit *limit = g_hash_table_lookup(assumed->by_value, value);
+    for (; limit && tlu_type_is_float(value->type); limit = limit->next) {
+        TluPrecision precision = tlu_type_precision(value->type);
+        bounds.lo = fmax(bounds.lo, tlu_round(limit->given.lo, precision));
+        bounds.hi = fmin(bounds.hi, tlu_round(limit->given.hi, precision));
+        limit->is_used = true;
+    }
+    if (bounds.lo <= bounds.hi && (isfinite(bounds.lo) || isfinite(bounds.hi)))
+        partition->facts[value->id].bounds =
+            tlu_arena_copy(partition->ranges.arena, &bounds, 1, sizeof bounds);
+}
+
+void tlu_assumed_warn(const TluAssumed *assumed, TluPlan *plan) {
+    for (size_t i = 0; i < assumed->count; i++)
+        if (!assumed->limits[i].is_used)
+            tlu_plan_remark(
+                plan, plan->warnings, assumed->limits[i].named->name,
+                "its range has no effect, since it is a constant or lies inside a site");
+}
+
+// Whether each cell of the site covers all that is proved of input k.
+static bool covers(const TluSite *site, const TluSite *proved, uint32_t k) {
+    bool is_aligned = tlu_shape_equal(&site->cell_shape, &proved->cell_shape);
+    for (uint32_t i = 0; i < site->cell_count; i++) {
+        TluRange whole = is_aligned ? (TluRange){proved->cells[i].lo[k], proved->cells[i].hi[k]}
+                                    : proved->inputs[k].domain;
+        if (site->cells[i].lo[k] > whole.lo || site->cells[i].hi[k] < whole.hi)
+            return false;
+    }
+    return true;
+}
+
+void tlu_mark_assumed(TluPlan *plan, const TluPlan *proved) {
+    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < proved->sites->len; i++)
+        g_hash_table_insert(by_name, (char *)tlu_plan_site(proved, i)->name,
+                            tlu_plan_site(proved, i));
+    for (guint i = 0; i < plan->sites->len; i++) {
+        TluSite *site = tlu_plan_site(plan, i);
+        const TluSite *twin = g_hash_table_lookup(by_name, site->name);
+        for (uint32_t k = 0; k < site->program.inputs; k++) {
+            bool is_matched = twin && k < twin->program.inputs &&
+                              g_str_equal(twin->inputs[k].tensor, site->inputs[k].tensor);
+            site->inputs[k].is_assumed = !is_matched || !covers(site, twin, k);
+            site->inputs[k].proved_width = is_matched ? twin->inputs[k].proved_width : 0;
+        }
+    }
+}

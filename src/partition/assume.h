@@ -1,0 +1,23 @@
+// The ranges that a user gave, and what follows from them.
+#pragma once
+
+#include "src/partition/state.h"
+
+typedef struct TluAssumed TluAssumed;
+
+// Finds the tensor of each of `count` assumptions. Fails if one has none.
+TluAssumed *tlu_assumed_new(TluArena *arena, const TluGraph *graph,
+                            const TluAssumption *assumptions, size_t count, GError **error);
+
+// Narrows the source that `value` has just been given. Fails if nothing is left of it.
+bool tlu_assume_source(TluAssumed *assumed, TluPartition *partition, const TluValue *value,
+                       GError **error);
+
+// Sets the bounds of a value that is not live, from its own range and its operands' bounds.
+void tlu_assume_bounds(TluAssumed *assumed, TluPartition *partition, const TluValue *value);
+
+// Warns of each range that neither of the above has used.
+void tlu_assumed_warn(const TluAssumed *assumed, TluPlan *plan);
+
+// Marks the inputs of `plan` whose domains are not those of `proved`, which assumed nothing.
+void tlu_mark_assumed(TluPlan *plan, const TluPlan *proved);

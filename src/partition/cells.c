@@ -1,0 +1,212 @@
+#include "src/partition/cells.h"
+
+#include <math.h>
+
+#include "src/graph/walk.h"
+#include "src/tables/declare.h"
+
+#define MAX_PAIRED_POINTS (UINT64_C(1) << 32) // in a cell of a two-source site
+
+// The facts of one input of a site, as its cells report them.
+enum { LO, HI, SCALE, OFFSET, FACTS };
+
+static TluRef emit_source(TluBuilder *builder, GPtrArray *fields, const TluSource *source,
+                          uint32_t number) {
+    TluRef value = tlu_emit_input(builder, number);
+    value = tlu_emit2(builder, TLU_SUB, value, tlu_emit_field(builder, fields, source->zero));
+    value = tlu_emit2(builder, TLU_MUL, value, tlu_emit_field(builder, fields, source->scale));
+    // An accumulator's sum with a zero offset matters only in turning -0 into +0.
+    if (!tlu_field_is(source->offset, 0) ||
+        (!source->integer && tlu_field_fold(fmin, source->scale) < 0))
+        value = tlu_emit2(builder, TLU_ADD, value, tlu_emit_field(builder, fields, source->offset));
+    return tlu_emit_round(builder, value, source->precision);
+}
+
+static TluProgram emit_site(TluArena *arena, const TluChain *chain, const TluBranch *branches,
+                            uint32_t count, GPtrArray *fields) {
+    g_autoptr(TluBuilder) builder = tlu_builder_new();
+    TluRef inputs[TLU_MAX_INPUTS] = {0};
+    for (uint32_t k = 0; k < count; k++) {
+        TluRef tensor = emit_source(builder, fields, branches[k].source, k);
+        inputs[k] = tlu_chain_emit(&branches[k].chain, builder, fields, &tensor);
+    }
+    TluRef result = tlu_chain_emit(chain, builder, fields, inputs);
+    return tlu_builder_finish(builder, arena, result, count, fields->len);
+}
+
+static TluShape broadcast_all(const GPtrArray *fields) {
+    TluShape shape = TLU_SCALAR_SHAPE;
+    for (guint i = 0; i < fields->len; i++)
+        tlu_shape_broadcast(&shape, &((const TluField *)fields->pdata[i])->shape);
+    return shape;
+}
+
+static bool shape_cells(TluSite *site, const TluBranch *branches, const GPtrArray *fields,
+                        GError **error) {
+    TluShape shape = broadcast_all(fields);
+    int rank = 0;
+    for (uint32_t k = 0; k < site->program.inputs; k++) {
+        const TluSource *source = branches[k].source;
+        if (!(tlu_source_reach(source) < TLU_MAX_INTEGER))
+            return tlu_unsupported(error,
+                                   "nothing bounds '%s'; give its range with --input-range "
+                                   "or --ranges",
+                                   branches[k].anchor->name);
+        tlu_shape_broadcast(&shape, &source->lo->shape);
+        tlu_shape_broadcast(&shape, &source->hi->shape);
+        rank = MAX(rank, branches[k].anchor->shape.rank);
+    }
+    int64_t count = tlu_shape_count(&shape);
+    if (count < 1 || count > TLU_MAX_CELLS)
+        return tlu_unsupported(error,
+                               "its constants make cells of shape %s, and a site may have "
+                               "at most %d",
+                               tlu_shape_text(&shape).text, TLU_MAX_CELLS);
+    for (int axis = 0; axis < shape.rank; axis++)
+        rank = shape.dims[axis] > 1 ? MAX(rank, shape.rank - axis) : rank;
+    site->cell_shape = tlu_shape_align(&shape, count > 1 ? rank : 0);
+    site->cell_count = (uint32_t)count;
+    return true;
+}
+
+// The field's value for each cell of `shape`, `stride` apart.
+static void spread(const TluField *field, const TluShape *shape, double *out, size_t stride) {
+    TluWalk walk = {.shape = *shape};
+    tlu_walk_add(&walk, &field->shape);
+    for (tlu_walk_start(&walk); walk.length; tlu_walk_next(&walk))
+        for (int64_t i = 0; i < walk.length; i++, out += stride) {
+            double value = tlu_field_values(field)[tlu_walk_at(&walk, 0, i)];
+            *out = isnan(value) ? NAN : value; // NaNs differ between machines
+        }
+}
+
+// The site names the integer tensor behind its source where that lines up with its cells.
+static void fill_input(TluPartition *partition, TluSite *site, const TluBranch *branch,
+                       uint32_t k) {
+    TluArena *arena = partition->ranges.arena;
+    const TluSource *source = branch->source;
+    bool is_integer = source->integer && (!source->is_moved || site->cell_count == 1) &&
+                      !tlu_type_is_integer(branch->anchor->type);
+    const TluField *shift = tlu_field_combine(arena, tlu_times, source->zero, source->scale);
+    const TluField *facts[FACTS] = {source->lo, source->hi, source->scale,
+                                    tlu_field_combine(arena, tlu_minus, source->offset, shift)};
+    g_autofree double *values = g_new0(double, (size_t)site->cell_count *FACTS);
+    for (int fact = 0; fact < FACTS; fact++)
+        spread(facts[fact], &site->cell_shape, values + fact, FACTS);
+    for (size_t i = 0; i < site->cell_count; i++) {
+        const double *fact = values + i * FACTS;
+        site->cells[i].lo[k] = (int64_t)fact[LO];
+        site->cells[i].hi[k] = (int64_t)fact[HI];
+        site->cells[i].scale[k] = is_integer ? 1 : fact[SCALE];
+        site->cells[i].offset[k] = is_integer ? 0 : fact[OFFSET] + 0.0;
+    }
+    TluRange domain = tlu_site_domain(site, k);
+    site->inputs[k] = (TluSiteInput){
+        .tensor = tlu_arena_text(partition->plan->arena,
+                                 (is_integer ? source->integer : branch->anchor)->name),
+        .domain = domain,
+        .rule = tlu_index_rule(&partition->plan->settings.index, site->program.inputs, domain),
+        .bias = source->bias,
+        .proved_width = (uint8_t)tlu_range_width(domain),
+    };
+}
+
+static bool fill_cells(TluPartition *partition, TluSite *site, const TluBranch *branches,
+                       const GPtrArray *fields, GError **error) {
+    TluArena *arena = partition->plan->arena;
+    site->cells = tlu_arena_try_alloc(arena, site->cell_count, sizeof(TluCell));
+    site->params =
+        tlu_arena_try_alloc(arena, (size_t)site->cell_count * fields->len, sizeof(double));
+    if (!tlu_arena_check(arena, error))
+        return false;
+    for (guint i = 0; i < fields->len; i++)
+        spread(fields->pdata[i], &site->cell_shape, site->params + i, fields->len);
+    for (uint32_t k = 0; k < site->program.inputs; k++)
+        fill_input(partition, site, &branches[k], k);
+    return true;
+}
+
+static bool check_points(const TluPartition *partition, const TluSite *site, GError **error) {
+    for (uint32_t i = 0; site->program.inputs > 1 && i < site->cell_count; i++)
+        if (tlu_cell_points(&site->cells[i], site->program.inputs) > MAX_PAIRED_POINTS)
+            return tlu_unsupported(error,
+                                   "it joins '%s' (%d bits) and '%s' (%d bits), which is "
+                                   "more than 2^32 points a cell; quantize them before the "
+                                   "join, or narrow them with --ranges",
+                                   site->inputs[0].tensor, site->inputs[0].proved_width,
+                                   site->inputs[1].tensor, site->inputs[1].proved_width);
+    return partition->points + tlu_site_points(site) <= TLU_MAX_POINTS ||
+           tlu_unsupported(error, "it brings the model past 2^62 points; narrow '%s' with --ranges",
+                           site->inputs[0].tensor);
+}
+
+static TluBounds declared_bounds(TluArena *arena, const TluSite *site) {
+    TluField *lo = tlu_tensor_new(arena, TLU_FLOAT64, &site->cell_shape);
+    TluField *hi = tlu_tensor_new(arena, TLU_FLOAT64, &site->cell_shape);
+    for (int64_t i = 0; i < MIN(lo->count, hi->count); i++) {
+        tlu_field_values(lo)[i] = (double)site->cells[i].output.lo;
+        tlu_field_values(hi)[i] = (double)site->cells[i].output.hi;
+    }
+    return (TluBounds){tlu_tensor_compact(arena, lo), tlu_tensor_compact(arena, hi)};
+}
+
+static const char *describe(TluArena *arena, const TluChain *chain, const TluBranch *branches,
+                            uint32_t count) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (uint32_t k = 0; k < count; k++)
+        tlu_chain_describe(&branches[k].chain, text);
+    tlu_chain_describe(chain, text);
+    return tlu_arena_text(arena, text->str);
+}
+
+bool tlu_site_add(TluPartition *partition, const char *name, const TluChain *chain,
+                  const TluBranch *branches, uint32_t count, TluBounds *bounds, GError **error) {
+    TluPlan *plan = partition->plan;
+    g_autoptr(GPtrArray) fields = g_ptr_array_new();
+    TluSite site = {
+        .name = tlu_arena_text(plan->arena, name),
+        .ops = describe(plan->arena, chain, branches, count),
+        .program = emit_site(plan->arena, chain, branches, count, fields),
+    };
+    if (!tlu_arena_check(partition->ranges.arena, error) ||
+        !shape_cells(&site, branches, fields, error) ||
+        !fill_cells(partition, &site, branches, fields, error))
+        return false;
+    if (tlu_site_is_identity(&site)) {
+        *bounds = (TluBounds){branches[0].source->lo, branches[0].source->hi};
+        return true;
+    }
+    if (!check_points(partition, &site, error) || !tlu_site_declare(&site, error))
+        return false;
+    *bounds = declared_bounds(partition->ranges.arena, &site);
+    partition->points += tlu_site_points(&site);
+    g_array_append_val(plan->sites, site);
+    return true;
+}
+
+bool tlu_chain_apply(TluArena *arena, const TluChain *chain, const TluField *constant,
+                     TluBounds *bounds, GError **error) {
+    g_autoptr(TluBuilder) builder = tlu_builder_new();
+    g_autoptr(GPtrArray) fields = g_ptr_array_new();
+    TluRef value = tlu_emit_field(builder, fields, constant);
+    value = tlu_chain_emit(chain, builder, fields, &value);
+    TluProgram program = tlu_builder_finish(builder, arena, value, 0, fields->len);
+    TluShape shape = broadcast_all(fields);
+    TluField *result = tlu_tensor_new(arena, TLU_FLOAT64, &shape);
+    double *params =
+        tlu_arena_try_alloc(arena, (size_t)result->count * fields->len, sizeof(double));
+    double *values = tlu_new(arena, double, program.length);
+    if (!tlu_arena_check(arena, error))
+        return false;
+    for (guint i = 0; i < fields->len; i++)
+        spread(fields->pdata[i], &shape, params + i, fields->len);
+    for (int64_t i = 0; i < result->count; i++) {
+        tlu_field_values(result)[i] =
+            tlu_program_run(&program, NULL, params + i * fields->len, values);
+        if (!tlu_is_defined(tlu_field_values(result)[i]))
+            return tlu_unsupported(error, "it is undefined on a constant that a Pad or a Concat "
+                                          "puts among its inputs");
+    }
+    bounds->lo = bounds->hi = tlu_tensor_compact(arena, result);
+    return true;
+}

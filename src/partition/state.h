@@ -1,0 +1,29 @@
+// What one pass of the partition knows so far.
+#pragma once
+
+#include "src/partition/cuts.h"
+#include "src/program/interval.h"
+#include "src/ranges/source.h"
+
+// Where a value that varies comes from.
+typedef enum {
+    TLU_FLOW_EDGE, // float inputs of the model alone
+    TLU_FLOW_LIVE, // sources, by ops that a table can stand for
+    TLU_FLOW_LOST, // a node that has no table
+} TluFlow;
+
+typedef struct {
+    TluFlow flow;
+    bool is_anchor;            // an elementwise subgraph reaches back no further
+    bool is_assumed;           // a user's range narrowed its source
+    const TluInterval *bounds; // of a value that is not live, if a user's range leads to any
+} TluFacts;
+
+typedef struct {
+    TluRanges ranges;
+    TluPlan *plan;
+    TluCuts *cuts;
+    TluFacts *facts; // for each value
+    uint64_t points; // of the sites so far
+    bool is_stale;   // a cut was made behind the pass, so it must be made again
+} TluPartition;

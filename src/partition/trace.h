@@ -1,0 +1,7 @@
+// Finds the sites that end at an integer by tracing it back to its sources.
+#pragma once
+
+#include "src/partition/state.h"
+
+// Adds the sites to the plan, or the reasons why there are none, and gives `result` as a source.
+bool tlu_trace(TluPartition *partition, TluValue *result, const TluSource **source, GError **error);

@@ -1,0 +1,28 @@
+// The accumulators of linear ops. An error of TLU_UNSUPPORTED says why a node has none.
+#pragma once
+
+#include "src/ranges/source.h"
+
+// Conv, ConvTranspose, Gemm and MatMul.
+const TluSource *tlu_source_product(const TluRanges *ranges, const TluNode *node, GError **error);
+
+// Pools and reductions.
+const TluSource *tlu_source_pool(const TluRanges *ranges, const TluNode *node, GError **error);
+
+// An Add, Sub or Sum of sources at one scale. NULL for any other node.
+const TluSource *tlu_source_sum(const TluRanges *ranges, const TluNode *node);
+
+// For the three above: fails unless `source` is exact in float64 and can be the node's output.
+bool tlu_accumulator_check(const TluSource *source, const TluNode *node, GError **error);
+
+// The source's x - zero, as a new one in the node's output.
+TluSource *tlu_accumulator_start(TluArena *arena, const TluSource *source, const TluNode *node);
+
+// Widens the bounds to hold 0, which is what padding contributes.
+void tlu_accumulator_pad(TluArena *arena, TluSource *source);
+
+// Sums `count` elements that lie along `axes`, whether or not the field varies along them.
+const TluField *tlu_field_total(TluArena *arena, const TluField *field, TluAxes axes, double count);
+
+// Fails, saying that the value is not quantized.
+bool tlu_refuse_floats(const TluValue *value, GError **error);

@@ -1,0 +1,193 @@
+#include "src/tables/declare.h"
+
+#include <string.h>
+
+#include "src/kernel/evaluator.h"
+#include "src/program/interval.h"
+
+enum {
+    MAX_SPLITS = 1024, // in one search; the boxes then left count by their intervals
+    MAX_DEPTH = 128,   // each split halves a side, and two sides have at most 108 bits
+    MAX_IDENTITY_POINTS = 1 << 26,
+};
+
+// Input k takes step[k] times each integer from lo[k] to hi[k].
+typedef struct {
+    int64_t lo[TLU_MAX_INPUTS], hi[TLU_MAX_INPUTS], step[TLU_MAX_INPUTS];
+} Box;
+
+typedef struct {
+    const TluSite *site;
+    const double *params;
+    TluEvaluator *evaluator;
+    TluInterval *scratch;
+    double lo, hi; // of what has been found
+} Search;
+
+static void include(Search *search, double lo, double hi) {
+    search->lo = lo < search->lo ? lo : search->lo;
+    search->hi = hi > search->hi ? hi : search->hi;
+}
+
+static TluInterval bound(const Search *search, const Box *box) {
+    TluInterval inputs[TLU_MAX_INPUTS];
+    for (uint32_t k = 0; k < search->site->program.inputs; k++)
+        inputs[k] =
+            tlu_interval((double)(box->lo[k] * box->step[k]), (double)(box->hi[k] * box->step[k]));
+    return tlu_interval_run(&search->site->program, inputs, search->params, search->scratch);
+}
+
+static int longer_side(const Box *box) {
+    return box->hi[1] - box->lo[1] > box->hi[0] - box->lo[0];
+}
+
+// Evaluates `count` points along one side of the box, `stride` apart, at both ends of the other.
+static void sample(Search *search, const Box *box, int side, int64_t count, int64_t stride) {
+    int other = !side;
+    TluFeed feeds[TLU_MAX_INPUTS] = {0};
+    double values[TLU_BLOCK];
+    feeds[side] = (TluFeed){NULL, (double)(box->lo[side] * box->step[side]),
+                            (double)(stride * box->step[side])};
+    for (int end = 0; end <= (box->lo[other] < box->hi[other]); end++) {
+        feeds[other].start = (double)((end ? box->hi : box->lo)[other] * box->step[other]);
+        tlu_evaluate(search->evaluator, feeds, (size_t)count, values);
+        for (int64_t i = 0; i < count; i++)
+            include(search, values[i], values[i]);
+    }
+}
+
+static bool is_covered(const Search *search, TluInterval bounds) {
+    return tlu_interval_is_empty(bounds) || (bounds.lo >= search->lo && bounds.hi <= search->hi);
+}
+
+// Whether the box can hold nothing beyond what has been found, perhaps by finding it.
+static bool settle(Search *search, const Box *box, TluInterval bounds) {
+    int side = longer_side(box);
+    int64_t length = box->hi[side] - box->lo[side], breadth = box->hi[!side] - box->lo[!side];
+    if (is_covered(search, bounds))
+        return true;
+    bool is_monotone = breadth == 0 && bounds.trend != TLU_TURNING;
+    if (!is_monotone && breadth <= 1 && length < TLU_BLOCK) {
+        sample(search, box, side, length + 1, 1);
+        return true;
+    }
+    if ((double)length * (double)box->step[side] > TLU_MAX_INTEGER)
+        return false; // a stride that float64 may not hold
+    sample(search, box, side, 2, length);
+    return is_monotone || is_covered(search, bounds);
+}
+
+// Branch and bound.
+static void search_box(Search *search, Box whole) {
+    Box stack[MAX_DEPTH];
+    stack[0] = whole;
+    for (int depth = 1, splits = 0; depth > 0;) {
+        Box box = stack[--depth];
+        TluInterval bounds = bound(search, &box);
+        if (settle(search, &box, bounds))
+            continue;
+        if (splits++ >= MAX_SPLITS) {
+            include(search, bounds.lo, bounds.hi);
+            continue;
+        }
+        int side = longer_side(&box);
+        int64_t middle = box.lo[side] + (box.hi[side] - box.lo[side]) / 2;
+        stack[depth] = stack[depth + 1] = box;
+        stack[depth++].hi[side] = middle;
+        stack[depth++].lo[side] = middle + 1;
+    }
+}
+
+// An undefined entry copies a neighbour that may be out of reach, so only the table itself can say.
+static bool search_table(Search *search, const Box *indices, GError **error) {
+    TluIndexing indexing = tlu_site_indexing(search->site);
+    g_autoptr(TluTableMaker) maker = tlu_table_maker_new();
+    g_autoptr(TluSweeper) sweeper =
+        tlu_enumerator_new(tlu_kernel_at(0), &search->site->program, INT64_MAX);
+    TluTable table;
+    sweeper->bind(sweeper, search->params);
+    if (!tlu_table_make(maker, sweeper, &indexing, &table, error))
+        return false;
+    for (uint32_t entry = 0; entry < table.entries; entry++) {
+        int64_t at[TLU_MAX_INPUTS] = {0};
+        double value = (double)tlu_table_at(&table, entry);
+        tlu_indexing_locate(&indexing, entry, at);
+        if (at[0] >= indices->lo[0] && at[0] <= indices->hi[0] && at[1] >= indices->lo[1] &&
+            at[1] <= indices->hi[1])
+            include(search, value, value);
+    }
+    return true;
+}
+
+static bool declare_cell(Search *search, TluCell *cell, GError **error) {
+    Box inputs = {.step = {1, 1}}, indices = inputs;
+    bool reaches_table = true;
+    for (uint32_t k = 0; k < search->site->program.inputs; k++) {
+        TluIndexRule rule = search->site->inputs[k].rule;
+        TluRange reach = tlu_index_reach(rule, (TluRange){cell->lo[k], cell->hi[k]});
+        inputs.lo[k] = cell->lo[k];
+        inputs.hi[k] = cell->hi[k];
+        indices.lo[k] = reach.lo;
+        indices.hi[k] = MIN(reach.hi, tlu_index_range(rule).hi);
+        indices.step[k] = tlu_index_step(rule);
+        reaches_table &= indices.lo[k] <= indices.hi[k];
+    }
+    search->lo = INFINITY;
+    search->hi = -INFINITY;
+    search_box(search, inputs);
+    if (reaches_table && !bound(search, &indices).maybe_nan)
+        search_box(search, indices);
+    else if (!search_table(search, &indices, error))
+        return false;
+    if (search->lo <= search->hi)
+        cell->output = (TluRange){(int64_t)fmax(search->lo, -TLU_MAX_INTEGER),
+                                  (int64_t)fmin(search->hi, TLU_MAX_INTEGER)};
+    return true;
+}
+
+bool tlu_site_declare(TluSite *site, GError **error) {
+    g_autoptr(TluEvaluator) evaluator = tlu_evaluator_new(tlu_kernel_at(0), &site->program, false);
+    g_autofree TluInterval *scratch = g_new(TluInterval, site->program.length);
+    Search search = {.site = site, .evaluator = evaluator, .scratch = scratch};
+    for (uint32_t i = 0; i < site->cell_count; i++) {
+        search.params = tlu_site_params(site, i);
+        tlu_evaluator_bind(evaluator, search.params);
+        if (!declare_cell(&search, &site->cells[i], error))
+            return tlu_site_blame(site, i, error);
+    }
+    return true;
+}
+
+static bool is_identity_on(TluEvaluator *evaluator, int64_t lo, int64_t hi) {
+    double values[TLU_BLOCK];
+    for (; lo <= hi; lo += TLU_BLOCK) {
+        int64_t count = MIN(hi - lo + 1, TLU_BLOCK);
+        tlu_evaluate(evaluator, &(TluFeed){NULL, (double)lo, 1}, (size_t)count, values);
+        for (int64_t i = 0; i < count; i++)
+            if (values[i] != (double)(lo + i))
+                return false;
+    }
+    return true;
+}
+
+bool tlu_site_is_identity(const TluSite *site) {
+    if (site->program.inputs != 1)
+        return false;
+    g_autoptr(TluEvaluator) evaluator = tlu_evaluator_new(tlu_kernel_at(0), &site->program, false);
+    size_t size = site->program.params * sizeof(double);
+    TluRange known = {1, 0}; // where it holds under the parameters now bound
+    int64_t walked = 0;
+    for (uint32_t i = 0; i < site->cell_count; i++) {
+        TluRange domain = {site->cells[i].lo[0], site->cells[i].hi[0]};
+        const double *params = tlu_site_params(site, i);
+        if (domain.lo >= known.lo && domain.hi <= known.hi &&
+            memcmp(params, tlu_site_params(site, i - 1), size) == 0)
+            continue;
+        tlu_evaluator_bind(evaluator, params);
+        walked += domain.hi - domain.lo + 1;
+        if (walked > MAX_IDENTITY_POINTS || !is_identity_on(evaluator, domain.lo, domain.hi))
+            return false;
+        known = domain;
+    }
+    return true;
+}

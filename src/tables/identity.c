@@ -1,0 +1,102 @@
+#include "src/tables/identity.h"
+
+#include <string.h>
+
+// Structures have padding, so they are hashed number by number.
+#define ADD_NUMBERS(hasher, ...)                                                                   \
+    tlu_hasher_add(hasher, (int64_t[]){__VA_ARGS__}, sizeof((int64_t[]){__VA_ARGS__}))
+
+static void add_text(TluHasher *hasher, const char *text) {
+    tlu_hasher_add(hasher, text, strlen(text) + 1);
+}
+
+static void add_function(TluHasher *hasher, const TluSite *site) {
+    const TluProgram *program = &site->program;
+    ADD_NUMBERS(hasher, program->inputs, program->params, program->length);
+    for (const TluInstruction *it = program->code; it < program->code + program->length; it++) {
+        ADD_NUMBERS(hasher, it->op, it->precision, it->operands[0], it->operands[1],
+                    it->operands[2]);
+        tlu_hasher_add(hasher, &it->value, sizeof it->value);
+    }
+    for (uint32_t k = 0; k < program->inputs; k++) {
+        TluIndexRule rule = site->inputs[k].rule;
+        ADD_NUMBERS(hasher, rule.rounding, rule.shift, rule.bits, rule.is_signed);
+    }
+}
+
+static void add_params(TluHasher *hasher, const TluSite *site, uint32_t cell) {
+    tlu_hasher_add(hasher, tlu_site_params(site, cell), site->program.params * sizeof(double));
+}
+
+typedef struct {
+    TluHash key; // first, so that an entry is its own key
+    uint32_t recipe;
+} Entry;
+
+TluRecipes tlu_recipes_find(const TluPlan *plan) {
+    TluRecipes recipes = {g_array_new(false, false, sizeof(TluPlace)),
+                          g_array_new(false, false, sizeof(uint32_t))};
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    g_autoptr(TluHasher) hasher = tlu_hasher_new();
+    g_autoptr(GHashTable) known = tlu_hash_index_new();
+    for (TluPlace at = {0}; at.site < plan->sites->len; at.site++) {
+        const TluSite *site = tlu_plan_site(plan, at.site);
+        add_function(hasher, site);
+        TluHash function = tlu_hasher_finish(hasher);
+        for (at.cell = 0; at.cell < site->cell_count; at.cell++) {
+            tlu_hasher_add(hasher, &function, sizeof function);
+            add_params(hasher, site, at.cell);
+            Entry fresh = {tlu_hasher_finish(hasher), recipes.firsts->len};
+            Entry *entry = g_hash_table_lookup(known, &fresh);
+            if (!entry) {
+                entry = tlu_arena_copy(arena, &fresh, 1, sizeof fresh);
+                g_hash_table_add(known, entry);
+                g_array_append_val(recipes.firsts, at);
+            }
+            g_array_append_val(recipes.of_cell, entry->recipe);
+        }
+    }
+    return recipes;
+}
+
+void tlu_recipes_clear(TluRecipes *recipes) {
+    g_clear_pointer(&recipes->firsts, g_array_unref);
+    g_clear_pointer(&recipes->of_cell, g_array_unref);
+}
+
+static void add_site(TluHasher *hasher, const TluSite *site) {
+    add_text(hasher, site->name);
+    add_function(hasher, site);
+    ADD_NUMBERS(hasher, site->cell_shape.rank);
+    tlu_hasher_add(hasher, site->cell_shape.dims, (size_t)site->cell_shape.rank * sizeof(int64_t));
+    for (uint32_t k = 0; k < site->program.inputs; k++) {
+        add_text(hasher, site->inputs[k].tensor);
+        ADD_NUMBERS(hasher, site->inputs[k].bias, site->inputs[k].is_assumed);
+    }
+    for (uint32_t i = 0; i < site->cell_count; i++) {
+        const TluCell *cell = &site->cells[i];
+        add_params(hasher, site, i);
+        ADD_NUMBERS(hasher, cell->output.lo, cell->output.hi);
+        for (uint32_t k = 0; k < site->program.inputs; k++) {
+            ADD_NUMBERS(hasher, cell->lo[k], cell->hi[k]);
+            tlu_hasher_add(hasher, (double[]){cell->scale[k], cell->offset[k]}, 2 * sizeof(double));
+        }
+    }
+}
+
+TluHash tlu_site_hash(const TluSite *site, TluHasher *hasher) {
+    add_site(hasher, site);
+    return tlu_hasher_finish(hasher);
+}
+
+TluHash tlu_plan_digest(const TluPlan *plan) {
+    g_autoptr(TluHasher) hasher = tlu_hasher_new();
+    for (guint i = 0; i < plan->sites->len; i++) {
+        const TluSite *site = tlu_plan_site(plan, i);
+        add_site(hasher, site);
+        for (uint32_t cell = 0; cell < site->cell_count; cell++)
+            tlu_hasher_add(hasher, &tlu_plan_table(plan, site->cells[cell].table)->hash,
+                           sizeof(TluHash));
+    }
+    return tlu_hasher_finish(hasher);
+}

@@ -1,0 +1,150 @@
+#include "src/tables/table.h"
+
+#include <string.h>
+
+#include "src/base/error.h"
+
+G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN); // tables are hashed and stored as they lie
+
+#define UNDEFINED INT64_MIN
+
+typedef struct {
+    int64_t value;
+    uint32_t end; // the entry after it
+} Run;
+
+struct TluTableMaker {
+    TluSink sink;
+    Run *runs; // neighbours differ; the first is empty, so that each other has one before it
+    uint32_t count, capacity;
+    int64_t *data;
+};
+
+const TluType TLU_TABLE_TYPES[] = {TLU_INT8,  TLU_UINT8,  TLU_INT16, TLU_UINT16,
+                                   TLU_INT32, TLU_UINT32, TLU_INT64, TLU_TYPE_UNKNOWN};
+
+TluType tlu_table_type(TluRange values) {
+    const TluType *type = TLU_TABLE_TYPES;
+    while (*type != TLU_INT64 &&
+           ((double)values.lo < tlu_type_min(*type) || (double)values.hi > tlu_type_max(*type)))
+        type++;
+    return *type;
+}
+
+size_t tlu_table_bytes(const TluTable *table) {
+    return table->entries * tlu_type_size(table->type);
+}
+
+TluHash tlu_table_hash(const TluTable *table, TluHasher *hasher) {
+    uint8_t type = table->type;
+    tlu_hasher_add(hasher, table->data, tlu_table_bytes(table));
+    tlu_hasher_add(hasher, &type, 1);
+    return tlu_hasher_finish(hasher);
+}
+
+// A run goes on for as long as each byte equals the one an entry later, whatever the type.
+uint32_t tlu_table_run_end(const TluTable *table, uint32_t entry, uint32_t limit) {
+    const uint8_t *bytes = table->data;
+    size_t size = tlu_type_size(table->type), at = entry * size, end = limit * size;
+    for (uint64_t here, next; at + sizeof here <= end; at += sizeof here) {
+        memcpy(&here, bytes + at, sizeof here);
+        memcpy(&next, bytes + at + size, sizeof next);
+        if (here != next) {
+            end = at += (size_t)__builtin_ctzll(here ^ next) / 8;
+            break;
+        }
+    }
+    while (at < end && bytes[at] == bytes[at + size])
+        at++;
+    return (uint32_t)(at >> __builtin_ctzll(size));
+}
+
+static void take_run(TluSink *sink, double value, uint64_t count) {
+    TluTableMaker *maker = (TluTableMaker *)sink;
+    const Run *last = &maker->runs[maker->count - 1];
+    Run run = {tlu_is_defined(value) ? (int64_t)value : UNDEFINED, last->end + (uint32_t)count};
+    maker->count += run.value != last->value;
+    maker->runs[maker->count - 1] = run;
+}
+
+static void take_block(TluSink *sink, const double *values, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        take_run(sink, values[i], 1);
+}
+
+TluTableMaker *tlu_table_maker_new(void) {
+    TluTableMaker *maker = g_new0(TluTableMaker, 1);
+    maker->sink = (TluSink){take_run, take_block};
+    return maker;
+}
+
+void tlu_table_maker_free(TluTableMaker *maker) {
+    if (!maker)
+        return;
+    g_free(maker->runs);
+    g_free(maker->data);
+    g_free(maker);
+}
+
+static void start_table(TluTableMaker *maker, uint32_t entries) {
+    if (!maker->runs || entries > maker->capacity) {
+        maker->capacity = entries;
+        maker->runs = g_renew(Run, maker->runs, entries + 1);
+        maker->data = g_renew(int64_t, maker->data, entries);
+    }
+    maker->runs[0] = (Run){INT64_MAX, 0};
+    maker->count = 1;
+}
+
+static void sweep_rows(TluTableMaker *maker, TluSweeper *sweeper, const TluIndexing *indexing) {
+    TluIndexRule first = indexing->rules[0], last = indexing->rules[indexing->count - 1];
+    TluRange rows = indexing->count > 1 ? tlu_index_range(first) : (TluRange){0, 0};
+    TluLine line = {.start = tlu_index_range(last).lo * tlu_index_step(last),
+                    .step = tlu_index_step(last),
+                    .count = UINT64_C(1) << last.bits};
+    for (int64_t row = rows.lo; row <= rows.hi; row++) {
+        line.fixed = row * tlu_index_step(first);
+        sweeper->sweep(sweeper, &line, &maker->sink);
+    }
+}
+
+// Shares each undefined run between its neighbours, the lower taking the middle entry.
+static TluRange fill_undefined(Run *runs, uint32_t count) {
+    TluRange values = {INT64_MAX, INT64_MIN};
+    for (uint32_t i = 1; i < count; i++) {
+        if (runs[i].value == UNDEFINED) {
+            uint32_t length = runs[i].end - runs[i - 1].end;
+            runs[i].value = runs[i > 1 ? i - 1 : i + 1].value;
+            runs[i].end -= i + 1 < count ? length / 2 : 0;
+        }
+        values = (TluRange){MIN(values.lo, runs[i].value), MAX(values.hi, runs[i].value)};
+    }
+    return values;
+}
+
+static void spell_out(const Run *runs, uint32_t count, size_t size, void *data) {
+    for (uint32_t i = 1; i < count; i++) {
+        uint32_t at = runs[i - 1].end, end = runs[i].end;
+        int64_t value = runs[i].value;
+        if (size == 1)
+            memset((uint8_t *)data + at, (uint8_t)value, end - at);
+        for (; size == 2 && at < end; at++)
+            ((uint16_t *)data)[at] = (uint16_t)value;
+        for (; size > 2 && at < end; at++)
+            memcpy((uint8_t *)data + at * size, &value, size);
+    }
+}
+
+bool tlu_table_make(TluTableMaker *maker, TluSweeper *sweeper, const TluIndexing *indexing,
+                    TluTable *table, GError **error) {
+    uint32_t entries = tlu_indexing_entries(indexing);
+    start_table(maker, entries);
+    sweep_rows(maker, sweeper, indexing);
+    if (maker->count == 2 && maker->runs[1].value == UNDEFINED)
+        return tlu_bad_input(error, "its function is undefined at every entry of its table; look "
+                                    "for a NaN constant, or a Log, Sqrt or Div of the wrong sign");
+    TluType type = tlu_table_type(fill_undefined(maker->runs, maker->count));
+    spell_out(maker->runs, maker->count, tlu_type_size(type), maker->data);
+    *table = (TluTable){type, entries, maker->data};
+    return true;
+}

@@ -1,0 +1,87 @@
+"""Runs the program, and reads its artifacts as docs/artifact.md tells a consumer to."""
+
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[2]
+BINARY = Path(os.environ.get("TLUFORGE", ROOT / "build" / "tluforge")).resolve()
+SHARED = Path(os.environ["TLUFORGE_SHARED"]) if os.environ.get("TLUFORGE_SHARED") else None
+
+MPI_ENV = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_odls_base_sigkill_timeout": "0",
+}
+
+
+def run(*args, ranks=None, env=None, **options):
+    launcher = (
+        ["mpirun", "-q", "--oversubscribe", "--bind-to", "none", "-n", ranks] if ranks else []
+    )
+    return subprocess.run(
+        [str(word) for word in [*launcher, BINARY, *args]],
+        env={**os.environ, **MPI_ENV, **(env or {})},
+        **{"capture_output": True, "text": True, "timeout": 240, **options},
+    )
+
+
+def report(*args, status=0, **options):
+    """The JSON that a command prints."""
+    done = run(*args, "--json", **options)
+    assert done.returncode == status, done.stderr
+    return json.loads(done.stdout)
+
+
+def refusal(*args, status=2, **options):
+    """The one message of a command that must stop with an error."""
+    done = run(*args, **options)
+    messages = [line for line in done.stderr.splitlines() if line.startswith("tluforge: ")]
+    assert (done.returncode, done.stdout, len(messages)) == (status, "", 1), done.stderr
+    return messages[0]
+
+
+@dataclass
+class Site:
+    name: str
+    cell_shape: tuple
+    inputs: np.ndarray
+    cells: np.ndarray
+    tables: np.ndarray  # a row for each cell
+
+    def per_cell(self, column, k=None):
+        """A column of the cells, or its value for input k, in the shape of the cells."""
+        values = self.cells[column] if k is None else self.cells[column][:, k]
+        return values.reshape(self.cell_shape)
+
+    def look_up(self, *xs):
+        """The table's answer for integer tensors; under approximate rounding, the lower index's."""
+        entry = 0
+        for rule, x in zip(self.inputs, xs, strict=True):
+            shift, bits = int(rule["lsbs_removed"]), int(rule["index_bits"])
+            half = (1 << shift) // 2 if rule["rounding"] == 0 else 0
+            lowest = -(1 << bits) // 2 if rule["index_signed"] else 0
+            entry = (entry << bits) + ((np.asarray(x, np.int64) + half) >> shift) - lowest
+        return self.tables[np.arange(len(self.cells)).reshape(self.cell_shape), entry]
+
+
+def read_sites(path):
+    with h5py.File(path) as file:
+        index, inputs, cells = file["table_index"][:], file["inputs"][:], file["cells"][:]
+        pools = {name: file[name][:] for name in set(index["dataset"])}
+        sites = {}
+        for row in file["sites"][:]:
+            own = cells[int(row["first_cell"]) :][: row["cells"]]
+            sites[row["name"].decode()] = Site(
+                row["name"].decode(),
+                tuple(row["cell_shape"][: row["cell_rank"]]),
+                inputs[int(row["first_input"]) :][: row["inputs"]],
+                own,
+                np.array([pools[it["dataset"]][it["row"]] for it in index[own["table"]]]),
+            )
+        return sites

@@ -1,0 +1,31 @@
+// Verifies cells of one site by one method: first a table's entries, then the points of a slice.
+#pragma once
+
+#include "verify/judge.h"
+
+typedef enum { TLU_ENUMERATE, TLU_REFERENCE } TluMethod;
+extern const char *const TLU_METHODS[]; // their names, then NULL
+
+// An entry that is not what the definition gives.
+typedef struct {
+    uint32_t entry;
+    int64_t expected, got;
+} TluWrongEntry;
+
+// Belongs to one thread.
+typedef struct TluChecker TluChecker;
+
+// `program` must outlive the checker.
+TluChecker *tlu_checker_new(TluMethod method, const TluKernel *kernel, const TluProgram *program,
+                            const TluIndexing *indexing);
+void tlu_checker_free(TluChecker *checker);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluChecker, tlu_checker_free)
+
+// Takes a cell's parameters and table, which must stay in place until the next call.
+void tlu_checker_bind(TluChecker *checker, const double *params, const TluTable *table);
+
+// Computes the table afresh, puts `samples` of its entries through the reference evaluator as well,
+// and appends each entry that differs to `wrong`, perhaps twice.
+bool tlu_checker_audit(TluChecker *checker, uint32_t samples, GArray *wrong, GError **error);
+
+void tlu_checker_judge(TluChecker *checker, const TluSlice *slice, TluTally *tally);

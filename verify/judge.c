@@ -1,0 +1,188 @@
+// Along a line, the function and the table are both step functions. The judge walks the two
+// together, and counts each stretch on which neither changes in one go.
+#include "verify/judge.h"
+
+// A stretch of inputs on which the table can return the same values. Approximate rounding of two
+// inputs allows up to four.
+typedef struct {
+    int64_t end; // its last input
+    bool overflows;
+    uint32_t column; // of its first input's lower index
+    TluRange got;
+} Step;
+
+typedef struct {
+    TluSink sink;
+    const TluTable *table;
+    const TluSlice *slice;
+    TluIndexRule rule; // of the input that moves
+    uint32_t moving;
+    int64_t input[TLU_MAX_INPUTS]; // the next point
+    uint32_t rows[2], row_count;   // the first entry of each row in reach; none if one overflows
+    Step step;
+    TluTally tally; // of points not yet weighted
+    uint64_t histogram[TLU_BINS];
+} Judge;
+
+static uint64_t distance(int64_t a, int64_t b) {
+    return a > b ? (uint64_t)a - (uint64_t)b : (uint64_t)b - (uint64_t)a;
+}
+
+static int64_t last_input_of(TluIndexRule rule, int64_t index) {
+    return (index + 1) * tlu_index_step(rule) - tlu_index_bias(rule) - 1;
+}
+
+static Step find_step(const Judge *judge, int64_t x) {
+    TluRange columns = tlu_index_range(judge->rule);
+    int64_t index = tlu_index_of(judge->rule, x);
+    uint32_t slack = (uint32_t)tlu_index_slack(judge->rule);
+    if (index < columns.lo)
+        return (Step){last_input_of(judge->rule, columns.lo - 1), .overflows = true};
+    if (index + slack > columns.hi || judge->row_count == 0)
+        return (Step){INT64_MAX, .overflows = true};
+
+    Step step = {.column = (uint32_t)(index - columns.lo), .got = {INT64_MAX, INT64_MIN}};
+    uint32_t last = (uint32_t)(columns.hi - columns.lo);
+    for (const uint32_t *row = judge->rows; row < judge->rows + judge->row_count; row++) {
+        for (uint32_t column = step.column; column <= step.column + slack; column++) {
+            int64_t got = tlu_table_at(judge->table, *row + column);
+            step.got = (TluRange){MIN(step.got.lo, got), MAX(step.got.hi, got)};
+        }
+        last = tlu_table_run_end(judge->table, *row + step.column, *row + last) - *row;
+    }
+    step.end = last_input_of(judge->rule, columns.lo + MAX(last, step.column + slack) - slack);
+    return step;
+}
+
+// Of the entries farthest from `expected`, the one with the lowest index.
+static int64_t worst_entry(const Judge *judge, int64_t expected) {
+    int64_t worst = expected;
+    for (uint32_t row = 0; row < judge->row_count; row++)
+        for (int above = 0; above <= tlu_index_slack(judge->rule); above++) {
+            int64_t got = tlu_table_at(judge->table, judge->rows[row] + judge->step.column + above);
+            worst = distance(got, expected) > distance(worst, expected) ? got : worst;
+        }
+    return worst;
+}
+
+static TluWitness witness(const Judge *judge, int64_t expected) {
+    return (TluWitness){judge->slice->cell,
+                        {judge->input[0], judge->input[1]},
+                        expected,
+                        judge->step.overflows ? 0 : worst_entry(judge, expected)};
+}
+
+static void count_fault(Judge *judge, TluFault fault, int64_t expected, uint64_t count) {
+    if (!judge->tally.faults[fault])
+        judge->tally.first[fault] = witness(judge, expected);
+    judge->tally.faults[fault] += count;
+}
+
+static bool escapes(TluRange values, TluRange declared) {
+    return values.lo < declared.lo || values.hi > declared.hi;
+}
+
+// The next `count` points lie in one step, and the function is `value` at each.
+static void count_points(Judge *judge, double value, uint64_t count) {
+    const Step *step = &judge->step;
+    TluRange declared = judge->slice->output;
+    bool is_defined = tlu_is_defined(value);
+    int64_t expected = is_defined ? (int64_t)value : 0;
+    if (step->overflows)
+        count_fault(judge, TLU_OVERFLOW, expected, count);
+    if (!is_defined)
+        count_fault(judge, TLU_UNDEFINED, expected, count);
+    if ((is_defined && escapes((TluRange){expected, expected}, declared)) ||
+        (!step->overflows && escapes(step->got, declared)))
+        count_fault(judge, TLU_ESCAPE, expected, count);
+    if (is_defined && !step->overflows) {
+        uint64_t error = MAX(distance(expected, step->got.lo), distance(expected, step->got.hi));
+        judge->histogram[tlu_bin_of(error)] += count;
+        if (error > judge->tally.max_error) {
+            judge->tally.max_error = error;
+            judge->tally.worst = witness(judge, expected);
+        }
+    }
+    judge->input[judge->moving] += (int64_t)count;
+}
+
+// How many of the next `count` points lie in one step.
+static uint64_t enter_step(Judge *judge, uint64_t count) {
+    int64_t x = judge->input[judge->moving];
+    if (x > judge->step.end)
+        judge->step = find_step(judge, x);
+    return MIN(count - 1, distance(judge->step.end, x)) + 1;
+}
+
+static void take_run(TluSink *sink, double value, uint64_t count) {
+    Judge *judge = (Judge *)sink;
+    for (uint64_t part; count; count -= part) {
+        part = enter_step(judge, count);
+        count_points(judge, value, part);
+    }
+}
+
+// Counts points for as long as they are no fault and no new worst, and returns how many were.
+static size_t count_ordinary(Judge *judge, const double *values, size_t count) {
+    TluRange got = judge->step.got, declared = judge->slice->output;
+    if (judge->step.overflows || escapes(got, declared))
+        return 0;
+    int64_t tolerated = (int64_t)MIN(judge->tally.max_error, UINT32_MAX);
+    double lo = (double)MAX(declared.lo, got.hi - tolerated);
+    double hi = (double)MIN(declared.hi, got.lo + tolerated);
+    size_t done = 0;
+    for (; done < count && values[done] >= lo && values[done] <= hi; done++) {
+        int64_t expected = (int64_t)values[done];
+        judge->histogram[tlu_bin_of((uint64_t)MAX(expected - got.lo, got.hi - expected))]++;
+    }
+    judge->input[judge->moving] += (int64_t)done;
+    return done;
+}
+
+static void take_block(TluSink *sink, const double *values, size_t count) {
+    Judge *judge = (Judge *)sink;
+    for (size_t at = 0; at < count;) {
+        size_t part = enter_step(judge, count - at);
+        size_t done = count_ordinary(judge, values + at, part);
+        at += done;
+        if (done < part)
+            count_points(judge, values[at++], 1);
+    }
+}
+
+static void choose_rows(Judge *judge, TluIndexRule rule, int64_t x) {
+    TluRange rows = tlu_index_reach(rule, (TluRange){x, x}), all = tlu_index_range(rule);
+    judge->row_count = 0;
+    for (int64_t row = rows.lo; row <= rows.hi && !escapes(rows, all); row++)
+        judge->rows[judge->row_count++] = (uint32_t)(row - all.lo) << judge->rule.bits;
+}
+
+static void weigh(TluTally *tally, const TluSlice *slice) {
+    tally->points = tlu_slice_points(slice) * slice->weight;
+    tally->bins = tlu_bin_of(tally->max_error) + 1;
+    for (uint32_t bin = 0; bin < tally->bins; bin++)
+        tally->histogram[bin] *= slice->weight;
+    for (int fault = 0; fault < TLU_FAULTS; fault++)
+        tally->faults[fault] *= slice->weight;
+}
+
+void tlu_judge(TluSweeper *sweeper, const TluIndexing *indexing, const TluTable *table,
+               const TluSlice *slice, TluTally *tally) {
+    uint32_t moving = indexing->count - 1;
+    Judge judge = {{take_run, take_block},  table,  slice,
+                   indexing->rules[moving], moving, .row_count = 1};
+    TluLine line = {.start = slice->lo[moving],
+                    .step = 1,
+                    .count = (uint64_t)(slice->hi[moving] - slice->lo[moving]) + 1};
+    for (line.fixed = slice->lo[!moving]; line.fixed <= slice->hi[!moving]; line.fixed++) {
+        if (moving)
+            choose_rows(&judge, indexing->rules[0], line.fixed);
+        judge.input[!moving] = line.fixed;
+        judge.input[moving] = line.start;
+        judge.step.end = INT64_MIN;
+        sweeper->sweep(sweeper, &line, &judge.sink);
+    }
+    judge.tally.histogram = judge.histogram;
+    weigh(&judge.tally, slice);
+    tlu_tally_merge(tally, &judge.tally);
+}

@@ -1,0 +1,8 @@
+// The reference evaluator: every step in MPFR, sharing no arithmetic with the kernels, the
+// intervals or the scalar evaluator that both of them fall back on.
+#pragma once
+
+#include "src/kernel/sweep.h"
+
+// `program` must outlive the sweeper.
+TluSweeper *tlu_reference_new(const TluProgram *program);

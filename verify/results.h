@@ -1,0 +1,39 @@
+// What verification found in a whole plan, and the verdict on that.
+#pragma once
+
+#include "src/tables/identity.h"
+#include "verify/checker.h"
+
+// A stored table with wrong entries.
+typedef struct {
+    uint32_t table;
+    uint32_t count;
+    TluPlace place;      // the first cell that shows it,
+    TluWrongEntry first; // and at which entry
+} TluDamage;
+
+typedef struct {
+    TluHash digest;
+    GArray *tallies;          // TluTally, for each site
+    GArray *damage;           // TluDamage, by table
+    uint64_t wrong_rules;     // index rules that are not what the settings give
+    GPtrArray *discrepancies; // in words: how an artifact disagrees with itself or its model
+    GHashTable *wrong;        // the (table, entry) pairs counted so far
+} TluResults;
+
+TluResults *tlu_results_new(size_t sites);
+void tlu_results_free(TluResults *results);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluResults, tlu_results_free)
+
+static inline TluTally *tlu_results_tally(const TluResults *results, size_t site) {
+    return &g_array_index(results->tallies, TluTally, site);
+}
+
+// Counts each entry of a table once, however many cells show it to be wrong.
+void tlu_results_add_wrong(TluResults *results, uint32_t table, TluPlace place,
+                           const TluWrongEntry *entries, size_t count);
+
+uint64_t tlu_results_wrong_entries(const TluResults *results);
+
+// Over all sites; its witnesses mean nothing. The caller clears it.
+TluTally tlu_results_total(const TluResults *results);

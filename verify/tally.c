@@ -1,0 +1,57 @@
+#include "verify/tally.h"
+
+#include <glib.h>
+
+static bool precedes(const TluWitness *a, const TluWitness *b) {
+    if (a->cell != b->cell)
+        return a->cell < b->cell;
+    return a->input[0] != b->input[0] ? a->input[0] < b->input[0] : a->input[1] < b->input[1];
+}
+
+void tlu_tally_merge(TluTally *into, const TluTally *from) {
+    if (from->max_error > into->max_error ||
+        (from->max_error && from->max_error == into->max_error &&
+         precedes(&from->worst, &into->worst))) {
+        into->max_error = from->max_error;
+        into->worst = from->worst;
+    }
+    for (int fault = 0; fault < TLU_FAULTS; fault++) {
+        if (from->faults[fault] &&
+            (!into->faults[fault] || precedes(&from->first[fault], &into->first[fault])))
+            into->first[fault] = from->first[fault];
+        into->faults[fault] += from->faults[fault];
+    }
+    into->points += from->points;
+    if (from->bins > into->bins)
+        into->histogram = g_renew(uint64_t, into->histogram, from->bins);
+    for (uint32_t bin = 0; bin < from->bins; bin++)
+        into->histogram[bin] = (bin < into->bins ? into->histogram[bin] : 0) + from->histogram[bin];
+    into->bins = MAX(into->bins, from->bins);
+}
+
+void tlu_tally_clear(TluTally *tally) {
+    g_free(tally->histogram);
+    *tally = (TluTally){0};
+}
+
+static bool same_witness(const TluWitness *a, const TluWitness *b) {
+    return !precedes(a, b) && !precedes(b, a) && a->expected == b->expected && a->got == b->got;
+}
+
+bool tlu_tally_equal(const TluTally *a, const TluTally *b) {
+    bool is_equal = a->points == b->points && a->max_error == b->max_error && a->bins == b->bins &&
+                    same_witness(&a->worst, &b->worst);
+    for (int fault = 0; fault < TLU_FAULTS; fault++)
+        is_equal &= a->faults[fault] == b->faults[fault] &&
+                    same_witness(&a->first[fault], &b->first[fault]);
+    for (uint32_t bin = 0; is_equal && bin < a->bins; bin++)
+        is_equal = a->histogram[bin] == b->histogram[bin];
+    return is_equal;
+}
+
+uint64_t tlu_tally_inexact(const TluTally *tally) {
+    uint64_t inexact = 0;
+    for (uint32_t bin = 1; bin < tally->bins; bin++)
+        inexact += tally->histogram[bin];
+    return inexact;
+}

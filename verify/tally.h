@@ -1,0 +1,40 @@
+// What was found at some points of a site. Tallies merge in any order to the same result.
+#pragma once
+
+#include "src/tables/index.h"
+
+// A bin for each error up to 255, then one for each power of two.
+enum { TLU_FINE_BINS = 256, TLU_BINS = TLU_FINE_BINS + 64 - 8 };
+
+static inline uint32_t tlu_bin_of(uint64_t error) {
+    return error < TLU_FINE_BINS ? (uint32_t)error
+                                 : TLU_BINS - 1 - (uint32_t)__builtin_clzll(error);
+}
+
+typedef enum {
+    TLU_OVERFLOW,  // the index leaves the table
+    TLU_UNDEFINED, // the function is
+    TLU_ESCAPE,    // the function or the table leaves the declared output interval
+    TLU_FAULTS,
+} TluFault;
+
+typedef struct {
+    uint32_t cell;
+    int64_t input[TLU_MAX_INPUTS];
+    int64_t expected, got; // 0 where there is no such value
+} TluWitness;
+
+typedef struct {
+    uint64_t points, max_error, faults[TLU_FAULTS];
+    TluWitness worst;             // if max_error is not 0
+    TluWitness first[TLU_FAULTS]; // likewise for each count
+    uint32_t bins;                // up to that of max_error
+    uint64_t *histogram;          // of the points that neither overflow nor are undefined
+} TluTally;
+
+// `into` owns its histogram, which grows to fit.
+void tlu_tally_merge(TluTally *into, const TluTally *from);
+void tlu_tally_clear(TluTally *tally);
+
+bool tlu_tally_equal(const TluTally *a, const TluTally *b);
+uint64_t tlu_tally_inexact(const TluTally *tally);

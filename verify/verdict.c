@@ -1,0 +1,132 @@
+#include "verify/verdict.h"
+
+#include <inttypes.h>
+
+enum { MAX_DAMAGE_NAMED = 10 };
+
+#define SAY(list, ...) g_ptr_array_add(list, g_strdup_printf(__VA_ARGS__))
+
+static const char *plural(uint64_t count, const char *one, const char *many) {
+    return count == 1 ? one : many;
+}
+
+char *tlu_witness_text(const TluSite *site, const TluWitness *witness) {
+    if (site->program.inputs == 1)
+        return g_strdup_printf("cell %u, input %" PRId64, witness->cell, witness->input[0]);
+    return g_strdup_printf("cell %u, inputs %" PRId64 " and %" PRId64, witness->cell,
+                           witness->input[0], witness->input[1]);
+}
+
+static void explain_damage(const TluPlan *plan, const GArray *damage, GPtrArray *reasons) {
+    for (guint i = 0; i < MIN(damage->len, MAX_DAMAGE_NAMED); i++) {
+        const TluDamage *it = &g_array_index(damage, TluDamage, i);
+        SAY(reasons,
+            "site '%s', cell %u: entry %u of its table is %" PRId64 " and should be %" PRId64
+            " (%u wrong %s in table %u)",
+            tlu_plan_site(plan, it->place.site)->name, it->place.cell, it->first.entry,
+            it->first.got, it->first.expected, it->count, plural(it->count, "entry", "entries"),
+            it->table);
+    }
+    if (damage->len > MAX_DAMAGE_NAMED)
+        SAY(reasons, "%u more tables have wrong entries", damage->len - MAX_DAMAGE_NAMED);
+}
+
+static void explain_site(const TluSite *site, const TluTally *tally, const TluPolicy *policy,
+                         GPtrArray *reasons) {
+    static const char *const FAULTS[][2] = {
+        [TLU_OVERFLOW] = {"the index leaves the table", ""},
+        [TLU_UNDEFINED] = {"the function is undefined", "; --allow-undefined accepts that"},
+        [TLU_ESCAPE] = {"the output leaves its declared interval", ""},
+    };
+    if (tally->points != tlu_site_points(site))
+        SAY(reasons, "site '%s': %" PRIu64 " points were checked, but it has %" PRIu64, site->name,
+            tally->points, tlu_site_points(site));
+    for (int fault = 0; fault < TLU_FAULTS; fault++) {
+        uint64_t count = tally->faults[fault];
+        if (!count || (fault == TLU_UNDEFINED && policy->allows_undefined))
+            continue;
+        g_autofree char *where = tlu_witness_text(site, &tally->first[fault]);
+        SAY(reasons, "site '%s': %s at %" PRIu64 " %s, first at %s%s", site->name, FAULTS[fault][0],
+            count, plural(count, "point", "points"), where, FAULTS[fault][1]);
+    }
+    if (policy->max_error >= 0 && tally->max_error > (uint64_t)policy->max_error) {
+        g_autofree char *where = tlu_witness_text(site, &tally->worst);
+        SAY(reasons,
+            "site '%s': the error is %" PRIu64 ", above --max-error %" PRId64
+            ", at %s (expected %" PRId64 ", got %" PRId64 ")",
+            site->name, tally->max_error, policy->max_error, where, tally->worst.expected,
+            tally->worst.got);
+    }
+}
+
+GPtrArray *tlu_failures(const TluPlan *plan, const TluResults *results) {
+    const TluPolicy *policy = &plan->settings.policy;
+    GPtrArray *reasons = g_ptr_array_new_with_free_func(g_free);
+    if (results) {
+        explain_damage(plan, results->damage, reasons);
+        for (guint i = 0; i < results->discrepancies->len; i++)
+            g_ptr_array_add(reasons, g_strdup(results->discrepancies->pdata[i]));
+        for (guint i = 0; i < plan->sites->len; i++)
+            explain_site(tlu_plan_site(plan, i), tlu_results_tally(results, i), policy, reasons);
+    }
+    if (policy->fails_on_skipped && plan->skipped->len)
+        SAY(reasons, "%u %s skipped, and --fail-on-skipped is set", plan->skipped->len,
+            plural(plan->skipped->len, "node was", "nodes were"));
+    return reasons;
+}
+
+void tlu_check_rules(const TluPlan *plan, TluResults *results) {
+    for (guint i = 0; i < plan->sites->len; i++) {
+        const TluSite *site = tlu_plan_site(plan, i);
+        for (uint32_t k = 0; k < site->program.inputs; k++) {
+            TluIndexRule is = site->inputs[k].rule;
+            TluIndexRule should = tlu_index_rule(&plan->settings.index, site->program.inputs,
+                                                 tlu_site_domain(site, k));
+            if (is.rounding == should.rounding && is.shift == should.shift &&
+                is.bits == should.bits && is.is_signed == should.is_signed)
+                continue;
+            results->wrong_rules++;
+            SAY(results->discrepancies,
+                "site '%s': the index rule for '%s' is not the one that its domain and the settings "
+                "give",
+                site->name, site->inputs[k].tensor);
+        }
+    }
+}
+
+// Wrong entries change the results too, and then are the better thing to name.
+void tlu_check_record(const TluPlan *plan, const TluResults *recorded, const TluHash *listed,
+                      TluResults *results) {
+    if (tlu_results_wrong_entries(results))
+        return;
+    if (!tlu_hash_equal(&recorded->digest, &results->digest) ||
+        !tlu_hash_equal(listed, &results->digest))
+        SAY(results->discrepancies, "its sites and tables do not have the digest that it records, "
+                                    "so it was changed after it was written");
+    for (guint i = 0; i < plan->sites->len; i++)
+        if (!tlu_tally_equal(tlu_results_tally(recorded, i), tlu_results_tally(results, i)))
+            SAY(results->discrepancies,
+                "site '%s': the results that it records are not those found now",
+                tlu_plan_site(plan, i)->name);
+}
+
+void tlu_check_model(const TluPlan *plan, const TluPlan *derived, TluResults *results) {
+    g_autoptr(TluHasher) hasher = tlu_hasher_new();
+    if (!tlu_hash_equal(&plan->model_sha256, &derived->model_sha256))
+        SAY(results->discrepancies, "it was compiled from another model, whose SHA-256 is %s",
+            tlu_hash_text(&plan->model_sha256).text);
+    if (plan->sites->len != derived->sites->len || plan->skipped->len != derived->skipped->len) {
+        SAY(results->discrepancies,
+            "it has %u sites and %u skipped nodes, but the model has %u and %u", plan->sites->len,
+            plan->skipped->len, derived->sites->len, derived->skipped->len);
+        return;
+    }
+    for (guint i = 0; i < plan->sites->len; i++) {
+        TluHash stored = tlu_site_hash(tlu_plan_site(plan, i), hasher);
+        TluHash fresh = tlu_site_hash(tlu_plan_site(derived, i), hasher);
+        if (!tlu_hash_equal(&stored, &fresh))
+            SAY(results->discrepancies,
+                "site '%s': its function or its domains are not the model's",
+                tlu_plan_site(plan, i)->name);
+    }
+}

@@ -1,0 +1,23 @@
+// Why a plan fails, if it does.
+#pragma once
+
+#include "verify/results.h"
+
+// The reasons, as sentences; none means that it passes. `results` is NULL before building.
+GPtrArray *tlu_failures(const TluPlan *plan, const TluResults *results);
+
+// The three below add to the results what an artifact's own tables cannot show.
+
+// Whether each index rule is the one that the settings and the domains give.
+void tlu_check_rules(const TluPlan *plan, TluResults *results);
+
+// Whether the digest and the results that the artifact records are those just computed. `listed` is
+// the digest from the hashes that it lists for its tables.
+void tlu_check_record(const TluPlan *plan, const TluResults *recorded, const TluHash *listed,
+                      TluResults *results);
+
+// Whether the sites are those of `derived`, a plan made afresh from the model.
+void tlu_check_model(const TluPlan *plan, const TluPlan *derived, TluResults *results);
+
+// "cell 3, input 17" or "cell 0, inputs 4 and -2". The caller frees it.
+char *tlu_witness_text(const TluSite *site, const TluWitness *witness);
