@@ -1,5 +1,5 @@
 #include "mpi/jobs.h"
-#include "mpi/slices.h"
+#include "mpi/unit.h"
 
 enum {
     UNIT_BYTES = 1 << 22,
@@ -22,11 +22,11 @@ typedef struct {
     TluShelf *shelf;
     TluMethod method;
     TluResults *results;
-    uint32_t *audited;
-    GArray *pending; // the largest last
-    uint32_t site;   // the one in hand,
-    GArray *items;   // its items,
-    guint dealt;     // and how many of them have gone
+    uint32_t *audited; // for each recipe, 1 more than the table last audited against it
+    GArray *pending;   // the largest last
+    Pending open;      // the site in hand,
+    GArray *slices;    // its slices,
+    guint dealt;       // and how many of them have gone
 } Checker;
 
 // How many points make some tens of milliseconds. Any unit then hides the cost of its messages, and
@@ -55,58 +55,61 @@ static GArray *list_sites(const TluPlan *plan, TluMethod method) {
     return pending;
 }
 
+static const uint32_t *open_recipes(const Checker *self) {
+    return &g_array_index(self->recipes->of_cell, uint32_t, self->open.first_cell);
+}
+
 static bool open_next_site(Checker *self) {
     if (self->pending->len == 0)
         return false;
-    Pending next = g_array_index(self->pending, Pending, self->pending->len - 1);
+    self->open = g_array_index(self->pending, Pending, self->pending->len - 1);
     g_array_set_size(self->pending, self->pending->len - 1);
-    g_clear_pointer(&self->items, g_array_unref);
-    self->site = next.site;
-    self->items = tlu_site_items(tlu_plan_site(self->plan, next.site),
-                                 &g_array_index(self->recipes->of_cell, uint32_t, next.first_cell),
-                                 self->audited);
+    g_clear_pointer(&self->slices, g_array_unref);
+    self->slices = tlu_site_slices(tlu_plan_site(self->plan, self->open.site), open_recipes(self));
     self->dealt = 0;
     return true;
 }
 
-static bool put_item(Checker *self, GByteArray *unit, const TluCheckItem *item, GError **error) {
-    const TluSite *site = tlu_plan_site(self->plan, self->site);
-    TluPacked packed;
+// Completes the item, which still has the table of the one before, and adds it to the unit.
+static bool put_item(Checker *self, GByteArray *unit, TluCheckItem *item, GError **error) {
+    const TluSite *site = tlu_plan_site(self->plan, self->open.site);
+    uint32_t cell = item->slice.cell, table = site->cells[cell].table;
+    uint32_t *audited = &self->audited[open_recipes(self)[cell]];
+    *item = (TluCheckItem){item->slice, table, .brings_table = table != item->table,
+                           .audits = *audited != table + 1};
+    *audited = table + 1;
     tlu_wire_put(unit, item, sizeof *item);
-    tlu_wire_put(unit, tlu_site_params(site, item->slice.cell),
-                 site->program.params * sizeof(double));
+    tlu_wire_put(unit, tlu_site_params(site, cell), site->program.params * sizeof(double));
     if (!item->brings_table)
         return true;
-    if (!self->shelf->fetch(self->shelf, tlu_plan_table(self->plan, item->table), &packed, error))
+    TluPacked packed;
+    if (!self->shelf->fetch(self->shelf, tlu_plan_table(self->plan, table), &packed, error))
         return false;
     tlu_unit_put_table(unit, &packed);
     return true;
 }
 
 static bool fill_unit(Checker *self, GByteArray *unit, GError **error) {
-    uint64_t room = unit_points(tlu_plan_site(self->plan, self->site), self->method);
-    uint32_t table = UINT32_MAX;
-    while (room && self->dealt < self->items->len && unit->len < UNIT_BYTES) {
-        TluCheckItem front;
+    uint64_t room = unit_points(tlu_plan_site(self->plan, self->open.site), self->method);
+    TluCheckItem item = {.table = UINT32_MAX};
+    while (room && self->dealt < self->slices->len && unit->len < UNIT_BYTES) {
         bool is_split =
-            tlu_item_split(&g_array_index(self->items, TluCheckItem, self->dealt), room, &front);
-        uint64_t audited = front.audits ? tlu_plan_table(self->plan, front.table)->entries : 0;
-        self->dealt += !is_split;
-        room -= is_split ? room : MIN(room, tlu_slice_points(&front.slice) + audited);
-        front.brings_table = front.table != table;
-        table = front.table;
-        if (!put_item(self, unit, &front, error))
+            tlu_slice_split(&g_array_index(self->slices, TluSlice, self->dealt), room, &item.slice);
+        if (!put_item(self, unit, &item, error))
             return false;
+        uint64_t entries = item.audits ? tlu_plan_table(self->plan, item.table)->entries : 0;
+        room -= is_split ? room : MIN(room, tlu_slice_points(&item.slice) + entries);
+        self->dealt += !is_split;
     }
     return true;
 }
 
 static bool next(TluDealer *dealer, GByteArray **unit, GError **error) {
     Checker *self = (Checker *)dealer;
-    if ((!self->items || self->dealt == self->items->len) && !open_next_site(self))
+    if ((!self->slices || self->dealt == self->slices->len) && !open_next_site(self))
         return true;
-    const TluSite *site = tlu_plan_site(self->plan, self->site);
-    TluUnitHead head = {TLU_UNIT_CHECK, self->site, self->method,
+    const TluSite *site = tlu_plan_site(self->plan, self->open.site);
+    TluUnitHead head = {TLU_UNIT_CHECK, self->open.site, self->method,
                         .samples = MAX(MANY_SAMPLES / site->cell_count, FEW_SAMPLES)};
     g_autoptr(GByteArray) made = tlu_unit_new(head, site);
     if (!fill_unit(self, made, error))
@@ -147,7 +150,7 @@ TluResults *tlu_check(TluRanks *ranks, TluPlan *plan, const TluRecipes *recipes,
                     audited,
                     .pending = pending};
     bool is_done = tlu_ranks_deal(ranks, &self.dealer, progress, error);
-    g_clear_pointer(&self.items, g_array_unref);
+    g_clear_pointer(&self.slices, g_array_unref);
     results->digest = tlu_plan_digest(plan);
     return is_done ? g_steal_pointer(&results) : NULL;
 }

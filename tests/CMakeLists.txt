@@ -4,5 +4,5 @@ include(GoogleTest)
 
 file(GLOB sources CONFIGURE_DEPENDS unit/*.c)
 add_executable(unit_tests shim/shim.cpp ${sources})
-target_link_libraries(unit_tests PRIVATE tluforge_src PkgConfig::MPFR GTest::gtest)
+target_link_libraries(unit_tests PRIVATE tluforge_verify GTest::gtest)
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum { TLU_MAX_INPUTS = 2, TLU_MAX_KEEP_BITS = 16, TLU_MAX_INDEX_BITS = 24 };

@@ -1,0 +1,138 @@
+#include "tests/unit/plain_loop.h"
+
+#include "tests/unit/random_program.h"
+
+static void choose_domains(GRand *random, TluSite *site, uint32_t k, int reach) {
+    int floor = g_rand_boolean(random) ? -reach : 0;
+    bool varies = g_rand_boolean(random);
+    for (uint32_t i = 0; i < site->cell_count; i++) {
+        TluCell *cell = &site->cells[i];
+        cell->lo[k] = i && !varies ? cell[-1].lo[k] : g_rand_int_range(random, floor, reach / 2);
+        cell->hi[k] = i && !varies             ? cell[-1].hi[k]
+                      : g_rand_boolean(random) ? reach - 1
+                                               : g_rand_int_range(random, (int)cell->lo[k], reach);
+    }
+}
+
+TluSite random_site(guint32 seed, TluArena *arena, uint32_t *recipes) {
+    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+    uint32_t inputs = g_rand_int_range(random, 0, 4) ? 1 : 2;
+    int reach = 1 << g_rand_int_range(random, 1, inputs == 1 ? 11 : 6);
+    TluSite site = {.name = "random",
+                    .cell_count = (uint32_t)g_rand_int_range(random, 1, MAX_RANDOM_CELLS + 1)};
+    site.cells = tlu_new(arena, TluCell, site.cell_count);
+    site.params = tlu_new(arena, double, (size_t)site.cell_count *RANDOM_PARAMS);
+    site.program = random_program(random, arena, inputs, reach, site.params);
+    for (size_t i = 0; i < site.cell_count; i++) {
+        recipes[i] = site.cells[i].table = i && g_rand_int_range(random, 0, 3) == 0;
+        site.params[i * RANDOM_PARAMS] = site.params[0] * (recipes[i] ? -0.7 : 1);
+        site.params[i * RANDOM_PARAMS + 1] = site.params[1];
+    }
+    TluIndexOptions options = {g_rand_int_range(random, 1, 12), g_rand_int_range(random, 1, 12),
+                               g_rand_int_range(random, 0, 3), g_rand_int_range(random, 0, 3) > 0};
+    for (uint32_t k = 0; k < inputs; k++) {
+        choose_domains(random, &site, k, reach);
+        site.inputs[k].rule = tlu_index_rule(&options, inputs, tlu_site_domain(&site, k));
+    }
+    return site;
+}
+
+static double evaluate(const TluSite *site, uint32_t cell, const int64_t *x) {
+    g_autofree double *values = g_new(double, site->program.length);
+    return tlu_program_run(&site->program, (double[]){(double)x[0], (double)x[1]},
+                           tlu_site_params(site, cell), values);
+}
+
+// A missing second input has a rule of all zeros, and so one index.
+static int64_t size_of(TluIndexRule rule) {
+    return INT64_C(1) << rule.bits;
+}
+
+static int64_t lowest_of(TluIndexRule rule) {
+    return rule.is_signed ? -size_of(rule) / 2 : 0;
+}
+
+const int64_t *plain_table(TluArena *arena, const TluSite *site, uint32_t cell) {
+    TluIndexRule a = site->inputs[0].rule, b = site->inputs[1].rule;
+    int64_t entries = size_of(a) * size_of(b), *table = tlu_new(arena, int64_t, (size_t)entries);
+    double *values = tlu_new(arena, double, (size_t)entries);
+    for (int64_t i = 0; i < entries; i++)
+        values[i] = evaluate(site, cell,
+                             (int64_t[]){(i / size_of(b) + lowest_of(a)) * (1 << a.shift),
+                                         (i % size_of(b) + lowest_of(b)) * (1 << b.shift)});
+    for (int64_t i = 0; i < entries; i++) {
+        double value = NAN;
+        for (int64_t away = 0; isnan(value) && away < entries; away++) {
+            value = i >= away ? values[i - away] : NAN;
+            value = isnan(value) && i + away < entries ? values[i + away] : value;
+        }
+        if (isnan(value))
+            return NULL;
+        table[i] = (int64_t)value;
+    }
+    return table;
+}
+
+// The places along one axis of the table that x can take, if they are all there.
+static bool places_of(TluIndexRule rule, int64_t x, TluRange *places) {
+    double step = 1 << rule.shift, half = rule.rounding == TLU_EXACT ? step / 2 : 0;
+    places->lo = (int64_t)floor(((double)x + half) / step) - lowest_of(rule);
+    places->hi = places->lo + (rule.rounding == TLU_APPROXIMATE && step > 1);
+    return places->lo >= 0 && places->hi < size_of(rule);
+}
+
+static void note(TluTally *tally, TluFault fault, TluWitness witness) {
+    if (tally->faults[fault]++ == 0)
+        tally->first[fault] = witness;
+}
+
+static void widen(TluRange *span, int64_t value) {
+    *span = (TluRange){MIN(span->lo, value), MAX(span->hi, value)};
+}
+
+static void count_point(const TluSite *site, const int64_t *table, TluWitness at, TluTally *tally,
+                        TluRange *span) {
+    double value = evaluate(site, at.cell, at.input);
+    TluRange rows, columns = {0};
+    bool fits = places_of(site->inputs[0].rule, at.input[0], &rows) &&
+                places_of(site->inputs[1].rule, at.input[1], &columns);
+    at.expected = isnan(value) ? 0 : (int64_t)value;
+    int64_t error = -1;
+    for (int64_t row = rows.lo; fits && row <= rows.hi; row++)
+        for (int64_t column = columns.lo; column <= columns.hi; column++) {
+            int64_t got = table[row * size_of(site->inputs[1].rule) + column];
+            at.got = ABS(got - at.expected) > error ? got : at.got;
+            error = ABS(at.got - at.expected);
+            widen(span, got);
+        }
+    tally->points++;
+    if (!fits)
+        note(tally, TLU_OVERFLOW, at);
+    if (isnan(value)) {
+        note(tally, TLU_UNDEFINED, at);
+        return;
+    }
+    widen(span, at.expected);
+    if (fits) {
+        uint32_t bin = (uint32_t)(error < 256 ? error : 256 + ilogb((double)error) - 8);
+        tally->histogram[bin]++;
+        tally->bins = MAX(tally->bins, bin + 1);
+    }
+    if (error > (int64_t)tally->max_error) {
+        tally->max_error = (uint64_t)error;
+        tally->worst = at;
+    }
+}
+
+TluTally plain_tally(TluArena *arena, const TluSite *site, const int64_t *const *tables,
+                     TluRange *spans) {
+    TluTally tally = {.bins = 1, .histogram = tlu_new(arena, uint64_t, TLU_BINS)};
+    for (uint32_t i = 0; i < site->cell_count; i++) {
+        const TluCell *cell = &site->cells[i];
+        spans[i] = (TluRange){INT64_MAX, INT64_MIN};
+        for (int64_t a = cell->lo[0]; a <= cell->hi[0]; a++)
+            for (int64_t b = cell->lo[1]; b <= cell->hi[1]; b++)
+                count_point(site, tables[i], (TluWitness){i, .input = {a, b}}, &tally, &spans[i]);
+    }
+    return tally;
+}

@@ -1,0 +1,17 @@
+// Tables and results straight from their definitions, a point at a time.
+#pragma once
+
+#include "src/tables/plan.h"
+#include "verify/tally.h"
+
+// A site with a few cells, small domains and a random program and rounding. Some cells have the
+// same parameters, and then the same number in `recipes`. Nothing is declared yet.
+enum { MAX_RANDOM_CELLS = 4 };
+TluSite random_site(guint32 seed, TluArena *arena, uint32_t *recipes);
+
+// NULL if the function is undefined at every entry.
+const int64_t *plain_table(TluArena *arena, const TluSite *site, uint32_t cell);
+
+// Over all cells, given each one's table. `spans` gets what each cell's points return.
+TluTally plain_tally(TluArena *arena, const TluSite *site, const int64_t *const *tables,
+                     TluRange *spans);

@@ -1,0 +1,168 @@
+// A layer with one scale has one table, but a domain for each channel. The ends of those domains
+// cut the axis into pieces, each of which lies wholly inside or outside each domain.
+#include "verify/slices.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    int64_t key[4]; // equal among cells that can share slices
+    int64_t rank;   // decides the order within such a group
+    const TluCell *cell;
+    uint32_t first, end; // its pieces
+} Member;
+
+typedef struct {
+    const TluSite *site;
+    int axis;
+    Member *members;
+    uint32_t count;
+    int64_t *cuts; // piece i is from cuts[i] to cuts[i + 1] - 1
+    uint32_t pieces;
+} Group;
+
+static int order(int64_t a, int64_t b) {
+    return (a > b) - (a < b);
+}
+
+static int compare_numbers(const void *a, const void *b) {
+    return order(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+static int compare_keys(const void *left, const void *right) {
+    const Member *a = left, *b = right;
+    int result = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(a->key) && !result; i++)
+        result = order(a->key[i], b->key[i]);
+    return result;
+}
+
+static int compare_ranks(const void *a, const void *b) {
+    return order(((const Member *)a)->rank, ((const Member *)b)->rank);
+}
+
+static int compare_slices(const void *left, const void *right) {
+    const TluSlice *a = left, *b = right;
+    return a->cell != b->cell ? order(a->cell, b->cell)
+                              : order(a->lo[0] + a->lo[1], b->lo[0] + b->lo[1]);
+}
+
+static uint32_t place_of(const Group *group, int64_t cut) {
+    const int64_t *found =
+        bsearch(&cut, group->cuts, group->pieces + 1, sizeof cut, compare_numbers);
+    return (uint32_t)(found - group->cuts);
+}
+
+static void cut_axis(Group *group) {
+    int64_t *cuts = group->cuts;
+    for (size_t i = 0; i < group->count; i++) {
+        cuts[2 * i] = group->members[i].cell->lo[group->axis];
+        cuts[2 * i + 1] = group->members[i].cell->hi[group->axis] + 1;
+    }
+    qsort(cuts, 2 * (size_t)group->count, sizeof *cuts, compare_numbers);
+    group->pieces = 0;
+    for (size_t i = 1; i < 2 * (size_t)group->count; i++)
+        if (cuts[i] != cuts[group->pieces])
+            cuts[++group->pieces] = cuts[i];
+    for (Member *it = group->members; it < group->members + group->count; it++) {
+        it->first = place_of(group, it->cell->lo[group->axis]);
+        it->end = place_of(group, it->cell->hi[group->axis] + 1);
+    }
+}
+
+// For each piece, the least rank among the members that cover it. They claim pieces in that order,
+// and `next` leads past what is claimed, so the work is nearly linear.
+static int64_t *least_ranks(const Group *group, int64_t (*rank)(const Group *, const TluCell *)) {
+    int64_t *least = g_new0(int64_t, group->pieces);
+    g_autofree uint32_t *next = g_new(uint32_t, group->pieces + 1);
+    for (uint32_t piece = 0; piece <= group->pieces; piece++)
+        next[piece] = piece;
+    for (Member *it = group->members; it < group->members + group->count; it++)
+        it->rank = rank(group, it->cell);
+    qsort(group->members, group->count, sizeof(Member), compare_ranks);
+    for (const Member *it = group->members; it < group->members + group->count; it++)
+        for (uint32_t piece = it->first, after; piece < it->end; piece = after) {
+            if (next[piece] == piece)
+                least[piece] = it->rank;
+            after = MAX(next[piece], piece + 1);
+            next[piece] = MAX(after, it->end);
+        }
+    return least;
+}
+
+static int64_t by_number(const Group *group, const TluCell *cell) {
+    return cell - group->site->cells;
+}
+
+static int64_t by_floor(G_GNUC_UNUSED const Group *group, const TluCell *cell) {
+    return -cell->output.lo;
+}
+
+static int64_t by_ceiling(G_GNUC_UNUSED const Group *group, const TluCell *cell) {
+    return cell->output.hi;
+}
+
+static void slice_group(Group *group, GArray *slices) {
+    cut_axis(group);
+    g_autofree int64_t *lowest = least_ranks(group, by_number);
+    g_autofree int64_t *floors = least_ranks(group, by_floor);
+    g_autofree int64_t *ceilings = least_ranks(group, by_ceiling);
+    g_autofree uint32_t *changes = g_new0(uint32_t, group->pieces + 1);
+    for (const Member *it = group->members; it < group->members + group->count; it++) {
+        changes[it->first]++;
+        changes[it->end]--;
+    }
+    const TluCell *any = group->members->cell;
+    TluSlice slice = {.lo = {any->lo[0], any->lo[1]}, .hi = {any->hi[0], any->hi[1]}};
+    for (uint32_t piece = 0; piece < group->pieces; piece++) {
+        slice.cell = (uint32_t)lowest[piece];
+        slice.weight += changes[piece];
+        slice.lo[group->axis] = group->cuts[piece];
+        slice.hi[group->axis] = group->cuts[piece + 1] - 1;
+        slice.output = (TluRange){-floors[piece], ceilings[piece]};
+        if (slice.weight)
+            g_array_append_val(slices, slice);
+    }
+}
+
+// Only one axis is cut, since cutting both could make quadratically many pieces.
+static int axis_to_cut(const TluSite *site) {
+    for (const TluCell *cell = site->cells; cell < site->cells + site->cell_count; cell++)
+        if (cell->lo[0] != site->cells->lo[0] || cell->hi[0] != site->cells->hi[0])
+            return 0;
+    return (int)site->program.inputs - 1;
+}
+
+GArray *tlu_site_slices(const TluSite *site, const uint32_t *recipes) {
+    GArray *slices = g_array_new(false, false, sizeof(TluSlice));
+    g_autofree Member *members = g_new(Member, site->cell_count);
+    g_autofree int64_t *cuts = g_new(int64_t, 2 * (size_t)site->cell_count);
+    Group group = {site, axis_to_cut(site), members, .cuts = cuts};
+    for (uint32_t i = 0; i < site->cell_count; i++) {
+        const TluCell *cell = &site->cells[i];
+        members[i] = (Member){
+            {recipes[i], cell->table, cell->lo[!group.axis], cell->hi[!group.axis]}, .cell = cell};
+    }
+    qsort(members, site->cell_count, sizeof *members, compare_keys);
+    for (const Member *end = members + site->cell_count; group.members < end;
+         group.members += group.count) {
+        group.count = 1;
+        while (group.members + group.count < end &&
+               !compare_keys(group.members, group.members + group.count))
+            group.count++;
+        slice_group(&group, slices);
+    }
+    g_array_sort(slices, compare_slices);
+    return slices;
+}
+
+bool tlu_slice_split(TluSlice *slice, uint64_t points, TluSlice *front) {
+    int axis = slice->lo[0] == slice->hi[0];
+    uint64_t extent = (uint64_t)(slice->hi[axis] - slice->lo[axis]) + 1;
+    uint64_t taken = MAX(points / (tlu_slice_points(slice) / extent), 1);
+    *front = *slice;
+    if (taken >= extent)
+        return false;
+    slice->lo[axis] += (int64_t)taken;
+    front->hi[axis] = slice->lo[axis] - 1;
+    return true;
+}
