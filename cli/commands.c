@@ -43,12 +43,19 @@ static TluPlan *read_model(const TluOptions *options, GError **error) {
 }
 
 // What belongs to this run, and so not in the artifact.
-static json_t *describe_run(const TluRun *run) {
+static json_t *describe_run(const TluRun *run, const TluResults *results) {
     TluCensus census = tlu_ranks_census(run->ranks);
-    return json_pack("{ss s{si si ss sf ss}}", "method", TLU_METHODS[run->options->method], //
-                     "run", "ranks", census.ranks, "threads", census.threads, "isa",
-                     census.kernel, //
-                     "seconds", tlu_now() - run->started, "version", TLU_VERSION);
+    TluTally total = tlu_results_total(results);
+    json_t *object = json_pack("{s{ss sI sI si si ss sf ss}}", "run",                   //
+                               "method", TLU_METHODS[run->options->method],             //
+                               "settled", (json_int_t)(total.points - total.evaluated), //
+                               "evaluated", (json_int_t)total.evaluated,                //
+                               "ranks", census.ranks, "threads", census.threads,        //
+                               "isa", census.kernel->name,                              //
+                               "seconds", tlu_now() - run->started,                     //
+                               "version", TLU_VERSION);
+    tlu_tally_clear(&total);
+    return object;
 }
 
 static void add_needs(json_t *object, const TluNeeds *needs) {
@@ -56,24 +63,53 @@ static void add_needs(json_t *object, const TluNeeds *needs) {
     json_object_set_new(object, "table_bytes", json_integer((json_int_t)needs->bytes));
 }
 
+static json_t *describe_plan(const TluPlan *plan, const TluNeeds *needs,
+                             const TluEstimate *estimate, TluMethod method) {
+    json_t *document = tlu_json_plan(plan, NULL);
+    add_needs(document, &needs[plan->sites->len]);
+    for (guint i = 0; i < plan->sites->len; i++)
+        add_needs(json_array_get(json_object_get(document, "sites"), i), &needs[i]);
+    json_object_set_new(document, "estimate",
+                        json_pack("{ss sf sf sf}", "method", TLU_METHODS[method], //
+                                  "entries", estimate->entries,                   //
+                                  "evaluations", ceil(estimate->evaluations),     //
+                                  "core_seconds", estimate->seconds));
+    return document;
+}
+
 bool tlu_command_plan(TluRun *run, GError **error) {
-    g_autoptr(TluPlan) plan = read_model(run->options, error);
+    const TluOptions *options = run->options;
+    g_autoptr(TluPlan) plan = read_model(options, error);
     if (!plan)
         return false;
-    g_autofree TluNeeds *needs = tlu_plan_needs(plan);
-    const TluNeeds *total = &needs[plan->sites->len];
-    if (run->options->wants_json) {
-        json_t *document = tlu_json_plan(plan, NULL);
-        add_needs(document, total);
-        for (guint i = 0; i < plan->sites->len; i++)
-            add_needs(json_array_get(json_object_get(document, "sites"), i), &needs[i]);
-        tlu_print_json(document);
-    } else {
+    TluCensus census = tlu_ranks_census(run->ranks);
+    g_auto(TluRecipes) recipes = tlu_recipes_find(plan);
+    g_autofree TluNeeds *needs = tlu_plan_needs(plan, &recipes);
+    TluEstimate estimate = tlu_estimate(plan, &recipes, options->method, census.kernel);
+    FILE *stream = options->wants_json ? stderr : stdout;
+    if (options->wants_json)
+        tlu_print_json(describe_plan(plan, needs, &estimate, options->method));
+    else
         tlu_print_sites(stdout, plan, NULL, needs);
-    }
-    tlu_print_outlook(run->options->wants_json ? stderr : stdout, plan, total);
+    tlu_print_estimate(stream, &estimate, options->method, census.threads);
+    tlu_print_outlook(stream, plan, &needs[plan->sites->len]);
     run->fails = has_failures(plan, NULL);
     return true;
+}
+
+static void warn_if_long(const TluRun *run, const TluPlan *plan, const TluRecipes *recipes) {
+    enum { HOUR = 3600 };
+    TluCensus census = tlu_ranks_census(run->ranks);
+    TluMethod method = run->options->method;
+    if (tlu_estimate_ceiling(plan, method) / census.threads < HOUR)
+        return;
+    double seconds = tlu_estimate(plan, recipes, method, census.kernel).seconds / census.threads;
+    if (seconds >= HOUR)
+        tlu_print(stderr,
+                  "tluforge: warning: this will take roughly %s on %s; to shorten it, use %smore "
+                  "ranks, or --ranges",
+                  tlu_duration(seconds).text, tlu_count_of((uint64_t)census.threads, "thread").text,
+                  method == TLU_PROVE ? "" : "--method prove, ");
 }
 
 // Builds the tables first if there is a spool for them.
@@ -82,6 +118,7 @@ static TluResults *do_work(const TluRun *run, TluPlan *plan, TluSpool *spool, Tl
     g_auto(TluMeter) meter = tlu_meter();
     TluProgress *progress = run->options->is_quiet ? NULL : &meter.progress;
     g_auto(TluRecipes) recipes = tlu_recipes_find(plan);
+    warn_if_long(run, plan, &recipes);
     if (spool && !tlu_build(run->ranks, plan, &recipes, spool, progress, error))
         return NULL;
     return tlu_check(run->ranks, plan, &recipes, shelf, run->options->method, progress, error);
@@ -106,8 +143,8 @@ bool tlu_command_compile(TluRun *run, GError **error) {
         tlu_print(stderr, "wrote %s in %s, on %s and %s (%s)", options->output,
                   tlu_duration(tlu_now() - run->started).text,
                   tlu_count_of((uint64_t)census.ranks, "rank").text,
-                  tlu_count_of((uint64_t)census.threads, "thread").text, census.kernel);
-    tlu_conclude(run, plan, results, describe_run(run));
+                  tlu_count_of((uint64_t)census.threads, "thread").text, census.kernel->name);
+    tlu_conclude(run, plan, results, describe_run(run, results));
     return true;
 }
 
@@ -137,6 +174,6 @@ bool tlu_command_verify(TluRun *run, GError **error) {
     if (derived)
         tlu_check_model(plan, derived, results);
     override_policy(&plan->settings.policy, &options->settings.policy);
-    tlu_conclude(run, plan, results, describe_run(run));
+    tlu_conclude(run, plan, results, describe_run(run, results));
     return true;
 }

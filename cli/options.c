@@ -116,7 +116,7 @@ static const struct {
                      "Assume that an input lies in this range"},
     [RANGES] = {"ranges", 0, TLU_TAKES_SETTINGS, "FILE",
                 "Assume ranges from JSON: {\"tensor\": [lo, hi]}"},
-    [METHOD] = {"method", 0, TLU_TAKES_METHOD, "NAME", "enumerate (default) or reference"},
+    [METHOD] = {"method", 0, TLU_TAKES_METHOD, "NAME", "prove (default), enumerate or reference"},
     [MAX_ERROR] = {"max-error", 0, TLU_TAKES_POLICY, "N",
                    "Fail if a site is off by more than N steps"},
     [ALLOW_UNDEFINED] = {"allow-undefined", 0, TLU_TAKES_POLICY, NULL,

@@ -5,11 +5,10 @@
 #include "cli/text.h"
 #include "verify/verdict.h"
 
-TluNeeds *tlu_plan_needs(const TluPlan *plan) {
-    g_auto(TluRecipes) recipes = tlu_recipes_find(plan);
+TluNeeds *tlu_plan_needs(const TluPlan *plan, const TluRecipes *recipes) {
     TluNeeds *needs = g_new0(TluNeeds, plan->sites->len + 1), *total = &needs[plan->sites->len];
-    g_autofree uint32_t *last_user = g_new0(uint32_t, recipes.firsts->len); // a site, plus 1
-    const uint32_t *recipe = (const uint32_t *)recipes.of_cell->data;
+    g_autofree uint32_t *last_user = g_new0(uint32_t, recipes->firsts->len); // a site, plus 1
+    const uint32_t *recipe = (const uint32_t *)recipes->of_cell->data;
     for (guint i = 0; i < plan->sites->len; i++) {
         const TluSite *site = tlu_plan_site(plan, i);
         TluIndexing indexing = tlu_site_indexing(site);
@@ -146,6 +145,10 @@ void tlu_print_verdict(FILE *stream, const TluPlan *plan, const TluResults *resu
         line, ": checked %s, and %s of %s on %s domains",
         tlu_count_of(plan->tables->len, "table").text, tlu_count_of(total.points, "point").text,
         tlu_count_of(plan->sites->len, "site").text, tlu_plan_assumed(plan) ? "assumed" : "proved");
+    if (total.evaluated && total.evaluated < total.points)
+        g_string_append_printf(line, " (%s settled by intervals, %s evaluated)",
+                               tlu_amount((double)(total.points - total.evaluated)).text,
+                               tlu_amount((double)total.evaluated).text);
     append_error(line, plan, results);
     append_gaps(line, plan, &total);
     tlu_print(stream, "%s", line->str);
@@ -162,4 +165,13 @@ void tlu_print_outlook(FILE *stream, const TluPlan *plan, const TluNeeds *total)
               tlu_plan_assumed(plan) ? "assumed" : "proved",
               tlu_count_of(total->tables, "table").text, tlu_bytes(total->bytes).text,
               tlu_count_of(plan->skipped->len, "skipped node").text);
+}
+
+void tlu_print_estimate(FILE *stream, const TluEstimate *estimate, TluMethod method, int threads) {
+    tlu_print(
+        stream,
+        "Compiling will build about %s entries and, by %s, evaluate about %s points: roughly %s on %s here.",
+        tlu_amount(estimate->entries).text, TLU_METHODS[method],
+        tlu_amount(estimate->evaluations).text, tlu_duration(estimate->seconds / threads).text,
+        tlu_count_of((uint64_t)threads, "thread").text);
 }

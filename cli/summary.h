@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "verify/estimate.h"
 #include "verify/results.h"
 
 // What a site may need at most, as planning knows it: equal tables are found only by building them.
@@ -11,7 +12,7 @@ typedef struct {
 } TluNeeds;
 
 // One for each site, and then their sum. A recipe counts in the sum only once. The caller frees it.
-TluNeeds *tlu_plan_needs(const TluPlan *plan);
+TluNeeds *tlu_plan_needs(const TluPlan *plan, const TluRecipes *recipes);
 
 // The table of sites, then the skipped nodes and the edges. Give either `results` or `needs`.
 void tlu_print_sites(FILE *stream, const TluPlan *plan, const TluResults *results,
@@ -22,3 +23,6 @@ void tlu_print_verdict(FILE *stream, const TluPlan *plan, const TluResults *resu
 
 // The like, before anything is built.
 void tlu_print_outlook(FILE *stream, const TluPlan *plan, const TluNeeds *total);
+
+// One line on what compiling will take, on `threads` cores.
+void tlu_print_estimate(FILE *stream, const TluEstimate *estimate, TluMethod method, int threads);

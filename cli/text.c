@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-// A longer name pushes its own row out, and no other.
-enum { MAX_COLUMN_WIDTH = 64 };
+// A longer name gets a line of its own, so that it can be copied whole and the columns stay near.
+enum { MAX_COLUMN_WIDTH = 48 };
 
 static G_GNUC_PRINTF(1, 2) TluWords words(const char *format, ...) {
     TluWords result;
@@ -98,7 +98,9 @@ void tlu_grid_add(TluGrid *grid, const char *format, ...) {
     char *text = tlu_arena_adopt(grid->arena, printable(format, arguments), g_free);
     va_end(arguments);
     int *width = &grid->widths[grid->texts->len % grid->columns];
-    *width = MAX(*width, MIN(width_of(text), MAX_COLUMN_WIDTH));
+    *width = width_of(text) > MAX_COLUMN_WIDTH && width == grid->widths
+                 ? *width
+                 : MAX(*width, width_of(text));
     g_array_append_val(grid->texts, text);
 }
 
@@ -107,7 +109,11 @@ void tlu_grid_print(const TluGrid *grid, FILE *stream) {
         const char *text = g_array_index(grid->texts, char *, i);
         size_t column = i % grid->columns;
         bool is_right = grid->alignment[column] == 'r', is_last = column + 1 == grid->columns;
-        int padding = MAX(grid->widths[column] - width_of(text), 0);
+        if (width_of(text) > grid->widths[column]) {
+            fprintf(stream, "%s\n", text);
+            text = "";
+        }
+        int padding = grid->widths[column] - width_of(text);
         fprintf(stream, "%*s%s%*s%s", is_right ? padding : 0, "", text,
                 is_right || is_last ? 0 : padding, "", is_last ? "\n" : "  ");
     }

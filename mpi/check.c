@@ -1,19 +1,24 @@
+// How long `prove` takes over a slice cannot be told beforehand, so a unit stops when its allowance
+// is spent and hands back the rest. That is dealt again in several units, and so a hard site soon
+// spreads over all the ranks, while an easy one of any size takes a single unit.
 #include "mpi/jobs.h"
 #include "mpi/unit.h"
+#include "verify/estimate.h"
 
 enum {
     UNIT_BYTES = 1 << 22,
-    // Each audited table has at least the few, and a site's tables share the many.
-    FEW_SAMPLES = 4,
-    MANY_SAMPLES = 256,
+    UNIT_SLICES = 512,
+    FAN_OUT = 32, // at most, of what one unit hands back
 };
 
-// A site that is still to be dealt.
+// Slices of one site that are still to be dealt.
 typedef struct {
     uint32_t site;
-    uint64_t first_cell; // among all the plan's
+    GArray *slices; // NULL until the site's turn comes
+    guint dealt;
+    uint64_t points; // for each unit
     double work;
-} Pending;
+} Batch;
 
 typedef struct {
     TluDealer dealer;
@@ -23,58 +28,39 @@ typedef struct {
     TluMethod method;
     TluResults *results;
     uint32_t *audited; // for each recipe, 1 more than the table last audited against it
-    GArray *pending;   // the largest last
-    Pending open;      // the site in hand,
-    GArray *slices;    // its slices,
-    guint dealt;       // and how many of them have gone
+    GArray *batches;   // the next to be dealt last
 } Checker;
 
-// How many points make some tens of milliseconds. Any unit then hides the cost of its messages, and
-// none keeps the other ranks waiting at the end.
-static uint64_t unit_points(const TluSite *site, TluMethod method) {
-    uint64_t cost = site->program.length + (tlu_program_has_elementary(&site->program) ? 100 : 0);
-    if (method == TLU_REFERENCE)
-        return MAX((UINT64_C(1) << 19) / cost, 1);
-    return MAX((UINT64_C(1) << 31) / (cost + (site->program.inputs > 1 ? 100 : 0)), 1);
-}
-
 static int compare_work(const void *left, const void *right) {
-    const Pending *a = left, *b = right;
+    const Batch *a = left, *b = right;
     return (a->work > b->work) - (a->work < b->work);
 }
 
+static void clear_batch(void *batch) {
+    g_clear_pointer(&((Batch *)batch)->slices, g_array_unref);
+}
+
+// Largest first.
 static GArray *list_sites(const TluPlan *plan, TluMethod method) {
-    GArray *pending = g_array_new(false, false, sizeof(Pending));
-    for (Pending it = {0}; it.site < plan->sites->len; it.site++) {
-        const TluSite *site = tlu_plan_site(plan, it.site);
-        it.work = (double)tlu_site_points(site) / (double)unit_points(site, method);
-        g_array_append_val(pending, it);
-        it.first_cell += site->cell_count;
+    GArray *batches = g_array_new(false, false, sizeof(Batch));
+    g_array_set_clear_func(batches, clear_batch);
+    for (uint32_t i = 0; i < plan->sites->len; i++) {
+        const TluSite *site = tlu_plan_site(plan, i);
+        uint64_t points = tlu_points_a_moment(site, method);
+        Batch batch = {i, .points = method == TLU_PROVE ? UINT64_MAX : points,
+                       .work = (double)tlu_site_points(site) / (double)points};
+        g_array_append_val(batches, batch);
     }
-    g_array_sort(pending, compare_work);
-    return pending;
-}
-
-static const uint32_t *open_recipes(const Checker *self) {
-    return &g_array_index(self->recipes->of_cell, uint32_t, self->open.first_cell);
-}
-
-static bool open_next_site(Checker *self) {
-    if (self->pending->len == 0)
-        return false;
-    self->open = g_array_index(self->pending, Pending, self->pending->len - 1);
-    g_array_set_size(self->pending, self->pending->len - 1);
-    g_clear_pointer(&self->slices, g_array_unref);
-    self->slices = tlu_site_slices(tlu_plan_site(self->plan, self->open.site), open_recipes(self));
-    self->dealt = 0;
-    return true;
+    g_array_sort(batches, compare_work);
+    return batches;
 }
 
 // Completes the item, which still has the table of the one before, and adds it to the unit.
-static bool put_item(Checker *self, GByteArray *unit, TluCheckItem *item, GError **error) {
-    const TluSite *site = tlu_plan_site(self->plan, self->open.site);
+static bool put_item(Checker *self, uint32_t number, TluCheckItem *item, GByteArray *unit,
+                     GError **error) {
+    const TluSite *site = tlu_plan_site(self->plan, number);
     uint32_t cell = item->slice.cell, table = site->cells[cell].table;
-    uint32_t *audited = &self->audited[open_recipes(self)[cell]];
+    uint32_t *audited = &self->audited[tlu_site_recipes(self->recipes, number)[cell]];
     *item = (TluCheckItem){item->slice, table, .brings_table = table != item->table,
                            .audits = *audited != table + 1};
     *audited = table + 1;
@@ -89,41 +75,65 @@ static bool put_item(Checker *self, GByteArray *unit, TluCheckItem *item, GError
     return true;
 }
 
-static bool fill_unit(Checker *self, GByteArray *unit, GError **error) {
-    uint64_t room = unit_points(tlu_plan_site(self->plan, self->open.site), self->method);
+static bool fill_unit(Checker *self, Batch *batch, uint64_t entries, GByteArray *unit,
+                      GError **error) {
+    uint64_t points = batch->points;
+    guint last = MIN(batch->slices->len, batch->dealt + UNIT_SLICES);
     TluCheckItem item = {.table = UINT32_MAX};
-    while (room && self->dealt < self->slices->len && unit->len < UNIT_BYTES) {
-        bool is_split =
-            tlu_slice_split(&g_array_index(self->slices, TluSlice, self->dealt), room, &item.slice);
-        if (!put_item(self, unit, &item, error))
+    while (points && entries && batch->dealt < last && unit->len < UNIT_BYTES) {
+        TluSlice *slice = &g_array_index(batch->slices, TluSlice, batch->dealt);
+        bool is_split = tlu_slice_split(slice, points, &item.slice);
+        if (!put_item(self, batch->site, &item, unit, error))
             return false;
-        uint64_t entries = item.audits ? tlu_plan_table(self->plan, item.table)->entries : 0;
-        room -= is_split ? room : MIN(room, tlu_slice_points(&item.slice) + entries);
-        self->dealt += !is_split;
+        if (item.brings_table || item.audits)
+            entries -= MIN(entries, tlu_plan_table(self->plan, item.table)->entries);
+        points -= is_split ? points : MIN(points, tlu_slice_points(&item.slice));
+        batch->dealt += !is_split;
     }
     return true;
 }
 
 static bool next(TluDealer *dealer, GByteArray **unit, GError **error) {
     Checker *self = (Checker *)dealer;
-    if ((!self->slices || self->dealt == self->slices->len) && !open_next_site(self))
+    if (self->batches->len == 0)
         return true;
-    const TluSite *site = tlu_plan_site(self->plan, self->open.site);
-    TluUnitHead head = {TLU_UNIT_CHECK, self->open.site, self->method,
-                        .samples = MAX(MANY_SAMPLES / site->cell_count, FEW_SAMPLES)};
+    Batch *batch = &g_array_index(self->batches, Batch, self->batches->len - 1);
+    const TluSite *site = tlu_plan_site(self->plan, batch->site);
+    if (!batch->slices)
+        batch->slices = tlu_site_slices(site, tlu_site_recipes(self->recipes, batch->site));
+    TluUnitHead head = {TLU_UNIT_CHECK, batch->site, self->method, tlu_samples_a_table(site),
+                        .allowance = tlu_points_a_moment(site, self->method)};
     g_autoptr(GByteArray) made = tlu_unit_new(head, site);
-    if (!fill_unit(self, made, error))
+    // An entry costs more than a point, being unpacked, built again and compared.
+    if (!fill_unit(self, batch, head.allowance / 16 + 1, made, error))
         return false;
+    if (batch->dealt == batch->slices->len)
+        g_array_set_size(self->batches, self->batches->len - 1);
     *unit = g_steal_pointer(&made);
     return true;
 }
 
+// Units of half what that one managed are likely to finish. But what follows may be far easier, so
+// they are never so small as to be many.
+static void deal_again(Checker *self, uint32_t site, const TluSlice *left, uint32_t count,
+                       uint64_t swept) {
+    Batch batch = {site, .slices = g_array_new(false, false, sizeof(TluSlice))};
+    g_array_append_vals(batch.slices, left, count);
+    for (uint32_t i = 0; i < count; i++)
+        batch.points += tlu_slice_points(&left[i]);
+    batch.points = MAX(swept / 2, batch.points / FAN_OUT) + 1;
+    g_array_append_val(self->batches, batch);
+}
+
 static bool take(TluDealer *dealer, uint32_t site, TluReader *reply, G_GNUC_UNUSED GError **error) {
     Checker *self = (Checker *)dealer;
-    TluTally tally = *tlu_wire_get(reply, TluTally, 1);
-    tally.histogram = (uint64_t *)tlu_wire_get(reply, uint64_t, tally.bins);
-    tlu_tally_merge(tlu_results_tally(self->results, site), &tally);
-    dealer->done += tally.points;
+    TluChecked checked = *tlu_wire_get(reply, TluChecked, 1);
+    checked.tally.histogram = (uint64_t *)tlu_wire_get(reply, uint64_t, checked.tally.bins);
+    tlu_tally_merge(tlu_results_tally(self->results, site), &checked.tally);
+    dealer->done += checked.tally.points;
+    if (checked.slices_left)
+        deal_again(self, site, tlu_wire_get(reply, TluSlice, checked.slices_left),
+                   checked.slices_left, checked.swept);
     while (tlu_wire_has_more(reply)) {
         const TluAudit *audit = tlu_wire_get(reply, TluAudit, 1);
         const TluWrongEntry *wrong = tlu_wire_get(reply, TluWrongEntry, audit->wrong_entries);
@@ -140,7 +150,7 @@ TluResults *tlu_check(TluRanks *ranks, TluPlan *plan, const TluRecipes *recipes,
                       TluMethod method, TluProgress *progress, GError **error) {
     g_autoptr(TluResults) results = tlu_results_new(plan->sites->len);
     g_autofree uint32_t *audited = g_new0(uint32_t, recipes->firsts->len);
-    g_autoptr(GArray) pending = list_sites(plan, method);
+    g_autoptr(GArray) batches = list_sites(plan, method);
     Checker self = {{next, take, "verifying", "points", 0, tlu_plan_points(plan)},
                     plan,
                     recipes,
@@ -148,9 +158,9 @@ TluResults *tlu_check(TluRanks *ranks, TluPlan *plan, const TluRecipes *recipes,
                     method,
                     results,
                     audited,
-                    .pending = pending};
-    bool is_done = tlu_ranks_deal(ranks, &self.dealer, progress, error);
-    g_clear_pointer(&self.slices, g_array_unref);
+                    batches};
+    if (!tlu_ranks_deal(ranks, &self.dealer, progress, error))
+        return NULL;
     results->digest = tlu_plan_digest(plan);
-    return is_done ? g_steal_pointer(&results) : NULL;
+    return g_steal_pointer(&results);
 }

@@ -101,7 +101,7 @@ bool tlu_ranks_check(const TluRanks *ranks, GError **error) {
 }
 
 TluCensus tlu_ranks_census(const TluRanks *ranks) {
-    TluCensus census = {ranks->count, 0, ranks->kernel->name};
+    TluCensus census = {ranks->count, 0, ranks->kernel};
     for (int rank = 0; rank < ranks->count; rank++)
         census.threads += ranks->greetings[rank].threads;
     return census;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "mpi/wire.h"
+#include "src/kernel/kernel.h"
 
 typedef struct TluRanks TluRanks;
 
@@ -23,8 +24,8 @@ void tlu_ranks_stop(TluRanks *ranks, int status);
 bool tlu_ranks_check(const TluRanks *ranks, GError **error);
 
 typedef struct {
-    int ranks, threads; // the threads of all ranks together
-    const char *kernel; // the leader's
+    int ranks, threads;      // the threads of all ranks together
+    const TluKernel *kernel; // the leader's
 } TluCensus;
 
 TluCensus tlu_ranks_census(const TluRanks *ranks);

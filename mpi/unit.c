@@ -60,11 +60,26 @@ static bool audit(const Work *work, TluChecker *checker, TluAudit found, GByteAr
     return true;
 }
 
-static bool check_items(Work *work, TluTally *tally, GByteArray *audits, GError **error) {
+typedef struct {
+    TluChecked checked;
+    GArray *left; // slices
+    GByteArray *audits;
+} Findings;
+
+static void judge(TluChecker *checker, TluSlice slice, Findings *findings) {
+    uint64_t before = findings->checked.tally.points;
+    if (tlu_checker_is_spent(checker) ||
+        !tlu_checker_judge(checker, &slice, &findings->checked.tally))
+        findings->checked.slices_left = g_array_append_val(findings->left, slice)->len;
+    findings->checked.swept += (findings->checked.tally.points - before) / slice.weight;
+}
+
+static bool check_items(Work *work, Findings *findings, GError **error) {
     g_autoptr(TluChecker) checker = tlu_checker_new(work->head->method, work->kernel,
                                                     &work->site.program, &work->head->indexing);
     TluTable table = {0};
     TluHash hash = {0};
+    tlu_checker_allow(checker, work->head->allowance);
     while (tlu_wire_has_more(&work->items)) {
         const TluCheckItem *item = tlu_wire_get(&work->items, TluCheckItem, 1);
         const double *params = tlu_wire_get(&work->items, double, work->site.program.params);
@@ -76,23 +91,25 @@ static bool check_items(Work *work, TluTally *tally, GByteArray *audits, GError 
                 hash = tlu_table_hash(&table, work->hasher);
         }
         tlu_checker_bind(checker, params, &table);
-        if (item->audits &&
-            !audit(work, checker, (TluAudit){item->table, item->slice.cell, 0, hash}, audits,
-                   error))
+        TluAudit found = {item->table, item->slice.cell, 0, hash};
+        if (item->audits && !audit(work, checker, found, findings->audits, error))
             return false;
-        tlu_checker_judge(checker, &item->slice, tally);
+        judge(checker, item->slice, findings);
     }
     return true;
 }
 
 static bool check(Work *work, GByteArray *reply, GError **error) {
+    g_autoptr(GArray) left = g_array_new(false, false, sizeof(TluSlice));
     g_autoptr(GByteArray) audits = g_byte_array_new();
-    TluTally tally = {0};
-    bool is_done = check_items(work, &tally, audits, error);
-    tlu_wire_put(reply, &tally, sizeof tally);
-    tlu_wire_put(reply, tally.histogram, tally.bins * sizeof(uint64_t));
+    Findings findings = {.left = left, .audits = audits};
+    TluTally *tally = &findings.checked.tally;
+    bool is_done = check_items(work, &findings, error);
+    tlu_wire_put(reply, &findings.checked, sizeof findings.checked);
+    tlu_wire_put(reply, tally->histogram, tally->bins * sizeof(uint64_t));
+    tlu_wire_put(reply, left->data, left->len * sizeof(TluSlice));
     tlu_wire_put(reply, audits->data, audits->len);
-    tlu_tally_clear(&tally);
+    tlu_tally_clear(tally);
     return is_done;
 }
 

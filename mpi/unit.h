@@ -4,7 +4,8 @@
 //     build:  item   a cell's number, its parameters
 //             reply  TluReplyHead, then for each item: TluStored, TluPacked, its bytes
 //     check:  item   TluCheckItem, its parameters, and if it brings a table: TluPacked, its bytes
-//             reply  TluReplyHead, TluTally, its bins, then for each audit: TluAudit, its entries
+//             reply  TluReplyHead, TluChecked, its bins, the slices left, then for each audit:
+//                    TluAudit, its entries
 //     failed: reply  TluReplyHead, the message
 #pragma once
 
@@ -19,7 +20,8 @@ typedef struct {
     TluUnitKind kind;
     uint32_t ticket; // comes back in the reply
     TluMethod method;
-    uint32_t samples; // of each audited table, for the reference evaluator
+    uint32_t samples;   // of each audited table, for the reference evaluator
+    uint64_t allowance; // see tlu_checker_allow
     TluIndexing indexing;
     TluProgram program;
 } TluUnitHead;
@@ -35,6 +37,12 @@ typedef struct {
     TluStatus status;
     uint32_t ticket;
 } TluReplyHead;
+
+typedef struct {
+    TluTally tally;
+    uint64_t swept; // points, unweighted
+    uint32_t slices_left;
+} TluChecked;
 
 typedef struct {
     uint32_t table, cell;

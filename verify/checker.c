@@ -2,14 +2,15 @@
 
 #include <string.h>
 
+#include "verify/prove.h"
 #include "verify/reference.h"
 
-const char *const TLU_METHODS[] = {"enumerate", "reference", NULL};
+const char *const TLU_METHODS[] = {"prove", "enumerate", "reference", NULL};
 
 struct TluChecker {
     TluIndexing indexing;
-    TluSweeper *enumerator, *reference;
-    TluSweeper *of_entries, *of_points; // each is one of the above
+    TluSweeper *enumerator, *reference, *prover; // the last only for its own method
+    TluSweeper *of_entries, *of_points;          // each is one of the above
     TluTableMaker *maker;
     const TluTable *table;
 };
@@ -24,7 +25,9 @@ TluChecker *tlu_checker_new(TluMethod method, const TluKernel *kernel, const Tlu
         .maker = tlu_table_maker_new(),
     };
     checker->of_entries = method == TLU_REFERENCE ? checker->reference : checker->enumerator;
-    checker->of_points = checker->of_entries;
+    if (method == TLU_PROVE)
+        checker->prover = tlu_prover_new(kernel, program, tlu_indexing_reach(indexing));
+    checker->of_points = checker->prover ? checker->prover : checker->of_entries;
     return checker;
 }
 
@@ -33,6 +36,7 @@ void tlu_checker_free(TluChecker *checker) {
         return;
     tlu_sweeper_free(checker->enumerator);
     tlu_sweeper_free(checker->reference);
+    tlu_sweeper_free(checker->prover);
     tlu_table_maker_free(checker->maker);
     g_free(checker);
 }
@@ -40,6 +44,8 @@ void tlu_checker_free(TluChecker *checker) {
 void tlu_checker_bind(TluChecker *checker, const double *params, const TluTable *table) {
     checker->enumerator->bind(checker->enumerator, params);
     checker->reference->bind(checker->reference, params);
+    if (checker->prover)
+        checker->prover->bind(checker->prover, params);
     checker->table = table;
 }
 
@@ -104,6 +110,15 @@ bool tlu_checker_audit(TluChecker *checker, uint32_t samples, GArray *wrong, GEr
     return true;
 }
 
-void tlu_checker_judge(TluChecker *checker, const TluSlice *slice, TluTally *tally) {
-    tlu_judge(checker->of_points, &checker->indexing, checker->table, slice, tally);
+void tlu_checker_allow(TluChecker *checker, uint64_t points) {
+    checker->of_points->effort = 0;
+    checker->of_points->allowance = points;
+}
+
+bool tlu_checker_is_spent(const TluChecker *checker) {
+    return checker->of_points->effort > checker->of_points->allowance;
+}
+
+bool tlu_checker_judge(TluChecker *checker, TluSlice *slice, TluTally *tally) {
+    return tlu_judge(checker->of_points, &checker->indexing, checker->table, slice, tally);
 }

@@ -3,7 +3,7 @@
 
 #include "verify/judge.h"
 
-typedef enum { TLU_ENUMERATE, TLU_REFERENCE } TluMethod;
+typedef enum { TLU_PROVE, TLU_ENUMERATE, TLU_REFERENCE } TluMethod;
 extern const char *const TLU_METHODS[]; // their names, then NULL
 
 // An entry that is not what the definition gives.
@@ -28,4 +28,10 @@ void tlu_checker_bind(TluChecker *checker, const double *params, const TluTable 
 // and appends each entry that differs to `wrong`, perhaps twice.
 bool tlu_checker_audit(TluChecker *checker, uint32_t samples, GArray *wrong, GError **error);
 
-void tlu_checker_judge(TluChecker *checker, const TluSlice *slice, TluTally *tally);
+// Lets `prove` go on for about as long as `points` would take to enumerate. At first there is no
+// limit.
+void tlu_checker_allow(TluChecker *checker, uint64_t points);
+bool tlu_checker_is_spent(const TluChecker *checker);
+
+// Returns false if it stopped early, and then leaves the slice what is still to do.
+bool tlu_checker_judge(TluChecker *checker, TluSlice *slice, TluTally *tally);

@@ -157,32 +157,52 @@ static void choose_rows(Judge *judge, TluIndexRule rule, int64_t x) {
         judge->rows[judge->row_count++] = (uint32_t)(row - all.lo) << judge->rule.bits;
 }
 
-static void weigh(TluTally *tally, const TluSlice *slice) {
-    tally->points = tlu_slice_points(slice) * slice->weight;
+static void weigh(TluTally *tally, uint32_t weight) {
+    tally->points *= weight;
+    tally->evaluated *= weight;
     tally->bins = tlu_bin_of(tally->max_error) + 1;
     for (uint32_t bin = 0; bin < tally->bins; bin++)
-        tally->histogram[bin] *= slice->weight;
+        tally->histogram[bin] *= weight;
     for (int fault = 0; fault < TLU_FAULTS; fault++)
-        tally->faults[fault] *= slice->weight;
+        tally->faults[fault] *= weight;
 }
 
-void tlu_judge(TluSweeper *sweeper, const TluIndexing *indexing, const TluTable *table,
-               const TluSlice *slice, TluTally *tally) {
+// Sweeps the first line of the slice, or as much of it as the sweeper will.
+static uint64_t judge_line(Judge *judge, TluSweeper *sweeper, const TluIndexing *indexing) {
+    const TluSlice *slice = judge->slice;
+    uint32_t moving = judge->moving;
+    TluLine line = {slice->lo[!moving], slice->lo[moving], 1,
+                    (uint64_t)(slice->hi[moving] - slice->lo[moving]) + 1};
+    if (moving)
+        choose_rows(judge, indexing->rules[0], line.fixed);
+    judge->input[!moving] = line.fixed;
+    judge->input[moving] = line.start;
+    judge->step.end = INT64_MIN;
+    uint64_t before = sweeper->evaluated, done = sweeper->sweep(sweeper, &line, &judge->sink);
+    judge->tally.points += done;
+    judge->tally.evaluated += sweeper->evaluated - before;
+    return done;
+}
+
+bool tlu_judge(TluSweeper *sweeper, const TluIndexing *indexing, const TluTable *table,
+               TluSlice *slice, TluTally *tally) {
     uint32_t moving = indexing->count - 1;
     Judge judge = {{take_run, take_block},  table,  slice,
                    indexing->rules[moving], moving, .row_count = 1};
-    TluLine line = {.start = slice->lo[moving],
-                    .step = 1,
-                    .count = (uint64_t)(slice->hi[moving] - slice->lo[moving]) + 1};
-    for (line.fixed = slice->lo[!moving]; line.fixed <= slice->hi[!moving]; line.fixed++) {
-        if (moving)
-            choose_rows(&judge, indexing->rules[0], line.fixed);
-        judge.input[!moving] = line.fixed;
-        judge.input[moving] = line.start;
-        judge.step.end = INT64_MIN;
-        sweeper->sweep(sweeper, &line, &judge.sink);
-    }
+    uint64_t points = tlu_slice_points(slice), allowance = sweeper->allowance;
+    // What is left must be a slice again, so one of several lines is never stopped part way.
+    sweeper->allowance = UINT64_MAX;
+    for (; slice->lo[!moving] < slice->hi[!moving] &&
+           (!judge.tally.points || sweeper->effort <= allowance);
+         slice->lo[!moving]++)
+        judge_line(&judge, sweeper, indexing);
+    sweeper->allowance = allowance;
+    if (slice->lo[!moving] == slice->hi[!moving])
+        slice->lo[moving] += (int64_t)judge_line(&judge, sweeper, indexing);
+
+    bool is_finished = judge.tally.points == points;
     judge.tally.histogram = judge.histogram;
-    weigh(&judge.tally, slice);
+    weigh(&judge.tally, slice->weight);
     tlu_tally_merge(tally, &judge.tally);
+    return is_finished;
 }

@@ -5,5 +5,6 @@
 #include "verify/tally.h"
 
 // Sweeps the slice, with the function that `sweeper` is bound to, and merges it into `tally`.
-void tlu_judge(TluSweeper *sweeper, const TluIndexing *indexing, const TluTable *table,
-               const TluSlice *slice, TluTally *tally);
+// Returns false if the sweeper's allowance ran out, and then leaves the slice what is still to do.
+bool tlu_judge(TluSweeper *sweeper, const TluIndexing *indexing, const TluTable *table,
+               TluSlice *slice, TluTally *tally);

@@ -122,13 +122,15 @@ static double evaluate(Reference *self, const int64_t *inputs) {
     return mpfr_get_d(&self->values[self->program->length - 1], NEAREST);
 }
 
-static void sweep(TluSweeper *sweeper, const TluLine *line, TluSink *sink) {
+static uint64_t sweep(TluSweeper *sweeper, const TluLine *line, TluSink *sink) {
     Reference *self = (Reference *)sweeper;
     int64_t inputs[2] = {line->fixed};
     for (uint64_t i = 0; i < line->count; i++) {
         inputs[self->program->inputs - 1] = line->start + (int64_t)i * line->step;
         sink->run(sink, evaluate(self, inputs), 1);
     }
+    sweeper->evaluated += line->count;
+    return line->count;
 }
 
 static void bind(TluSweeper *sweeper, const double *params) {
@@ -154,8 +156,9 @@ static void destroy(TluSweeper *sweeper) {
 
 TluSweeper *tlu_reference_new(const TluProgram *program) {
     Reference *self = g_new(Reference, 1);
-    *self = (Reference){
-        {bind, sweep, destroy}, program, .values = g_malloc_n(program->length, sizeof(mpfr_t))};
+    *self = (Reference){{bind, sweep, .free = destroy},
+                        program,
+                        .values = g_malloc_n(program->length, sizeof(mpfr_t))};
     for (TluRef at = 0; at < program->length; at++)
         mpfr_init2(&self->values[at], FORMATS[program->code[at].precision].digits);
     mpfr_inits2(FORMATS[TLU_F64].digits, self->wide, self->nan, NULL);

@@ -22,6 +22,7 @@ void tlu_tally_merge(TluTally *into, const TluTally *from) {
         into->faults[fault] += from->faults[fault];
     }
     into->points += from->points;
+    into->evaluated += from->evaluated;
     if (from->bins > into->bins)
         into->histogram = g_renew(uint64_t, into->histogram, from->bins);
     for (uint32_t bin = 0; bin < from->bins; bin++)

@@ -26,7 +26,8 @@ typedef struct {
 
 typedef struct {
     uint64_t points, max_error, faults[TLU_FAULTS];
-    TluWitness worst;             // if max_error is not 0
+    uint64_t evaluated; // of the points; it alone depends on the method, so it is never stored
+    TluWitness worst;   // if max_error is not 0
     TluWitness first[TLU_FAULTS]; // likewise for each count
     uint32_t bins;                // up to that of max_error
     uint64_t *histogram;          // of the points that neither overflow nor are undefined

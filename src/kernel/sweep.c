@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "src/kernel/evaluator.h"
-
 enum {
     MAX_RUNS = TLU_BLOCK / 8, // a block with more is cheaper to handle point by point
     PROMISING_RUN = 96,       // after a run this long, more of the same is likely
@@ -49,7 +47,7 @@ static size_t deliver(const double *values, size_t count, TluSink *sink) {
     return length;
 }
 
-static void sweep(TluSweeper *sweeper, const TluLine *line, TluSink *sink) {
+static uint64_t sweep(TluSweeper *sweeper, const TluLine *line, TluSink *sink) {
     const Enumerator *self = (Enumerator *)sweeper;
     TluFeed feeds[2] = {{.start = (double)line->fixed}}, *moving = &feeds[self->inputs - 1];
     _Alignas(64) double block[TLU_BLOCK];
@@ -71,6 +69,8 @@ static void sweep(TluSweeper *sweeper, const TluLine *line, TluSink *sink) {
             done += filled;
         }
     }
+    sweeper->evaluated += line->count;
+    return line->count;
 }
 
 static void bind(TluSweeper *sweeper, const double *params) {
@@ -85,11 +85,15 @@ static void destroy(TluSweeper *sweeper) {
 TluSweeper *tlu_enumerator_new(const TluKernel *kernel, const TluProgram *program, int64_t reach) {
     Enumerator *self = g_new(Enumerator, 1);
     *self = (Enumerator){
-        .sweeper = {bind, sweep, destroy},
+        .sweeper = {bind, sweep, .free = destroy},
         .evaluator = tlu_evaluator_new(kernel, program, reach <= 1 << 23),
         .inputs = program->inputs,
     };
     return &self->sweeper;
+}
+
+TluEvaluator *tlu_enumerator_evaluator(TluSweeper *enumerator) {
+    return ((Enumerator *)enumerator)->evaluator;
 }
 
 void tlu_sweeper_free(TluSweeper *sweeper) {

@@ -2,7 +2,7 @@
 // and judged from sweeps alone, so the methods of verification differ only in how they sweep.
 #pragma once
 
-#include "src/kernel/kernel.h"
+#include "src/kernel/evaluator.h"
 
 // The program's last input takes start, start + step, ...; if it has two, the first is `fixed`.
 typedef struct {
@@ -23,13 +23,19 @@ typedef struct TluSweeper TluSweeper;
 struct TluSweeper {
     // The parameters must stay in place until they are bound again.
     void (*bind)(TluSweeper *sweeper, const double *params);
-    void (*sweep)(TluSweeper *sweeper, const TluLine *line, TluSink *sink);
+    // Returns how many points it gave: all, unless it may stop early, and then at least one.
+    uint64_t (*sweep)(TluSweeper *sweeper, const TluLine *line, TluSink *sink);
     void (*free)(TluSweeper *sweeper);
+    uint64_t evaluated;         // points so far
+    uint64_t effort, allowance; // in evaluations, or what costs as much
 };
 
 // Evaluates every point with a vector kernel. No input may be larger than `reach` in magnitude,
 // and `program` must outlive the sweeper.
 TluSweeper *tlu_enumerator_new(const TluKernel *kernel, const TluProgram *program, int64_t reach);
+
+// The evaluator that the enumerator owns and binds.
+TluEvaluator *tlu_enumerator_evaluator(TluSweeper *enumerator);
 
 void tlu_sweeper_free(TluSweeper *sweeper);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluSweeper, tlu_sweeper_free)

@@ -35,12 +35,14 @@ typedef struct {
 
 TluRecipes tlu_recipes_find(const TluPlan *plan) {
     TluRecipes recipes = {g_array_new(false, false, sizeof(TluPlace)),
-                          g_array_new(false, false, sizeof(uint32_t))};
+                          g_array_new(false, false, sizeof(uint32_t)),
+                          g_array_new(false, false, sizeof(guint))};
     g_autoptr(TluArena) arena = tlu_arena_new();
     g_autoptr(TluHasher) hasher = tlu_hasher_new();
     g_autoptr(GHashTable) known = tlu_hash_index_new();
     for (TluPlace at = {0}; at.site < plan->sites->len; at.site++) {
         const TluSite *site = tlu_plan_site(plan, at.site);
+        g_array_append_val(recipes.starts, recipes.of_cell->len);
         add_function(hasher, site);
         TluHash function = tlu_hasher_finish(hasher);
         for (at.cell = 0; at.cell < site->cell_count; at.cell++) {
@@ -62,6 +64,7 @@ TluRecipes tlu_recipes_find(const TluPlan *plan) {
 void tlu_recipes_clear(TluRecipes *recipes) {
     g_clear_pointer(&recipes->firsts, g_array_unref);
     g_clear_pointer(&recipes->of_cell, g_array_unref);
+    g_clear_pointer(&recipes->starts, g_array_unref);
 }
 
 static void add_site(TluHasher *hasher, const TluSite *site) {

@@ -12,7 +12,13 @@ typedef struct {
 typedef struct {
     GArray *firsts;  // TluPlace: the first cell with each recipe, in order
     GArray *of_cell; // uint32_t: the recipe of each cell of each site in turn
+    GArray *starts;  // guint: where each site's cells start in that
 } TluRecipes;
+
+// The recipe of each of a site's cells.
+static inline const uint32_t *tlu_site_recipes(const TluRecipes *recipes, size_t site) {
+    return &g_array_index(recipes->of_cell, uint32_t, g_array_index(recipes->starts, guint, site));
+}
 
 TluRecipes tlu_recipes_find(const TluPlan *plan);
 void tlu_recipes_clear(TluRecipes *recipes);

@@ -14,10 +14,10 @@ static void choose_domains(GRand *random, TluSite *site, uint32_t k, int reach) 
     }
 }
 
-TluSite random_site(guint32 seed, TluArena *arena, uint32_t *recipes) {
+TluSite random_site(guint32 seed, int extra_bits, TluArena *arena, uint32_t *recipes) {
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     uint32_t inputs = g_rand_int_range(random, 0, 4) ? 1 : 2;
-    int reach = 1 << g_rand_int_range(random, 1, inputs == 1 ? 11 : 6);
+    int reach = 1 << g_rand_int_range(random, 1, inputs == 1 ? 11 : 6) << extra_bits;
     TluSite site = {.name = "random",
                     .cell_count = (uint32_t)g_rand_int_range(random, 1, MAX_RANDOM_CELLS + 1)};
     site.cells = tlu_new(arena, TluCell, site.cell_count);
@@ -31,7 +31,7 @@ TluSite random_site(guint32 seed, TluArena *arena, uint32_t *recipes) {
     TluIndexOptions options = {g_rand_int_range(random, 1, 12), g_rand_int_range(random, 1, 12),
                                g_rand_int_range(random, 0, 3), g_rand_int_range(random, 0, 3) > 0};
     for (uint32_t k = 0; k < inputs; k++) {
-        choose_domains(random, &site, k, reach);
+        choose_domains(random, &site, k, k + 1 < inputs && extra_bits ? 2 : reach);
         site.inputs[k].rule = tlu_index_rule(&options, inputs, tlu_site_domain(&site, k));
     }
     return site;

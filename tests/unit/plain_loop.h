@@ -4,10 +4,11 @@
 #include "src/tables/plan.h"
 #include "verify/tally.h"
 
-// A site with a few cells, small domains and a random program and rounding. Some cells have the
-// same parameters, and then the same number in `recipes`. Nothing is declared yet.
+// A site with a few cells, domains of 10 bits and `extra_bits`, and a random program and rounding.
+// Some cells have the same parameters, and then the same number in `recipes`. Nothing is declared
+// yet.
 enum { MAX_RANDOM_CELLS = 4 };
-TluSite random_site(guint32 seed, TluArena *arena, uint32_t *recipes);
+TluSite random_site(guint32 seed, int extra_bits, TluArena *arena, uint32_t *recipes);
 
 // NULL if the function is undefined at every entry.
 const int64_t *plain_table(TluArena *arena, const TluSite *site, uint32_t cell);

@@ -21,7 +21,7 @@ typedef struct {
 // Returns false if some cell can have no table.
 static bool make_trial(guint32 seed, TluArena *arena, Trial *trial) {
     trial->seed = seed;
-    trial->site = random_site(seed, arena, trial->recipes);
+    trial->site = random_site(seed, 0, arena, trial->recipes);
     trial->indexing = tlu_site_indexing(&trial->site);
     bool has_tables = true;
     for (uint32_t i = 0; i < trial->site.cell_count; i++) {
@@ -52,8 +52,12 @@ static TluTally verify(const Trial *trial, TluMethod method, const TluKernel *ke
         tlu_checker_bind(checker, tlu_site_params(&trial->site, rest->cell), &table);
         if (i == 0)
             EXPECT(tlu_checker_audit(checker, 8, wrong, NULL));
-        for (bool has_rest = true; has_rest; tlu_checker_judge(checker, &front, &tally))
+        for (bool has_rest = true; has_rest;) {
             has_rest = tlu_slice_split(rest, (uint64_t)g_rand_int_range(random, 1, 3000), &front);
+            do
+                tlu_checker_allow(checker, (uint64_t)g_rand_int_range(random, 0, 3000));
+            while (!tlu_checker_judge(checker, &front, &tally));
+        }
     }
     return tally;
 }

@@ -1,0 +1,164 @@
+#include "verify/estimate.h"
+
+#include <time.h>
+
+#include "src/tables/pack.h"
+
+#define LONGEST_MOMENT 0.5 // seconds, on the slowest kernel
+
+enum {
+    // Each table has at least the few, and a site's tables share the many.
+    FEW_SAMPLES = 4,
+    MANY_SAMPLES = 256,
+    STRATA = 8,            // parts of a domain that are timed apart, since some are flat
+    TRIALS_A_MOMENT = 512, // of one stratum
+    MAX_SMALL_SITES = 256, // that are timed; each then stands for several
+};
+
+uint64_t tlu_points_a_moment(const TluSite *site, TluMethod method) {
+    uint64_t cost = site->program.length + (tlu_program_has_elementary(&site->program) ? 100 : 0);
+    if (method == TLU_REFERENCE)
+        return MAX((UINT64_C(1) << 19) / cost, 1);
+    return MAX((UINT64_C(1) << 31) / (cost + (site->program.inputs > 1 ? 100 : 0)), 1);
+}
+
+uint32_t tlu_samples_a_table(const TluSite *site) {
+    TluIndexing indexing = tlu_site_indexing(site);
+    uint32_t many = MIN(MANY_SAMPLES, tlu_indexing_entries(&indexing) / 8);
+    return MAX(many / site->cell_count, FEW_SAMPLES);
+}
+
+static double moments_at_most(const TluSite *site, TluMethod method) {
+    TluIndexing indexing = tlu_site_indexing(site);
+    double entries = (double)site->cell_count * tlu_indexing_entries(&indexing);
+    return ((double)tlu_site_points(site) + 16 * entries) /
+           (double)tlu_points_a_moment(site, method);
+}
+
+double tlu_estimate_ceiling(const TluPlan *plan, TluMethod method) {
+    double moments = 0;
+    for (guint i = 0; i < plan->sites->len; i++)
+        moments += moments_at_most(tlu_plan_site(plan, i), method);
+    return moments * LONGEST_MOMENT;
+}
+
+// Of this thread alone, so that a busy machine does not inflate it.
+static double seconds_used(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+typedef struct {
+    TluMethod method;
+    const TluKernel *kernel;
+    TluTableMaker *maker;
+    TluPacker *packer, *unpacker;
+    TluHasher *hasher;
+} Tools;
+
+// The cost of the slice, as if each stratum went on as it starts.
+static TluEstimate time_points(TluChecker *checker, TluSlice rest, uint64_t trial,
+                               TluMethod method) {
+    TluEstimate total = {0};
+    uint64_t stratum_points = tlu_slice_points(&rest) / STRATA + 1;
+    for (bool has_more = true; has_more;) {
+        TluSlice stratum, front;
+        TluTally tally = {0};
+        has_more = tlu_slice_split(&rest, stratum_points, &stratum);
+        double points = (double)tlu_slice_points(&stratum), started = seconds_used();
+        if (method != TLU_PROVE)
+            stratum.hi[1] = MIN(stratum.hi[1], stratum.lo[1] + (int64_t)trial);
+        tlu_slice_split(&stratum, method == TLU_PROVE ? UINT64_MAX : trial, &front);
+        tlu_checker_allow(checker, trial);
+        tlu_checker_judge(checker, &front, &tally);
+        total.seconds += (seconds_used() - started) * points / (double)tally.points;
+        total.evaluations += (double)tally.evaluated * points / (double)tally.points;
+        tlu_tally_clear(&tally);
+    }
+    return total;
+}
+
+// Some costs go by the cell and some by the point. For a cell of the mean size, that is all one.
+static uint32_t typical_cell(const TluSite *site) {
+    double mean = (double)tlu_site_points(site) / site->cell_count, least = INFINITY;
+    uint32_t typical = 0;
+    for (uint32_t i = 0; i < site->cell_count; i++) {
+        double gap =
+            fabs(log((double)tlu_cell_points(&site->cells[i], site->program.inputs) / mean));
+        typical = gap < least ? i : typical;
+        least = MIN(least, gap);
+    }
+    return typical;
+}
+
+// The cost of a typical cell's table, and of one of its points.
+static TluEstimate time_cell(const Tools *tools, const TluSite *site, double *table_seconds) {
+    TluIndexing indexing = tlu_site_indexing(site);
+    uint32_t number = typical_cell(site);
+    const TluCell *cell = &site->cells[number];
+    g_autoptr(TluSweeper) sweeper =
+        tlu_enumerator_new(tools->kernel, &site->program, tlu_indexing_reach(&indexing));
+    g_autoptr(TluChecker) checker =
+        tlu_checker_new(tools->method, tools->kernel, &site->program, &indexing);
+    g_autoptr(GArray) wrong = g_array_new(false, false, sizeof(TluWrongEntry));
+    TluTable table;
+    double started = seconds_used();
+    sweeper->bind(sweeper, tlu_site_params(site, number));
+    if (!tlu_table_make(tools->maker, sweeper, &indexing, &table, NULL))
+        return (TluEstimate){0};
+    tlu_table_hash(&table, tools->hasher);
+    TluPacked packed = tlu_pack(tools->packer, &table);
+    tlu_unpack(tools->unpacker, &packed, &table, NULL);
+    tlu_checker_bind(checker, tlu_site_params(site, number), &table);
+    if (tools->method != TLU_REFERENCE) // whose entries count as points
+        tlu_checker_audit(checker, tlu_samples_a_table(site), wrong, NULL);
+    *table_seconds = seconds_used() - started;
+
+    TluSlice slice = {
+        number, 1, {cell->lo[0], cell->lo[1]}, {cell->hi[0], cell->hi[1]}, cell->output};
+    uint64_t trial = tlu_points_a_moment(site, tools->method) / TRIALS_A_MOMENT + 1;
+    TluEstimate all = time_points(checker, slice, trial, tools->method);
+    double points = (double)tlu_slice_points(&slice);
+    return (TluEstimate){0, all.evaluations / points, all.seconds / points};
+}
+
+static TluEstimate time_site(const Tools *tools, const TluSite *site, const uint32_t *recipes,
+                             uint32_t new_recipes) {
+    g_autoptr(GArray) slices = tlu_site_slices(site, recipes);
+    TluIndexing indexing = tlu_site_indexing(site);
+    double entries = (double)new_recipes * tlu_indexing_entries(&indexing), table_seconds = 0;
+    double points = tools->method == TLU_REFERENCE ? entries : 0;
+    for (guint i = 0; i < slices->len; i++)
+        points += (double)tlu_slice_points(&g_array_index(slices, TluSlice, i));
+    TluEstimate point = time_cell(tools, site, &table_seconds);
+    return (TluEstimate){entries, points * point.evaluations,
+                         points * point.seconds + new_recipes * table_seconds};
+}
+
+TluEstimate tlu_estimate(const TluPlan *plan, const TluRecipes *recipes, TluMethod method,
+                         const TluKernel *kernel) {
+    g_autoptr(TluTableMaker) maker = tlu_table_maker_new();
+    g_autoptr(TluPacker) packer = tlu_packer_new(), unpacker = tlu_packer_new();
+    g_autoptr(TluHasher) hasher = tlu_hasher_new();
+    Tools tools = {method, kernel, maker, packer, unpacker, hasher};
+    TluEstimate total = {0};
+    guint stride = (plan->sites->len / MAX_SMALL_SITES) | 1, small = 0, recipe = 0;
+    for (guint i = 0; i < plan->sites->len; i++) {
+        const TluSite *site = tlu_plan_site(plan, i);
+        guint first = recipe;
+        while (recipe < recipes->firsts->len &&
+               g_array_index(recipes->firsts, TluPlace, recipe).site == i)
+            recipe++;
+        double weight = moments_at_most(site, TLU_ENUMERATE) > 1 ? 1
+                        : small++ % stride                       ? 0
+                                                                 : stride;
+        TluEstimate own =
+            weight ? time_site(&tools, site, tlu_site_recipes(recipes, i), recipe - first)
+                   : (TluEstimate){0};
+        total.entries += weight * own.entries;
+        total.evaluations += weight * own.evaluations;
+        total.seconds += weight * own.seconds;
+    }
+    return total;
+}

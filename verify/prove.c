@@ -1,0 +1,184 @@
+// A line is bisected, left part first, until intervals show each part to be constant, undefined or
+// monotone. A monotone part is constant between its steps, which binary searches find, one in each
+// lane of the kernel. What stays unclear, or steps too often to gain by that, is enumerated.
+#include "verify/prove.h"
+
+#include "src/program/interval.h"
+#include "src/tables/table.h"
+
+enum {
+    MAX_DEPTH = 66,           // a line has fewer than 2^64 points
+    MAX_ENUMERATED = 1 << 20, // at one go, so that the allowance is soon looked at again
+    PROBE_EFFORT = 2,         // of a point in a search, against one in a row
+    TILE_EFFORT = 256,        // of a call to the kernel for two points
+};
+
+// Points `first` to `last` of the line.
+typedef struct {
+    uint64_t first, last;
+    bool is_monotone;
+} Part;
+
+typedef struct {
+    TluSweeper sweeper;
+    const TluProgram *program;
+    const double *params;
+    TluSweeper *enumerator;
+    TluEvaluator *evaluator;
+    TluInterval *scratch;
+    uint64_t interval_effort; // vectors share the cost of arithmetic better than that of exp or erf
+    const TluLine *line;
+    TluSink *sink;
+} Prover;
+
+static uint64_t size_of(Part part) {
+    return part.last - part.first + 1;
+}
+
+static int64_t input_at(const Prover *self, uint64_t point) {
+    return self->line->start + (int64_t)point;
+}
+
+static void evaluate(Prover *self, TluFeed moving, size_t count, double *values) {
+    TluFeed feeds[2] = {{.start = (double)self->line->fixed}};
+    feeds[self->program->inputs - 1] = moving;
+    tlu_evaluate(self->evaluator, feeds, count, values);
+}
+
+static bool enumerate(Prover *self, Part part) {
+    TluLine line = {self->line->fixed, input_at(self, part.first), 1, size_of(part)};
+    self->enumerator->sweep(self->enumerator, &line, self->sink);
+    self->sweeper.evaluated += line.count;
+    self->sweeper.effort += line.count;
+    return true;
+}
+
+// Moves each probe by `up` if the function has not yet reached its level there, and else by `down`.
+static void move_probes(double *restrict probes, const double *restrict values, int levels,
+                        double first, double direction, double up, double down) {
+    for (int k = 0; k < levels; k++)
+        probes[k] += (values[k] - first) * direction <= k ? up : down;
+}
+
+// The function goes monotonically from `first` through `levels` more integers. Leaves in probes[k]
+// the last input at which it is at most k from `first`. Each search keeps `width` points, of which
+// it is known that the first is such an input and that the one after the last is not.
+static void find_steps(Prover *self, Part part, double first, double direction, int levels,
+                       double *probes) {
+    _Alignas(64) double values[TLU_BLOCK];
+    uint64_t width = size_of(part) - 1;
+    for (int k = 0; k < TLU_BLOCK; k++)
+        probes[k] = (double)input_at(self, part.first + width / 2);
+    while (width > 1) {
+        uint64_t half = width / 2, next_half = (width - half) / 2;
+        evaluate(self, (TluFeed){.values = probes}, (size_t)levels, values);
+        move_probes(probes, values, levels, first, direction, (double)next_half,
+                    (double)next_half - (double)half);
+        width -= half;
+    }
+}
+
+static void emit_steps(Prover *self, Part part, double first, double last) {
+    _Alignas(64) double ends[TLU_BLOCK];
+    double direction = last > first ? 1 : -1;
+    int levels = (int)fabs(last - first);
+    if (levels)
+        find_steps(self, part, first, direction, levels, ends);
+    uint64_t done = 0;
+    for (int k = 0; k <= levels; k++) {
+        uint64_t end = k == levels ? size_of(part)
+                                   : (uint64_t)((int64_t)ends[k] - input_at(self, part.first)) + 1;
+        if (end > done)
+            self->sink->run(self->sink, first + k * direction, end - done);
+        done = MAX(done, end);
+    }
+}
+
+static bool settle_monotone(Prover *self, Part part) {
+    _Alignas(64) double inputs[TLU_BLOCK] = {(double)input_at(self, part.first),
+                                             (double)input_at(self, part.last)};
+    _Alignas(64) double ends[TLU_BLOCK];
+    evaluate(self, (TluFeed){.values = inputs}, 2, ends);
+    self->sweeper.effort += TILE_EFFORT;
+    if (!tlu_is_defined(ends[0]) || !tlu_is_defined(ends[1]))
+        return size_of(part) <= TLU_BLOCK && enumerate(self, part);
+    double levels = fabs(ends[1] - ends[0]);
+    double probes = levels * (double)g_bit_storage(size_of(part));
+    if (probes * PROBE_EFFORT >= (double)size_of(part)) {
+        // Unless it is short, a part of it may well be flat.
+        bool is_short = size_of(part) <= MIN(levels * 8, MAX_ENUMERATED) ||
+                        size_of(part) <= self->interval_effort;
+        return is_short && enumerate(self, part);
+    }
+    if (levels > TLU_BLOCK)
+        return false;
+    emit_steps(self, part, ends[0], ends[1]);
+    self->sweeper.evaluated += MIN((uint64_t)probes + 2, size_of(part));
+    self->sweeper.effort += (uint64_t)probes * PROBE_EFFORT;
+    return true;
+}
+
+// Gives the part's values to the sink, or returns false if it is to be halved.
+static bool settle(Prover *self, Part *part) {
+    if (part->is_monotone)
+        return settle_monotone(self, *part);
+    if (size_of(*part) <= self->interval_effort)
+        return enumerate(self, *part);
+    TluInterval inputs[2] = {tlu_interval((double)self->line->fixed, (double)self->line->fixed)};
+    inputs[self->program->inputs - 1] =
+        tlu_interval((double)input_at(self, part->first), (double)input_at(self, part->last));
+    TluInterval bounds = tlu_interval_run(self->program, inputs, self->params, self->scratch);
+    self->sweeper.effort += self->interval_effort;
+    if (tlu_interval_is_empty(bounds) || (bounds.lo == bounds.hi && !bounds.maybe_nan)) {
+        self->sink->run(self->sink, tlu_interval_is_empty(bounds) ? NAN : bounds.lo,
+                        size_of(*part));
+        return true;
+    }
+    part->is_monotone = bounds.trend != TLU_TURNING;
+    return part->is_monotone && settle_monotone(self, *part);
+}
+
+static uint64_t sweep(TluSweeper *sweeper, const TluLine *line, TluSink *sink) {
+    Prover *self = (Prover *)sweeper;
+    Part stack[MAX_DEPTH];
+    self->line = line;
+    self->sink = sink;
+    stack[0] = (Part){0, line->count - 1, false};
+    for (int depth = 1; depth > 0;) {
+        Part part = stack[--depth];
+        if (part.first > 0 && sweeper->effort > sweeper->allowance)
+            return part.first;
+        if (!settle(self, &part)) {
+            uint64_t middle = part.first + (part.last - part.first) / 2;
+            stack[depth++] = (Part){middle + 1, part.last, part.is_monotone};
+            stack[depth++] = (Part){part.first, middle, part.is_monotone};
+        }
+    }
+    return line->count;
+}
+
+static void bind(TluSweeper *sweeper, const double *params) {
+    Prover *self = (Prover *)sweeper;
+    self->params = params;
+    self->enumerator->bind(self->enumerator, params);
+}
+
+static void destroy(TluSweeper *sweeper) {
+    Prover *self = (Prover *)sweeper;
+    tlu_sweeper_free(self->enumerator);
+    g_free(self->scratch);
+    g_free(self);
+}
+
+TluSweeper *tlu_prover_new(const TluKernel *kernel, const TluProgram *program, int64_t reach) {
+    Prover *self = g_new(Prover, 1);
+    *self = (Prover){
+        .sweeper = {bind, sweep, destroy, .allowance = UINT64_MAX},
+        .program = program,
+        .enumerator = tlu_enumerator_new(kernel, program, reach),
+        .scratch = g_new(TluInterval, program->length),
+        .interval_effort = tlu_program_has_elementary(program) ? TLU_BLOCK : 3 * TLU_BLOCK,
+    };
+    self->evaluator = tlu_enumerator_evaluator(self->enumerator);
+    return &self->sweeper;
+}
