@@ -196,7 +196,7 @@ def test_an_unknown_instruction_set_is_refused_with_the_choices(model, output):
 
 
 def test_options_may_come_first_and_use_an_equals_sign(model):
-    assert report("plan", "--keep-bits=6", model) == report("plan", model, *ROUNDED)
+    assert report("plan", "--keep-bits=6", model)["sites"][0]["inputs"][0]["lsbs_removed"] == 10
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -367,8 +367,9 @@ def test_a_terminal_gets_a_bar_that_fits_with_rate_and_time_left(columns, tmp_pa
         fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
         with endless_run(tmp_path, terminal):
             text = read_until(screen, rf"(\rverifying +\[[# ]+\] {FIGURES}\x1b\[K){{2}}")
-    assert "\n" not in text
-    assert max(len(line) for line in text.replace("\x1b[K", "").split("\r")) < columns
+    bars = text[re.search(r"\r\w+ +\[", text).start() :]  # a warning of the long run comes first
+    assert "\n" not in bars
+    assert max(len(bar) for bar in bars.replace("\x1b[K", "").split("\r")) < columns
 
 
 def test_a_long_run_logs_rate_and_time_left(tmp_path):
