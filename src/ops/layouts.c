@@ -486,7 +486,7 @@ const TluOp TLU_LAYOUT_OPS[] = {
     ROW("GatherND", 2, 2, "batch_dims:i", infer_vague),
     ROW("Pad", 1, 4, "mode:s pads:I value:f", infer_pad),
     ROW("Reshape", 2, 2, "allowzero:i", infer_reshape),
-    ROW("Resize", 2, 4,
+    ROW("Resize", 1, 4,
         "antialias:i axes:I coordinate_transformation_mode:s cubic_coeff_a:f exclude_outside:i "
         "extrapolation_value:f keep_aspect_ratio_policy:s mode:s nearest_mode:s",
         infer_resize),

@@ -53,6 +53,13 @@ static int64_t slide(const Axis *axis, AutoPad mode, bool ceil_mode, TluWindow *
     return last + 1;
 }
 
+// Wide padding can hold a whole window, and dilated taps can straddle a short input.
+static bool may_miss(const Axis *axis, AutoPad mode) {
+    bool straddles = axis->kernel > 1 && axis->dilation > MAX(axis->input, 1);
+    return MAX(axis->padding_before, axis->padding_after) >= reach(axis) ||
+           (straddles && (mode >= SAME_UPPER || axis->padding_before > 0));
+}
+
 static int64_t spread(const Axis *axis, AutoPad mode, int64_t extra) {
     if (axis->input < 0)
         return TLU_UNKNOWN;
@@ -105,6 +112,7 @@ bool tlu_window_sliding(const TluNode *node, const TluShape *kernel, TluWindow *
         int64_t *output = &window->output.dims[i + 2];
         if (node->op->role != TLU_ROLE_CONV_TRANSPOSE) {
             *output = slide(&axis, (AutoPad)mode, tlu_node_int(node, "ceil_mode", 0), window);
+            window->may_miss |= may_miss(&axis, (AutoPad)mode);
         } else {
             *output = fixed.at[i] ? fixed.at[i] : spread(&axis, (AutoPad)mode, extra.at[i]);
             window->padded |= axis.kernel > 1 || *output != axis.input || axis.stride > 1 ||

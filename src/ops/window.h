@@ -10,6 +10,7 @@ typedef struct {
     bool whole;      // it covers each of `axes` from end to end
     bool padded;     // some taps may fall on padding
     bool overhangs;  // ... or, under ceil_mode, beyond it
+    bool may_miss;   // some window may hold nothing but padding
 } TluWindow;
 
 // For Conv and ConvTranspose, whose `kernel` is the shape of their weights, and for pools (NULL).

@@ -80,13 +80,29 @@ static void spread(const TluField *field, const TluShape *shape, double *out, si
         }
 }
 
+static bool is_at_most(TluArena *arena, const TluField *a, const TluField *b) {
+    return tlu_field_fold(fmax, tlu_field_combine(arena, tlu_minus, a, b)) <= 0;
+}
+
+// Whether the cells speak of the whole integer tensor behind a float source. A layout op or a pool
+// in between may have changed its shape, or left out the elements that reach furthest.
+static bool lines_up(const TluPartition *partition, const TluSite *site, const TluSource *source) {
+    const TluSource *whole =
+        source->integer ? partition->ranges.sources[source->integer->id] : NULL;
+    TluShape shape = site->cell_shape;
+    return whole && (!source->is_moved || site->cell_count == 1) &&
+           tlu_shape_broadcast(&shape, &source->integer->shape) &&
+           is_at_most(partition->ranges.arena, source->lo, whole->lo) &&
+           is_at_most(partition->ranges.arena, whole->hi, source->hi);
+}
+
 // The site names the integer tensor behind its source where that lines up with its cells.
 static void fill_input(TluPartition *partition, TluSite *site, const TluBranch *branch,
                        uint32_t k) {
     TluArena *arena = partition->ranges.arena;
     const TluSource *source = branch->source;
-    bool is_integer = source->integer && (!source->is_moved || site->cell_count == 1) &&
-                      !tlu_type_is_integer(branch->anchor->type);
+    bool is_integer =
+        !tlu_type_is_integer(branch->anchor->type) && lines_up(partition, site, source);
     const TluField *shift = tlu_field_combine(arena, tlu_times, source->zero, source->scale);
     const TluField *facts[FACTS] = {source->lo, source->hi, source->scale,
                                     tlu_field_combine(arena, tlu_minus, source->offset, shift)};

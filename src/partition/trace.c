@@ -28,6 +28,7 @@ typedef struct {
     const TluNode *suspect; // the node to name if the leg in hand is skipped
     guint leaves;
     bool forks;
+    bool meets_edge; // an operand of a Concat is a float input of the model
 } Trace;
 
 static Leg *leg_at(const Trace *trace, guint number) {
@@ -127,7 +128,9 @@ static bool trace_leg(Trace *trace, guint number, GError **error) {
     Leg *leg = leg_at(trace, number);
     if (leg->value->is_constant)
         return end_in_constant(trace, leg, error);
-    if (trace->partition->facts[leg->value->id].flow != TLU_FLOW_LIVE) {
+    TluFlow flow = trace->partition->facts[leg->value->id].flow;
+    trace->meets_edge |= flow == TLU_FLOW_EDGE;
+    if (flow != TLU_FLOW_LIVE) {
         lose(trace, leg);
         return true;
     }
@@ -205,6 +208,9 @@ bool tlu_trace(TluPartition *partition, TluValue *result, const TluSource **sour
         }
         trace.leaves += !leg_at(&trace, number)->through;
     }
+    if (trace.meets_edge)
+        tlu_plan_remark(partition->plan, partition->plan->edges, result->producer->name,
+                        "part of what it quantizes is a float input of the model");
     TluBounds bounds = gather_bounds(&trace);
     *source = tlu_source_integer(trace.arena, result, bounds.lo, bounds.hi);
     return true;

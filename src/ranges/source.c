@@ -78,19 +78,46 @@ const TluSource *tlu_source_view(TluArena *arena, const TluNode *node, const Tlu
     return source;
 }
 
-// For a tensor value, each function below gives an x from the nearest one and what that stands for.
-typedef double (*Inverse)(double nearest, double held, double wanted, double scale);
+// The values that one element of a source's tensor can hold.
+typedef struct {
+    double scale, offset;
+    TluPrecision precision;
+} Grid;
 
-static double exactly(double nearest, double held, double wanted, G_GNUC_UNUSED double scale) {
-    return held == wanted ? nearest : NAN;
+static double held_at(const Grid *grid, double steps) {
+    return tlu_round(steps * grid->scale + grid->offset, grid->precision);
 }
 
-static double not_below(double nearest, double held, double wanted, double scale) {
-    return held < wanted ? nearest + copysign(1, scale) : nearest;
+// For a tensor value, each function below gives an x - zero.
+typedef double (*Inverse)(const Grid *grid, double wanted);
+
+static double exactly(const Grid *grid, double wanted) {
+    double steps = rint((wanted - grid->offset) / grid->scale);
+    return held_at(grid, steps) == wanted ? steps : NAN;
 }
 
-static double not_above(double nearest, double held, double wanted, double scale) {
-    return held > wanted ? nearest - copysign(1, scale) : nearest;
+// Where the tensor's type is coarser than the scale, a whole run of x holds the limit itself, so
+// the end of that run is found by bisection.
+static double furthest(const Grid *grid, double limit, double direction) {
+    double step = grid->scale > 0 ? direction : -direction;
+    int64_t beyond = 2 * (int64_t)TLU_MAX_INTEGER, within = -beyond;
+    limit = direction * tlu_round(limit, grid->precision);
+    while (beyond - within > 1) {
+        int64_t middle = within + (beyond - within) / 2;
+        if (direction * held_at(grid, step * (double)middle) <= limit)
+            within = middle;
+        else
+            beyond = middle;
+    }
+    return step * (double)within;
+}
+
+static double not_below(const Grid *grid, double wanted) {
+    return furthest(grid, wanted, -1);
+}
+
+static double not_above(const Grid *grid, double wanted) {
+    return furthest(grid, wanted, 1);
 }
 
 // Takes `rising` for the value `a` where the scale is positive, and else `falling` for `b`.
@@ -110,10 +137,8 @@ static const TluField *invert(TluArena *arena, const TluSource *source, Inverse 
             double zero = tlu_field_values(source->zero)[tlu_walk_at(&walk, 0, i)];
             double scale = tlu_field_values(source->scale)[tlu_walk_at(&walk, 1, i)];
             double offset = tlu_field_values(source->offset)[tlu_walk_at(&walk, 2, i)];
-            double wanted = tlu_round(scale > 0 ? a : b, source->precision);
-            double steps = rint((wanted - offset) / scale);
-            double held = tlu_round(steps * scale + offset, source->precision);
-            *out++ = (scale > 0 ? rising : falling)(steps + zero, held, wanted, scale) + 0.0;
+            Grid grid = {scale, offset, source->precision};
+            *out++ = (scale > 0 ? rising(&grid, a) : falling(&grid, b)) + zero + 0.0;
         }
     return tlu_tensor_compact(arena, result);
 }

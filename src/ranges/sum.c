@@ -81,6 +81,8 @@ static bool check_window(const TluNode *node, const TluWindow *window, const Tlu
         varying |= tlu_field_axes(input->zero, rank);
         if (tlu_field_fold(fmin, input->scale) < 0)
             return tlu_unsupported(error, "the scale of its input is negative");
+        if (window->may_miss)
+            return tlu_unsupported(error, "one of its windows may hold nothing but padding");
     } else if (window->taps < 0) {
         return tlu_unsupported(error, "the shape of its input is unknown");
     } else if (window->overhangs ||
