@@ -16,8 +16,7 @@ void tlu_print_json(json_t *document) {
 }
 
 static bool has_failures(const TluPlan *plan, const TluResults *results) {
-    g_autoptr(GPtrArray) failures = tlu_failures(plan, results);
-    return failures->len > 0;
+    return g_str_equal(tlu_verdict(plan, results), "fail");
 }
 
 void tlu_conclude(TluRun *run, const TluPlan *plan, const TluResults *results, json_t *extra) {
@@ -42,17 +41,31 @@ static TluPlan *read_model(const TluOptions *options, GError **error) {
     return plan;
 }
 
+static json_t *describe_traffic(const GArray *traffic) {
+    json_t *phases = json_object();
+    for (guint i = 0; i < traffic->len; i++) {
+        const TluTraffic *it = &g_array_index(traffic, TluTraffic, i);
+        json_object_set_new(phases, it->phase,
+                            json_pack("{sI sI sf sf}", "units", (json_int_t)it->units, //
+                                      "bytes", (json_int_t)it->bytes,                  //
+                                      "seconds", it->seconds,                          //
+                                      "coordinator_seconds", it->busy_seconds));
+    }
+    return phases;
+}
+
 // What belongs to this run, and so not in the artifact.
 static json_t *describe_run(const TluRun *run, const TluResults *results) {
     TluCensus census = tlu_ranks_census(run->ranks);
     TluTally total = tlu_results_total(results);
-    json_t *object = json_pack("{s{ss sI sI si si ss sf ss}}", "run",                   //
+    json_t *object = json_pack("{s{ss sI sI si si ss sf so ss}}", "run",                //
                                "method", TLU_METHODS[run->options->method],             //
                                "settled", (json_int_t)(total.points - total.evaluated), //
                                "evaluated", (json_int_t)total.evaluated,                //
                                "ranks", census.ranks, "threads", census.threads,        //
                                "isa", census.kernel->name,                              //
                                "seconds", tlu_now() - run->started,                     //
+                               "phases", describe_traffic(census.traffic),              //
                                "version", TLU_VERSION);
     tlu_tally_clear(&total);
     return object;
@@ -129,7 +142,8 @@ bool tlu_command_compile(TluRun *run, GError **error) {
     if (!options->output)
         return tlu_bad_input(error,
                              "say where to write the artifact: tluforge compile MODEL -o OUT.h5");
-    if (!tlu_output_check(options->output, options->input, error))
+    if (!tlu_output_check(options->output, options->input, error) ||
+        (options->ranges && !tlu_output_check(options->output, options->ranges, error)))
         return false;
     g_autoptr(TluSpool) spool = tlu_spool_new(options->output, error);
     g_autoptr(TluPlan) plan = spool ? read_model(options, error) : NULL;
@@ -165,12 +179,13 @@ bool tlu_command_verify(TluRun *run, GError **error) {
         options->model ? tlu_onnx_plan(options->model, &plan->settings, error) : NULL;
     if (options->model && !derived)
         return false;
-    TluHash listed = tlu_plan_digest(plan);
     g_autoptr(TluResults) results = do_work(run, plan, NULL, tlu_artifact_shelf(artifact), error);
     if (!results)
-        return false;
+        return tlu_error_status(*error) == TLU_BAD_INPUT &&
+               tlu_artifact_blame(options->input, error);
     tlu_check_rules(plan, results);
-    tlu_check_record(plan, tlu_artifact_results(artifact), &listed, results);
+    tlu_check_record(plan, tlu_artifact_results(artifact), tlu_artifact_is_intact(artifact),
+                     results);
     if (derived)
         tlu_check_model(plan, derived, results);
     override_policy(&plan->settings.policy, &options->settings.policy);

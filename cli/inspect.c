@@ -42,6 +42,7 @@ static void print_errors(const TluSite *site, const TluTally *tally) {
 }
 
 static void print_site(const TluSite *site, const TluTally *tally) {
+    static const char *const BIASES[] = {"with no bias", "bias included", "bias in the offset"};
     TluRange output = tlu_site_output(site);
     tlu_print(stdout, "site: %s", site->name);
     tlu_print(stdout, "ops: %s", site->ops);
@@ -51,9 +52,9 @@ static void print_site(const TluSite *site, const TluTally *tally) {
     for (const TluSiteInput *it = site->inputs; it < site->inputs + site->program.inputs; it++)
         tlu_print(stdout,
                   "input: %s, %s in %" PRId64 "..%" PRId64
-                  ", bias %s; %s rounding removes %s for a %c%d index",
+                  ", %s; %s rounding removes %s; the index is %c%d",
                   it->tensor, it->is_assumed ? "assumed" : "proved", it->domain.lo, it->domain.hi,
-                  TLU_BIASES[it->bias], TLU_ROUNDINGS[it->rule.rounding],
+                  BIASES[it->bias], TLU_ROUNDINGS[it->rule.rounding],
                   tlu_count_of(it->rule.shift, "bit").text, it->rule.is_signed ? 'i' : 'u',
                   it->rule.bits);
     printf("output: %" PRId64 "..%" PRId64 "\n", output.lo, output.hi);
@@ -115,6 +116,8 @@ bool tlu_command_inspect(TluRun *run, GError **error) {
     g_autoptr(TluArtifact) artifact = tlu_artifact_open(options->input, error);
     if (!artifact)
         return false;
+    if (!tlu_artifact_is_intact(artifact))
+        tlu_print(stderr, "tluforge: warning: %s was changed after it was written", options->input);
     if (options->site)
         return inspect_site(options, artifact, error);
     tlu_print(stderr, "as recorded in %s; `tluforge verify` checks it again", options->input);

@@ -49,6 +49,9 @@ static bool parse_dimension(TluOptions *options, const char *text, GError **erro
         !g_ascii_string_to_signed(extent, 10, 1, INT32_MAX, &dimension.extent, NULL))
         return tlu_bad_input(error, "--dim takes NAME=N with N from 1 up, as in batch=4, not '%s'",
                              text);
+    for (guint i = 0; i < options->dimensions->len; i++)
+        if (g_str_equal(g_array_index(options->dimensions, TluDimension, i).name, dimension.name))
+            return tlu_bad_input(error, "--dim gives '%s' twice", dimension.name);
     g_array_append_val(options->dimensions, dimension);
     return true;
 }
@@ -132,6 +135,9 @@ static bool apply(TluOptions *options, Option option, const char *text, GError *
     TluSettings *settings = &options->settings;
     const char *name = tlu_arena_printf(options->arena, "--%s", TABLE[option].name);
     int choice = 0;
+    if (text && g_str_has_prefix(text, "--"))
+        return tlu_bad_input(error, "%s needs %s, but the option %s follows it", name,
+                             TABLE[option].value, text);
     switch (option) {
     case OUTPUT: options->output = text; break;
     case MODEL: options->model = text; break;
@@ -148,7 +154,9 @@ static bool apply(TluOptions *options, Option option, const char *text, GError *
     case NO_FUSE: settings->fuses = false; break;
     case DIM: return parse_dimension(options, text, error);
     case INPUT_RANGE: return parse_range(options, text, error);
-    case RANGES: return tlu_ranges_read(text, options->arena, options->assumptions, error);
+    case RANGES:
+        options->ranges = text;
+        return tlu_ranges_read(text, options->arena, options->assumptions, error);
     case METHOD: options->method = choice = parse_choice(name, text, TLU_METHODS, error); break;
     case MAX_ERROR:
         return parse_number(name, text, 0, INT64_MAX, &settings->policy.max_error, error);
@@ -166,18 +174,17 @@ typedef struct {
     char **values;
 } Given;
 
-static GOptionContext *new_context(TluArena *arena, const TluUsage *usage, Given *given) {
+static GOptionContext *new_context(TluArena *arena, Given *given) {
     GOptionEntry *entries = tlu_new(arena, GOptionEntry, OPTIONS + 2), *entry = entries;
     for (Option i = 0; i < OPTIONS; i++)
-        if (TABLE[i].group & usage->groups)
-            *entry++ =
-                (GOptionEntry){TABLE[i].name,
-                               TABLE[i].letter,
-                               0,
-                               TABLE[i].value ? G_OPTION_ARG_FILENAME_ARRAY : G_OPTION_ARG_NONE,
-                               TABLE[i].value ? (void *)&given[i].values : (void *)&given[i].is_set,
-                               TABLE[i].help,
-                               TABLE[i].value};
+        *entry++ =
+            (GOptionEntry){TABLE[i].name,
+                           TABLE[i].letter,
+                           0,
+                           TABLE[i].value ? G_OPTION_ARG_FILENAME_ARRAY : G_OPTION_ARG_NONE,
+                           TABLE[i].value ? (void *)&given[i].values : (void *)&given[i].is_set,
+                           TABLE[i].help,
+                           TABLE[i].value};
     *entry = (GOptionEntry){G_OPTION_REMAINING, .arg = G_OPTION_ARG_FILENAME_ARRAY,
                             .arg_data = (void *)&given[OPTIONS].values};
     GOptionContext *context = g_option_context_new(NULL);
@@ -204,6 +211,9 @@ static const char *describe(TluArena *arena, const TluUsage *usage) {
 static bool apply_all(TluOptions *options, const TluUsage *usage, const Given *given,
                       GError **error) {
     for (Option i = 0; i < OPTIONS; i++) {
+        if ((given[i].is_set || given[i].values) && !(TABLE[i].group & usage->groups))
+            return tlu_bad_input(error, "%s does not take --%s; see `tluforge %s --help`",
+                                 usage->name, TABLE[i].name, usage->name);
         if (given[i].is_set && !apply(options, i, NULL, error))
             return false;
         for (char **value = given[i].values; value && *value; value++)
@@ -231,7 +241,7 @@ TluOptions *tlu_options_parse(TluArena *arena, const TluUsage *usage, char **arg
                             .dimensions = tlu_arena_array(arena, sizeof(TluDimension)),
                             .assumptions = tlu_arena_array(arena, sizeof(TluAssumption))};
     Given given[OPTIONS + 1] = {0};
-    g_autoptr(GOptionContext) context = new_context(arena, usage, given);
+    g_autoptr(GOptionContext) context = new_context(arena, given);
     g_auto(GStrv) words = g_strdupv(arguments);
     g_autoptr(GError) failure = NULL;
     if (!g_option_context_parse_strv(context, &words, &failure)) {

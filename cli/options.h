@@ -23,7 +23,7 @@ typedef struct {
 
 typedef struct {
     TluArena *arena;
-    const char *input, *output, *model, *site;
+    const char *input, *output, *model, *site, *ranges;
     int64_t cell; // negative if none is given
     TluSettings settings;
     TluMethod method;

@@ -9,10 +9,6 @@
 #define FIRST_LOG_INTERVAL 2.0 // it grows with the run, so that a night's log stays short
 #define LAST_LOG_INTERVAL 300.0
 
-double tlu_now(void) {
-    return (double)g_get_monotonic_time() / G_USEC_PER_SEC;
-}
-
 void tlu_meter_clear(TluMeter *meter) {
     if (meter->is_drawn)
         fputs("\r\033[K", stderr);

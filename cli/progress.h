@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mpi/ranks.h"
+#include "src/base/clock.h"
 
 typedef struct {
     TluProgress progress;
@@ -15,5 +16,3 @@ TluMeter tlu_meter(void);
 // Takes the bar off the terminal, so that something else can be printed.
 void tlu_meter_clear(TluMeter *meter);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TluMeter, tlu_meter_clear)
-
-double tlu_now(void);

@@ -85,7 +85,8 @@ void tlu_print_sites(FILE *stream, const TluPlan *plan, const TluResults *result
     g_autoptr(TluArena) arena = tlu_arena_new();
     TluGrid *grid = tlu_grid_new(arena, results ? "lrrrrrrrrr" : "lrrrrrrrr");
     for (size_t i = 0; i < G_N_ELEMENTS(HEADINGS); i++)
-        tlu_grid_add(grid, "%s", HEADINGS[i]);
+        tlu_grid_add(grid, "%s%s", !results && g_str_equal(HEADINGS[i], "tables") ? "max " : "",
+                     HEADINGS[i]);
     tlu_grid_add(grid, "%s", results ? "inexact" : "size");
     if (results)
         tlu_grid_add(grid, "error");
@@ -130,17 +131,17 @@ static void append_gaps(GString *line, const TluPlan *plan, const TluTally *tota
     g_string_append(line, "how errors add up from site to site.");
 }
 
-// Returns whether there were any.
-static bool print_failures(FILE *stream, const TluPlan *plan, const TluResults *results) {
-    g_autoptr(GPtrArray) failures = tlu_failures(plan, results);
+static GPtrArray *print_failures(FILE *stream, const TluPlan *plan, const TluResults *results) {
+    GPtrArray *failures = tlu_failures(plan, results);
     for (guint i = 0; i < failures->len; i++)
         tlu_print(stream, "failed: %s", (char *)failures->pdata[i]);
-    return failures->len > 0;
+    return failures;
 }
 
 void tlu_print_verdict(FILE *stream, const TluPlan *plan, const TluResults *results) {
     TluTally total = tlu_results_total(results);
-    g_autoptr(GString) line = g_string_new(print_failures(stream, plan, results) ? "FAIL" : "PASS");
+    g_autoptr(GPtrArray) failures = print_failures(stream, plan, results);
+    g_autoptr(GString) line = g_string_new(failures->len ? "FAIL" : "PASS");
     g_string_append_printf(
         line, ": checked %s, and %s of %s on %s domains",
         tlu_count_of(plan->tables->len, "table").text, tlu_count_of(total.points, "point").text,
@@ -150,13 +151,17 @@ void tlu_print_verdict(FILE *stream, const TluPlan *plan, const TluResults *resu
                                tlu_amount((double)(total.points - total.evaluated)).text,
                                tlu_amount((double)total.evaluated).text);
     append_error(line, plan, results);
+    if (failures->len)
+        g_string_append_printf(line, ". %s: %s",
+                               failures->len > 1 ? "The first failure" : "The failure",
+                               (char *)failures->pdata[0]);
     append_gaps(line, plan, &total);
     tlu_print(stream, "%s", line->str);
     tlu_tally_clear(&total);
 }
 
 void tlu_print_outlook(FILE *stream, const TluPlan *plan, const TluNeeds *total) {
-    print_failures(stream, plan, NULL);
+    g_ptr_array_unref(print_failures(stream, plan, NULL));
     tlu_print(stream,
               "PLAN: %s with %s on %s domains, in at most %s (%s); %s. Nothing is built or "
               "checked yet.",
@@ -170,7 +175,7 @@ void tlu_print_outlook(FILE *stream, const TluPlan *plan, const TluNeeds *total)
 void tlu_print_estimate(FILE *stream, const TluEstimate *estimate, TluMethod method, int threads) {
     tlu_print(
         stream,
-        "Compiling will build about %s entries and, by %s, evaluate about %s points: roughly %s on %s here.",
+        "Compiling will build about %s entries and, by %s, make about %s evaluations: roughly %s on %s here.",
         tlu_amount(estimate->entries).text, TLU_METHODS[method],
         tlu_amount(estimate->evaluations).text, tlu_duration(estimate->seconds / threads).text,
         tlu_count_of((uint64_t)threads, "thread").text);

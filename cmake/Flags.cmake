@@ -1,5 +1,7 @@
 # A table must be the same on every machine, so a * b + c is never fused behind the code's back.
-add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow -Wformat=2
+# Nothing reads errno or the exception flags, and saying so changes no value.
+add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math -fopenmp-simd
+                    -Wall -Wextra -Wshadow -Wformat=2
                     $<$<COMPILE_LANGUAGE:C>:-Wmissing-prototypes>)
 
 if(TLUFORGE_WERROR)

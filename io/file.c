@@ -51,14 +51,18 @@ bool tlu_output_check(const char *path, const char *input, GError **error) {
     if (stat(path, &status) != 0)
         return errno == ENOENT || tlu_file_error(error, errno, "write", path);
     if (stat(input, &other) == 0 && status.st_dev == other.st_dev && status.st_ino == other.st_ino)
-        return tlu_bad_input(error, "the output '%s' is also the input; name another file", path);
+        return tlu_bad_input(error, "the output '%s' is also an input; name another file", path);
+    if (g_str_has_suffix(path, ".onnx"))
+        return tlu_bad_input(error, "the output '%s' would replace a model; name another file",
+                             path);
     return check_regular(path, &status, error);
 }
 
 TluDraft *tlu_draft_new(const char *target, GError **error) {
     g_autoptr(TluDraft) draft = g_new0(TluDraft, 1);
     g_autofree char *resolved = realpath(target, NULL); // so that a link stays a link
-    draft->target = g_strdup(resolved ? resolved : target);
+    draft->target =
+        g_strdup(resolved && g_file_test(target, G_FILE_TEST_IS_SYMLINK) ? resolved : target);
     g_autofree char *folder = g_path_get_dirname(draft->target);
     g_autofree char *path = g_build_filename(folder, ".tluforge-XXXXXX", NULL);
     draft->descriptor = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0666);
@@ -66,6 +70,9 @@ TluDraft *tlu_draft_new(const char *target, GError **error) {
         tlu_file_error(error, errno, "write", target);
         return NULL;
     }
+    struct stat status;
+    if (stat(draft->target, &status) == 0)
+        fchmod(draft->descriptor, (status.st_mode & ALLPERMS) | S_IRUSR | S_IWUSR);
     draft->path = g_steal_pointer(&path);
     return g_steal_pointer(&draft);
 }

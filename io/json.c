@@ -31,7 +31,8 @@ static json_t *remarks(const GArray *given) {
 }
 
 static json_t *input_of(const TluSiteInput *input) {
-    return json_pack("{ss sI sI ss si so si si sb ss}", "tensor", input->tensor,       //
+    return json_pack("{ss ss sI sI ss si so si si sb ss}", "tensor", input->tensor, "cells_of",
+                     input->cells_of,                                                  //
                      "lo", INTEGER(input->domain.lo), "hi", INTEGER(input->domain.hi), //
                      "basis", input->is_assumed ? "assumed" : "proved",                //
                      "width", tlu_range_width(input->domain),                          //

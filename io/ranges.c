@@ -1,16 +1,13 @@
 #include "io/ranges.h"
 
-#include "io/file.h"
 #include "io/json.h"
 
 // Windows editors put a byte order mark in front of UTF-8, and PowerShell writes UTF-16.
-static char *decode(GBytes *file, gsize *length) {
-    gsize size;
-    const char *data = g_bytes_get_data(file, &size);
+static char *decode(const char *data, gsize size, gsize *length) {
     bool is_wide = size >= 2 && (uint8_t)data[0] >= 0xfe;
     gsize mark = size >= 3 && memcmp(data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    return g_convert(size ? data + mark : "", (gssize)(size - mark), "UTF-8",
-                     is_wide ? "UTF-16" : "UTF-8", NULL, length, NULL);
+    return g_convert(data + mark, (gssize)(size - mark), "UTF-8", is_wide ? "UTF-16" : "UTF-8",
+                     NULL, length, NULL);
 }
 
 static bool read_document(const char *text, size_t length, TluArena *arena, GArray *assumptions,
@@ -34,11 +31,13 @@ static bool read_document(const char *text, size_t length, TluArena *arena, GArr
 }
 
 bool tlu_ranges_read(const char *path, TluArena *arena, GArray *assumptions, GError **error) {
-    g_autoptr(GBytes) file = tlu_file_map(path, error);
-    if (!file)
+    g_autofree char *data = NULL;
+    gsize size = 0, length = 0;
+    if (!g_file_get_contents(path, &data, &size, error)) {
+        g_prefix_error(error, "--ranges: ");
         return false;
-    gsize length = 0;
-    g_autofree char *text = decode(file, &length);
+    }
+    g_autofree char *text = decode(data, size, &length);
     g_autoptr(GError) cause = NULL;
     if (!text)
         return tlu_bad_input(error, "%s is not Unicode text; save it as UTF-8", path);

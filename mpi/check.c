@@ -8,6 +8,8 @@
 enum {
     UNIT_BYTES = 1 << 22,
     UNIT_SLICES = 512,
+    // Beyond this many threads units grow, so that the leader deals no more of them a second.
+    THREADS_A_MOMENT = 128,
     FAN_OUT = 32, // at most, of what one unit hands back
 };
 
@@ -26,6 +28,7 @@ typedef struct {
     const TluRecipes *recipes;
     TluShelf *shelf;
     TluMethod method;
+    uint64_t moments; // of work in a unit
     TluResults *results;
     uint32_t *audited; // for each recipe, 1 more than the table last audited against it
     GArray *batches;   // the next to be dealt last
@@ -41,12 +44,12 @@ static void clear_batch(void *batch) {
 }
 
 // Largest first.
-static GArray *list_sites(const TluPlan *plan, TluMethod method) {
+static GArray *list_sites(const TluPlan *plan, TluMethod method, uint64_t moments) {
     GArray *batches = g_array_new(false, false, sizeof(Batch));
     g_array_set_clear_func(batches, clear_batch);
     for (uint32_t i = 0; i < plan->sites->len; i++) {
         const TluSite *site = tlu_plan_site(plan, i);
-        uint64_t points = tlu_points_a_moment(site, method);
+        uint64_t points = moments * tlu_points_a_moment(site, method);
         Batch batch = {i, .points = method == TLU_PROVE ? UINT64_MAX : points,
                        .work = (double)tlu_site_points(site) / (double)points};
         g_array_append_val(batches, batch);
@@ -102,7 +105,7 @@ static bool next(TluDealer *dealer, GByteArray **unit, GError **error) {
     if (!batch->slices)
         batch->slices = tlu_site_slices(site, tlu_site_recipes(self->recipes, batch->site));
     TluUnitHead head = {TLU_UNIT_CHECK, batch->site, self->method, tlu_samples_a_table(site),
-                        .allowance = tlu_points_a_moment(site, self->method)};
+                        .allowance = self->moments * tlu_points_a_moment(site, self->method)};
     g_autoptr(GByteArray) made = tlu_unit_new(head, site);
     // An entry costs more than a point, being unpacked, built again and compared.
     if (!fill_unit(self, batch, head.allowance / 16 + 1, made, error))
@@ -150,12 +153,14 @@ TluResults *tlu_check(TluRanks *ranks, TluPlan *plan, const TluRecipes *recipes,
                       TluMethod method, TluProgress *progress, GError **error) {
     g_autoptr(TluResults) results = tlu_results_new(plan->sites->len);
     g_autofree uint32_t *audited = g_new0(uint32_t, recipes->firsts->len);
-    g_autoptr(GArray) batches = list_sites(plan, method);
+    uint64_t moments = (uint64_t)tlu_ranks_census(ranks).threads / THREADS_A_MOMENT + 1;
+    g_autoptr(GArray) batches = list_sites(plan, method, moments);
     Checker self = {{next, take, "verifying", "points", 0, tlu_plan_points(plan)},
                     plan,
                     recipes,
                     shelf,
                     method,
+                    moments,
                     results,
                     audited,
                     batches};

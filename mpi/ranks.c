@@ -5,6 +5,7 @@
 #include "mpi/crew.h"
 #include "mpi/post.h"
 #include "mpi/unit.h"
+#include "src/base/clock.h"
 
 enum { TAG_WORK, TAG_STOP };
 
@@ -31,6 +32,7 @@ struct TluRanks {
     TluCrew *crew;
     GQueue room; // a rank for each unit that it can yet be given
     guint64 nap;
+    GArray *traffic;
 };
 
 // Starting MPI costs a third of a second, which is more than many a whole run.
@@ -67,6 +69,7 @@ static void make_room(TluRanks *ranks) {
 TluRanks *tlu_ranks_start(void) {
     TluRanks *ranks = g_new0(TluRanks, 1);
     ranks->count = 1;
+    ranks->traffic = g_array_new(false, false, sizeof(TluTraffic));
     if (has_launcher()) {
         int provided;
         MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
@@ -101,7 +104,7 @@ bool tlu_ranks_check(const TluRanks *ranks, GError **error) {
 }
 
 TluCensus tlu_ranks_census(const TluRanks *ranks) {
-    TluCensus census = {ranks->count, 0, ranks->kernel};
+    TluCensus census = {ranks->traffic, ranks->count, 0, ranks->kernel};
     for (int rank = 0; rank < ranks->count; rank++)
         census.threads += ranks->greetings[rank].threads;
     return census;
@@ -138,21 +141,23 @@ int tlu_ranks_serve(TluRanks *ranks) {
     }
 }
 
-// Returns how many units it gave out.
-static int give_out(TluRanks *ranks, TluDealer *dealer, GError **error) {
-    int given = 0;
-    for (; ranks->room.length && !(ranks->post && tlu_post_backlog(ranks->post) >= MAX_BACKLOG);
-         given++) {
+static unsigned backlog(const TluRanks *ranks) {
+    return ranks->post ? tlu_post_backlog(ranks->post) : 0;
+}
+
+static void give_out(TluRanks *ranks, TluDealer *dealer, TluTraffic *traffic, GError **error) {
+    while (!*error && ranks->room.length && backlog(ranks) < MAX_BACKLOG) {
         GByteArray *unit = NULL;
         if (!dealer->next(dealer, &unit, error) || !unit)
-            break;
+            return;
+        traffic->units++;
+        traffic->bytes += unit->len;
         int rank = GPOINTER_TO_INT(g_queue_pop_head(&ranks->room));
         if (rank)
             tlu_post_send(ranks->post, rank, TAG_WORK, unit);
         else
             tlu_crew_give(ranks->crew, unit);
     }
-    return given;
 }
 
 static void take_reply(TluDealer *dealer, const GByteArray *reply, GError **error) {
@@ -164,21 +169,28 @@ static void take_reply(TluDealer *dealer, const GByteArray *reply, GError **erro
 
 bool tlu_ranks_deal(TluRanks *ranks, TluDealer *dealer, TluProgress *progress, GError **error) {
     GError *failure = NULL;
-    for (int in_hand = 0;;) {
-        in_hand += failure ? 0 : give_out(ranks, dealer, &failure);
+    TluTraffic traffic = {dealer->phase, .seconds = -tlu_now()};
+    for (uint64_t replies = 0;;) {
+        double started = tlu_time_used();
+        uint64_t bytes = traffic.bytes;
+        give_out(ranks, dealer, &traffic, &failure);
         if (progress && !failure)
             progress->report(progress, dealer->phase, dealer->unit, dealer->done, dealer->total);
-        if (!in_hand && !(ranks->post && tlu_post_backlog(ranks->post)))
+        if (replies == traffic.units && !backlog(ranks))
             break;
         int from, tag;
         g_autoptr(GByteArray) reply = await(ranks, &from, &tag);
-        if (!reply)
-            continue;
-        in_hand--;
-        g_queue_push_tail(&ranks->room, GINT_TO_POINTER(from));
-        if (!failure)
+        if (reply) {
+            replies++;
+            traffic.bytes += reply->len;
+            g_queue_push_tail(&ranks->room, GINT_TO_POINTER(from));
+        }
+        if (reply && !failure)
             take_reply(dealer, reply, &failure);
+        traffic.busy_seconds += traffic.bytes > bytes ? tlu_time_used() - started : 0;
     }
+    traffic.seconds += tlu_now();
+    g_array_append_val(ranks->traffic, traffic);
     if (failure)
         g_propagate_error(error, failure);
     return !failure;
@@ -196,6 +208,7 @@ void tlu_ranks_stop(TluRanks *ranks, int status) {
         MPI_Finalize();
     }
     g_queue_clear(&ranks->room);
+    g_array_unref(ranks->traffic);
     g_free(ranks->greetings);
     g_free(ranks);
 }

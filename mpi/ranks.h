@@ -23,7 +23,16 @@ void tlu_ranks_stop(TluRanks *ranks, int status);
 // Fails if any rank could not start.
 bool tlu_ranks_check(const TluRanks *ranks, GError **error);
 
+// What a phase cost the leader, which is what limits the number of ranks.
 typedef struct {
+    const char *phase;
+    uint64_t units, bytes; // the bytes of units and of replies
+    double seconds;        // from start to end
+    double busy_seconds;   // spent making units and taking replies
+} TluTraffic;
+
+typedef struct {
+    const GArray *traffic;   // TluTraffic, for each phase so far
     int ranks, threads;      // the threads of all ranks together
     const TluKernel *kernel; // the leader's
 } TluCensus;

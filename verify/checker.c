@@ -101,8 +101,8 @@ static void sample_table(const TluChecker *checker, uint32_t samples, GArray *wr
 bool tlu_checker_audit(TluChecker *checker, uint32_t samples, GArray *wrong, GError **error) {
     const TluTable *table = checker->table;
     TluTable fresh;
-    if (!tlu_table_make(checker->maker, checker->of_entries, &checker->indexing, &fresh, error))
-        return false;
+    if (!tlu_table_make(checker->maker, checker->of_entries, &checker->indexing, &fresh, NULL))
+        return tlu_bad_input(error, "it has a table, but its function is undefined at every entry");
     if (fresh.type != table->type || memcmp(fresh.data, table->data, tlu_table_bytes(table)) != 0)
         for (uint32_t entry = 0; entry < table->entries; entry++)
             compare_entry(table, entry, tlu_table_at(&fresh, entry), wrong);

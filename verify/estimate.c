@@ -1,7 +1,6 @@
 #include "verify/estimate.h"
 
-#include <time.h>
-
+#include "src/base/clock.h"
 #include "src/tables/pack.h"
 
 #define LONGEST_MOMENT 0.5 // seconds, on the slowest kernel
@@ -42,13 +41,6 @@ double tlu_estimate_ceiling(const TluPlan *plan, TluMethod method) {
     return moments * LONGEST_MOMENT;
 }
 
-// Of this thread alone, so that a busy machine does not inflate it.
-static double seconds_used(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
 typedef struct {
     TluMethod method;
     const TluKernel *kernel;
@@ -66,13 +58,13 @@ static TluEstimate time_points(TluChecker *checker, TluSlice rest, uint64_t tria
         TluSlice stratum, front;
         TluTally tally = {0};
         has_more = tlu_slice_split(&rest, stratum_points, &stratum);
-        double points = (double)tlu_slice_points(&stratum), started = seconds_used();
+        double points = (double)tlu_slice_points(&stratum), started = tlu_time_used();
         if (method != TLU_PROVE)
             stratum.hi[1] = MIN(stratum.hi[1], stratum.lo[1] + (int64_t)trial);
         tlu_slice_split(&stratum, method == TLU_PROVE ? UINT64_MAX : trial, &front);
         tlu_checker_allow(checker, trial);
         tlu_checker_judge(checker, &front, &tally);
-        total.seconds += (seconds_used() - started) * points / (double)tally.points;
+        total.seconds += (tlu_time_used() - started) * points / (double)tally.points;
         total.evaluations += (double)tally.evaluated * points / (double)tally.points;
         tlu_tally_clear(&tally);
     }
@@ -103,7 +95,7 @@ static TluEstimate time_cell(const Tools *tools, const TluSite *site, double *ta
         tlu_checker_new(tools->method, tools->kernel, &site->program, &indexing);
     g_autoptr(GArray) wrong = g_array_new(false, false, sizeof(TluWrongEntry));
     TluTable table;
-    double started = seconds_used();
+    double started = tlu_time_used();
     sweeper->bind(sweeper, tlu_site_params(site, number));
     if (!tlu_table_make(tools->maker, sweeper, &indexing, &table, NULL))
         return (TluEstimate){0};
@@ -113,7 +105,7 @@ static TluEstimate time_cell(const Tools *tools, const TluSite *site, double *ta
     tlu_checker_bind(checker, tlu_site_params(site, number), &table);
     if (tools->method != TLU_REFERENCE) // whose entries count as points
         tlu_checker_audit(checker, tlu_samples_a_table(site), wrong, NULL);
-    *table_seconds = seconds_used() - started;
+    *table_seconds = tlu_time_used() - started;
 
     TluSlice slice = {
         number, 1, {cell->lo[0], cell->lo[1]}, {cell->hi[0], cell->hi[1]}, cell->output};

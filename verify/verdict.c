@@ -75,6 +75,11 @@ GPtrArray *tlu_failures(const TluPlan *plan, const TluResults *results) {
     return reasons;
 }
 
+const char *tlu_verdict(const TluPlan *plan, const TluResults *results) {
+    g_autoptr(GPtrArray) failures = tlu_failures(plan, results);
+    return failures->len ? "fail" : "pass";
+}
+
 void tlu_check_rules(const TluPlan *plan, TluResults *results) {
     for (guint i = 0; i < plan->sites->len; i++) {
         const TluSite *site = tlu_plan_site(plan, i);
@@ -95,14 +100,13 @@ void tlu_check_rules(const TluPlan *plan, TluResults *results) {
 }
 
 // Wrong entries change the results too, and then are the better thing to name.
-void tlu_check_record(const TluPlan *plan, const TluResults *recorded, const TluHash *listed,
+void tlu_check_record(const TluPlan *plan, const TluResults *recorded, bool is_intact,
                       TluResults *results) {
     if (tlu_results_wrong_entries(results))
         return;
-    if (!tlu_hash_equal(&recorded->digest, &results->digest) ||
-        !tlu_hash_equal(listed, &results->digest))
-        SAY(results->discrepancies, "its sites and tables do not have the digest that it records, "
-                                    "so it was changed after it was written");
+    if (!is_intact || !tlu_hash_equal(&recorded->digest, &results->digest))
+        SAY(results->discrepancies,
+            "it does not have the digest or the seal that it records, so it was changed after it was written");
     for (guint i = 0; i < plan->sites->len; i++)
         if (!tlu_tally_equal(tlu_results_tally(recorded, i), tlu_results_tally(results, i)))
             SAY(results->discrepancies,

@@ -6,14 +6,16 @@
 // The reasons, as sentences; none means that it passes. `results` is NULL before building.
 GPtrArray *tlu_failures(const TluPlan *plan, const TluResults *results);
 
+// "pass" or "fail".
+const char *tlu_verdict(const TluPlan *plan, const TluResults *results);
+
 // The three below add to the results what an artifact's own tables cannot show.
 
 // Whether each index rule is the one that the settings and the domains give.
 void tlu_check_rules(const TluPlan *plan, TluResults *results);
 
-// Whether the digest and the results that the artifact records are those just computed. `listed` is
-// the digest from the hashes that it lists for its tables.
-void tlu_check_record(const TluPlan *plan, const TluResults *recorded, const TluHash *listed,
+// Whether the artifact is intact, and records the digest and the results just computed.
+void tlu_check_record(const TluPlan *plan, const TluResults *recorded, bool is_intact,
                       TluResults *results);
 
 // Whether the sites are those of `derived`, a plan made afresh from the model.

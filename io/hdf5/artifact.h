@@ -20,5 +20,11 @@ TluPlan *tlu_artifact_plan(const TluArtifact *artifact);
 const TluResults *tlu_artifact_results(const TluArtifact *artifact);
 TluShelf *tlu_artifact_shelf(TluArtifact *artifact);
 
+// Whether all but its tables' entries is as it was written.
+bool tlu_artifact_is_intact(const TluArtifact *artifact);
+
+// Says in front of `*error` that the artifact is damaged. Returns false.
+bool tlu_artifact_blame(const char *path, GError **error);
+
 // The dataset that holds a table, and its row there.
 const char *tlu_artifact_place(const TluArtifact *artifact, uint32_t table, uint64_t *row);

@@ -3,6 +3,7 @@
 #include "io/file.h"
 #include "io/hdf5/artifact.h"
 #include "io/hdf5/schema.h"
+#include "verify/verdict.h"
 
 // A dataset of tables.
 typedef struct {
@@ -14,7 +15,8 @@ typedef struct {
 struct TluArtifact {
     TluShelf shelf;
     const char *path;
-    hid_t file;
+    TluRecordFile file;
+    bool is_intact;
     TluPlan *plan;
     TluResults *results;
     const TluTableRow *index;
@@ -30,7 +32,7 @@ typedef struct {
 
 static bool load(const TluArtifact *self, const TluSchema *schema, Rows *rows, GError **error) {
     rows->row_size = schema->row_size;
-    rows->data = tlu_records_read(self->file, schema, self->plan->arena, &rows->count, error);
+    rows->data = tlu_records_read(&self->file, schema, self->plan->arena, &rows->count, error);
     return rows->data != NULL;
 }
 
@@ -49,8 +51,7 @@ static void *share(const Rows *rows, uint64_t first, uint64_t count) {
 }
 
 static bool read_hash(const TluArtifact *self, const char *name, TluHash *hash, GError **error) {
-    const char *text = tlu_attribute_read_text(self->file, name, self->plan->arena);
-    return (text && tlu_hash_parse(text, hash)) ||
+    return tlu_hash_parse(tlu_attribute_read_text(self->file.id, name).text, hash) ||
            tlu_bad_input(error, "its attribute '%s' is missing or no SHA-256", name);
 }
 
@@ -89,7 +90,7 @@ static const Pool *open_pool(TluArtifact *self, const char *name) {
         return pool;
     pool = g_new0(Pool, 1);
     g_hash_table_insert(self->pools, (char *)name, pool);
-    pool->dataset = H5Dopen2(self->file, name, H5P_DEFAULT);
+    pool->dataset = H5Dopen2(self->file.id, name, H5P_DEFAULT);
     pool->space = H5Dget_space(pool->dataset);
     g_auto(TluHandle) type = H5Dget_type(pool->dataset);
     if (H5Sget_simple_extent_ndims(pool->space) != 2)
@@ -187,6 +188,9 @@ static bool read_sites(TluArtifact *self, GError **error) {
             return false;
         g_array_append_val(self->plan->sites, site);
     }
+    if (!load_into(self, &TLU_SKIPPED_ROWS, self->plan->skipped, error) ||
+        !load_into(self, &TLU_EDGE_ROWS, self->plan->edges, error))
+        return false;
     return (sites.count && tlu_plan_points(self->plan) <= TLU_MAX_POINTS) ||
            tlu_bad_input(error, "it has no site, or more than 2^62 points");
 }
@@ -217,6 +221,18 @@ static bool read_results(TluArtifact *self, GError **error) {
     return read_hash(self, "digest", &self->results->digest, error);
 }
 
+// The datasets must have been read in the order in which they were written.
+static bool read_seal(TluArtifact *self, GError **error) {
+    tlu_hasher_add(self->file.seal, &self->plan->model_sha256, sizeof(TluHash));
+    TluHash found = tlu_hasher_finish(self->file.seal), recorded;
+    if (!read_hash(self, "seal", &recorded, error))
+        return false;
+    self->is_intact = tlu_hash_equal(&found, &recorded) &&
+                      strcmp(tlu_attribute_read_text(self->file.id, "verdict").text,
+                             tlu_verdict(self->plan, self->results)) == 0;
+    return true;
+}
+
 static bool fetch(TluShelf *shelf, const TluStored *table, TluPacked *packed, GError **error) {
     TluArtifact *self = (TluArtifact *)shelf;
     const TluTableRow *place = &self->index[table->place];
@@ -230,9 +246,7 @@ static bool fetch(TluShelf *shelf, const TluStored *table, TluPacked *packed, GE
     *packed = (TluPacked){table->type, table->entries, false, size, self->table->data};
     return H5Dread(pool->dataset, tlu_hdf5_table_type(table->type), memory, pool->space,
                    H5P_DEFAULT, self->table->data) >= 0 ||
-           tlu_bad_input(error,
-                         "%s is damaged: row %" PRIu64 " of %s is unreadable; compile it again",
-                         self->path, place->row, place->dataset);
+           tlu_bad_input(error, "row %" PRIu64 " of %s is unreadable", place->row, place->dataset);
 }
 
 static bool open_file(TluArtifact *self, GError **error) {
@@ -245,13 +259,13 @@ static bool open_file(TluArtifact *self, GError **error) {
                              self->path, g_bytes_get_size(contents) ? "not an HDF5 file" : "empty");
     g_auto(TluHandle) access = tlu_hdf5_access();
     H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_LATEST);
-    self->file = H5Fopen(self->path, H5F_ACC_RDONLY, access);
-    if (self->file < 0)
+    self->file.id = H5Fopen(self->path, H5F_ACC_RDONLY, access);
+    if (self->file.id < 0)
         return tlu_bad_input(error, "%s is cut short or damaged; compile it again", self->path);
     int version = 0;
-    if (g_strcmp0(tlu_attribute_read_text(self->file, "format", self->plan->arena), TLU_FORMAT) !=
-            0 ||
-        !tlu_attribute_read(self->file, "format_version", H5T_NATIVE_INT, &version) || version < 1)
+    if (strcmp(tlu_attribute_read_text(self->file.id, "format").text, TLU_FORMAT) != 0 ||
+        !tlu_attribute_read(self->file.id, "format_version", H5T_NATIVE_INT, &version) ||
+        version < 1)
         return tlu_bad_input(error, "%s is an HDF5 file, but no artifact of tluforge", self->path);
     return version <= TLU_FORMAT_VERSION ||
            tlu_bad_input(error,
@@ -259,11 +273,16 @@ static bool open_file(TluArtifact *self, GError **error) {
                          self->path, version, TLU_FORMAT_VERSION);
 }
 
+bool tlu_artifact_blame(const char *path, GError **error) {
+    g_prefix_error(error, "%s is damaged, and must be compiled again: ", path);
+    return false;
+}
+
 TluArtifact *tlu_artifact_open(const char *path, GError **error) {
     g_autoptr(TluArtifact) self = g_new(TluArtifact, 1);
     *self = (TluArtifact){
         .shelf = {fetch},
-        .file = H5I_INVALID_HID,
+        .file = {H5I_INVALID_HID, tlu_hasher_new()},
         .plan = tlu_plan_new(&TLU_DEFAULT_SETTINGS),
         .pools = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, close_pool),
         .table = g_byte_array_new(),
@@ -272,11 +291,9 @@ TluArtifact *tlu_artifact_open(const char *path, GError **error) {
     if (!open_file(self, error))
         return NULL;
     if (read_settings(self, error) && read_table_index(self, error) && read_sites(self, error) &&
-        read_results(self, error) &&
-        load_into(self, &TLU_SKIPPED_ROWS, self->plan->skipped, error) &&
-        load_into(self, &TLU_EDGE_ROWS, self->plan->edges, error))
+        read_results(self, error) && read_seal(self, error))
         return g_steal_pointer(&self);
-    g_prefix_error(error, "%s is damaged, and must be compiled again: ", path);
+    tlu_artifact_blame(path, error);
     return NULL;
 }
 
@@ -284,8 +301,9 @@ void tlu_artifact_free(TluArtifact *artifact) {
     if (!artifact)
         return;
     g_hash_table_unref(artifact->pools);
-    if (artifact->file >= 0)
-        H5Fclose(artifact->file);
+    if (artifact->file.id >= 0)
+        H5Fclose(artifact->file.id);
+    tlu_hasher_free(artifact->file.seal);
     g_byte_array_unref(artifact->table);
     tlu_results_free(artifact->results);
     tlu_plan_free(artifact->plan);
@@ -298,6 +316,10 @@ TluPlan *tlu_artifact_plan(const TluArtifact *artifact) {
 
 const TluResults *tlu_artifact_results(const TluArtifact *artifact) {
     return artifact->results;
+}
+
+bool tlu_artifact_is_intact(const TluArtifact *artifact) {
+    return artifact->is_intact;
 }
 
 TluShelf *tlu_artifact_shelf(TluArtifact *artifact) {

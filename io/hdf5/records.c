@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+enum { MAX_COLUMNS = 32 };
+
 void tlu_hdf5_start(void) {
     // After a failed write, HDF5 1.10 can crash as it closes the file again at exit.
     H5dont_atexit();
@@ -38,45 +40,157 @@ static const char *label_of(const TluColumn *column, int value) {
     return (column->kind == TLU_COLUMN_BOOL ? bool_label : column->label)(value);
 }
 
-static TluHandle element_type(const TluColumn *column) {
+static TluHandle element_type(const TluColumn *column, size_t width) {
     const hid_t numbers[] = {H5T_NATIVE_UINT8, H5T_NATIVE_INT32,  H5T_NATIVE_UINT32,
                              H5T_NATIVE_INT64, H5T_NATIVE_UINT64, H5T_NATIVE_DOUBLE};
     if (column->kind <= TLU_COLUMN_F64)
         return H5Tcopy(numbers[column->kind]);
-    if (column->kind >= TLU_COLUMN_TEXT)
-        return text_type(column->kind == TLU_COLUMN_TEXT ? H5T_VARIABLE : column->count);
+    if (column->kind == TLU_COLUMN_TEXT)
+        return text_type(width);
     hid_t type = H5Tenum_create(H5T_NATIVE_INT8);
     for (uint8_t value = 0; label_of(column, value); value++)
         H5Tenum_insert(type, label_of(column, value), &value);
     return type;
 }
 
-static TluHandle row_type(const TluSchema *schema) {
-    if (!schema->columns[0].name)
-        return element_type(&schema->columns[0]);
-    hid_t row = H5Tcreate(H5T_COMPOUND, schema->row_size);
-    for (const TluColumn *it = schema->columns; it < schema->columns + schema->column_count; it++) {
-        g_auto(TluHandle) element = element_type(it);
-        bool is_array = it->count && it->kind != TLU_COLUMN_CHARS;
+// Rows as they lie in the file: with no padding, whose bytes could be anything, and with each text
+// in place, as wide as its column's longest. HDF5 keeps texts of varying length in a heap with no
+// checksum, and crashes if that is damaged.
+typedef struct {
+    const TluSchema *schema;
+    size_t widths[MAX_COLUMNS], row_size;
+} Packing;
+
+static void add_column(Packing *packing, size_t number, size_t text_width) {
+    static const size_t SIZES[] = {1, 4, 4, 8, 8, 8, 1, 1};
+    const TluColumn *column = &packing->schema->columns[number];
+    packing->widths[number] =
+        column->kind == TLU_COLUMN_TEXT ? text_width : SIZES[column->kind] * MAX(column->count, 1);
+    packing->row_size += packing->widths[number];
+}
+
+static TluHandle row_type(const Packing *packing) {
+    const TluColumn *columns = packing->schema->columns;
+    if (!columns[0].name)
+        return element_type(&columns[0], 0);
+    hid_t row = H5Tcreate(H5T_COMPOUND, packing->row_size);
+    for (size_t i = 0, offset = 0; i < packing->schema->column_count;
+         offset += packing->widths[i++]) {
+        g_auto(TluHandle) element = element_type(&columns[i], packing->widths[i]);
         g_auto(TluHandle) array =
-            is_array ? H5Tarray_create2(element, 1, &it->count) : H5I_INVALID_HID;
-        H5Tinsert(row, it->name, it->offset, is_array ? array : element);
+            columns[i].count ? H5Tarray_create2(element, 1, &columns[i].count) : H5I_INVALID_HID;
+        H5Tinsert(row, columns[i].name, offset, columns[i].count ? array : element);
     }
     return row;
 }
 
-// Packing leaves out the structure's padding, whose bytes could be anything.
-bool tlu_records_write(hid_t file, const TluSchema *schema, const void *rows, size_t count) {
-    g_auto(TluHandle) in_memory = row_type(schema), on_disk = row_type(schema);
-    if (schema->columns[0].name)
-        H5Tpack(on_disk);
-    g_auto(TluHandle) space = H5Screate_simple(1, &(hsize_t){count}, NULL);
+static void *member_of(const TluSchema *schema, const void *rows, size_t row, size_t column) {
+    return (uint8_t *)rows + row * schema->row_size + schema->columns[column].offset;
+}
+
+static Packing measure_rows(const TluSchema *schema, const void *rows, size_t count) {
+    Packing packing = {.schema = schema};
+    for (size_t i = 0; i < schema->column_count; i++) {
+        size_t longest = 0;
+        for (size_t row = 0; row < count && schema->columns[i].kind == TLU_COLUMN_TEXT; row++)
+            longest = MAX(longest, strlen(*(char **)member_of(schema, rows, row, i)));
+        add_column(&packing, i, longest + 1);
+    }
+    return packing;
+}
+
+static void pack(const Packing *packing, const void *rows, size_t count, char *packed) {
+    const TluSchema *schema = packing->schema;
+    for (size_t row = 0; row < count; row++)
+        for (size_t i = 0; i < schema->column_count; packed += packing->widths[i++])
+            if (schema->columns[i].kind == TLU_COLUMN_TEXT)
+                g_strlcpy(packed, *(char **)member_of(schema, rows, row, i), packing->widths[i]);
+            else
+                memcpy(packed, member_of(schema, rows, row, i), packing->widths[i]);
+}
+
+// Returns whether each enum has a name.
+static bool unpack(const Packing *packing, char *packed, size_t count, void *rows,
+                   TluArena *arena) {
+    const TluSchema *schema = packing->schema;
+    for (size_t row = 0; row < count; row++)
+        for (size_t i = 0; i < schema->column_count; packed += packing->widths[i++]) {
+            const TluColumn *column = &schema->columns[i];
+            if (column->kind == TLU_COLUMN_TEXT) {
+                packed[packing->widths[i] - 1] = 0;
+                *(const char **)member_of(schema, rows, row, i) = tlu_arena_text(arena, packed);
+            } else if (column->kind < TLU_COLUMN_BOOL || label_of(column, (uint8_t)*packed)) {
+                memcpy(member_of(schema, rows, row, i), packed, packing->widths[i]);
+            } else {
+                return false;
+            }
+        }
+    return true;
+}
+
+static void seal(const TluRecordFile *file, const Packing *packing, const char *packed,
+                 size_t count) {
+    tlu_hasher_add(file->seal, &(uint64_t){count}, sizeof(uint64_t));
+    tlu_hasher_add(file->seal, packed, count * packing->row_size);
+}
+
+bool tlu_records_write(const TluRecordFile *file, const TluSchema *schema, const void *rows,
+                       size_t count) {
+    Packing packing = measure_rows(schema, rows, count);
+    g_autofree char *packed = g_try_malloc0_n(count + 1, packing.row_size);
+    if (!packed)
+        return false;
+    pack(&packing, rows, count, packed);
+    seal(file, &packing, packed, count);
+    g_auto(TluHandle) type = row_type(&packing),
+                      space = H5Screate_simple(1, &(hsize_t){count}, NULL);
     g_auto(TluHandle) creation = tlu_hdf5_timeless(H5P_DATASET_CREATE);
     hid_t dataset =
-        H5Dcreate2(file, schema->path, on_disk, space, H5P_DEFAULT, creation, H5P_DEFAULT);
-    bool is_written =
-        !count || H5Dwrite(dataset, in_memory, H5S_ALL, H5S_ALL, H5P_DEFAULT, rows) >= 0;
+        H5Dcreate2(file->id, schema->path, type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
+    bool is_written = H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, packed) >= 0;
     return H5Dclose(dataset) >= 0 && is_written;
+}
+
+// Fails if a column is missing, which HDF5 would pass over in silence.
+static bool measure_dataset(hid_t dataset, Packing *packing) {
+    g_auto(TluHandle) type = H5Dget_type(dataset);
+    for (size_t i = 0; i < packing->schema->column_count; i++) {
+        const char *name = packing->schema->columns[i].name;
+        g_auto(TluHandle) member =
+            name ? H5Tget_member_type(type, (unsigned)H5Tget_member_index(type, name))
+                 : H5Tcopy(type);
+        if (H5Tget_size(member) == 0)
+            return false;
+        add_column(packing, i, H5Tget_size(member));
+    }
+    return true;
+}
+
+static void *read_rows(const TluRecordFile *file, const TluSchema *schema, TluArena *arena,
+                       size_t *count) {
+    g_auto(TluHandle) dataset = H5Dopen2(file->id, schema->path, H5P_DEFAULT);
+    g_auto(TluHandle) space = H5Dget_space(dataset);
+    g_autoptr(TluArena) scratch = tlu_arena_new();
+    Packing packing = {.schema = schema};
+    *count = (size_t)H5Sget_simple_extent_npoints(space);
+    if (*count > G_MAXINT32 || !measure_dataset(dataset, &packing))
+        return NULL;
+    g_auto(TluHandle) type = row_type(&packing);
+    char *packed = tlu_arena_try_alloc(scratch, *count, packing.row_size);
+    void *rows = tlu_arena_try_alloc(arena, *count, schema->row_size);
+    if (!packed || !rows || H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, packed) < 0)
+        return NULL;
+    seal(file, &packing, packed, *count);
+    return unpack(&packing, packed, *count, rows, arena) ? rows : NULL;
+}
+
+void *tlu_records_read(const TluRecordFile *file, const TluSchema *schema, TluArena *arena,
+                       size_t *count, GError **error) {
+    void *rows = read_rows(file, schema, arena, count);
+    if (!rows)
+        tlu_error_set(error, TLU_BAD_INPUT, "its dataset %s is missing or unreadable",
+                      schema->path);
+    return rows;
 }
 
 bool tlu_attribute_write(hid_t file, const char *name, hid_t type, const void *value) {
@@ -86,58 +200,8 @@ bool tlu_attribute_write(hid_t file, const char *name, hid_t type, const void *v
 }
 
 bool tlu_attribute_write_text(hid_t file, const char *name, const char *text) {
-    g_auto(TluHandle) type = text_type(H5T_VARIABLE);
-    return tlu_attribute_write(file, name, type, (const void *)&text);
-}
-
-// HDF5 would leave a missing column as it found it.
-static bool has_columns(hid_t dataset, const TluSchema *schema) {
-    g_auto(TluHandle) type = H5Dget_type(dataset);
-    for (size_t i = 0; i < schema->column_count; i++)
-        if (schema->columns[i].name && H5Tget_member_index(type, schema->columns[i].name) < 0)
-            return false;
-    return true;
-}
-
-static const char *keep_text(TluArena *arena, char *text) {
-    const char *kept = tlu_arena_text(arena, text);
-    H5free_memory(text);
-    return kept;
-}
-
-// Moves texts into the arena, and says whether each enum has a name.
-static bool settle_column(const TluColumn *column, uint8_t *cell, size_t row_size, size_t count,
-                          TluArena *arena) {
-    bool is_sound = true;
-    for (size_t row = 0; row < count && column->kind >= TLU_COLUMN_BOOL; row++, cell += row_size) {
-        if (column->kind == TLU_COLUMN_TEXT)
-            *(const char **)cell = keep_text(arena, *(char **)cell);
-        else if (column->kind == TLU_COLUMN_CHARS)
-            cell[column->count - 1] = 0;
-        else
-            is_sound &= label_of(column, *cell) != NULL;
-    }
-    return is_sound;
-}
-
-void *tlu_records_read(hid_t file, const TluSchema *schema, TluArena *arena, size_t *count,
-                       GError **error) {
-    g_auto(TluHandle) dataset = H5Dopen2(file, schema->path, H5P_DEFAULT);
-    g_auto(TluHandle) space = H5Dget_space(dataset), type = row_type(schema);
-    hssize_t points = H5Sget_simple_extent_npoints(space);
-    uint8_t *rows = NULL;
-    if (points >= 0 && points <= G_MAXINT32 && has_columns(dataset, schema))
-        rows = tlu_arena_try_alloc(arena, (size_t)points, schema->row_size);
-    bool is_read = rows && H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, rows) >= 0;
-    bool is_sound = is_read;
-    for (size_t i = 0; is_read && i < schema->column_count; i++)
-        is_sound &= settle_column(&schema->columns[i], rows + schema->columns[i].offset,
-                                  schema->row_size, (size_t)points, arena);
-    *count = is_sound ? (size_t)points : 0;
-    if (!is_sound)
-        tlu_error_set(error, TLU_BAD_INPUT, "its dataset %s is missing or unreadable",
-                      schema->path);
-    return is_sound ? rows : NULL;
+    g_auto(TluHandle) type = text_type(strlen(text) + 1);
+    return tlu_attribute_write(file, name, type, text);
 }
 
 bool tlu_attribute_read(hid_t file, const char *name, hid_t type, void *value) {
@@ -146,8 +210,8 @@ bool tlu_attribute_read(hid_t file, const char *name, hid_t type, void *value) {
     return H5Sget_simple_extent_npoints(space) == 1 && H5Aread(attribute, type, value) >= 0;
 }
 
-const char *tlu_attribute_read_text(hid_t file, const char *name, TluArena *arena) {
-    g_auto(TluHandle) type = text_type(H5T_VARIABLE);
-    char *text = NULL;
-    return tlu_attribute_read(file, name, type, (void *)&text) ? keep_text(arena, text) : NULL;
+TluHashText tlu_attribute_read_text(hid_t file, const char *name) {
+    TluHashText value = {""};
+    g_auto(TluHandle) type = text_type(sizeof value.text);
+    return tlu_attribute_read(file, name, type, value.text) ? value : (TluHashText){""};
 }

@@ -4,6 +4,7 @@
 #include <hdf5.h>
 
 #include "src/base/arena.h"
+#include "src/base/sha256.h"
 
 // An identifier of any kind, released when it goes out of scope.
 typedef hid_t TluHandle;
@@ -17,9 +18,8 @@ typedef enum {
     TLU_COLUMN_U64,
     TLU_COLUMN_F64,
     TLU_COLUMN_BOOL,
-    TLU_COLUMN_ENUM,  // a byte
-    TLU_COLUMN_TEXT,  // a pointer to UTF-8
-    TLU_COLUMN_CHARS, // `count` characters in place
+    TLU_COLUMN_ENUM, // a byte
+    TLU_COLUMN_TEXT, // a pointer to UTF-8
 } TluColumnKind;
 
 typedef struct {
@@ -46,13 +46,22 @@ TluHandle tlu_hdf5_access(void);
 // A creation list of the given class that records no times, so that equal content is equal bytes.
 TluHandle tlu_hdf5_timeless(hid_t list_class);
 
-// These return false if HDF5 fails, and leave the cause on its error stack.
-bool tlu_records_write(hid_t file, const TluSchema *schema, const void *rows, size_t count);
+// A file, and a hash of all the rows that have gone into it or come out.
+typedef struct {
+    hid_t id;
+    TluHasher *seal;
+} TluRecordFile;
+
+// These return false if HDF5 fails, or memory does.
+bool tlu_records_write(const TluRecordFile *file, const TluSchema *schema, const void *rows,
+                       size_t count);
 bool tlu_attribute_write(hid_t file, const char *name, hid_t type, const void *value);
 bool tlu_attribute_write_text(hid_t file, const char *name, const char *text);
 
 // The rows and their texts belong to `arena`.
-void *tlu_records_read(hid_t file, const TluSchema *schema, TluArena *arena, size_t *count,
-                       GError **error);
+void *tlu_records_read(const TluRecordFile *file, const TluSchema *schema, TluArena *arena,
+                       size_t *count, GError **error);
 bool tlu_attribute_read(hid_t file, const char *name, hid_t type, void *value);
-const char *tlu_attribute_read_text(hid_t file, const char *name, TluArena *arena);
+
+// Empty if there is no such text, and cut short if it is longer than a hash.
+TluHashText tlu_attribute_read_text(hid_t file, const char *name);

@@ -86,6 +86,7 @@ const TluSchema TLU_SITE_ROWS = SCHEMA("/sites", SITES);
 #define ROW TluSiteInput
 static const TluColumn INPUTS[] = {
     COLUMN("tensor", tensor, TEXT),
+    COLUMN("cells_of", cells_of, TEXT),
     ENUM("rounding", rule.rounding, rounding_label),
     COLUMN("lsbs_removed", rule.shift, U8),
     COLUMN("index_bits", rule.bits, U8),
@@ -122,7 +123,7 @@ const TluSchema TLU_CELL_ROWS = SCHEMA("/cells", CELLS);
 
 #define ROW TluTableRow
 static const TluColumn TABLES[] = {
-    ARRAY("dataset", dataset, CHARS, TLU_DATASET_NAME),
+    COLUMN("dataset", dataset, TEXT),
     COLUMN("row", row, U64),
     ARRAY("sha256", hash, U8, sizeof(TluHash)),
 };

@@ -5,7 +5,7 @@
 #include "verify/results.h"
 
 #define TLU_FORMAT "tluforge"
-enum { TLU_FORMAT_VERSION = 1, TLU_DATASET_NAME = 32 };
+enum { TLU_FORMAT_VERSION = 1 };
 
 typedef struct {
     int32_t keep_bits, max_index_bits;
@@ -26,7 +26,7 @@ typedef struct {
 } TluResultRow;
 
 typedef struct {
-    char dataset[TLU_DATASET_NAME];
+    const char *dataset;
     uint64_t row;
     TluHash hash;
 } TluTableRow;

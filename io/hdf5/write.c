@@ -5,17 +5,7 @@
 #include "io/hdf5/schema.h"
 #include "verify/verdict.h"
 
-static bool write_header(hid_t file, const TluPlan *plan, const TluResults *results) {
-    g_autoptr(GPtrArray) failures = tlu_failures(plan, results);
-    return tlu_attribute_write_text(file, "format", TLU_FORMAT) &&
-           tlu_attribute_write(file, "format_version", H5T_NATIVE_INT,
-                               &(int){TLU_FORMAT_VERSION}) &&
-           tlu_attribute_write_text(file, "verdict", failures->len ? "fail" : "pass") &&
-           tlu_attribute_write_text(file, "digest", tlu_hash_text(&results->digest).text) &&
-           tlu_attribute_write_text(file, "model_sha256", tlu_hash_text(&plan->model_sha256).text);
-}
-
-static bool write_settings(hid_t file, const TluSettings *settings) {
+static bool write_settings(const TluRecordFile *file, const TluSettings *settings) {
     const TluIndexOptions *index = &settings->index;
     TluSettingsRow row = {index->keep_bits, index->max_index_bits, index->rounding,
                           index->protects,  settings->fuses,       settings->policy};
@@ -30,11 +20,11 @@ static GArray *new_rows(const TluSchema *schema) {
     return g_array_new(false, false, (guint)schema->row_size);
 }
 
-static bool write_rows(hid_t file, const TluSchema *schema, const GArray *rows) {
+static bool write_rows(const TluRecordFile *file, const TluSchema *schema, const GArray *rows) {
     return tlu_records_write(file, schema, rows->data, rows->len);
 }
 
-static bool write_sites(hid_t file, const TluPlan *plan) {
+static bool write_sites(const TluRecordFile *file, const TluPlan *plan) {
     g_autoptr(GArray) sites = new_rows(&TLU_SITE_ROWS), inputs = new_rows(&TLU_INPUT_ROWS);
     g_autoptr(GArray) code = new_rows(&TLU_CODE_ROWS), cells = new_rows(&TLU_CELL_ROWS);
     g_autoptr(GArray) params = new_rows(&TLU_PARAM_ROWS);
@@ -56,7 +46,7 @@ static bool write_sites(hid_t file, const TluPlan *plan) {
            write_rows(file, &TLU_EDGE_ROWS, plan->edges);
 }
 
-static bool write_results(hid_t file, const TluResults *results) {
+static bool write_results(const TluRecordFile *file, const TluResults *results) {
     g_autoptr(GArray) rows = new_rows(&TLU_RESULT_ROWS), bins = new_rows(&TLU_HISTOGRAM_ROWS);
     for (guint i = 0; i < results->tallies->len; i++) {
         TluResultRow row = {*tlu_results_tally(results, i), bins->len};
@@ -89,9 +79,8 @@ static bool write_pool(hid_t file, const TluPlan *plan, TluShelf *shelf, guint f
             tlu_plan_table(plan, i)->entries == like->entries)
             g_array_append_val(members, i);
 
-    TluTableRow row = {0};
-    g_snprintf(row.dataset, sizeof row.dataset, "/tables/%sx%u", tlu_type_name(like->type),
-               like->entries);
+    TluTableRow row = {.dataset = tlu_arena_printf(plan->arena, "/tables/%sx%u",
+                                                   tlu_type_name(like->type), like->entries)};
     hid_t pool = create_pool(file, row.dataset, like, members->len);
     bool is_written = true;
     for (; is_written && row.row < members->len; row.row++) {
@@ -106,15 +95,31 @@ static bool write_pool(hid_t file, const TluPlan *plan, TluShelf *shelf, guint f
     return H5Dclose(pool) >= 0 && is_written;
 }
 
-static bool write_tables(hid_t file, const TluPlan *plan, TluShelf *shelf, GError **error) {
+static bool write_tables(const TluRecordFile *file, const TluPlan *plan, TluShelf *shelf,
+                         GError **error) {
     g_autofree TluTableRow *index = g_new0(TluTableRow, plan->tables->len);
     g_auto(TluHandle) creation = tlu_hdf5_timeless(H5P_GROUP_CREATE);
-    if (H5Gclose(H5Gcreate2(file, "/tables", H5P_DEFAULT, creation, H5P_DEFAULT)) < 0)
+    if (H5Gclose(H5Gcreate2(file->id, "/tables", H5P_DEFAULT, creation, H5P_DEFAULT)) < 0)
         return false;
     for (guint i = 0; i < plan->tables->len; i++)
-        if (!*index[i].dataset && !write_pool(file, plan, shelf, i, index, error))
+        if (!index[i].dataset && !write_pool(file->id, plan, shelf, i, index, error))
             return false;
     return tlu_records_write(file, &TLU_TABLE_ROWS, index, plan->tables->len);
+}
+
+// Last, since it seals all the rows.
+static bool write_header(const TluRecordFile *file, const TluPlan *plan,
+                         const TluResults *results) {
+    tlu_hasher_add(file->seal, &plan->model_sha256, sizeof(TluHash));
+    TluHash seal = tlu_hasher_finish(file->seal);
+    return tlu_attribute_write_text(file->id, "format", TLU_FORMAT) &&
+           tlu_attribute_write(file->id, "format_version", H5T_NATIVE_INT,
+                               &(int){TLU_FORMAT_VERSION}) &&
+           tlu_attribute_write_text(file->id, "verdict", tlu_verdict(plan, results)) &&
+           tlu_attribute_write_text(file->id, "digest", tlu_hash_text(&results->digest).text) &&
+           tlu_attribute_write_text(file->id, "model_sha256",
+                                    tlu_hash_text(&plan->model_sha256).text) &&
+           tlu_attribute_write_text(file->id, "seal", tlu_hash_text(&seal).text);
 }
 
 bool tlu_artifact_write(const char *path, const TluPlan *plan, const TluResults *results,
@@ -126,11 +131,12 @@ bool tlu_artifact_write(const char *path, const TluPlan *plan, const TluResults 
     g_auto(TluHandle) creation = tlu_hdf5_timeless(H5P_FILE_CREATE), access = tlu_hdf5_access();
     g_autoptr(GError) failure = NULL;
     errno = 0;
-    hid_t file = H5Fcreate(draft->path, H5F_ACC_TRUNC, creation, access);
-    bool is_written = write_header(file, plan, results) && write_settings(file, &plan->settings) &&
-                      write_sites(file, plan) && write_results(file, results) &&
-                      write_tables(file, plan, tables, &failure);
-    if (H5Fclose(file) >= 0 && is_written)
+    g_autoptr(TluHasher) seal = tlu_hasher_new();
+    TluRecordFile file = {H5Fcreate(draft->path, H5F_ACC_TRUNC, creation, access), seal};
+    bool is_written = write_settings(&file, &plan->settings) &&
+                      write_tables(&file, plan, tables, &failure) && write_sites(&file, plan) &&
+                      write_results(&file, results) && write_header(&file, plan, results);
+    if (H5Fclose(file.id) >= 0 && is_written)
         return tlu_draft_commit(draft, error);
     if (!failure) // HDF5 has no error codes, but leaves the system's in errno
         return tlu_file_error(error, errno ? errno : EIO, "write", path);

@@ -82,10 +82,23 @@ static uint16_t to_bfloat16(double value) {
         ((Stored *)tensor->data)[first + i] = encode(values[i]);                                   \
     break;
 
-void tlu_tensor_read(const TluTensor *tensor, int64_t first, int64_t step, int64_t count,
-                     double *out) {
+static inline __attribute__((always_inline)) void read_strided(const TluTensor *tensor,
+                                                               int64_t first, int64_t step,
+                                                               int64_t count,
+                                                               double *restrict out) {
     const char *data = tensor->data;
     switch (tensor->type) { FOR_EACH_STORAGE(READ) }
+}
+
+// The usual steps are spelt out, so that their loops are vectorised.
+void tlu_tensor_read(const TluTensor *tensor, int64_t first, int64_t step, int64_t count,
+                     double *out) {
+    if (step == 0)
+        read_strided(tensor, first, 0, count, out);
+    else if (step == 1)
+        read_strided(tensor, first, 1, count, out);
+    else
+        read_strided(tensor, first, step, count, out);
 }
 
 void tlu_tensor_write(TluTensor *tensor, int64_t first, int64_t count, const double *values) {

@@ -15,6 +15,7 @@ typedef struct {
 
 typedef struct {
     TluBuilder *builder;
+    bool is_hasty;
     TluPrecision precision; // of the instruction being rewritten
 } Rewriter;
 
@@ -54,6 +55,8 @@ static Bounds unknown_with(TluBuilder *builder, Bounds x, Bounds operand) {
 // inf - inf or 0 * inf may hide strictly inside the operands. The ends are then opposite
 // infinities, whose sum is NaN.
 static Bounds without_hidden_nan(const Rewriter *to, Bounds x) {
+    if (x.lo == x.hi)
+        return x;
     return between(tlu_emit2(to->builder, TLU_GUARD, x.lo, emit(to, TLU_ADD, x.lo, x.hi)), x.hi);
 }
 
@@ -74,8 +77,8 @@ static Bounds absolute(TluBuilder *builder, Bounds a) {
 }
 
 static Bounds either(TluBuilder *builder, Bounds x, Bounds y) {
-    return between(tlu_emit2(builder, TLU_MIN, x.lo, y.lo),
-                   tlu_emit2(builder, TLU_MAX, x.hi, y.hi));
+    return between(x.lo == y.lo ? x.lo : tlu_emit2(builder, TLU_MIN, x.lo, y.lo),
+                   x.hi == y.hi ? x.hi : tlu_emit2(builder, TLU_MAX, x.hi, y.hi));
 }
 
 // A product or quotient is extreme at a corner.
@@ -103,7 +106,8 @@ static Bounds around(TluBuilder *builder, TluRef lo, TluRef hi) {
     return between(tlu_emit1(builder, TLU_BELOW, lo), tlu_emit1(builder, TLU_ABOVE, hi));
 }
 
-static Bounds elementary(TluBuilder *builder, TluPrimitive op, Bounds a) {
+static Bounds elementary(const Rewriter *to, TluPrimitive op, Bounds a) {
+    TluBuilder *builder = to->builder;
     const TluElementary *function = tlu_elementary(op);
     if (op == TLU_COSH)
         a = absolute(builder, a);
@@ -112,6 +116,8 @@ static Bounds elementary(TluBuilder *builder, TluPrimitive op, Bounds a) {
     else if (function->trend == TLU_FALLING)
         a = swapped(a);
     Bounds y = around(builder, tlu_emit1(builder, op, a.lo), tlu_emit1(builder, op, a.hi));
+    if (to->is_hasty)
+        return y;
     return between(tlu_emit_with(builder, TLU_MAX, y.lo, function->range_lo),
                    tlu_emit_with(builder, TLU_MIN, y.hi, function->range_hi));
 }
@@ -157,12 +163,12 @@ static Bounds rewrite(const Rewriter *to, TluPrimitive op, Bounds a, Bounds b, B
         return between(tlu_emit_select(builder, pinned(builder, a), b.lo, c.lo),
                        tlu_emit_select(builder, pinned(builder, a), b.hi, c.hi));
     default:
-        return tlu_primitive_arity(op) == 1 ? elementary(builder, op, a)
-                                            : pointwise(builder, op, a, b);
+        return tlu_primitive_arity(op) == 1 ? elementary(to, op, a) : pointwise(builder, op, a, b);
     }
 }
 
-static Bounds translate(TluBuilder *builder, TluInstruction it, const Bounds *bounds) {
+static Bounds translate(TluBuilder *builder, bool is_hasty, TluInstruction it,
+                        const Bounds *bounds) {
     Bounds operands[3] = {0};
     bool loose = tlu_primitive_is_elementary(it.op);
     for (int k = 0; k < tlu_primitive_arity(it.op); k++) {
@@ -172,13 +178,16 @@ static Bounds translate(TluBuilder *builder, TluInstruction it, const Bounds *bo
     }
     if (!loose)
         return exactly(tlu_emit(builder, it));
-    Rewriter to = {builder, it.precision};
+    Rewriter to = {builder, is_hasty, it.precision};
     Bounds result = rewrite(&to, it.op, operands[0], operands[1], operands[2]);
-    return between(tlu_emit_round(builder, result.lo, it.precision),
-                   tlu_emit_round(builder, result.hi, it.precision));
+    result = between(tlu_emit_round(builder, result.lo, it.precision),
+                     tlu_emit_round(builder, result.hi, it.precision));
+    if (is_hasty && it.precision != TLU_F64)
+        result.lo = result.hi = tlu_emit_round(builder, pinned(builder, result), it.precision);
+    return result;
 }
 
-TluBracket tlu_bracket(TluArena *arena, const TluProgram *original) {
+TluBracket tlu_bracket(TluArena *arena, const TluProgram *original, bool is_hasty) {
     g_autoptr(TluBuilder) builder = tlu_builder_new();
     g_autofree Bounds *bounds = g_new0(Bounds, original->length);
     bool *is_hoisted = tlu_new(arena, bool, original->length);
@@ -189,7 +198,7 @@ TluBracket tlu_bracket(TluArena *arena, const TluProgram *original) {
             is_hoisted[at] &= is_hoisted[it->operands[k]];
         bounds[at] = is_hoisted[at] && it->op != TLU_LITERAL
                          ? exactly(tlu_emit_param(builder, at, it->precision))
-                         : translate(builder, *it, bounds);
+                         : translate(builder, is_hasty, *it, bounds);
     }
     Bounds last = bounds[original->length - 1];
     TluRef result = pinned(builder, last);

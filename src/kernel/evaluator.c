@@ -4,36 +4,49 @@
 
 #include "src/kernel/bracket.h"
 
+// A bracket of the program, ready to run.
+typedef struct {
+    TluBracket bracket;
+    TluMachine machine;
+    TluConstant *constants;
+} Tier;
+
+// What the hasty tier leaves undecided goes to the careful one, and only then to MPFR.
 struct TluEvaluator {
     TluArena *arena;
     const TluKernel *kernel;
     const TluProgram *program;
-    TluBracket bracket;
-    TluMachine machine;
+    Tier hasty, careful; // the second only if there are estimates
     const double *params;
-    double *constants;
     double *inputs, *values; // for the exact evaluator
     bool has_nan_param;      // kernels save an instruction in each clamp by assuming none
 };
 
+static Tier compile_tier(const TluEvaluator *evaluator, bool is_hasty, bool narrow_inputs) {
+    TluArena *arena = evaluator->arena;
+    TluBracket bracket = tlu_bracket(arena, evaluator->program, is_hasty);
+    TluTape tape = tlu_tape_compile(arena, &bracket.program, narrow_inputs);
+    TluConstant *constants = tlu_new(arena, TluConstant, bracket.program.length);
+    double *slots = g_aligned_alloc0(tape.slots + 1, evaluator->kernel->tile * sizeof(double), 64);
+    TluMachine machine = {tape.steps, constants, tlu_new(arena, TluExpansion, tape.length),
+                          tlu_arena_adopt(arena, slots, g_aligned_free)};
+    return (Tier){bracket, machine, constants};
+}
+
 TluEvaluator *tlu_evaluator_new(const TluKernel *kernel, const TluProgram *program,
                                 bool narrow_inputs) {
     TluArena *arena = tlu_arena_new();
-    TluBracket bracket = tlu_bracket(arena, program);
-    TluTape tape = tlu_tape_compile(arena, &bracket.program, narrow_inputs);
-    double *constants = tlu_new(arena, double, bracket.program.length);
-    double *slots = g_aligned_alloc0(tape.slots + 1, kernel->tile * sizeof(double), 64);
     TluEvaluator *evaluator = tlu_new(arena, TluEvaluator, 1);
     *evaluator = (TluEvaluator){
         .arena = arena,
         .kernel = kernel,
         .program = program,
-        .bracket = bracket,
-        .machine = {tape.steps, constants, tlu_arena_adopt(arena, slots, g_aligned_free)},
-        .constants = constants,
         .inputs = tlu_new(arena, double, program->inputs),
         .values = tlu_new(arena, double, program->length),
     };
+    evaluator->hasty = compile_tier(evaluator, true, narrow_inputs);
+    if (evaluator->hasty.bracket.estimates)
+        evaluator->careful = compile_tier(evaluator, false, narrow_inputs);
     return evaluator;
 }
 
@@ -42,22 +55,30 @@ void tlu_evaluator_free(TluEvaluator *evaluator) {
         tlu_arena_free(evaluator->arena);
 }
 
+// Returns whether some clamp has NaN for a limit.
+static bool bind_tier(const Tier *tier, const double *hoisted) {
+    bool has_nan_limit = false;
+    for (TluRef at = 0; at < tier->bracket.program.length; at++) {
+        const TluInstruction *it = &tier->bracket.program.code[at];
+        if (it->op == TLU_LITERAL || it->op == TLU_PARAM) {
+            double value = tlu_instruction_run(it, NULL, hoisted, NULL);
+            tier->constants[at] = (TluConstant){value, (float)value};
+        }
+        if (it->op == TLU_MIN || it->op == TLU_MAX)
+            has_nan_limit |= isnan(tier->constants[it->operands[1]].wide) != 0;
+    }
+    return has_nan_limit;
+}
+
 void tlu_evaluator_bind(TluEvaluator *evaluator, const double *params) {
-    const TluProgram *program = evaluator->program, *compiled = &evaluator->bracket.program;
+    const TluProgram *program = evaluator->program;
     evaluator->params = params;
     for (TluRef at = 0; at < program->length; at++)
-        if (evaluator->bracket.is_hoisted[at])
+        if (evaluator->hasty.bracket.is_hoisted[at])
             evaluator->values[at] =
                 tlu_instruction_run(&program->code[at], NULL, params, evaluator->values);
-
-    evaluator->has_nan_param = false;
-    for (TluRef at = 0; at < compiled->length; at++) {
-        const TluInstruction *it = &compiled->code[at];
-        if (it->op == TLU_LITERAL || it->op == TLU_PARAM)
-            evaluator->constants[at] = tlu_instruction_run(it, NULL, evaluator->values, NULL);
-        if (it->op == TLU_MIN || it->op == TLU_MAX)
-            evaluator->has_nan_param |= isnan(evaluator->constants[it->operands[1]]) != 0;
-    }
+    evaluator->has_nan_param = bind_tier(&evaluator->hasty, evaluator->values);
+    evaluator->has_nan_param |= bind_tier(&evaluator->careful, evaluator->values);
 }
 
 static double evaluate_exactly(TluEvaluator *evaluator, const TluFeed *feeds, size_t i) {
@@ -68,10 +89,23 @@ static double evaluate_exactly(TluEvaluator *evaluator, const TluFeed *feeds, si
                            evaluator->values);
 }
 
+// Opposite infinities make it say yes too, which costs only time.
+static bool may_have_nan(const double *values, size_t count) {
+    double sum = 0;
+#pragma omp simd reduction(+ : sum) simdlen(8)
+    for (size_t i = 0; i < count; i++)
+        sum += values[i];
+    return isnan(sum);
+}
+
 void tlu_evaluate(TluEvaluator *evaluator, const TluFeed *feeds, size_t count, double *out) {
     const TluKernel *kernel = evaluator->kernel;
-    kernel->run(&evaluator->machine, feeds, (count + kernel->tile - 1) / kernel->tile, out, 0);
-    if (evaluator->bracket.estimates || evaluator->has_nan_param)
+    size_t tiles = (count + kernel->tile - 1) / kernel->tile;
+    kernel->run(&evaluator->hasty.machine, feeds, tiles, out, 0);
+    bool is_unsure = evaluator->hasty.bracket.estimates && may_have_nan(out, count);
+    if (is_unsure)
+        kernel->run(&evaluator->careful.machine, feeds, tiles, out, 0);
+    if (is_unsure || evaluator->has_nan_param)
         for (size_t i = 0; i < count; i++)
             if (isnan(out[i]) || evaluator->has_nan_param)
                 out[i] = evaluate_exactly(evaluator, feeds, i);
@@ -80,9 +114,9 @@ void tlu_evaluate(TluEvaluator *evaluator, const TluFeed *feeds, size_t count, d
 uint64_t tlu_evaluate_while(TluEvaluator *evaluator, const TluFeed *feeds, uint64_t count,
                             double awaited) {
     const TluKernel *kernel = evaluator->kernel;
-    if (evaluator->has_nan_param || (evaluator->bracket.estimates && isnan(awaited)))
+    if (evaluator->has_nan_param || (evaluator->hasty.bracket.estimates && isnan(awaited)))
         return 0;
     size_t tiles = (count + kernel->tile - 1) / kernel->tile;
-    uint64_t done = kernel->run(&evaluator->machine, feeds, tiles, NULL, awaited) * kernel->tile;
-    return MIN(done, count);
+    uint64_t done = kernel->run(&evaluator->hasty.machine, feeds, tiles, NULL, awaited);
+    return MIN(done * kernel->tile, count);
 }

@@ -1,6 +1,7 @@
 // The accumulator machine, built once for each instruction set and chosen at run time.
 #pragma once
 
+#include "src/kernel/expansion.h"
 #include "src/kernel/tape.h"
 
 // Where an input's values come from: an array, or else start, start + step, ...
@@ -9,18 +10,25 @@ typedef struct {
     double start, step;
 } TluFeed;
 
+// In both kinds of lanes, so that a step spreads it straight from memory.
+typedef struct {
+    double wide;
+    float narrow;
+} TluConstant;
+
 typedef struct {
     const TluStep *steps;
-    const double *constants;
-    double *slots; // a tile of doubles each, aligned to 64 bytes
+    const TluConstant *constants;
+    TluExpansion *expansions; // the last that each step used
+    double *slots;            // a tile of doubles each, aligned to 64 bytes
 } TluMachine;
 
 typedef struct {
     const char *name;
     size_t tile; // inputs that it evaluates at once
 
-    // Evaluates whole tiles into `out`. With no `out`, stops at the first tile in which a result
-    // is not `awaited` (which may be NaN). Returns the number of tiles completed.
+    // Evaluates one or more whole tiles into `out`. With no `out`, stops at the first tile in which
+    // a result is not `awaited` (which may be NaN). Returns the number of tiles completed.
     size_t (*run)(const TluMachine *machine, const TluFeed *feeds, size_t tiles, double *out,
                   double awaited);
 } TluKernel;

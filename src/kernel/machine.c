@@ -42,8 +42,38 @@ static Wide apply_lanewise(TluPrimitive op, Wide a, Wide b) {
     return a;
 }
 
+// A NaN lane may count as covered, since the series then gives NaN.
+static inline bool covers(const TluExpansion *expansion, const Wide *arguments, int count) {
+    Wide farthest[2] = {{0}};
+    EACH_REGISTER (count)
+        farthest[i % 2] = GREATER(farthest[i % 2], MAGNITUDE(arguments[i] - expansion->centre));
+    return !ANY_BIT((Bits)(GREATER(farthest[0], farthest[1]) >= expansion->radius));
+}
+
+// Replaces the arguments with estimates, if one expansion can serve them all.
+static inline bool sum_series(TluPrimitive op, TluExpansion *expansion, Wide *values, int count) {
+    if (!covers(expansion, values, count) &&
+        !(tlu_expand(op, values[0][0], values[count - 1][WIDE_LANES - 1], expansion) &&
+          covers(expansion, values, count)))
+        return false;
+    const TluExpansion series = *expansion;
+    if (series.is_flat) {
+        EACH_REGISTER (count)
+            values[i] = MULTIPLY_ADD(values[i], SPLAT(Wide, 0.0), SPLAT(Wide, series.terms[0]));
+        return true;
+    }
+    EACH_REGISTER (count) {
+        Wide offset = values[i] - series.centre, sum = SPLAT(Wide, series.terms[TLU_TERMS - 1]);
+        for (int k = TLU_TERMS - 1; k-- > 0;)
+            sum = MULTIPLY_ADD(sum, offset, SPLAT(Wide, series.terms[k]));
+        values[i] = sum;
+    }
+    return true;
+}
+
 // What is too long to inline works on a tile in memory.
-static __attribute__((noinline)) void call(const TluStep *step, Wide *tile, const Wide *slots) {
+static __attribute__((noinline)) void call(const TluMachine *machine, const TluStep *step,
+                                           Wide *tile) {
     if (step->code == TLU_STEP_CODE(TLU_STEP_ROUND, TLU_WIDE)) {
         for (int i = 0; i < REGISTERS; i++)
             for (int lane = 0; lane < WIDE_LANES; lane++)
@@ -51,12 +81,17 @@ static __attribute__((noinline)) void call(const TluStep *step, Wide *tile, cons
         return;
     }
     TluPrimitive op = step->b;
-    const Wide *second = tlu_primitive_arity(op) > 1 ? slots + (size_t)step->a * REGISTERS : tile;
+    TluExpansion *expansion = &machine->expansions[step - machine->steps];
+    if (sum_series(op, expansion, tile, REGISTERS))
+        return;
+    const Wide *slot = (const Wide *)machine->slots + (size_t)step->a * REGISTERS;
     for (int i = 0; i < REGISTERS; i++) {
-        Wide a = tile[i], b = second[i];
+        Wide a = tile[i], b = tlu_primitive_arity(op) > 1 ? slot[i] : a;
         Bits extreme = (MAGNITUDE(a) > TLU_ESTIMATE_REACH) | (MAGNITUDE(b) > TLU_ESTIMATE_REACH);
-        tile[i] = tlu_primitive_is_elementary(op) ? NAN_WHERE(extreme, estimate(op, a, b))
-                                                  : apply_lanewise(op, a, b);
+        if (!tlu_primitive_is_elementary(op))
+            tile[i] = apply_lanewise(op, a, b);
+        else if (!sum_series(op, expansion, &tile[i], 1))
+            tile[i] = NAN_WHERE(extreme, estimate(op, a, b));
     }
 }
 
@@ -79,11 +114,13 @@ static const _Alignas(64) float COUNTING_Narrow[] = COUNTING;
 #define FLAG_Narrow TLU_NARROW
 #define USED_Wide REGISTERS
 #define USED_Narrow (REGISTERS / 2)
+#define MEMBER_Wide wide
+#define MEMBER_Narrow narrow
 #define SCALAR_Wide(x) (x)
 #define SCALAR_Narrow(x) ((float)(x))
 
 #define SLOT(Lanes, number) ((Lanes)slots[(size_t)(number)*REGISTERS + i])
-#define CONSTANT(Lanes) SPLAT(Lanes, SCALAR_##Lanes(constants[step->a]))
+#define CONSTANT(Lanes) SPLAT(Lanes, constants[step->a].MEMBER_##Lanes)
 
 #define STEP(op, Lanes, flags, operand, expression)                                                \
     case TLU_STEP_CODE(op, FLAG_##Lanes | (flags)):                                                \
@@ -114,16 +151,18 @@ static const _Alignas(64) float COUNTING_Narrow[] = COUNTING;
             strays |= (Bits)((Lanes)acc[i] == (Lanes)acc[i]);                                      \
     else                                                                                           \
         EACH_REGISTER (USED_##Lanes)                                                               \
-        strays |= (Bits)acc[i] ^ (Bits)SPLAT(Lanes, SCALAR_##Lanes(awaited))
+        strays |= (Bits)acc[i] ^ (Bits)awaited_##Lanes
 
 // NOLINTNEXTLINE(readability-function-size): one function, or the tile would leave its registers
 static size_t run(const TluMachine *machine, const TluFeed *feeds, size_t tiles, double *out,
                   double awaited) {
-    const double *constants = machine->constants;
+    const TluConstant *constants = machine->constants;
     Wide *slots = (Wide *)machine->slots;
     Wide acc[REGISTERS] = {{0}}, spilled[REGISTERS];
+    const Wide awaited_Wide = SPLAT(Wide, awaited);
+    const Narrow awaited_Narrow = SPLAT(Narrow, (float)awaited);
     size_t tile = 0;
-    for (const TluStep *next = machine->steps; tile < tiles;) {
+    for (const TluStep *next = machine->steps;;) {
         const TluStep *step = next++;
         const TluFeed *feed;
         Bits strays = {0};
@@ -198,7 +237,7 @@ static size_t run(const TluMachine *machine, const TluFeed *feeds, size_t tiles,
         case TLU_STEP_CODE(TLU_STEP_ROUND, TLU_WIDE):
             EACH_REGISTER (USED_Wide)
                 spilled[i] = acc[i];
-            call(step, spilled, slots);
+            call(machine, step, spilled);
             EACH_REGISTER (USED_Wide)
                 acc[i] = spilled[i];
             continue;
@@ -221,12 +260,10 @@ static size_t run(const TluMachine *machine, const TluFeed *feeds, size_t tiles,
             break;
         default: __builtin_unreachable();
         }
-        if (ANY_BIT(strays))
-            break;
-        tile++;
+        if (ANY_BIT(strays) || ++tile == tiles)
+            return tile;
         next = machine->steps;
     }
-    return tile;
 }
 
 const TluKernel G_PASTE(tlu_kernel_, ISA) = {G_STRINGIFY(ISA), TILE, run};

@@ -178,7 +178,8 @@ static TluTape allocate_slots(TluArena *arena, Compiler *compiler) {
             free_slots->len ? g_array_index(free_slots, uint32_t, --free_slots->len) : slots++;
         add_move(steps, TLU_STEP_STORE, node);
     }
-    return (TluTape){tlu_arena_copy(arena, steps->data, steps->len, sizeof(TluStep)), slots};
+    return (TluTape){tlu_arena_copy(arena, steps->data, steps->len, sizeof(TluStep)), steps->len,
+                     slots};
 }
 
 TluTape tlu_tape_compile(TluArena *arena, const TluProgram *program, bool narrow_inputs) {

@@ -31,7 +31,7 @@ typedef struct {
 
 typedef struct {
     const TluStep *steps;
-    uint32_t slots;
+    uint32_t length, slots;
     // Constant k is instruction k of the program, a literal or a parameter.
 } TluTape;
 

@@ -54,7 +54,7 @@ static bool shape_cells(TluSite *site, const TluBranch *branches, const GPtrArra
                                    branches[k].anchor->name);
         tlu_shape_broadcast(&shape, &source->lo->shape);
         tlu_shape_broadcast(&shape, &source->hi->shape);
-        rank = MAX(rank, branches[k].anchor->shape.rank);
+        rank = MAX(rank, branches[k].frame->shape.rank);
     }
     int64_t count = tlu_shape_count(&shape);
     if (count < 1 || count > TLU_MAX_CELLS)
@@ -117,9 +117,12 @@ static void fill_input(TluPartition *partition, TluSite *site, const TluBranch *
         site->cells[i].offset[k] = is_integer ? 0 : fact[OFFSET] + 0.0;
     }
     TluRange domain = tlu_site_domain(site, k);
+    const char *tensor = tlu_arena_text(partition->plan->arena,
+                                        (is_integer ? source->integer : branch->anchor)->name);
+    bool is_moved = branch->frame != branch->anchor && site->cell_count > 1;
     site->inputs[k] = (TluSiteInput){
-        .tensor = tlu_arena_text(partition->plan->arena,
-                                 (is_integer ? source->integer : branch->anchor)->name),
+        .tensor = tensor,
+        .cells_of = is_moved ? tlu_arena_text(partition->plan->arena, branch->frame->name) : tensor,
         .domain = domain,
         .rule = tlu_index_rule(&partition->plan->settings.index, site->program.inputs, domain),
         .bias = source->bias,

@@ -100,7 +100,8 @@ bool tlu_branch_find(const TluPartition *partition, TluValue *anchor, TluBranch 
     g_autoptr(GArray) stages = g_array_new(false, false, sizeof(Stage));
     TluValue *origin = anchor;
     bool is_found = find_stages(partition, &origin, stages);
-    *branch = (TluBranch){.anchor = origin, .source = partition->ranges.sources[origin->id]};
+    *branch = (TluBranch){
+        .anchor = origin, .frame = anchor, .source = partition->ranges.sources[origin->id]};
     return (is_found && push_stages(partition->ranges.arena, stages, branch)) ||
            tlu_unsupported(error,
                            "the elements of '%s' come from different functions, which %s "

@@ -15,7 +15,8 @@ typedef struct {
 
 // What feeds one input of a site: a source, and a chain from its tensor onward.
 typedef struct {
-    const TluValue *anchor;
+    const TluValue *anchor; // the source's tensor
+    const TluValue *frame;  // where the chain ends, and in whose shape all the fields stand
     const TluSource *source;
     TluChain chain;
 } TluBranch;

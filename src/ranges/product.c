@@ -194,23 +194,53 @@ static double reach_of(const Factor *factor) {
 
 enum { WEIGHT, ZERO, LO, HI, SUM, CHUNK = 1024 };
 
+// Some terms of a row: weights, and the bounds on what each multiplies.
+typedef struct {
+    int64_t count;
+    double weights[CHUNK], zeros[CHUNK], lo[CHUNK], hi[CHUNK];
+} Terms;
+
+// Replaces the bounds with those of the products, and returns the largest weight.
+static double weigh_terms(Terms *terms) {
+    double largest = 0;
+#pragma omp simd reduction(max : largest)
+    for (int64_t i = 0; i < terms->count; i++) {
+        double weight = terms->weights[i] - terms->zeros[i];
+        double a = weight * terms->lo[i], b = weight * terms->hi[i];
+        terms->lo[i] = a < b ? a : b;
+        terms->hi[i] = a > b ? a : b;
+        largest = fabs(weight) > largest ? fabs(weight) : largest;
+    }
+    return largest;
+}
+
+// The terms are integers, so their order does not matter. `step` is 1, or 0 along a summed axis.
+static void add_terms(const double *terms, int64_t count, double *sums, int64_t step) {
+    double total = 0;
+    if (step)
+        for (int64_t i = 0; i < count; i++)
+            sums[i] += terms[i];
+    else
+#pragma omp simd reduction(+ : total) simdlen(8)
+        for (int64_t i = 0; i < count; i++)
+            total += terms[i];
+    *sums += total;
+}
+
 // Adds a row of terms, each at its worst end, to the sums. Returns its largest weight.
 static double add_row(const TluWalk *walk, const Factor *w, const Factor *x, double *lo,
                       double *hi) {
-    double weights[CHUNK], largest = 0;
+    Terms terms;
+    const TluTensor *from[] = {w->weights, w->zero, x->lo, x->hi};
+    double *to[] = {terms.weights, terms.zeros, terms.lo, terms.hi}, largest = 0;
     for (int64_t first = 0; first < walk->length; first += CHUNK) {
-        int64_t count = MIN(CHUNK, walk->length - first);
-        tlu_tensor_read(w->weights, tlu_walk_at(walk, WEIGHT, first), walk->step[WEIGHT], count,
-                        weights);
-        for (int64_t i = first; i < first + count; i++) {
-            double weight =
-                weights[i - first] - tlu_field_values(w->zero)[tlu_walk_at(walk, ZERO, i)];
-            double a = weight * tlu_field_values(x->lo)[tlu_walk_at(walk, LO, i)];
-            double b = weight * tlu_field_values(x->hi)[tlu_walk_at(walk, HI, i)];
-            lo[tlu_walk_at(walk, SUM, i)] += a < b ? a : b;
-            hi[tlu_walk_at(walk, SUM, i)] += a > b ? a : b;
-            largest = fabs(weight) > largest ? fabs(weight) : largest;
-        }
+        terms.count = MIN(CHUNK, walk->length - first);
+        for (int k = WEIGHT; k <= HI; k++)
+            tlu_tensor_read(from[k], tlu_walk_at(walk, k, first), walk->step[k], terms.count,
+                            to[k]);
+        largest = fmax(largest, weigh_terms(&terms));
+        add_terms(terms.lo, terms.count, lo + tlu_walk_at(walk, SUM, first), walk->step[SUM]);
+        add_terms(terms.hi, terms.count, hi + tlu_walk_at(walk, SUM, first), walk->step[SUM]);
     }
     return largest;
 }

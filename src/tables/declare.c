@@ -145,15 +145,35 @@ static bool declare_cell(Search *search, TluCell *cell, GError **error) {
     return true;
 }
 
+static GBytes *likeness(const TluSite *site, uint32_t number) {
+    const TluCell *cell = &site->cells[number];
+    GByteArray *bytes = g_byte_array_new();
+    g_byte_array_append(bytes, (const uint8_t *)cell->lo, sizeof cell->lo);
+    g_byte_array_append(bytes, (const uint8_t *)cell->hi, sizeof cell->hi);
+    g_byte_array_append(bytes, (const uint8_t *)tlu_site_params(site, number),
+                        site->program.params * sizeof(double));
+    return g_byte_array_free_to_bytes(bytes);
+}
+
 bool tlu_site_declare(TluSite *site, GError **error) {
     g_autoptr(TluEvaluator) evaluator = tlu_evaluator_new(tlu_kernel_at(0), &site->program, false);
     g_autofree TluInterval *scratch = g_new(TluInterval, site->program.length);
+    g_autoptr(GHashTable) declared = // cells, by all that decides their outputs
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
     Search search = {.site = site, .evaluator = evaluator, .scratch = scratch};
     for (uint32_t i = 0; i < site->cell_count; i++) {
+        TluCell *cell = &site->cells[i];
+        g_autoptr(GBytes) key = likeness(site, i);
+        const TluCell *twin = g_hash_table_lookup(declared, key);
+        if (twin) {
+            cell->output = twin->output;
+            continue;
+        }
         search.params = tlu_site_params(site, i);
         tlu_evaluator_bind(evaluator, search.params);
-        if (!declare_cell(&search, &site->cells[i], error))
+        if (!declare_cell(&search, cell, error))
             return tlu_site_blame(site, i, error);
+        g_hash_table_insert(declared, g_steal_pointer(&key), cell);
     }
     return true;
 }

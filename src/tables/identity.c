@@ -74,6 +74,7 @@ static void add_site(TluHasher *hasher, const TluSite *site) {
     tlu_hasher_add(hasher, site->cell_shape.dims, (size_t)site->cell_shape.rank * sizeof(int64_t));
     for (uint32_t k = 0; k < site->program.inputs; k++) {
         add_text(hasher, site->inputs[k].tensor);
+        add_text(hasher, site->inputs[k].cells_of);
         ADD_NUMBERS(hasher, site->inputs[k].bias, site->inputs[k].is_assumed);
     }
     for (uint32_t i = 0; i < site->cell_count; i++) {

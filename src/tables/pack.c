@@ -3,6 +3,11 @@
 #include <libdeflate.h>
 
 #include "src/base/error.h"
+#include "src/tables/deflate.h"
+
+// libdeflate goes a byte at a time near the end of a buffer, and a few bytes of runs are much of a
+// table. This much room after both buffers keeps it in its fast loop.
+enum { SLACK = 512 };
 
 struct TluPacker {
     struct libdeflate_compressor *compressor;
@@ -12,8 +17,8 @@ struct TluPacker {
 
 TluPacker *tlu_packer_new(void) {
     TluPacker *packer = g_new(TluPacker, 1);
-    *packer = (TluPacker){libdeflate_alloc_compressor(TLU_DEFLATE_LEVEL),
-                          libdeflate_alloc_decompressor(), g_byte_array_new(), g_byte_array_new()};
+    *packer =
+        (TluPacker){NULL, libdeflate_alloc_decompressor(), g_byte_array_new(), g_byte_array_new()};
     return packer;
 }
 
@@ -45,22 +50,31 @@ static const uint8_t *transpose(const uint8_t *from, size_t rows, size_t columns
 
 TluPacked tlu_pack(TluPacker *packer, const TluTable *table) {
     size_t size = tlu_table_bytes(table);
-    size_t bound = libdeflate_zlib_compress_bound(packer->compressor, size);
+    size_t bound = libdeflate_zlib_compress_bound(NULL, size);
     const uint8_t *shuffled =
         transpose(table->data, table->entries, tlu_type_size(table->type), packer->shuffled);
     uint8_t *bytes = room(packer->result, bound);
-    size = libdeflate_zlib_compress(packer->compressor, shuffled, size, bytes, bound);
-    return (TluPacked){table->type, table->entries, true, size, bytes};
+    size_t used = tlu_deflate_runs(shuffled, (uint32_t)size, bytes, size / 4);
+    if (!used) { // the runs are short, and a search for longer patterns pays
+        if (!packer->compressor)
+            packer->compressor = libdeflate_alloc_compressor(TLU_DEFLATE_LEVEL);
+        used = libdeflate_zlib_compress(packer->compressor, shuffled, size, bytes, bound);
+    }
+    return (TluPacked){table->type, table->entries, true, used, bytes};
 }
 
 bool tlu_unpack(TluPacker *packer, const TluPacked *packed, TluTable *table, GError **error) {
     *table = (TluTable){packed->type, packed->entries, packed->bytes};
     if (!packed->is_compressed)
         return true;
-    size_t size = tlu_table_bytes(table);
-    uint8_t *shuffled = room(packer->shuffled, size);
-    if (libdeflate_zlib_decompress(packer->decompressor, packed->bytes, packed->size, shuffled,
-                                   size, NULL) != LIBDEFLATE_SUCCESS)
+    size_t size = tlu_table_bytes(table), read = 0, written = 0;
+    uint8_t *bytes =
+        memcpy(room(packer->result, packed->size + SLACK), packed->bytes, packed->size);
+    memset(bytes + packed->size, 0, SLACK);
+    uint8_t *shuffled = room(packer->shuffled, size + SLACK);
+    if (libdeflate_zlib_decompress_ex(packer->decompressor, bytes, packed->size + SLACK, shuffled,
+                                      size + SLACK, &read, &written) != LIBDEFLATE_SUCCESS ||
+        read != packed->size || written != size)
         return tlu_system_error(error, "a table was damaged on its way between ranks");
     table->data = transpose(shuffled, tlu_type_size(table->type), table->entries, packer->result);
     return true;

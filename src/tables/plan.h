@@ -44,7 +44,8 @@ typedef struct {
 
 typedef struct {
     const char *tensor;
-    TluRange domain; // of all cells
+    const char *cells_of; // the same, unless the cells line up only after a later layout op
+    TluRange domain;      // of all cells
     TluIndexRule rule;
     uint8_t bias; // TluBias
     bool is_assumed;

@@ -42,23 +42,6 @@ TluHash tlu_table_hash(const TluTable *table, TluHasher *hasher) {
     return tlu_hasher_finish(hasher);
 }
 
-// A run goes on for as long as each byte equals the one an entry later, whatever the type.
-uint32_t tlu_table_run_end(const TluTable *table, uint32_t entry, uint32_t limit) {
-    const uint8_t *bytes = table->data;
-    size_t size = tlu_type_size(table->type), at = entry * size, end = limit * size;
-    for (uint64_t here, next; at + sizeof here <= end; at += sizeof here) {
-        memcpy(&here, bytes + at, sizeof here);
-        memcpy(&next, bytes + at + size, sizeof next);
-        if (here != next) {
-            end = at += (size_t)__builtin_ctzll(here ^ next) / 8;
-            break;
-        }
-    }
-    while (at < end && bytes[at] == bytes[at + size])
-        at++;
-    return (uint32_t)(at >> __builtin_ctzll(size));
-}
-
 static void take_run(TluSink *sink, double value, uint64_t count) {
     TluTableMaker *maker = (TluTableMaker *)sink;
     const Run *last = &maker->runs[maker->count - 1];

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <math.h>
+#include <string.h>
 
 #include "src/base/sha256.h"
 #include "src/graph/type.h"
@@ -38,8 +39,26 @@ TluType tlu_table_type(TluRange values);
 size_t tlu_table_bytes(const TluTable *table);
 TluHash tlu_table_hash(const TluTable *table, TluHasher *hasher);
 
+// The first place from `at` to `end` whose byte differs from the one `period` later, or `end`.
+static inline size_t tlu_bytes_repeat(const uint8_t *bytes, size_t at, size_t end, size_t period) {
+    for (uint64_t here, next; at + sizeof here <= end; at += sizeof here) {
+        memcpy(&here, bytes + at, sizeof here);
+        memcpy(&next, bytes + at + period, sizeof next);
+        if (here != next)
+            return at + (size_t)__builtin_ctzll(here ^ next) / 8;
+    }
+    while (at < end && bytes[at] == bytes[at + period])
+        at++;
+    return at;
+}
+
 // The last entry, up to `limit`, of the run of equal values that `entry` is in.
-uint32_t tlu_table_run_end(const TluTable *table, uint32_t entry, uint32_t limit);
+static inline uint32_t tlu_table_run_end(const TluTable *table, uint32_t entry, uint32_t limit) {
+    int log_size = table->type <= TLU_INT8 ? 0 : __builtin_ctzll(tlu_type_size(table->type));
+    return (uint32_t)(tlu_bytes_repeat(table->data, (size_t)entry << log_size,
+                                       (size_t)limit << log_size, (size_t)1 << log_size) >>
+                      log_size);
+}
 
 // Holds the memory for one table after another.
 typedef struct TluTableMaker TluTableMaker;

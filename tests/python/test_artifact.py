@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 import pytest
 from graphs import Graph
-from harness import read_sites, refusal, report, run
+from harness import ROOT, read_sites, refusal, report, run
 
 WEIGHTS = np.int8([[3, 50, -7], [-2, 90, -7], [1, 20, 5]])
 # The first and last channels differ in their domains alone, and so share a table.
@@ -53,8 +53,8 @@ def artifact(original, tmp_path):
 
 def test_h5py_reads_the_header_and_each_table(artifact, model):
     with h5py.File(artifact) as file:
-        assert (file.attrs["format_version"], file.attrs["verdict"]) == (1, "pass")
-        assert file.attrs["model_sha256"] == hashlib.sha256(model.read_bytes()).hexdigest()
+        assert (file.attrs["format_version"], file.attrs["verdict"]) == (1, b"pass")
+        assert file.attrs["model_sha256"].decode() == hashlib.sha256(model.read_bytes()).hexdigest()
         assert file["settings"][0]["keep_bits"] == 8
     sites = read_sites(artifact)
     assert [(name, len(it.cells)) for name, it in sites.items()] == [("dense", 3), ("join", 1)]
@@ -214,7 +214,7 @@ def test_settings_that_do_not_give_the_index_rules_fail(column, artifact):
 
 def test_a_changed_digest_fails(artifact):
     with h5py.File(artifact, "r+") as file:
-        file.attrs["digest"] = "0" * 64
+        file.attrs["digest"] = np.bytes_("0" * 64)
     assert "digest" in report("verify", artifact, status=1)["failures"][0]
 
 
@@ -249,7 +249,7 @@ def test_verify_rejects_another_model_even_under_a_borrowed_hash(artifact, tmp_p
     other = network(tmp_path / "other.onnx", WEIGHTS + np.eye(3, dtype=np.int8))
     assert "another model" in report("verify", artifact, "--model", other, status=1)["failures"][0]
     with h5py.File(artifact, "r+") as file:
-        file.attrs["model_sha256"] = hashlib.sha256(other.read_bytes()).hexdigest()
+        file.attrs["model_sha256"] = np.bytes_(hashlib.sha256(other.read_bytes()).hexdigest())
     (failure,) = report("verify", artifact, "--model", other, status=1)["failures"]
     assert "'dense'" in failure and "domains" in failure
 
@@ -265,7 +265,65 @@ def test_a_newer_format_is_refused(command, artifact):
 def test_a_failed_verdict_is_written_and_marked(model, artifact):
     compiled = report("compile", model, "-o", artifact, *KEEP, "--max-error", 0, status=1)
     with h5py.File(artifact) as file:
-        assert file.attrs["verdict"] == compiled["verdict"] == "fail"
+        assert file.attrs["verdict"].decode() == compiled["verdict"] == "fail"
     assert report("inspect", artifact)["verdict"] == "fail"
     assert report("verify", artifact, status=1)["failures"] == compiled["failures"]
     assert report("verify", artifact, "--max-error", 255)["verdict"] == "pass"
+
+
+def test_a_nan_parameter_is_called_damage(artifact):
+    change(artifact, "params", "", 0, lambda _: np.nan)
+    assert_caught(artifact)
+
+
+def test_a_forged_verdict_is_noticed(model, artifact):
+    report("compile", model, "-o", artifact, "--keep-bits", 8, "--max-error", 0, status=1)
+    change(artifact, "settings", "max_error", 0, lambda _: -1)  # the attribute still says "fail"
+    assert_caught(artifact)
+
+
+def test_a_removed_remark_is_noticed(tmp_path):
+    path = tmp_path / "digits.h5"
+    report("compile", ROOT / "examples/digits/digits.onnx", "-o", path, *KEEP)
+    with h5py.File(path, "r+") as file:
+        file["edges"] = file.pop("edges")[:0]
+    assert_caught(path)
+
+
+@pytest.mark.parametrize(
+    ("dataset", "column", "value"), [("inputs", "proved_width", 3), ("sites", "ops", b"Tanh")]
+)
+def test_a_changed_description_is_noticed(dataset, column, value, artifact):
+    with h5py.File(artifact, "r+") as file:
+        rows = file[dataset][:]
+        rows[column][0] = value
+        file[dataset][:] = rows
+    assert_caught(artifact)
+
+
+def test_a_recorded_wrong_entry_that_is_not_there_is_noticed(artifact):
+    with h5py.File(artifact, "r+") as file:
+        rows = np.zeros(1, file.pop("wrong_entries").dtype)
+        rows["count"] = 1
+        file["wrong_entries"] = rows
+    assert_caught(artifact)
+
+
+def test_a_flipped_bit_never_crashes_verify_or_passes_with_other_contents(artifact):
+    data, before = artifact.read_bytes(), report("inspect", artifact)
+    for bit in np.random.default_rng(0).integers(0, 8 * len(data), 150):
+        damaged = bytearray(data)
+        damaged[bit // 8] ^= 1 << bit % 8
+        artifact.write_bytes(damaged)
+        status = run("verify", artifact).returncode
+        assert status in (1, 2) or (status == 0 and report("inspect", artifact) == before), bit
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "tests/data").glob("format*.h5")))
+def test_an_artifact_of_each_format_version_still_opens_whole(path):
+    # Each was compiled from `network` with KEEP.
+    document = report("verify", path)
+    assert [site["name"] for site in document["sites"]] == ["dense", "join"]
+    for name, site in read_sites(path).items():
+        for cell, table in enumerate(site.tables):
+            assert np.array_equal(table, np.clip(expected_table(name, cell), -128, 127))

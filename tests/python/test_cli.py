@@ -219,7 +219,7 @@ def test_json_gives_the_results(command, commands, model, artifact):
     assert document["model_sha256"] == hashlib.sha256(model.read_bytes()).hexdigest()
     with h5py.File(artifact) as file:
         assert re.fullmatch("[0-9a-f]{64}", document["digest"])
-        assert document["digest"] == file.attrs["digest"]
+        assert document["digest"] == file.attrs["digest"].decode()
     (site,) = document["sites"]
     assert_holds(site, tables=1, inexact=np.count_nonzero(errors), max_error=errors.max())
     assert_holds(site, overflows=0, undefined=0, histogram=np.bincount(errors).tolist())

@@ -189,7 +189,7 @@ def test_a_pipe_is_not_replaced():
 def test_the_model_is_never_overwritten(output):
     os.symlink("model.onnx", "soft.h5")
     os.link("model.onnx", "hard.h5")
-    assert "also the input" in compile_refusal(output=output)
+    assert "also an input" in compile_refusal(output=output)
 
 
 def test_success_replaces_the_artifact_and_leaves_nothing_else(folder):

@@ -6,8 +6,6 @@ import pytest
 from harness import SHARED, report
 from runtime import NOT_ELEMENTWISE, Runtime, check_artifact
 
-pytestmark = pytest.mark.shared
-
 MODELS = sorted((SHARED / "corpus" / "qdq").glob("*.onnx")) if SHARED else []
 
 

@@ -1,0 +1,172 @@
+"""Prints the table in docs/performance.md. Name some measures to run only those."""
+
+import hashlib
+import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import h5py
+import models
+import numpy as np
+import numpy_sweep
+from process import BUILD, ROOT, WORK, Timed, artifact, compile_model, timed
+
+Rows = Iterator[tuple[str, str, str, str]]  # measure, tluforge, baseline, ratio
+
+TWELVE_BITS = ("--keep-bits", 12)
+ENUMERATE = (*TWELVE_BITS, "--method", "enumerate")
+
+
+def model(name: str) -> Path:
+    return models.model(name, WORK)
+
+
+def agree(what: str, ours: Any, theirs: Any) -> None:
+    """A ratio means nothing unless both sides did the same work."""
+    if ours != theirs:
+        sys.exit(f"{what} disagrees with tluforge: {theirs} against {ours}")
+
+
+def counts(run: Timed) -> tuple[int, int, int]:
+    report = run.json()
+    return report["points"], report["inexact"], report["max_error"]
+
+
+def read_layer(name: str) -> numpy_sweep.Layer:
+    with h5py.File(artifact(model(name))) as file:
+        rule = file["inputs"][0]
+        cells = [(int(it["lo"][0]), int(it["hi"][0]), it["scale"][0]) for it in file["cells"][:]]
+    return numpy_sweep.Layer(int(rule["lsbs_removed"]), int(rule["index_bits"]), cells)
+
+
+@cache
+def numpy_rate(name: str, activation: numpy_sweep.Activation) -> float:
+    """Points a second, on a layer of a few channels."""
+    expected = counts(compile_model(model(name), *TWELVE_BITS))
+    layer = read_layer(name)
+    started = time.perf_counter()
+    found = numpy_sweep.sweep(layer, activation)
+    seconds = time.perf_counter() - started
+    agree("NumPy", expected, found)
+    return found[0] / seconds
+
+
+def against_rate(measure: str, run: Timed, rate: float) -> tuple[str, str, str, str]:
+    seconds = counts(run)[0] / rate
+    return measure, f"{run.seconds:.2f} s", f"{seconds:.1f} s", f"{seconds / run.seconds:.3g}×"
+
+
+def resnet() -> Rows:
+    run = compile_model(model("resnet50"), *TWELVE_BITS, repeats=5)
+    rate = numpy_rate("relu_small", numpy_sweep.relu)
+    yield against_rate("`compile` ResNet-50 at 12 bits, against NumPy", run, rate)
+
+
+def relu() -> Rows:
+    run = compile_model(model("relu"), *ENUMERATE, repeats=3)
+    rate = numpy_rate("relu_small", numpy_sweep.relu)
+    yield against_rate("`enumerate` MatMul + Relu, against NumPy", run, rate)
+
+    measure = "`enumerate` MatMul + Relu, against a fused AVX-512 loop"
+    if run.json()["run"]["isa"] != "avx512":
+        yield measure, "", "needs AVX-512", ""
+        return
+    layer = read_layer("relu")
+    numbers = np.array([(layer.shift, models.OUTPUT_SCALE, models.OUTPUT_ZERO), *layer.channels])
+    runs = [timed([BUILD / "fused_loop"], stdin=numbers.tobytes()) for _ in range(3)]
+    agree("The fused loop", counts(run), tuple(map(int, runs[0].stdout.split())))
+    best = min(it.seconds for it in runs)
+    yield measure, f"{run.seconds:.2f} s", f"{best:.2f} s", f"{best / run.seconds:.0%}"
+
+
+def gelu() -> Rows:
+    for name, kind in (("gelu", "MatMul + GELU"), ("gelu_narrow", "the same where erf never saturates")):
+        run = compile_model(model(name), *ENUMERATE, repeats=3)
+        rate = numpy_rate(f"{name}_small", numpy_sweep.gelu)
+        yield against_rate(f"`enumerate` {kind}, against NumPy with SciPy", run, rate)
+
+
+def run_concrete(name: str, shape: tuple[int, ...]) -> Timed:
+    layer = read_layer(name)
+    scales = np.array([scale for _, _, scale in layer.channels])
+    np.savez(
+        WORK / "layer.npz",
+        scales=scales.reshape(-1, *[1] * (len(shape) - 2)),
+        shape=shape,
+        shift=layer.shift,
+        bits=layer.bits,
+        output_scale=models.OUTPUT_SCALE,
+        output_zero=models.OUTPUT_ZERO,
+    )
+    python = WORK / "concrete" / "bin" / "python"
+    return timed([python, ROOT / "bench" / "concrete_tables.py", WORK / "layer.npz"])
+
+
+def tables() -> Rows:
+    for name, shape in (("conv", (1, 256, 14, 14)), ("dense", (1, 256))):
+        run = compile_model(model(name), *TWELVE_BITS, "--rounding", "truncate", repeats=5)
+        peer = run_concrete(name, shape)
+        with h5py.File(artifact(model(name))) as file:
+            ours = [hashlib.sha256(row).hexdigest() for row in file["tables/int8x4096"][:]]
+        agree("Concrete", sorted(ours), sorted(peer.json()["tables"]))
+        yield (
+            f"tables of a {'×'.join(map(str, shape[1:]))} {name} layer, against Concrete",
+            f"{run.seconds:.3f} s",
+            f"{peer.seconds:.1f} s ({peer.json()['seconds']:.2g} s building)",
+            f"{peer.seconds / run.seconds:.0f}×",
+        )
+
+
+def parallel() -> Rows:
+    one = compile_model(model("gelu_large"), *ENUMERATE, repeats=2)
+    for kind in ("ranks", "threads"):
+        two = compile_model(model("gelu_large"), *ENUMERATE, repeats=2, **{kind: 2})
+        figures = f"{two.seconds:.1f} s", f"{one.seconds:.1f} s", f"{one.seconds / two.seconds:.2f}×"
+        yield f"two {kind} on one site, against one", *figures
+
+
+def graph() -> Rows:
+    small, large = (compile_model(model(it), repeats=2) for it in ("chain_100k", "chain_1m"))
+    times = f"{large.seconds:.1f} s", f"{small.seconds:.2f} s", f"{large.seconds / small.seconds:.1f}×"
+    yield "time for a million nodes, against 100,000", *times
+    peaks = (f"{it.peak_bytes / 1e6:.0f} MB" for it in (large, small))
+    yield "memory for the same", next(peaks), next(peaks), f"{large.peak_bytes / small.peak_bytes:.1f}×"
+
+
+def memory() -> Rows:
+    run = compile_model(model("resnet50"), ranks=2)
+    yield "peak memory of any rank, ResNet-50 at 16 bits", f"{run.peak_bytes / 1e6:.0f} MB", "", ""
+
+
+def methods() -> Rows:
+    for name, title in (("resnet50", "ResNet-50"), ("vit", "ViT-B/16")):
+        runs, files = [], []
+        for method in ("prove", "enumerate"):
+            runs.append(compile_model(model(name), *TWELVE_BITS, "--method", method, threads=2))
+            files.append(hashlib.sha256(artifact(model(name)).read_bytes()).hexdigest())
+        agree("The artifact of enumerate", *files)
+        fast, slow = (it.seconds for it in runs)
+        measure = f"`prove` on {title}, against `enumerate` (two threads, same bytes)"
+        yield measure, f"{fast:.2f} s", f"{slow:.1f} s", f"{slow / fast:.0f}×"
+
+
+MEASURES: dict[str, Callable[[], Rows]] = {
+    it.__name__: it for it in (resnet, relu, gelu, tables, parallel, graph, memory, methods)
+}
+
+
+def main() -> None:
+    names = sys.argv[1:] or list(MEASURES)
+    if not set(names) <= set(MEASURES):
+        sys.exit(f"Usage: bench/run [{' | '.join(MEASURES)}]...")
+    print("| measure | tluforge | baseline | ratio |\n|---|---|---|---|", flush=True)
+    for name in names:
+        for row in MEASURES[name]():
+            print("|", " | ".join(row), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,17 @@
+"""The shared cases, whose answers come from a separate implementation."""
+
+import subprocess
+import sys
+
+import pytest
+from harness import BINARY, SHARED
+
+
+@pytest.mark.parametrize(
+    ("method", "groups"),
+    [("prove", ["core", "large"]), ("enumerate", ["core", "large"]), ("reference", ["core"])],
+)
+def test_cases(method, groups):
+    command = [sys.executable, SHARED / "tools" / "check-cases", BINARY, "--method", method]
+    done = subprocess.run(command + [f"--group={it}" for it in groups], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
