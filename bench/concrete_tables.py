@@ -36,7 +36,9 @@ def main() -> None:
     lookup = graph.ordered_outputs()[0]
 
     started = time.perf_counter()
-    tables = construct_deduplicated_tables(lookup, graph.ordered_preds_of(lookup), fhe.Configuration())
+    tables = construct_deduplicated_tables(
+        lookup, graph.ordered_preds_of(lookup), fhe.Configuration()
+    )
     seconds = time.perf_counter() - started
     ascending = (np.roll(table, len(table) // 2).astype(np.int8) for table, _ in tables)
     hashes = [hashlib.sha256(it.tobytes()).hexdigest() for it in ascending]

@@ -12,6 +12,7 @@ import h5py
 import models
 import numpy as np
 import numpy_sweep
+import scaling
 from process import BUILD, ROOT, WORK, Timed, artifact, compile_model, timed
 
 Rows = Iterator[tuple[str, str, str, str]]  # measure, tluforge, baseline, ratio
@@ -47,11 +48,13 @@ def numpy_rate(name: str, activation: numpy_sweep.Activation) -> float:
     """Points a second, on a layer of a few channels."""
     expected = counts(compile_model(model(name), *TWELVE_BITS))
     layer = read_layer(name)
-    started = time.perf_counter()
-    found = numpy_sweep.sweep(layer, activation)
-    seconds = time.perf_counter() - started
-    agree("NumPy", expected, found)
-    return found[0] / seconds
+    rates = []
+    for _ in range(3):
+        started = time.perf_counter()
+        found = numpy_sweep.sweep(layer, activation)
+        rates.append(found[0] / (time.perf_counter() - started))
+        agree("NumPy", expected, found)
+    return max(rates)
 
 
 def against_rate(measure: str, run: Timed, rate: float) -> tuple[str, str, str, str]:
@@ -76,14 +79,20 @@ def relu() -> Rows:
         return
     layer = read_layer("relu")
     numbers = np.array([(layer.shift, models.OUTPUT_SCALE, models.OUTPUT_ZERO), *layer.channels])
-    runs = [timed([BUILD / "fused_loop"], stdin=numbers.tobytes()) for _ in range(3)]
-    agree("The fused loop", counts(run), tuple(map(int, runs[0].stdout.split())))
-    best = min(it.seconds for it in runs)
-    yield measure, f"{run.seconds:.2f} s", f"{best:.2f} s", f"{best / run.seconds:.0%}"
+    ours, theirs = [], []
+    for _ in range(5):  # in turn, so that both meet the same noise
+        loop = timed([BUILD / "fused_loop"], stdin=numbers.tobytes())
+        agree("The fused loop", counts(run), tuple(map(int, loop.stdout.split())))
+        theirs.append(loop.seconds)
+        ours.append(compile_model(model("relu"), *ENUMERATE).seconds)
+    yield measure, f"{min(ours):.2f} s", f"{min(theirs):.2f} s", f"{min(theirs) / min(ours):.0%}"
 
 
 def gelu() -> Rows:
-    for name, kind in (("gelu", "MatMul + GELU"), ("gelu_narrow", "the same where erf never saturates")):
+    for name, kind in (
+        ("gelu", "MatMul + GELU"),
+        ("gelu_narrow", "the same where erf never saturates"),
+    ):
         run = compile_model(model(name), *ENUMERATE, repeats=3)
         rate = numpy_rate(f"{name}_small", numpy_sweep.gelu)
         yield against_rate(f"`enumerate` {kind}, against NumPy with SciPy", run, rate)
@@ -121,19 +130,49 @@ def tables() -> Rows:
 
 
 def parallel() -> Rows:
-    one = compile_model(model("gelu_large"), *ENUMERATE, repeats=2)
-    for kind in ("ranks", "threads"):
-        two = compile_model(model("gelu_large"), *ENUMERATE, repeats=2, **{kind: 2})
-        figures = f"{two.seconds:.1f} s", f"{one.seconds:.1f} s", f"{one.seconds / two.seconds:.2f}×"
-        yield f"two {kind} on one site, against one", *figures
+    ways: list[dict[str, int]] = [{}, {"ranks": 2}, {"threads": 2}]
+    rounds = [
+        [compile_model(model("gelu_large"), *ENUMERATE, **it).seconds for it in ways]
+        for _ in range(3)
+    ]
+    one, *twos = np.min(rounds, axis=0)
+    for kind, two in zip(("ranks", "threads"), twos, strict=True):
+        yield (
+            f"two {kind} on one site, against one",
+            f"{two:.1f} s",
+            f"{one:.1f} s",
+            f"{one / two:.2f}×",
+        )
 
 
 def graph() -> Rows:
-    small, large = (compile_model(model(it), repeats=2) for it in ("chain_100k", "chain_1m"))
-    times = f"{large.seconds:.1f} s", f"{small.seconds:.2f} s", f"{large.seconds / small.seconds:.1f}×"
+    small, large = scaling.chains()[1:]
+    times = (
+        f"{large.seconds:.1f} s",
+        f"{small.seconds:.2f} s",
+        f"{large.seconds / small.seconds:.1f}×",
+    )
     yield "time for a million nodes, against 100,000", *times
-    peaks = (f"{it.peak_bytes / 1e6:.0f} MB" for it in (large, small))
-    yield "memory for the same", next(peaks), next(peaks), f"{large.peak_bytes / small.peak_bytes:.1f}×"
+    peaks = [f"{it.peak_bytes / 1e6:.0f} MB" for it in (large, small)]
+    yield "memory for the same", peaks[0], peaks[1], f"{large.peak_bytes / small.peak_bytes:.1f}×"
+
+
+def coordinator() -> Rows:
+    costs = scaling.coordinator_costs()
+    figures = f"{costs.unit_seconds * 1e6:.0f} µs a unit, {costs.byte_seconds * 1e9:.2f} ns a byte"
+    yield "the coordinator's work", figures, "", ""
+    for method in ("enumerate", "prove"):
+        job = scaling.seven_billion(method)
+        dealt, ideal = job.dealt_seconds(1000), job.core_seconds / 1000
+        measure = f"*projected:* 7 billion weights by `{method}` on 1,000 cores, against no loss"
+        yield measure, f"{dealt:.1f} s", f"{ideal:.2f} s", f"{ideal / dealt:.0%}"
+    yield (
+        "*projected:* reading, planning and writing that, on rank 0",
+        f"{job.serial_seconds:.0f} s",
+        "",
+        "",
+    )
+    scaling.plot(WORK / "scaling.svg")
 
 
 def memory() -> Rows:
@@ -154,7 +193,8 @@ def methods() -> Rows:
 
 
 MEASURES: dict[str, Callable[[], Rows]] = {
-    it.__name__: it for it in (resnet, relu, gelu, tables, parallel, graph, memory, methods)
+    it.__name__: it
+    for it in (resnet, relu, gelu, tables, parallel, graph, memory, methods, coordinator)
 }
 
 

@@ -63,7 +63,9 @@ class Photographs(quantization.CalibrationDataReader):  # type: ignore[misc]
 def quantize(net: Network, output: str, photographs: Photographs, path: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         net.save(output, Path(folder, "float.onnx"))
-        quantization.quantize_static(Path(folder, "float.onnx"), path, photographs, per_channel=True)
+        quantization.quantize_static(
+            Path(folder, "float.onnx"), path, photographs, per_channel=True
+        )
 
 
 def resnet50(path: Path) -> None:

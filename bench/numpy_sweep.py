@@ -34,7 +34,9 @@ def gelu(y: Floats, curve: Floats) -> None:
     y *= 0.5
 
 
-def evaluate(x: NDArray[Any], scale: float, activation: Activation, y: Floats, scratch: Floats) -> None:
+def evaluate(
+    x: NDArray[Any], scale: float, activation: Activation, y: Floats, scratch: Floats
+) -> None:
     np.multiply(x, scale, out=y, casting="same_kind")
     activation(y, scratch)
     y /= OUTPUT_SCALE

@@ -37,7 +37,10 @@ def timed(command: list[Any], cores: int = 1, threads: int = 1, stdin: bytes = b
         wrapper = ["taskset", "-c", allowed, "time", "-f", "%M", "-o", peak.name]
         started = time.perf_counter()
         done = subprocess.run(
-            [*wrapper, *map(str, command)], input=stdin, capture_output=True, env=os.environ | settings
+            [*wrapper, *map(str, command)],
+            input=stdin,
+            capture_output=True,
+            env=os.environ | settings,
         )
         seconds = time.perf_counter() - started
         if done.returncode:

@@ -6,7 +6,7 @@
 #include "io/file.h"
 #include "io/hdf5/artifact.h"
 #include "io/onnx/model.h"
-#include "mpi/jobs.h"
+#include "mpi/job.h"
 #include "verify/verdict.h"
 
 void tlu_print_json(json_t *document) {
@@ -41,17 +41,11 @@ static TluPlan *read_model(const TluOptions *options, GError **error) {
     return plan;
 }
 
-static json_t *describe_traffic(const GArray *traffic) {
-    json_t *phases = json_object();
-    for (guint i = 0; i < traffic->len; i++) {
-        const TluTraffic *it = &g_array_index(traffic, TluTraffic, i);
-        json_object_set_new(phases, it->phase,
-                            json_pack("{sI sI sf sf}", "units", (json_int_t)it->units, //
-                                      "bytes", (json_int_t)it->bytes,                  //
-                                      "seconds", it->seconds,                          //
-                                      "coordinator_seconds", it->busy_seconds));
-    }
-    return phases;
+static json_t *describe_traffic(TluTraffic traffic) {
+    return json_pack("{sI sI sf sf}", "units", (json_int_t)traffic.units, //
+                     "bytes", (json_int_t)traffic.bytes,                  //
+                     "seconds", traffic.seconds,                          //
+                     "coordinator_seconds", traffic.busy_seconds);
 }
 
 // What belongs to this run, and so not in the artifact.
@@ -65,7 +59,7 @@ static json_t *describe_run(const TluRun *run, const TluResults *results) {
                                "ranks", census.ranks, "threads", census.threads,        //
                                "isa", census.kernel->name,                              //
                                "seconds", tlu_now() - run->started,                     //
-                               "phases", describe_traffic(census.traffic),              //
+                               "dealing", describe_traffic(census.traffic),             //
                                "version", TLU_VERSION);
     tlu_tally_clear(&total);
     return object;
@@ -125,16 +119,13 @@ static void warn_if_long(const TluRun *run, const TluPlan *plan, const TluRecipe
                   method == TLU_PROVE ? "" : "--method prove, ");
 }
 
-// Builds the tables first if there is a spool for them.
-static TluResults *do_work(const TluRun *run, TluPlan *plan, TluSpool *spool, TluShelf *shelf,
-                           GError **error) {
+static TluResults *do_work(const TluRun *run, TluJob job, GError **error) {
+    g_auto(TluRecipes) recipes = tlu_recipes_find(job.plan);
+    warn_if_long(run, job.plan, &recipes);
     g_auto(TluMeter) meter = tlu_meter();
-    TluProgress *progress = run->options->is_quiet ? NULL : &meter.progress;
-    g_auto(TluRecipes) recipes = tlu_recipes_find(plan);
-    warn_if_long(run, plan, &recipes);
-    if (spool && !tlu_build(run->ranks, plan, &recipes, spool, progress, error))
-        return NULL;
-    return tlu_check(run->ranks, plan, &recipes, shelf, run->options->method, progress, error);
+    job.recipes = &recipes;
+    job.method = run->options->method;
+    return tlu_job_run(&job, run->ranks, run->options->is_quiet ? NULL : &meter.progress, error);
 }
 
 bool tlu_command_compile(TluRun *run, GError **error) {
@@ -148,7 +139,7 @@ bool tlu_command_compile(TluRun *run, GError **error) {
     g_autoptr(TluSpool) spool = tlu_spool_new(options->output, error);
     g_autoptr(TluPlan) plan = spool ? read_model(options, error) : NULL;
     g_autoptr(TluResults) results =
-        plan ? do_work(run, plan, spool, tlu_spool_shelf(spool), error) : NULL;
+        plan ? do_work(run, (TluJob){plan, .spool = spool}, error) : NULL;
     if (!results ||
         !tlu_artifact_write(options->output, plan, results, tlu_spool_shelf(spool), error))
         return false;
@@ -179,7 +170,8 @@ bool tlu_command_verify(TluRun *run, GError **error) {
         options->model ? tlu_onnx_plan(options->model, &plan->settings, error) : NULL;
     if (options->model && !derived)
         return false;
-    g_autoptr(TluResults) results = do_work(run, plan, NULL, tlu_artifact_shelf(artifact), error);
+    g_autoptr(TluResults) results =
+        do_work(run, (TluJob){plan, .shelf = tlu_artifact_shelf(artifact)}, error);
     if (!results)
         return tlu_error_status(*error) == TLU_BAD_INPUT &&
                tlu_artifact_blame(options->input, error);

@@ -7,8 +7,8 @@
 typedef struct {
     TluProgress progress;
     bool is_terminal, is_drawn, is_finished;
-    const char *phase;
-    double started, next_update; // in the monotonic clock's seconds
+    double started;
+    double shown; // how long after the start it last showed anything
 } TluMeter;
 
 TluMeter tlu_meter(void);

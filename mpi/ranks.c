@@ -32,7 +32,7 @@ struct TluRanks {
     TluCrew *crew;
     GQueue room; // a rank for each unit that it can yet be given
     guint64 nap;
-    GArray *traffic;
+    TluTraffic traffic;
 };
 
 // Starting MPI costs a third of a second, which is more than many a whole run.
@@ -69,7 +69,6 @@ static void make_room(TluRanks *ranks) {
 TluRanks *tlu_ranks_start(void) {
     TluRanks *ranks = g_new0(TluRanks, 1);
     ranks->count = 1;
-    ranks->traffic = g_array_new(false, false, sizeof(TluTraffic));
     if (has_launcher()) {
         int provided;
         MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
@@ -169,13 +168,13 @@ static void take_reply(TluDealer *dealer, const GByteArray *reply, GError **erro
 
 bool tlu_ranks_deal(TluRanks *ranks, TluDealer *dealer, TluProgress *progress, GError **error) {
     GError *failure = NULL;
-    TluTraffic traffic = {dealer->phase, .seconds = -tlu_now()};
+    TluTraffic traffic = {.seconds = -tlu_now()};
     for (uint64_t replies = 0;;) {
         double started = tlu_time_used();
         uint64_t bytes = traffic.bytes;
         give_out(ranks, dealer, &traffic, &failure);
         if (progress && !failure)
-            progress->report(progress, dealer->phase, dealer->unit, dealer->done, dealer->total);
+            progress->report(progress, dealer->activity, dealer->done, dealer->total);
         if (replies == traffic.units && !backlog(ranks))
             break;
         int from, tag;
@@ -190,7 +189,7 @@ bool tlu_ranks_deal(TluRanks *ranks, TluDealer *dealer, TluProgress *progress, G
         traffic.busy_seconds += traffic.bytes > bytes ? tlu_time_used() - started : 0;
     }
     traffic.seconds += tlu_now();
-    g_array_append_val(ranks->traffic, traffic);
+    ranks->traffic = traffic;
     if (failure)
         g_propagate_error(error, failure);
     return !failure;
@@ -208,7 +207,6 @@ void tlu_ranks_stop(TluRanks *ranks, int status) {
         MPI_Finalize();
     }
     g_queue_clear(&ranks->room);
-    g_array_unref(ranks->traffic);
     g_free(ranks->greetings);
     g_free(ranks);
 }

@@ -23,16 +23,15 @@ void tlu_ranks_stop(TluRanks *ranks, int status);
 // Fails if any rank could not start.
 bool tlu_ranks_check(const TluRanks *ranks, GError **error);
 
-// What a phase cost the leader, which is what limits the number of ranks.
+// What dealing has cost the leader, which is what limits the number of ranks.
 typedef struct {
-    const char *phase;
     uint64_t units, bytes; // the bytes of units and of replies
     double seconds;        // from start to end
     double busy_seconds;   // spent making units and taking replies
 } TluTraffic;
 
 typedef struct {
-    const GArray *traffic;   // TluTraffic, for each phase so far
+    TluTraffic traffic;
     int ranks, threads;      // the threads of all ranks together
     const TluKernel *kernel; // the leader's
 } TluCensus;
@@ -41,9 +40,8 @@ TluCensus tlu_ranks_census(const TluRanks *ranks);
 
 typedef struct TluProgress TluProgress;
 struct TluProgress {
-    // Called often, with `done` rising to `total` in each phase.
-    void (*report)(TluProgress *progress, const char *phase, const char *unit, uint64_t done,
-                   uint64_t total);
+    // Called often, with the points `done` rising to `total`.
+    void (*report)(TluProgress *progress, const char *activity, uint64_t done, uint64_t total);
 };
 
 typedef struct TluDealer TluDealer;
@@ -51,7 +49,7 @@ struct TluDealer {
     // Sets `*unit` to the next, or leaves it NULL if there is none until a reply has been taken.
     bool (*next)(TluDealer *dealer, GByteArray **unit, GError **error);
     bool (*take)(TluDealer *dealer, uint32_t ticket, TluReader *reply, GError **error);
-    const char *phase, *unit;
+    const char *activity;
     uint64_t done, total;
 };
 

@@ -4,9 +4,13 @@ typedef struct {
     const TluUnitHead *head;
     TluSite site; // just its name and its program
     TluReader items;
-    const TluKernel *kernel;
-    TluPacker *packer;
+    TluChecker *checker;
+    TluPacker *packer, *unpacker;
     TluHasher *hasher;
+    TluTable table; // the one in hand
+    TluChecked checked;
+    GArray *left; // slices
+    GByteArray *audits;
 } Work;
 
 GByteArray *tlu_unit_new(TluUnitHead head, const TluSite *site) {
@@ -30,107 +34,94 @@ TluPacked tlu_unit_get_table(TluReader *reader) {
     return packed;
 }
 
-static bool build(Work *work, GByteArray *reply, GError **error) {
-    const TluIndexing *indexing = &work->head->indexing;
-    g_autoptr(TluTableMaker) maker = tlu_table_maker_new();
-    g_autoptr(TluSweeper) sweeper =
-        tlu_enumerator_new(work->kernel, &work->site.program, tlu_indexing_reach(indexing));
-    while (tlu_wire_has_more(&work->items)) {
-        uint32_t cell = *tlu_wire_get(&work->items, uint32_t, 1);
-        TluTable table;
-        sweeper->bind(sweeper, tlu_wire_get(&work->items, double, work->site.program.params));
-        if (!tlu_table_make(maker, sweeper, indexing, &table, error))
-            return tlu_site_blame(&work->site, cell, error);
-        TluStored stored = {tlu_table_hash(&table, work->hasher), table.type, table.entries, 0};
-        TluPacked packed = tlu_pack(work->packer, &table);
-        tlu_wire_put(reply, &stored, sizeof stored);
-        tlu_unit_put_table(reply, &packed);
+// A table that is to be stored is checked as it comes back out of its compressed bytes.
+static bool take_table(Work *work, const TluItem *item, TluPacked *packed, GError **error) {
+    if (item->origin == TLU_TABLE_BROUGHT) {
+        *packed = tlu_unit_get_table(&work->items);
+        return tlu_unpack(work->unpacker, packed, &work->table, error);
     }
-    return true;
+    if (item->origin == TLU_TABLE_AS_BEFORE)
+        return true;
+    if (!tlu_checker_build(work->checker, &work->table, error))
+        return false;
+    if (item->audits)
+        *packed = tlu_pack(work->packer, &work->table);
+    return !item->audits || tlu_unpack(work->unpacker, packed, &work->table, error);
 }
 
-static bool audit(const Work *work, TluChecker *checker, TluAudit found, GByteArray *audits,
-                  GError **error) {
+static bool audit(Work *work, const TluItem *item, const TluPacked *packed, GError **error) {
     g_autoptr(GArray) wrong = g_array_new(false, false, sizeof(TluWrongEntry));
-    if (!tlu_checker_audit(checker, work->head->samples, wrong, error))
-        return tlu_site_blame(&work->site, found.cell, error);
-    found.wrong_entries = wrong->len;
-    tlu_wire_put(audits, &found, sizeof found);
-    tlu_wire_put(audits, wrong->data, wrong->len * sizeof(TluWrongEntry));
+    if (!tlu_checker_audit(work->checker, &work->table, work->head->samples, wrong, error))
+        return false;
+    TluAudit found = {item->slice.cell, wrong->len, tlu_table_hash(&work->table, work->hasher)};
+    tlu_wire_put(work->audits, &found, sizeof found);
+    tlu_wire_put(work->audits, wrong->data, wrong->len * sizeof(TluWrongEntry));
+    if (item->origin == TLU_TABLE_TO_BUILD)
+        tlu_unit_put_table(work->audits, packed);
     return true;
 }
 
-typedef struct {
-    TluChecked checked;
-    GArray *left; // slices
-    GByteArray *audits;
-} Findings;
-
-static void judge(TluChecker *checker, TluSlice slice, Findings *findings) {
-    uint64_t before = findings->checked.tally.points;
-    if (tlu_checker_is_spent(checker) ||
-        !tlu_checker_judge(checker, &slice, &findings->checked.tally))
-        findings->checked.slices_left = g_array_append_val(findings->left, slice)->len;
-    findings->checked.swept += (findings->checked.tally.points - before) / slice.weight;
+static void judge(Work *work, TluSlice slice) {
+    TluChecked *checked = &work->checked;
+    uint64_t before = checked->tally.points;
+    if (tlu_checker_is_spent(work->checker) ||
+        !tlu_checker_judge(work->checker, &work->table, &slice, &checked->tally))
+        checked->slices_left = g_array_append_val(work->left, slice)->len;
+    checked->swept += (checked->tally.points - before) / slice.weight;
 }
 
-static bool check_items(Work *work, Findings *findings, GError **error) {
-    g_autoptr(TluChecker) checker = tlu_checker_new(work->head->method, work->kernel,
-                                                    &work->site.program, &work->head->indexing);
-    TluTable table = {0};
-    TluHash hash = {0};
-    tlu_checker_allow(checker, work->head->allowance);
+static bool do_items(Work *work, GError **error) {
+    tlu_checker_allow(work->checker, work->head->allowance);
     while (tlu_wire_has_more(&work->items)) {
-        const TluCheckItem *item = tlu_wire_get(&work->items, TluCheckItem, 1);
-        const double *params = tlu_wire_get(&work->items, double, work->site.program.params);
-        if (item->brings_table) {
-            TluPacked packed = tlu_unit_get_table(&work->items);
-            if (!tlu_unpack(work->packer, &packed, &table, error))
-                return false;
-            if (!packed.is_compressed)
-                hash = tlu_table_hash(&table, work->hasher);
-        }
-        tlu_checker_bind(checker, params, &table);
-        TluAudit found = {item->table, item->slice.cell, 0, hash};
-        if (item->audits && !audit(work, checker, found, findings->audits, error))
-            return false;
-        judge(checker, item->slice, findings);
+        const TluItem *item = tlu_wire_get(&work->items, TluItem, 1);
+        TluPacked packed;
+        tlu_checker_bind(work->checker,
+                         tlu_wire_get(&work->items, double, work->site.program.params));
+        if (!take_table(work, item, &packed, error) ||
+            (item->audits && !audit(work, item, &packed, error)))
+            return tlu_site_blame(&work->site, item->slice.cell, error);
+        judge(work, item->slice);
     }
     return true;
 }
 
-static bool check(Work *work, GByteArray *reply, GError **error) {
-    g_autoptr(GArray) left = g_array_new(false, false, sizeof(TluSlice));
-    g_autoptr(GByteArray) audits = g_byte_array_new();
-    Findings findings = {.left = left, .audits = audits};
-    TluTally *tally = &findings.checked.tally;
-    bool is_done = check_items(work, &findings, error);
-    tlu_wire_put(reply, &findings.checked, sizeof findings.checked);
-    tlu_wire_put(reply, tally->histogram, tally->bins * sizeof(uint64_t));
-    tlu_wire_put(reply, left->data, left->len * sizeof(TluSlice));
-    tlu_wire_put(reply, audits->data, audits->len);
-    tlu_tally_clear(tally);
-    return is_done;
+static GByteArray *make_reply(const Work *work, const GError *error) {
+    GByteArray *reply = g_byte_array_new();
+    TluReplyHead head = {error ? tlu_error_status(error) : TLU_PASS, work->head->ticket};
+    tlu_wire_put(reply, &head, sizeof head);
+    if (error) {
+        tlu_wire_put_text(reply, error->message);
+        return reply;
+    }
+    tlu_wire_put(reply, &work->checked, sizeof work->checked);
+    tlu_wire_put(reply, work->checked.tally.histogram, work->checked.tally.bins * sizeof(uint64_t));
+    tlu_wire_put(reply, work->left->data, work->left->len * sizeof(TluSlice));
+    tlu_wire_put(reply, work->audits->data, work->audits->len);
+    return reply;
 }
 
 GByteArray *tlu_unit_run(const GByteArray *unit, const TluKernel *kernel) {
-    g_autoptr(TluPacker) packer = tlu_packer_new();
+    g_autoptr(TluPacker) packer = tlu_packer_new(), unpacker = tlu_packer_new();
     g_autoptr(TluHasher) hasher = tlu_hasher_new();
-    Work work = {
-        .items = tlu_wire_open(unit), .kernel = kernel, .packer = packer, .hasher = hasher};
+    g_autoptr(GArray) left = g_array_new(false, false, sizeof(TluSlice));
+    g_autoptr(GByteArray) audits = g_byte_array_new();
+    Work work = {.items = tlu_wire_open(unit),
+                 .packer = packer,
+                 .unpacker = unpacker,
+                 .hasher = hasher,
+                 .left = left,
+                 .audits = audits};
     work.head = tlu_wire_get(&work.items, TluUnitHead, 1);
     work.site.name = tlu_wire_get_text(&work.items);
     work.site.program = work.head->program;
     work.site.program.code = tlu_wire_get(&work.items, TluInstruction, work.site.program.length);
+    g_autoptr(TluChecker) checker = work.checker =
+        tlu_checker_new(work.head->method, kernel, &work.site.program, &work.head->indexing);
 
-    GByteArray *reply = g_byte_array_new();
     g_autoptr(GError) error = NULL;
-    tlu_wire_put(reply, &(TluReplyHead){TLU_PASS, work.head->ticket}, sizeof(TluReplyHead));
-    if (!(work.head->kind == TLU_UNIT_BUILD ? build : check)(&work, reply, &error)) {
-        g_byte_array_set_size(reply, 0);
-        tlu_wire_put(reply, &(TluReplyHead){tlu_error_status(error), 0}, sizeof(TluReplyHead));
-        tlu_wire_put_text(reply, error->message);
-    }
+    do_items(&work, &error);
+    GByteArray *reply = make_reply(&work, error);
+    tlu_tally_clear(&work.checked.tally);
     return reply;
 }
 

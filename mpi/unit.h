@@ -1,12 +1,11 @@
 // Work units, and what a worker replies. A unit is all that a worker knows: it never sees a model.
 //
-//     unit:   TluUnitHead, the site's name, its code, then items
-//     build:  item   a cell's number, its parameters
-//             reply  TluReplyHead, then for each item: TluStored, TluPacked, its bytes
-//     check:  item   TluCheckItem, its parameters, and if it brings a table: TluPacked, its bytes
-//             reply  TluReplyHead, TluChecked, its bins, the slices left, then for each audit:
-//                    TluAudit, its entries
-//     failed: reply  TluReplyHead, the message
+//     unit    TluUnitHead, the site's name, its code, then items
+//     item    TluItem, the cell's parameters, and a table if it brings one
+//     reply   TluReplyHead, then either an error's message or
+//             TluChecked, the bins of its tally, the slices left, then audits
+//     audit   TluAudit, its wrong entries, and the table if the worker built it
+//     table   TluPacked, its bytes
 #pragma once
 
 #include "mpi/wire.h"
@@ -14,10 +13,7 @@
 #include "src/tables/plan.h"
 #include "verify/checker.h"
 
-typedef enum { TLU_UNIT_BUILD, TLU_UNIT_CHECK } TluUnitKind;
-
 typedef struct {
-    TluUnitKind kind;
     uint32_t ticket; // comes back in the reply
     TluMethod method;
     uint32_t samples;   // of each audited table, for the reference evaluator
@@ -26,12 +22,13 @@ typedef struct {
     TluProgram program;
 } TluUnitHead;
 
+typedef enum { TLU_TABLE_AS_BEFORE, TLU_TABLE_BROUGHT, TLU_TABLE_TO_BUILD } TluTableOrigin;
+
 typedef struct {
     TluSlice slice;
-    uint32_t table;
-    bool brings_table; // else it has that of the item before
+    TluTableOrigin origin;
     bool audits;
-} TluCheckItem;
+} TluItem;
 
 typedef struct {
     TluStatus status;
@@ -45,9 +42,9 @@ typedef struct {
 } TluChecked;
 
 typedef struct {
-    uint32_t table, cell;
+    uint32_t cell;
     uint32_t wrong_entries;
-    TluHash hash; // of a table that came uncompressed, and so from outside
+    TluHash hash; // of its table
 } TluAudit;
 
 // A unit with no items yet. The head's indexing and program are the site's.

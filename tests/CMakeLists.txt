@@ -4,7 +4,7 @@ include(GoogleTest)
 
 file(GLOB sources CONFIGURE_DEPENDS unit/*.c)
 add_executable(unit_tests shim/shim.cpp ${sources})
-target_link_libraries(unit_tests PRIVATE tluforge_verify GTest::gtest)
+target_link_libraries(unit_tests PRIVATE tluforge_verify PkgConfig::DEFLATE GTest::gtest)
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)
 
 # Each file under python/, shared/ and heavy/ is one test, labelled with its folder. They run the

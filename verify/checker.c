@@ -12,7 +12,7 @@ struct TluChecker {
     TluSweeper *enumerator, *reference, *prover; // the last only for its own method
     TluSweeper *of_entries, *of_points;          // each is one of the above
     TluTableMaker *maker;
-    const TluTable *table;
+    TluTable built; // by the kernel, for the parameters now bound; else it has no entries
 };
 
 TluChecker *tlu_checker_new(TluMethod method, const TluKernel *kernel, const TluProgram *program,
@@ -41,12 +41,19 @@ void tlu_checker_free(TluChecker *checker) {
     g_free(checker);
 }
 
-void tlu_checker_bind(TluChecker *checker, const double *params, const TluTable *table) {
+void tlu_checker_bind(TluChecker *checker, const double *params) {
     checker->enumerator->bind(checker->enumerator, params);
     checker->reference->bind(checker->reference, params);
     if (checker->prover)
         checker->prover->bind(checker->prover, params);
-    checker->table = table;
+    checker->built.entries = 0;
+}
+
+bool tlu_checker_build(TluChecker *checker, TluTable *table, GError **error) {
+    bool is_built = tlu_table_make(checker->maker, checker->enumerator, &checker->indexing,
+                                   &checker->built, error);
+    *table = checker->built;
+    return is_built;
 }
 
 static void compare_entry(const TluTable *table, uint32_t entry, int64_t expected, GArray *wrong) {
@@ -75,38 +82,39 @@ static double value_at_entry(TluSweeper *sweeper, const TluIndexing *indexing, u
     return catcher.value;
 }
 
-static void sample_entry(const TluChecker *checker, uint32_t entry, GArray *wrong) {
+static void sample_entry(const TluChecker *checker, const TluTable *table, uint32_t entry,
+                         GArray *wrong) {
     double value = value_at_entry(checker->reference, &checker->indexing, entry);
     if (tlu_is_defined(value))
-        compare_entry(checker->table, entry, (int64_t)value, wrong);
+        compare_entry(table, entry, (int64_t)value, wrong);
     else if (tlu_is_defined(value_at_entry(checker->enumerator, &checker->indexing, entry)))
-        g_array_append_vals(wrong, &(TluWrongEntry){entry, 0, tlu_table_at(checker->table, entry)},
-                            1);
+        g_array_append_vals(wrong, &(TluWrongEntry){entry, 0, tlu_table_at(table, entry)}, 1);
 }
 
 // A faulty kernel shows first where the table steps, so the sample is the entries either side of
 // the first step after each of some places. Those are spread evenly over the part that is not flat.
-static void sample_table(const TluChecker *checker, uint32_t samples, GArray *wrong) {
-    const TluTable *table = checker->table;
+static void sample_table(const TluChecker *checker, const TluTable *table, uint32_t samples,
+                         GArray *wrong) {
     uint32_t last = table->entries - 1, first = tlu_table_run_end(table, 0, last),
              pairs = samples / 2;
     for (uint32_t k = 0; k < pairs; k++) {
         uint32_t place = first + (uint32_t)((uint64_t)(last - first) * k / pairs);
         uint32_t entry = tlu_table_run_end(table, place, last);
-        sample_entry(checker, entry < last ? entry : place, wrong);
-        sample_entry(checker, MIN(entry + 1, last), wrong);
+        sample_entry(checker, table, entry < last ? entry : place, wrong);
+        sample_entry(checker, table, MIN(entry + 1, last), wrong);
     }
 }
 
-bool tlu_checker_audit(TluChecker *checker, uint32_t samples, GArray *wrong, GError **error) {
-    const TluTable *table = checker->table;
-    TluTable fresh;
-    if (!tlu_table_make(checker->maker, checker->of_entries, &checker->indexing, &fresh, NULL))
+bool tlu_checker_audit(TluChecker *checker, const TluTable *table, uint32_t samples, GArray *wrong,
+                       GError **error) {
+    TluTable fresh = checker->built;
+    if ((!fresh.entries || checker->of_entries != checker->enumerator) &&
+        !tlu_table_make(checker->maker, checker->of_entries, &checker->indexing, &fresh, NULL))
         return tlu_bad_input(error, "it has a table, but its function is undefined at every entry");
     if (fresh.type != table->type || memcmp(fresh.data, table->data, tlu_table_bytes(table)) != 0)
         for (uint32_t entry = 0; entry < table->entries; entry++)
             compare_entry(table, entry, tlu_table_at(&fresh, entry), wrong);
-    sample_table(checker, samples, wrong);
+    sample_table(checker, table, samples, wrong);
     return true;
 }
 
@@ -119,6 +127,7 @@ bool tlu_checker_is_spent(const TluChecker *checker) {
     return checker->of_points->effort > checker->of_points->allowance;
 }
 
-bool tlu_checker_judge(TluChecker *checker, TluSlice *slice, TluTally *tally) {
-    return tlu_judge(checker->of_points, &checker->indexing, checker->table, slice, tally);
+bool tlu_checker_judge(TluChecker *checker, const TluTable *table, TluSlice *slice,
+                       TluTally *tally) {
+    return tlu_judge(checker->of_points, &checker->indexing, table, slice, tally);
 }

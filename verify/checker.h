@@ -21,12 +21,16 @@ TluChecker *tlu_checker_new(TluMethod method, const TluKernel *kernel, const Tlu
 void tlu_checker_free(TluChecker *checker);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluChecker, tlu_checker_free)
 
-// Takes a cell's parameters and table, which must stay in place until the next call.
-void tlu_checker_bind(TluChecker *checker, const double *params, const TluTable *table);
+// Takes a cell's parameters, which must stay in place until the next call.
+void tlu_checker_bind(TluChecker *checker, const double *params);
 
-// Computes the table afresh, puts `samples` of its entries through the reference evaluator as well,
-// and appends each entry that differs to `wrong`, perhaps twice.
-bool tlu_checker_audit(TluChecker *checker, uint32_t samples, GArray *wrong, GError **error);
+// The cell's table, from the kernel. It is valid until the next call of this or of the audit.
+bool tlu_checker_build(TluChecker *checker, TluTable *table, GError **error);
+
+// Compares `table` with the cell's own, puts `samples` of its entries through the reference
+// evaluator as well, and appends each entry that differs to `wrong`, perhaps twice.
+bool tlu_checker_audit(TluChecker *checker, const TluTable *table, uint32_t samples, GArray *wrong,
+                       GError **error);
 
 // Lets `prove` go on for about as long as `points` would take to enumerate. At first there is no
 // limit.
@@ -34,4 +38,5 @@ void tlu_checker_allow(TluChecker *checker, uint64_t points);
 bool tlu_checker_is_spent(const TluChecker *checker);
 
 // Returns false if it stopped early, and then leaves the slice what is still to do.
-bool tlu_checker_judge(TluChecker *checker, TluSlice *slice, TluTally *tally);
+bool tlu_checker_judge(TluChecker *checker, const TluTable *table, TluSlice *slice,
+                       TluTally *tally);

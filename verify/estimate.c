@@ -44,14 +44,13 @@ double tlu_estimate_ceiling(const TluPlan *plan, TluMethod method) {
 typedef struct {
     TluMethod method;
     const TluKernel *kernel;
-    TluTableMaker *maker;
     TluPacker *packer, *unpacker;
     TluHasher *hasher;
 } Tools;
 
 // The cost of the slice, as if each stratum went on as it starts.
-static TluEstimate time_points(TluChecker *checker, TluSlice rest, uint64_t trial,
-                               TluMethod method) {
+static TluEstimate time_points(TluChecker *checker, const TluTable *table, TluSlice rest,
+                               uint64_t trial, TluMethod method) {
     TluEstimate total = {0};
     uint64_t stratum_points = tlu_slice_points(&rest) / STRATA + 1;
     for (bool has_more = true; has_more;) {
@@ -63,7 +62,7 @@ static TluEstimate time_points(TluChecker *checker, TluSlice rest, uint64_t tria
             stratum.hi[1] = MIN(stratum.hi[1], stratum.lo[1] + (int64_t)trial);
         tlu_slice_split(&stratum, method == TLU_PROVE ? UINT64_MAX : trial, &front);
         tlu_checker_allow(checker, trial);
-        tlu_checker_judge(checker, &front, &tally);
+        tlu_checker_judge(checker, table, &front, &tally);
         total.seconds += (tlu_time_used() - started) * points / (double)tally.points;
         total.evaluations += (double)tally.evaluated * points / (double)tally.points;
         tlu_tally_clear(&tally);
@@ -84,33 +83,37 @@ static uint32_t typical_cell(const TluSite *site) {
     return typical;
 }
 
+static double time_table(const Tools *tools, TluChecker *checker, const TluSite *site,
+                         TluTable *table) {
+    g_autoptr(GArray) wrong = g_array_new(false, false, sizeof(TluWrongEntry));
+    double started = tlu_time_used();
+    if (!tlu_checker_build(checker, table, NULL))
+        return NAN;
+    TluPacked packed = tlu_pack(tools->packer, table);
+    tlu_unpack(tools->unpacker, &packed, table, NULL);
+    tlu_table_hash(table, tools->hasher);
+    if (tools->method != TLU_REFERENCE) // whose entries count as points
+        tlu_checker_audit(checker, table, tlu_samples_a_table(site), wrong, NULL);
+    return tlu_time_used() - started;
+}
+
 // The cost of a typical cell's table, and of one of its points.
 static TluEstimate time_cell(const Tools *tools, const TluSite *site, double *table_seconds) {
     TluIndexing indexing = tlu_site_indexing(site);
     uint32_t number = typical_cell(site);
     const TluCell *cell = &site->cells[number];
-    g_autoptr(TluSweeper) sweeper =
-        tlu_enumerator_new(tools->kernel, &site->program, tlu_indexing_reach(&indexing));
     g_autoptr(TluChecker) checker =
         tlu_checker_new(tools->method, tools->kernel, &site->program, &indexing);
-    g_autoptr(GArray) wrong = g_array_new(false, false, sizeof(TluWrongEntry));
     TluTable table;
-    double started = tlu_time_used();
-    sweeper->bind(sweeper, tlu_site_params(site, number));
-    if (!tlu_table_make(tools->maker, sweeper, &indexing, &table, NULL))
+    tlu_checker_bind(checker, tlu_site_params(site, number));
+    if (isnan(time_table(tools, checker, site, &table)))
         return (TluEstimate){0};
-    tlu_table_hash(&table, tools->hasher);
-    TluPacked packed = tlu_pack(tools->packer, &table);
-    tlu_unpack(tools->unpacker, &packed, &table, NULL);
-    tlu_checker_bind(checker, tlu_site_params(site, number), &table);
-    if (tools->method != TLU_REFERENCE) // whose entries count as points
-        tlu_checker_audit(checker, tlu_samples_a_table(site), wrong, NULL);
-    *table_seconds = tlu_time_used() - started;
+    *table_seconds = time_table(tools, checker, site, &table); // now that memory is warm
 
     TluSlice slice = {
         number, 1, {cell->lo[0], cell->lo[1]}, {cell->hi[0], cell->hi[1]}, cell->output};
     uint64_t trial = tlu_points_a_moment(site, tools->method) / TRIALS_A_MOMENT + 1;
-    TluEstimate all = time_points(checker, slice, trial, tools->method);
+    TluEstimate all = time_points(checker, &table, slice, trial, tools->method);
     double points = (double)tlu_slice_points(&slice);
     return (TluEstimate){0, all.evaluations / points, all.seconds / points};
 }
@@ -130,10 +133,9 @@ static TluEstimate time_site(const Tools *tools, const TluSite *site, const uint
 
 TluEstimate tlu_estimate(const TluPlan *plan, const TluRecipes *recipes, TluMethod method,
                          const TluKernel *kernel) {
-    g_autoptr(TluTableMaker) maker = tlu_table_maker_new();
     g_autoptr(TluPacker) packer = tlu_packer_new(), unpacker = tlu_packer_new();
     g_autoptr(TluHasher) hasher = tlu_hasher_new();
-    Tools tools = {method, kernel, maker, packer, unpacker, hasher};
+    Tools tools = {method, kernel, packer, unpacker, hasher};
     TluEstimate total = {0};
     guint stride = (plan->sites->len / MAX_SMALL_SITES) | 1, small = 0, recipe = 0;
     for (guint i = 0; i < plan->sites->len; i++) {

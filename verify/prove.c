@@ -53,27 +53,24 @@ static bool enumerate(Prover *self, Part part) {
     return true;
 }
 
-// Moves each probe by `up` if the function has not yet reached its level there, and else by `down`.
-static void move_probes(double *restrict probes, const double *restrict values, int levels,
-                        double first, double direction, double up, double down) {
-    for (int k = 0; k < levels; k++)
-        probes[k] += (values[k] - first) * direction <= k ? up : down;
-}
-
 // The function goes monotonically from `first` through `levels` more integers. Leaves in probes[k]
 // the last input at which it is at most k from `first`. Each search keeps `width` points, of which
 // it is known that the first is such an input and that the one after the last is not.
 static void find_steps(Prover *self, Part part, double first, double direction, int levels,
                        double *probes) {
-    _Alignas(64) double values[TLU_BLOCK];
+    _Alignas(64) double values[TLU_BLOCK], limits[TLU_BLOCK];
     uint64_t width = size_of(part) - 1;
-    for (int k = 0; k < TLU_BLOCK; k++)
-        probes[k] = (double)input_at(self, part.first + width / 2);
+    double middle = (double)input_at(self, part.first + width / 2);
+    for (int k = 0; k < TLU_BLOCK; k++) {
+        probes[k] = middle;
+        limits[k] = first * direction + k;
+    }
     while (width > 1) {
         uint64_t half = width / 2, next_half = (width - half) / 2;
+        double up = (double)next_half, down = up - (double)half;
         evaluate(self, (TluFeed){.values = probes}, (size_t)levels, values);
-        move_probes(probes, values, levels, first, direction, (double)next_half,
-                    (double)next_half - (double)half);
+        for (int k = 0; k < levels; k++)
+            probes[k] += values[k] * direction <= limits[k] ? up : down;
         width -= half;
     }
 }

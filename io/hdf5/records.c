@@ -24,10 +24,10 @@ TluHandle tlu_hdf5_timeless(hid_t list_class) {
     return list;
 }
 
-static TluHandle text_type(size_t size) {
+static TluHandle text_type(size_t size, H5T_cset_t characters) {
     hid_t type = H5Tcopy(H5T_C_S1);
     H5Tset_size(type, size);
-    H5Tset_cset(type, H5T_CSET_UTF8);
+    H5Tset_cset(type, characters);
     return type;
 }
 
@@ -46,7 +46,7 @@ static TluHandle element_type(const TluColumn *column, size_t width) {
     if (column->kind <= TLU_COLUMN_F64)
         return H5Tcopy(numbers[column->kind]);
     if (column->kind == TLU_COLUMN_TEXT)
-        return text_type(width);
+        return text_type(width, H5T_CSET_UTF8);
     hid_t type = H5Tenum_create(H5T_NATIVE_INT8);
     for (uint8_t value = 0; label_of(column, value); value++)
         H5Tenum_insert(type, label_of(column, value), &value);
@@ -200,7 +200,7 @@ bool tlu_attribute_write(hid_t file, const char *name, hid_t type, const void *v
 }
 
 bool tlu_attribute_write_text(hid_t file, const char *name, const char *text) {
-    g_auto(TluHandle) type = text_type(strlen(text) + 1);
+    g_auto(TluHandle) type = text_type(strlen(text) + 1, H5T_CSET_ASCII);
     return tlu_attribute_write(file, name, type, text);
 }
 
@@ -212,6 +212,6 @@ bool tlu_attribute_read(hid_t file, const char *name, hid_t type, void *value) {
 
 TluHashText tlu_attribute_read_text(hid_t file, const char *name) {
     TluHashText value = {""};
-    g_auto(TluHandle) type = text_type(sizeof value.text);
+    g_auto(TluHandle) type = text_type(sizeof value.text, H5T_CSET_ASCII);
     return tlu_attribute_read(file, name, type, value.text) ? value : (TluHashText){""};
 }

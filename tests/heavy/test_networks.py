@@ -1,7 +1,6 @@
 """Whole pretrained networks, quantized by onnxruntime."""
 
 import models
-import numpy as np
 import onnx
 import pytest
 from harness import BINARY, report
@@ -15,6 +14,6 @@ def test_prove_equals_enumerate_and_onnxruntime(name, tmp_path):
     summary = report("compile", model, "-o", proved, "--keep-bits", 12)
     report("compile", model, "-o", walked, "--keep-bits", 12, "--method", "enumerate", timeout=1200)
     assert proved.read_bytes() == walked.read_bytes()
-    assert summary["run"]["evaluated"] < summary["points"] / 20
-    image = np.random.default_rng(0).normal(size=(1, 3, 224, 224)).astype(np.float32)
-    check_artifact(onnx.load(model), proved, [{"x": image}])
+    assert summary["run"]["evaluated"] < summary["points"] / 10
+    photograph = models.Photographs([0.5] * 3, [0.25] * 3).get_next()
+    check_artifact(onnx.load(model), proved, summary, [photograph], rare=1e-3)

@@ -250,7 +250,8 @@ def test_verify_rejects_another_model_even_under_a_borrowed_hash(artifact, tmp_p
     assert "another model" in report("verify", artifact, "--model", other, status=1)["failures"][0]
     with h5py.File(artifact, "r+") as file:
         file.attrs["model_sha256"] = np.bytes_(hashlib.sha256(other.read_bytes()).hexdigest())
-    (failure,) = report("verify", artifact, "--model", other, status=1)["failures"]
+    seal, failure = report("verify", artifact, "--model", other, status=1)["failures"]
+    assert "seal" in seal
     assert "'dense'" in failure and "domains" in failure
 
 

@@ -319,7 +319,7 @@ def test_a_verdict_on_assumed_ranges_says_so(model, output):
 
 def test_a_log_gets_plain_lines_and_quiet_gets_none(model, output):
     done = run("compile", model, "-o", output, text=False)
-    assert re.search(rb"^building: .*^verifying: 65,536 points", done.stderr, re.M | re.S)
+    assert re.search(rb"^compiling: 65,536 points", done.stderr, re.M)
     assert not re.search(rb"[\r\x1b]", done.stderr + done.stdout)
     quiet = run("compile", model, "-o", output, "--quiet", text=False)
     assert (quiet.stdout, quiet.stderr) == (done.stdout, b"")
@@ -350,7 +350,7 @@ def channel(ends):
 
 
 def read_until(descriptor, pattern):
-    text, deadline = "", time.monotonic() + 60
+    text, deadline = "", time.monotonic() + 30
     while not re.search(pattern, text):
         assert time.monotonic() < deadline, text
         if select.select([descriptor], [], [], 1)[0]:
@@ -366,7 +366,7 @@ def test_a_terminal_gets_a_bar_that_fits_with_rate_and_time_left(columns, tmp_pa
     with channel(pty.openpty()) as (screen, terminal):
         fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
         with endless_run(tmp_path, terminal):
-            text = read_until(screen, rf"(\rverifying +\[[# ]+\] {FIGURES}\x1b\[K){{2}}")
+            text = read_until(screen, rf"(\rcompiling +\[[# ]+\] {FIGURES}\x1b\[K){{2}}")
     bars = text[re.search(r"\r\w+ +\[", text).start() :]  # a warning of the long run comes first
     assert "\n" not in bars
     assert max(len(bar) for bar in bars.replace("\x1b[K", "").split("\r")) < columns
@@ -374,7 +374,7 @@ def test_a_terminal_gets_a_bar_that_fits_with_rate_and_time_left(columns, tmp_pa
 
 def test_a_long_run_logs_rate_and_time_left(tmp_path):
     with channel(os.pipe()) as (log, stderr), endless_run(tmp_path, stderr):
-        text = read_until(log, rf"\nverifying: {FIGURES}\n")
+        text = read_until(log, rf"\ncompiling: {FIGURES}\n")
     assert not re.search("[\r\x1b]", text)
 
 
@@ -456,3 +456,34 @@ def test_any_file_name_works(stem, model, tmp_path):
     shutil.copy(model, source)
     assert report("compile", source, "-o", output)["verdict"] == "pass"
     assert report("verify", output, "--model", source)["verdict"] == "pass"
+
+
+def test_a_job_of_hours_is_announced_before_it_starts(tmp_path):
+    with channel(os.pipe()) as (log, stderr), endless_run(tmp_path, stderr):
+        text = read_until(log, r"\n")
+    assert re.match(r"tluforge: warning: this will take roughly [\d.]+ (h|days) .*prove", text)
+
+
+def test_plan_estimates_the_work_of_each_method(tmp_path):
+    g = Graph()
+    x = g.dequantize(g.input("x", np.int32, [1]), 2.0**-28)
+    model = g.save(tmp_path / "wide.onnx", g.quantize(g.op("Tanh", x), 1 / 128))
+    prove, walk, reference = (
+        report("plan", model, "--keep-bits", 8, "--method", method)["estimate"]
+        for method in ("prove", "enumerate", "reference")
+    )
+    assert prove["entries"] == walk["entries"] == 512
+    assert walk["evaluations"] == pytest.approx(2**32) and prove["evaluations"] < 2**22
+    assert 0 < prove["core_seconds"] < walk["core_seconds"] < reference["core_seconds"]
+
+
+def test_the_report_says_what_was_settled_and_what_evaluated(tmp_path):
+    g = Graph()
+    x = g.dequantize(g.input("x", np.int32, [1]), 2.0**-16)
+    model = g.save(tmp_path / "m.onnx", g.quantize(g.op("Relu", x), 1.0))
+    command = ["compile", model, "-o", tmp_path / "out.h5", "--input-range", "0:9999999"]
+    proved, walked = report(*command)["run"], report(*command, "--method", "enumerate")["run"]
+    assert (walked["settled"], walked["evaluated"]) == (0, 10**7)
+    assert proved["method"] == "prove" and proved["settled"] + proved["evaluated"] == 10**7
+    assert 127 < proved["evaluated"] < 10**4
+    assert re.search(r"PASS: .* settled by intervals, .* evaluated", run(*command).stdout)

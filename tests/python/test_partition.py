@@ -349,3 +349,14 @@ def test_random_graphs_match_onnxruntime(tmp_path, seed):
     model = random_model(seed)
     options = [[], ["--no-fuse"]][seed % 2]
     compile_model(model, tmp_path, *options).check(Runtime(model).sample_feeds(seed))
+
+
+def test_cells_counted_after_a_layout_op_name_the_tensor_that_they_line_up_with(tmp_path):
+    g = Graph()
+    accumulator = product(g, activation(g, shape=(4, 2)), rows=2, out="accumulator")
+    turned = g.op("Transpose", g.op("Relu", accumulator), out="turned")
+    g.quantize(g.op("Mul", turned, activation(g, "z", (3, 4))), 64.0, out="y")
+    row = compile_model(g.model("y"), tmp_path).row("y")
+    assert row["cell_shape"] == [3, 1]
+    names = [(it["tensor"], it["cells_of"]) for it in row["inputs"]]
+    assert names == [("accumulator", "turned"), ("z", "z")]

@@ -110,3 +110,18 @@ def test_ranks_print_one_report_and_share_a_failed_status(tmp_path):
     args = ["compile", DIGITS, "-o", tmp_path / "out.h5", *ROUNDED, "--max-error", 0]
     done = run(*args, ranks=3)
     assert (done.returncode, done.stdout) == (1, run(*args).stdout)
+
+
+def test_sixty_four_ranks_write_the_same_bytes_as_one(tmp_path):
+    assert build(tmp_path, DIGITS, *ROUNDED, ranks=64)[0] == build(tmp_path, DIGITS, *ROUNDED)[0]
+
+
+def test_a_site_that_intervals_cannot_settle_is_still_shared_out(tmp_path):
+    g = Graph()
+    x = g.dequantize(g.input("x", np.int32, [1]), 1 / 64)
+    model = g.save(tmp_path / "m.onnx", g.quantize(g.op("Sin", x), 1 / 64))
+    args = [model, "--input-range", f"0:{(1 << 26) - 1}", "--method"]
+    walked = build(tmp_path, *args, "enumerate")[0]
+    proved, document = build(tmp_path, *args, "prove", ranks=3)
+    assert proved == walked
+    assert document["run"]["dealing"]["units"] > 2

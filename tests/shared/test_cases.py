@@ -13,5 +13,7 @@ from harness import BINARY, SHARED
 )
 def test_cases(method, groups):
     command = [sys.executable, SHARED / "tools" / "check-cases", BINARY, "--method", method]
-    done = subprocess.run(command + [f"--group={it}" for it in groups], capture_output=True, text=True)
+    done = subprocess.run(
+        command + [f"--group={it}" for it in groups], capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stdout + done.stderr

@@ -11,20 +11,17 @@
 static TluTally judge_cell(const TluSite *site, TluMethod method, const TluKernel *kernel,
                            uint64_t allowance) {
     TluIndexing indexing = tlu_site_indexing(site);
-    g_autoptr(TluTableMaker) maker = tlu_table_maker_new();
-    g_autoptr(TluSweeper) sweeper = tlu_enumerator_new(kernel, &site->program, INT64_MAX);
     g_autoptr(TluChecker) checker = tlu_checker_new(method, kernel, &site->program, &indexing);
     const TluCell *cell = site->cells;
     TluSlice slice = {0, 1, {cell->lo[0], cell->lo[1]}, {cell->hi[0], cell->hi[1]}, {-100, 100}};
     TluTable table;
     TluTally tally = {0};
-    sweeper->bind(sweeper, site->params);
-    if (!tlu_table_make(maker, sweeper, &indexing, &table, NULL))
+    tlu_checker_bind(checker, site->params);
+    if (!tlu_checker_build(checker, &table, NULL))
         return tally;
-    tlu_checker_bind(checker, site->params, &table);
     do
         tlu_checker_allow(checker, allowance);
-    while (!tlu_checker_judge(checker, &slice, &tally));
+    while (!tlu_checker_judge(checker, &table, &slice, &tally));
     return tally;
 }
 

@@ -49,14 +49,14 @@ static TluTally verify(const Trial *trial, TluMethod method, const TluKernel *ke
     for (guint i = slices->len; i-- > 0;) {
         TluSlice *rest = &g_array_index(slices, TluSlice, i), front;
         TluTable table = table_of(trial, rest->cell);
-        tlu_checker_bind(checker, tlu_site_params(&trial->site, rest->cell), &table);
+        tlu_checker_bind(checker, tlu_site_params(&trial->site, rest->cell));
         if (i == 0)
-            EXPECT(tlu_checker_audit(checker, 8, wrong, NULL));
+            EXPECT(tlu_checker_audit(checker, &table, 8, wrong, NULL));
         for (bool has_rest = true; has_rest;) {
             has_rest = tlu_slice_split(rest, (uint64_t)g_rand_int_range(random, 1, 3000), &front);
             do
                 tlu_checker_allow(checker, (uint64_t)g_rand_int_range(random, 0, 3000));
-            while (!tlu_checker_judge(checker, &front, &tally));
+            while (!tlu_checker_judge(checker, &table, &front, &tally));
         }
     }
     return tally;
