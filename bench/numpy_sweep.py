@@ -52,7 +52,7 @@ def sweep(layer: Layer, activation: Activation) -> tuple[int, int, int]:
     centres = np.arange(lowest, -lowest) << layer.shift
     bias = (1 << layer.shift) // 2 - (lowest << layer.shift)
     ramp, table = np.arange(BLOCK), np.empty(len(centres), np.float32)
-    buffers = [np.empty(BLOCK, it) for it in (np.int64, np.float32, np.float32)]
+    buffers: list[Any] = [np.empty(BLOCK, it) for it in (np.int64, np.float32, np.float32)]
     for lo, hi, scale in layer.channels:
         evaluate(centres, scale, activation, table, np.empty_like(table))
         for first in range(lo, hi + 1, BLOCK):

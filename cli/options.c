@@ -59,10 +59,11 @@ static bool parse_dimension(TluOptions *options, const char *text, GError **erro
 static bool parse_range(TluOptions *options, const char *text, GError **error) {
     TluAssumption range;
     const char *lo = split_name(options->arena, text, &range.tensor);
-    char *colon, *end = NULL;
+    char *colon, *end;
     range.lo = g_ascii_strtod(lo, &colon);
-    range.hi = *colon == ':' ? g_ascii_strtod(colon + 1, &end) : NAN;
-    if (colon == lo || !(range.lo <= range.hi) || end == colon + 1 || *end)
+    const char *hi = *colon == ':' ? colon + 1 : "";
+    range.hi = g_ascii_strtod(hi, &end);
+    if (colon == lo || end == hi || *end || !(range.lo <= range.hi))
         return tlu_bad_input(error,
                              "--input-range takes [NAME=]LO:HI, the lower first, as in "
                              "-1:2.5, not '%s'",

@@ -74,7 +74,7 @@ static bool do_items(Work *work, GError **error) {
     tlu_checker_allow(work->checker, work->head->allowance);
     while (tlu_wire_has_more(&work->items)) {
         const TluItem *item = tlu_wire_get(&work->items, TluItem, 1);
-        TluPacked packed;
+        TluPacked packed = {0};
         tlu_checker_bind(work->checker,
                          tlu_wire_get(&work->items, double, work->site.program.params));
         if (!take_table(work, item, &packed, error) ||
@@ -115,13 +115,14 @@ GByteArray *tlu_unit_run(const GByteArray *unit, const TluKernel *kernel) {
     work.site.name = tlu_wire_get_text(&work.items);
     work.site.program = work.head->program;
     work.site.program.code = tlu_wire_get(&work.items, TluInstruction, work.site.program.length);
-    g_autoptr(TluChecker) checker = work.checker =
+    work.checker =
         tlu_checker_new(work.head->method, kernel, &work.site.program, &work.head->indexing);
 
     g_autoptr(GError) error = NULL;
     do_items(&work, &error);
     GByteArray *reply = make_reply(&work, error);
     tlu_tally_clear(&work.checked.tally);
+    tlu_checker_free(work.checker);
     return reply;
 }
 

@@ -54,20 +54,6 @@ static void confine(mpfr_ptr x, int ternary, TluPrecision format) {
     mpfr_set_emax(greatest);
 }
 
-// The primitives that return an operand, or NaN. NULL for any other.
-static mpfr_srcptr choose(const Reference *self, TluPrimitive op, mpfr_srcptr a, mpfr_srcptr b,
-                          mpfr_srcptr c) {
-    switch (op) {
-    case TLU_MIN: return mpfr_nan_p(b) || mpfr_less_p(b, a) ? b : a;
-    case TLU_MAX: return mpfr_nan_p(b) || mpfr_greater_p(b, a) ? b : a;
-    case TLU_AT_LEAST: return mpfr_greaterequal_p(a, b) ? a : self->nan;
-    case TLU_AT_MOST: return mpfr_lessequal_p(a, b) ? a : self->nan;
-    case TLU_GUARD: return mpfr_nan_p(b) ? b : a;
-    case TLU_SELECT: return mpfr_nan_p(a) ? a : mpfr_zero_p(a) ? c : b;
-    default: return NULL;
-    }
-}
-
 static bool is_small(mpfr_srcptr x) {
     return mpfr_zero_p(x) || (mpfr_regular_p(x) && mpfr_get_exp(x) <= 53);
 }
@@ -100,6 +86,20 @@ static int compute(Reference *self, TluPrimitive op, mpfr_srcptr a, mpfr_srcptr 
     }
 }
 
+// The result in float64. Some primitives only choose among their operands and NaN.
+static mpfr_srcptr apply(Reference *self, TluPrimitive op, mpfr_srcptr a, mpfr_srcptr b,
+                         mpfr_srcptr c) {
+    switch (op) {
+    case TLU_MIN: return mpfr_nan_p(b) || mpfr_less_p(b, a) ? b : a;
+    case TLU_MAX: return mpfr_nan_p(b) || mpfr_greater_p(b, a) ? b : a;
+    case TLU_AT_LEAST: return mpfr_greaterequal_p(a, b) ? a : self->nan;
+    case TLU_AT_MOST: return mpfr_lessequal_p(a, b) ? a : self->nan;
+    case TLU_GUARD: return mpfr_nan_p(b) ? b : a;
+    case TLU_SELECT: return mpfr_nan_p(a) ? a : mpfr_zero_p(a) ? c : b;
+    default: confine(self->wide, compute(self, op, a, b), TLU_F64); return self->wide;
+    }
+}
+
 static void store(Reference *self, TluRef at, mpfr_srcptr value) {
     mpfr_ptr result = &self->values[at];
     confine(result, mpfr_set(result, value, NEAREST), self->program->code[at].precision);
@@ -113,10 +113,7 @@ static double evaluate(Reference *self, const int64_t *inputs) {
             store(self, at, self->wide);
         } else if (it->op != TLU_PARAM && it->op != TLU_LITERAL) {
             mpfr_srcptr a = &self->values[it->operands[0]], b = &self->values[it->operands[1]];
-            mpfr_srcptr chosen = choose(self, it->op, a, b, &self->values[it->operands[2]]);
-            if (!chosen)
-                confine(self->wide, compute(self, it->op, a, b), TLU_F64);
-            store(self, at, chosen ? chosen : self->wide);
+            store(self, at, apply(self, it->op, a, b, &self->values[it->operands[2]]));
         }
     }
     return mpfr_get_d(&self->values[self->program->length - 1], NEAREST);

@@ -131,10 +131,12 @@ const TluSchema TLU_TABLE_ROWS = SCHEMA("/table_index", TABLES);
 #undef ROW
 
 #define ROW TluResultRow
+// NOLINTBEGIN(bugprone-macro-parentheses): offsetof takes no parentheses round a member
 #define WITNESS(name, member)                                                                      \
     COLUMN(name "_cell", member.cell, U32),                                                        \
         ARRAY(name "_input", member.input, I64, TLU_MAX_INPUTS),                                   \
         COLUMN(name "_expected", member.expected, I64), COLUMN(name "_got", member.got, I64)
+// NOLINTEND(bugprone-macro-parentheses)
 static const TluColumn RESULTS[] = {
     COLUMN("points", tally.points, U64),
     COLUMN("max_error", tally.max_error, U64),

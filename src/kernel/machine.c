@@ -10,20 +10,27 @@
 
 #ifdef ESTIMATE
 
-static Wide (*const ESTIMATES[TLU_POW])(Wide) = {
-    [TLU_EXP] = ESTIMATE(exp, u10),     [TLU_EXPM1] = ESTIMATE(expm1, u10),
-    [TLU_LOG] = ESTIMATE(log, u35),     [TLU_LOG1P] = ESTIMATE(log1p, u10),
-    [TLU_ERF] = ESTIMATE(erf, u10),     [TLU_SIN] = ESTIMATE(sin, u35),
-    [TLU_COS] = ESTIMATE(cos, u35),     [TLU_TAN] = ESTIMATE(tan, u35),
-    [TLU_ASIN] = ESTIMATE(asin, u35),   [TLU_ACOS] = ESTIMATE(acos, u35),
-    [TLU_ATAN] = ESTIMATE(atan, u35),   [TLU_SINH] = ESTIMATE(sinh, u35),
-    [TLU_COSH] = ESTIMATE(cosh, u35),   [TLU_TANH] = ESTIMATE(tanh, u35),
-    [TLU_ASINH] = ESTIMATE(asinh, u10), [TLU_ACOSH] = ESTIMATE(acosh, u10),
-    [TLU_ATANH] = ESTIMATE(atanh, u10),
-};
-
 static Wide estimate(TluPrimitive op, Wide a, Wide b) {
-    return op == TLU_POW ? ESTIMATE(pow, u10)(a, b) : ESTIMATES[op](a);
+    switch (op) {
+    case TLU_EXP: return ESTIMATE(exp, u10)(a);
+    case TLU_EXPM1: return ESTIMATE(expm1, u10)(a);
+    case TLU_LOG: return ESTIMATE(log, u35)(a);
+    case TLU_LOG1P: return ESTIMATE(log1p, u10)(a);
+    case TLU_ERF: return ESTIMATE(erf, u10)(a);
+    case TLU_SIN: return ESTIMATE(sin, u35)(a);
+    case TLU_COS: return ESTIMATE(cos, u35)(a);
+    case TLU_TAN: return ESTIMATE(tan, u35)(a);
+    case TLU_ASIN: return ESTIMATE(asin, u35)(a);
+    case TLU_ACOS: return ESTIMATE(acos, u35)(a);
+    case TLU_ATAN: return ESTIMATE(atan, u35)(a);
+    case TLU_SINH: return ESTIMATE(sinh, u35)(a);
+    case TLU_COSH: return ESTIMATE(cosh, u35)(a);
+    case TLU_TANH: return ESTIMATE(tanh, u35)(a);
+    case TLU_ASINH: return ESTIMATE(asinh, u10)(a);
+    case TLU_ACOSH: return ESTIMATE(acosh, u10)(a);
+    case TLU_ATANH: return ESTIMATE(atanh, u10)(a);
+    default: return ESTIMATE(pow, u10)(a, b);
+    }
 }
 
 #else

@@ -76,7 +76,9 @@ enum { WIDE_LANES = VECTOR_BYTES / 8, TILE = REGISTERS * WIDE_LANES };
     __extension__({                                                                                \
         __typeof__(x) lanes = (x);                                                                 \
         for (size_t lane = 0; lane < VECTOR_BYTES / sizeof lanes[0]; lane++)                       \
-            lanes[lane] = _Generic(lanes[0], double : function, float : function##f)(lanes[lane]); \
+            lanes[lane] = _Generic(lanes[0], double                                                \
+                                   : (function), float                                             \
+                                   : function##f)(lanes[lane]);                                    \
         lanes;                                                                                     \
     })
 

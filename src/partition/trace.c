@@ -39,7 +39,7 @@ static Leg *leg_at(const Trace *trace, guint number) {
 static void lose(Trace *trace, Leg *leg) {
     const TluSource *anything = tlu_source_of_type(trace->arena, trace->result);
     leg->bounds = (TluBounds){anything->lo, anything->hi};
-    for (guint i = 0; i < trace->first_integers->len; i++)
+    for (guint i = 0; trace->first_integers && i < trace->first_integers->len; i++)
         trace->partition->is_stale |=
             tlu_cuts_add(trace->partition->cuts, trace->first_integers->pdata[i]);
 }

@@ -201,7 +201,7 @@ const TluField *tlu_concat_field(TluArena *arena, const TluNode *node,
 static const TluField *concat_member(TluArena *arena, const TluNode *node,
                                      const TluSource *const *inputs, size_t member,
                                      TluCombine merge) {
-    g_autofree const TluField **fields = g_new(const TluField *, node->input_count);
+    g_autofree const TluField **fields = g_new0(const TluField *, node->input_count);
     for (uint32_t k = 0; k < node->input_count; k++)
         fields[k] = G_STRUCT_MEMBER(const TluField *, inputs[k], member);
     return tlu_concat_field(arena, node, fields, merge);
