@@ -214,7 +214,7 @@ MAKERS: dict[str, Callable[[Path], None]] = {
     "gelu_small": lambda path: layer(path, gelu, 32),
     "gelu_narrow": lambda path: layer(path, gelu, 256, gain=0.04),
     "gelu_narrow_small": lambda path: layer(path, gelu, 16, gain=0.04),
-    "gelu_large": lambda path: layer(path, gelu, 12288),
+    "gelu_large": lambda path: layer(path, gelu, 8192),
     "conv": lambda path: layer(path, relu, 256, depth=1024, image=(14, 14)),
     "dense": lambda path: layer(path, relu, 256, depth=1024),
     "llama_block": llama_block,

@@ -4,6 +4,10 @@
 
 #include "src/kernel/bracket.h"
 
+// Where a sum cancels, as 1 + erf(x) does far below 0, the hasty tier fails on block after block.
+// It is then passed over for some blocks, and for the runs between them up to some length.
+enum { WARY_BLOCKS = 8, WARY_POINTS = 16 * TLU_BLOCK };
+
 // A bracket of the program, ready to run.
 typedef struct {
     TluBracket bracket;
@@ -17,6 +21,8 @@ struct TluEvaluator {
     const TluKernel *kernel;
     const TluProgram *program;
     Tier hasty, careful; // the second only if there are estimates
+    bool was_unsure;     // the hasty tier, of the last inputs that it was given
+    int wariness;        // for how many more blocks it is passed over
     const double *params;
     double *inputs, *values; // for the exact evaluator
     bool has_nan_param;      // kernels save an instruction in each clamp by assuming none
@@ -73,6 +79,7 @@ static bool bind_tier(const Tier *tier, const double *hoisted) {
 void tlu_evaluator_bind(TluEvaluator *evaluator, const double *params) {
     const TluProgram *program = evaluator->program;
     evaluator->params = params;
+    evaluator->wariness = 0;
     for (TluRef at = 0; at < program->length; at++)
         if (evaluator->hasty.bracket.is_hoisted[at])
             evaluator->values[at] =
@@ -98,13 +105,28 @@ static bool may_have_nan(const double *values, size_t count) {
     return isnan(sum);
 }
 
+// Returns whether the hasty tier left some input undecided, or was not tried.
+static bool run_hastily(TluEvaluator *evaluator, const TluFeed *feeds, size_t count, size_t tiles,
+                        double *out) {
+    if (evaluator->wariness) {
+        evaluator->wariness--;
+        return true;
+    }
+    evaluator->kernel->run(&evaluator->hasty.machine, feeds, tiles, out, 0);
+    bool is_unsure = evaluator->hasty.bracket.estimates && may_have_nan(out, count);
+    evaluator->wariness = is_unsure && evaluator->was_unsure ? WARY_BLOCKS : 0;
+    evaluator->was_unsure = is_unsure;
+    return is_unsure;
+}
+
 void tlu_evaluate(TluEvaluator *evaluator, const TluFeed *feeds, size_t count, double *out) {
     const TluKernel *kernel = evaluator->kernel;
     size_t tiles = (count + kernel->tile - 1) / kernel->tile;
-    kernel->run(&evaluator->hasty.machine, feeds, tiles, out, 0);
-    bool is_unsure = evaluator->hasty.bracket.estimates && may_have_nan(out, count);
-    if (is_unsure)
+    bool is_unsure = run_hastily(evaluator, feeds, count, tiles, out);
+    if (is_unsure) {
         kernel->run(&evaluator->careful.machine, feeds, tiles, out, 0);
+        is_unsure = may_have_nan(out, count);
+    }
     if (is_unsure || evaluator->has_nan_param)
         for (size_t i = 0; i < count; i++)
             if (isnan(out[i]) || evaluator->has_nan_param)
@@ -116,7 +138,10 @@ uint64_t tlu_evaluate_while(TluEvaluator *evaluator, const TluFeed *feeds, uint6
     const TluKernel *kernel = evaluator->kernel;
     if (evaluator->has_nan_param || (evaluator->hasty.bracket.estimates && isnan(awaited)))
         return 0;
+    const Tier *tier = evaluator->wariness ? &evaluator->careful : &evaluator->hasty;
+    count = evaluator->wariness ? MIN(count, WARY_POINTS) : count;
     size_t tiles = (count + kernel->tile - 1) / kernel->tile;
-    uint64_t done = kernel->run(&evaluator->hasty.machine, feeds, tiles, NULL, awaited);
+    uint64_t done = kernel->run(&tier->machine, feeds, tiles, NULL, awaited);
+    evaluator->was_unsure &= done == 0 || evaluator->wariness;
     return MIN(done * kernel->tile, count);
 }

@@ -23,6 +23,6 @@ void tlu_evaluator_bind(TluEvaluator *evaluator, const double *params);
 void tlu_evaluate(TluEvaluator *evaluator, const TluFeed *feeds, size_t count, double *out);
 
 // Evaluates without storing for as long as the result is `awaited`, and returns for how many inputs
-// it was, to within a tile and at most `count`. The feeds must not be arrays.
+// it was, perhaps fewer, and at most `count`. The feeds must not be arrays.
 uint64_t tlu_evaluate_while(TluEvaluator *evaluator, const TluFeed *feeds, uint64_t count,
                             double awaited);

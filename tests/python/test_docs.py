@@ -1,0 +1,29 @@
+"""What the documents show is what happens."""
+
+import re
+
+from harness import ROOT, report, run
+from test_artifact import KEEP, expected_table, network
+
+
+def test_the_reader_of_the_artifact_works(tmp_path):
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/artifact.md").read_text(), re.S)[1], names)
+    path = tmp_path / "out.h5"
+    report("compile", network(tmp_path / "model.onnx"), "-o", path, *KEEP)
+    # 900 is 3.52 steps of 256, and so has the index 4.
+    assert names["look_up"](path, "dense", 0, 900) == expected_table("dense", 0)[128 + 4] == 64
+    assert names["look_up"](path, "join", 0, -10, 100) == -10 / 2 + 100 / 4
+
+
+def test_the_readme_shows_the_demo(tmp_path):
+    model = ROOT / "examples/digits/digits.onnx"
+    output = run("compile", model, "-o", tmp_path / "out.h5", "--keep-bits", 12).stdout
+    shown = re.search(r"```text\n(.*?)\n\n", (ROOT / "README.md").read_text(), re.S)[1]
+    assert set(shown.splitlines()) - {"..."} <= set(output.splitlines())
+
+
+def test_every_option_is_documented():
+    page = (ROOT / "docs/commands.md").read_text()
+    helps = "".join(run(it, "--help").stdout for it in ("plan", "compile", "verify", "inspect"))
+    assert {it for it in re.findall(r"--[a-z-]+", helps) if it not in page} == {"--output"}
