@@ -27,8 +27,8 @@ tluforge_layer(src PUBLIC tluforge_common
                PRIVATE OpenSSL::Crypto PkgConfig::MPFR PkgConfig::DEFLATE PkgConfig::SLEEF)
 tluforge_add_kernels(tluforge_src)
 tluforge_layer(verify PUBLIC tluforge_src PRIVATE PkgConfig::MPFR)
-tluforge_layer(io PUBLIC tluforge_verify PkgConfig::JANSSON
-               PRIVATE HDF5::HDF5 PkgConfig::DEFLATE onnx_messages)
+tluforge_layer(io PUBLIC tluforge_verify PkgConfig::JANSSON onnx_messages
+               PRIVATE HDF5::HDF5 PkgConfig::DEFLATE)
 tluforge_layer(mpi PUBLIC tluforge_io PRIVATE MPI::MPI_C OpenMP::OpenMP_C PkgConfig::MPFR)
 tluforge_layer(cli PUBLIC tluforge_mpi)
 

@@ -136,6 +136,10 @@ bool tlu_command_compile(TluRun *run, GError **error) {
     if (!tlu_output_check(options->output, options->input, error) ||
         (options->ranges && !tlu_output_check(options->output, options->ranges, error)))
         return false;
+    if (g_str_has_suffix(options->output, ".onnx") &&
+        g_file_test(options->output, G_FILE_TEST_EXISTS))
+        return tlu_bad_input(error, "the output '%s' would replace a model; name another file",
+                             options->output);
     g_autoptr(TluSpool) spool = tlu_spool_new(options->output, error);
     g_autoptr(TluPlan) plan = spool ? read_model(options, error) : NULL;
     g_autoptr(TluResults) results =

@@ -5,6 +5,12 @@
 #include "io/hdf5/artifact.h"
 #include "verify/verdict.h"
 
+static void print_formula(const TluSite *site) {
+    puts("formula, and the node of each step:");
+    for (const TluRemark *step = site->steps; step < site->steps + site->step_count; step++)
+        tlu_print(stdout, "  %s%s%s", step->reason, *step->node ? "    # " : "", step->node);
+}
+
 static void print_program(const TluProgram *program) {
     puts("program:");
     for (TluRef at = 0; at < program->length; at++) {
@@ -45,7 +51,6 @@ static void print_site(const TluSite *site, const TluTally *tally) {
     static const char *const BIASES[] = {"with no bias", "bias included", "bias in the offset"};
     TluRange output = tlu_site_output(site);
     tlu_print(stdout, "site: %s", site->name);
-    tlu_print(stdout, "ops: %s", site->ops);
     printf("cells: %s, of shape %s, with %s\n", tlu_count(site->cell_count).text,
            tlu_shape_text(&site->cell_shape).text,
            tlu_count_of(tlu_site_tables(site), "table").text);
@@ -59,6 +64,7 @@ static void print_site(const TluSite *site, const TluTally *tally) {
                   it->rule.bits);
     printf("output: %" PRId64 "..%" PRId64 "\n", output.lo, output.hi);
     print_errors(site, tally);
+    print_formula(site);
     print_program(&site->program);
 }
 
@@ -103,7 +109,7 @@ static bool inspect_site(const TluOptions *options, const TluArtifact *artifact,
     if (options->cell >= 0)
         return inspect_cell(options, artifact, tlu_plan_site(plan, site), error);
     if (options->wants_json)
-        tlu_print_json(tlu_json_site(plan, results, site));
+        tlu_print_json(tlu_json_site_in_full(plan, results, site));
     else
         print_site(tlu_plan_site(plan, site), tlu_results_tally(results, site));
     return true;

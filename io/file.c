@@ -44,17 +44,20 @@ const char *tlu_file_guess(GBytes *contents) {
     return size ? NULL : "empty";
 }
 
+bool tlu_file_is_same(const char *a, const char *b) {
+    struct stat one, other;
+    return stat(a, &one) == 0 && stat(b, &other) == 0 && one.st_dev == other.st_dev &&
+           one.st_ino == other.st_ino;
+}
+
 bool tlu_output_check(const char *path, const char *input, GError **error) {
-    struct stat status, other;
+    struct stat status;
     if (!*path || g_str_has_suffix(path, "/"))
         return tlu_bad_input(error, "the output '%s' is not the name of a file", path);
     if (stat(path, &status) != 0)
         return errno == ENOENT || tlu_file_error(error, errno, "write", path);
-    if (stat(input, &other) == 0 && status.st_dev == other.st_dev && status.st_ino == other.st_ino)
+    if (tlu_file_is_same(path, input))
         return tlu_bad_input(error, "the output '%s' is also an input; name another file", path);
-    if (g_str_has_suffix(path, ".onnx"))
-        return tlu_bad_input(error, "the output '%s' would replace a model; name another file",
-                             path);
     return check_regular(path, &status, error);
 }
 
@@ -75,6 +78,16 @@ TluDraft *tlu_draft_new(const char *target, GError **error) {
         fchmod(draft->descriptor, (status.st_mode & ALLPERMS) | S_IRUSR | S_IWUSR);
     draft->path = g_steal_pointer(&path);
     return g_steal_pointer(&draft);
+}
+
+bool tlu_draft_write(TluDraft *draft, const void *data, size_t size, GError **error) {
+    for (size_t done = 0; done < size;) {
+        ssize_t count = write(draft->descriptor, (const char *)data + done, size - done);
+        if (count < 0)
+            return tlu_file_error(error, errno, "write", draft->target);
+        done += (size_t)count;
+    }
+    return true;
 }
 
 void tlu_draft_unlink(TluDraft *draft) {

@@ -9,6 +9,9 @@ GBytes *tlu_file_map(const char *path, GError **error);
 // What a file that is not of the kind expected seems to be, as "a Git LFS pointer; ...", or NULL.
 const char *tlu_file_guess(GBytes *contents);
 
+// Whether both exist, and are one file or folder.
+bool tlu_file_is_same(const char *a, const char *b);
+
 // Fails unless a file could be put at `path` without harm to `input`.
 bool tlu_output_check(const char *path, const char *input, GError **error);
 
@@ -21,6 +24,8 @@ typedef struct {
 TluDraft *tlu_draft_new(const char *target, GError **error);
 void tlu_draft_free(TluDraft *draft);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluDraft, tlu_draft_free)
+
+bool tlu_draft_write(TluDraft *draft, const void *data, size_t size, GError **error);
 
 // Gives up the draft's name, so that even a killed process leaves nothing behind.
 void tlu_draft_unlink(TluDraft *draft);

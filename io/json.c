@@ -77,7 +77,7 @@ static json_t *witnesses_of(const TluSite *site, const TluTally *tally) {
     return object;
 }
 
-json_t *tlu_json_site(const TluPlan *plan, const TluResults *results, uint32_t number) {
+static json_t *site_of(const TluPlan *plan, const TluResults *results, uint32_t number) {
     const TluSite *site = tlu_plan_site(plan, number);
     TluIndexing indexing = tlu_site_indexing(site);
     TluRange output = tlu_site_output(site);
@@ -98,6 +98,16 @@ json_t *tlu_json_site(const TluPlan *plan, const TluResults *results, uint32_t n
         json_object_update_new(object, counts_of(tlu_results_tally(results, number)));
         json_object_update_new(object, witnesses_of(site, tlu_results_tally(results, number)));
     }
+    return object;
+}
+
+json_t *tlu_json_site_in_full(const TluPlan *plan, const TluResults *results, uint32_t number) {
+    const TluSite *site = tlu_plan_site(plan, number);
+    json_t *object = site_of(plan, results, number), *steps = json_array();
+    for (const TluRemark *step = site->steps; step < site->steps + site->step_count; step++)
+        json_array_append_new(steps,
+                              json_pack("{ss ss}", "node", step->node, "formula", step->reason));
+    json_object_set_new(object, "steps", steps);
     return object;
 }
 
@@ -149,7 +159,7 @@ json_t *tlu_json_plan(const TluPlan *plan, const TluResults *results) {
     for (guint i = 0; i < failures->len; i++)
         json_array_append_new(reasons, json_string(failures->pdata[i]));
     for (guint i = 0; i < plan->sites->len; i++)
-        json_array_append_new(sites, tlu_json_site(plan, results, i));
+        json_array_append_new(sites, site_of(plan, results, i));
     json_t *document = results ? findings_of(plan, results, !failures->len) : json_object();
     json_object_update_new(document,
                            json_pack("{so ss sI ss so so so so}", "failures", reasons,        //

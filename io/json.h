@@ -10,7 +10,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 // The plan, and what is known of it once `results` is not NULL.
 json_t *tlu_json_plan(const TluPlan *plan, const TluResults *results);
 
-json_t *tlu_json_site(const TluPlan *plan, const TluResults *results, uint32_t number);
+// A site as the plan lists it, and with its formula.
+json_t *tlu_json_site_in_full(const TluPlan *plan, const TluResults *results, uint32_t number);
 json_t *tlu_json_cell(const TluSite *site, uint32_t number, const char *dataset, uint64_t row);
 
 // JSON holds only UTF-8, and a path need not be.

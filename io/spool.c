@@ -1,6 +1,5 @@
 #include "io/spool.h"
 
-#include <errno.h>
 #include <libdeflate.h>
 #include <string.h>
 #include <unistd.h>
@@ -21,13 +20,8 @@ struct TluSpool {
 };
 
 static bool flush(TluSpool *spool, GError **error) {
-    for (size_t done = 0; done < spool->unwritten->len;) {
-        ssize_t count = write(spool->file->descriptor, spool->unwritten->data + done,
-                              spool->unwritten->len - done);
-        if (count < 0)
-            return tlu_file_error(error, errno, "write", spool->file->target);
-        done += (size_t)count;
-    }
+    if (!tlu_draft_write(spool->file, spool->unwritten->data, spool->unwritten->len, error))
+        return false;
     spool->written += spool->unwritten->len;
     g_byte_array_set_size(spool->unwritten, 0);
     return true;

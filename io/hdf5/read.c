@@ -145,9 +145,9 @@ static bool is_well_formed(const TluSite *site) {
         if (rule.bits < 1 || rule.bits + rule.shift > 56)
             return false;
     }
-    return site->program.code && site->cells && site->params && site->cell_count > 0 &&
-           index_bits > 0 && index_bits <= TLU_MAX_INDEX_BITS && site->cell_shape.rank >= 0 &&
-           site->cell_shape.rank <= TLU_MAX_RANK &&
+    return site->program.code && site->steps && site->cells && site->params &&
+           site->cell_count > 0 && index_bits > 0 && index_bits <= TLU_MAX_INDEX_BITS &&
+           site->cell_shape.rank >= 0 && site->cell_shape.rank <= TLU_MAX_RANK &&
            tlu_shape_count(&site->cell_shape) == site->cell_count;
 }
 
@@ -167,10 +167,11 @@ static bool check_site(const TluPlan *plan, TluSite *site, GError **error) {
 }
 
 static bool read_sites(TluArtifact *self, GError **error) {
-    Rows sites, inputs, code, cells, params;
+    Rows sites, inputs, code, cells, params, steps;
     if (!load(self, &TLU_SITE_ROWS, &sites, error) ||
         !load(self, &TLU_INPUT_ROWS, &inputs, error) || !load(self, &TLU_CODE_ROWS, &code, error) ||
-        !load(self, &TLU_CELL_ROWS, &cells, error) || !load(self, &TLU_PARAM_ROWS, &params, error))
+        !load(self, &TLU_CELL_ROWS, &cells, error) ||
+        !load(self, &TLU_PARAM_ROWS, &params, error) || !load(self, &TLU_STEP_ROWS, &steps, error))
         return false;
     for (size_t i = 0; i < sites.count; i++) {
         const TluSiteRow *row = share(&sites, i, 1);
@@ -181,6 +182,7 @@ static bool read_sites(TluArtifact *self, GError **error) {
         for (uint32_t k = 0; k < site.program.inputs; k++)
             site.inputs[k] = own[k];
         site.program.code = share(&code, row->first_instruction, site.program.length);
+        site.steps = share(&steps, row->first_step, site.step_count);
         site.cells = share(&cells, row->first_cell, site.cell_count);
         site.params =
             share(&params, row->first_param, (uint64_t)site.cell_count * site.program.params);

@@ -75,6 +75,8 @@ static const TluColumn SITES[] = {
     COLUMN("cell_rank", site.cell_shape.rank, I32),
     ARRAY("cell_shape", site.cell_shape.dims, I64, TLU_MAX_RANK),
     COLUMN("cells", site.cell_count, U32),
+    COLUMN("steps", site.step_count, U32),
+    COLUMN("first_step", first_step, U64),
     COLUMN("first_input", first_input, U64),
     COLUMN("first_instruction", first_instruction, U64),
     COLUMN("first_cell", first_cell, U64),
@@ -167,6 +169,8 @@ const TluSchema TLU_DAMAGE_ROWS = SCHEMA("/wrong_entries", DAMAGE);
 static const TluColumn REMARKS[] = {COLUMN("node", node, TEXT), COLUMN("reason", reason, TEXT)};
 const TluSchema TLU_SKIPPED_ROWS = SCHEMA("/skipped", REMARKS);
 const TluSchema TLU_EDGE_ROWS = SCHEMA("/edges", REMARKS);
+static const TluColumn STEPS[] = {COLUMN("node", node, TEXT), COLUMN("formula", reason, TEXT)};
+const TluSchema TLU_STEP_ROWS = SCHEMA("/steps", STEPS);
 #undef ROW
 
 const TluSchema TLU_PARAM_ROWS = {"/params", sizeof(double), &(TluColumn){.kind = TLU_COLUMN_F64},

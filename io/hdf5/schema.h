@@ -17,7 +17,7 @@ typedef struct {
 // A site, with where its rows start in the datasets that all sites share.
 typedef struct {
     TluSite site;
-    uint64_t first_input, first_instruction, first_cell, first_param;
+    uint64_t first_input, first_instruction, first_cell, first_param, first_step;
 } TluSiteRow;
 
 typedef struct {
@@ -33,7 +33,7 @@ typedef struct {
 
 extern const TluSchema TLU_SETTINGS_ROWS, TLU_DIMENSION_ROWS, TLU_ASSUMPTION_ROWS, TLU_SITE_ROWS,
     TLU_INPUT_ROWS, TLU_CODE_ROWS, TLU_CELL_ROWS, TLU_PARAM_ROWS, TLU_TABLE_ROWS, TLU_RESULT_ROWS,
-    TLU_HISTOGRAM_ROWS, TLU_DAMAGE_ROWS, TLU_SKIPPED_ROWS, TLU_EDGE_ROWS;
+    TLU_HISTOGRAM_ROWS, TLU_DAMAGE_ROWS, TLU_SKIPPED_ROWS, TLU_EDGE_ROWS, TLU_STEP_ROWS;
 
 // HDF5's name for one of TLU_TABLE_TYPES.
 hid_t tlu_hdf5_table_type(TluType type);

@@ -27,21 +27,22 @@ static bool write_rows(const TluRecordFile *file, const TluSchema *schema, const
 static bool write_sites(const TluRecordFile *file, const TluPlan *plan) {
     g_autoptr(GArray) sites = new_rows(&TLU_SITE_ROWS), inputs = new_rows(&TLU_INPUT_ROWS);
     g_autoptr(GArray) code = new_rows(&TLU_CODE_ROWS), cells = new_rows(&TLU_CELL_ROWS);
-    g_autoptr(GArray) params = new_rows(&TLU_PARAM_ROWS);
+    g_autoptr(GArray) params = new_rows(&TLU_PARAM_ROWS), steps = new_rows(&TLU_STEP_ROWS);
     for (guint i = 0; i < plan->sites->len; i++) {
         const TluSite *site = tlu_plan_site(plan, i);
-        TluSiteRow row = {*site, inputs->len, code->len, cells->len, params->len};
+        TluSiteRow row = {*site, inputs->len, code->len, cells->len, params->len, steps->len};
         for (int axis = site->cell_shape.rank; axis < TLU_MAX_RANK; axis++)
             row.site.cell_shape.dims[axis] = 0;
         g_array_append_val(sites, row);
         g_array_append_vals(inputs, site->inputs, site->program.inputs);
+        g_array_append_vals(steps, site->steps, site->step_count);
         g_array_append_vals(code, site->program.code, site->program.length);
         g_array_append_vals(cells, site->cells, site->cell_count);
         g_array_append_vals(params, site->params, site->cell_count * site->program.params);
     }
     return write_rows(file, &TLU_SITE_ROWS, sites) && write_rows(file, &TLU_INPUT_ROWS, inputs) &&
            write_rows(file, &TLU_CODE_ROWS, code) && write_rows(file, &TLU_CELL_ROWS, cells) &&
-           write_rows(file, &TLU_PARAM_ROWS, params) &&
+           write_rows(file, &TLU_PARAM_ROWS, params) && write_rows(file, &TLU_STEP_ROWS, steps) &&
            write_rows(file, &TLU_SKIPPED_ROWS, plan->skipped) &&
            write_rows(file, &TLU_EDGE_ROWS, plan->edges);
 }

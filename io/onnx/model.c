@@ -1,53 +1,9 @@
 #include "io/onnx/model.h"
 
-#include "io/file.h"
 #include "io/onnx/tensor.h"
 #include "io/onnx/values.h"
 #include "src/ops/infer.h"
 #include "src/partition/partition.h"
-
-// protobuf-c recurses with no limit of its own, but allocates at each level, so the allocator can
-// stop it. This much stack is over a hundred nested subgraphs.
-enum { MAX_PARSER_STACK = 1 << 20 };
-
-typedef struct {
-    TluArena *arena;
-    uintptr_t stack_base;
-    bool is_too_deep;
-} Parser;
-
-static void *parser_alloc(void *data, size_t size) {
-    Parser *parser = data;
-    parser->is_too_deep |=
-        parser->stack_base - (uintptr_t)__builtin_frame_address(0) > MAX_PARSER_STACK;
-    return parser->is_too_deep ? NULL : tlu_arena_try_alloc(parser->arena, size, 1);
-}
-
-static void parser_free(G_GNUC_UNUSED void *data, G_GNUC_UNUSED void *pointer) {
-}
-
-static bool is_standard(const char *domain) {
-    return !domain || !*domain || g_str_equal(domain, "ai.onnx");
-}
-
-static bool parse(TluGraph *graph, GBytes *file, const Onnx__ModelProto **model, GError **error) {
-    Parser parser = {graph->arena, (uintptr_t)__builtin_frame_address(0), false};
-    ProtobufCAllocator allocator = {parser_alloc, parser_free, &parser};
-    if (tlu_file_guess(file))
-        return tlu_bad_input(error, "it is not an ONNX model, but %s", tlu_file_guess(file));
-    *model =
-        onnx__model_proto__unpack(&allocator, g_bytes_get_size(file), g_bytes_get_data(file, NULL));
-    if (parser.is_too_deep)
-        return tlu_bad_input(error, "its subgraphs are nested hundreds deep");
-    if (!tlu_arena_check(graph->arena, error))
-        return false;
-    if (!*model || !(*model)->graph || !(*model)->n_opset_import)
-        return tlu_bad_input(error, "it is not an ONNX model, or it is cut short or damaged");
-    for (size_t i = 0; i < (*model)->n_opset_import; i++)
-        if (is_standard((*model)->opset_import[i]->domain))
-            graph->opset = (int)CLAMP((*model)->opset_import[i]->version, 0, INT_MAX);
-    return true;
-}
 
 static const TluTensor *numbers(TluArena *arena, TluType type, int rank, size_t count,
                                 const void *data) {
@@ -92,35 +48,14 @@ static bool read_attribute(TluTensorReader *reader, const Onnx__AttributeProto *
     }
 }
 
-static void push_subgraphs(const Onnx__NodeProto *node, GPtrArray *graphs) {
-    for (size_t i = 0; i < node->n_attribute; i++) {
-        const Onnx__AttributeProto *attribute = node->attribute[i];
-        if (attribute->g)
-            g_ptr_array_add(graphs, attribute->g);
-        for (size_t k = 0; k < attribute->n_graphs; k++)
-            g_ptr_array_add(graphs, attribute->graphs[k]);
-    }
-}
-
-static void capture(const TluGraph *graph, const char *name, GPtrArray *captured) {
-    TluValue *value = name && *name ? tlu_graph_find(graph, name) : NULL;
-    if (value)
-        g_ptr_array_add(captured, value);
-}
-
 // The values of the main graph that the node's subgraphs use by name.
 static void find_captures(const TluGraph *graph, const Onnx__NodeProto *node, GPtrArray *captured) {
-    g_autoptr(GPtrArray) graphs = g_ptr_array_new();
-    push_subgraphs(node, graphs);
-    for (guint g = 0; g < graphs->len; g++) {
-        const Onnx__GraphProto *inner = graphs->pdata[g];
-        for (size_t i = 0; i < inner->n_output; i++)
-            capture(graph, inner->output[i]->name, captured);
-        for (size_t i = 0; i < inner->n_node; i++) {
-            push_subgraphs(inner->node[i], graphs);
-            for (size_t k = 0; k < inner->node[i]->n_input; k++)
-                capture(graph, inner->node[i]->input[k], captured);
-        }
+    g_autoptr(GPtrArray) uses = g_ptr_array_new();
+    tlu_onnx_inner_uses(node, uses);
+    for (guint i = 0; i < uses->len; i++) {
+        TluValue *value = tlu_graph_find(graph, *(char **)uses->pdata[i]);
+        if (value)
+            g_ptr_array_add(captured, value);
     }
 }
 
@@ -157,8 +92,10 @@ static bool read_node(TluGraph *graph, TluTensorReader *reader, const Onnx__Node
             tlu_graph_value(graph, tlu_arena_printf(graph->arena, "\xff%u", node->id));
     if (proto->name && *proto->name)
         node->name = tlu_arena_text(graph->arena, proto->name);
+    node->message = proto;
     node->op_type = tlu_arena_text(graph->arena, proto->op_type);
-    node->domain = is_standard(proto->domain) ? "" : tlu_arena_text(graph->arena, proto->domain);
+    node->domain =
+        tlu_onnx_is_standard(proto->domain) ? "" : tlu_arena_text(graph->arena, proto->domain);
     for (uint32_t i = 0; i < node->attribute_count; i++)
         if (!read_attribute(reader, proto->attribute[i], &node->attributes[i], error))
             return tlu_node_blame(node, error);
@@ -208,23 +145,20 @@ static bool read_nodes(TluGraph *graph, TluTensorReader *reader, const Onnx__Gra
     return true;
 }
 
-static bool read_graph(TluGraph *graph, const char *path, GBytes *file, const TluSettings *settings,
+static bool read_graph(TluGraph *graph, const TluOnnx *onnx, const TluSettings *settings,
                        GError **error) {
-    g_autofree char *folder = g_path_get_dirname(path);
     g_autoptr(GHashTable) files = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) extents = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(TluHasher) hasher = tlu_hasher_new();
-    TluTensorReader reader = {graph->arena, folder, files, hasher};
-    const Onnx__ModelProto *model;
-    if (!parse(graph, file, &model, error))
+    g_autoptr(TluHasher) hasher = tlu_hasher_copy(onnx->hasher);
+    TluTensorReader reader = {graph->arena, onnx->folder, files, hasher};
+    const Onnx__GraphProto *proto = onnx->model->graph;
+    graph->opset = tlu_onnx_opset(onnx->model);
+    if (!read_initializers(graph, &reader, proto, error) ||
+        !tlu_onnx_inputs(graph, onnx->model, settings, extents, error) ||
+        !read_nodes(graph, &reader, proto, error))
         return false;
-    tlu_hasher_add(hasher, g_bytes_get_data(file, NULL), g_bytes_get_size(file));
-    if (!read_initializers(graph, &reader, model->graph, error) ||
-        !tlu_onnx_inputs(graph, model->graph, settings, extents, error) ||
-        !read_nodes(graph, &reader, model->graph, error))
-        return false;
-    tlu_onnx_declare(graph, model->graph->value_info, model->graph->n_value_info, extents);
-    tlu_onnx_declare(graph, model->graph->output, model->graph->n_output, extents);
+    tlu_onnx_declare(graph, proto->value_info, proto->n_value_info, extents);
+    tlu_onnx_declare(graph, proto->output, proto->n_output, extents);
     graph->sha256 = tlu_hasher_finish(hasher);
     return true;
 }
@@ -234,28 +168,27 @@ static char *describe_guess(const TluGraph *graph) {
                            graph->guessed_dimension, graph->guessed_dimension);
 }
 
-TluGraph *tlu_onnx_read(const char *path, const TluSettings *settings, GError **error) {
+TluGraph *tlu_onnx_graph(const TluOnnx *onnx, const TluSettings *settings, GError **error) {
     g_autoptr(TluGraph) graph = tlu_graph_new();
-    g_autoptr(GBytes) file = tlu_file_map(path, error);
-    if (!file)
-        return NULL;
-    if (read_graph(graph, path, file, settings, error)) {
+    if (read_graph(graph, onnx, settings, error)) {
         if (tlu_infer(graph, error))
             return g_steal_pointer(&graph);
         g_autofree char *guess = graph->guessed_dimension ? describe_guess(graph) : NULL;
         if (guess)
             g_prefix_error(error, "%s. As it is, ", guess);
     }
-    g_prefix_error(error, "%s: ", path);
+    g_prefix_error(error, "%s: ", onnx->path);
     return NULL;
 }
 
 TluPlan *tlu_onnx_plan(const char *path, const TluSettings *settings, GError **error) {
-    g_autoptr(TluGraph) graph = tlu_onnx_read(path, settings, error);
+    g_autoptr(TluOnnx) onnx = tlu_onnx_open(path, error);
+    g_autoptr(TluGraph) graph = onnx ? tlu_onnx_graph(onnx, settings, error) : NULL;
     if (!graph)
         return NULL;
-    TluPlan *plan = tlu_partition(graph, settings, error);
-    g_autofree char *guess = graph->guessed_dimension ? describe_guess(graph) : NULL;
+    TluPlan *plan = tlu_partition(graph, settings, NULL, error);
+    g_autofree char *guess =
+        graph->guessed_dimension && !graph->guessed_only_batch ? describe_guess(graph) : NULL;
     if (!plan)
         g_prefix_error(error, "%s: ", path);
     else if (guess)

@@ -1,12 +1,14 @@
 // Reads an ONNX model.
 #pragma once
 
+#include "io/onnx/file.h"
 #include "src/graph/graph.h"
 #include "src/tables/plan.h"
 
-// The graph, sorted and with its types and shapes inferred. A symbolic dimension of an input takes
-// its extent from `settings`, by its own name or as INPUT[AXIS], and is otherwise 1.
-TluGraph *tlu_onnx_read(const char *path, const TluSettings *settings, GError **error);
+// The graph, sorted and with its types and shapes inferred. It points into `onnx`. A symbolic
+// dimension of an input takes its extent from `settings`, by its own name or as INPUT[AXIS], and is
+// otherwise 1.
+TluGraph *tlu_onnx_graph(const TluOnnx *onnx, const TluSettings *settings, GError **error);
 
 // The model's sites.
 TluPlan *tlu_onnx_plan(const char *path, const TluSettings *settings, GError **error);

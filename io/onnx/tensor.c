@@ -46,7 +46,8 @@ static GBytes *external_file(TluTensorReader *reader, const char *location, GErr
     file = tlu_file_map(path, error);
     if (!file)
         return NULL;
-    tlu_hasher_add(reader->hasher, g_bytes_get_data(file, NULL), g_bytes_get_size(file));
+    if (reader->hasher)
+        tlu_hasher_add(reader->hasher, g_bytes_get_data(file, NULL), g_bytes_get_size(file));
     g_hash_table_insert(reader->files, (char *)location, file);
     return tlu_arena_adopt(reader->arena, file, (GDestroyNotify)g_bytes_unref);
 }
@@ -154,4 +155,21 @@ TluTensor *tlu_onnx_tensor(TluTensorReader *reader, const Onnx__TensorProto *pro
         return tensor;
     g_prefix_error(error, "tensor '%s': ", tlu_arena_text(reader->arena, proto->name));
     return NULL;
+}
+
+bool tlu_onnx_take_in(TluTensorReader *reader, Onnx__TensorProto *proto, GError **error) {
+    if (proto->data_location != ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL)
+        return true;
+    const TluTensor *tensor = tlu_onnx_tensor(reader, proto, error);
+    if (!tensor)
+        return false;
+    size_t bits = (size_t)tensor->count *
+                  (size_t)(tensor->type == TLU_BOOL ? 8 : tlu_type_bits(tensor->type));
+    if (!find_external(reader, proto, (bits + 7) / 8, &proto->raw_data, error))
+        return false;
+    proto->has_raw_data = true;
+    proto->n_external_data = 0;
+    proto->has_data_location = false;
+    proto->data_location = ONNX__TENSOR_PROTO__DATA_LOCATION__DEFAULT;
+    return true;
 }

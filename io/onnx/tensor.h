@@ -10,8 +10,11 @@ typedef struct {
     TluArena *arena;    // holds the messages, and keeps external files mapped
     const char *folder; // the model's
     GHashTable *files;  // GBytes, by location
-    TluHasher *hasher;  // takes in each external file when it is first used
+    TluHasher *hasher;  // takes in each external file when it is first used; may be NULL
 } TluTensorReader;
 
 // A tensor of a type that has no arithmetic here gets its type and shape, but no data.
 TluTensor *tlu_onnx_tensor(TluTensorReader *reader, const Onnx__TensorProto *proto, GError **error);
+
+// Makes a tensor whose data is external hold that itself.
+bool tlu_onnx_take_in(TluTensorReader *reader, Onnx__TensorProto *proto, GError **error);

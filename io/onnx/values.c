@@ -44,17 +44,45 @@ static void bind(Binder *binder, TluValue *input, int axis, const char *symbol) 
             binder->is_used[i] = true;
         }
     }
-    if (*extent < 0 && axis > 0 && !binder->graph->guessed_dimension)
+    if (*extent < 0 &&
+        (!binder->graph->guessed_dimension || (axis > 0 && binder->graph->guessed_only_batch))) {
         binder->graph->guessed_dimension = name;
+        binder->graph->guessed_only_batch = axis == 0;
+    }
     *extent = *extent < 0 ? 1 : *extent;
     if (g_hash_table_insert(binder->extents, (char *)name, extent))
         g_string_append_printf(binder->names, "%s'%s'", binder->names->len ? ", " : "", name);
 }
 
-bool tlu_onnx_inputs(TluGraph *graph, const Onnx__GraphProto *proto, const TluSettings *settings,
+// What the user and the model say of float inputs that hold integers.
+static void mark_integers(TluGraph *graph, const Onnx__ModelProto *model,
+                          const TluSettings *settings) {
+    for (guint i = 0; i < graph->inputs->len; i++)
+        ((TluValue *)graph->inputs->pdata[i])->wholeness = TLU_FLOAT_INPUT;
+    for (const TluAssumption *it = settings->assumptions;
+         it && it < settings->assumptions + settings->assumption_count; it++) {
+        TluValue *input = *it->tensor || graph->inputs->len != 1 ? tlu_graph_find(graph, it->tensor)
+                                                                 : graph->inputs->pdata[0];
+        if (input && !input->is_constant && it->lo == rint(it->lo) && it->hi == rint(it->hi))
+            input->wholeness = TLU_BOUNDED_INPUT;
+    }
+    for (size_t i = 0; i < model->n_metadata_props; i++) {
+        const char *key = model->metadata_props[i]->key;
+        TluValue *input = key && g_str_has_prefix(key, TLU_ONE_HOT_KEY)
+                              ? tlu_graph_find(graph, key + strlen(TLU_ONE_HOT_KEY))
+                              : NULL;
+        if (input && !input->is_constant) {
+            input->is_one_hot = true;
+            input->wholeness = TLU_WHOLE_SOURCE;
+        }
+    }
+}
+
+bool tlu_onnx_inputs(TluGraph *graph, const Onnx__ModelProto *model, const TluSettings *settings,
                      GHashTable *extents, GError **error) {
     g_autofree bool *is_used = g_new0(bool, settings->dimension_count + 1);
     g_autoptr(GString) names = g_string_new(NULL);
+    const Onnx__GraphProto *proto = model->graph;
     Binder binder = {graph, settings, extents, is_used, names};
     for (size_t i = 0; i < proto->n_input; i++) {
         const char *name = proto->input[i]->name ? proto->input[i]->name : "";
@@ -69,6 +97,7 @@ bool tlu_onnx_inputs(TluGraph *graph, const Onnx__GraphProto *proto, const TluSe
         }
         g_ptr_array_add(graph->inputs, input);
     }
+    mark_integers(graph, model, settings);
     for (size_t i = 0; i < settings->dimension_count; i++)
         if (!is_used[i])
             return tlu_bad_input(error,

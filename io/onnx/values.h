@@ -6,9 +6,12 @@
 #include "src/graph/graph.h"
 #include "src/tables/plan.h"
 
+// A key of the model's metadata that is this and an input's name marks that input as one-hot.
+#define TLU_ONE_HOT_KEY "tluforge.one_hot:"
+
 // Adds the graph's inputs, with every dimension bound. Its initializers must be there already.
 // `extents` learns the extent of each symbolic dimension, by name.
-bool tlu_onnx_inputs(TluGraph *graph, const Onnx__GraphProto *proto, const TluSettings *settings,
+bool tlu_onnx_inputs(TluGraph *graph, const Onnx__ModelProto *model, const TluSettings *settings,
                      GHashTable *extents, GError **error);
 
 // Gives computed values what the model says of them, which counts only after an unknown op.

@@ -10,6 +10,12 @@ TluHasher *tlu_hasher_new(void) {
     return context;
 }
 
+TluHasher *tlu_hasher_copy(const TluHasher *hasher) {
+    EVP_MD_CTX *context = EVP_MD_CTX_new();
+    EVP_MD_CTX_copy_ex(context, hasher);
+    return context;
+}
+
 void tlu_hasher_free(TluHasher *hasher) {
     EVP_MD_CTX_free(hasher);
 }

@@ -16,6 +16,7 @@ typedef struct {
 typedef struct evp_md_ctx_st TluHasher;
 
 TluHasher *tlu_hasher_new(void);
+TluHasher *tlu_hasher_copy(const TluHasher *hasher);
 void tlu_hasher_free(TluHasher *hasher);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluHasher, tlu_hasher_free)
 

@@ -29,15 +29,28 @@ TluValue *tlu_graph_find(const TluGraph *graph, const char *name) {
     return g_hash_table_lookup(graph->values_by_name, name);
 }
 
+static TluValue *add_value(TluGraph *graph, const char *name) {
+    TluValue *value = tlu_new(graph->arena, TluValue, 1);
+    value->name = name;
+    value->id = graph->values->len;
+    value->shape = TLU_UNKNOWN_SHAPE;
+    g_ptr_array_add(graph->values, value);
+    return value;
+}
+
+TluValue *tlu_graph_inner_value(TluGraph *graph, const char *name) {
+    TluValue *value = add_value(graph, name);
+    value->is_inner = value->is_used = true;
+    if (!tlu_graph_find(graph, name))
+        g_hash_table_insert(graph->values_by_name, (char *)name, value);
+    return value;
+}
+
 TluValue *tlu_graph_value(TluGraph *graph, const char *name) {
     TluValue *value = tlu_graph_find(graph, name);
     if (value)
         return value;
-    value = tlu_new(graph->arena, TluValue, 1);
-    value->name = tlu_arena_text(graph->arena, name);
-    value->id = graph->values->len;
-    value->shape = TLU_UNKNOWN_SHAPE;
-    g_ptr_array_add(graph->values, value);
+    value = add_value(graph, tlu_arena_text(graph->arena, name));
     // A name that had to be repaired for display is still looked up as it was written.
     const char *key =
         g_str_equal(value->name, name) ? value->name : tlu_arena_printf(graph->arena, "%s", name);

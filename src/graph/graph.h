@@ -8,7 +8,18 @@ typedef struct TluNode TluNode;
 typedef struct TluOp TluOp;
 typedef struct TluLayout TluLayout;
 
-typedef struct {
+// What a float tensor is known to hold, in rising order of promise.
+typedef enum {
+    TLU_NOT_WHOLE,
+    TLU_FLOAT_INPUT,   // an input of the model, perhaps moved about
+    TLU_BOUNDED_INPUT, // one to which the user gave a range between integers
+    TLU_SCALED_SOURCE, // a dialect's quantizer's output
+    TLU_WHOLE,         // integers, computed
+    TLU_WHOLE_SOURCE,  // integers that the analysis will know as a source
+} TluWholeness;
+
+typedef struct TluValue TluValue;
+struct TluValue {
     const char *name;
     uint32_t id; // its place in the graph's values, for arrays that passes keep beside it
     TluType type;
@@ -18,7 +29,12 @@ typedef struct {
     bool is_constant;        // it depends on no input's values
     const TluTensor *tensor; // a constant's elements, once something has needed them
     const TluLayout *layout; // how a layout op makes it from that op's first input
-} TluValue;
+    bool is_inner;           // the model does not have it
+    bool is_one_hot;         // an input with a single 1 along its last axis, and else 0
+    TluWholeness wholeness;
+    const TluValue *holder; // for an inner integer: the model's float tensor that stands for it
+    TluValue *exposed;      // for integers in a float: the same again, after an inner integer
+};
 
 // The letters are those by which an op's row lists its attributes.
 typedef enum {
@@ -47,8 +63,10 @@ struct TluNode {
     TluValue **inputs;  // NULL where omitted; then come the values that its subgraphs capture
     TluValue **outputs; // NULL where omitted, but never the first
     TluAttribute *attributes;
-    const TluOp *op;     // NULL if the op is unknown
-    const char *refusal; // why it cannot be understood, or NULL
+    const TluOp *op;       // NULL if the op is unknown
+    const TluNode *origin; // the model's node that it is part of, unless it is one itself
+    const void *message;   // a node of the model as its file has it
+    const char *refusal;   // why it cannot be understood, or NULL
 };
 
 typedef struct {
@@ -59,7 +77,8 @@ typedef struct {
     GPtrArray *outputs;
     GHashTable *values_by_name;
     int opset;
-    const char *guessed_dimension; // a symbolic one, other than a batch, that was taken to be 1
+    const char *guessed_dimension; // a symbolic one that was taken to be 1
+    bool guessed_only_batch;       // each such is an input's first
     TluHash sha256;                // of the model's file and its external data
 } TluGraph;
 
@@ -70,6 +89,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluGraph, tlu_graph_free)
 // The value of this name, made on first mention with no type and no shape.
 TluValue *tlu_graph_value(TluGraph *graph, const char *name);
 TluValue *tlu_graph_find(const TluGraph *graph, const char *name);
+
+// A value that the model does not have. It can be found by its name if no other has that.
+TluValue *tlu_graph_inner_value(TluGraph *graph, const char *name);
 
 // Appends a node for the caller to fill.
 TluNode *tlu_graph_add_node(TluGraph *graph, uint32_t inputs, uint32_t outputs,

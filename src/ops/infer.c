@@ -2,6 +2,7 @@
 
 #include "src/ops/fold.h"
 #include "src/ops/operand.h"
+#include "src/ops/whole.h"
 
 static bool check_type(const TluValue *value, GError **error) {
     return !value || tlu_type_bits(value->type) ||
@@ -47,11 +48,7 @@ static bool has_constant_inputs(const TluNode *node) {
     return true;
 }
 
-static bool infer_node(TluGraph *graph, TluNode *node, GError **error) {
-    node->op = tlu_op_find(node->domain, node->op_type);
-    if (!node->op)
-        return tlu_unsupported(error, "tluforge does not know the op %s%s%s", node->domain,
-                               *node->domain ? "." : "", node->op_type);
+static bool infer_plain(TluGraph *graph, TluNode *node, GError **error) {
     if (!tlu_op_check(node, error) || !node->op->infer(graph, node, error) ||
         !tlu_arena_check(graph->arena, error) || !check_types(node, error) ||
         !check_outputs(node, error))
@@ -67,19 +64,60 @@ static bool infer_node(TluGraph *graph, TluNode *node, GError **error) {
     return true;
 }
 
+bool tlu_infer_node(TluGraph *graph, TluNode *node, GError **error) {
+    if (!infer_plain(graph, node, error))
+        return false;
+    tlu_track_integers(graph, node);
+    return true;
+}
+
+// An attribute that hides more arithmetic still leaves like operands with a like result. Knowing
+// that lets the next quantizer be found.
+static void describe_refused(TluGraph *graph, TluNode *node) {
+    if (!node->op || node->op->kind != TLU_OP_ELEMENTWISE || node->op->align ||
+        node->input_count < node->op->min_inputs)
+        return;
+    for (uint32_t i = 0; i < node->input_count; i++)
+        if (!node->inputs[i] || node->inputs[i]->type != node->inputs[0]->type ||
+            !tlu_shape_equal(&node->inputs[i]->shape, &node->inputs[0]->shape))
+            return;
+    node->op->infer(graph, node, NULL);
+}
+
+static bool interpret(TluGraph *graph, TluNode *node, GError **error) {
+    node->op = tlu_op_find(node->domain, node->op_type);
+    if (!node->op)
+        return tlu_unsupported(error, "tluforge does not know the op %s%s%s", node->domain,
+                               *node->domain ? "." : "", node->op_type);
+    if (node->op->kind == TLU_OP_DIALECT)
+        return tlu_op_check(node, error) && node->op->infer(graph, node, error);
+    return infer_plain(graph, node, error) && tlu_expose_integers(graph, node, error);
+}
+
 bool tlu_infer(TluGraph *graph, GError **error) {
     if (!tlu_graph_sort(graph, error))
         return false;
-    for (guint i = 0; i < graph->nodes->len; i++) {
-        TluNode *node = graph->nodes->pdata[i];
+    g_autoptr(GPtrArray) sorted = graph->nodes;
+    graph->nodes = g_ptr_array_sized_new(sorted->len);
+    for (guint i = 0; i < sorted->len; i++) {
+        TluNode *node = sorted->pdata[i];
+        guint before = graph->nodes->len;
         g_autoptr(GError) failure = NULL;
-        if (infer_node(graph, node, &failure))
-            continue;
-        if (failure->code != TLU_UNSUPPORTED) {
+        if (!interpret(graph, node, &failure) && failure->code != TLU_UNSUPPORTED) {
             g_propagate_error(error, g_steal_pointer(&failure));
             return tlu_node_blame(node, error);
         }
-        node->refusal = tlu_arena_text(graph->arena, failure->message);
+        if (failure && node->outputs[0]->type == TLU_TYPE_UNKNOWN)
+            describe_refused(graph, node);
+        node->refusal = failure ? tlu_arena_text(graph->arena, failure->message) : NULL;
+        if (failure && node->op && node->op->kind == TLU_OP_DIALECT)
+            g_ptr_array_set_size(graph->nodes, (gint)before); // what it had spliced in so far
+        const TluNode *producer = node->outputs[0]->producer;
+        if (!producer || producer == node) {
+            node->id = graph->nodes->len;
+            g_ptr_array_add(graph->nodes, node);
+        }
+        tlu_track_integers(graph, producer ? producer : node);
     }
     return true;
 }

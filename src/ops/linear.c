@@ -15,12 +15,18 @@ static bool mismatch(const TluNode *node, uint32_t other, GError **error) {
                          tlu_shape_text(&node->inputs[0]->shape).text);
 }
 
+// ONNX has no products of narrow integers, but exporters write them, and mean them to widen.
+static TluType product_type(const TluNode *node) {
+    TluType type = node->inputs[0]->type;
+    return tlu_type_is_integer(type) && tlu_type_bits(type) < 32 ? TLU_INT32 : type;
+}
+
 static bool infer_conv(G_GNUC_UNUSED TluGraph *graph, TluNode *node, GError **error) {
     const TluShape *input = &node->inputs[0]->shape, *weights = &node->inputs[1]->shape;
     const TluValue *bias = tlu_node_input(node, 2);
     int64_t groups = tlu_node_int(node, "group", 1);
     TluWindow window;
-    tlu_value_describe(node->outputs[0], node->inputs[0]->type, &TLU_UNKNOWN_SHAPE);
+    tlu_value_describe(node->outputs[0], product_type(node), &TLU_UNKNOWN_SHAPE);
     if (tlu_shape_count(weights) <= 0)
         return tlu_unsupported(error, "its weights are empty, or of unknown shape");
     if (!tlu_window_sliding(node, weights, &window, error))
@@ -35,7 +41,7 @@ static bool infer_conv(G_GNUC_UNUSED TluGraph *graph, TluNode *node, GError **er
     if (bias && disagree(tlu_shape_count(&bias->shape), sides[transposed]))
         return mismatch(node, 2, error);
     window.output.dims[1] = sides[transposed];
-    tlu_value_describe(node->outputs[0], node->inputs[0]->type, &window.output);
+    tlu_value_describe(node->outputs[0], product_type(node), &window.output);
     return true;
 }
 
@@ -53,7 +59,7 @@ static bool infer_gemm(G_GNUC_UNUSED TluGraph *graph, TluNode *node, GError **er
         (!tlu_shape_broadcast(&biased, &bias->shape) || biased.rank != 2 ||
          disagree(biased.dims[0], output.dims[0]) || disagree(biased.dims[1], output.dims[1])))
         return mismatch(node, 2, error);
-    tlu_value_describe(node->outputs[0], node->inputs[0]->type, &biased);
+    tlu_value_describe(node->outputs[0], product_type(node), &biased);
     return true;
 }
 
@@ -74,7 +80,7 @@ static bool infer_matmul(G_GNUC_UNUSED TluGraph *graph, TluNode *node, GError **
         if (b.rank > 1)
             output.dims[output.rank++] = b.dims[b.rank - 1];
     }
-    tlu_value_describe(node->outputs[0], node->inputs[0]->type, &output);
+    tlu_value_describe(node->outputs[0], product_type(node), &output);
     return true;
 }
 

@@ -4,7 +4,8 @@
 
 static void *index_rows(G_GNUC_UNUSED void *nothing) {
     const TluOp *tables[] = {TLU_ELEMENTWISE_OPS, TLU_QUANTIZER_OPS, TLU_LAYOUT_OPS,
-                             TLU_LINEAR_OPS,      TLU_GENERATOR_OPS, TLU_OPAQUE_OPS};
+                             TLU_LINEAR_OPS,      TLU_GENERATOR_OPS, TLU_OPAQUE_OPS,
+                             TLU_QONNX_OPS,       TLU_QOPERATOR_OPS};
     GHashTable *rows = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         for (const TluOp *op = tables[i]; op->name; op++)
@@ -15,9 +16,13 @@ static void *index_rows(G_GNUC_UNUSED void *nothing) {
 const TluOp *tlu_op_find(const char *domain, const char *op_type) {
     static GOnce once = G_ONCE_INIT;
     GHashTable *rows = g_once(&once, index_rows, NULL);
-    if (!*domain)
-        return strchr(op_type, '.') ? NULL : g_hash_table_lookup(rows, op_type);
-    g_autofree char *name = g_strconcat(domain, ".", op_type, NULL);
+    static const char *const QONNX[] = {"", "onnx.brevitas", "qonnx.custom_op.general",
+                                        "finn.custom_op.general", NULL};
+    const TluOp *op = *domain || strchr(op_type, '.') ? NULL : g_hash_table_lookup(rows, op_type);
+    if (op)
+        return op;
+    g_autofree char *name =
+        g_strconcat(g_strv_contains(QONNX, domain) ? "qonnx" : domain, ".", op_type, NULL);
     return g_hash_table_lookup(rows, name);
 }
 
@@ -32,12 +37,26 @@ static bool allows(const TluOp *op, const TluAttribute *attribute) {
     return false;
 }
 
+// QuantLib records the widths that it chose.
+bool tlu_attribute_is_note(const TluNode *node, const char *name) {
+    static const char *const NOTES[][2] = {
+        {"Add", "add_bits"},     {"Clip", "out_bits"},      {"Conv", "bias_bits"},
+        {"Conv", "weight_bits"}, {"Gemm", "bias_bits"},     {"Gemm", "weight_bits"},
+        {"MatMul", "bias_bits"}, {"MatMul", "weight_bits"}, {"Mul", "mult_bits"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(NOTES); i++)
+        if (g_str_equal(node->op_type, NOTES[i][0]) && g_str_equal(name, NOTES[i][1]))
+            return true;
+    return false;
+}
+
 bool tlu_op_check(const TluNode *node, GError **error) {
     const TluOp *op = node->op;
     if (op->kind == TLU_OP_OPAQUE)
         return true;
     for (uint32_t i = 0; i < node->attribute_count; i++)
-        if (!allows(op, &node->attributes[i]))
+        if (!allows(op, &node->attributes[i]) &&
+            !tlu_attribute_is_note(node, node->attributes[i].name))
             return tlu_unsupported(error, "%s has an attribute '%s' that tluforge does not know",
                                    node->op_type, node->attributes[i].name);
     if (node->input_count > op->max_inputs)

@@ -12,6 +12,7 @@ typedef enum {
     TLU_OP_LINEAR,    // makes a source from sources: products, sums and pools
     TLU_OP_GENERATOR, // makes a constant
     TLU_OP_OPAQUE,    // is standard, and has no table
+    TLU_OP_DIALECT,   // its `infer` splices in the nodes that it means
 } TluOpKind;
 
 // Ops that the range analysis or the partition must tell from others of their kind.
@@ -24,6 +25,7 @@ typedef enum {
     TLU_ROLE_ADD,
     TLU_ROLE_SUB,
     TLU_ROLE_WHERE,
+    TLU_ROLE_DYNAMIC,
     TLU_ROLE_CONV,
     TLU_ROLE_CONV_TRANSPOSE,
     TLU_ROLE_GEMM,
@@ -64,7 +66,26 @@ struct TluOp {
 
 // Each ends with a row that has no name.
 extern const TluOp TLU_ELEMENTWISE_OPS[], TLU_QUANTIZER_OPS[], TLU_LAYOUT_OPS[], TLU_LINEAR_OPS[],
-    TLU_GENERATOR_OPS[], TLU_OPAQUE_OPS[];
+    TLU_GENERATOR_OPS[], TLU_OPAQUE_OPS[], TLU_QONNX_OPS[], TLU_QOPERATOR_OPS[];
+
+// ToInteger(x, lo, hi) clamps and then rounds. FromInteger(x, scale, zero) is a DequantizeLinear
+// whose constants broadcast. CountReached(x, t...) is how many of the t are at most x.
+extern const TluOp TLU_TO_INTEGER, TLU_FROM_INTEGER, TLU_COUNT_REACHED;
+
+// QONNX's modes, and then -1 or +1 with 0 counted as +1.
+typedef enum {
+    TLU_HALF_EVEN,
+    TLU_CEILING,
+    TLU_FLOORED,
+    TLU_UP,
+    TLU_DOWN,
+    TLU_HALF_UP,
+    TLU_HALF_DOWN,
+    TLU_SIGN
+} TluRoundingMode;
+
+// Whether the attribute only annotates the op, and changes nothing.
+bool tlu_attribute_is_note(const TluNode *node, const char *name);
 
 // NULL if the op is unknown.
 const TluOp *tlu_op_find(const char *domain, const char *op_type);

@@ -24,6 +24,12 @@ static bool infer_indices(G_GNUC_UNUSED TluGraph *graph, TluNode *node,
     return describe(node, false, false);
 }
 
+static bool infer_top(TluGraph *graph, TluNode *node, GError **error) {
+    if (node->output_count > 1 && node->outputs[1])
+        node->outputs[1]->type = TLU_INT64;
+    return infer_type(graph, node, error);
+}
+
 #define ROW(op_name, function)                                                                     \
     { .name = (op_name), .kind = TLU_OP_OPAQUE, .infer = (function) }
 
@@ -58,7 +64,7 @@ const TluOp TLU_OPAQUE_OPS[] = {
     ROW("ReduceSumSquare", infer_type),
     ROW("RNN", infer_type),
     ROW("RoiAlign", infer_type),
-    ROW("TopK", infer_type),
+    ROW("TopK", infer_top),
     ROW("ArgMax", infer_indices),
     ROW("ArgMin", infer_indices),
     ROW("NonMaxSuppression", infer_indices),

@@ -1,6 +1,7 @@
 #include "src/ops/operand.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "src/ops/fold.h"
 
@@ -35,6 +36,18 @@ bool tlu_operands_are_fixed(const TluNode *node) {
     for (uint32_t i = 1; i < node->input_count; i++)
         if (node->inputs[i] && !node->inputs[i]->is_constant)
             return false;
+    return true;
+}
+
+bool tlu_check_scale(const TluTensor *scale, const char *name, GError **error) {
+    for (int64_t i = 0; i < scale->count; i++) {
+        double value = tlu_tensor_get(scale, i);
+        if (value == 0 || !isfinite(value))
+            return tlu_bad_input(error,
+                                 "element %" PRId64 " of its scale '%s' is %g; a scale must "
+                                 "be finite and not zero, so calibrate the model again",
+                                 i, name, value);
+    }
     return true;
 }
 

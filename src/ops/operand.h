@@ -23,6 +23,9 @@ bool tlu_operand_constant(TluGraph *graph, const TluNode *node, uint32_t input,
 // Whether every input after the first is a constant.
 bool tlu_operands_are_fixed(const TluNode *node);
 
+// Fails unless each element is finite and not zero.
+bool tlu_check_scale(const TluTensor *scale, const char *name, GError **error);
+
 // Resolves an axis that may count from the end.
 bool tlu_axis(int64_t given, int rank, int *axis, GError **error);
 bool tlu_axes(const TluList *given, int rank, TluAxes *axes, GError **error);

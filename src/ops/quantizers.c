@@ -111,15 +111,8 @@ static bool check_parameters(TluGraph *graph, TluNode *node, GError **error) {
         return false;
     if (!tlu_type_is_float(scale->type) || (zero && !tlu_type_is_integer(zero->type)))
         return tlu_unsupported(error, "its scale is not a float, or its zero point no integer");
-    for (int64_t i = 0; i < scale->count; i++) {
-        double value = tlu_tensor_get(scale, i);
-        if (value == 0 || !isfinite(value))
-            return tlu_bad_input(error,
-                                 "element %" PRId64 " of its scale '%s' is %g; a scale must "
-                                 "be finite and not zero, so calibrate the model again",
-                                 i, node->inputs[SCALE]->name, value);
-    }
-    return check_granularity(node, scale, error) && check_granularity(node, zero, error);
+    return tlu_check_scale(scale, node->inputs[SCALE]->name, error) &&
+           check_granularity(node, scale, error) && check_granularity(node, zero, error);
 }
 
 static bool infer_quantize(TluGraph *graph, TluNode *node, GError **error) {

@@ -124,10 +124,26 @@ static bool follows_from_bounds(const TluPartition *partition, const TluValue *v
     if (!node || !node->op || node->refusal || node->op->kind > TLU_OP_CONCAT ||
         !tlu_type_bits(value->type))
         return false;
+    if (tlu_is_integer_result(value)) // it may clamp whatever it is given
+        return true;
     for (uint32_t i = 0; i < tlu_node_data_inputs(node); i++)
         if (node->inputs[i] && partition->facts[node->inputs[i]->id].bounds)
             return true;
     return false;
+}
+
+const TluSource *tlu_source_untabled(const TluPartition *partition, const TluValue *value) {
+    TluArena *arena = partition->ranges.arena;
+    const TluSource *anything = tlu_source_of_type(arena, value), *narrower = NULL;
+    const TluInterval *known = partition->facts[value->id].bounds;
+    if (known || tlu_is_integer_result(value)) {
+        TluInterval bounds = known ? *known : run_elementwise(partition, value->producer);
+        narrower = bounds.lo <= bounds.hi
+                       ? tlu_source_restrict(arena, anything, fmax(bounds.lo, -TLU_MAX_INTEGER),
+                                             fmin(bounds.hi, TLU_MAX_INTEGER))
+                       : NULL;
+    }
+    return narrower ? narrower : anything;
 }
 
 void tlu_assume_bounds(TluAssumed *assumed, TluPartition *partition, const TluValue *value) {

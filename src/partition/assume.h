@@ -16,6 +16,9 @@ bool tlu_assume_source(TluAssumed *assumed, TluPartition *partition, const TluVa
 // Sets the bounds of a value that is not live, from its own range and its operands' bounds.
 void tlu_assume_bounds(TluAssumed *assumed, TluPartition *partition, const TluValue *value);
 
+// All that is known of an integer that has no table: its type, its bounds and its node's clamps.
+const TluSource *tlu_source_untabled(const TluPartition *partition, const TluValue *value);
+
 // Warns of each range that neither of the above has used.
 void tlu_assumed_warn(const TluAssumed *assumed, TluPlan *plan);
 

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "src/graph/walk.h"
+#include "src/partition/formula.h"
 #include "src/tables/declare.h"
 
 #define MAX_PAIRED_POINTS (UINT64_C(1) << 32) // in a cell of a two-source site
@@ -51,7 +52,7 @@ static bool shape_cells(TluSite *site, const TluBranch *branches, const GPtrArra
             return tlu_unsupported(error,
                                    "nothing bounds '%s'; give its range with --input-range "
                                    "or --ranges",
-                                   branches[k].anchor->name);
+                                   branches[k].supply.source->name);
         tlu_shape_broadcast(&shape, &source->lo->shape);
         tlu_shape_broadcast(&shape, &source->hi->shape);
         rank = MAX(rank, branches[k].frame->shape.rank);
@@ -97,15 +98,34 @@ static bool lines_up(const TluPartition *partition, const TluSite *site, const T
 }
 
 // The site names the integer tensor behind its source where that lines up with its cells.
+// The tensor that a site names for an input, and how that holds x. It is the integer behind the
+// source where that lines up with the cells, or the model's tensor for it if the model has none.
+static const TluValue *named_tensor(const TluPartition *partition, const TluSite *site,
+                                    const TluBranch *branch, const TluSource **holding) {
+    const TluValue *tensor = branch->supply.source;
+    *holding = branch->source;
+    if (!tlu_type_is_integer(tensor->type) && lines_up(partition, site, branch->source)) {
+        tensor = branch->source->integer;
+        *holding = tensor->holder ? *holding : partition->ranges.sources[tensor->id];
+    } else if (tensor->holder && tensor->holder->producer &&
+               tensor->holder->producer->op == &TLU_FROM_INTEGER) {
+        *holding = tlu_source_view(partition->ranges.arena, tensor->holder->producer, *holding);
+        for (uint32_t k = 0; k < branch->supply.move_count; k++)
+            *holding =
+                tlu_source_move(partition->ranges.arena, branch->supply.moves[k]->layout, *holding);
+        *holding = *holding ? *holding : branch->source;
+    }
+    return tensor;
+}
+
 static void fill_input(TluPartition *partition, TluSite *site, const TluBranch *branch,
                        uint32_t k) {
     TluArena *arena = partition->ranges.arena;
-    const TluSource *source = branch->source;
-    bool is_integer =
-        !tlu_type_is_integer(branch->anchor->type) && lines_up(partition, site, source);
-    const TluField *shift = tlu_field_combine(arena, tlu_times, source->zero, source->scale);
-    const TluField *facts[FACTS] = {source->lo, source->hi, source->scale,
-                                    tlu_field_combine(arena, tlu_minus, source->offset, shift)};
+    const TluSource *source = branch->source, *holding;
+    const TluValue *named = named_tensor(partition, site, branch, &holding);
+    const TluField *shift = tlu_field_combine(arena, tlu_times, holding->zero, holding->scale);
+    const TluField *facts[FACTS] = {source->lo, source->hi, holding->scale,
+                                    tlu_field_combine(arena, tlu_minus, holding->offset, shift)};
     g_autofree double *values = g_new0(double, (size_t)site->cell_count *FACTS);
     for (int fact = 0; fact < FACTS; fact++)
         spread(facts[fact], &site->cell_shape, values + fact, FACTS);
@@ -113,13 +133,12 @@ static void fill_input(TluPartition *partition, TluSite *site, const TluBranch *
         const double *fact = values + i * FACTS;
         site->cells[i].lo[k] = (int64_t)fact[LO];
         site->cells[i].hi[k] = (int64_t)fact[HI];
-        site->cells[i].scale[k] = is_integer ? 1 : fact[SCALE];
-        site->cells[i].offset[k] = is_integer ? 0 : fact[OFFSET] + 0.0;
+        site->cells[i].scale[k] = fact[SCALE];
+        site->cells[i].offset[k] = fact[OFFSET] + 0.0;
     }
     TluRange domain = tlu_site_domain(site, k);
-    const char *tensor = tlu_arena_text(partition->plan->arena,
-                                        (is_integer ? source->integer : branch->anchor)->name);
-    bool is_moved = branch->frame != branch->anchor && site->cell_count > 1;
+    const char *tensor = tlu_arena_text(partition->plan->arena, named->name);
+    bool is_moved = branch->frame != branch->supply.source && site->cell_count > 1;
     site->inputs[k] = (TluSiteInput){
         .tensor = tensor,
         .cells_of = is_moved ? tlu_arena_text(partition->plan->arena, branch->frame->name) : tensor,
@@ -169,22 +188,12 @@ static TluBounds declared_bounds(TluArena *arena, const TluSite *site) {
     return (TluBounds){tlu_tensor_compact(arena, lo), tlu_tensor_compact(arena, hi)};
 }
 
-static const char *describe(TluArena *arena, const TluChain *chain, const TluBranch *branches,
-                            uint32_t count) {
-    g_autoptr(GString) text = g_string_new(NULL);
-    for (uint32_t k = 0; k < count; k++)
-        tlu_chain_describe(&branches[k].chain, text);
-    tlu_chain_describe(chain, text);
-    return tlu_arena_text(arena, text->str);
-}
-
 bool tlu_site_add(TluPartition *partition, const char *name, const TluChain *chain,
                   const TluBranch *branches, uint32_t count, TluBounds *bounds, GError **error) {
     TluPlan *plan = partition->plan;
     g_autoptr(GPtrArray) fields = g_ptr_array_new();
     TluSite site = {
         .name = tlu_arena_text(plan->arena, name),
-        .ops = describe(plan->arena, chain, branches, count),
         .program = emit_site(plan->arena, chain, branches, count, fields),
     };
     if (!tlu_arena_check(partition->ranges.arena, error) ||
@@ -198,6 +207,7 @@ bool tlu_site_add(TluPartition *partition, const char *name, const TluChain *cha
     if (!check_points(partition, &site, error) || !tlu_site_declare(&site, error))
         return false;
     *bounds = declared_bounds(partition->ranges.arena, &site);
+    tlu_site_describe(plan->arena, &site, chain, branches);
     partition->points += tlu_site_points(&site);
     g_array_append_val(plan->sites, site);
     return true;

@@ -62,13 +62,13 @@ TluChain tlu_chain_part(TluArena *arena, TluChain chain, const TluNode *concat, 
 // A region, and the layout op that follows it.
 typedef struct {
     TluRegion region;
-    const TluLayout *layout;
+    const TluValue *moved;
 } Stage;
 
 static bool find_stages(const TluPartition *partition, TluValue **anchor, GArray *stages) {
     while (!partition->ranges.sources[(*anchor)->id]) {
-        Stage stage = {.layout = (*anchor)->layout};
-        if (!stage.layout || stage.layout->fills ||
+        Stage stage = {.moved = *anchor};
+        if (!stage.moved->layout || stage.moved->layout->fills ||
             !tlu_region_lower(partition, (*anchor)->producer->inputs[0], &stage.region, NULL) ||
             stage.region.program.inputs != 1)
             return false;
@@ -88,9 +88,10 @@ static bool push_stages(TluArena *arena, const GArray *stages, TluBranch *branch
         const Stage *stage = &g_array_index(stages, Stage, k);
         first -= stage->region.program.params;
         for (uint32_t i = first; i < chain->field_count; i++)
-            if (!(chain->fields[i] = tlu_layout_push(arena, stage->layout, chain->fields[i], NULL)))
+            if (!(chain->fields[i] =
+                      tlu_layout_push(arena, stage->moved->layout, chain->fields[i], NULL)))
                 return false;
-        branch->source = tlu_source_move(arena, stage->layout, branch->source);
+        branch->source = tlu_source_move(arena, stage->moved->layout, branch->source);
     }
     return branch->source != NULL;
 }
@@ -100,8 +101,11 @@ bool tlu_branch_find(const TluPartition *partition, TluValue *anchor, TluBranch 
     g_autoptr(GArray) stages = g_array_new(false, false, sizeof(Stage));
     TluValue *origin = anchor;
     bool is_found = find_stages(partition, &origin, stages);
+    const TluValue **moves = tlu_new(partition->ranges.arena, const TluValue *, stages->len);
+    for (guint k = 0; k < stages->len; k++)
+        moves[k] = g_array_index(stages, Stage, stages->len - 1 - k).moved;
     *branch = (TluBranch){
-        .anchor = origin, .frame = anchor, .source = partition->ranges.sources[origin->id]};
+        {origin, moves, stages->len}, anchor, .source = partition->ranges.sources[origin->id]};
     return (is_found && push_stages(partition->ranges.arena, stages, branch)) ||
            tlu_unsupported(error,
                            "the elements of '%s' come from different functions, which %s "
@@ -122,12 +126,8 @@ TluRef tlu_chain_emit(const TluChain *chain, TluBuilder *builder, GPtrArray *fie
     return value;
 }
 
-void tlu_chain_describe(const TluChain *chain, GString *text) {
-    enum { ROOM = 200 };
+void tlu_chain_nodes(const TluChain *chain, GPtrArray *nodes, guint most) {
     for (const TluLink *link = chain->first; link; link = link->next)
-        for (guint i = 0; i < link->region.nodes->len && !g_str_has_suffix(text->str, "..."); i++) {
-            const TluNode *node = link->region.nodes->pdata[i];
-            g_string_append_printf(text, "%s%s", text->len ? " " : "",
-                                   text->len < ROOM ? node->op_type : "...");
-        }
+        for (guint i = 0; i < link->region.nodes->len && nodes->len < most; i++)
+            g_ptr_array_add(nodes, link->region.nodes->pdata[i]);
 }

@@ -15,8 +15,8 @@ typedef struct {
 
 // What feeds one input of a site: a source, and a chain from its tensor onward.
 typedef struct {
-    const TluValue *anchor; // the source's tensor
-    const TluValue *frame;  // where the chain ends, and in whose shape all the fields stand
+    TluSupply supply;
+    const TluValue *frame; // where the chain ends, and in whose shape all the fields stand
     const TluSource *source;
     TluChain chain;
 } TluBranch;
@@ -40,5 +40,5 @@ bool tlu_branch_find(const TluPartition *partition, TluValue *anchor, TluBranch 
 TluRef tlu_chain_emit(const TluChain *chain, TluBuilder *builder, GPtrArray *fields,
                       const TluRef *inputs);
 
-// Appends the op types of the chain's nodes, as far as a line of text has room.
-void tlu_chain_describe(const TluChain *chain, GString *text);
+// Appends the chain's nodes, until there are `most`.
+void tlu_chain_nodes(const TluChain *chain, GPtrArray *nodes, guint most);

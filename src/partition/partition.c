@@ -16,6 +16,7 @@ typedef struct {
     TluPartition partition;
     TluAssumed *assumed;
     const bool *reaches_quantizer; // for each node
+    bool has_said_dynamic;
 } Pass;
 
 static TluFacts *facts_of(const Pass *pass, const TluValue *value) {
@@ -31,29 +32,49 @@ static bool set_source(Pass *pass, const TluValue *value, const TluSource *sourc
            tlu_assume_source(pass->assumed, &pass->partition, value, error);
 }
 
-// An integer that has no table is still a source, since its type bounds it.
+// Whether an integer with no table is worth a table's input. A sum that was too wide for its type
+// is not, nor is the arithmetic after it until something clamps.
+static bool is_fit_source(const Pass *pass, const TluValue *value) {
+    const TluNode *node = value->producer;
+    if (tlu_node_is(node, TLU_OP_ELEMENTWISE))
+        return tlu_node_is_quantizer(node) || tlu_cuts_has(pass->partition.cuts, value);
+    return !node || !node->op || node->op->role < TLU_ROLE_CONV || tlu_type_bits(value->type) < 32;
+}
+
+// An integer that has no table is still a source, since its type or a clamp bounds it.
 static bool set_untabled(Pass *pass, const TluValue *value, TluFlow flow, GError **error) {
-    TluArena *arena = pass->partition.ranges.arena;
-    TluFacts *facts = facts_of(pass, value);
-    facts->flow = flow;
-    tlu_assume_bounds(pass->assumed, &pass->partition, value);
-    bool is_inner_bool = value->type == TLU_BOOL &&
-                         tlu_node_is(value->producer, TLU_OP_ELEMENTWISE) &&
-                         !tlu_cuts_has(pass->partition.cuts, value);
-    if (!tlu_type_is_integer(value->type) || is_inner_bool)
+    TluPartition *partition = &pass->partition;
+    facts_of(pass, value)->flow = flow;
+    tlu_assume_bounds(pass->assumed, partition, value);
+    if (!value->is_one_hot && (!tlu_type_is_integer(value->type) || !is_fit_source(pass, value)))
         return true;
-    const TluSource *source = tlu_source_of_type(arena, value), *narrower = NULL;
-    if (facts->bounds)
-        narrower = tlu_source_restrict(arena, source, facts->bounds->lo, facts->bounds->hi);
-    tlu_cuts_add(pass->partition.cuts, value);
-    if (!set_source(pass, value, narrower ? narrower : source, true, error))
+    tlu_cuts_add(partition->cuts, value);
+    const TluSource *source = value->is_one_hot ? tlu_source_one_hot(partition->ranges.arena, value)
+                                                : tlu_source_untabled(partition, value);
+    if (!set_source(pass, value, source, true, error))
         return false;
     if (value->producer &&
-        tlu_source_reach(pass->partition.ranges.sources[value->id]) >= TLU_MAX_INTEGER) {
-        facts->flow = flow;
-        pass->partition.ranges.sources[value->id] = NULL;
+        tlu_source_reach(partition->ranges.sources[value->id]) >= TLU_MAX_INTEGER) {
+        facts_of(pass, value)->flow = flow;
+        partition->ranges.sources[value->id] = NULL;
     }
+    if (partition->routes)
+        partition->routes[value->id].is_untabled = true;
     return true;
+}
+
+static bool is_dynamic(const TluNode *node) {
+    return node && node->op && node->op->role == TLU_ROLE_DYNAMIC;
+}
+
+// Dynamic quantization spoils every layer alike, which is said once.
+static bool is_said_already(Pass *pass, const TluNode *node) {
+    for (uint32_t i = 0; i < node->input_count && node->refusal; i++)
+        if (node->inputs[i] && is_dynamic(node->inputs[i]->producer))
+            return true;
+    bool is_repeat = is_dynamic(node) && pass->has_said_dynamic;
+    pass->has_said_dynamic |= is_dynamic(node);
+    return is_repeat;
 }
 
 // Lists the node, unless it has no `reason` of its own.
@@ -62,7 +83,7 @@ static bool lose_node(Pass *pass, const TluNode *node, const char *reason, GErro
     bool is_tail =
         !node->refusal && !pass->reaches_quantizer[node->id] &&
         (node->op->kind == TLU_OP_OPAQUE || !tlu_type_is_integer(node->outputs[0]->type));
-    if (reason)
+    if (reason && !is_said_already(pass, node))
         tlu_plan_remark(plan, is_tail ? plan->edges : plan->skipped, node->name, reason);
     for (uint32_t i = 0; i < node->output_count; i++)
         if (node->outputs[i] && !set_untabled(pass, node->outputs[i], TLU_FLOW_LOST, error))
@@ -89,6 +110,8 @@ static bool visit_live(Pass *pass, const TluNode *node, GError **error) {
     const TluSource *source = NULL;
     if (tlu_cuts_is_join(partition->cuts, node))
         source = tlu_source_sum(&partition->ranges, node);
+    else if (tlu_cuts_has(partition->cuts, output))
+        source = tlu_source_biased(&partition->ranges, node);
     if (source)
         return set_source(pass, output, source, true, error);
     if (!tlu_cuts_has(partition->cuts, output)) {
@@ -114,8 +137,11 @@ static bool visit_elementwise(Pass *pass, const TluNode *node, GError **error) {
         tlu_refuse_floats(edge, &reason);
         return lose_node(pass, node, reason->message, error);
     }
-    if (tlu_is_integer_result(node->outputs[0]))
-        tlu_plan_remark(plan, plan->edges, node->name, "it quantizes a float input of the model");
+    if (tlu_node_is_quantizer(node))
+        tlu_plan_remark(plan, plan->edges, node->name,
+                        node->origin && node->origin->op->kind == TLU_OP_LINEAR
+                            ? "it takes a float input of the model to hold integers"
+                            : "it quantizes a float input of the model");
     return set_untabled(pass, node->outputs[0], TLU_FLOW_EDGE, error);
 }
 
@@ -212,6 +238,10 @@ static bool *find_quantizer_reach(TluArena *arena, const TluGraph *graph) {
     return reaches;
 }
 
+static bool is_quantizers_own(const TluValue *value) {
+    return value->producer->op == &TLU_FROM_INTEGER && value->producer->inputs[0]->holder == value;
+}
+
 static bool run_pass(Pass *pass, GError **error) {
     const TluGraph *graph = pass->partition.ranges.graph;
     TluPlan *plan = pass->partition.plan;
@@ -223,7 +253,8 @@ static bool run_pass(Pass *pass, GError **error) {
             return false;
     for (guint i = 0; i < graph->outputs->len; i++) {
         const TluValue *output = graph->outputs->pdata[i];
-        if (tlu_type_is_float(output->type) && facts_of(pass, output)->flow == TLU_FLOW_LIVE)
+        if (tlu_type_is_float(output->type) && facts_of(pass, output)->flow == TLU_FLOW_LIVE &&
+            output->producer && !is_quantizers_own(output))
             tlu_plan_remark(plan, plan->edges, output->producer->name,
                             "it ends a float tail, which reaches no quantizer");
     }
@@ -232,7 +263,7 @@ static bool run_pass(Pass *pass, GError **error) {
 }
 
 static TluPlan *find_sites(TluGraph *graph, const TluSettings *settings, size_t assumptions,
-                           GError **error) {
+                           TluWiring *wiring, GError **error) {
     g_autoptr(TluArena) lasting = tlu_arena_new();
     TluCuts *cuts = tlu_cuts_new(lasting, graph, settings->fuses);
     const bool *reaches_quantizer = find_quantizer_reach(lasting, graph);
@@ -243,20 +274,29 @@ static TluPlan *find_sites(TluGraph *graph, const TluSettings *settings, size_t 
             .partition = {{graph, arena, tlu_new(arena, const TluSource *, graph->values->len)},
                           plan,
                           cuts,
-                          .facts = tlu_new(arena, TluFacts, graph->values->len)},
+                          .facts = tlu_new(arena, TluFacts, graph->values->len),
+                          .routes = wiring ? tlu_new(arena, TluRoute, graph->values->len) : NULL},
             .assumed = tlu_assumed_new(arena, graph, settings->assumptions, assumptions, error),
             .reaches_quantizer = reaches_quantizer,
         };
         if (!pass.assumed || !run_pass(&pass, error))
             return NULL;
-        if (!(tlu_cuts_settle(cuts) || pass.partition.is_stale) || passes == MAX_PASSES)
-            return g_steal_pointer(&plan);
+        if ((tlu_cuts_settle(cuts) || pass.partition.is_stale) && passes < MAX_PASSES)
+            continue;
+        if (wiring) {
+            *wiring = (TluWiring){pass.partition.ranges, pass.partition.routes};
+            arena = NULL;
+        }
+        return g_steal_pointer(&plan);
     }
 }
 
 static bool check_has_sites(const TluPlan *plan, const TluGraph *graph, GError **error) {
     if (plan->sites->len)
         return true;
+    for (guint i = 0; i < graph->nodes->len; i++)
+        if (is_dynamic(graph->nodes->pdata[i]))
+            return tlu_bad_input(error, "%s", ((TluNode *)graph->nodes->pdata[i])->refusal);
     if (plan->skipped->len) {
         const TluRemark *first = &g_array_index(plan->skipped, TluRemark, 0);
         return tlu_bad_input(error,
@@ -273,14 +313,16 @@ static bool check_has_sites(const TluPlan *plan, const TluGraph *graph, GError *
                                 "in QDQ format, as onnxruntime's quantize_static does");
 }
 
-TluPlan *tlu_partition(TluGraph *graph, const TluSettings *settings, GError **error) {
-    g_autoptr(TluPlan) plan = find_sites(graph, settings, settings->assumption_count, error);
+TluPlan *tlu_partition(TluGraph *graph, const TluSettings *settings, TluWiring *wiring,
+                       GError **error) {
+    g_autoptr(TluPlan) plan =
+        find_sites(graph, settings, settings->assumption_count, wiring, error);
     if (!plan || !check_has_sites(plan, graph, error))
         return NULL;
     plan->model_sha256 = graph->sha256;
     if (settings->assumption_count) {
         // What an assumption has touched is whatever comes out otherwise without it.
-        g_autoptr(TluPlan) proved = find_sites(graph, settings, 0, NULL);
+        g_autoptr(TluPlan) proved = find_sites(graph, settings, 0, NULL, NULL);
         g_autoptr(TluPlan) nothing = tlu_plan_new(settings);
         tlu_mark_assumed(plan, proved ? proved : nothing);
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "src/partition/cuts.h"
+#include "src/partition/wiring.h"
 #include "src/program/interval.h"
 #include "src/ranges/source.h"
 
@@ -23,7 +24,8 @@ typedef struct {
     TluRanges ranges;
     TluPlan *plan;
     TluCuts *cuts;
-    TluFacts *facts; // for each value
-    uint64_t points; // of the sites so far
-    bool is_stale;   // a cut was made behind the pass, so it must be made again
+    TluFacts *facts;  // for each value
+    TluRoute *routes; // likewise, if they are wanted
+    uint64_t points;  // of the sites so far
+    bool is_stale;    // a cut was made behind the pass, so it must be made again
 } TluPartition;

@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "src/ops/fold.h"
+#include "src/partition/assume.h"
 #include "src/partition/cells.h"
 
 enum { MAX_LEAVES = 1 << 16 }; // Concats of Concats could make exponentially many
@@ -13,8 +14,7 @@ enum { MAX_LEAVES = 1 << 16 }; // Concats of Concats could make exponentially ma
 typedef struct {
     TluValue *value; // what the chain takes as its input
     TluChain chain;
-    const TluValue *through; // the output of the layout op or Concat behind which its children lie
-    guint first_child;
+    TluLeg way;
     TluBounds bounds; // of a leaf, or of what a Pad fills with; later, of the whole subtree
 } Leg;
 
@@ -37,7 +37,8 @@ static Leg *leg_at(const Trace *trace, guint number) {
 
 // The leg's elements have no table, so the first quantizer on their way must start a site.
 static void lose(Trace *trace, Leg *leg) {
-    const TluSource *anything = tlu_source_of_type(trace->arena, trace->result);
+    const TluSource *anything = tlu_source_untabled(trace->partition, trace->result);
+    leg->way.kind = TLU_LEG_LOST;
     leg->bounds = (TluBounds){anything->lo, anything->hi};
     for (guint i = 0; trace->first_integers && i < trace->first_integers->len; i++)
         trace->partition->is_stale |=
@@ -47,8 +48,9 @@ static void lose(Trace *trace, Leg *leg) {
 static void add_children(Trace *trace, guint parent, const TluValue *through, const Leg *children,
                          guint count) {
     guint first = trace->legs->len;
-    leg_at(trace, parent)->through = through;
-    leg_at(trace, parent)->first_child = first;
+    leg_at(trace, parent)->way.kind = through->layout ? TLU_LEG_LAYOUT : TLU_LEG_CONCAT;
+    leg_at(trace, parent)->way.through = through;
+    leg_at(trace, parent)->way.first_child = first;
     g_array_append_vals(trace->legs, children, count);
     for (guint child = first + count; child-- > first;)
         g_array_append_val(trace->pending, child);
@@ -81,6 +83,7 @@ static bool pass_layout(Trace *trace, guint number, const TluValue *anchor, bool
         !tlu_chain_apply(trace->arena, &leg->chain,
                          tlu_field_scalar(trace->arena, anchor->layout->fill), &leg->bounds, error))
         return false;
+    leg->way.constant = leg->bounds.lo;
     if (*passed)
         add_children(trace, number, anchor, &child, 1);
     return true;
@@ -113,15 +116,26 @@ static bool end_in_site(Trace *trace, Leg *leg, const TluRegion *region, GError 
     g_autofree char *name = trace->forks
                                 ? g_strdup_printf("%s#%u", trace->result->name, trace->leaves)
                                 : g_strdup(trace->result->name);
-    return tlu_site_add(trace->partition, name, &leg->chain, branches, region->program.inputs,
-                        &leg->bounds, error);
+    const GArray *sites = trace->partition->plan->sites;
+    leg->way.site = sites->len;
+    for (uint32_t k = 0; k < region->program.inputs; k++)
+        leg->way.supplies[k] = branches[k].supply;
+    if (!tlu_site_add(trace->partition, name, &leg->chain, branches, region->program.inputs,
+                      &leg->bounds, error))
+        return false;
+    leg->way.kind = sites->len > leg->way.site ? TLU_LEG_SITE : TLU_LEG_IDENTITY;
+    return true;
 }
 
 static bool end_in_constant(Trace *trace, Leg *leg, GError **error) {
     const TluTensor *tensor = tlu_fold(trace->partition->ranges.graph, leg->value, error);
-    return tensor &&
-           tlu_chain_apply(trace->arena, &leg->chain, tlu_field_from_tensor(trace->arena, tensor),
-                           &leg->bounds, error);
+    if (!tensor ||
+        !tlu_chain_apply(trace->arena, &leg->chain, tlu_field_from_tensor(trace->arena, tensor),
+                         &leg->bounds, error))
+        return false;
+    leg->way.kind = TLU_LEG_CONSTANT;
+    leg->way.constant = leg->bounds.lo;
+    return true;
 }
 
 static bool trace_leg(Trace *trace, guint number, GError **error) {
@@ -154,12 +168,12 @@ static bool trace_leg(Trace *trace, guint number, GError **error) {
 }
 
 static TluBounds join_children(const Trace *trace, const Leg *leg) {
-    const TluNode *node = leg->through->producer;
+    const TluNode *node = leg->way.through->producer;
     g_autofree const TluField **lo = g_new(const TluField *, node->input_count);
     g_autofree const TluField **hi = g_new(const TluField *, node->input_count);
     for (uint32_t k = 0; k < node->input_count; k++) {
-        lo[k] = leg_at(trace, leg->first_child + k)->bounds.lo;
-        hi[k] = leg_at(trace, leg->first_child + k)->bounds.hi;
+        lo[k] = leg_at(trace, leg->way.first_child + k)->bounds.lo;
+        hi[k] = leg_at(trace, leg->way.first_child + k)->bounds.hi;
     }
     return (TluBounds){tlu_concat_field(trace->arena, node, lo, fmin),
                        tlu_concat_field(trace->arena, node, hi, fmax)};
@@ -167,7 +181,7 @@ static TluBounds join_children(const Trace *trace, const Leg *leg) {
 
 static const TluField *move_bound(const Trace *trace, const Leg *leg, const TluField *child,
                                   const TluField *fill, TluCombine merge) {
-    const TluField *moved = tlu_layout_push(trace->arena, leg->through->layout, child, merge);
+    const TluField *moved = tlu_layout_push(trace->arena, leg->way.through->layout, child, merge);
     return fill ? tlu_field_combine(trace->arena, merge, moved, fill) : moved;
 }
 
@@ -175,14 +189,23 @@ static const TluField *move_bound(const Trace *trace, const Leg *leg, const TluF
 static TluBounds gather_bounds(const Trace *trace) {
     for (guint number = trace->legs->len; number-- > 0;) {
         Leg *leg = leg_at(trace, number);
-        const TluBounds *child = &leg_at(trace, leg->first_child)->bounds;
-        if (leg->through && leg->through->layout)
+        const TluBounds *child = &leg_at(trace, leg->way.first_child)->bounds;
+        if (leg->way.through && leg->way.through->layout)
             leg->bounds = (TluBounds){move_bound(trace, leg, child->lo, leg->bounds.lo, fmin),
                                       move_bound(trace, leg, child->hi, leg->bounds.hi, fmax)};
-        else if (leg->through)
+        else if (leg->way.through)
             leg->bounds = join_children(trace, leg);
     }
     return leg_at(trace, 0)->bounds;
+}
+
+static void record_route(const Trace *trace) {
+    TluLeg *legs = tlu_new(trace->arena, TluLeg, trace->legs->len);
+    for (guint number = 0; number < trace->legs->len; number++) {
+        legs[number] = leg_at(trace, number)->way;
+        legs[number].value = leg_at(trace, number)->value;
+    }
+    trace->partition->routes[trace->result->id] = (TluRoute){legs, trace->legs->len, false};
 }
 
 bool tlu_trace(TluPartition *partition, TluValue *result, const TluSource **source,
@@ -206,11 +229,13 @@ bool tlu_trace(TluPartition *partition, TluValue *result, const TluSource **sour
                             failure->message);
             lose(&trace, leg_at(&trace, number));
         }
-        trace.leaves += !leg_at(&trace, number)->through;
+        trace.leaves += !leg_at(&trace, number)->way.through;
     }
     if (trace.meets_edge)
         tlu_plan_remark(partition->plan, partition->plan->edges, result->producer->name,
                         "part of what it quantizes is a float input of the model");
+    if (partition->routes)
+        record_route(&trace);
     TluBounds bounds = gather_bounds(&trace);
     *source = tlu_source_integer(trace.arena, result, bounds.lo, bounds.hi);
     return true;

@@ -41,8 +41,8 @@ bool tlu_quantized_constant(const TluRanges *ranges, TluValue *value, TluQuantiz
 }
 
 // Reads the tensor in place, since an embedding as doubles would be eight times its size.
-static const TluField *extreme(TluArena *arena, const TluTensor *tensor, TluAxes axes,
-                               double direction) {
+const TluField *tlu_tensor_extreme(TluArena *arena, const TluTensor *tensor, TluAxes axes,
+                                   double direction) {
     TluShape shape = tensor->shape;
     for (int axis = 0; axis < shape.rank; axis++)
         shape.dims[axis] = axes & TLU_AXIS(axis) ? 1 : shape.dims[axis];
@@ -71,9 +71,9 @@ bool tlu_source_of(const TluRanges *ranges, TluValue *value, TluAxes axes, const
         return false;
     if (!constant.integers)
         return true;
-    TluSource *made =
-        tlu_source_integer(ranges->arena, NULL, extreme(ranges->arena, constant.integers, axes, -1),
-                           extreme(ranges->arena, constant.integers, axes, 1));
+    TluSource *made = tlu_source_integer(
+        ranges->arena, NULL, tlu_tensor_extreme(ranges->arena, constant.integers, axes, -1),
+        tlu_tensor_extreme(ranges->arena, constant.integers, axes, 1));
     made->zero = constant.zero;
     made->scale = constant.scale;
     made->precision = constant.precision;

@@ -13,6 +13,10 @@ typedef struct {
 bool tlu_quantized_constant(const TluRanges *ranges, TluValue *value, TluQuantized *constant,
                             GError **error);
 
+// The greatest elements along `axes`, or for a `direction` of -1 the least.
+const TluField *tlu_tensor_extreme(TluArena *arena, const TluTensor *tensor, TluAxes axes,
+                                   double direction);
+
 // The source behind any value, or NULL. A constant's bounds are merged along `axes`.
 bool tlu_source_of(const TluRanges *ranges, TluValue *value, TluAxes axes, const TluSource **source,
                    GError **error);

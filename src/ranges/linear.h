@@ -12,7 +12,10 @@ const TluSource *tlu_source_pool(const TluRanges *ranges, const TluNode *node, G
 // An Add, Sub or Sum of sources at one scale. NULL for any other node.
 const TluSource *tlu_source_sum(const TluRanges *ranges, const TluNode *node);
 
-// For the three above: fails unless `source` is exact in float64 and can be the node's output.
+// An Add of a constant to a product of integer type, which needs no table. NULL for any other node.
+const TluSource *tlu_source_biased(const TluRanges *ranges, const TluNode *node);
+
+// For those above: fails unless `source` is exact in float64 and can be the node's output.
 bool tlu_accumulator_check(const TluSource *source, const TluNode *node, GError **error);
 
 // The source's x - zero, as a new one in the node's output.

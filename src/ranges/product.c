@@ -284,6 +284,26 @@ static double sum_intervals(const Frame *frame, const Factor *a, const Factor *b
     return reach_of(a) * reach_of(b);
 }
 
+// A one-hot operand picks one weight of each sum.
+static double sum_picked(const Frame *frame, const Factor *w, TluSource *sum) {
+    TluAxes axes = frame->summed & ~tlu_field_axes(w->zero, frame->rank);
+    const TluField *lo = tlu_tensor_extreme(frame->arena, w->weights, axes, -1),
+                   *hi = tlu_tensor_extreme(frame->arena, w->weights, axes, 1);
+    sum->lo = tlu_field_reduce(
+        frame->arena, fmin, tlu_field_combine(frame->arena, tlu_minus, lo, w->zero), frame->summed);
+    sum->hi = tlu_field_reduce(
+        frame->arena, fmax, tlu_field_combine(frame->arena, tlu_minus, hi, w->zero), frame->summed);
+    return tlu_source_reach(sum) / frame->terms;
+}
+
+static double sum_terms(const Frame *frame, const Factor *factors, int weighted, TluSource *sum) {
+    if (weighted < 0)
+        return sum_intervals(frame, &factors[0], &factors[1], sum);
+    if (frame->node->op->role == TLU_ROLE_MATMUL && frame->node->inputs[0]->is_one_hot)
+        return sum_picked(frame, &factors[1], sum);
+    return sum_weighted(frame, &factors[weighted], &factors[!weighted], sum);
+}
+
 static double narrowed_product(double a, double b) {
     return tlu_round(a * b, TLU_F32);
 }
@@ -315,6 +335,7 @@ static bool add_bias(const TluRanges *ranges, const Frame *frame, TluSource *sum
         sum->lo = tlu_field_combine(arena, tlu_plus, sum->lo, steps);
         sum->hi = tlu_field_combine(arena, tlu_plus, sum->hi, steps);
         sum->bias = TLU_BIAS_ACCUMULATOR;
+        sum->bias_steps = steps;
     } else {
         const TluField *offset = tlu_field_from_tensor(arena, value->tensor);
         sum->offset =
@@ -333,10 +354,7 @@ static bool multiply(const TluRanges *ranges, const Frame *frame, TluSource *sum
     for (int k = 2; k-- > 0;)
         if (!(k == weighted ? read_weights : read_bounds)(ranges, frame, k, &factors[k], error))
             return false;
-    double largest = weighted < 0
-                         ? sum_intervals(frame, &factors[0], &factors[1], sum)
-                         : sum_weighted(frame, &factors[weighted], &factors[!weighted], sum);
-    if (!(largest * frame->terms < TLU_MAX_INTEGER))
+    if (!(sum_terms(frame, factors, weighted, sum) * frame->terms < TLU_MAX_INTEGER))
         return tlu_unsupported(error, "its sum may pass 2^53; bound its input with --input-range "
                                       "or --ranges");
     const TluField *alpha = tlu_field_scalar(frame->arena, tlu_node_float(node, "alpha", 1));

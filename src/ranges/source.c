@@ -24,6 +24,10 @@ TluSource *tlu_source_of_type(TluArena *arena, const TluValue *value) {
                               tlu_field_scalar(arena, tlu_type_max(value->type)));
 }
 
+TluSource *tlu_source_one_hot(TluArena *arena, const TluValue *value) {
+    return tlu_source_integer(arena, value, tlu_field_scalar(arena, 0), tlu_field_scalar(arena, 1));
+}
+
 double tlu_source_reach(const TluSource *source) {
     return fmax(-tlu_field_fold(fmin, source->lo), tlu_field_fold(fmax, source->hi));
 }

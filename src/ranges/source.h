@@ -13,6 +13,7 @@ typedef struct {
     const TluValue *integer; // a tensor that holds x itself, if there is one
     bool is_moved;           // the fields no longer line up with that tensor
     TluBias bias;
+    const TluField *bias_steps; // what the op that made it added to x, if anything
 } TluSource;
 
 typedef struct {
@@ -27,6 +28,9 @@ TluSource *tlu_source_integer(TluArena *arena, const TluValue *value, const TluF
 
 // The tensor `value` itself, anywhere in its type.
 TluSource *tlu_source_of_type(TluArena *arena, const TluValue *value);
+
+// An input that is one-hot.
+TluSource *tlu_source_one_hot(TluArena *arena, const TluValue *value);
 
 TluSource *tlu_source_copy(TluArena *arena, const TluSource *source);
 

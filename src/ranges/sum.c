@@ -70,6 +70,26 @@ const TluSource *tlu_source_sum(const TluRanges *ranges, const TluNode *node) {
     return sum;
 }
 
+const TluSource *tlu_source_biased(const TluRanges *ranges, const TluNode *node) {
+    if (node->op->role != TLU_ROLE_ADD || node->input_count != 2 ||
+        !tlu_type_is_integer(node->outputs[0]->type))
+        return NULL;
+    const TluValue *x = node->inputs[node->inputs[0]->is_constant],
+                   *bias = node->inputs[!node->inputs[0]->is_constant];
+    const TluSource *product = ranges->sources[x->id];
+    while (tlu_node_keeps_integer(x->producer))
+        x = x->producer->inputs[0];
+    if (!product || !bias->is_constant || !tlu_node_is(x->producer, TLU_OP_LINEAR) ||
+        x->producer->op->role >= TLU_ROLE_SUM)
+        return NULL;
+    TluSource *sum = tlu_accumulator_start(ranges->arena, product, node);
+    sum->bias = TLU_BIAS_ACCUMULATOR;
+    sum->bias_steps = tlu_field_from_tensor(ranges->arena, bias->tensor);
+    sum->lo = tlu_field_combine(ranges->arena, tlu_plus, sum->lo, sum->bias_steps);
+    sum->hi = tlu_field_combine(ranges->arena, tlu_plus, sum->hi, sum->bias_steps);
+    return tlu_accumulator_check(sum, node, NULL) ? sum : NULL;
+}
+
 static bool check_window(const TluNode *node, const TluWindow *window, const TluSource *input,
                          GError **error) {
     int rank = MAX(node->inputs[0]->shape.rank, window->output.rank);

@@ -60,7 +60,13 @@ typedef struct {
 } TluCell;
 
 typedef struct {
+    const char *node, *reason;
+} TluRemark;
+
+typedef struct {
     const char *name;
+    const TluRemark *steps; // each of its nodes, and what that computes, for people
+    uint32_t step_count;
     const char *ops; // the types of its nodes, for people
     TluProgram program;
     TluSiteInput inputs[TLU_MAX_INPUTS]; // as many as the program has
@@ -69,10 +75,6 @@ typedef struct {
     TluCell *cells;
     double *params; // the program's, for each cell in turn
 } TluSite;
-
-typedef struct {
-    const char *node, *reason;
-} TluRemark;
 
 // A distinct table. Its entries are elsewhere, since no rank holds them all.
 typedef struct {

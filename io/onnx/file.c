@@ -1,0 +1,165 @@
+#include "io/onnx/file.h"
+
+#include "io/file.h"
+#include "io/onnx/tensor.h"
+
+// protobuf-c recurses with no limit of its own, but allocates at each level, so the allocator can
+// stop it. This much stack is over a hundred nested subgraphs.
+enum { MAX_PARSER_STACK = 1 << 20 };
+
+typedef struct {
+    TluArena *arena;
+    uintptr_t stack_base;
+    bool is_too_deep;
+} Parser;
+
+static void *parser_alloc(void *data, size_t size) {
+    Parser *parser = data;
+    parser->is_too_deep |=
+        parser->stack_base - (uintptr_t)__builtin_frame_address(0) > MAX_PARSER_STACK;
+    return parser->is_too_deep ? NULL : tlu_arena_try_alloc(parser->arena, size, 1);
+}
+
+static void parser_free(G_GNUC_UNUSED void *data, G_GNUC_UNUSED void *pointer) {
+}
+
+// So that no other code need look for a name that is not there at all.
+static void name_all(Onnx__GraphProto *graph) {
+    Onnx__ValueInfoProto **lists[] = {graph->input, graph->output, graph->value_info};
+    size_t counts[] = {graph->n_input, graph->n_output, graph->n_value_info};
+    for (size_t k = 0; k < G_N_ELEMENTS(lists); k++)
+        for (size_t i = 0; i < counts[k]; i++)
+            lists[k][i]->name = lists[k][i]->name ? lists[k][i]->name : "";
+    for (size_t i = 0; i < graph->n_initializer; i++)
+        graph->initializer[i]->name =
+            graph->initializer[i]->name ? graph->initializer[i]->name : "";
+}
+
+static bool parse(TluOnnx *onnx, GBytes *file, GError **error) {
+    Parser parser = {onnx->arena, (uintptr_t)__builtin_frame_address(0), false};
+    ProtobufCAllocator allocator = {parser_alloc, parser_free, &parser};
+    if (tlu_file_guess(file))
+        return tlu_bad_input(error, "it is not an ONNX model, but %s", tlu_file_guess(file));
+    onnx->model =
+        onnx__model_proto__unpack(&allocator, g_bytes_get_size(file), g_bytes_get_data(file, NULL));
+    if (parser.is_too_deep)
+        return tlu_bad_input(error, "its subgraphs are nested hundreds deep");
+    if (!tlu_arena_check(onnx->arena, error))
+        return false;
+    if (!onnx->model || !onnx->model->graph || !onnx->model->n_opset_import)
+        return tlu_bad_input(error, "it is not an ONNX model, or it is cut short or damaged");
+    name_all(onnx->model->graph);
+    tlu_hasher_add(onnx->hasher, g_bytes_get_data(file, NULL), g_bytes_get_size(file));
+    return true;
+}
+
+TluOnnx *tlu_onnx_open(const char *path, GError **error) {
+    g_autoptr(GBytes) file = tlu_file_map(path, error);
+    if (!file)
+        return NULL;
+    TluArena *arena = tlu_arena_new();
+    g_autoptr(TluOnnx) onnx = tlu_new(arena, TluOnnx, 1);
+    *onnx = (TluOnnx){
+        arena, tlu_arena_printf(arena, "%s", path),
+        tlu_arena_adopt(arena, g_path_get_dirname(path), g_free),
+        .hasher = tlu_arena_adopt(arena, tlu_hasher_new(), (GDestroyNotify)tlu_hasher_free)};
+    if (parse(onnx, file, error))
+        return g_steal_pointer(&onnx);
+    g_prefix_error(error, "%s: ", path);
+    return NULL;
+}
+
+void tlu_onnx_free(TluOnnx *onnx) {
+    if (onnx)
+        tlu_arena_free(onnx->arena);
+}
+
+bool tlu_onnx_is_standard(const char *domain) {
+    return !domain || !*domain || g_str_equal(domain, "ai.onnx");
+}
+
+int tlu_onnx_opset(const Onnx__ModelProto *model) {
+    for (size_t i = 0; i < model->n_opset_import; i++)
+        if (tlu_onnx_is_standard(model->opset_import[i]->domain))
+            return (int)CLAMP(model->opset_import[i]->version, 0, INT_MAX);
+    return 0;
+}
+
+static void push_subgraphs(const Onnx__NodeProto *node, GPtrArray *graphs) {
+    for (size_t i = 0; i < node->n_attribute; i++) {
+        const Onnx__AttributeProto *attribute = node->attribute[i];
+        if (attribute->g)
+            g_ptr_array_add(graphs, attribute->g);
+        for (size_t k = 0; k < attribute->n_graphs; k++)
+            g_ptr_array_add(graphs, attribute->graphs[k]);
+    }
+}
+
+void tlu_onnx_subgraphs(const Onnx__NodeProto *node, GPtrArray *graphs) {
+    guint next = graphs->len;
+    for (push_subgraphs(node, graphs); next < graphs->len; next++) {
+        const Onnx__GraphProto *graph = graphs->pdata[next];
+        for (size_t i = 0; i < graph->n_node; i++)
+            push_subgraphs(graph->node[i], graphs);
+    }
+}
+
+void tlu_onnx_inner_uses(const Onnx__NodeProto *node, GPtrArray *uses) {
+    g_autoptr(GPtrArray) graphs = g_ptr_array_new();
+    tlu_onnx_subgraphs(node, graphs);
+    for (guint g = 0; g < graphs->len; g++) {
+        const Onnx__GraphProto *graph = graphs->pdata[g];
+        for (size_t i = 0; i < graph->n_output; i++)
+            if (graph->output[i]->name)
+                g_ptr_array_add(uses, &graph->output[i]->name);
+        for (size_t i = 0; i < graph->n_node; i++)
+            for (size_t k = 0; k < graph->node[i]->n_input; k++)
+                g_ptr_array_add(uses, &graph->node[i]->input[k]);
+    }
+}
+
+static void list_tensors(Onnx__GraphProto *main, GPtrArray *tensors) {
+    g_autoptr(GPtrArray) graphs = g_ptr_array_new();
+    g_ptr_array_add(graphs, main);
+    for (size_t i = 0; i < main->n_node; i++)
+        tlu_onnx_subgraphs(main->node[i], graphs);
+    for (guint g = 0; g < graphs->len; g++) {
+        const Onnx__GraphProto *graph = graphs->pdata[g];
+        for (size_t i = 0; i < graph->n_initializer; i++)
+            g_ptr_array_add(tensors, graph->initializer[i]);
+        for (size_t i = 0; i < graph->n_node; i++)
+            for (size_t k = 0; k < graph->node[i]->n_attribute; k++)
+                if (graph->node[i]->attribute[k]->t)
+                    g_ptr_array_add(tensors, graph->node[i]->attribute[k]->t);
+    }
+}
+
+static bool take_in_data(TluOnnx *onnx, Onnx__GraphProto *graph, GError **error) {
+    g_autoptr(GHashTable) files = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GPtrArray) tensors = g_ptr_array_new();
+    TluTensorReader reader = {onnx->arena, onnx->folder, files, NULL};
+    list_tensors(graph, tensors);
+    for (guint i = 0; i < tensors->len; i++)
+        if (!tlu_onnx_take_in(&reader, tensors->pdata[i], error))
+            return false;
+    return true;
+}
+
+bool tlu_onnx_save(TluOnnx *onnx, Onnx__ModelProto *model, const char *path, GError **error) {
+    g_autofree char *folder = g_path_get_dirname(path);
+    if (!tlu_file_is_same(folder, onnx->folder) && !take_in_data(onnx, model->graph, error))
+        return false;
+    size_t size = onnx__model_proto__get_packed_size(model);
+    if (size > G_MAXINT32)
+        return tlu_bad_input(
+            error,
+            "%s would pass 2 GiB, the most that an ONNX file can be; write it beside the "
+            "model's external data, or compile with fewer --keep-bits",
+            path);
+    g_autofree uint8_t *bytes = g_try_malloc(size);
+    if (!bytes)
+        return tlu_system_error(error, "out of memory for %zu bytes", size);
+    onnx__model_proto__pack(model, bytes);
+    g_autoptr(TluDraft) draft = tlu_draft_new(path, error);
+    return draft && tlu_draft_write(draft, bytes, size, error) && tlu_draft_commit(draft, error);
+}

@@ -1,0 +1,30 @@
+// An ONNX file as protobuf messages. Fields that the schema does not know survive a round trip.
+#pragma once
+
+#include <onnx.pb-c.h>
+
+#include "src/base/arena.h"
+#include "src/base/sha256.h"
+
+typedef struct {
+    TluArena *arena; // holds the messages, and whatever is added to them
+    const char *path, *folder;
+    Onnx__ModelProto *model;
+    TluHasher *hasher; // has taken in the file
+} TluOnnx;
+
+TluOnnx *tlu_onnx_open(const char *path, GError **error);
+void tlu_onnx_free(TluOnnx *onnx);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluOnnx, tlu_onnx_free)
+
+// Replaces `path` whole or not at all. External data is taken in unless the folder is the same.
+bool tlu_onnx_save(TluOnnx *onnx, Onnx__ModelProto *model, const char *path, GError **error);
+
+bool tlu_onnx_is_standard(const char *domain);
+int tlu_onnx_opset(const Onnx__ModelProto *model);
+
+// Appends the node's subgraphs, and theirs in turn.
+void tlu_onnx_subgraphs(const Onnx__NodeProto *node, GPtrArray *graphs);
+
+// Appends the address of each name that those subgraphs read, whether it is theirs or not.
+void tlu_onnx_inner_uses(const Onnx__NodeProto *node, GPtrArray *uses);

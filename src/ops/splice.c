@@ -1,0 +1,115 @@
+#include "src/ops/splice.h"
+
+#include "src/ops/fold.h"
+#include "src/ops/infer.h"
+#include "src/ops/operand.h"
+#include "src/tables/table.h"
+
+static TluValue *new_value(TluSplice *splice, const char *kind) {
+    const char *name = splice->origin->outputs[0]->name;
+    return tlu_graph_inner_value(splice->graph,
+                                 tlu_arena_printf(splice->graph->arena, "%s/%s", name, kind));
+}
+
+TluValue *tlu_splice(TluSplice *splice, TluStencil stencil) {
+    const char *op_type = stencil.op ? stencil.op->name : stencil.op_type;
+    TluValue *output = new_value(splice, op_type);
+    if (splice->error)
+        return output;
+    while (stencil.input_count && !stencil.inputs[stencil.input_count - 1])
+        stencil.input_count--;
+    TluNode *node =
+        tlu_graph_add_node(splice->graph, stencil.input_count, 1, stencil.attribute_count);
+    for (uint32_t i = 0; i < node->input_count; i++)
+        node->inputs[i] = stencil.inputs[i];
+    for (uint32_t i = 0; i < node->attribute_count; i++)
+        node->attributes[i] = stencil.attributes[i];
+    node->name = splice->origin->name;
+    node->op_type = op_type;
+    node->domain = "";
+    node->op = stencil.op ? stencil.op : tlu_op_find("", op_type);
+    node->origin = splice->origin;
+    node->outputs[0] = output;
+    output->producer = node;
+    tlu_infer_node(splice->graph, node, &splice->error);
+    return output;
+}
+
+TluValue *tlu_splice_tensor(TluSplice *splice, const TluTensor *tensor) {
+    TluValue *value = new_value(splice, "constant");
+    value->type = tensor->type;
+    value->shape = tensor->shape;
+    value->is_constant = true;
+    value->tensor = tensor;
+    return value;
+}
+
+TluValue *tlu_splice_number(TluSplice *splice, TluType type, double number) {
+    TluTensor *tensor = tlu_tensor_new(splice->graph->arena, type, &TLU_SCALAR_SHAPE);
+    tlu_tensor_write(tensor, 0, 1, &number);
+    return tlu_splice_tensor(splice, tensor);
+}
+
+TluAttribute tlu_splice_int(TluSplice *splice, const char *name, int64_t number) {
+    return (TluAttribute){name, TLU_ATTRIBUTE_INT,
+                          .tensor = tlu_splice_number(splice, TLU_INT64, (double)number)->tensor};
+}
+
+TluValue *tlu_splice_reshaped(TluSplice *splice, TluValue *constant, const TluShape *shape) {
+    if (!constant || splice->error)
+        return constant;
+    return tlu_splice_tensor(splice,
+                             tlu_tensor_view(splice->graph->arena, constant->tensor, shape));
+}
+
+TluValue *tlu_splice_constant(TluSplice *splice, uint32_t input) {
+    const TluTensor *tensor;
+    if (splice->error ||
+        !tlu_operand_constant(splice->graph, splice->origin, input, &tensor, &splice->error))
+        return tlu_splice_number(splice, TLU_FLOAT32, 1);
+    return tlu_node_input(splice->origin, input);
+}
+
+static int64_t extreme(TluSplice *splice, TluValue *bound, TluCombine combine) {
+    const TluTensor *tensor = splice->error ? NULL : tlu_fold(splice->graph, bound, &splice->error);
+    double value =
+        tensor ? tlu_field_fold(combine, tlu_field_from_tensor(splice->graph->arena, tensor)) : 0;
+    return (int64_t)fmax(fmin(value, TLU_MAX_INTEGER), -TLU_MAX_INTEGER);
+}
+
+TluValue *tlu_splice_integer(TluSplice *splice, TluValue *x, TluValue *lo, TluValue *hi,
+                             TluRoundingMode mode, const TluValue *holder) {
+    TluType type = tlu_table_type((TluRange){extreme(splice, lo, fmin), extreme(splice, hi, fmax)});
+    TluAttribute attributes[] = {tlu_splice_int(splice, "to", type),
+                                 tlu_splice_int(splice, "mode", mode)};
+    TluValue *integer = tlu_splice(splice, (TluStencil){.op = &TLU_TO_INTEGER,
+                                                        TLU_INPUTS(x, lo, hi),
+                                                        .attributes = attributes,
+                                                        .attribute_count = 2});
+    integer->name = holder->name;
+    integer->holder = holder;
+    return integer;
+}
+
+TluValue *tlu_splice_scaled(TluSplice *splice, TluValue *integer, TluValue *scale, TluValue *zero,
+                            TluType type) {
+    return tlu_splice(splice, (TluStencil){.op = &TLU_FROM_INTEGER,
+                                           TLU_INPUTS(integer, scale, zero),
+                                           TLU_ATTRIBUTE(tlu_splice_int(splice, "to", type))});
+}
+
+bool tlu_splice_end(TluSplice *splice, TluValue *last, GError **error) {
+    if (splice->error) {
+        g_propagate_error(error, g_steal_pointer(&splice->error));
+        return false;
+    }
+    if (!last)
+        return true;
+    TluValue *output = splice->origin->outputs[0];
+    tlu_value_describe(output, last->type, &last->shape);
+    output->is_constant = last->is_constant;
+    output->layout = last->layout;
+    output->producer = last->producer;
+    output->producer->outputs[0] = output;
+    return true;
+}
