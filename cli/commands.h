@@ -16,6 +16,8 @@ bool tlu_command_plan(TluRun *run, GError **error);
 bool tlu_command_compile(TluRun *run, GError **error);
 bool tlu_command_verify(TluRun *run, GError **error);
 bool tlu_command_inspect(TluRun *run, GError **error);
+bool tlu_command_edit(TluRun *run, GError **error);
+bool tlu_command_export(TluRun *run, GError **error);
 
 // Prints the document on stdout, and frees it.
 void tlu_print_json(json_t *document);

@@ -31,6 +31,15 @@ static const struct {
       "  tluforge inspect model.h5 --site relu1_q --cell 3 --json\n",
       TLU_TAKES_PLACE | TLU_TAKES_JSON},
      tlu_command_inspect},
+    {{"edit", "MODEL -o OUT.onnx", "Change a model's graph, by edits in the order given",
+      "  tluforge edit model.onnx -o trimmed.onnx --simplify --cut-at Softmax --if-present\n"
+      "  tluforge edit model.onnx -o one_hot.onnx --gather-to-matmul encoder.onnx\n",
+      TLU_TAKES_OUTPUT | TLU_TAKES_EDITS},
+     tlu_command_edit},
+    {{"export", "OUT.h5 --to FORMAT -o PATH", "Write a model that runs on an artifact's tables",
+      "  tluforge export model.h5 --to onnx --model model.onnx -o tabled.onnx\n",
+      TLU_TAKES_OUTPUT | TLU_TAKES_MODEL | TLU_TAKES_FORMAT},
+     tlu_command_export},
 };
 
 static void print_overview(void) {

@@ -89,6 +89,14 @@ typedef enum {
     MAX_ERROR,
     ALLOW_UNDEFINED,
     FAIL_ON_SKIPPED,
+    TO,
+    SIMPLIFY,
+    KEEP_OUTPUTS,
+    REMOVE_OP,
+    CUT_AT,
+    CUT_AFTER,
+    GATHER_TO_MATMUL,
+    IF_PRESENT,
     QUIET,
     JSON,
     HELP,
@@ -102,8 +110,9 @@ static const struct {
     const char *value; // NULL for a switch
     const char *help;
 } TABLE[OPTIONS] = {
-    [OUTPUT] = {"output", 'o', TLU_TAKES_OUTPUT, "OUT.h5", "Where to write the artifact"},
-    [MODEL] = {"model", 0, TLU_TAKES_MODEL, "MODEL", "Also derive the sites and domains again"},
+    [OUTPUT] = {"output", 'o', TLU_TAKES_OUTPUT, "PATH", "Where to write"},
+    [MODEL] = {"model", 0, TLU_TAKES_MODEL, "MODEL",
+               "The model that the artifact was compiled from"},
     [SITE] = {"site", 0, TLU_TAKES_PLACE, "NAME", "Show one site"},
     [CELL] = {"cell", 0, TLU_TAKES_PLACE, "N", "Show one cell of it, and where its table is"},
     [KEEP_BITS] = {"keep-bits", 0, TLU_TAKES_SETTINGS, "N",
@@ -127,6 +136,21 @@ static const struct {
                          "Pass even where a function is undefined"},
     [FAIL_ON_SKIPPED] = {"fail-on-skipped", 0, TLU_TAKES_POLICY, NULL,
                          "Fail if any node has no table"},
+    [TO] = {"to", 0, TLU_TAKES_FORMAT, "FORMAT", "onnx"},
+    [SIMPLIFY] = {"simplify", 0, TLU_TAKES_EDITS, NULL,
+                  "Remove Identity nodes and unused constants"},
+    [KEEP_OUTPUTS] = {"keep-outputs", 0, TLU_TAKES_EDITS, "A,B",
+                      "Make these tensors the only outputs"},
+    [REMOVE_OP] = {"remove-op", 0, TLU_TAKES_EDITS, "TYPE",
+                   "Have each such node pass on its first variable input"},
+    [CUT_AT] = {"cut-at", 0, TLU_TAKES_EDITS, "TYPE|NAME",
+                "End the model at the first such node's input"},
+    [CUT_AFTER] = {"cut-after", 0, TLU_TAKES_EDITS, "TYPE|NAME",
+                   "End the model at the first such node's output"},
+    [GATHER_TO_MATMUL] = {"gather-to-matmul", 0, TLU_TAKES_EDITS, "PRE.onnx",
+                          "Take indices one-hot, as PRE.onnx makes them"},
+    [IF_PRESENT] = {"if-present", 0, TLU_TAKES_EDITS, NULL,
+                    "Pass over an edit that matches nothing"},
     [QUIET] = {"quiet", 'q', TLU_TAKES_METHOD, NULL, "Show no progress"},
     [JSON] = {"json", 0, TLU_TAKES_JSON, NULL, "Print one JSON document in place of the table"},
     [HELP] = {"help", 'h', ~0U, NULL, "Show this help"},
@@ -164,33 +188,55 @@ static bool apply(TluOptions *options, Option option, const char *text, GError *
     case ALLOW_UNDEFINED: settings->policy.allows_undefined = true; break;
     case FAIL_ON_SKIPPED: settings->policy.fails_on_skipped = true; break;
     case QUIET: options->is_quiet = true; break;
-    default: options->wants_json = true; break;
+    case JSON: options->wants_json = true; break;
+    case IF_PRESENT: options->allows_no_match = true; break;
+    case TO:
+        options->format = text;
+        return parse_choice(name, text, (const char *[]){"onnx", NULL}, error) >= 0;
+    default:
+        g_array_append_vals(options->edits, &(TluEdit){(TluEditKind)(option - SIMPLIFY), text}, 1);
     }
     return choice >= 0;
 }
 
-// What GLib found for an option. It takes each value as a file name, and so leaves its bytes alone.
+// An option as it was given, or with OPTIONS an operand.
 typedef struct {
-    gboolean is_set;
-    char **values;
+    Option option;
+    const char *text;
 } Given;
 
-static GOptionContext *new_context(TluArena *arena, Given *given) {
-    GOptionEntry *entries = tlu_new(arena, GOptionEntry, OPTIONS + 2), *entry = entries;
+typedef struct {
+    TluArena *arena;
+    GArray *given; // in order, which matters among edits
+} Collector;
+
+static gboolean collect(const char *name, const char *text, void *data,
+                        G_GNUC_UNUSED GError **error) {
+    Collector *collector = data;
+    Given given = {*name ? 0 : OPTIONS,
+                   text ? tlu_arena_printf(collector->arena, "%s", text) : NULL};
+    while (given.option < OPTIONS &&
+           (name[1] == '-' ? !g_str_equal(name + 2, TABLE[given.option].name)
+                           : name[1] != TABLE[given.option].letter))
+        given.option++;
+    g_array_append_val(collector->given, given);
+    return true;
+}
+
+// GLib leaves a value's bytes alone only if it is a file name.
+static GOptionContext *new_context(Collector *collector) {
+    GOptionEntry entries[OPTIONS + 2] = {[OPTIONS] = {G_OPTION_REMAINING,
+                                                      .flags = G_OPTION_FLAG_FILENAME,
+                                                      G_OPTION_ARG_CALLBACK, (void *)collect}};
     for (Option i = 0; i < OPTIONS; i++)
-        *entry++ =
-            (GOptionEntry){TABLE[i].name,
-                           TABLE[i].letter,
-                           0,
-                           TABLE[i].value ? G_OPTION_ARG_FILENAME_ARRAY : G_OPTION_ARG_NONE,
-                           TABLE[i].value ? (void *)&given[i].values : (void *)&given[i].is_set,
-                           TABLE[i].help,
-                           TABLE[i].value};
-    *entry = (GOptionEntry){G_OPTION_REMAINING, .arg = G_OPTION_ARG_FILENAME_ARRAY,
-                            .arg_data = (void *)&given[OPTIONS].values};
+        entries[i] = (GOptionEntry){TABLE[i].name, TABLE[i].letter,
+                                    TABLE[i].value ? G_OPTION_FLAG_FILENAME : G_OPTION_FLAG_NO_ARG,
+                                    G_OPTION_ARG_CALLBACK, .arg_data = (void *)collect};
+    GOptionGroup *group = g_option_group_new("", "", "", collector, NULL);
     GOptionContext *context = g_option_context_new(NULL);
+    g_option_group_add_entries(group, entries);
+    g_option_context_set_main_group(context, group);
     g_option_context_set_help_enabled(context, false); // its own would exit behind the ranks' backs
-    g_option_context_add_main_entries(context, entries, NULL);
     return context;
 }
 
@@ -204,30 +250,28 @@ static const char *describe(TluArena *arena, const TluUsage *usage) {
         const char *form = tlu_arena_printf(arena, "%s--%s %s", letter, TABLE[i].name,
                                             TABLE[i].value ? TABLE[i].value : "");
         if (TABLE[i].group & usage->groups)
-            g_string_append_printf(text, "  %-28s%s\n", form, TABLE[i].help);
+            g_string_append_printf(text, "  %-29s%s\n", form, TABLE[i].help);
     }
     return tlu_arena_printf(arena, "%s\nExamples:\n%s", text->str, usage->examples);
 }
 
-static bool apply_all(TluOptions *options, const TluUsage *usage, const Given *given,
+static bool apply_all(TluOptions *options, const TluUsage *usage, const GArray *all,
                       GError **error) {
-    for (Option i = 0; i < OPTIONS; i++) {
-        if ((given[i].is_set || given[i].values) && !(TABLE[i].group & usage->groups))
+    for (guint i = 0; i < all->len; i++) {
+        Given given = g_array_index(all, Given, i);
+        if (given.option == OPTIONS && options->input)
+            return tlu_bad_input(error, "'%s' is one file too many: tluforge %s %s", given.text,
+                                 usage->name, usage->operand);
+        if (given.option == OPTIONS)
+            options->input = given.text;
+        else if (!(TABLE[given.option].group & usage->groups))
             return tlu_bad_input(error, "%s does not take --%s; see `tluforge %s --help`",
-                                 usage->name, TABLE[i].name, usage->name);
-        if (given[i].is_set && !apply(options, i, NULL, error))
+                                 usage->name, TABLE[given.option].name, usage->name);
+        else if (!apply(options, given.option, given.text, error))
             return false;
-        for (char **value = given[i].values; value && *value; value++)
-            if (!apply(options, i, *value, error))
-                return false;
     }
-    char **operands = given[OPTIONS].values;
-    if (!operands)
+    if (!options->input)
         return tlu_bad_input(error, "name a file: tluforge %s %s", usage->name, usage->operand);
-    if (operands[1])
-        return tlu_bad_input(error, "'%s' is one file too many: tluforge %s %s", operands[1],
-                             usage->name, usage->operand);
-    options->input = operands[0];
     options->settings.dimensions = (TluDimension *)options->dimensions->data;
     options->settings.dimension_count = options->dimensions->len;
     options->settings.assumptions = (TluAssumption *)options->assumptions->data;
@@ -238,11 +282,14 @@ static bool apply_all(TluOptions *options, const TluUsage *usage, const Given *g
 TluOptions *tlu_options_parse(TluArena *arena, const TluUsage *usage, char **arguments,
                               GError **error) {
     TluOptions *options = tlu_new(arena, TluOptions, 1);
-    *options = (TluOptions){arena, .cell = -1, .settings = TLU_DEFAULT_SETTINGS,
+    *options = (TluOptions){arena,
+                            .cell = -1,
+                            .settings = TLU_DEFAULT_SETTINGS,
                             .dimensions = tlu_arena_array(arena, sizeof(TluDimension)),
-                            .assumptions = tlu_arena_array(arena, sizeof(TluAssumption))};
-    Given given[OPTIONS + 1] = {0};
-    g_autoptr(GOptionContext) context = new_context(arena, given);
+                            .assumptions = tlu_arena_array(arena, sizeof(TluAssumption)),
+                            .edits = tlu_arena_array(arena, sizeof(TluEdit))};
+    Collector collector = {arena, tlu_arena_array(arena, sizeof(Given))};
+    g_autoptr(GOptionContext) context = new_context(&collector);
     g_auto(GStrv) words = g_strdupv(arguments);
     g_autoptr(GError) failure = NULL;
     if (!g_option_context_parse_strv(context, &words, &failure)) {
@@ -250,8 +297,8 @@ TluOptions *tlu_options_parse(TluArena *arena, const TluUsage *usage, char **arg
                       usage->name);
         return NULL;
     }
-    for (int i = 0; i <= OPTIONS; i++)
-        tlu_arena_adopt(arena, given[i].values, (GDestroyNotify)g_strfreev);
-    options->help = given[HELP].is_set ? describe(arena, usage) : NULL;
-    return options->help || apply_all(options, usage, given, error) ? options : NULL;
+    for (guint i = 0; i < collector.given->len && !options->help; i++)
+        if (g_array_index(collector.given, Given, i).option == HELP)
+            options->help = describe(arena, usage);
+    return options->help || apply_all(options, usage, collector.given, error) ? options : NULL;
 }

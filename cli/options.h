@@ -1,6 +1,7 @@
 // The command line.
 #pragma once
 
+#include "io/edit/edit.h"
 #include "src/tables/plan.h"
 #include "verify/checker.h"
 
@@ -13,6 +14,8 @@ typedef enum {
     TLU_TAKES_MODEL = 1 << 4,
     TLU_TAKES_PLACE = 1 << 5,
     TLU_TAKES_JSON = 1 << 6,
+    TLU_TAKES_EDITS = 1 << 7,
+    TLU_TAKES_FORMAT = 1 << 8,
 } TluOptionGroup;
 
 typedef struct {
@@ -23,13 +26,13 @@ typedef struct {
 
 typedef struct {
     TluArena *arena;
-    const char *input, *output, *model, *site, *ranges;
+    const char *input, *output, *model, *site, *ranges, *format;
     int64_t cell; // negative if none is given
     TluSettings settings;
     TluMethod method;
-    bool wants_json, is_quiet;
+    bool wants_json, is_quiet, allows_no_match;
     const char *help; // if that is all that is wanted
-    GArray *dimensions, *assumptions;
+    GArray *dimensions, *assumptions, *edits;
 } TluOptions;
 
 // `arguments` starts with the command's name. The options belong to `arena`.

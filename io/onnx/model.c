@@ -96,7 +96,7 @@ static bool read_node(TluGraph *graph, TluTensorReader *reader, const Onnx__Node
     node->op_type = tlu_arena_text(graph->arena, proto->op_type);
     node->domain =
         tlu_onnx_is_standard(proto->domain) ? "" : tlu_arena_text(graph->arena, proto->domain);
-    for (uint32_t i = 0; i < node->attribute_count; i++)
+    for (uint32_t i = 0; reader && i < node->attribute_count; i++)
         if (!read_attribute(reader, proto->attribute[i], &node->attributes[i], error))
             return tlu_node_blame(node, error);
     return true;
@@ -161,6 +161,19 @@ static bool read_graph(TluGraph *graph, const TluOnnx *onnx, const TluSettings *
     tlu_onnx_declare(graph, proto->output, proto->n_output, extents);
     graph->sha256 = tlu_hasher_finish(hasher);
     return true;
+}
+
+TluGraph *tlu_onnx_skeleton(const Onnx__GraphProto *proto, GError **error) {
+    g_autoptr(TluGraph) graph = tlu_graph_new();
+    for (size_t i = 0; i < proto->n_initializer; i++)
+        tlu_graph_value(graph, proto->initializer[i]->name)->is_constant = true;
+    for (size_t i = 0; i < proto->n_sparse_initializer; i++) {
+        const Onnx__TensorProto *values = proto->sparse_initializer[i]->values;
+        tlu_graph_value(graph, values && values->name ? values->name : "")->is_constant = true;
+    }
+    for (size_t i = 0; i < proto->n_input; i++)
+        g_ptr_array_add(graph->inputs, tlu_graph_value(graph, proto->input[i]->name));
+    return read_nodes(graph, NULL, proto, error) ? g_steal_pointer(&graph) : NULL;
 }
 
 static char *describe_guess(const TluGraph *graph) {

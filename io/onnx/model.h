@@ -10,5 +10,8 @@
 // otherwise 1.
 TluGraph *tlu_onnx_graph(const TluOnnx *onnx, const TluSettings *settings, GError **error);
 
+// Just which node reads and makes which tensor: no attributes, types or order.
+TluGraph *tlu_onnx_skeleton(const Onnx__GraphProto *proto, GError **error);
+
 // The model's sites.
 TluPlan *tlu_onnx_plan(const char *path, const TluSettings *settings, GError **error);

@@ -120,3 +120,25 @@ void tlu_onnx_declare(TluGraph *graph, Onnx__ValueInfoProto *const *infos, size_
         }
     }
 }
+
+GArray *tlu_onnx_symbols(TluArena *arena, const Onnx__GraphProto *proto) {
+    GArray *symbols = tlu_arena_array(arena, sizeof(TluDimension));
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal),
+                          constants = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < proto->n_initializer; i++)
+        g_hash_table_add(constants, proto->initializer[i]->name);
+    for (size_t i = 0; i < proto->n_input; i++) {
+        TluValue input = {.name = proto->input[i]->name};
+        Dimension *const *dimensions = g_hash_table_contains(constants, input.name)
+                                           ? NULL
+                                           : declare(&input, proto->input[i]->type);
+        for (int axis = 0; dimensions && axis < input.shape.rank; axis++) {
+            const char *symbol = symbol_of(dimensions[axis]);
+            TluDimension it = {
+                .name = symbol ? symbol : tlu_arena_printf(arena, "%s[%d]", input.name, axis)};
+            if (extent_of(dimensions[axis]) < 0 && g_hash_table_add(seen, (char *)it.name))
+                g_array_append_val(symbols, it);
+        }
+    }
+    return symbols;
+}

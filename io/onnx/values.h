@@ -17,3 +17,6 @@ bool tlu_onnx_inputs(TluGraph *graph, const Onnx__ModelProto *model, const TluSe
 // Gives computed values what the model says of them, which counts only after an unknown op.
 void tlu_onnx_declare(TluGraph *graph, Onnx__ValueInfoProto *const *infos, size_t count,
                       GHashTable *extents);
+
+// A TluDimension, with no extent yet, for each name by which an input's dimension can be bound.
+GArray *tlu_onnx_symbols(TluArena *arena, const Onnx__GraphProto *proto);

@@ -24,6 +24,8 @@ def test_the_readme_shows_the_demo(tmp_path):
 
 
 def test_every_option_is_documented():
-    page = (ROOT / "docs/commands.md").read_text()
-    helps = "".join(run(it, "--help").stdout for it in ("plan", "compile", "verify", "inspect"))
+    page = "".join(it.read_text() for it in (ROOT / "docs").glob("*.md"))
+    commands = re.findall(r"^  ([a-z]+) {2,}[A-Z]", run("--help").stdout, re.M)
+    assert len(commands) >= 6
+    helps = "".join(run(it, "--help").stdout for it in commands)
     assert {it for it in re.findall(r"--[a-z-]+", helps) if it not in page} == {"--output"}

@@ -1,0 +1,87 @@
+// The commands that write a model.
+#include "cli/commands.h"
+#include "cli/text.h"
+#include "io/export/onnx.h"
+#include "io/file.h"
+#include "io/hdf5/artifact.h"
+#include "verify/verdict.h"
+
+static bool check_output(const TluOptions *options, const char *usage, GError **error) {
+    if (!options->output)
+        return tlu_bad_input(error, "say where to write the model: tluforge %s", usage);
+    return tlu_output_check(options->output, options->model ? options->model : "", error);
+}
+
+static bool find_preprocessor(const TluOptions *options, const char **path, GError **error) {
+    for (guint i = 0; i < options->edits->len; i++) {
+        const TluEdit *edit = &g_array_index(options->edits, TluEdit, i);
+        if (edit->kind == TLU_EDIT_GATHER_TO_MATMUL && *path)
+            return tlu_bad_input(error,
+                                 "--gather-to-matmul is given twice, and once does every Gather");
+        *path = edit->kind == TLU_EDIT_GATHER_TO_MATMUL ? edit->argument : *path;
+    }
+    if (!*path)
+        return true;
+    g_autofree char *one = g_canonicalize_filename(*path, NULL),
+                    *other = g_canonicalize_filename(options->output, NULL);
+    if (g_str_equal(one, other) || tlu_file_is_same(one, other))
+        return tlu_bad_input(error, "--gather-to-matmul and -o both name '%s'", *path);
+    return tlu_output_check(*path, options->input, error);
+}
+
+bool tlu_command_edit(TluRun *run, GError **error) {
+    const TluOptions *options = run->options;
+    const char *second = NULL;
+    if (!check_output(options, "edit MODEL -o OUT.onnx", error) ||
+        !find_preprocessor(options, &second, error))
+        return false;
+    if (options->edits->len == 0)
+        return tlu_bad_input(error, "name an edit, such as --simplify; see `tluforge edit --help`");
+    g_autoptr(TluOnnx) onnx = tlu_onnx_open(options->input, error);
+    TluEditor *editor = onnx ? tlu_editor_new(onnx, options->allows_no_match) : NULL;
+    size_t before = onnx ? onnx->model->graph->n_node : 0;
+    if (!editor || !tlu_edit(editor, (TluEdit *)options->edits->data, options->edits->len, error) ||
+        (editor->preprocessor && !tlu_onnx_save(onnx, editor->preprocessor, second, error)) ||
+        !tlu_onnx_save(onnx, onnx->model, options->output, error))
+        return false;
+    for (guint i = 0; i < editor->warnings->len; i++)
+        tlu_print(stderr, "tluforge: warning: %s", (char *)editor->warnings->pdata[i]);
+    tlu_print(stderr, "wrote %s%s%s, with %s where there were %s", options->output,
+              editor->preprocessor ? " and " : "", editor->preprocessor ? second : "",
+              tlu_count_of(onnx->model->graph->n_node, "node").text, tlu_count(before).text);
+    return true;
+}
+
+bool tlu_command_export(TluRun *run, GError **error) {
+    static const char *const USAGE = "export OUT.h5 --to onnx --model MODEL -o PATH";
+    const TluOptions *options = run->options;
+    if (!options->format || !options->model)
+        return tlu_bad_input(error, "give %s too: tluforge %s",
+                             options->format ? "--model" : "--to", USAGE);
+    if (!check_output(options, USAGE, error) ||
+        !tlu_output_check(options->output, options->input, error))
+        return false;
+    g_autoptr(TluArtifact) artifact = tlu_artifact_open(options->input, error);
+    if (!artifact)
+        return false;
+    if (!tlu_artifact_is_intact(artifact))
+        return tlu_bad_input(error, "%s was changed after it was written; compile it again",
+                             options->input);
+    const TluPlan *plan = tlu_artifact_plan(artifact);
+    g_autoptr(GArray) foreign = g_array_new(false, false, sizeof(TluRemark));
+    if (!tlu_export_onnx(options->model, plan, tlu_artifact_shelf(artifact), options->output,
+                         foreign, error))
+        return false;
+    if (g_str_equal(tlu_verdict(plan, tlu_artifact_results(artifact)), "fail"))
+        tlu_print(stderr,
+                  "tluforge: warning: the verdict in %s is fail; `tluforge inspect` says why",
+                  options->input);
+    for (const TluRemark *it = (TluRemark *)foreign->data;
+         it && it < (TluRemark *)foreign->data + foreign->len; it++)
+        tlu_print(stderr,
+                  "tluforge: warning: node '%s' is not standard ONNX, and stays as it was: %s",
+                  it->node, it->reason);
+    tlu_print(stderr, "wrote %s, with a lookup for each of %s", options->output,
+              tlu_count_of(plan->sites->len, "site").text);
+    return true;
+}

@@ -1,0 +1,138 @@
+#include "io/edit/edit.h"
+
+#include "io/onnx/make.h"
+#include "io/onnx/model.h"
+#include "io/onnx/prune.h"
+
+TluEditor *tlu_editor_new(TluOnnx *onnx, bool allows_no_match) {
+    TluArena *arena = onnx->arena;
+    TluEditor editor = {
+        onnx, allows_no_match,
+        tlu_arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal),
+                        (GDestroyNotify)g_hash_table_unref),
+        tlu_arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref), NULL};
+    return tlu_arena_copy(arena, &editor, 1, sizeof editor);
+}
+
+GHashTable *tlu_edit_constants(const Onnx__GraphProto *graph) {
+    GHashTable *constants = g_hash_table_new(g_str_hash, g_str_equal);
+    g_hash_table_add(constants, "");
+    for (size_t i = 0; i < graph->n_initializer; i++)
+        g_hash_table_add(constants, graph->initializer[i]->name);
+    for (size_t i = 0; i < graph->n_node; i++) {
+        const Onnx__NodeProto *node = graph->node[i];
+        g_autoptr(GPtrArray) subgraphs = g_ptr_array_new();
+        tlu_onnx_subgraphs(node, subgraphs);
+        bool is_constant = subgraphs->len == 0;
+        for (size_t k = 0; k < node->n_input; k++)
+            is_constant &= g_hash_table_contains(constants, node->input[k]) != 0;
+        for (size_t k = 0; k < node->n_output && is_constant; k++)
+            g_hash_table_add(constants, node->output[k]);
+    }
+    return constants;
+}
+
+char *tlu_edit_first_variable(const Onnx__NodeProto *node, GHashTable *constants) {
+    for (size_t k = 0; k < node->n_input; k++)
+        if (!g_hash_table_contains(constants, node->input[k]))
+            return node->input[k];
+    return node->n_input && *node->input[0] ? node->input[0] : NULL;
+}
+
+static void index_infos(GHashTable *by_name, Onnx__ValueInfoProto **infos, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        g_hash_table_insert(by_name, infos[i]->name, infos[i]);
+}
+
+// An output that was one before keeps its declaration.
+static bool set_outputs(TluEditor *editor, const char *const *names, GError **error) {
+    TluArena *arena = editor->onnx->arena;
+    Onnx__GraphProto *graph = editor->onnx->model->graph;
+    g_autoptr(GHashTable) declared = g_hash_table_new(g_str_hash, g_str_equal),
+                          noted = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GPtrArray) outputs = g_ptr_array_new();
+    index_infos(declared, graph->input, graph->n_input);
+    index_infos(declared, graph->output, graph->n_output);
+    index_infos(noted, graph->value_info, graph->n_value_info);
+    for (const char *const *name = names; *name; name++) {
+        if (!g_hash_table_add(seen, (char *)*name))
+            continue;
+        Onnx__ValueInfoProto *info = g_hash_table_lookup(declared, *name);
+        if (!info) {
+            info = g_hash_table_lookup(noted, *name);
+            info = info ? info
+                        : tlu_make_info(arena, tlu_arena_printf(arena, "%s", *name),
+                                        TLU_TYPE_UNKNOWN, 0);
+            g_hash_table_add(editor->stale, info->name);
+        }
+        g_ptr_array_add(outputs, info);
+    }
+    graph->output = tlu_make_field(arena, outputs, &graph->n_output);
+    return tlu_onnx_prune(arena, graph, TLU_PRUNE_ALL, error);
+}
+
+static bool keep_outputs(TluEditor *editor, const char *list, GError **error) {
+    g_autoptr(TluGraph) skeleton = tlu_onnx_skeleton(editor->onnx->model->graph, error);
+    if (!skeleton)
+        return false;
+    g_auto(GStrv) names =
+        g_strsplit(list, ",", tlu_graph_find(skeleton, list) ? 1 : -1); // a name may hold a comma
+    for (char **name = names; *name; name++)
+        if (!tlu_graph_find(skeleton, *name) && !tlu_graph_find(skeleton, g_strstrip(*name)))
+            return tlu_bad_input(
+                error, "--keep-outputs names '%s', but the model has no such tensor", *name);
+    return *names ? set_outputs(editor, (const char *const *)names, error)
+                  : tlu_bad_input(error, "--keep-outputs needs the names of some tensors");
+}
+
+// A node with no name goes by that of its first output, as in every message.
+static const Onnx__NodeProto *first_match(const Onnx__GraphProto *graph, const char *wanted) {
+    for (size_t i = 0; i < graph->n_node; i++) {
+        const Onnx__NodeProto *node = graph->node[i];
+        const char *name = node->name && *node->name ? node->name : node->output[0];
+        if (g_strcmp0(node->op_type, wanted) == 0 || g_str_equal(name, wanted))
+            return node;
+    }
+    return NULL;
+}
+
+static bool cut(TluEditor *editor, const char *wanted, bool is_after, GError **error) {
+    const Onnx__GraphProto *graph = editor->onnx->model->graph;
+    const Onnx__NodeProto *node = first_match(graph, wanted);
+    const char *option = is_after ? "--cut-after" : "--cut-at";
+    if (!node)
+        return editor->allows_no_match ||
+               tlu_bad_input(
+                   error, "%s finds no node of type or name '%s'; --if-present makes that no error",
+                   option, wanted);
+    g_autoptr(GHashTable) constants = tlu_edit_constants(graph);
+    const char *name = is_after ? node->output[0] : tlu_edit_first_variable(node, constants);
+    for (size_t k = 1; is_after && !*name && k < node->n_output; k++)
+        name = node->output[k];
+    return name ? set_outputs(editor, (const char *[]){name, NULL}, error)
+                : tlu_bad_input(error, "%s '%s': that node has no input", option, wanted);
+}
+
+static bool apply(TluEditor *editor, TluEdit edit, GError **error) {
+    switch (edit.kind) {
+    case TLU_EDIT_SIMPLIFY:
+        return tlu_edit_bypass(editor, "Identity", true, error) &&
+               tlu_onnx_prune(editor->onnx->arena, editor->onnx->model->graph, TLU_PRUNE_CONSTANTS,
+                              error);
+    case TLU_EDIT_KEEP_OUTPUTS: return keep_outputs(editor, edit.argument, error);
+    case TLU_EDIT_REMOVE_OP: return tlu_edit_bypass(editor, edit.argument, false, error);
+    case TLU_EDIT_GATHER_TO_MATMUL: return tlu_edit_gathers(editor, error);
+    default: return cut(editor, edit.argument, edit.kind == TLU_EDIT_CUT_AFTER, error);
+    }
+}
+
+bool tlu_edit(TluEditor *editor, const TluEdit *edits, size_t count, GError **error) {
+    bool is_done =
+        tlu_onnx_prune(editor->onnx->arena, editor->onnx->model->graph, TLU_PRUNE_NOTHING, error);
+    for (size_t i = 0; is_done && i < count; i++)
+        is_done = apply(editor, edits[i], error);
+    if (!is_done)
+        g_prefix_error(error, "%s: ", editor->onnx->path);
+    return is_done && tlu_edit_declare(editor, error);
+}

@@ -1,0 +1,44 @@
+// Edits to an ONNX model. Each takes time in proportion to the graph, and leaves all else as it is.
+#pragma once
+
+#include "io/onnx/file.h"
+
+typedef enum {
+    TLU_EDIT_SIMPLIFY,
+    TLU_EDIT_KEEP_OUTPUTS,
+    TLU_EDIT_REMOVE_OP,
+    TLU_EDIT_CUT_AT,
+    TLU_EDIT_CUT_AFTER,
+    TLU_EDIT_GATHER_TO_MATMUL,
+} TluEditKind;
+
+typedef struct {
+    TluEditKind kind;
+    const char *argument;
+} TluEdit;
+
+typedef struct {
+    TluOnnx *onnx;
+    bool allows_no_match;
+    GHashTable *stale;   // the names of outputs whose types and shapes are to be inferred again
+    GPtrArray *warnings; // sentences
+    Onnx__ModelProto *preprocessor; // the model that makes one-hot inputs, if any were asked for
+} TluEditor;
+
+// It belongs to `onnx`.
+TluEditor *tlu_editor_new(TluOnnx *onnx, bool allows_no_match);
+
+// Applies the edits in order, and then declares the outputs that they made or changed.
+bool tlu_edit(TluEditor *editor, const TluEdit *edits, size_t count, GError **error);
+
+// The rest is for the files that make one edit each.
+
+bool tlu_edit_bypass(TluEditor *editor, const char *op_type, bool only_standard, GError **error);
+bool tlu_edit_gathers(TluEditor *editor, GError **error);
+bool tlu_edit_declare(TluEditor *editor, GError **error);
+
+// The names of the tensors that depend on no input. The graph must be sorted.
+GHashTable *tlu_edit_constants(const Onnx__GraphProto *graph);
+
+// Its first input that is no constant, else its first; NULL if it has none.
+char *tlu_edit_first_variable(const Onnx__NodeProto *node, GHashTable *constants);

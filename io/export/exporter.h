@@ -1,0 +1,54 @@
+// The state of an export to ONNX, shared by its files.
+//
+// Each value of the graph gets a tensor in the new model, and each source also gets its x, as a
+// float64 tensor: that holds every integer here, and runtimes have nearly every op for it. All are
+// made in one pass, and those that no output needs are then pruned.
+#pragma once
+
+#include "io/onnx/make.h"
+#include "io/shelf.h"
+#include "src/partition/wiring.h"
+
+typedef struct {
+    TluMaker *maker;
+    const TluWiring *wiring;
+    const TluPlan *plan; // the artifact's
+    TluShelf *shelf;
+    int opset;
+    const char **tensors, **integers; // for each value
+    const char **lone_tables;         // for each table that is some site's only one, once written
+    GError *error;                    // the first; all that is made after it is discarded
+} TluExporter;
+
+// nodes.c: the model's own ops, and arithmetic.
+
+const char *tlu_export_tensor(TluExporter *self, const TluValue *value);
+
+// Appends the node, in standard ops, on its inputs' tensors. Its first output gets `name`.
+void tlu_export_node(TluExporter *self, const TluNode *node, const char *name);
+
+// A copy of the node that reads `x` first, and gives all its outputs new names.
+Onnx__NodeProto *tlu_export_copy(TluExporter *self, const TluNode *node, const char *x);
+
+// op(x, field), or just x if the field is `neutral`.
+const char *tlu_export_with(TluExporter *self, const char *op, const char *x, const TluField *field,
+                            double neutral);
+const char *tlu_export_by(TluExporter *self, const char *op, const char *x, double number);
+const char *tlu_export_clamp(TluExporter *self, const char *x, double lo, double hi);
+
+// To the nearest integer, ties to even, for magnitudes below 2^51.
+const char *tlu_export_rint(TluExporter *self, const char *x);
+
+// linear.c: x for the sources that ops make.
+
+const char *tlu_export_integer(TluExporter *self, TluValue *value);
+const char *tlu_export_accumulator(TluExporter *self, const TluNode *node);
+
+// `x` through the layout op that makes `moved`. No element is larger than `reach`.
+const char *tlu_export_move(TluExporter *self, const TluValue *moved, const char *x,
+                            const TluField *fill, double reach);
+const char *tlu_export_concat(TluExporter *self, const TluNode *node, const char *const *parts);
+
+// lookup.c: x for an integer that sites make.
+
+const char *tlu_export_route(TluExporter *self, const TluValue *value);

@@ -1,0 +1,162 @@
+#include "io/export/exporter.h"
+
+// Repeats `x` where a constant that is the same everywhere had made the tensor larger.
+static const char *expanded(TluExporter *self, const char *x, const TluShape *from,
+                            const TluShape *to) {
+    if (from->rank < 0 || to->rank < 0 || tlu_shape_equal(from, to))
+        return x;
+    TluShape growth = tlu_shape_align(from, to->rank);
+    for (int axis = 0; axis < to->rank; axis++)
+        growth.dims[axis] = growth.dims[axis] == 1 ? MAX(to->dims[axis], 1) : 1;
+    return TLU_MAKE(self->maker, "Expand", x, tlu_make_list(self->maker, growth.dims, to->rank));
+}
+
+// Broadcasts `shape` with that of the result.
+static const char *supplied(TluExporter *self, const TluSupply *supply, TluShape *shape) {
+    const TluValue *at = supply->source;
+    const char *x = self->integers[at->id];
+    double reach = tlu_source_reach(self->wiring->ranges.sources[at->id]);
+    for (uint32_t k = 0; k < supply->move_count; at = supply->moves[k++])
+        x = tlu_export_move(self, supply->moves[k],
+                            expanded(self, x, &at->shape, &supply->moves[k]->layout->from), NULL,
+                            reach);
+    tlu_shape_broadcast(shape, &at->shape);
+    return x;
+}
+
+// The place along one axis of the table. An input outside the domain takes the nearest end, and so
+// never another cell's table.
+static const char *place_of(TluExporter *self, TluIndexRule rule, const char *x) {
+    TluRange indices = tlu_index_range(rule);
+    double step = (double)tlu_index_step(rule);
+    x = tlu_export_by(self, "Add", x, (double)tlu_index_bias(rule) - (double)indices.lo * step);
+    x = rule.shift ? tlu_export_by(self, "Mul", x, 1 / step) : x;
+    return tlu_make_cast(
+        self->maker, tlu_export_clamp(self, x, 0, (double)(indices.hi - indices.lo)), TLU_INT64);
+}
+
+static bool read_table(TluExporter *self, uint32_t number, TluTensor *all, int64_t first,
+                       GError **error) {
+    const TluStored *stored = tlu_plan_table(self->plan, number);
+    g_autoptr(TluPacker) packer = tlu_packer_new();
+    g_autoptr(TluHasher) hasher = tlu_hasher_new();
+    TluPacked packed;
+    TluTable table;
+    if (!self->shelf->fetch(self->shelf, stored, &packed, error) ||
+        !tlu_unpack(packer, &packed, &table, error))
+        return false;
+    TluHash hash = tlu_table_hash(&table, hasher);
+    if (!tlu_hash_equal(&hash, &stored->hash))
+        return tlu_bad_input(
+            error, "table %u of the artifact was changed after it was written; compile it again",
+            number);
+    size_t size = tlu_type_size(all->type);
+    for (uint32_t entry = 0; entry < table.entries; entry++)
+        memcpy((char *)all->data + (size_t)(first + entry) * size,
+               &(int64_t){tlu_table_at(&table, entry)}, size);
+    return true;
+}
+
+// The tables end to end, in a type that holds them all.
+static const char *write_tables(TluExporter *self, const GArray *numbers) {
+    TluRange values = {0, 0};
+    int64_t entries = tlu_plan_table(self->plan, g_array_index(numbers, uint32_t, 0))->entries;
+    for (guint i = 0; i < numbers->len; i++) {
+        TluType type = tlu_plan_table(self->plan, g_array_index(numbers, uint32_t, i))->type;
+        values = (TluRange){MIN(values.lo, (int64_t)tlu_type_min(type)),
+                            MAX(values.hi, (int64_t)tlu_type_max(type))};
+    }
+    TluTensor *all = tlu_tensor_new(self->maker->arena, tlu_table_type(values),
+                                    &(TluShape){1, {entries * numbers->len}});
+    for (guint i = 0;
+         i < numbers->len && !self->error && tlu_arena_check(self->maker->arena, &self->error); i++)
+        read_table(self, g_array_index(numbers, uint32_t, i), all, i * entries, &self->error);
+    return tlu_make_tensor(self->maker, all);
+}
+
+// Also moves `*entry` to where each cell's table starts.
+static const char *site_tables(TluExporter *self, const TluSite *site, const char **entry) {
+    g_autoptr(GArray) numbers = g_array_new(false, false, sizeof(uint32_t));
+    g_autoptr(GHashTable) places = g_hash_table_new(g_int_hash, g_int_equal); // from 1
+    TluTensor *starts = tlu_tensor_new(self->maker->arena, TLU_INT64, &site->cell_shape);
+    for (int64_t i = 0; i < starts->count; i++) {
+        uint32_t *table = &site->cells[i].table;
+        if (!g_hash_table_contains(places, table))
+            g_hash_table_insert(places, table,
+                                GUINT_TO_POINTER(g_array_append_vals(numbers, table, 1)->len));
+        ((int64_t *)starts->data)[i] =
+            (int64_t)(GPOINTER_TO_UINT(g_hash_table_lookup(places, table)) - 1) *
+            tlu_plan_table(self->plan, *table)->entries;
+    }
+    if (numbers->len > 1) {
+        *entry =
+            TLU_MAKE(self->maker, "Add", *entry,
+                     tlu_make_tensor(self->maker, tlu_tensor_compact(self->maker->arena, starts)));
+        return write_tables(self, numbers);
+    }
+    const char **lone = &self->lone_tables[site->cells->table];
+    return *lone = *lone ? *lone : write_tables(self, numbers);
+}
+
+static const char *look_up(TluExporter *self, const TluLeg *leg, TluShape *shape) {
+    const TluSite *site = tlu_plan_site(self->plan, leg->site);
+    const char *entry = NULL;
+    for (uint32_t k = 0; k < site->program.inputs; k++) {
+        TluIndexRule rule = site->inputs[k].rule;
+        const char *place = place_of(self, rule, supplied(self, &leg->supplies[k], shape));
+        if (entry)
+            entry = TLU_MAKE(self->maker, "Mul", entry,
+                             tlu_make_number(self->maker, TLU_INT64, ldexp(1, rule.bits)));
+        entry = entry ? TLU_MAKE(self->maker, "Add", entry, place) : place;
+    }
+    const char *tables = site_tables(self, site, &entry);
+    Onnx__NodeProto *gather = TLU_MAKE_NODE(self->maker, "Gather", tables, entry);
+    gather->name = (char *)tlu_make_name(
+        self->maker, tlu_arena_printf(self->maker->arena, "%s/lookup", site->name));
+    return tlu_make_cast(self->maker, gather->output[0], TLU_FLOAT64);
+}
+
+static const char *filled(TluExporter *self, const TluLeg *leg, const TluField *field) {
+    return TLU_MAKE(self->maker, "Expand", tlu_make_tensor(self->maker, field),
+                    TLU_MAKE(self->maker, "Shape", tlu_export_tensor(self, leg->value)));
+}
+
+// Elements that have no table are minus infinity for now.
+static const char *export_leg(TluExporter *self, const TluLeg *leg, const char *const *children,
+                              double reach) {
+    TluShape shape = leg->through ? leg->through->shape : TLU_SCALAR_SHAPE;
+    const char *x;
+    switch (leg->kind) {
+    case TLU_LEG_LOST: return filled(self, leg, tlu_field_scalar(self->maker->arena, -INFINITY));
+    case TLU_LEG_CONSTANT: return filled(self, leg, leg->constant);
+    case TLU_LEG_SITE: x = look_up(self, leg, &shape); break;
+    case TLU_LEG_IDENTITY: x = supplied(self, &leg->supplies[0], &shape); break;
+    case TLU_LEG_LAYOUT:
+        x = tlu_export_move(self, leg->through, *children, leg->constant, reach);
+        break;
+    default: x = tlu_export_concat(self, leg->through->producer, children);
+    }
+    return expanded(self, x, &shape, &leg->value->shape);
+}
+
+const char *tlu_export_route(TluExporter *self, const TluValue *value) {
+    TluMaker *maker = self->maker;
+    const TluRoute *route = &self->wiring->routes[value->id];
+    const char *own =
+        tlu_make_name(maker, tlu_arena_printf(maker->arena, "%s/untabled", maker->prefix));
+    tlu_export_node(self, value->producer, own);
+    if (route->legs->kind == TLU_LEG_LOST)
+        return tlu_make_cast(maker, own, TLU_FLOAT64);
+    g_autofree const char **results = g_new0(const char *, route->leg_count);
+    bool has_gaps = false;
+    for (uint32_t i = route->leg_count; i-- > 0;) {
+        const TluLeg *leg = &route->legs[i];
+        results[i] = export_leg(self, leg, &results[leg->first_child],
+                                tlu_source_reach(self->wiring->ranges.sources[value->id]));
+        has_gaps |= leg->kind == TLU_LEG_LOST;
+    }
+    if (!has_gaps)
+        return results[0];
+    return TLU_MAKE(maker, "Where", tlu_export_by(self, "Less", results[0], -0x1p60),
+                    tlu_make_cast(maker, own, TLU_FLOAT64), results[0]);
+}

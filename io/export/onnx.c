@@ -1,0 +1,185 @@
+#include "io/export/onnx.h"
+
+#include "io/export/exporter.h"
+#include "io/onnx/model.h"
+#include "io/onnx/prune.h"
+#include "src/partition/partition.h"
+#include "verify/verdict.h"
+
+enum { LEAST_OPSET = 9 }; // the first with Where
+
+// The x that a Pad of a source fills with.
+static const TluField *fill_of(TluArena *arena, const TluValue *value, const TluSource *source) {
+    if (!value->layout->fills)
+        return NULL;
+    const TluField *x = tlu_field_combine(
+        arena, tlu_minus, tlu_field_scalar(arena, value->layout->fill), source->offset);
+    x = tlu_field_combine(arena, tlu_plus, tlu_field_combine(arena, tlu_over, x, source->scale),
+                          source->zero);
+    const TluField *huge = tlu_field_scalar(arena, 0x1.8p52); // as in tlu_export_rint
+    return tlu_field_combine(arena, tlu_minus, tlu_field_combine(arena, tlu_plus, x, huge), huge);
+}
+
+static const char *make_integer(TluExporter *self, const TluValue *value, const TluSource *source) {
+    const TluNode *node = value->producer;
+    if (self->wiring->routes[value->id].legs)
+        return tlu_export_route(self, value);
+    if (node->op->kind == TLU_OP_LINEAR || node->op->role == TLU_ROLE_ADD ||
+        node->op->role == TLU_ROLE_SUB)
+        return tlu_export_accumulator(self, node);
+    g_autofree const char **parts = g_new0(const char *, node->input_count);
+    for (uint32_t k = 0; k < (node->op->kind == TLU_OP_CONCAT ? node->input_count : 1); k++)
+        parts[k] = tlu_export_integer(self, node->inputs[k]);
+    if (value->layout)
+        return tlu_export_move(self, value, parts[0], fill_of(self->maker->arena, value, source),
+                               tlu_source_reach(source));
+    return node->op->kind == TLU_OP_CONCAT ? tlu_export_concat(self, node, parts) : parts[0];
+}
+
+static void make_tensor(TluExporter *self, const TluValue *value, const TluSource *source) {
+    static const TluType FLOATS[] = {TLU_FLOAT64, TLU_FLOAT32, TLU_FLOAT16, TLU_BFLOAT16};
+    const char *x = tlu_export_with(self, "Sub", self->integers[value->id], source->zero, 0);
+    x = tlu_export_with(self, "Add", tlu_export_with(self, "Mul", x, source->scale, 1),
+                        source->offset, 0);
+    if (source->precision != TLU_F64 && FLOATS[source->precision] != value->type)
+        x = tlu_make_cast(self->maker, x, FLOATS[source->precision]);
+    tlu_make_alias(self->maker, tlu_make_cast(self->maker, x, value->type),
+                   tlu_export_tensor(self, value));
+}
+
+static void take_as_it_is(TluExporter *self, const TluValue *value) {
+    if (value && self->wiring->ranges.sources[value->id])
+        self->integers[value->id] =
+            tlu_make_cast(self->maker, tlu_export_tensor(self, value), TLU_FLOAT64);
+}
+
+static void export_node(TluExporter *self, const TluNode *node) {
+    const TluSource *const *sources = self->wiring->ranges.sources;
+    const TluValue *first = node->outputs[0];
+    bool is_exact = !self->wiring->routes[first->id].is_untabled;
+    for (uint32_t i = 0; i < node->output_count; i++)
+        is_exact &=
+            (i && !(node->outputs[i] && node->outputs[i]->layout)) || sources[node->outputs[i]->id];
+    self->maker->prefix = g_utf8_strlen(first->name, -1) > 64 ? "tluforge" : first->name;
+    if (!is_exact)
+        tlu_export_node(self, node, tlu_export_tensor(self, first));
+    for (uint32_t i = 0; i < node->output_count; i++) {
+        const TluValue *value = node->outputs[i];
+        if (!value || !sources[value->id])
+            continue;
+        if (self->wiring->routes[value->id].is_untabled)
+            take_as_it_is(self, value);
+        else
+            self->integers[value->id] = make_integer(self, value, sources[value->id]);
+        if (is_exact)
+            make_tensor(self, value, sources[value->id]);
+    }
+}
+
+static bool export_graph(TluExporter *self, const TluGraph *graph, GError **error) {
+    for (guint i = 0; i < graph->inputs->len; i++)
+        take_as_it_is(self, graph->inputs->pdata[i]);
+    for (guint i = 0; i < graph->nodes->len; i++) {
+        export_node(self, graph->nodes->pdata[i]);
+        if (self->error) {
+            g_propagate_error(error, self->error);
+            return tlu_node_blame(graph->nodes->pdata[i], error);
+        }
+    }
+    return tlu_arena_check(self->maker->arena, error);
+}
+
+// Exporters write "any" as -1, and some declare what their nodes do not compute. Runtimes check.
+static void correct_declarations(TluArena *arena, const TluGraph *graph,
+                                 Onnx__ValueInfoProto **infos, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        const TluValue *value = tlu_graph_find(graph, infos[i]->name);
+        int rank;
+        Onnx__TensorShapeProto__Dimension **dims = tlu_info_dims(infos[i], &rank);
+        if (value->type != TLU_TYPE_UNKNOWN && value->shape.rank >= 0 && value->shape.rank != rank)
+            infos[i]->type =
+                tlu_make_info(arena, value->name, value->type, value->shape.rank)->type;
+        else if (value->type != TLU_TYPE_UNKNOWN && rank >= 0)
+            infos[i]->type->tensor_type->elem_type = (int32_t)value->type;
+        for (int axis = 0; axis < rank; axis++)
+            if (dims[axis]->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE &&
+                dims[axis]->dim_value < 0)
+                dims[axis]->value_case = ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE__NOT_SET;
+    }
+}
+
+// Drops the imports that nothing uses any more, and lists the nodes that a plain runtime may not
+// know.
+static void find_foreign(Onnx__ModelProto *model, const TluGraph *graph, TluPlan *plan,
+                         GArray *foreign) {
+    g_autoptr(GHashTable) domains = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GPtrArray) subgraphs = g_ptr_array_new();
+    for (size_t i = 0; i < model->graph->n_node; i++) {
+        const Onnx__NodeProto *node = model->graph->node[i];
+        const TluValue *output = tlu_graph_find(graph, node->output[0]);
+        const TluNode *own = output ? output->producer : NULL;
+        bool is_foreign = !tlu_onnx_is_standard(node->domain);
+        tlu_onnx_subgraphs(node, subgraphs);
+        if (is_foreign)
+            g_hash_table_add(domains, node->domain);
+        if (own && (is_foreign ||
+                    (own->op && own->op->kind != TLU_OP_DIALECT && own->refusal &&
+                     !tlu_op_check(own, NULL)) ||
+                    (own->op && own->op->kind == TLU_OP_DIALECT &&
+                     g_str_has_prefix(own->op->name, "qonnx"))))
+            tlu_plan_remark(plan, foreign, own->name,
+                            own->refusal ? own->refusal : "it has no standard form");
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < model->n_opset_import; i++) {
+        const char *domain = model->opset_import[i]->domain;
+        if (tlu_onnx_is_standard(domain) || g_hash_table_contains(domains, domain) ||
+            subgraphs->len || model->n_functions)
+            model->opset_import[kept++] = model->opset_import[i];
+    }
+    model->n_opset_import = kept;
+}
+
+static bool check_match(const TluPlan *plan, const TluPlan *derived, const char *model,
+                        GError **error) {
+    g_autoptr(TluResults) results = tlu_results_new(0);
+    tlu_check_model(plan, derived, results);
+    return !results->discrepancies->len ||
+           tlu_bad_input(error, "the artifact is not that of %s: %s", model,
+                         (char *)results->discrepancies->pdata[0]);
+}
+
+bool tlu_export_onnx(const char *model, const TluPlan *plan, TluShelf *shelf, const char *path,
+                     GArray *foreign, GError **error) {
+    g_autoptr(TluOnnx) onnx = tlu_onnx_open(model, error);
+    g_autoptr(TluGraph) graph = onnx ? tlu_onnx_graph(onnx, &plan->settings, error) : NULL;
+    TluWiring wiring = {0};
+    g_autoptr(TluPlan) derived =
+        graph ? tlu_partition(graph, &plan->settings, &wiring, error) : NULL;
+    g_autoptr(TluArena) arena = wiring.ranges.arena;
+    if (!derived || !check_match(plan, derived, model, error))
+        return false;
+    if (graph->opset < LEAST_OPSET)
+        return tlu_bad_input(error, "%s has opset %d; convert it to %d or later", model,
+                             graph->opset, LEAST_OPSET);
+    TluExporter exporter = {tlu_maker_new(arena, onnx->model->graph),
+                            &wiring,
+                            plan,
+                            shelf,
+                            graph->opset,
+                            tlu_new(arena, const char *, graph->values->len),
+                            tlu_new(arena, const char *, graph->values->len),
+                            tlu_new(arena, const char *, plan->tables->len),
+                            NULL};
+    if (!export_graph(&exporter, graph, error))
+        return false;
+    tlu_maker_finish(exporter.maker, onnx->model);
+    Onnx__GraphProto *proto = onnx->model->graph;
+    proto->n_value_info = 0;
+    correct_declarations(arena, graph, proto->input, proto->n_input);
+    correct_declarations(arena, graph, proto->output, proto->n_output);
+    if (!tlu_onnx_prune(arena, proto, TLU_PRUNE_ALL, error))
+        return false;
+    find_foreign(onnx->model, graph, (TluPlan *)plan, foreign);
+    return tlu_onnx_save(onnx, onnx->model, path, error);
+}

@@ -1,0 +1,204 @@
+#include "io/onnx/make.h"
+
+#define NEW_MESSAGE(arena, Type, INIT) ((Type *)tlu_arena_copy(arena, &(Type)INIT, 1, sizeof(Type)))
+
+static void note_names(GHashTable *names, const Onnx__GraphProto *graph) {
+    for (size_t i = 0; i < graph->n_input; i++)
+        g_hash_table_add(names, graph->input[i]->name ? graph->input[i]->name : "");
+    for (size_t i = 0; i < graph->n_initializer; i++)
+        g_hash_table_add(names, graph->initializer[i]->name ? graph->initializer[i]->name : "");
+    for (size_t i = 0; i < graph->n_node; i++)
+        for (size_t k = 0; k < graph->node[i]->n_output; k++)
+            g_hash_table_add(names, graph->node[i]->output[k]);
+}
+
+TluMaker *tlu_maker_new(TluArena *arena, const Onnx__GraphProto *taken) {
+    TluMaker maker = {
+        arena,
+        tlu_arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref),
+        tlu_arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref),
+        tlu_arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal),
+                        (GDestroyNotify)g_hash_table_unref),
+        .prefix = "tluforge",
+    };
+    g_autoptr(GPtrArray) graphs = g_ptr_array_new();
+    g_ptr_array_add(graphs, (Onnx__GraphProto *)taken);
+    for (size_t i = 0; i < taken->n_node; i++)
+        tlu_onnx_subgraphs(taken->node[i], graphs);
+    for (guint i = 0; i < graphs->len; i++)
+        note_names(maker.names, graphs->pdata[i]);
+    return tlu_arena_copy(arena, &maker, 1, sizeof maker);
+}
+
+const char *tlu_make_name(TluMaker *maker, const char *wanted) {
+    const char *name = wanted;
+    while (g_hash_table_contains(maker->names, name))
+        name = tlu_arena_printf(maker->arena, "%s_%u", wanted, ++maker->made);
+    g_hash_table_add(maker->names, (char *)name);
+    return name;
+}
+
+static char *fresh_name(TluMaker *maker, const char *kind) {
+    return (char *)tlu_make_name(maker,
+                                 tlu_arena_printf(maker->arena, "%s/%s", maker->prefix, kind));
+}
+
+Onnx__NodeProto *tlu_make_node(TluMaker *maker, const char *op_type, const char *const *inputs,
+                               size_t count) {
+    Onnx__NodeProto *node = NEW_MESSAGE(maker->arena, Onnx__NodeProto, ONNX__NODE_PROTO__INIT);
+    node->op_type = (char *)op_type;
+    node->n_input = count;
+    node->input = tlu_arena_copy(maker->arena, inputs, count, sizeof *inputs);
+    node->n_output = 1;
+    node->output =
+        tlu_arena_copy(maker->arena, (char *[]){fresh_name(maker, op_type)}, 1, sizeof(char *));
+    g_ptr_array_add(maker->nodes, node);
+    return node;
+}
+
+// Types narrower than a byte lie a byte each in memory, and are written so.
+static Onnx__TensorProto *tensor_message(TluArena *arena, const TluTensor *tensor) {
+    Onnx__TensorProto *proto = NEW_MESSAGE(arena, Onnx__TensorProto, ONNX__TENSOR_PROTO__INIT);
+    bool is_packed = tensor->type != TLU_BOOL && tlu_type_bits(tensor->type) < 8;
+    proto->has_data_type = proto->has_raw_data = true;
+    proto->data_type = is_packed ? TLU_INT8 : (int32_t)tensor->type;
+    proto->n_dims = (size_t)tensor->shape.rank;
+    proto->dims = tlu_arena_copy(arena, tensor->shape.dims, proto->n_dims, sizeof(int64_t));
+    proto->raw_data =
+        (ProtobufCBinaryData){(size_t)tensor->count * tlu_type_size(tensor->type), tensor->data};
+    return proto;
+}
+
+static Onnx__AttributeProto *attribute_message(TluArena *arena, const TluAttribute *attribute) {
+    Onnx__AttributeProto *proto =
+        NEW_MESSAGE(arena, Onnx__AttributeProto, ONNX__ATTRIBUTE_PROTO__INIT);
+    const TluTensor *tensor = attribute->tensor;
+    proto->name = (char *)attribute->name;
+    proto->has_type = true;
+    switch (attribute->kind) {
+    case TLU_ATTRIBUTE_FLOAT:
+        proto->type = ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__FLOAT;
+        proto->has_f = true;
+        proto->f = (float)tlu_tensor_get(tensor, 0);
+        break;
+    case TLU_ATTRIBUTE_INT:
+        proto->type = ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INT;
+        proto->has_i = true;
+        proto->i = tlu_tensor_get_int(tensor, 0);
+        break;
+    case TLU_ATTRIBUTE_INTS:
+        proto->type = ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INTS;
+        proto->n_ints = (size_t)tensor->count;
+        proto->ints = tlu_arena_copy(arena, tensor->data, proto->n_ints, sizeof(int64_t));
+        break;
+    default: // no node is spliced in with any other kind but this
+        proto->type = ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__STRING;
+        proto->has_s = true;
+        proto->s = (ProtobufCBinaryData){strlen(attribute->text), (uint8_t *)attribute->text};
+    }
+    return proto;
+}
+
+const char *tlu_make_attribute(TluMaker *maker, Onnx__NodeProto *node,
+                               const TluAttribute *attribute) {
+    g_autoptr(GPtrArray) kept = g_ptr_array_new();
+    for (size_t i = 0; i < node->n_attribute; i++)
+        if (g_strcmp0(node->attribute[i]->name, attribute->name) != 0)
+            g_ptr_array_add(kept, node->attribute[i]);
+    g_ptr_array_add(kept, attribute_message(maker->arena, attribute));
+    node->attribute = tlu_make_field(maker->arena, kept, &node->n_attribute);
+    return node->output[0];
+}
+
+const char *tlu_make_int(TluMaker *maker, Onnx__NodeProto *node, const char *name, int64_t value) {
+    TluTensor tensor = {.type = TLU_INT64, .count = 1, .data = &value};
+    return tlu_make_attribute(maker, node,
+                              &(TluAttribute){name, TLU_ATTRIBUTE_INT, .tensor = &tensor});
+}
+
+const char *tlu_make_ints(TluMaker *maker, Onnx__NodeProto *node, const char *name,
+                          const int64_t *values, int count) {
+    TluTensor tensor = {TLU_INT64, tlu_shape_filled(1, count), count, (void *)values};
+    return tlu_make_attribute(maker, node,
+                              &(TluAttribute){name, TLU_ATTRIBUTE_INTS, .tensor = &tensor});
+}
+
+const char *tlu_make_cast(TluMaker *maker, const char *x, TluType type) {
+    return tlu_make_int(maker, TLU_MAKE_NODE(maker, "Cast", x), "to", type);
+}
+
+const char *tlu_make_tensor(TluMaker *maker, const TluTensor *tensor) {
+    Onnx__TensorProto *proto = tensor_message(maker->arena, tensor);
+    proto->name = fresh_name(maker, "constant");
+    g_ptr_array_add(maker->initializers, proto);
+    return proto->name;
+}
+
+const char *tlu_make_number(TluMaker *maker, TluType type, double value) {
+    TluTensor *tensor = tlu_tensor_new(maker->arena, type, &TLU_SCALAR_SHAPE);
+    tlu_tensor_write(tensor, 0, 1, &value);
+    return tlu_make_tensor(maker, tensor);
+}
+
+const char *tlu_make_list(TluMaker *maker, const int64_t *values, int count) {
+    void *data = tlu_arena_copy(maker->arena, values, (size_t)count, sizeof *values);
+    return tlu_make_tensor(maker, &(TluTensor){TLU_INT64, tlu_shape_filled(1, count), count, data});
+}
+
+void tlu_make_alias(TluMaker *maker, const char *x, const char *name) {
+    Onnx__NodeProto *last = maker->nodes->len ? maker->nodes->pdata[maker->nodes->len - 1] : NULL;
+    if (!last || last->output[0] != x)
+        last = TLU_MAKE_NODE(maker, "Identity", x);
+    last->output[0] = (char *)name;
+}
+
+Onnx__ValueInfoProto *tlu_make_info(TluArena *arena, const char *name, TluType type, int rank) {
+    Onnx__ValueInfoProto *info =
+        NEW_MESSAGE(arena, Onnx__ValueInfoProto, ONNX__VALUE_INFO_PROTO__INIT);
+    info->name = (char *)name;
+    if (type == TLU_TYPE_UNKNOWN)
+        return info;
+    Onnx__TypeProto__Tensor *tensor =
+        NEW_MESSAGE(arena, Onnx__TypeProto__Tensor, ONNX__TYPE_PROTO__TENSOR__INIT);
+    info->type = NEW_MESSAGE(arena, Onnx__TypeProto, ONNX__TYPE_PROTO__INIT);
+    info->type->value_case = ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE;
+    info->type->tensor_type = tensor;
+    tensor->has_elem_type = true;
+    tensor->elem_type = (int32_t)type;
+    if (rank < 0)
+        return info;
+    tensor->shape = NEW_MESSAGE(arena, Onnx__TensorShapeProto, ONNX__TENSOR_SHAPE_PROTO__INIT);
+    tensor->shape->n_dim = (size_t)rank;
+    tensor->shape->dim = tlu_new(arena, Onnx__TensorShapeProto__Dimension *, (size_t)rank);
+    for (int axis = 0; axis < rank; axis++)
+        tensor->shape->dim[axis] = NEW_MESSAGE(arena, Onnx__TensorShapeProto__Dimension,
+                                               ONNX__TENSOR_SHAPE_PROTO__DIMENSION__INIT);
+    return info;
+}
+
+Onnx__TensorShapeProto__Dimension **tlu_info_dims(const Onnx__ValueInfoProto *info, int *rank) {
+    bool is_tensor = info->type && info->type->value_case == ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE;
+    const Onnx__TensorShapeProto *shape = is_tensor ? info->type->tensor_type->shape : NULL;
+    *rank = shape && shape->n_dim <= TLU_MAX_RANK ? (int)shape->n_dim : TLU_UNKNOWN;
+    return shape ? shape->dim : NULL;
+}
+
+void *tlu_make_field(TluArena *arena, const GPtrArray *list, size_t *count) {
+    *count = list->len;
+    return tlu_arena_copy(arena, list->pdata, list->len, sizeof(void *));
+}
+
+void tlu_maker_finish(TluMaker *maker, Onnx__ModelProto *model) {
+    enum {
+        FREE_INITIALIZERS = 4
+    }; // the first version of the format in which they need not be inputs
+    Onnx__GraphProto *graph = model->graph;
+    g_autoptr(GPtrArray) all = g_ptr_array_new();
+    for (size_t i = 0; i < graph->n_initializer; i++)
+        g_ptr_array_add(all, graph->initializer[i]);
+    g_ptr_array_extend(all, maker->initializers, NULL, NULL);
+    graph->initializer = tlu_make_field(maker->arena, all, &graph->n_initializer);
+    graph->node = tlu_make_field(maker->arena, maker->nodes, &graph->n_node);
+    if (maker->initializers->len)
+        model->ir_version = MAX(model->ir_version, FREE_INITIALIZERS);
+}
