@@ -52,7 +52,13 @@ static const char *one_hot_input(Rewriter *self, const Onnx__ValueInfoProto *ind
     const char *values =
         tlu_make_tensor(maker, &(TluTensor){TLU_FLOAT32, {1, {2}}, 2, (void *)OFF_AND_ON});
     const char *x = tlu_make_cast(maker, indices->name, TLU_INT64);
+    int rank;
+    tlu_info_dims(indices, &rank);
+    if (rank == 0) // OneHot takes no scalar
+        x = TLU_MAKE(maker, "Reshape", x, tlu_make_list(maker, (int64_t[]){1}, 1));
     x = TLU_MAKE(maker, "OneHot", x, tlu_make_number(maker, TLU_INT64, (double)depth), values);
+    if (rank == 0)
+        x = TLU_MAKE(maker, "Reshape", x, tlu_make_list(maker, &depth, 1));
     tlu_make_alias(maker, type == TLU_FLOAT32 ? x : tlu_make_cast(maker, x, type), name);
     return name;
 }
