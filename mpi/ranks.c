@@ -40,17 +40,22 @@ static bool has_launcher(void) {
     return g_getenv("OMPI_COMM_WORLD_SIZE") || g_getenv("PMIX_RANK") || g_getenv("PMI_RANK");
 }
 
+// Whether srun has started several tasks with no way to reach each other.
+static bool is_stranded(const TluRanks *ranks) {
+    const char *tasks = g_getenv("SLURM_STEP_NUM_TASKS");
+    return !ranks->post && tasks && !g_str_equal(tasks, "1") && g_getenv("SLURM_PROCID");
+}
+
 static Greeting greet(TluRanks *ranks) {
     Greeting greeting = {.threads = tlu_crew_size()};
     g_autoptr(GError) error = NULL;
-    const char *tasks = g_getenv("SLURM_STEP_NUM_TASKS");
     ranks->kernel = tlu_kernel_select(g_getenv("TLUFORGE_ISA"), &error);
     if (error)
         g_strlcpy(greeting.complaint, error->message, sizeof greeting.complaint);
-    else if (!ranks->post && tasks && !g_str_equal(tasks, "1"))
-        g_snprintf(greeting.complaint, sizeof greeting.complaint,
-                   "srun started %s tasks that cannot reach each other; use srun --mpi=pmix",
-                   tasks);
+    else if (is_stranded(ranks))
+        g_strlcpy(greeting.complaint,
+                  "srun started tasks that cannot reach each other; use srun --mpi=pmix",
+                  sizeof greeting.complaint);
     return greeting;
 }
 
@@ -76,6 +81,8 @@ TluRanks *tlu_ranks_start(void) {
         MPI_Comm_size(MPI_COMM_WORLD, &ranks->count);
         ranks->post = tlu_post_new();
     }
+    if (is_stranded(ranks) && g_strcmp0(g_getenv("SLURM_PROCID"), "0") != 0)
+        ranks->rank = 1; // and so leaves the message to the first
     Greeting own = greet(ranks);
     ranks->greetings = g_new0(Greeting, ranks->rank ? 1 : ranks->count);
     ranks->greetings[0] = own;
@@ -124,6 +131,8 @@ static GByteArray *await(TluRanks *ranks, int *from, int *tag) {
 }
 
 int tlu_ranks_serve(TluRanks *ranks) {
+    if (is_stranded(ranks))
+        return TLU_BAD_INPUT;
     for (;;) {
         int from, tag;
         GByteArray *message = await(ranks, &from, &tag);

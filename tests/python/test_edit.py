@@ -275,3 +275,20 @@ def test_a_one_hot_product_is_bounded_by_each_column(edit, tmp_path, dequantizes
     assert site.per_cell("lo", 0).ravel().tolist() == table.min(0).tolist()
     assert site.per_cell("hi", 0).ravel().tolist() == table.max(0).tolist()
     assert np.array_equal(site.look_up(table)[0], np.rint(abs(table) / 2))
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "attributes", "element", "shape"),
+    [
+        ("ArgMax", [], {"axis": -1, "keepdims": 0}, TensorProto.INT64, ["batch", 3]),
+        ("ArgMin", [], {"axis": 1}, TensorProto.INT64, ["batch", 1, 4]),
+        ("TopK", [np.int64([2])], {}, TensorProto.FLOAT, ["batch", 3, 2]),
+        ("ReduceL2", [np.int64([1])], {"keepdims": 0}, TensorProto.FLOAT, ["batch", 4]),
+    ],
+)
+def test_ops_with_no_table_still_have_shapes(edit, op, inputs, attributes, element, shape):
+    g = Graph()
+    outputs = ["y", "places"] if op == "TopK" else ["y"]
+    g.op(op, g.input("x", F32, ["batch", 3, 4]), *inputs, out=outputs, **attributes)
+    result = edit(declared(g, g.op("Neg", "y")), "--cut-at", "Neg")
+    assert signature(result.graph.output[0]) == ("y", element, shape)
