@@ -36,12 +36,20 @@ const char *tlu_export_with(TluExporter *self, const char *op, const char *x, co
 const char *tlu_export_by(TluExporter *self, const char *op, const char *x, double number);
 const char *tlu_export_clamp(TluExporter *self, const char *x, double lo, double hi);
 
+// Repeats `x` where a constant that is the same everywhere had made the tensor larger.
+const char *tlu_export_expand(TluExporter *self, const char *x, const TluShape *from,
+                              const TluShape *to);
+
+// The field in the shape that `like` has at run time, which may follow a symbolic dimension.
+const char *tlu_export_fill(TluExporter *self, const TluValue *like, const TluField *field);
+
 // To the nearest integer, ties to even, for magnitudes below 2^51.
 const char *tlu_export_rint(TluExporter *self, const char *x);
 
 // linear.c: x for the sources that ops make.
 
 const char *tlu_export_integer(TluExporter *self, TluValue *value);
+const char *tlu_export_part(TluExporter *self, TluValue *value); // of a Concat
 const char *tlu_export_accumulator(TluExporter *self, const TluNode *node);
 
 // `x` through the layout op that makes `moved`. No element is larger than `reach`.

@@ -23,6 +23,17 @@ const char *tlu_export_integer(TluExporter *self, TluValue *value) {
     return *name ? *name : "";
 }
 
+// A computed constant was folded for one batch size, and a Concat does not broadcast.
+const char *tlu_export_part(TluExporter *self, TluValue *value) {
+    TluQuantized constant = {0};
+    TluArena *arena = self->maker->arena;
+    if (value->is_constant && value->producer && !self->error &&
+        tlu_quantized_constant(&self->wiring->ranges, value, &constant, &self->error) &&
+        constant.integers)
+        return tlu_export_fill(self, value, tlu_field_from_tensor(arena, constant.integers));
+    return tlu_export_integer(self, value);
+}
+
 static Term centred(TluExporter *self, const TluNode *node, uint32_t input) {
     const TluRanges *ranges = &self->wiring->ranges;
     const TluSource *source = NULL;
@@ -166,14 +177,16 @@ static const char *pool(TluExporter *self, const TluNode *node) {
 // A constant among the terms is a bias.
 static const char *sum(TluExporter *self, const TluNode *node) {
     const char *total = NULL;
+    TluShape shape = TLU_SCALAR_SHAPE;
     for (uint32_t k = 0; k < node->input_count; k++)
         if (!node->inputs[k]->is_constant) {
             const char *term = centred(self, node, k).name;
             total = total ? TLU_MAKE(self->maker, node->op->role == TLU_ROLE_SUB ? "Sub" : "Add",
                                      total, term)
                           : term;
+            tlu_shape_broadcast(&shape, &node->inputs[k]->shape);
         }
-    return total;
+    return tlu_export_expand(self, total, &shape, &node->outputs[0]->shape);
 }
 
 const char *tlu_export_accumulator(TluExporter *self, const TluNode *node) {
@@ -205,21 +218,35 @@ static const char *pad(TluExporter *self, const TluNode *node, const char *x,
                 : x;
 }
 
+static const char *move(TluExporter *self, const TluValue *moved, const char *x) {
+    uint32_t output = 0;
+    while (moved->producer->outputs[output] != moved)
+        output++;
+    return tlu_export_copy(self, moved->producer, x)->output[output];
+}
+
+// Runtimes have no float64 Resize, so a wide x goes as a float32 and then what that left over.
+static const char *resize(TluExporter *self, const TluValue *moved, const char *x, double reach) {
+    TluMaker *maker = self->maker;
+    const char *sum = NULL;
+    x = tlu_export_clamp(self, x, -0x1p61, 0x1p61); // infinite marks would leave NaN over
+    for (int bits = MIN(width_of(reach), MAX_DIGITS); bits > 0; bits -= FLOAT32_BITS) {
+        const char *digit = tlu_make_cast(maker, x, TLU_FLOAT32);
+        const char *part = tlu_make_cast(maker, move(self, moved, digit), TLU_FLOAT64);
+        sum = sum ? TLU_MAKE(maker, "Add", sum, part) : part;
+        x = TLU_MAKE(maker, "Sub", x, tlu_make_cast(maker, digit, TLU_FLOAT64));
+    }
+    return sum;
+}
+
 const char *tlu_export_move(TluExporter *self, const TluValue *moved, const char *x,
                             const TluField *fill, double reach) {
     const TluNode *node = moved->producer;
     if (g_str_equal(node->op_type, "Pad"))
         return pad(self, node, x, fill);
-    bool lacks_float64 =
-        g_str_equal(node->op_type, "Resize") || g_str_equal(node->op_type, "Upsample");
-    if (lacks_float64)
-        x = tlu_make_cast(self->maker, x,
-                          width_of(reach) <= FLOAT32_BITS ? TLU_FLOAT32 : TLU_INT32);
-    uint32_t output = 0;
-    while (node->outputs[output] != moved)
-        output++;
-    x = tlu_export_copy(self, node, x)->output[output];
-    return lacks_float64 ? tlu_make_cast(self->maker, x, TLU_FLOAT64) : x;
+    if (g_str_equal(node->op_type, "Resize") || g_str_equal(node->op_type, "Upsample"))
+        return resize(self, moved, x, reach);
+    return move(self, moved, x);
 }
 
 const char *tlu_export_concat(TluExporter *self, const TluNode *node, const char *const *parts) {

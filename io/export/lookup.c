@@ -1,16 +1,5 @@
 #include "io/export/exporter.h"
 
-// Repeats `x` where a constant that is the same everywhere had made the tensor larger.
-static const char *expanded(TluExporter *self, const char *x, const TluShape *from,
-                            const TluShape *to) {
-    if (from->rank < 0 || to->rank < 0 || tlu_shape_equal(from, to))
-        return x;
-    TluShape growth = tlu_shape_align(from, to->rank);
-    for (int axis = 0; axis < to->rank; axis++)
-        growth.dims[axis] = growth.dims[axis] == 1 ? MAX(to->dims[axis], 1) : 1;
-    return TLU_MAKE(self->maker, "Expand", x, tlu_make_list(self->maker, growth.dims, to->rank));
-}
-
 // Broadcasts `shape` with that of the result.
 static const char *supplied(TluExporter *self, const TluSupply *supply, TluShape *shape) {
     const TluValue *at = supply->source;
@@ -18,8 +7,8 @@ static const char *supplied(TluExporter *self, const TluSupply *supply, TluShape
     double reach = tlu_source_reach(self->wiring->ranges.sources[at->id]);
     for (uint32_t k = 0; k < supply->move_count; at = supply->moves[k++])
         x = tlu_export_move(self, supply->moves[k],
-                            expanded(self, x, &at->shape, &supply->moves[k]->layout->from), NULL,
-                            reach);
+                            tlu_export_expand(self, x, &at->shape, &supply->moves[k]->layout->from),
+                            NULL, reach);
     tlu_shape_broadcast(shape, &at->shape);
     return x;
 }
@@ -116,19 +105,15 @@ static const char *look_up(TluExporter *self, const TluLeg *leg, TluShape *shape
     return tlu_make_cast(self->maker, gather->output[0], TLU_FLOAT64);
 }
 
-static const char *filled(TluExporter *self, const TluLeg *leg, const TluField *field) {
-    return TLU_MAKE(self->maker, "Expand", tlu_make_tensor(self->maker, field),
-                    TLU_MAKE(self->maker, "Shape", tlu_export_tensor(self, leg->value)));
-}
-
 // Elements that have no table are minus infinity for now.
 static const char *export_leg(TluExporter *self, const TluLeg *leg, const char *const *children,
                               double reach) {
-    TluShape shape = leg->through ? leg->through->shape : TLU_SCALAR_SHAPE;
+    TluShape shape = leg->kind >= TLU_LEG_LAYOUT ? leg->through->shape : TLU_SCALAR_SHAPE;
     const char *x;
     switch (leg->kind) {
-    case TLU_LEG_LOST: return filled(self, leg, tlu_field_scalar(self->maker->arena, -INFINITY));
-    case TLU_LEG_CONSTANT: return filled(self, leg, leg->constant);
+    case TLU_LEG_LOST:
+        return tlu_export_fill(self, leg->value, tlu_field_scalar(self->maker->arena, -INFINITY));
+    case TLU_LEG_CONSTANT: return tlu_export_fill(self, leg->value, leg->constant);
     case TLU_LEG_SITE: x = look_up(self, leg, &shape); break;
     case TLU_LEG_IDENTITY: x = supplied(self, &leg->supplies[0], &shape); break;
     case TLU_LEG_LAYOUT:
@@ -136,17 +121,12 @@ static const char *export_leg(TluExporter *self, const TluLeg *leg, const char *
         break;
     default: x = tlu_export_concat(self, leg->through->producer, children);
     }
-    return expanded(self, x, &shape, &leg->value->shape);
+    return tlu_export_expand(self, x, &shape, &leg->value->shape);
 }
 
 const char *tlu_export_route(TluExporter *self, const TluValue *value) {
     TluMaker *maker = self->maker;
     const TluRoute *route = &self->wiring->routes[value->id];
-    const char *own =
-        tlu_make_name(maker, tlu_arena_printf(maker->arena, "%s/untabled", maker->prefix));
-    tlu_export_node(self, value->producer, own);
-    if (route->legs->kind == TLU_LEG_LOST)
-        return tlu_make_cast(maker, own, TLU_FLOAT64);
     g_autofree const char **results = g_new0(const char *, route->leg_count);
     bool has_gaps = false;
     for (uint32_t i = route->leg_count; i-- > 0;) {
@@ -157,6 +137,9 @@ const char *tlu_export_route(TluExporter *self, const TluValue *value) {
     }
     if (!has_gaps)
         return results[0];
+    const char *own =
+        tlu_make_name(maker, tlu_arena_printf(maker->arena, "%s/untabled", maker->prefix));
+    tlu_export_node(self, value->producer, own);
     return TLU_MAKE(maker, "Where", tlu_export_by(self, "Less", results[0], -0x1p60),
                     tlu_make_cast(maker, own, TLU_FLOAT64), results[0]);
 }

@@ -26,6 +26,21 @@ const char *tlu_export_clamp(TluExporter *self, const char *x, double lo, double
     return tlu_export_by(self, "Min", tlu_export_by(self, "Max", x, lo), hi);
 }
 
+const char *tlu_export_expand(TluExporter *self, const char *x, const TluShape *from,
+                              const TluShape *to) {
+    if (from->rank < 0 || to->rank < 0 || tlu_shape_equal(from, to))
+        return x;
+    TluShape growth = tlu_shape_align(from, to->rank);
+    for (int axis = 0; axis < to->rank; axis++)
+        growth.dims[axis] = growth.dims[axis] == 1 ? MAX(to->dims[axis], 1) : 1;
+    return TLU_MAKE(self->maker, "Expand", x, tlu_make_list(self->maker, growth.dims, to->rank));
+}
+
+const char *tlu_export_fill(TluExporter *self, const TluValue *like, const TluField *field) {
+    return TLU_MAKE(self->maker, "Expand", tlu_make_tensor(self->maker, field),
+                    TLU_MAKE(self->maker, "Shape", tlu_export_tensor(self, like)));
+}
+
 // Older opsets have no Round. In this sum, float64 has no bits left for a fraction.
 const char *tlu_export_rint(TluExporter *self, const char *x) {
     return tlu_export_by(self, "Sub", tlu_export_by(self, "Add", x, 0x1.8p52), 0x1.8p52);

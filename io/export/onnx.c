@@ -27,13 +27,17 @@ static const char *make_integer(TluExporter *self, const TluValue *value, const 
     if (node->op->kind == TLU_OP_LINEAR || node->op->role == TLU_ROLE_ADD ||
         node->op->role == TLU_ROLE_SUB)
         return tlu_export_accumulator(self, node);
-    g_autofree const char **parts = g_new0(const char *, node->input_count);
-    for (uint32_t k = 0; k < (node->op->kind == TLU_OP_CONCAT ? node->input_count : 1); k++)
-        parts[k] = tlu_export_integer(self, node->inputs[k]);
-    if (value->layout)
-        return tlu_export_move(self, value, parts[0], fill_of(self->maker->arena, value, source),
-                               tlu_source_reach(source));
-    return node->op->kind == TLU_OP_CONCAT ? tlu_export_concat(self, node, parts) : parts[0];
+    if (node->op->kind == TLU_OP_CONCAT) {
+        g_autofree const char **parts = g_new0(const char *, node->input_count);
+        for (uint32_t k = 0; k < node->input_count; k++)
+            parts[k] = tlu_export_part(self, node->inputs[k]);
+        return tlu_export_concat(self, node, parts);
+    }
+    const char *x = tlu_export_integer(self, node->inputs[0]);
+    return value->layout
+               ? tlu_export_move(self, value, x, fill_of(self->maker->arena, value, source),
+                                 tlu_source_reach(source))
+               : x;
 }
 
 static void make_tensor(TluExporter *self, const TluValue *value, const TluSource *source) {
@@ -53,10 +57,19 @@ static void take_as_it_is(TluExporter *self, const TluValue *value) {
             tlu_make_cast(self->maker, tlu_export_tensor(self, value), TLU_FLOAT64);
 }
 
+// Float64 would drop the low bits of an int64 that nothing bounds.
+static bool needs_own_node(const TluExporter *self, const TluValue *value) {
+    const TluSource *source = self->wiring->ranges.sources[value->id];
+    const TluRoute *route = &self->wiring->routes[value->id];
+    if (route->legs)
+        return route->legs->kind == TLU_LEG_LOST;
+    return route->is_untabled || (source && tlu_source_reach(source) >= TLU_MAX_INTEGER);
+}
+
 static void export_node(TluExporter *self, const TluNode *node) {
     const TluSource *const *sources = self->wiring->ranges.sources;
     const TluValue *first = node->outputs[0];
-    bool is_exact = !self->wiring->routes[first->id].is_untabled;
+    bool is_exact = !needs_own_node(self, first);
     for (uint32_t i = 0; i < node->output_count; i++)
         is_exact &=
             (i && !(node->outputs[i] && node->outputs[i]->layout)) || sources[node->outputs[i]->id];
@@ -67,7 +80,7 @@ static void export_node(TluExporter *self, const TluNode *node) {
         const TluValue *value = node->outputs[i];
         if (!value || !sources[value->id])
             continue;
-        if (self->wiring->routes[value->id].is_untabled)
+        if (needs_own_node(self, value))
             take_as_it_is(self, value);
         else
             self->integers[value->id] = make_integer(self, value, sources[value->id]);

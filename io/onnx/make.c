@@ -1,5 +1,6 @@
 #include "io/onnx/make.h"
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): INIT is a list in braces
 #define NEW_MESSAGE(arena, Type, INIT) ((Type *)tlu_arena_copy(arena, &(Type)INIT, 1, sizeof(Type)))
 
 static void note_names(GHashTable *names, const Onnx__GraphProto *graph) {
@@ -7,9 +8,11 @@ static void note_names(GHashTable *names, const Onnx__GraphProto *graph) {
         g_hash_table_add(names, graph->input[i]->name ? graph->input[i]->name : "");
     for (size_t i = 0; i < graph->n_initializer; i++)
         g_hash_table_add(names, graph->initializer[i]->name ? graph->initializer[i]->name : "");
-    for (size_t i = 0; i < graph->n_node; i++)
+    for (size_t i = 0; i < graph->n_node; i++) {
+        g_hash_table_add(names, graph->node[i]->name ? graph->node[i]->name : "");
         for (size_t k = 0; k < graph->node[i]->n_output; k++)
             g_hash_table_add(names, graph->node[i]->output[k]);
+    }
 }
 
 TluMaker *tlu_maker_new(TluArena *arena, const Onnx__GraphProto *taken) {

@@ -33,7 +33,8 @@ struct TluValue {
     bool is_one_hot;         // an input with a single 1 along its last axis, and else 0
     TluWholeness wholeness;
     const TluValue *holder; // for an inner integer: the model's float tensor that stands for it
-    TluValue *exposed;      // for integers in a float: the same again, after an inner integer
+    const TluTensor *held_scale, *held_offset; // how that holds it, unless just as it is
+    TluValue *exposed; // for integers in a float: the same again, after an inner integer
 };
 
 // The letters are those by which an op's row lists its attributes.

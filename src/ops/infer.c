@@ -97,6 +97,7 @@ static bool interpret(TluGraph *graph, TluNode *node, GError **error) {
 bool tlu_infer(TluGraph *graph, GError **error) {
     if (!tlu_graph_sort(graph, error))
         return false;
+    tlu_doubt_inputs(graph);
     g_autoptr(GPtrArray) sorted = graph->nodes;
     graph->nodes = g_ptr_array_sized_new(sorted->len);
     for (guint i = 0; i < sorted->len; i++) {

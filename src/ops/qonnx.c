@@ -53,6 +53,10 @@ static bool is_one(double value) {
     return value == 1;
 }
 
+static bool is_not_one(double value) {
+    return value != 1;
+}
+
 static bool is_whole(double value) {
     return value == rint(value) && fabs(value) < 0x1p31;
 }
@@ -64,8 +68,8 @@ static bool is_width(double value) {
 static TluValue *checked(Quantizer *self, uint32_t input, bool (*holds)(double), TluStatus status,
                          const char *complaint) {
     TluValue *constant = tlu_splice_constant(&self->splice, input);
-    if (!self->splice.error && !is_all(constant, holds))
-        tlu_error_set(&self->splice.error, status, "its input '%s' %s", constant->name, complaint);
+    if (!is_all(constant, holds))
+        tlu_splice_fail(&self->splice, status, "its input '%s' %s", constant->name, complaint);
     return constant;
 }
 
@@ -86,9 +90,9 @@ static TluRoundingMode mode_of(Quantizer *self, const char *absent) {
     for (TluRoundingMode mode = 0; mode < G_N_ELEMENTS(NAMES); mode++)
         if (g_ascii_strcasecmp(given, NAMES[mode]) == 0)
             return mode;
-    if (g_ascii_strcasecmp(given, "ROUND") != 0 && !self->splice.error)
-        tlu_error_set(&self->splice.error, TLU_UNSUPPORTED,
-                      "tluforge does not know its rounding_mode '%s'", given);
+    if (g_ascii_strcasecmp(given, "ROUND") != 0)
+        tlu_splice_fail(&self->splice, TLU_UNSUPPORTED,
+                        "tluforge does not know its rounding_mode '%s'", given);
     return TLU_HALF_EVEN;
 }
 
@@ -97,8 +101,8 @@ static TluValue *combined(Quantizer *self, TluCombine combine, const TluValue *a
                           const TluValue *b) {
     TluArena *arena = self->splice.graph->arena;
     TluShape shape = a->shape;
-    if (!self->splice.error && !tlu_shape_broadcast(&shape, &b->shape))
-        tlu_error_set(&self->splice.error, TLU_BAD_INPUT, "its constants do not broadcast");
+    if (!tlu_shape_broadcast(&shape, &b->shape))
+        tlu_splice_fail(&self->splice, TLU_BAD_INPUT, "its constants do not broadcast");
     if (self->splice.error)
         return number(self, 1);
     return tlu_splice_tensor(
@@ -134,14 +138,20 @@ static TluValue *sign_of(Quantizer *self, TluValue *x) {
     return integer(self, x, number(self, -1), number(self, 1), TLU_SIGN);
 }
 
+// The model's tensor holds integer * scale - less.
+static void show_as(Quantizer *self, TluValue *integer, TluValue *scale, TluValue *less) {
+    integer->held_scale = combined(self, tlu_times, scale, number(self, 1))->tensor;
+    integer->held_offset = combined(self, tlu_minus, number(self, 0), less)->tensor;
+}
+
 // (integer - zero) * scale. That keeps the integer as a source only if `zero` is whole.
 static bool finish(Quantizer *self, TluValue *integer, TluValue *scale, TluValue *zero,
                    GError **error) {
     TluSplice *splice = &self->splice;
+    show_as(self, integer, scale, combined(self, tlu_times, zero, scale));
     if (is_all(zero, is_whole))
         return tlu_splice_end(splice, tlu_splice_scaled(splice, integer, scale, zero, self->type),
                               error);
-    integer->holder = NULL;
     TluValue *x = tlu_splice_scaled(splice, integer, number(self, 1), NULL, self->type);
     return tlu_splice_end(
         splice, tlu_splice_op(splice, "Mul", tlu_splice_op(splice, "Sub", x, zero), scale), error);
@@ -153,6 +163,8 @@ static bool expand_quant(TluGraph *graph, TluNode *node, GError **error) {
     TluValue *bits = width_at(&self, BITS), *x = in_steps(&self, scale, zero);
     TluRoundingMode mode = mode_of(&self, "ROUND");
     bool is_bipolar = tlu_node_int(node, "signed", 1) && is_all(bits, is_one);
+    if (tlu_node_int(node, "signed", 1) && !is_bipolar && !is_all(bits, is_not_one))
+        tlu_splice_fail(&self.splice, TLU_UNSUPPORTED, "it mixes signed widths of 1 with others");
     return finish(&self, is_bipolar ? sign_of(&self, x) : integer_of_width(&self, x, bits, mode, 1),
                   scale, zero, error);
 }
@@ -247,7 +259,7 @@ static bool expand_thresholds(TluGraph *graph, TluNode *node, GError **error) {
     x = integer(&self, x, number(&self, 0), number(&self, steps), TLU_DOWN);
     if (is_scale(scale) && is_whole(bias / scale) && rint(bias / scale) * scale == bias)
         return finish(&self, x, number(&self, scale), number(&self, -bias / scale), error);
-    x->holder = NULL;
+    show_as(&self, x, number(&self, scale), number(&self, -bias));
     x = tlu_splice_op(splice, "Mul",
                       tlu_splice_scaled(splice, x, number(&self, 1), NULL, self.type),
                       number(&self, scale));

@@ -8,9 +8,14 @@ static TluValue *input_at(const TluSplice *splice, uint32_t number) {
     return tlu_node_input(splice->origin, number);
 }
 
+enum { NO_LIST = -2 }; // for `from_end`, where the op takes a single number
+
 // A list of scales or zero points runs along the axis that is `from_end` before the operand's last.
 static TluValue *along(TluSplice *splice, uint32_t input, int from_end) {
     TluValue *constant = tlu_splice_constant(splice, input);
+    if (constant && constant->tensor->count != 1 && from_end == NO_LIST)
+        tlu_splice_fail(splice, TLU_UNSUPPORTED, "its input '%s' is not a single number",
+                        constant->name);
     if (!constant || (constant->shape.rank != 1 && constant->tensor->count != 1))
         return constant;
     TluShape shape = tlu_shape_filled(constant->tensor->count == 1 ? 0 : MAX(from_end, 0) + 1, 1);
@@ -18,17 +23,26 @@ static TluValue *along(TluSplice *splice, uint32_t input, int from_end) {
     return tlu_splice_reshaped(splice, constant, &shape);
 }
 
+static TluValue *scaled(TluSplice *splice, TluValue *integer, TluValue *scale, TluValue *zero) {
+    if (zero && !tlu_type_is_integer(zero->type))
+        tlu_splice_fail(splice, TLU_UNSUPPORTED, "its zero point is no integer");
+    TluValue *x = tlu_splice_scaled(splice, integer, scale, zero, scale->type);
+    if (tlu_shape_count(&integer->shape) >= 0 &&
+        tlu_shape_count(&x->shape) != tlu_shape_count(&integer->shape))
+        tlu_splice_fail(splice, TLU_BAD_INPUT,
+                        "its scale or zero point does not fit '%s' of shape %s", integer->name,
+                        tlu_shape_text(&integer->shape).text);
+    return x;
+}
+
 // The operand whose integers, scale and zero point are the inputs from `first` on.
 static TluValue *dequantized(TluSplice *splice, uint32_t first, int from_end) {
     if (!input_at(splice, first) || !input_at(splice, first + 1)) {
-        if (!splice->error)
-            tlu_error_set(&splice->error, TLU_BAD_INPUT, "input %u or %u is missing", first,
-                          first + 1);
+        tlu_splice_fail(splice, TLU_BAD_INPUT, "input %u or %u is missing", first, first + 1);
         return tlu_splice_number(splice, TLU_FLOAT32, 0);
     }
-    TluValue *scale = along(splice, first + 1, from_end),
-             *zero = along(splice, first + 2, from_end);
-    return tlu_splice_scaled(splice, input_at(splice, first), scale, zero, scale->type);
+    TluValue *scale = along(splice, first + 1, from_end);
+    return scaled(splice, input_at(splice, first), scale, along(splice, first + 2, from_end));
 }
 
 // The result has the type of its zero point, which is the input after `scale`, or else `like`'s.
@@ -41,11 +55,10 @@ static TluSplice start(TluGraph *graph, TluNode *node, uint32_t scale, uint32_t 
 }
 
 static bool finish(TluSplice *splice, TluValue *x, uint32_t scale, GError **error) {
-    TluValue *zero = input_at(splice, scale + 1);
+    TluValue *step = along(splice, scale, NO_LIST), *zero = along(splice, scale + 1, NO_LIST);
     if (!zero && tlu_type_is_integer(splice->origin->outputs[0]->type))
         zero = tlu_splice_number(splice, splice->origin->outputs[0]->type, 0);
-    return tlu_splice_end(
-        splice, tlu_splice_op(splice, "QuantizeLinear", x, input_at(splice, scale), zero), error);
+    return tlu_splice_end(splice, tlu_splice_op(splice, "QuantizeLinear", x, step, zero), error);
 }
 
 // Moves the channels from the last axis to axis 1, or back, if the origin has them last.
@@ -94,7 +107,7 @@ static TluValue *bias_at(TluSplice *splice, uint32_t input, uint32_t a, uint32_t
 
 static bool expand_conv(TluGraph *graph, TluNode *node, GError **error) {
     TluSplice splice = start(graph, node, 6, 0);
-    TluValue *x = transposed(&splice, dequantized(&splice, 0, 0), true);
+    TluValue *x = transposed(&splice, dequantized(&splice, 0, NO_LIST), true);
     TluValue *weights = dequantized(&splice, 3, node->inputs[3]->shape.rank - 1);
     TluValue *bias = bias_at(&splice, 8, 1, 4);
     x = apply(&splice, (TluStencil){"Conv", TLU_INPUTS(x, weights, bias)});
@@ -110,8 +123,10 @@ static bool expand_matmul(TluGraph *graph, TluNode *node, GError **error) {
 // With no scale for its result, a QGemm gives floats.
 static bool expand_gemm(TluGraph *graph, TluNode *node, GError **error) {
     TluSplice splice = start(graph, node, 7, 0);
-    TluValue *a = dequantized(&splice, 0, 0),
-             *b = dequantized(&splice, 3, tlu_node_int(node, "transB", 0) != 0);
+    if (tlu_node_input(node, 7) && !tlu_node_input(node, 8))
+        return tlu_unsupported(error, "its result has a scale but no zero point");
+    TluValue *a = dequantized(&splice, 0, NO_LIST);
+    TluValue *b = dequantized(&splice, 3, tlu_node_int(node, "transB", 0) != 0);
     TluValue *bias = bias_at(&splice, 6, 1, 4);
     TluValue *y = apply(&splice, (TluStencil){"Gemm", TLU_INPUTS(a, b, bias)});
     return tlu_node_input(node, 7) ? finish(&splice, y, 7, error)
@@ -120,20 +135,19 @@ static bool expand_gemm(TluGraph *graph, TluNode *node, GError **error) {
 
 static bool expand_unary(TluGraph *graph, TluNode *node, GError **error) {
     TluSplice splice = start(graph, node, 3, 0);
-    TluValue *x = transposed(&splice, dequantized(&splice, 0, 0), true);
+    TluValue *x = transposed(&splice, dequantized(&splice, 0, NO_LIST), true);
     x = apply(&splice, (TluStencil){float_op(node), TLU_INPUTS(x)});
     return finish(&splice, transposed(&splice, x, false), 3, error);
 }
 
-// Before opset 13 a Softmax spans all the axes from its own on, which is the same only for the
-// last.
+// Before opset 13 a Softmax spans every axis from its own on, so opsets agree only on the last.
 static bool expand_softmax(TluGraph *graph, TluNode *node, GError **error) {
     TluSplice splice = start(graph, node, 3, 0);
     int64_t axis = tlu_node_int(node, "axis", -1);
     bool is_last = axis == -1 || axis == node->inputs[0]->shape.rank - 1;
     if (!is_last && (tlu_node_int(node, "opset", 13) < 13) != (graph->opset < 13))
         return tlu_unsupported(error, "Softmax has no table");
-    TluValue *x = dequantized(&splice, 0, 0);
+    TluValue *x = dequantized(&splice, 0, NO_LIST);
     x = tlu_splice(&splice, (TluStencil){"Softmax", TLU_INPUTS(x),
                                          TLU_ATTRIBUTE(tlu_splice_int(&splice, "axis", axis))});
     return finish(&splice, x, 3, error);
@@ -141,13 +155,13 @@ static bool expand_softmax(TluGraph *graph, TluNode *node, GError **error) {
 
 static bool expand_binary(TluGraph *graph, TluNode *node, GError **error) {
     TluSplice splice = start(graph, node, 6, 0);
-    TluValue *a = dequantized(&splice, 0, 0), *b = dequantized(&splice, 3, 0);
+    TluValue *a = dequantized(&splice, 0, NO_LIST), *b = dequantized(&splice, 3, NO_LIST);
     return finish(&splice, tlu_splice_op(&splice, float_op(node), a, b), 6, error);
 }
 
 static bool expand_where(TluGraph *graph, TluNode *node, GError **error) {
     TluSplice splice = start(graph, node, 7, 1);
-    TluValue *yes = dequantized(&splice, 1, 0), *no = dequantized(&splice, 4, 0);
+    TluValue *yes = dequantized(&splice, 1, NO_LIST), *no = dequantized(&splice, 4, NO_LIST);
     return finish(&splice, tlu_splice_op(&splice, "Where", node->inputs[0], yes, no), 7, error);
 }
 
@@ -156,7 +170,7 @@ static bool expand_concat(TluGraph *graph, TluNode *node, GError **error) {
     uint32_t count = node->input_count / 3;
     TluValue **parts = tlu_new(graph->arena, TluValue *, count);
     for (uint32_t k = 0; k < count; k++)
-        parts[k] = dequantized(&splice, 2 + 3 * k, 0);
+        parts[k] = dequantized(&splice, 2 + 3 * k, NO_LIST);
     return finish(&splice, apply(&splice, (TluStencil){"Concat", .inputs = parts, count}), 0,
                   error);
 }
@@ -165,13 +179,12 @@ static bool expand_concat(TluGraph *graph, TluNode *node, GError **error) {
 static bool expand_integer(TluGraph *graph, TluNode *node, GError **error) {
     TluSplice splice = {graph, node, NULL};
     bool is_conv = g_str_has_prefix(node->op_type, "Conv");
-    int from_end[] = {!is_conv, is_conv ? node->inputs[1]->shape.rank - 1 : 0};
+    int from_end[] = {is_conv ? NO_LIST : 1, is_conv ? node->inputs[1]->shape.rank - 1 : 0};
     TluValue *operands[2];
     node->outputs[0]->type = TLU_INT32;
     for (uint32_t k = 0; k < 2; k++)
-        operands[k] =
-            tlu_splice_scaled(&splice, node->inputs[k], tlu_splice_number(&splice, TLU_FLOAT64, 1),
-                              along(&splice, k + 2, from_end[k]), TLU_FLOAT64);
+        operands[k] = scaled(&splice, node->inputs[k], tlu_splice_number(&splice, TLU_FLOAT64, 1),
+                             along(&splice, k + 2, from_end[k]));
     TluValue *sum =
         apply(&splice, (TluStencil){is_conv ? "Conv" : "MatMul", .inputs = operands, 2});
     sum->type = TLU_INT32;

@@ -20,9 +20,9 @@ TluValue *tlu_splice(TluSplice *splice, TluStencil stencil) {
         stencil.input_count--;
     TluNode *node =
         tlu_graph_add_node(splice->graph, stencil.input_count, 1, stencil.attribute_count);
-    for (uint32_t i = 0; i < node->input_count; i++)
+    for (uint32_t i = 0; i < stencil.input_count; i++)
         node->inputs[i] = stencil.inputs[i];
-    for (uint32_t i = 0; i < node->attribute_count; i++)
+    for (uint32_t i = 0; i < stencil.attribute_count; i++)
         node->attributes[i] = stencil.attributes[i];
     node->name = splice->origin->name;
     node->op_type = op_type;
@@ -64,10 +64,13 @@ TluValue *tlu_splice_reshaped(TluSplice *splice, TluValue *constant, const TluSh
 
 TluValue *tlu_splice_constant(TluSplice *splice, uint32_t input) {
     const TluTensor *tensor;
-    if (splice->error ||
-        !tlu_operand_constant(splice->graph, splice->origin, input, &tensor, &splice->error))
-        return tlu_splice_number(splice, TLU_FLOAT32, 1);
-    return tlu_node_input(splice->origin, input);
+    if (!splice->error &&
+        tlu_operand_constant(splice->graph, splice->origin, input, &tensor, &splice->error) &&
+        tensor && tensor->count == 0)
+        tlu_splice_fail(splice, TLU_BAD_INPUT, "its input '%s' is empty",
+                        splice->origin->inputs[input]->name);
+    return splice->error ? tlu_splice_number(splice, TLU_FLOAT32, 1)
+                         : tlu_node_input(splice->origin, input);
 }
 
 static int64_t extreme(TluSplice *splice, TluValue *bound, TluCombine combine) {

@@ -26,6 +26,10 @@ typedef struct {
     .input_count = sizeof((TluValue *[]){__VA_ARGS__}) / sizeof(TluValue *)
 #define TLU_ATTRIBUTE(attribute) .attributes = (TluAttribute[]){attribute}, .attribute_count = 1
 
+// Records a failure, unless there is one already.
+#define tlu_splice_fail(splice, ...)                                                               \
+    tlu_error_set((splice)->error ? NULL : &(splice)->error, __VA_ARGS__)
+
 // Appends a node, and returns its output.
 TluValue *tlu_splice(TluSplice *splice, TluStencil stencil);
 #define tlu_splice_op(splice, type, ...)                                                           \

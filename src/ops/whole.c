@@ -62,9 +62,11 @@ static TluWholeness wholeness_of(TluGraph *graph, const TluNode *node) {
     TluRole role = node->op ? node->op->role : TLU_ROLE_NONE;
     if (IS_ONE_OF(node, "Floor", "Ceil", "Round"))
         return TLU_WHOLE;
-    if (node->refusal) // so that what follows an unknown requantization is still read as integers
-        return operand_wholeness(graph, node, TLU_WHOLE) >= TLU_WHOLE ? TLU_WHOLE_SOURCE
-                                                                      : TLU_NOT_WHOLE;
+    if (node->refusal ||
+        !node->op) // so that what follows an unknown requantization is still read as integers
+        return role == TLU_ROLE_ADD && operand_wholeness(graph, node, TLU_WHOLE) >= TLU_WHOLE
+                   ? TLU_WHOLE_SOURCE
+                   : TLU_NOT_WHOLE;
     if (node->op == &TLU_FROM_INTEGER)
         return node->inputs[1]->tensor->count == 1 &&
                        tlu_tensor_get(node->inputs[1]->tensor, 0) == 1
@@ -90,6 +92,17 @@ static TluWholeness wholeness_of(TluGraph *graph, const TluNode *node) {
         if (node->inputs[i] && node->inputs[i]->wholeness != TLU_WHOLE_SOURCE)
             return TLU_NOT_WHOLE;
     return TLU_WHOLE_SOURCE;
+}
+
+void tlu_doubt_inputs(TluGraph *graph) {
+    bool dequantizes = false;
+    for (guint i = 0; i < graph->nodes->len; i++)
+        dequantizes |=
+            g_str_equal(((TluNode *)graph->nodes->pdata[i])->op_type, "DequantizeLinear");
+    for (guint i = 0; dequantizes && i < graph->inputs->len; i++) {
+        TluValue *input = graph->inputs->pdata[i];
+        input->wholeness = input->is_one_hot ? input->wholeness : TLU_NOT_WHOLE;
+    }
 }
 
 void tlu_track_integers(TluGraph *graph, const TluNode *node) {

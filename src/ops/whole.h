@@ -8,5 +8,8 @@
 // or that replace it. It has been replaced if its output has another producer.
 bool tlu_expose_integers(TluGraph *graph, TluNode *node, GError **error);
 
+// In a model that has a DequantizeLinear, a float input is never taken to hold integers.
+void tlu_doubt_inputs(TluGraph *graph);
+
 // Sets the `wholeness` of a node's outputs.
 void tlu_track_integers(TluGraph *graph, const TluNode *node);

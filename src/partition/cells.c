@@ -49,10 +49,11 @@ static bool shape_cells(TluSite *site, const TluBranch *branches, const GPtrArra
     for (uint32_t k = 0; k < site->program.inputs; k++) {
         const TluSource *source = branches[k].source;
         if (!(tlu_source_reach(source) < TLU_MAX_INTEGER))
-            return tlu_unsupported(error,
-                                   "nothing bounds '%s'; give its range with --input-range "
-                                   "or --ranges",
-                                   branches[k].supply.source->name);
+            return tlu_unsupported(
+                error,
+                "nothing bounds '%s'; give its range with --input-range "
+                "or --ranges",
+                (source->integer ? source->integer : branches[k].supply.source)->name);
         tlu_shape_broadcast(&shape, &source->lo->shape);
         tlu_shape_broadcast(&shape, &source->hi->shape);
         rank = MAX(rank, branches[k].frame->shape.rank);
@@ -97,7 +98,6 @@ static bool lines_up(const TluPartition *partition, const TluSite *site, const T
            is_at_most(partition->ranges.arena, whole->hi, source->hi);
 }
 
-// The site names the integer tensor behind its source where that lines up with its cells.
 // The tensor that a site names for an input, and how that holds x. It is the integer behind the
 // source where that lines up with the cells, or the model's tensor for it if the model has none.
 static const TluValue *named_tensor(const TluPartition *partition, const TluSite *site,
@@ -107,9 +107,11 @@ static const TluValue *named_tensor(const TluPartition *partition, const TluSite
     if (!tlu_type_is_integer(tensor->type) && lines_up(partition, site, branch->source)) {
         tensor = branch->source->integer;
         *holding = tensor->holder ? *holding : partition->ranges.sources[tensor->id];
-    } else if (tensor->holder && tensor->holder->producer &&
-               tensor->holder->producer->op == &TLU_FROM_INTEGER) {
-        *holding = tlu_source_view(partition->ranges.arena, tensor->holder->producer, *holding);
+    } else if (tensor->held_scale) {
+        TluSource *held = tlu_source_of_type(partition->ranges.arena, tensor);
+        held->scale = tensor->held_scale;
+        held->offset = tensor->held_offset;
+        *holding = held;
         for (uint32_t k = 0; k < branch->supply.move_count; k++)
             *holding =
                 tlu_source_move(partition->ranges.arena, branch->supply.moves[k]->layout, *holding);

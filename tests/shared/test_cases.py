@@ -9,7 +9,11 @@ from harness import BINARY, SHARED
 
 @pytest.mark.parametrize(
     ("method", "groups"),
-    [("prove", ["core", "large"]), ("enumerate", ["core", "large"]), ("reference", ["core"])],
+    [
+        ("prove", ["core", "large", "dialects"]),
+        ("enumerate", ["core", "large", "dialects"]),
+        ("reference", ["core", "dialects"]),
+    ],
 )
 def test_cases(method, groups):
     command = [sys.executable, SHARED / "tools" / "check-cases", BINARY, "--method", method]
