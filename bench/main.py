@@ -192,9 +192,21 @@ def methods() -> Rows:
         yield measure, f"{fast:.2f} s", f"{slow:.1f} s", f"{slow / fast:.0f}×"
 
 
+def rebase() -> Rows:
+    """One multiplier's two roundings against one."""
+    runs = []
+    for bits, method in ((40, "prove"), (30, "enumerate")):
+        rescale = "{scheme: double, multiplier: 1583594044, exponent: -9}"
+        spec = WORK / "rebase.yaml"
+        spec.write_text(f"{{input: {{type: int{bits}}}, rebase: {rescale}, against: up}}")
+        runs.append(timed([BUILD / "tluforge", "check", spec, "--method", method, "--json"]))
+    rate = 2**30 / runs[1].seconds
+    yield against_rate("`prove` on a 40-bit rebase, against the rate of `enumerate`", runs[0], rate)
+
+
 MEASURES: dict[str, Callable[[], Rows]] = {
     it.__name__: it
-    for it in (resnet, relu, gelu, tables, parallel, graph, memory, methods, coordinator)
+    for it in (resnet, relu, gelu, tables, parallel, graph, memory, methods, rebase, coordinator)
 }
 
 

@@ -6,6 +6,7 @@
 #include "io/file.h"
 #include "io/hdf5/artifact.h"
 #include "io/onnx/model.h"
+#include "io/spec.h"
 #include "mpi/job.h"
 #include "verify/verdict.h"
 
@@ -25,6 +26,8 @@ void tlu_conclude(TluRun *run, const TluPlan *plan, const TluResults *results, j
         json_t *document = tlu_json_plan(plan, results);
         json_object_update(document, extra);
         tlu_print_json(document);
+    } else if (plan->is_of_checks) {
+        tlu_print_checks(stdout, plan, results);
     } else {
         tlu_print_sites(stdout, plan, results, NULL);
     }
@@ -94,6 +97,8 @@ bool tlu_command_plan(TluRun *run, GError **error) {
     g_autofree TluNeeds *needs = tlu_plan_needs(plan, &recipes);
     TluEstimate estimate = tlu_estimate(plan, &recipes, options->method, census.kernel);
     FILE *stream = options->wants_json ? stderr : stdout;
+    if (plan->settings.lists_nodes && !options->wants_json)
+        tlu_print_nodes(stdout, plan);
     if (options->wants_json)
         tlu_print_json(describe_plan(plan, needs, &estimate, options->method));
     else
@@ -134,7 +139,9 @@ bool tlu_command_compile(TluRun *run, GError **error) {
         return tlu_bad_input(error,
                              "say where to write the artifact: tluforge compile MODEL -o OUT.h5");
     if (!tlu_output_check(options->output, options->input, error) ||
-        (options->ranges && !tlu_output_check(options->output, options->ranges, error)))
+        (options->ranges && !tlu_output_check(options->output, options->ranges, error)) ||
+        (options->ezkl_settings &&
+         !tlu_output_check(options->output, options->ezkl_settings, error)))
         return false;
     if (g_str_has_suffix(options->output, ".onnx") &&
         g_file_test(options->output, G_FILE_TEST_EXISTS))
@@ -187,4 +194,13 @@ bool tlu_command_verify(TluRun *run, GError **error) {
     override_policy(&plan->settings.policy, &options->settings.policy);
     tlu_conclude(run, plan, results, describe_run(run, results));
     return true;
+}
+
+bool tlu_command_check(TluRun *run, GError **error) {
+    g_autoptr(TluPlan) plan =
+        tlu_spec_read(run->options->input, &run->options->settings.policy, error);
+    g_autoptr(TluResults) results = plan ? do_work(run, (TluJob){.plan = plan}, error) : NULL;
+    if (results)
+        tlu_conclude(run, plan, results, describe_run(run, results));
+    return results != NULL;
 }

@@ -15,6 +15,7 @@ typedef struct {
 bool tlu_command_plan(TluRun *run, GError **error);
 bool tlu_command_compile(TluRun *run, GError **error);
 bool tlu_command_verify(TluRun *run, GError **error);
+bool tlu_command_check(TluRun *run, GError **error);
 bool tlu_command_inspect(TluRun *run, GError **error);
 bool tlu_command_edit(TluRun *run, GError **error);
 bool tlu_command_export(TluRun *run, GError **error);

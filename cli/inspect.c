@@ -47,6 +47,15 @@ static void print_errors(const TluSite *site, const TluTally *tally) {
     }
 }
 
+static char *describe_use(const TluSite *site, TluIndexRule rule) {
+    if (site->rebases)
+        return g_strdup_printf("it is rebased by the scheme '%s'",
+                               TLU_SCHEMES[site->rebases->scheme]);
+    return g_strdup_printf("%s rounding removes %s; the index is %c%d",
+                           TLU_ROUNDINGS[rule.rounding], tlu_count_of(rule.shift, "bit").text,
+                           rule.is_signed ? 'i' : 'u', rule.bits);
+}
+
 static void print_site(const TluSite *site, const TluTally *tally) {
     static const char *const BIASES[] = {"with no bias", "bias included", "bias in the offset"};
     TluRange output = tlu_site_output(site);
@@ -54,14 +63,12 @@ static void print_site(const TluSite *site, const TluTally *tally) {
     printf("cells: %s, of shape %s, with %s\n", tlu_count(site->cell_count).text,
            tlu_shape_text(&site->cell_shape).text,
            tlu_count_of(tlu_site_tables(site), "table").text);
-    for (const TluSiteInput *it = site->inputs; it < site->inputs + site->program.inputs; it++)
-        tlu_print(stdout,
-                  "input: %s, %s in %" PRId64 "..%" PRId64
-                  ", %s; %s rounding removes %s; the index is %c%d",
-                  it->tensor, it->is_assumed ? "assumed" : "proved", it->domain.lo, it->domain.hi,
-                  BIASES[it->bias], TLU_ROUNDINGS[it->rule.rounding],
-                  tlu_count_of(it->rule.shift, "bit").text, it->rule.is_signed ? 'i' : 'u',
-                  it->rule.bits);
+    for (const TluSiteInput *it = site->inputs; it < site->inputs + site->program.inputs; it++) {
+        g_autofree char *use = describe_use(site, it->rule);
+        tlu_print(stdout, "input: %s, %s in %" PRId64 "..%" PRId64 ", %s; %s", it->tensor,
+                  it->is_assumed ? "assumed" : "proved", it->domain.lo, it->domain.hi,
+                  BIASES[it->bias], use);
+    }
     printf("output: %" PRId64 "..%" PRId64 "\n", output.lo, output.hi);
     print_errors(site, tally);
     print_formula(site);
@@ -78,7 +85,13 @@ static void print_cell(const TluSite *site, uint32_t number, const char *dataset
     for (uint32_t i = 0; i < site->program.params; i++)
         printf("param %u: %.17g\n", i, tlu_site_params(site, number)[i]);
     printf("output: %" PRId64 "..%" PRId64 "\n", cell->output.lo, cell->output.hi);
-    tlu_print(stdout, "table: row %" PRIu64 " of %s", row, dataset);
+    const TluRebase *it = tlu_site_rebase(site, number);
+    if (it)
+        printf("rebase: %s(x * %" PRId64 " / 2^%d) + %" PRId64 ", clamped to %" PRId64 "..%" PRId64
+               "\n",
+               TLU_SCHEMES[it->scheme], it->multiplier, it->shift, it->zero, it->lo, it->hi);
+    else
+        tlu_print(stdout, "table: row %" PRIu64 " of %s", row, dataset);
 }
 
 static bool inspect_cell(const TluOptions *options, const TluArtifact *artifact,
@@ -87,8 +100,9 @@ static bool inspect_cell(const TluOptions *options, const TluArtifact *artifact,
         return tlu_bad_input(error, "--cell is %" PRId64 ", but the cells of '%s' are 0 to %u",
                              options->cell, site->name, site->cell_count - 1);
     uint32_t cell = (uint32_t)options->cell;
-    uint64_t row;
-    const char *dataset = tlu_artifact_place(artifact, site->cells[cell].table, &row);
+    uint64_t row = 0;
+    const char *dataset =
+        site->rebases ? NULL : tlu_artifact_place(artifact, site->cells[cell].table, &row);
     if (options->wants_json)
         tlu_print_json(tlu_json_cell(site, cell, dataset, row));
     else

@@ -11,13 +11,17 @@ static const struct {
 } COMMANDS[] = {
     {{"plan", "MODEL", "List a model's sites, widths, table bytes and points; build nothing",
       "  tluforge plan model.onnx\n"
-      "  tluforge plan model.onnx --keep-bits 8 --dim batch=4 --json\n",
-      TLU_TAKES_SETTINGS | TLU_TAKES_POLICY | TLU_TAKES_METHOD | TLU_TAKES_JSON},
+      "  tluforge plan model.onnx --keep-bits 8 --dim batch=4 --json\n"
+      "  tluforge plan float.onnx --scale 7 --input-range -1:1 --nodes\n",
+      TLU_TAKES_LISTING | TLU_TAKES_SETTINGS | TLU_TAKES_POLICY | TLU_TAKES_METHOD |
+          TLU_TAKES_JSON},
      tlu_command_plan},
     {{"compile", "MODEL -o OUT.h5",
       "Build a model's tables, check them on every input, and write them",
       "  tluforge compile model.onnx -o model.h5\n"
       "  tluforge compile model.onnx -o model.h5 --keep-bits 12 --max-error 4\n"
+      "  tluforge compile model.onnx -o model.h5 --rebase double\n"
+      "  tluforge compile float.onnx -o model.h5 --scale 7 --input-range -1:1\n"
       "  mpirun -q -n 8 tluforge compile model.onnx -o model.h5 --json\n",
       TLU_TAKES_SETTINGS | TLU_TAKES_POLICY | TLU_TAKES_METHOD | TLU_TAKES_OUTPUT | TLU_TAKES_JSON},
      tlu_command_compile},
@@ -37,14 +41,20 @@ static const struct {
       TLU_TAKES_OUTPUT | TLU_TAKES_EDITS},
      tlu_command_edit},
     {{"export", "OUT.h5 --to FORMAT -o PATH", "Write a model that runs on an artifact's tables",
-      "  tluforge export model.h5 --to onnx --model model.onnx -o tabled.onnx\n",
+      "  tluforge export model.h5 --to onnx --model model.onnx -o tabled.onnx\n"
+      "  tluforge export model.h5 --to ezkl --model network.onnx -o safe\n",
       TLU_TAKES_OUTPUT | TLU_TAKES_MODEL | TLU_TAKES_FORMAT},
      tlu_command_export},
+    {{"check", "SPEC.yaml", "Check someone else's multiplier, table or thresholds on every input",
+      "  tluforge check examples/check/tosa.yaml\n"
+      "  mpirun -q -n 2 tluforge check examples/check/tflite.yaml --max-error 1 --json\n",
+      TLU_TAKES_POLICY | TLU_TAKES_METHOD | TLU_TAKES_JSON},
+     tlu_command_check},
 };
 
 static void print_overview(void) {
     puts("Usage: tluforge COMMAND FILE [options]\n\n"
-         "Turns a quantized ONNX model into lookup tables that are checked on every input.\n\n"
+         "Turns an ONNX model into lookup tables and rescales that are checked on every input.\n\n"
          "Commands:");
     for (size_t i = 0; i < G_N_ELEMENTS(COMMANDS); i++)
         printf("  %-9s%s\n", COMMANDS[i].usage.name, COMMANDS[i].usage.summary);

@@ -1,16 +1,13 @@
 // The commands that write a model.
+#include <inttypes.h>
+
 #include "cli/commands.h"
 #include "cli/text.h"
+#include "io/export/ezkl.h"
 #include "io/export/onnx.h"
 #include "io/file.h"
 #include "io/hdf5/artifact.h"
 #include "verify/verdict.h"
-
-static bool check_output(const TluOptions *options, const char *usage, GError **error) {
-    if (!options->output)
-        return tlu_bad_input(error, "say where to write the model: tluforge %s", usage);
-    return tlu_output_check(options->output, options->model ? options->model : "", error);
-}
 
 static bool find_preprocessor(const TluOptions *options, const char **path, GError **error) {
     for (guint i = 0; i < options->edits->len; i++) {
@@ -32,7 +29,10 @@ static bool find_preprocessor(const TluOptions *options, const char **path, GErr
 bool tlu_command_edit(TluRun *run, GError **error) {
     const TluOptions *options = run->options;
     const char *second = NULL;
-    if (!check_output(options, "edit MODEL -o OUT.onnx", error) ||
+    if (!options->output)
+        return tlu_bad_input(error,
+                             "say where to write the model: tluforge edit MODEL -o OUT.onnx");
+    if (!tlu_output_check(options->output, "", error) ||
         !find_preprocessor(options, &second, error))
         return false;
     if (options->edits->len == 0)
@@ -52,36 +52,63 @@ bool tlu_command_edit(TluRun *run, GError **error) {
     return true;
 }
 
-bool tlu_command_export(TluRun *run, GError **error) {
-    static const char *const USAGE = "export OUT.h5 --to onnx --model MODEL -o PATH";
+static void warn_of(const GArray *remarks, const char *what) {
+    for (guint i = 0; i < remarks->len; i++) {
+        const TluRemark *it = &g_array_index(remarks, TluRemark, i);
+        tlu_print(stderr, "tluforge: warning: node '%s' %s: %s", it->node, what, it->reason);
+    }
+}
+
+static bool export_onnx(TluRun *run, TluArtifact *artifact, GError **error) {
     const TluOptions *options = run->options;
-    if (!options->format || !options->model)
-        return tlu_bad_input(error, "give %s too: tluforge %s",
-                             options->format ? "--model" : "--to", USAGE);
-    if (!check_output(options, USAGE, error) ||
-        !tlu_output_check(options->output, options->input, error))
-        return false;
-    g_autoptr(TluArtifact) artifact = tlu_artifact_open(options->input, error);
-    if (!artifact)
-        return false;
-    if (!tlu_artifact_is_intact(artifact))
-        return tlu_bad_input(error, "%s was changed after it was written; compile it again",
-                             options->input);
     const TluPlan *plan = tlu_artifact_plan(artifact);
     g_autoptr(GArray) foreign = g_array_new(false, false, sizeof(TluRemark));
-    if (!tlu_export_onnx(options->model, plan, tlu_artifact_shelf(artifact), options->output,
+    if (!tlu_output_check(options->output, options->model, error) ||
+        !tlu_output_check(options->output, options->input, error) ||
+        !tlu_export_onnx(options->model, plan, tlu_artifact_shelf(artifact), options->output,
                          foreign, error))
         return false;
     if (g_str_equal(tlu_verdict(plan, tlu_artifact_results(artifact)), "fail"))
         tlu_print(stderr,
                   "tluforge: warning: the verdict in %s is fail; `tluforge inspect` says why",
                   options->input);
-    for (const TluRemark *it = (TluRemark *)foreign->data;
-         it && it < (TluRemark *)foreign->data + foreign->len; it++)
-        tlu_print(stderr,
-                  "tluforge: warning: node '%s' is not standard ONNX, and stays as it was: %s",
-                  it->node, it->reason);
-    tlu_print(stderr, "wrote %s, with a lookup for each of %s", options->output,
+    warn_of(foreign, "is not standard ONNX, and stays as it was");
+    tlu_print(stderr, "wrote %s, with a lookup or a rebase for each of %s", options->output,
               tlu_count_of(plan->sites->len, "site").text);
     return true;
+}
+
+static bool export_ezkl(TluRun *run, TluArtifact *artifact, GError **error) {
+    const TluOptions *options = run->options;
+    const TluPlan *plan = tlu_artifact_plan(artifact);
+    g_autoptr(GArray) risks = g_array_new(false, false, sizeof(TluRemark));
+    TluEzklExport done = {.risks = risks};
+    if (!tlu_export_ezkl(options->model, plan, options->output, &done, error))
+        return false;
+    warn_of(risks, "can fail under any settings");
+    warn_of(plan->skipped, "was skipped, so its table is not checked");
+    tlu_print(stderr,
+              "wrote " TLU_EZKL_MODEL " and " TLU_EZKL_SETTINGS
+              " in %s, with %s and lookup_range %" PRId64 "..%" PRId64,
+              options->output, tlu_count_of(done.clips, "new Clip").text, done.lookup_range.lo,
+              done.lookup_range.hi);
+    return true;
+}
+
+bool tlu_command_export(TluRun *run, GError **error) {
+    static const char *const USAGE = "export OUT.h5 --to FORMAT --model MODEL -o PATH";
+    const TluOptions *options = run->options;
+    if (!options->format || !options->model)
+        return tlu_bad_input(error, "give %s too: tluforge %s",
+                             options->format ? "--model" : "--to", USAGE);
+    if (!options->output)
+        return tlu_bad_input(error, "say where to write the model: tluforge %s", USAGE);
+    g_autoptr(TluArtifact) artifact = tlu_artifact_open(options->input, error);
+    if (!artifact)
+        return false;
+    if (!tlu_artifact_is_intact(artifact))
+        return tlu_bad_input(error, "%s was changed after it was written; compile it again",
+                             options->input);
+    return (g_ascii_strcasecmp(options->format, "ezkl") == 0 ? export_ezkl
+                                                             : export_onnx)(run, artifact, error);
 }

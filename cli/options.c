@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "io/ezkl.h"
 #include "io/ranges.h"
 
 static bool parse_number(const char *option, const char *text, int64_t least, int64_t most,
@@ -16,9 +17,10 @@ static bool parse_number(const char *option, const char *text, int64_t least, in
                          option, least, most, text);
 }
 
-static bool parse_bits(const char *option, const char *text, int most, int *bits, GError **error) {
+static bool parse_bits(const char *option, const char *text, int least, int most, int *bits,
+                       GError **error) {
     int64_t number = 0;
-    bool is_valid = parse_number(option, text, 1, most, &number, error);
+    bool is_valid = parse_number(option, text, least, most, &number, error);
     *bits = (int)number;
     return is_valid;
 }
@@ -82,9 +84,16 @@ typedef enum {
     MAX_INDEX_BITS,
     NO_PROTECTION,
     NO_FUSE,
+    SCALE,
+    PARAM_SCALE,
+    REBASE_MULTIPLIER,
+    REBASE,
+    LIMIT_BITS,
+    EZKL_SETTINGS,
     DIM,
     INPUT_RANGE,
     RANGES,
+    NODES,
     METHOD,
     MAX_ERROR,
     ALLOW_UNDEFINED,
@@ -116,14 +125,28 @@ static const struct {
     [SITE] = {"site", 0, TLU_TAKES_PLACE, "NAME", "Show one site"},
     [CELL] = {"cell", 0, TLU_TAKES_PLACE, "N", "Show one cell of it, and where its table is"},
     [KEEP_BITS] = {"keep-bits", 0, TLU_TAKES_SETTINGS, "N",
-                   "Round each input to 1 to 16 bits (default 16)"},
+                   "Round each input to 1 to 16 bits (default 16; with --scale, not at all)"},
     [ROUNDING] = {"rounding", 0, TLU_TAKES_SETTINGS, "MODE",
                   "exact (default), truncate or approximate"},
     [MAX_INDEX_BITS] = {"max-index-bits", 0, TLU_TAKES_SETTINGS, "N",
-                        "The widest index allowed (default 16)"},
+                        "The widest index allowed (default 16; unrounded, 24)"},
     [NO_PROTECTION] = {"no-overflow-protection", 0, TLU_TAKES_SETTINGS, NULL,
                        "Add no bit where rounding up overflows"},
     [NO_FUSE] = {"no-fuse", 0, TLU_TAKES_SETTINGS, NULL, "End each site at its first quantizer"},
+    [SCALE] = {"scale", 0, TLU_TAKES_SETTINGS, "S",
+               "Lower a float model to fixed point, with S bits of fraction"},
+    [PARAM_SCALE] = {"param-scale", 0, TLU_TAKES_SETTINGS, "S",
+                     "The same for its constants (default --scale)"},
+    [REBASE_MULTIPLIER] = {"rebase-multiplier", 0, TLU_TAKES_SETTINGS, "N",
+                           "Rebase to N times the larger scale (default 1)"},
+    [REBASE] = {"rebase", 0, TLU_TAKES_SETTINGS, "SCHEME",
+                "table (default), away (default with --scale), up, floor or double"},
+    [LIMIT_BITS] = {"limit-bits", 0, TLU_TAKES_SETTINGS, "N",
+                    "Fail where a site's input leaves N signed bits"},
+    [EZKL_SETTINGS] = {"ezkl-settings", 0, TLU_TAKES_SETTINGS, "FILE",
+                       "Follow ezkl, with the scales and limits of its settings.json"},
+    [NODES] = {"nodes", 0, TLU_TAKES_LISTING, NULL,
+               "List each node, with its scale, range and rebase"},
     [DIM] = {"dim", 0, TLU_TAKES_SETTINGS, "NAME=N", "Bind a symbolic dimension (default 1)"},
     [INPUT_RANGE] = {"input-range", 0, TLU_TAKES_SETTINGS, "[NAME=]LO:HI",
                      "Assume that an input lies in this range"},
@@ -136,7 +159,7 @@ static const struct {
                          "Pass even where a function is undefined"},
     [FAIL_ON_SKIPPED] = {"fail-on-skipped", 0, TLU_TAKES_POLICY, NULL,
                          "Fail if any node has no table"},
-    [TO] = {"to", 0, TLU_TAKES_FORMAT, "FORMAT", "onnx"},
+    [TO] = {"to", 0, TLU_TAKES_FORMAT, "FORMAT", "onnx, or ezkl for a folder"},
     [SIMPLIFY] = {"simplify", 0, TLU_TAKES_EDITS, NULL,
                   "Remove Identity nodes and unused constants"},
     [KEEP_OUTPUTS] = {"keep-outputs", 0, TLU_TAKES_EDITS, "A,B",
@@ -156,6 +179,33 @@ static const struct {
     [HELP] = {"help", 'h', ~0U, NULL, "Show this help"},
 };
 
+static bool apply_setting(TluSettings *settings, Option option, const char *name, const char *text,
+                          GError **error) {
+    TluFixedOptions *fixed = &settings->fixed;
+    int choice = 0;
+    switch (option) {
+    case KEEP_BITS:
+        return parse_bits(name, text, 1, TLU_MAX_KEEP_BITS, &settings->index.keep_bits, error);
+    case MAX_INDEX_BITS:
+        return parse_bits(name, text, 1, TLU_MAX_INDEX_BITS, &settings->index.max_index_bits,
+                          error);
+    case ROUNDING:
+        settings->index.rounding = choice = parse_choice(name, text, TLU_ROUNDINGS, error);
+        break;
+    case NO_PROTECTION: settings->index.protects = false; break;
+    case NO_FUSE: settings->fuses = false; break;
+    case SCALE: return parse_bits(name, text, 0, TLU_MAX_SCALE, &fixed->scale, error);
+    case PARAM_SCALE: return parse_bits(name, text, 0, TLU_MAX_SCALE, &fixed->param_scale, error);
+    case REBASE_MULTIPLIER:
+        return parse_bits(name, text, 1, TLU_MAX_MULTIPLIER, &fixed->multiplier, error);
+    case REBASE:
+        settings->scheme = (uint8_t)(choice = parse_choice(name, text, TLU_SCHEMES, error));
+        break;
+    default: return parse_bits(name, text, 1, 64, &settings->limit_bits, error);
+    }
+    return choice >= 0;
+}
+
 static bool apply(TluOptions *options, Option option, const char *text, GError **error) {
     TluSettings *settings = &options->settings;
     const char *name = tlu_arena_printf(options->arena, "--%s", TABLE[option].name);
@@ -163,20 +213,16 @@ static bool apply(TluOptions *options, Option option, const char *text, GError *
     if (text && g_str_has_prefix(text, "--"))
         return tlu_bad_input(error, "%s needs %s, but the option %s follows it", name,
                              TABLE[option].value, text);
+    options->given |= UINT64_C(1) << option;
+    if (option >= KEEP_BITS && option <= LIMIT_BITS)
+        return apply_setting(settings, option, name, text, error);
     switch (option) {
     case OUTPUT: options->output = text; break;
     case MODEL: options->model = text; break;
     case SITE: options->site = text; break;
     case CELL: return parse_number(name, text, 0, INT64_MAX, &options->cell, error);
-    case KEEP_BITS:
-        return parse_bits(name, text, TLU_MAX_KEEP_BITS, &settings->index.keep_bits, error);
-    case MAX_INDEX_BITS:
-        return parse_bits(name, text, TLU_MAX_INDEX_BITS, &settings->index.max_index_bits, error);
-    case ROUNDING:
-        settings->index.rounding = choice = parse_choice(name, text, TLU_ROUNDINGS, error);
-        break;
-    case NO_PROTECTION: settings->index.protects = false; break;
-    case NO_FUSE: settings->fuses = false; break;
+    case EZKL_SETTINGS: options->ezkl_settings = text; break;
+    case NODES: settings->lists_nodes = true; break;
     case DIM: return parse_dimension(options, text, error);
     case INPUT_RANGE: return parse_range(options, text, error);
     case RANGES:
@@ -192,7 +238,7 @@ static bool apply(TluOptions *options, Option option, const char *text, GError *
     case IF_PRESENT: options->allows_no_match = true; break;
     case TO:
         options->format = text;
-        return parse_choice(name, text, (const char *[]){"onnx", NULL}, error) >= 0;
+        return parse_choice(name, text, (const char *[]){"onnx", "ezkl", NULL}, error) >= 0;
     default:
         g_array_append_vals(options->edits, &(TluEdit){(TluEditKind)(option - SIMPLIFY), text}, 1);
     }
@@ -255,6 +301,46 @@ static const char *describe(TluArena *arena, const TluUsage *usage) {
     return tlu_arena_printf(arena, "%s\nExamples:\n%s", text->str, usage->examples);
 }
 
+static bool is_given(const TluOptions *options, Option option) {
+    return options->given >> option & 1;
+}
+
+static bool take_ezkl_settings(TluOptions *options, GError **error) {
+    static const Option DECIDED[] = {SCALE, PARAM_SCALE, REBASE_MULTIPLIER, REBASE, KEEP_BITS};
+    for (size_t i = 0; i < G_N_ELEMENTS(DECIDED); i++)
+        if (is_given(options, DECIDED[i]))
+            return tlu_bad_input(error,
+                                 "--ezkl-settings decides what --%s would; give only one of them",
+                                 TABLE[DECIDED[i]].name);
+    return tlu_ezkl_read(options->ezkl_settings, options->arena, &options->settings,
+                         options->dimensions, error);
+}
+
+// Fixed point has defaults of its own.
+static bool settle_fixed_point(TluOptions *options, GError **error) {
+    TluSettings *settings = &options->settings;
+    TluFixedOptions *fixed = &settings->fixed;
+    if (options->ezkl_settings && !take_ezkl_settings(options, error))
+        return false;
+    if (is_given(options, SCALE)) {
+        fixed->is_on = true;
+        fixed->param_scale = is_given(options, PARAM_SCALE) ? fixed->param_scale : fixed->scale;
+        fixed->multiplier = MAX(fixed->multiplier, 1);
+        fixed->target = MAX(fixed->scale, fixed->param_scale) * fixed->multiplier;
+        settings->scheme = is_given(options, REBASE) ? settings->scheme : TLU_BY_AWAY;
+    }
+    if (!fixed->is_on && (is_given(options, PARAM_SCALE) || is_given(options, REBASE_MULTIPLIER)))
+        return tlu_bad_input(
+            error, "--%s needs --scale as well",
+            TABLE[is_given(options, PARAM_SCALE) ? PARAM_SCALE : REBASE_MULTIPLIER].name);
+    if (fixed->is_on && !is_given(options, KEEP_BITS)) {
+        settings->index.keep_bits = 0;
+        settings->index.max_index_bits =
+            is_given(options, MAX_INDEX_BITS) ? settings->index.max_index_bits : TLU_MAX_INDEX_BITS;
+    }
+    return true;
+}
+
 static bool apply_all(TluOptions *options, const TluUsage *usage, const GArray *all,
                       GError **error) {
     for (guint i = 0; i < all->len; i++) {
@@ -272,6 +358,8 @@ static bool apply_all(TluOptions *options, const TluUsage *usage, const GArray *
     }
     if (!options->input)
         return tlu_bad_input(error, "name a file: tluforge %s %s", usage->name, usage->operand);
+    if (!settle_fixed_point(options, error))
+        return false;
     options->settings.dimensions = (TluDimension *)options->dimensions->data;
     options->settings.dimension_count = options->dimensions->len;
     options->settings.assumptions = (TluAssumption *)options->assumptions->data;

@@ -16,6 +16,7 @@ typedef enum {
     TLU_TAKES_JSON = 1 << 6,
     TLU_TAKES_EDITS = 1 << 7,
     TLU_TAKES_FORMAT = 1 << 8,
+    TLU_TAKES_LISTING = 1 << 9,
 } TluOptionGroup;
 
 typedef struct {
@@ -26,12 +27,13 @@ typedef struct {
 
 typedef struct {
     TluArena *arena;
-    const char *input, *output, *model, *site, *ranges, *format;
+    const char *input, *output, *model, *site, *ranges, *format, *ezkl_settings;
     int64_t cell; // negative if none is given
     TluSettings settings;
     TluMethod method;
     bool wants_json, is_quiet, allows_no_match;
     const char *help; // if that is all that is wanted
+    uint64_t given;   // a bit for each option
     GArray *dimensions, *assumptions, *edits;
 } TluOptions;
 

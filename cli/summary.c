@@ -8,13 +8,13 @@
 TluNeeds *tlu_plan_needs(const TluPlan *plan, const TluRecipes *recipes) {
     TluNeeds *needs = g_new0(TluNeeds, plan->sites->len + 1), *total = &needs[plan->sites->len];
     g_autofree uint32_t *last_user = g_new0(uint32_t, recipes->firsts->len); // a site, plus 1
-    const uint32_t *recipe = (const uint32_t *)recipes->of_cell->data;
     for (guint i = 0; i < plan->sites->len; i++) {
         const TluSite *site = tlu_plan_site(plan, i);
-        TluIndexing indexing = tlu_site_indexing(site);
+        const uint32_t *recipe = tlu_site_recipes(recipes, i);
         uint64_t bytes =
-            tlu_indexing_entries(&indexing) * tlu_type_size(tlu_table_type(tlu_site_output(site)));
-        for (uint32_t cell = 0; cell < site->cell_count; cell++, last_user[*recipe++] = i + 1) {
+            tlu_site_entries(site) * tlu_type_size(tlu_table_type(tlu_site_output(site)));
+        for (uint32_t cell = 0; bytes && cell < site->cell_count;
+             cell++, last_user[*recipe++] = i + 1) {
             if (last_user[*recipe] != i + 1)
                 needs[i] = (TluNeeds){needs[i].tables + 1, needs[i].bytes + bytes};
             if (!last_user[*recipe])
@@ -30,7 +30,7 @@ static void add_inputs(TluGrid *grid, const TluSite *site) {
     for (uint32_t k = 0; k < site->program.inputs; k++) {
         const TluSiteInput *input = &site->inputs[k];
         const char *comma = k ? "," : "";
-        char sign = input->rule.is_signed ? 'i' : 'u';
+        char sign = input->domain.lo < 0 ? 'i' : 'u';
         g_string_append_printf(widths, "%s%c%d", comma, sign, tlu_range_width(input->domain));
         if (input->is_assumed && input->proved_width)
             g_string_append_printf(widths, " assumed (%d proved)", input->proved_width);
@@ -40,8 +40,9 @@ static void add_inputs(TluGrid *grid, const TluSite *site) {
         g_string_append_printf(indices, "%s%c%d", comma, sign, input->rule.bits);
     }
     tlu_grid_add(grid, "%s", widths->str);
-    tlu_grid_add(grid, "%s", removed->str);
-    tlu_grid_add(grid, "%s", indices->str);
+    bool is_lookup = tlu_site_is_lookup(site);
+    tlu_grid_add(grid, "%s", is_lookup ? removed->str : "-");
+    tlu_grid_add(grid, "%s", is_lookup ? indices->str : site->rebases ? "rebase" : "-");
 }
 
 static void add_share(TluGrid *grid, uint64_t part, uint64_t whole) {
@@ -99,6 +100,30 @@ void tlu_print_sites(FILE *stream, const TluPlan *plan, const TluResults *result
     fputc('\n', stream);
 }
 
+void tlu_print_checks(FILE *stream, const TluPlan *plan, const TluResults *results) {
+    static const char *const HEADINGS[] = {"check", "against",  "inputs",   "differ",
+                                           "error", "first at", "expected", "got"};
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    TluGrid *grid = tlu_grid_new(arena, "llrrrrrr");
+    for (size_t i = 0; i < G_N_ELEMENTS(HEADINGS); i++)
+        tlu_grid_add(grid, "%s", HEADINGS[i]);
+    for (guint i = 0; i < plan->sites->len; i++) {
+        const TluSite *site = tlu_plan_site(plan, i);
+        const TluTally *tally = tlu_results_tally(results, i);
+        int64_t worst[] = {tally->worst.input[0], tally->worst.expected, tally->worst.got};
+        tlu_grid_add(grid, "%s", site->name);
+        tlu_grid_add(grid, "%s", site->ops);
+        tlu_grid_add(grid, "%s", tlu_count(tally->points).text);
+        tlu_grid_add(grid, "%s", tlu_count(tlu_tally_inexact(tally)).text);
+        tlu_grid_add(grid, "%" PRIu64, tally->max_error);
+        for (size_t k = 0; k < G_N_ELEMENTS(worst); k++)
+            tlu_grid_add(grid, "%s",
+                         tally->max_error ? tlu_arena_printf(arena, "%" PRId64, worst[k]) : "-");
+    }
+    tlu_grid_print(grid, stream);
+    fputc('\n', stream);
+}
+
 static void append_error(GString *line, const TluPlan *plan, const TluResults *results) {
     guint worst = 0;
     for (guint i = 1; i < plan->sites->len; i++)
@@ -115,6 +140,18 @@ static void append_error(GString *line, const TluPlan *plan, const TluResults *r
         g_string_append(line, "; there is no rounding error");
 }
 
+static void append_scope(GString *line, const TluPlan *plan, uint64_t points) {
+    g_string_append(line, ": checked ");
+    if (plan->tables->len)
+        g_string_append_printf(line, "%s, and ", tlu_count_of(plan->tables->len, "table").text);
+    g_string_append_printf(
+        line, "%s of %s", tlu_count_of(points, "point").text,
+        tlu_count_of(plan->sites->len, plan->is_of_checks ? "check" : "site").text);
+    if (!plan->is_of_checks)
+        g_string_append_printf(line, " on %s domains",
+                               tlu_plan_assumed(plan) ? "assumed" : "proved");
+}
+
 static void append_gaps(GString *line, const TluPlan *plan, const TluTally *total) {
     g_string_append(line, ". Not established: ");
     if (tlu_plan_assumed(plan))
@@ -128,7 +165,8 @@ static void append_gaps(GString *line, const TluPlan *plan, const TluTally *tota
                                tlu_count_of(total->faults[TLU_OVERFLOW], "overflowing point").text);
     if (plan->skipped->len)
         g_string_append_printf(line, "%s; ", tlu_count_of(plan->skipped->len, "skipped node").text);
-    g_string_append(line, "how errors add up from site to site.");
+    g_string_append(line, plan->is_of_checks ? "any other input."
+                                             : "how errors add up from site to site.");
 }
 
 static GPtrArray *print_failures(FILE *stream, const TluPlan *plan, const TluResults *results) {
@@ -142,10 +180,7 @@ void tlu_print_verdict(FILE *stream, const TluPlan *plan, const TluResults *resu
     TluTally total = tlu_results_total(results);
     g_autoptr(GPtrArray) failures = print_failures(stream, plan, results);
     g_autoptr(GString) line = g_string_new(failures->len ? "FAIL" : "PASS");
-    g_string_append_printf(
-        line, ": checked %s, and %s of %s on %s domains",
-        tlu_count_of(plan->tables->len, "table").text, tlu_count_of(total.points, "point").text,
-        tlu_count_of(plan->sites->len, "site").text, tlu_plan_assumed(plan) ? "assumed" : "proved");
+    append_scope(line, plan, total.points);
     if (total.evaluated && total.evaluated < total.points)
         g_string_append_printf(line, " (%s settled by intervals, %s evaluated)",
                                tlu_amount((double)(total.points - total.evaluated)).text,
@@ -158,6 +193,41 @@ void tlu_print_verdict(FILE *stream, const TluPlan *plan, const TluResults *resu
     append_gaps(line, plan, &total);
     tlu_print(stream, "%s", line->str);
     tlu_tally_clear(&total);
+}
+
+static void add_node(TluGrid *grid, const TluListed *node) {
+    g_autoptr(GString) inputs = g_string_new(NULL);
+    for (uint32_t i = 0; i < node->input_count; i++)
+        g_string_append_printf(inputs, "%s%s", i ? ", " : "", node->inputs[i]);
+    tlu_grid_add(grid, "%s", node->name);
+    tlu_grid_add(grid, "%s%s%s", node->op, node->part ? ":" : "", node->part ? node->part : "");
+    tlu_grid_add(grid, "%s", tlu_shape_text(&node->shape).text);
+    if (node->has_scale)
+        tlu_grid_add(grid, "%d", node->scale);
+    else
+        tlu_grid_add(grid, "-");
+    if (node->has_range)
+        tlu_grid_add(grid, "%" PRId64 "..%" PRId64, node->range.lo, node->range.hi);
+    else
+        tlu_grid_add(grid, "-");
+    if (node->divisor)
+        tlu_grid_add(grid, "%d, /%" PRId64, node->wide_scale, node->divisor);
+    else
+        tlu_grid_add(grid, "-");
+    tlu_grid_add(grid, "%s%s%s", node->output, inputs->len ? " <- " : "", inputs->str);
+}
+
+void tlu_print_nodes(FILE *stream, const TluPlan *plan) {
+    static const char *const HEADINGS[] = {"node",  "op",           "shape",           "scale",
+                                           "range", "rebased from", "output <- inputs"};
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    TluGrid *grid = tlu_grid_new(arena, "lllrrrl");
+    for (size_t i = 0; i < G_N_ELEMENTS(HEADINGS); i++)
+        tlu_grid_add(grid, "%s", HEADINGS[i]);
+    for (guint i = 0; i < plan->nodes->len; i++)
+        add_node(grid, &g_array_index(plan->nodes, TluListed, i));
+    tlu_grid_print(grid, stream);
+    fputc('\n', stream);
 }
 
 void tlu_print_outlook(FILE *stream, const TluPlan *plan, const TluNeeds *total) {

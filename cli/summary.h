@@ -18,6 +18,11 @@ TluNeeds *tlu_plan_needs(const TluPlan *plan, const TluRecipes *recipes);
 void tlu_print_sites(FILE *stream, const TluPlan *plan, const TluResults *results,
                      const TluNeeds *needs);
 
+// The same for `check`, with the first input at which each has its largest error.
+void tlu_print_checks(FILE *stream, const TluPlan *plan, const TluResults *results);
+
+void tlu_print_nodes(FILE *stream, const TluPlan *plan);
+
 // Each reason to fail, then one line on what was and was not established.
 void tlu_print_verdict(FILE *stream, const TluPlan *plan, const TluResults *results);
 

@@ -30,18 +30,24 @@ static json_t *remarks(const GArray *given) {
     return list;
 }
 
-static json_t *input_of(const TluSiteInput *input) {
-    return json_pack("{ss ss sI sI ss si so si si sb ss}", "tensor", input->tensor, "cells_of",
-                     input->cells_of,                                                  //
-                     "lo", INTEGER(input->domain.lo), "hi", INTEGER(input->domain.hi), //
-                     "basis", input->is_assumed ? "assumed" : "proved",                //
-                     "width", tlu_range_width(input->domain),                          //
-                     "proved_width",
-                     input->proved_width ? json_integer(input->proved_width) : json_null(), //
-                     "lsbs_removed", input->rule.shift,                                     //
-                     "index_bits", input->rule.bits,                                        //
-                     "index_signed", input->rule.is_signed,                                 //
-                     "bias", TLU_BIASES[input->bias]);
+static json_t *integer_or_null(int64_t value, bool is_known) {
+    return is_known ? json_integer(value) : json_null();
+}
+
+static json_t *input_of(const TluSite *site, const TluSiteInput *input) {
+    json_t *object =
+        json_pack("{ss ss sI sI ss si so ss}", "tensor", input->tensor,                      //
+                  "cells_of", input->cells_of,                                               //
+                  "lo", INTEGER(input->domain.lo), "hi", INTEGER(input->domain.hi),          //
+                  "basis", input->is_assumed ? "assumed" : "proved",                         //
+                  "width", tlu_range_width(input->domain),                                   //
+                  "proved_width", integer_or_null(input->proved_width, input->proved_width), //
+                  "bias", TLU_BIASES[input->bias]);
+    if (tlu_site_is_lookup(site))
+        json_object_update_new(object, json_pack("{si si sb}", "lsbs_removed", input->rule.shift, //
+                                                 "index_bits", input->rule.bits,                  //
+                                                 "index_signed", input->rule.is_signed));
+    return object;
 }
 
 static json_t *witness_of(const TluSite *site, const TluWitness *witness, uint64_t count,
@@ -79,20 +85,22 @@ static json_t *witnesses_of(const TluSite *site, const TluTally *tally) {
 
 static json_t *site_of(const TluPlan *plan, const TluResults *results, uint32_t number) {
     const TluSite *site = tlu_plan_site(plan, number);
-    TluIndexing indexing = tlu_site_indexing(site);
     TluRange output = tlu_site_output(site);
     json_t *inputs = json_array();
     for (uint32_t k = 0; k < site->program.inputs; k++)
-        json_array_append_new(inputs, input_of(&site->inputs[k]));
+        json_array_append_new(inputs, input_of(site, &site->inputs[k]));
     json_t *object =
-        json_pack("{ss ss ss sI so so s{sI sI} sI sI}", "name", site->name, "kind", "lookup", "ops",
+        json_pack("{ss ss ss sI so so s{sI sI} sI sI}", "name", site->name, "kind",
+                  tlu_site_kind_name(site), "ops",
                   site->ops,                                                                    //
                   "cells", INTEGER(site->cell_count),                                           //
                   "cell_shape", integers(site->cell_shape.dims, (size_t)site->cell_shape.rank), //
                   "inputs", inputs,                                                             //
                   "output", "lo", INTEGER(output.lo), "hi", INTEGER(output.hi),                 //
-                  "entries", INTEGER(tlu_indexing_entries(&indexing)),                          //
+                  "entries", INTEGER(tlu_site_entries(site) + site->given.count),               //
                   "points", INTEGER(tlu_site_points(site)));
+    if (site->rebases)
+        json_object_set_new(object, "scheme", json_string(TLU_SCHEMES[site->rebases->scheme]));
     if (results) {
         json_object_set_new(object, "tables", json_integer(tlu_site_tables(site)));
         json_object_update_new(object, counts_of(tlu_results_tally(results, number)));
@@ -111,16 +119,30 @@ json_t *tlu_json_site_in_full(const TluPlan *plan, const TluResults *results, ui
     return object;
 }
 
+static json_t *ezkl_of(const TluEzklOptions *ezkl) {
+    return json_pack("{s[II] sI sI}", "lookup_range", INTEGER(ezkl->lookup_range.lo),
+                     INTEGER(ezkl->lookup_range.hi), //
+                     "decomp_base", INTEGER(ezkl->base), "decomp_legs", INTEGER(ezkl->legs));
+}
+
 static json_t *settings_of(const TluSettings *settings) {
     const TluPolicy *policy = &settings->policy;
-    return json_pack("{si si ss sb sb so sb sb}", "keep_bits", settings->index.keep_bits, //
-                     "max_index_bits", settings->index.max_index_bits,                    //
-                     "rounding", TLU_ROUNDINGS[settings->index.rounding],                 //
-                     "overflow_protection", settings->index.protects,                     //
-                     "fuse", settings->fuses,                                             //
-                     "max_error",
-                     policy->max_error < 0 ? json_null() : json_integer(policy->max_error), //
-                     "allow_undefined", policy->allows_undefined,                           //
+    const TluFixedOptions *fixed = &settings->fixed;
+    return json_pack("{so si ss sb sb ss so so so so so so sb sb}", //
+                     "keep_bits",
+                     integer_or_null(settings->index.keep_bits, settings->index.keep_bits),     //
+                     "max_index_bits", settings->index.max_index_bits,                          //
+                     "rounding", TLU_ROUNDINGS[settings->index.rounding],                       //
+                     "overflow_protection", settings->index.protects,                           //
+                     "fuse", settings->fuses,                                                   //
+                     "rebase", TLU_SCHEMES[settings->scheme],                                   //
+                     "limit_bits", integer_or_null(settings->limit_bits, settings->limit_bits), //
+                     "scale", integer_or_null(fixed->scale, fixed->is_on),                      //
+                     "param_scale", integer_or_null(fixed->param_scale, fixed->is_on),          //
+                     "rebase_multiplier", integer_or_null(fixed->multiplier, fixed->is_on),     //
+                     "ezkl", tlu_is_ezkl(settings) ? ezkl_of(&settings->ezkl) : json_null(),    //
+                     "max_error", integer_or_null(policy->max_error, policy->max_error >= 0),   //
+                     "allow_undefined", policy->allows_undefined,                               //
                      "fail_on_skipped", policy->fails_on_skipped);
 }
 
@@ -153,6 +175,32 @@ static json_t *findings_of(const TluPlan *plan, const TluResults *results, bool 
     return object;
 }
 
+static json_t *node_of(const TluListed *node) {
+    json_t *inputs = json_array();
+    for (uint32_t i = 0; i < node->input_count; i++)
+        json_array_append_new(inputs, json_string(node->inputs[i]));
+    json_t *rebase = node->divisor ? json_pack("{si sI}", "from_scale", node->wide_scale, //
+                                               "divisor", INTEGER(node->divisor))
+                                   : json_null();
+    json_t *range =
+        node->has_range ? integers((int64_t[]){node->range.lo, node->range.hi}, 2) : json_null();
+    return json_pack("{ss ss ss? so ss so so so so}", "name", node->name, //
+                     "op", node->op, "part", node->part,                  //
+                     "inputs", inputs, "output", node->output,            //
+                     "shape",
+                     node->shape.rank < 0 ? json_null()
+                                          : integers(node->shape.dims, (size_t)node->shape.rank), //
+                     "scale", integer_or_null(node->scale, node->has_scale),                      //
+                     "range", range, "rebase", rebase);
+}
+
+static json_t *nodes_of(const GArray *nodes) {
+    json_t *list = json_array();
+    for (guint i = 0; i < nodes->len; i++)
+        json_array_append_new(list, node_of(&g_array_index(nodes, TluListed, i)));
+    return list;
+}
+
 json_t *tlu_json_plan(const TluPlan *plan, const TluResults *results) {
     g_autoptr(GPtrArray) failures = tlu_failures(plan, results);
     json_t *reasons = json_array(), *sites = json_array();
@@ -162,15 +210,24 @@ json_t *tlu_json_plan(const TluPlan *plan, const TluResults *results) {
         json_array_append_new(sites, site_of(plan, results, i));
     json_t *document = results ? findings_of(plan, results, !failures->len) : json_object();
     json_object_update_new(document,
-                           json_pack("{so ss sI ss so so so so}", "failures", reasons,        //
+                           json_pack("{so ss sI ss so so so so so}", "failures", reasons,     //
                                      "basis", tlu_plan_assumed(plan) ? "assumed" : "proved",  //
                                      "points", INTEGER(tlu_plan_points(plan)),                //
                                      "model_sha256", tlu_hash_text(&plan->model_sha256).text, //
                                      "settings", settings_of(&plan->settings),                //
+                                     "risks", remarks(plan->risks),                           //
                                      "skipped", remarks(plan->skipped),                       //
                                      "edges", remarks(plan->edges),                           //
                                      "sites", sites));
+    if (plan->settings.lists_nodes)
+        json_object_set_new(document, "nodes", nodes_of(plan->nodes));
     return document;
+}
+
+static json_t *rebase_of(const TluRebase *it) {
+    return json_pack("{ss sI si sI sI sI}", "scheme", TLU_SCHEMES[it->scheme],  //
+                     "multiplier", INTEGER(it->multiplier), "shift", it->shift, //
+                     "zero", INTEGER(it->zero), "lo", INTEGER(it->lo), "hi", INTEGER(it->hi));
 }
 
 json_t *tlu_json_cell(const TluSite *site, uint32_t number, const char *dataset, uint64_t row) {
@@ -184,11 +241,15 @@ json_t *tlu_json_cell(const TluSite *site, uint32_t number, const char *dataset,
                                         "offset", real(cell->offset[k])));
     for (uint32_t i = 0; i < site->program.params; i++)
         json_array_append_new(params, real(tlu_site_params(site, number)[i]));
-    return json_pack("{ss sI so s{sI sI} so sI so sI}", "site", site->name, "cell",
-                     INTEGER(number),                                                          //
-                     "inputs", inputs,                                                         //
-                     "output", "lo", INTEGER(cell->output.lo), "hi", INTEGER(cell->output.hi), //
-                     "params", params,                                                         //
-                     "table", INTEGER(cell->table),                                            //
-                     "dataset", tlu_json_text(dataset), "row", INTEGER(row));
+    json_t *object =
+        json_pack("{ss sI so s{sI sI} so}", "site", site->name,                             //
+                  "cell", INTEGER(number),                                                  //
+                  "inputs", inputs,                                                         //
+                  "output", "lo", INTEGER(cell->output.lo), "hi", INTEGER(cell->output.hi), //
+                  "params", params);
+    json_object_update_new(
+        object, site->rebases ? rebase_of(&site->rebases[number])
+                              : json_pack("{sI so sI}", "table", INTEGER(cell->table), //
+                                          "dataset", tlu_json_text(dataset), "row", INTEGER(row)));
+    return object;
 }

@@ -1,20 +1,20 @@
 #include "io/ranges.h"
 
 #include "io/json.h"
+#include "io/text.h"
 
-// Windows editors put a byte order mark in front of UTF-8, and PowerShell writes UTF-16.
-static char *decode(const char *data, gsize size, gsize *length) {
-    bool is_wide = size >= 2 && (uint8_t)data[0] >= 0xfe;
-    gsize mark = size >= 3 && memcmp(data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    return g_convert(data + mark, (gssize)(size - mark), "UTF-8", is_wide ? "UTF-16" : "UTF-8",
-                     NULL, length, NULL);
+// Python writes Infinity, which JSON lacks, for the range of a masked tensor.
+static char *without_infinities(const char *text) {
+    g_autoptr(GRegex) unquoted = g_regex_new(
+        "\"(?:[^\"\\\\]++|\\\\.)*+\"(*SKIP)(*FAIL)|\\bInfinity\\b", G_REGEX_RAW, 0, NULL);
+    return g_regex_replace_literal(unquoted, text, -1, 0, "1e308", 0, NULL);
 }
 
-static bool read_document(const char *text, size_t length, TluArena *arena, GArray *assumptions,
-                          GError **error) {
+static bool read_document(const char *text, TluArena *arena, GArray *assumptions, GError **error) {
     json_error_t fault;
+    g_autofree char *finite = without_infinities(text);
     g_autoptr(json_t) document =
-        json_loadb(text, length, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, &fault);
+        json_loads(finite, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, &fault);
     if (!document)
         return tlu_bad_input(error, "line %d: %s", fault.line, fault.text);
     if (!json_is_object(document))
@@ -31,17 +31,13 @@ static bool read_document(const char *text, size_t length, TluArena *arena, GArr
 }
 
 bool tlu_ranges_read(const char *path, TluArena *arena, GArray *assumptions, GError **error) {
-    g_autofree char *data = NULL;
-    gsize size = 0, length = 0;
-    if (!g_file_get_contents(path, &data, &size, error)) {
+    g_autofree char *text = tlu_text_read(path, error);
+    g_autoptr(GError) cause = NULL;
+    if (!text) {
         g_prefix_error(error, "--ranges: ");
         return false;
     }
-    g_autofree char *text = decode(data, size, &length);
-    g_autoptr(GError) cause = NULL;
-    if (!text)
-        return tlu_bad_input(error, "%s is not Unicode text; save it as UTF-8", path);
-    return read_document(text, length, arena, assumptions, &cause) ||
+    return read_document(text, arena, assumptions, &cause) ||
            tlu_bad_input(error, "%s: %s; --ranges takes JSON like {\"tensor\": [-1, 2.5]}", path,
                          cause->message);
 }

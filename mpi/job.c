@@ -61,19 +61,29 @@ static GArray *list_sites(const TluPlan *plan, TluMethod method, uint64_t moment
     return batches;
 }
 
+// What tells one table of a site from another.
+static uint32_t table_of(const Dealing *self, uint32_t site, uint32_t cell) {
+    return self->stock ? tlu_site_recipes(self->job.recipes, site)[cell]
+                       : tlu_plan_site(self->job.plan, site)->cells[cell].table;
+}
+
 // Adds an item for the slice. `held` names the table that the worker will have in hand.
 static bool put_item(Dealing *self, uint32_t number, const TluSlice *slice, uint32_t *held,
                      GByteArray *unit, GError **error) {
     const TluSite *site = tlu_plan_site(self->job.plan, number);
     uint32_t recipe = tlu_site_recipes(self->job.recipes, number)[slice->cell];
-    uint32_t table = self->stock ? recipe : site->cells[slice->cell].table;
+    uint32_t table = table_of(self, number, slice->cell);
     TluItem item = {*slice, self->stock ? TLU_TABLE_TO_BUILD : TLU_TABLE_BROUGHT,
                     .audits = self->audited[recipe] != table + 1};
-    item.origin = table == *held ? TLU_TABLE_AS_BEFORE : item.origin;
+    item.origin = !tlu_site_is_lookup(site) ? TLU_TABLE_NONE
+                  : table == *held          ? TLU_TABLE_AS_BEFORE
+                                            : item.origin;
     self->audited[recipe] = table + 1;
     *held = table;
     tlu_wire_put(unit, &item, sizeof item);
     tlu_wire_put(unit, tlu_site_params(site, slice->cell), site->program.params * sizeof(double));
+    if (site->rebases)
+        tlu_wire_put(unit, &site->rebases[slice->cell], sizeof(TluRebase));
     if (item.origin != TLU_TABLE_BROUGHT)
         return true;
     TluPacked packed;
@@ -89,13 +99,13 @@ static bool fill_unit(Dealing *self, Batch *batch, uint64_t tables, GByteArray *
     uint64_t points = batch->points;
     uint64_t last = MIN(batch->slices->len, batch->dealt + self->moments * UNIT_SLICES);
     uint32_t held = UINT32_MAX;
-    while (points && tables && batch->dealt < last && unit->len < UNIT_BYTES) {
+    while (points && batch->dealt < last && unit->len < UNIT_BYTES) {
         TluSlice *rest = &g_array_index(batch->slices, TluSlice, batch->dealt), front;
+        if (table_of(self, batch->site, rest->cell) != held && tables-- == 0)
+            break;
         bool is_split = tlu_slice_split(rest, points, &front);
-        uint32_t before = held;
         if (!put_item(self, batch->site, &front, &held, unit, error))
             return false;
-        tables -= held != before;
         points -= is_split ? points : MIN(points, tlu_slice_points(&front));
         batch->dealt += !is_split;
     }
@@ -114,8 +124,7 @@ static bool next(TluDealer *dealer, GByteArray **unit, GError **error) {
                         .allowance = self->moments * tlu_points_a_moment(site, self->job.method)};
     g_autoptr(GByteArray) made = tlu_unit_new(head, site);
     // An entry costs more than a point: it is also hashed, compressed and expanded again.
-    TluIndexing indexing = tlu_site_indexing(site);
-    if (!fill_unit(self, batch, head.allowance / 16 / tlu_indexing_entries(&indexing) + 1, made,
+    if (!fill_unit(self, batch, head.allowance / 16 / MAX(tlu_site_entries(site), 1) + 1, made,
                    error))
         return false;
     if (batch->dealt == batch->slices->len)
@@ -173,8 +182,11 @@ TluResults *tlu_job_run(const TluJob *job, TluRanks *ranks, TluProgress *progres
     uint64_t moments = (uint64_t)tlu_ranks_census(ranks).threads / THREADS_A_MOMENT + 1;
     g_autoptr(GArray) batches = list_sites(job->plan, job->method, moments);
     Dealing self = {
-        .dealer = {next, take, job->spool ? "compiling" : "verifying", 0,
-                   tlu_plan_points(job->plan)},
+        .dealer = {next, take,
+                   job->spool   ? "compiling"
+                   : job->shelf ? "verifying"
+                                : "checking",
+                   0, tlu_plan_points(job->plan)},
         .job = *job,
         .moments = moments,
         .results = results,

@@ -9,8 +9,9 @@ typedef struct {
     TluPlan *plan;
     const TluRecipes *recipes;
     TluMethod method;
-    // One of these two. With a spool the tables are built, and the plan gets its tables and maps.
-    // With a shelf they are taken from there, and the plan gets the hashes of what it really holds.
+    // One of these two, if any site is a lookup. With a spool the tables are built, and the plan
+    // gets its tables and maps. With a shelf they are taken from there, and the plan gets the
+    // hashes of what it really holds.
     TluSpool *spool;
     TluShelf *shelf;
 } TluJob;

@@ -46,7 +46,7 @@ bool tlu_stock_add(TluStock *stock, uint32_t recipe, const TluHash *hash, const 
 void tlu_stock_finish(TluStock *stock, TluPlan *plan, TluResults *results) {
     for (guint i = 0; i < plan->sites->len; i++) {
         const TluSite *site = tlu_plan_site(plan, i);
-        for (uint32_t cell = 0; cell < site->cell_count; cell++) {
+        for (uint32_t cell = 0; tlu_site_is_lookup(site) && cell < site->cell_count; cell++) {
             Built *built = stock->by_recipe[tlu_site_recipes(stock->recipes, i)[cell]];
             if (!built->number)
                 built->number = g_array_append_val(plan->tables, built->table)->len;

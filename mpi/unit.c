@@ -15,11 +15,12 @@ typedef struct {
 
 GByteArray *tlu_unit_new(TluUnitHead head, const TluSite *site) {
     GByteArray *unit = g_byte_array_new();
-    head.indexing = tlu_site_indexing(site);
+    head.form = tlu_site_form(site);
     head.program = site->program;
     tlu_wire_put(unit, &head, sizeof head);
     tlu_wire_put_text(unit, site->name);
     tlu_wire_put(unit, site->program.code, site->program.length * sizeof(TluInstruction));
+    tlu_wire_put(unit, site->given.values, site->given.count * sizeof(int64_t));
     return unit;
 }
 
@@ -40,7 +41,7 @@ static bool take_table(Work *work, const TluItem *item, TluPacked *packed, GErro
         *packed = tlu_unit_get_table(&work->items);
         return tlu_unpack(work->unpacker, packed, &work->table, error);
     }
-    if (item->origin == TLU_TABLE_AS_BEFORE)
+    if (item->origin != TLU_TABLE_TO_BUILD)
         return true;
     if (!tlu_checker_build(work->checker, &work->table, error))
         return false;
@@ -50,6 +51,8 @@ static bool take_table(Work *work, const TluItem *item, TluPacked *packed, GErro
 }
 
 static bool audit(Work *work, const TluItem *item, const TluPacked *packed, GError **error) {
+    if (item->origin == TLU_TABLE_NONE)
+        return tlu_checker_probe(work->checker, &item->slice, work->head->samples, error);
     g_autoptr(GArray) wrong = g_array_new(false, false, sizeof(TluWrongEntry));
     if (!tlu_checker_audit(work->checker, &work->table, work->head->samples, wrong, error))
         return false;
@@ -75,8 +78,10 @@ static bool do_items(Work *work, GError **error) {
     while (tlu_wire_has_more(&work->items)) {
         const TluItem *item = tlu_wire_get(&work->items, TluItem, 1);
         TluPacked packed = {0};
-        tlu_checker_bind(work->checker,
-                         tlu_wire_get(&work->items, double, work->site.program.params));
+        const double *params = tlu_wire_get(&work->items, double, work->site.program.params);
+        bool is_rebase = work->head->form.kind == TLU_REBASE_SITE;
+        tlu_checker_bind(work->checker, params,
+                         is_rebase ? tlu_wire_get(&work->items, TluRebase, 1) : NULL);
         if (!take_table(work, item, &packed, error) ||
             (item->audits && !audit(work, item, &packed, error)))
             return tlu_site_blame(&work->site, item->slice.cell, error);
@@ -115,8 +120,9 @@ GByteArray *tlu_unit_run(const GByteArray *unit, const TluKernel *kernel) {
     work.site.name = tlu_wire_get_text(&work.items);
     work.site.program = work.head->program;
     work.site.program.code = tlu_wire_get(&work.items, TluInstruction, work.site.program.length);
-    work.checker =
-        tlu_checker_new(work.head->method, kernel, &work.site.program, &work.head->indexing);
+    TluForm form = work.head->form;
+    form.given.values = tlu_wire_get(&work.items, int64_t, form.given.count);
+    work.checker = tlu_checker_new(work.head->method, kernel, &work.site.program, &form);
 
     g_autoptr(GError) error = NULL;
     do_items(&work, &error);

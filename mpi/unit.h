@@ -1,7 +1,7 @@
 // Work units, and what a worker replies. A unit is all that a worker knows: it never sees a model.
 //
-//     unit    TluUnitHead, the site's name, its code, then items
-//     item    TluItem, the cell's parameters, and a table if it brings one
+//     unit    TluUnitHead, the site's name, its code, its given values, then items
+//     item    TluItem, the cell's parameters, and its rebase or a table if it brings one
 //     reply   TluReplyHead, then either an error's message or
 //             TluChecked, the bins of its tally, the slices left, then audits
 //     audit   TluAudit, its wrong entries, and the table if the worker built it
@@ -18,11 +18,16 @@ typedef struct {
     TluMethod method;
     uint32_t samples;   // of each audited table, for the reference evaluator
     uint64_t allowance; // see tlu_checker_allow
-    TluIndexing indexing;
+    TluForm form;
     TluProgram program;
 } TluUnitHead;
 
-typedef enum { TLU_TABLE_AS_BEFORE, TLU_TABLE_BROUGHT, TLU_TABLE_TO_BUILD } TluTableOrigin;
+typedef enum {
+    TLU_TABLE_NONE,
+    TLU_TABLE_AS_BEFORE,
+    TLU_TABLE_BROUGHT,
+    TLU_TABLE_TO_BUILD
+} TluTableOrigin;
 
 typedef struct {
     TluSlice slice;
@@ -47,7 +52,7 @@ typedef struct {
     TluHash hash; // of its table
 } TluAudit;
 
-// A unit with no items yet. The head's indexing and program are the site's.
+// A unit with no items yet. The head's form and program are the site's.
 GByteArray *tlu_unit_new(TluUnitHead head, const TluSite *site);
 
 void tlu_unit_put_table(GByteArray *message, const TluPacked *packed);

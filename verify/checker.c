@@ -1,32 +1,52 @@
 #include "verify/checker.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "verify/prove.h"
+#include "verify/quotient.h"
+#include "verify/ramp.h"
 #include "verify/reference.h"
+#include "verify/rival.h"
 
 const char *const TLU_METHODS[] = {"prove", "enumerate", "reference", NULL};
 
 struct TluChecker {
-    TluIndexing indexing;
+    TluForm form;
+    TluSubject subject;
+    TluQuotient quotient;                        // the function, if `prove` has it in closed form
     TluSweeper *enumerator, *reference, *prover; // the last only for its own method
     TluSweeper *of_entries, *of_points;          // each is one of the above
     TluTableMaker *maker;
     TluTable built; // by the kernel, for the parameters now bound; else it has no entries
 };
 
+static TluQuotient find_quotient(const TluProgram *program, const TluForm *form) {
+    const int64_t most = (int64_t)TLU_MAX_INTEGER;
+    if (form->rival.scheme)
+        return (TluQuotient){form->rival, 1};
+    return (TluQuotient){{1, 0, -most, most, 0, TLU_BY_AWAY},
+                         form->reach >> TLU_MAX_REBASE_BITS ? 0 : tlu_program_divisor(program)};
+}
+
 TluChecker *tlu_checker_new(TluMethod method, const TluKernel *kernel, const TluProgram *program,
-                            const TluIndexing *indexing) {
+                            const TluForm *form) {
     TluChecker *checker = g_new(TluChecker, 1);
+    bool has_rival = form->rival.scheme;
     *checker = (TluChecker){
-        .indexing = *indexing,
-        .enumerator = tlu_enumerator_new(kernel, program, tlu_indexing_reach(indexing)),
-        .reference = tlu_reference_new(program),
+        .form = *form,
+        .subject = {&checker->form, .method = method},
+        .enumerator = has_rival ? tlu_rival_new(&form->rival, tlu_rebase_apply)
+                                : tlu_enumerator_new(kernel, program, form->reach),
+        .reference =
+            has_rival ? tlu_rival_new(&form->rival, tlu_ramp_apply) : tlu_reference_new(program),
         .maker = tlu_table_maker_new(),
     };
     checker->of_entries = method == TLU_REFERENCE ? checker->reference : checker->enumerator;
-    if (method == TLU_PROVE)
-        checker->prover = tlu_prover_new(kernel, program, tlu_indexing_reach(indexing));
+    if (method == TLU_PROVE && !has_rival)
+        checker->prover = tlu_prover_new(kernel, program, form->reach);
+    if (method == TLU_PROVE && form->kind == TLU_REBASE_SITE)
+        checker->quotient = find_quotient(program, form);
     checker->of_points = checker->prover ? checker->prover : checker->of_entries;
     return checker;
 }
@@ -41,7 +61,8 @@ void tlu_checker_free(TluChecker *checker) {
     g_free(checker);
 }
 
-void tlu_checker_bind(TluChecker *checker, const double *params) {
+void tlu_checker_bind(TluChecker *checker, const double *params, const TluRebase *rebase) {
+    checker->subject.rebase = rebase;
     checker->enumerator->bind(checker->enumerator, params);
     checker->reference->bind(checker->reference, params);
     if (checker->prover)
@@ -50,7 +71,7 @@ void tlu_checker_bind(TluChecker *checker, const double *params) {
 }
 
 bool tlu_checker_build(TluChecker *checker, TluTable *table, GError **error) {
-    bool is_built = tlu_table_make(checker->maker, checker->enumerator, &checker->indexing,
+    bool is_built = tlu_table_make(checker->maker, checker->enumerator, &checker->form.indexing,
                                    &checker->built, error);
     *table = checker->built;
     return is_built;
@@ -71,23 +92,26 @@ static void catch_value(TluSink *sink, double value, G_GNUC_UNUSED uint64_t coun
     ((Catcher *)sink)->value = value;
 }
 
+static double value_at(TluSweeper *sweeper, int64_t first, int64_t last) {
+    Catcher catcher = {{.run = catch_value}, 0};
+    sweeper->sweep(sweeper, &(TluLine){first, last, 1, 1}, &catcher.sink);
+    return catcher.value;
+}
+
 static double value_at_entry(TluSweeper *sweeper, const TluIndexing *indexing, uint32_t entry) {
     int64_t at[TLU_MAX_INPUTS] = {0};
     uint32_t last = indexing->count - 1;
     tlu_indexing_locate(indexing, entry, at);
-    TluLine line = {at[0] * tlu_index_step(indexing->rules[0]),
-                    at[last] * tlu_index_step(indexing->rules[last]), 1, 1};
-    Catcher catcher = {{.run = catch_value}, 0};
-    sweeper->sweep(sweeper, &line, &catcher.sink);
-    return catcher.value;
+    return value_at(sweeper, at[0] * tlu_index_step(indexing->rules[0]),
+                    at[last] * tlu_index_step(indexing->rules[last]));
 }
 
 static void sample_entry(const TluChecker *checker, const TluTable *table, uint32_t entry,
                          GArray *wrong) {
-    double value = value_at_entry(checker->reference, &checker->indexing, entry);
+    double value = value_at_entry(checker->reference, &checker->form.indexing, entry);
     if (tlu_is_defined(value))
         compare_entry(table, entry, (int64_t)value, wrong);
-    else if (tlu_is_defined(value_at_entry(checker->enumerator, &checker->indexing, entry)))
+    else if (tlu_is_defined(value_at_entry(checker->enumerator, &checker->form.indexing, entry)))
         g_array_append_vals(wrong, &(TluWrongEntry){entry, 0, tlu_table_at(table, entry)}, 1);
 }
 
@@ -109,12 +133,28 @@ bool tlu_checker_audit(TluChecker *checker, const TluTable *table, uint32_t samp
                        GError **error) {
     TluTable fresh = checker->built;
     if ((!fresh.entries || checker->of_entries != checker->enumerator) &&
-        !tlu_table_make(checker->maker, checker->of_entries, &checker->indexing, &fresh, NULL))
+        !tlu_table_make(checker->maker, checker->of_entries, &checker->form.indexing, &fresh, NULL))
         return tlu_bad_input(error, "it has a table, but its function is undefined at every entry");
     if (fresh.type != table->type || memcmp(fresh.data, table->data, tlu_table_bytes(table)) != 0)
         for (uint32_t entry = 0; entry < table->entries; entry++)
             compare_entry(table, entry, tlu_table_at(&fresh, entry), wrong);
     sample_table(checker, table, samples, wrong);
+    return true;
+}
+
+bool tlu_checker_probe(TluChecker *checker, const TluSlice *slice, uint32_t samples,
+                       GError **error) {
+    for (uint32_t k = 0; k < samples; k++) {
+        int64_t x = slice->lo[0] + (slice->hi[0] - slice->lo[0]) / samples * k;
+        double fast = value_at(checker->enumerator, 0, x),
+               exact = value_at(checker->reference, 0, x);
+        if (fast != exact && (tlu_is_defined(fast) || tlu_is_defined(exact)))
+            return tlu_system_error(
+                error,
+                "at the input %" PRId64
+                " the kernel gives %.17g, and should give %.17g; try TLUFORGE_ISA=scalar, and report this",
+                x, fast, exact);
+    }
     return true;
 }
 
@@ -129,5 +169,9 @@ bool tlu_checker_is_spent(const TluChecker *checker) {
 
 bool tlu_checker_judge(TluChecker *checker, const TluTable *table, TluSlice *slice,
                        TluTally *tally) {
-    return tlu_judge(checker->of_points, &checker->indexing, table, slice, tally);
+    checker->subject.table = table;
+    if (checker->quotient.divisor)
+        return tlu_judge_quotient(checker->of_points, &checker->quotient, &checker->subject, slice,
+                                  tally);
+    return tlu_judge(checker->of_points, &checker->subject, slice, tally);
 }

@@ -3,9 +3,6 @@
 
 #include "verify/judge.h"
 
-typedef enum { TLU_PROVE, TLU_ENUMERATE, TLU_REFERENCE } TluMethod;
-extern const char *const TLU_METHODS[]; // their names, then NULL
-
 // An entry that is not what the definition gives.
 typedef struct {
     uint32_t entry;
@@ -15,14 +12,14 @@ typedef struct {
 // Belongs to one thread.
 typedef struct TluChecker TluChecker;
 
-// `program` must outlive the checker.
+// `program`, and the values that `form` points to, must outlive the checker.
 TluChecker *tlu_checker_new(TluMethod method, const TluKernel *kernel, const TluProgram *program,
-                            const TluIndexing *indexing);
+                            const TluForm *form);
 void tlu_checker_free(TluChecker *checker);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluChecker, tlu_checker_free)
 
-// Takes a cell's parameters, which must stay in place until the next call.
-void tlu_checker_bind(TluChecker *checker, const double *params);
+// Takes a cell's parameters, and its rebase or NULL. They must stay in place until the next call.
+void tlu_checker_bind(TluChecker *checker, const double *params, const TluRebase *rebase);
 
 // The cell's table, from the kernel. It is valid until the next call of this or of the audit.
 bool tlu_checker_build(TluChecker *checker, TluTable *table, GError **error);
@@ -32,11 +29,17 @@ bool tlu_checker_build(TluChecker *checker, TluTable *table, GError **error);
 bool tlu_checker_audit(TluChecker *checker, const TluTable *table, uint32_t samples, GArray *wrong,
                        GError **error);
 
+// For a site with no table to sample: puts `samples` of the slice's points through the kernel and
+// the reference evaluator, and fails if they disagree.
+bool tlu_checker_probe(TluChecker *checker, const TluSlice *slice, uint32_t samples,
+                       GError **error);
+
 // Lets `prove` go on for about as long as `points` would take to enumerate. At first there is no
 // limit.
 void tlu_checker_allow(TluChecker *checker, uint64_t points);
 bool tlu_checker_is_spent(const TluChecker *checker);
 
-// Returns false if it stopped early, and then leaves the slice what is still to do.
+// Only a lookup needs `table`. Returns false if it stopped early, and then leaves the slice what is
+// still to do.
 bool tlu_checker_judge(TluChecker *checker, const TluTable *table, TluSlice *slice,
                        TluTally *tally);

@@ -16,20 +16,20 @@ enum {
 
 uint64_t tlu_points_a_moment(const TluSite *site, TluMethod method) {
     uint64_t cost = site->program.length + (tlu_program_has_elementary(&site->program) ? 100 : 0);
+    cost += tlu_site_is_lookup(site) ? 0 : 200; // what stands for the function is not vectorised
     if (method == TLU_REFERENCE)
         return MAX((UINT64_C(1) << 19) / cost, 1);
     return MAX((UINT64_C(1) << 31) / (cost + (site->program.inputs > 1 ? 100 : 0)), 1);
 }
 
 uint32_t tlu_samples_a_table(const TluSite *site) {
-    TluIndexing indexing = tlu_site_indexing(site);
-    uint32_t many = MIN(MANY_SAMPLES, tlu_indexing_entries(&indexing) / 8);
+    uint32_t many =
+        tlu_site_is_lookup(site) ? MIN(MANY_SAMPLES, tlu_site_entries(site) / 8) : MANY_SAMPLES;
     return MAX(many / site->cell_count, FEW_SAMPLES);
 }
 
 static double moments_at_most(const TluSite *site, TluMethod method) {
-    TluIndexing indexing = tlu_site_indexing(site);
-    double entries = (double)site->cell_count * tlu_indexing_entries(&indexing);
+    double entries = (double)site->cell_count * tlu_site_entries(site);
     return ((double)tlu_site_points(site) + 16 * entries) /
            (double)tlu_points_a_moment(site, method);
 }
@@ -87,6 +87,8 @@ static double time_table(const Tools *tools, TluChecker *checker, const TluSite 
                          TluTable *table) {
     g_autoptr(GArray) wrong = g_array_new(false, false, sizeof(TluWrongEntry));
     double started = tlu_time_used();
+    if (!tlu_site_is_lookup(site))
+        return 0;
     if (!tlu_checker_build(checker, table, NULL))
         return NAN;
     TluPacked packed = tlu_pack(tools->packer, table);
@@ -99,13 +101,13 @@ static double time_table(const Tools *tools, TluChecker *checker, const TluSite 
 
 // The cost of a typical cell's table, and of one of its points.
 static TluEstimate time_cell(const Tools *tools, const TluSite *site, double *table_seconds) {
-    TluIndexing indexing = tlu_site_indexing(site);
+    TluForm form = tlu_site_form(site);
     uint32_t number = typical_cell(site);
     const TluCell *cell = &site->cells[number];
     g_autoptr(TluChecker) checker =
-        tlu_checker_new(tools->method, tools->kernel, &site->program, &indexing);
+        tlu_checker_new(tools->method, tools->kernel, &site->program, &form);
     TluTable table;
-    tlu_checker_bind(checker, tlu_site_params(site, number));
+    tlu_checker_bind(checker, tlu_site_params(site, number), tlu_site_rebase(site, number));
     if (isnan(time_table(tools, checker, site, &table)))
         return (TluEstimate){0};
     *table_seconds = time_table(tools, checker, site, &table); // now that memory is warm
@@ -121,8 +123,7 @@ static TluEstimate time_cell(const Tools *tools, const TluSite *site, double *ta
 static TluEstimate time_site(const Tools *tools, const TluSite *site, const uint32_t *recipes,
                              uint32_t new_recipes) {
     g_autoptr(GArray) slices = tlu_site_slices(site, recipes);
-    TluIndexing indexing = tlu_site_indexing(site);
-    double entries = (double)new_recipes * tlu_indexing_entries(&indexing), table_seconds = 0;
+    double entries = (double)new_recipes * tlu_site_entries(site), table_seconds = 0;
     double points = tools->method == TLU_REFERENCE ? entries : 0;
     for (guint i = 0; i < slices->len; i++)
         points += (double)tlu_slice_points(&g_array_index(slices, TluSlice, i));

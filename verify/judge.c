@@ -2,6 +2,8 @@
 // together, and counts each stretch on which neither changes in one go.
 #include "verify/judge.h"
 
+#include "verify/ramp.h"
+
 // A stretch of inputs on which the table can return the same values. Approximate rounding of two
 // inputs allows up to four.
 typedef struct {
@@ -13,6 +15,7 @@ typedef struct {
 
 typedef struct {
     TluSink sink;
+    const TluSubject *subject;
     const TluTable *table;
     const TluSlice *slice;
     TluIndexRule rule; // of the input that moves
@@ -32,7 +35,7 @@ static int64_t last_input_of(TluIndexRule rule, int64_t index) {
     return (index + 1) * tlu_index_step(rule) - tlu_index_bias(rule) - 1;
 }
 
-static Step find_step(const Judge *judge, int64_t x) {
+static Step table_step(const Judge *judge, int64_t x) {
     TluRange columns = tlu_index_range(judge->rule);
     int64_t index = tlu_index_of(judge->rule, x);
     uint32_t slack = (uint32_t)tlu_index_slack(judge->rule);
@@ -54,8 +57,49 @@ static Step find_step(const Judge *judge, int64_t x) {
     return step;
 }
 
+// A rebase never falls, so the end of its step can be found by doubling and halving.
+static int64_t search_end(const TluRebase *rebase, int64_t x, int64_t last, int64_t value) {
+    int64_t leap = 1;
+    for (; leap <= last - x && tlu_rebase_apply(rebase, x + leap) == value; leap *= 2)
+        x += leap;
+    while (leap /= 2)
+        x += leap <= last - x && tlu_rebase_apply(rebase, x + leap) == value ? leap : 0;
+    return x;
+}
+
+static TluStretch rebase_at(const TluSubject *subject, int64_t x, int64_t last) {
+    TluRebase rebase = *subject->rebase;
+    if (subject->method == TLU_REFERENCE)
+        return (TluStretch){x, tlu_ramp_apply(&rebase, x), false};
+    int64_t value = tlu_rebase_apply(&rebase, x);
+    if (subject->method == TLU_PROVE)
+        x = search_end(&rebase, x, last, value);
+    while (x < last && tlu_rebase_apply(&rebase, x + 1) == value)
+        x++;
+    return (TluStretch){x, value, false};
+}
+
+static Step formula_step(const Judge *judge, int64_t x) {
+    const TluForm *form = judge->subject->form;
+    TluStretch stretch = form->kind == TLU_REBASE_SITE
+                             ? rebase_at(judge->subject, x, judge->slice->hi[0])
+                             : tlu_given_at(&form->given, x);
+    return (Step){stretch.end, stretch.overflows, .got = {stretch.value, stretch.value}};
+}
+
+static Step find_step(const Judge *judge, int64_t x) {
+    TluRange limit = judge->subject->form->limit;
+    if (x < limit.lo || x > limit.hi)
+        return (Step){x < limit.lo ? limit.lo - 1 : INT64_MAX, .overflows = true};
+    Step step = judge->table ? table_step(judge, x) : formula_step(judge, x);
+    step.end = MIN(step.end, limit.hi);
+    return step;
+}
+
 // Of the entries farthest from `expected`, the one with the lowest index.
 static int64_t worst_entry(const Judge *judge, int64_t expected) {
+    if (!judge->table)
+        return judge->step.got.lo;
     int64_t worst = expected;
     for (uint32_t row = 0; row < judge->row_count; row++)
         for (int above = 0; above <= tlu_index_slack(judge->rule); above++) {
@@ -152,8 +196,9 @@ static void take_block(TluSink *sink, const double *values, size_t count) {
 
 static void choose_rows(Judge *judge, TluIndexRule rule, int64_t x) {
     TluRange rows = tlu_index_reach(rule, (TluRange){x, x}), all = tlu_index_range(rule);
+    bool overflows = escapes(rows, all) || escapes((TluRange){x, x}, judge->subject->form->limit);
     judge->row_count = 0;
-    for (int64_t row = rows.lo; row <= rows.hi && !escapes(rows, all); row++)
+    for (int64_t row = rows.lo; row <= rows.hi && !overflows; row++)
         judge->rows[judge->row_count++] = (uint32_t)(row - all.lo) << judge->rule.bits;
 }
 
@@ -184,11 +229,12 @@ static uint64_t judge_line(Judge *judge, TluSweeper *sweeper, const TluIndexing 
     return done;
 }
 
-bool tlu_judge(TluSweeper *sweeper, const TluIndexing *indexing, const TluTable *table,
-               TluSlice *slice, TluTally *tally) {
+bool tlu_judge(TluSweeper *sweeper, const TluSubject *subject, TluSlice *slice, TluTally *tally) {
+    const TluIndexing *indexing = &subject->form->indexing;
+    const TluTable *table = subject->form->kind == TLU_LOOKUP_SITE ? subject->table : NULL;
     uint32_t moving = indexing->count - 1;
-    Judge judge = {{take_run, take_block},  table,  slice,
-                   indexing->rules[moving], moving, .row_count = 1};
+    Judge judge = {{take_run, take_block},  subject, table,         slice,
+                   indexing->rules[moving], moving,  .row_count = 1};
     uint64_t points = tlu_slice_points(slice), allowance = sweeper->allowance;
     // What is left must be a slice again, so one of several lines is never stopped part way.
     sweeper->allowance = UINT64_MAX;

@@ -4,7 +4,17 @@
 #include "verify/slices.h"
 #include "verify/tally.h"
 
+typedef enum { TLU_PROVE, TLU_ENUMERATE, TLU_REFERENCE } TluMethod;
+extern const char *const TLU_METHODS[]; // their names, then NULL
+
+// What stands for a cell's function, and how it is to be read.
+typedef struct {
+    const TluForm *form;
+    const TluTable *table;   // of a lookup
+    const TluRebase *rebase; // of a rebase site
+    TluMethod method;
+} TluSubject;
+
 // Sweeps the slice, with the function that `sweeper` is bound to, and merges it into `tally`.
 // Returns false if the sweeper's allowance ran out, and then leaves the slice what is still to do.
-bool tlu_judge(TluSweeper *sweeper, const TluIndexing *indexing, const TluTable *table,
-               TluSlice *slice, TluTally *tally);
+bool tlu_judge(TluSweeper *sweeper, const TluSubject *subject, TluSlice *slice, TluTally *tally);

@@ -16,7 +16,7 @@ typedef struct {
     TluHash digest;
     GArray *tallies;          // TluTally, for each site
     GArray *damage;           // TluDamage, by table
-    uint64_t wrong_rules;     // index rules that are not what the settings give
+    uint64_t wrong_rules;     // index rules and rebases that are not what the settings give
     GPtrArray *discrepancies; // in words: how an artifact disagrees with itself or its model
     GHashTable *wrong;        // the (table, entry) pairs counted so far
 } TluResults;

@@ -8,10 +8,13 @@ static bool precedes(const TluWitness *a, const TluWitness *b) {
     return a->input[0] != b->input[0] ? a->input[0] < b->input[0] : a->input[1] < b->input[1];
 }
 
+bool tlu_tally_is_worse(const TluTally *a, const TluTally *b) {
+    return a->max_error > b->max_error ||
+           (a->max_error && a->max_error == b->max_error && precedes(&a->worst, &b->worst));
+}
+
 void tlu_tally_merge(TluTally *into, const TluTally *from) {
-    if (from->max_error > into->max_error ||
-        (from->max_error && from->max_error == into->max_error &&
-         precedes(&from->worst, &into->worst))) {
+    if (tlu_tally_is_worse(from, into)) {
         into->max_error = from->max_error;
         into->worst = from->worst;
     }

@@ -12,7 +12,7 @@ static inline uint32_t tlu_bin_of(uint64_t error) {
 }
 
 typedef enum {
-    TLU_OVERFLOW,  // the index leaves the table
+    TLU_OVERFLOW,  // the index leaves the table, or the input its limit
     TLU_UNDEFINED, // the function is
     TLU_ESCAPE,    // the function or the table leaves the declared output interval
     TLU_FAULTS,
@@ -36,6 +36,9 @@ typedef struct {
 // `into` owns its histogram, which grows to fit.
 void tlu_tally_merge(TluTally *into, const TluTally *from);
 void tlu_tally_clear(TluTally *tally);
+
+// Whether the worst point of the two together is that of `a`.
+bool tlu_tally_is_worse(const TluTally *a, const TluTally *b);
 
 bool tlu_tally_equal(const TluTally *a, const TluTally *b);
 uint64_t tlu_tally_inexact(const TluTally *tally);

@@ -31,10 +31,21 @@ static void explain_damage(const TluPlan *plan, const GArray *damage, GPtrArray 
         SAY(reasons, "%u more tables have wrong entries", damage->len - MAX_DAMAGE_NAMED);
 }
 
+static char *overflow_text(const TluSite *site, const TluWitness *first) {
+    for (uint32_t k = 0; site->limit && k < site->program.inputs; k++)
+        if (first->input[k] < site->limit->lo || first->input[k] > site->limit->hi)
+            return g_strdup_printf("the input leaves its limit of %" PRId64 "..%" PRId64,
+                                   site->limit->lo, site->limit->hi);
+    return g_strdup(tlu_site_is_lookup(site) ? "the index leaves the table"
+                                             : "the input leaves the table, or a slope int16");
+}
+
 static void explain_site(const TluSite *site, const TluTally *tally, const TluPolicy *policy,
                          GPtrArray *reasons) {
-    static const char *const FAULTS[][2] = {
-        [TLU_OVERFLOW] = {"the index leaves the table", ""},
+    g_autofree char *overflow = overflow_text(site, &tally->first[TLU_OVERFLOW]);
+    int64_t most = site->max_error ? *site->max_error : policy->max_error;
+    const char *const FAULTS[][2] = {
+        [TLU_OVERFLOW] = {overflow, ""},
         [TLU_UNDEFINED] = {"the function is undefined", "; --allow-undefined accepts that"},
         [TLU_ESCAPE] = {"the output leaves its declared interval", ""},
     };
@@ -49,19 +60,23 @@ static void explain_site(const TluSite *site, const TluTally *tally, const TluPo
         SAY(reasons, "site '%s': %s at %" PRIu64 " %s, first at %s%s", site->name, FAULTS[fault][0],
             count, plural(count, "point", "points"), where, FAULTS[fault][1]);
     }
-    if (policy->max_error >= 0 && tally->max_error > (uint64_t)policy->max_error) {
+    if (most >= 0 && tally->max_error > (uint64_t)most) {
         g_autofree char *where = tlu_witness_text(site, &tally->worst);
         SAY(reasons,
-            "site '%s': the error is %" PRIu64 ", above --max-error %" PRId64
+            "site '%s': the error is %" PRIu64 ", above %smax-error %" PRId64
             ", at %s (expected %" PRId64 ", got %" PRId64 ")",
-            site->name, tally->max_error, policy->max_error, where, tally->worst.expected,
-            tally->worst.got);
+            site->name, tally->max_error, site->max_error ? "its " : "--", most, where,
+            tally->worst.expected, tally->worst.got);
     }
 }
 
 GPtrArray *tlu_failures(const TluPlan *plan, const TluResults *results) {
     const TluPolicy *policy = &plan->settings.policy;
     GPtrArray *reasons = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < plan->risks->len; i++) {
+        const TluRemark *risk = &g_array_index(plan->risks, TluRemark, i);
+        SAY(reasons, "node '%s': %s", risk->node, risk->reason);
+    }
     if (results) {
         explain_damage(plan, results->damage, reasons);
         for (guint i = 0; i < results->discrepancies->len; i++)
@@ -80,10 +95,26 @@ const char *tlu_verdict(const TluPlan *plan, const TluResults *results) {
     return failures->len ? "fail" : "pass";
 }
 
+static void check_rebases(const TluSite *site, TluScheme scheme, TluResults *results) {
+    uint64_t before = results->wrong_rules;
+    for (uint32_t i = 0; i < site->cell_count; i++) {
+        TluRebase should;
+        if (tlu_rebase_derive(&site->program, tlu_site_params(site, i), scheme, &should) &&
+            tlu_rebase_equal(&site->rebases[i], &should))
+            continue;
+        if (results->wrong_rules++ == before)
+            SAY(results->discrepancies,
+                "site '%s', cell %u: its rebase is not the one that its function and the settings give",
+                site->name, i);
+    }
+}
+
 void tlu_check_rules(const TluPlan *plan, TluResults *results) {
     for (guint i = 0; i < plan->sites->len; i++) {
         const TluSite *site = tlu_plan_site(plan, i);
-        for (uint32_t k = 0; k < site->program.inputs; k++) {
+        if (site->rebases)
+            check_rebases(site, plan->settings.scheme, results);
+        for (uint32_t k = 0; tlu_site_is_lookup(site) && k < site->program.inputs; k++) {
             TluIndexRule is = site->inputs[k].rule;
             TluIndexRule should = tlu_index_rule(&plan->settings.index, site->program.inputs,
                                                  tlu_site_domain(site, k));
@@ -119,6 +150,9 @@ void tlu_check_model(const TluPlan *plan, const TluPlan *derived, TluResults *re
     if (!tlu_hash_equal(&plan->model_sha256, &derived->model_sha256))
         SAY(results->discrepancies, "it was compiled from another model, whose SHA-256 is %s",
             tlu_hash_text(&plan->model_sha256).text);
+    if (plan->risks->len != derived->risks->len)
+        SAY(results->discrepancies, "it lists %u risks under ezkl, but the model has %u",
+            plan->risks->len, derived->risks->len);
     if (plan->sites->len != derived->sites->len || plan->skipped->len != derived->skipped->len) {
         SAY(results->discrepancies,
             "it has %u sites and %u skipped nodes, but the model has %u and %u", plan->sites->len,

@@ -11,7 +11,7 @@ const char *tlu_verdict(const TluPlan *plan, const TluResults *results);
 
 // The three below add to the results what an artifact's own tables cannot show.
 
-// Whether each index rule is the one that the settings and the domains give.
+// Whether each index rule and rebase is the one that the settings and the domains give.
 void tlu_check_rules(const TluPlan *plan, TluResults *results);
 
 // Whether the artifact is intact, and records the digest and the results just computed.

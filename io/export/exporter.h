@@ -45,6 +45,21 @@ const char *tlu_export_fill(TluExporter *self, const TluValue *like, const TluFi
 
 // To the nearest integer, ties to even, for magnitudes below 2^51.
 const char *tlu_export_rint(TluExporter *self, const char *x);
+const char *tlu_export_floor(TluExporter *self, const char *x); // likewise
+const char *tlu_export_ceil(TluExporter *self, const char *x);
+
+// 1 where a < b, else 0.
+const char *tlu_export_less(TluExporter *self, const char *a, const char *b);
+
+// program.c: the nodes of fixed point.
+
+// The node's program, on what `operand` gives for its inputs. All are float64.
+const char *tlu_export_program(TluExporter *self, const TluNode *node,
+                               const char *(*operand)(TluExporter *, TluValue *));
+
+// rebase.c
+
+const char *tlu_export_rebase(TluExporter *self, const TluSite *site, const char *x);
 
 // linear.c: x for the sources that ops make.
 

@@ -167,7 +167,7 @@ static const char *pool(TluExporter *self, const TluNode *node) {
         return "";
     if (window.whole)
         return reduce(self, node, &window);
-    if (node->op->role == TLU_ROLE_MEAN)
+    if (node->op->role <= TLU_ROLE_MEAN)
         return window_sum(self, node, &window);
     Onnx__NodeProto *copy = tlu_export_copy(self, node, tlu_export_integer(self, node->inputs[0]));
     copy->n_output = 1;

@@ -90,6 +90,8 @@ static const char *site_tables(TluExporter *self, const TluSite *site, const cha
 static const char *look_up(TluExporter *self, const TluLeg *leg, TluShape *shape) {
     const TluSite *site = tlu_plan_site(self->plan, leg->site);
     const char *entry = NULL;
+    if (site->rebases)
+        return tlu_export_rebase(self, site, supplied(self, leg->supplies, shape));
     for (uint32_t k = 0; k < site->program.inputs; k++) {
         TluIndexRule rule = site->inputs[k].rule;
         const char *place = place_of(self, rule, supplied(self, &leg->supplies[k], shape));

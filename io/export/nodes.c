@@ -46,38 +46,40 @@ const char *tlu_export_rint(TluExporter *self, const char *x) {
     return tlu_export_by(self, "Sub", tlu_export_by(self, "Add", x, 0x1.8p52), 0x1.8p52);
 }
 
-static const char *widened(TluExporter *self, const TluValue *value) {
+static const char *widened(TluExporter *self, TluValue *value) {
     const char *tensor = tlu_export_tensor(self, value);
     return value->type == TLU_FLOAT64 ? tensor : tlu_make_cast(self->maker, tensor, TLU_FLOAT64);
 }
 
-static const char *is_less(TluExporter *self, const char *a, const char *b) {
+const char *tlu_export_less(TluExporter *self, const char *a, const char *b) {
     return tlu_make_cast(self->maker, TLU_MAKE(self->maker, "Less", a, b), TLU_FLOAT64);
 }
 
-static const char *round_down(TluExporter *self, const char *x) {
+const char *tlu_export_floor(TluExporter *self, const char *x) {
     const char *nearest = tlu_export_rint(self, x);
-    return TLU_MAKE(self->maker, "Sub", nearest, is_less(self, x, nearest));
+    return TLU_MAKE(self->maker, "Sub", nearest, tlu_export_less(self, x, nearest));
 }
 
-static const char *round_up(TluExporter *self, const char *x) {
+const char *tlu_export_ceil(TluExporter *self, const char *x) {
     const char *nearest = tlu_export_rint(self, x);
-    return TLU_MAKE(self->maker, "Add", nearest, is_less(self, nearest, x));
+    return TLU_MAKE(self->maker, "Add", nearest, tlu_export_less(self, nearest, x));
 }
 
 static const char *round_by(TluExporter *self, const char *x, TluRoundingMode mode) {
     if (mode <= TLU_FLOORED)
         return (mode == TLU_HALF_EVEN ? tlu_export_rint
-                : mode == TLU_CEILING ? round_up
-                                      : round_down)(self, x);
-    const char *is_negative = is_less(self, x, tlu_make_number(self->maker, TLU_FLOAT64, 0));
+                : mode == TLU_CEILING ? tlu_export_ceil
+                                      : tlu_export_floor)(self, x);
+    const char *is_negative =
+        tlu_export_less(self, x, tlu_make_number(self->maker, TLU_FLOAT64, 0));
     const char *sign = tlu_export_by(self, "Add", tlu_export_by(self, "Mul", is_negative, -2), 1);
     if (mode == TLU_SIGN)
         return sign;
     const char *size = TLU_MAKE(self->maker, "Mul", x, sign);
     if (mode >= TLU_HALF_UP)
         size = tlu_export_by(self, "Add", size, mode == TLU_HALF_UP ? 0.5 : -0.5);
-    size = (mode == TLU_UP || mode == TLU_HALF_DOWN ? round_up : round_down)(self, size);
+    size =
+        (mode == TLU_UP || mode == TLU_HALF_DOWN ? tlu_export_ceil : tlu_export_floor)(self, size);
     return TLU_MAKE(self->maker, "Mul", size, sign);
 }
 
@@ -111,8 +113,8 @@ static const char *count_reached(TluExporter *self, const TluNode *node) {
     const char *x = widened(self, node->inputs[0]),
                *count = tlu_make_number(self->maker, TLU_FLOAT64, node->input_count - 1);
     for (uint32_t i = 1; i < node->input_count; i++)
-        count =
-            TLU_MAKE(self->maker, "Sub", count, is_less(self, x, widened(self, node->inputs[i])));
+        count = TLU_MAKE(self->maker, "Sub", count,
+                         tlu_export_less(self, x, widened(self, node->inputs[i])));
     return count;
 }
 
@@ -200,7 +202,8 @@ void tlu_export_node(TluExporter *self, const TluNode *node, const char *name) {
     const Onnx__NodeProto *message = node->message;
     TluType type = node->outputs[0]->type;
     bool is_product = tlu_node_is(node, TLU_OP_LINEAR) && node->op->role < TLU_ROLE_SUM;
-    const char *result = tlu_node_is(node, TLU_OP_ELEMENTWISE)     ? respelt(self, node)
+    const char *result = node->program ? tlu_export_program(self, node, widened)
+                         : tlu_node_is(node, TLU_OP_ELEMENTWISE)   ? respelt(self, node)
                          : is_product && tlu_type_is_integer(type) ? float_product(self, node)
                                                                    : NULL;
     if (result) {

@@ -1,10 +1,8 @@
 #include "io/export/onnx.h"
 
 #include "io/export/exporter.h"
-#include "io/onnx/model.h"
+#include "io/export/origin.h"
 #include "io/onnx/prune.h"
-#include "src/partition/partition.h"
-#include "verify/verdict.h"
 
 enum { LEAST_OPSET = 9 }; // the first with Where
 
@@ -27,6 +25,8 @@ static const char *make_integer(TluExporter *self, const TluValue *value, const 
     if (node->op->kind == TLU_OP_LINEAR || node->op->role == TLU_ROLE_ADD ||
         node->op->role == TLU_ROLE_SUB)
         return tlu_export_accumulator(self, node);
+    if (node->op->kind == TLU_OP_EXACT)
+        return tlu_export_program(self, node, tlu_export_integer);
     if (node->op->kind == TLU_OP_CONCAT) {
         g_autofree const char **parts = g_new0(const char *, node->input_count);
         for (uint32_t k = 0; k < node->input_count; k++)
@@ -74,6 +74,10 @@ static void export_node(TluExporter *self, const TluNode *node) {
         is_exact &=
             (i && !(node->outputs[i] && node->outputs[i]->layout)) || sources[node->outputs[i]->id];
     self->maker->prefix = g_utf8_strlen(first->name, -1) > 64 ? "tluforge" : first->name;
+    if (!is_exact && first->holder && tlu_node_is(node, TLU_OP_LINEAR) && !self->error)
+        tlu_error_set(
+            &self->error, TLU_BAD_INPUT,
+            "nothing bounds its sums, so no runtime can compute them exactly; narrow its input with --ranges, and compile again");
     if (!is_exact)
         tlu_export_node(self, node, tlu_export_tensor(self, first));
     for (uint32_t i = 0; i < node->output_count; i++) {
@@ -153,30 +157,19 @@ static void find_foreign(Onnx__ModelProto *model, const TluGraph *graph, TluPlan
     model->n_opset_import = kept;
 }
 
-static bool check_match(const TluPlan *plan, const TluPlan *derived, const char *model,
-                        GError **error) {
-    g_autoptr(TluResults) results = tlu_results_new(0);
-    tlu_check_model(plan, derived, results);
-    return !results->discrepancies->len ||
-           tlu_bad_input(error, "the artifact is not that of %s: %s", model,
-                         (char *)results->discrepancies->pdata[0]);
-}
-
 bool tlu_export_onnx(const char *model, const TluPlan *plan, TluShelf *shelf, const char *path,
                      GArray *foreign, GError **error) {
-    g_autoptr(TluOnnx) onnx = tlu_onnx_open(model, error);
-    g_autoptr(TluGraph) graph = onnx ? tlu_onnx_graph(onnx, &plan->settings, error) : NULL;
-    TluWiring wiring = {0};
-    g_autoptr(TluPlan) derived =
-        graph ? tlu_partition(graph, &plan->settings, &wiring, error) : NULL;
-    g_autoptr(TluArena) arena = wiring.ranges.arena;
-    if (!derived || !check_match(plan, derived, model, error))
+    g_auto(TluOrigin) origin = {0};
+    if (!tlu_origin_open(&origin, model, plan, error))
         return false;
+    TluOnnx *onnx = origin.onnx;
+    const TluGraph *graph = origin.graph;
+    TluArena *arena = origin.wiring.ranges.arena;
     if (graph->opset < LEAST_OPSET)
         return tlu_bad_input(error, "%s has opset %d; convert it to %d or later", model,
                              graph->opset, LEAST_OPSET);
     TluExporter exporter = {tlu_maker_new(arena, onnx->model->graph),
-                            &wiring,
+                            &origin.wiring,
                             plan,
                             shelf,
                             graph->opset,

@@ -55,6 +55,26 @@ static bool read_hash(const TluArtifact *self, const char *name, TluHash *hash, 
            tlu_bad_input(error, "its attribute '%s' is missing or no SHA-256", name);
 }
 
+static bool is_within(int64_t value, int64_t least, int64_t most) {
+    return value >= least && value <= most;
+}
+
+static bool is_range(int64_t lo, int64_t hi) {
+    return lo <= hi && tlu_is_defined((double)lo) && tlu_is_defined((double)hi);
+}
+
+static bool are_in_range(const TluSettings *settings) {
+    const TluFixedOptions *fixed = &settings->fixed;
+    return is_within(settings->index.keep_bits, !fixed->is_on, TLU_MAX_KEEP_BITS) &&
+           is_within(settings->index.max_index_bits, 1, TLU_MAX_INDEX_BITS) &&
+           is_within(settings->limit_bits, 0, 64) && is_within(fixed->scale, 0, TLU_MAX_SCALE) &&
+           is_within(fixed->param_scale, 0, TLU_MAX_SCALE) &&
+           is_within(fixed->multiplier, fixed->is_on, TLU_MAX_MULTIPLIER) &&
+           is_within(fixed->target, 0, TLU_MAX_SCALE * TLU_MAX_MULTIPLIER) &&
+           is_range(settings->ezkl.lookup_range.lo, settings->ezkl.lookup_range.hi) &&
+           (!tlu_is_ezkl(settings) || (settings->ezkl.base > 1 && settings->ezkl.legs > 0));
+}
+
 static bool read_settings(TluArtifact *self, GError **error) {
     Rows rows, dimensions, assumptions;
     if (!load(self, &TLU_SETTINGS_ROWS, &rows, error) ||
@@ -62,17 +82,15 @@ static bool read_settings(TluArtifact *self, GError **error) {
         !load(self, &TLU_ASSUMPTION_ROWS, &assumptions, error))
         return false;
     const TluSettingsRow *row = share(&rows, 0, 1);
-    if (!row || row->keep_bits < 1 || row->keep_bits > TLU_MAX_KEEP_BITS ||
-        row->max_index_bits < 1 || row->max_index_bits > TLU_MAX_INDEX_BITS)
+    if (!row || !are_in_range(&row->settings))
         return tlu_bad_input(error, "its settings are out of range");
-    self->plan->settings =
-        (TluSettings){{row->keep_bits, row->max_index_bits, row->rounding, row->protects},
-                      row->fuses,
-                      row->policy,
-                      (TluDimension *)dimensions.data,
-                      (TluAssumption *)assumptions.data,
-                      dimensions.count,
-                      assumptions.count};
+    TluSettings *settings = &self->plan->settings;
+    *settings = row->settings;
+    settings->index.rounding = row->rounding;
+    settings->dimensions = (TluDimension *)dimensions.data;
+    settings->dimension_count = dimensions.count;
+    settings->assumptions = (TluAssumption *)assumptions.data;
+    settings->assumption_count = assumptions.count;
     return read_hash(self, "model_sha256", &self->plan->model_sha256, error);
 }
 
@@ -118,36 +136,43 @@ static bool read_table_index(TluArtifact *self, GError **error) {
     return true;
 }
 
-static bool is_range(int64_t lo, int64_t hi) {
-    return lo <= hi && tlu_is_defined((double)lo) && tlu_is_defined((double)hi);
-}
-
 static bool check_cell(const TluPlan *plan, const TluSite *site, const TluCell *cell,
                        GError **error) {
     TluIndexing indexing = tlu_site_indexing(site);
-    int64_t reach = tlu_indexing_reach(&indexing);
+    int64_t reach =
+        site->rebases ? INT64_C(1) << TLU_MAX_REBASE_BITS : tlu_indexing_reach(&indexing);
     for (uint32_t k = 0; k < TLU_MAX_INPUTS; k++)
         if (!is_range(cell->lo[k], cell->hi[k]) ||
             MAX(-cell->lo[k], cell->hi[k]) > (k < indexing.count ? reach : 0))
             return tlu_bad_input(error, "its domain is empty, or wider than its index rule allows");
     if (!is_range(cell->output.lo, cell->output.hi))
         return tlu_bad_input(error, "its output interval is empty or beyond 2^53");
+    if (site->rebases)
+        return (!cell->table && tlu_rebase_is_sound(&site->rebases[cell - site->cells])) ||
+               tlu_bad_input(error, "the numbers of its rebase are out of range");
     return (cell->table < plan->tables->len &&
             tlu_plan_table(plan, cell->table)->entries == tlu_indexing_entries(&indexing)) ||
            tlu_bad_input(error, "it has no table of the size that its index rule needs");
 }
 
-static bool is_well_formed(const TluSite *site) {
+static bool has_sound_rules(const TluSite *site) {
     int index_bits = 0;
+    if (!tlu_site_is_lookup(site))
+        return site->rebases && site->program.inputs == 1 && !site->inputs->rule.bits &&
+               !site->inputs->rule.shift;
     for (uint32_t k = 0; k < site->program.inputs; k++) {
         TluIndexRule rule = site->inputs[k].rule;
         index_bits += rule.bits;
         if (rule.bits < 1 || rule.bits + rule.shift > 56)
             return false;
     }
+    return index_bits > 0 && index_bits <= TLU_MAX_INDEX_BITS;
+}
+
+static bool is_well_formed(const TluSite *site) {
     return site->program.code && site->steps && site->cells && site->params &&
-           site->cell_count > 0 && index_bits > 0 && index_bits <= TLU_MAX_INDEX_BITS &&
-           site->cell_shape.rank >= 0 && site->cell_shape.rank <= TLU_MAX_RANK &&
+           site->cell_count > 0 && has_sound_rules(site) && site->cell_shape.rank >= 0 &&
+           site->cell_shape.rank <= TLU_MAX_RANK &&
            tlu_shape_count(&site->cell_shape) == site->cell_count;
 }
 
@@ -163,15 +188,18 @@ static bool check_site(const TluPlan *plan, TluSite *site, GError **error) {
             return tlu_site_blame(site, i, error);
     for (uint32_t k = 0; k < site->program.inputs; k++)
         site->inputs[k].domain = tlu_site_domain(site, k);
+    tlu_site_set_limit(site, plan);
     return true;
 }
 
 static bool read_sites(TluArtifact *self, GError **error) {
-    Rows sites, inputs, code, cells, params, steps;
+    Rows sites, inputs, code, cells, params, steps, rebases;
     if (!load(self, &TLU_SITE_ROWS, &sites, error) ||
         !load(self, &TLU_INPUT_ROWS, &inputs, error) || !load(self, &TLU_CODE_ROWS, &code, error) ||
         !load(self, &TLU_CELL_ROWS, &cells, error) ||
-        !load(self, &TLU_PARAM_ROWS, &params, error) || !load(self, &TLU_STEP_ROWS, &steps, error))
+        !load(self, &TLU_PARAM_ROWS, &params, error) ||
+        !load(self, &TLU_STEP_ROWS, &steps, error) ||
+        !load(self, &TLU_REBASE_ROWS, &rebases, error))
         return false;
     for (size_t i = 0; i < sites.count; i++) {
         const TluSiteRow *row = share(&sites, i, 1);
@@ -186,12 +214,15 @@ static bool read_sites(TluArtifact *self, GError **error) {
         site.cells = share(&cells, row->first_cell, site.cell_count);
         site.params =
             share(&params, row->first_param, (uint64_t)site.cell_count * site.program.params);
+        if (!tlu_site_is_lookup(&site))
+            site.rebases = share(&rebases, row->first_rebase, site.cell_count);
         if (!check_site(self->plan, &site, error))
             return false;
         g_array_append_val(self->plan->sites, site);
     }
     if (!load_into(self, &TLU_SKIPPED_ROWS, self->plan->skipped, error) ||
-        !load_into(self, &TLU_EDGE_ROWS, self->plan->edges, error))
+        !load_into(self, &TLU_EDGE_ROWS, self->plan->edges, error) ||
+        !load_into(self, &TLU_RISK_ROWS, self->plan->risks, error))
         return false;
     return (sites.count && tlu_plan_points(self->plan) <= TLU_MAX_POINTS) ||
            tlu_bad_input(error, "it has no site, or more than 2^62 points");

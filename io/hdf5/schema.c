@@ -8,6 +8,14 @@ static const char *bias_label(int value) {
     return value <= TLU_BIAS_OFFSET ? TLU_BIASES[value] : NULL;
 }
 
+static const char *scheme_label(int value) {
+    return value <= TLU_BY_DOUBLE ? TLU_SCHEMES[value] : NULL;
+}
+
+static const char *kind_label(int value) {
+    return value <= TLU_REBASE_SITE ? tlu_site_kind_name(&(TluSite){.kind = value}) : NULL;
+}
+
 static const char *op_label(int value) {
     return value < TLU_PRIMITIVES ? tlu_primitive_name(value) : NULL;
 }
@@ -39,14 +47,25 @@ hid_t tlu_hdf5_table_type(TluType type) {
 
 #define ROW TluSettingsRow
 static const TluColumn SETTINGS[] = {
-    COLUMN("keep_bits", keep_bits, I32),
-    COLUMN("max_index_bits", max_index_bits, I32),
+    COLUMN("keep_bits", settings.index.keep_bits, I32),
+    COLUMN("max_index_bits", settings.index.max_index_bits, I32),
     ENUM("rounding", rounding, rounding_label),
-    COLUMN("overflow_protection", protects, BOOL),
-    COLUMN("fuse", fuses, BOOL),
-    COLUMN("max_error", policy.max_error, I64),
-    COLUMN("allow_undefined", policy.allows_undefined, BOOL),
-    COLUMN("fail_on_skipped", policy.fails_on_skipped, BOOL),
+    COLUMN("overflow_protection", settings.index.protects, BOOL),
+    COLUMN("fuse", settings.fuses, BOOL),
+    COLUMN("max_error", settings.policy.max_error, I64),
+    COLUMN("allow_undefined", settings.policy.allows_undefined, BOOL),
+    COLUMN("fail_on_skipped", settings.policy.fails_on_skipped, BOOL),
+    ENUM("rebase", settings.scheme, scheme_label),
+    COLUMN("limit_bits", settings.limit_bits, I32),
+    COLUMN("fixed_point", settings.fixed.is_on, BOOL),
+    COLUMN("scale", settings.fixed.scale, I32),
+    COLUMN("param_scale", settings.fixed.param_scale, I32),
+    COLUMN("rebase_multiplier", settings.fixed.multiplier, I32),
+    COLUMN("target_scale", settings.fixed.target, I32),
+    COLUMN("ezkl_settings", settings.ezkl.text, TEXT),
+    ARRAY("lookup_range", settings.ezkl.lookup_range, I64, 2),
+    COLUMN("decomp_base", settings.ezkl.base, I64),
+    COLUMN("decomp_legs", settings.ezkl.legs, I64),
 };
 const TluSchema TLU_SETTINGS_ROWS = SCHEMA("/settings", SETTINGS);
 #undef ROW
@@ -68,6 +87,7 @@ const TluSchema TLU_ASSUMPTION_ROWS = SCHEMA("/assumptions", ASSUMPTIONS);
 #define ROW TluSiteRow
 static const TluColumn SITES[] = {
     COLUMN("name", site.name, TEXT),
+    ENUM("kind", site.kind, kind_label),
     COLUMN("ops", site.ops, TEXT),
     COLUMN("instructions", site.program.length, U32),
     COLUMN("inputs", site.program.inputs, U32),
@@ -81,6 +101,7 @@ static const TluColumn SITES[] = {
     COLUMN("first_instruction", first_instruction, U64),
     COLUMN("first_cell", first_cell, U64),
     COLUMN("first_param", first_param, U64),
+    COLUMN("first_rebase", first_rebase, U64),
 };
 const TluSchema TLU_SITE_ROWS = SCHEMA("/sites", SITES);
 #undef ROW
@@ -121,6 +142,18 @@ static const TluColumn CELLS[] = {
     COLUMN("table", table, U32),
 };
 const TluSchema TLU_CELL_ROWS = SCHEMA("/cells", CELLS);
+#undef ROW
+
+#define ROW TluRebase
+static const TluColumn REBASES[] = {
+    COLUMN("multiplier", multiplier, I64),
+    COLUMN("shift", shift, I32),
+    ENUM("scheme", scheme, scheme_label),
+    COLUMN("zero", zero, I64),
+    COLUMN("lo", lo, I64),
+    COLUMN("hi", hi, I64),
+};
+const TluSchema TLU_REBASE_ROWS = SCHEMA("/rebases", REBASES);
 #undef ROW
 
 #define ROW TluTableRow
@@ -169,6 +202,7 @@ const TluSchema TLU_DAMAGE_ROWS = SCHEMA("/wrong_entries", DAMAGE);
 static const TluColumn REMARKS[] = {COLUMN("node", node, TEXT), COLUMN("reason", reason, TEXT)};
 const TluSchema TLU_SKIPPED_ROWS = SCHEMA("/skipped", REMARKS);
 const TluSchema TLU_EDGE_ROWS = SCHEMA("/edges", REMARKS);
+const TluSchema TLU_RISK_ROWS = SCHEMA("/risks", REMARKS);
 static const TluColumn STEPS[] = {COLUMN("node", node, TEXT), COLUMN("formula", reason, TEXT)};
 const TluSchema TLU_STEP_ROWS = SCHEMA("/steps", STEPS);
 #undef ROW

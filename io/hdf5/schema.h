@@ -8,16 +8,14 @@
 enum { TLU_FORMAT_VERSION = 1 };
 
 typedef struct {
-    int32_t keep_bits, max_index_bits;
+    TluSettings settings;
     uint8_t rounding;
-    bool protects, fuses;
-    TluPolicy policy;
 } TluSettingsRow;
 
 // A site, with where its rows start in the datasets that all sites share.
 typedef struct {
     TluSite site;
-    uint64_t first_input, first_instruction, first_cell, first_param, first_step;
+    uint64_t first_input, first_instruction, first_cell, first_param, first_step, first_rebase;
 } TluSiteRow;
 
 typedef struct {
@@ -33,7 +31,8 @@ typedef struct {
 
 extern const TluSchema TLU_SETTINGS_ROWS, TLU_DIMENSION_ROWS, TLU_ASSUMPTION_ROWS, TLU_SITE_ROWS,
     TLU_INPUT_ROWS, TLU_CODE_ROWS, TLU_CELL_ROWS, TLU_PARAM_ROWS, TLU_TABLE_ROWS, TLU_RESULT_ROWS,
-    TLU_HISTOGRAM_ROWS, TLU_DAMAGE_ROWS, TLU_SKIPPED_ROWS, TLU_EDGE_ROWS, TLU_STEP_ROWS;
+    TLU_HISTOGRAM_ROWS, TLU_DAMAGE_ROWS, TLU_SKIPPED_ROWS, TLU_EDGE_ROWS, TLU_STEP_ROWS,
+    TLU_REBASE_ROWS, TLU_RISK_ROWS;
 
 // HDF5's name for one of TLU_TABLE_TYPES.
 hid_t tlu_hdf5_table_type(TluType type);

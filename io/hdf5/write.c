@@ -6,9 +6,7 @@
 #include "verify/verdict.h"
 
 static bool write_settings(const TluRecordFile *file, const TluSettings *settings) {
-    const TluIndexOptions *index = &settings->index;
-    TluSettingsRow row = {index->keep_bits, index->max_index_bits, index->rounding,
-                          index->protects,  settings->fuses,       settings->policy};
+    TluSettingsRow row = {*settings, settings->index.rounding};
     return tlu_records_write(file, &TLU_SETTINGS_ROWS, &row, 1) &&
            tlu_records_write(file, &TLU_DIMENSION_ROWS, settings->dimensions,
                              settings->dimension_count) &&
@@ -28,9 +26,11 @@ static bool write_sites(const TluRecordFile *file, const TluPlan *plan) {
     g_autoptr(GArray) sites = new_rows(&TLU_SITE_ROWS), inputs = new_rows(&TLU_INPUT_ROWS);
     g_autoptr(GArray) code = new_rows(&TLU_CODE_ROWS), cells = new_rows(&TLU_CELL_ROWS);
     g_autoptr(GArray) params = new_rows(&TLU_PARAM_ROWS), steps = new_rows(&TLU_STEP_ROWS);
+    g_autoptr(GArray) rebases = new_rows(&TLU_REBASE_ROWS);
     for (guint i = 0; i < plan->sites->len; i++) {
         const TluSite *site = tlu_plan_site(plan, i);
-        TluSiteRow row = {*site, inputs->len, code->len, cells->len, params->len, steps->len};
+        TluSiteRow row = {*site,       inputs->len, code->len,   cells->len,
+                          params->len, steps->len,  rebases->len};
         for (int axis = site->cell_shape.rank; axis < TLU_MAX_RANK; axis++)
             row.site.cell_shape.dims[axis] = 0;
         g_array_append_val(sites, row);
@@ -39,12 +39,15 @@ static bool write_sites(const TluRecordFile *file, const TluPlan *plan) {
         g_array_append_vals(code, site->program.code, site->program.length);
         g_array_append_vals(cells, site->cells, site->cell_count);
         g_array_append_vals(params, site->params, site->cell_count * site->program.params);
+        g_array_append_vals(rebases, site->rebases, site->rebases ? site->cell_count : 0);
     }
     return write_rows(file, &TLU_SITE_ROWS, sites) && write_rows(file, &TLU_INPUT_ROWS, inputs) &&
            write_rows(file, &TLU_CODE_ROWS, code) && write_rows(file, &TLU_CELL_ROWS, cells) &&
            write_rows(file, &TLU_PARAM_ROWS, params) && write_rows(file, &TLU_STEP_ROWS, steps) &&
+           write_rows(file, &TLU_REBASE_ROWS, rebases) &&
            write_rows(file, &TLU_SKIPPED_ROWS, plan->skipped) &&
-           write_rows(file, &TLU_EDGE_ROWS, plan->edges);
+           write_rows(file, &TLU_EDGE_ROWS, plan->edges) &&
+           write_rows(file, &TLU_RISK_ROWS, plan->risks);
 }
 
 static bool write_results(const TluRecordFile *file, const TluResults *results) {

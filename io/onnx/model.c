@@ -2,6 +2,8 @@
 
 #include "io/onnx/tensor.h"
 #include "io/onnx/values.h"
+#include "src/fixed/composites.h"
+#include "src/fixed/lower.h"
 #include "src/ops/infer.h"
 #include "src/partition/partition.h"
 
@@ -9,6 +11,14 @@ static const TluTensor *numbers(TluArena *arena, TluType type, int rank, size_t 
                                 const void *data) {
     TluTensor tensor = {type, tlu_shape_filled(rank, (int64_t)count), (int64_t)count, (void *)data};
     return tlu_arena_copy(arena, &tensor, 1, sizeof tensor);
+}
+
+static const char *texts(TluArena *arena, const ProtobufCBinaryData *all, size_t count) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (size_t i = 0; i < count; i++)
+        g_string_append_len(g_string_append(text, i ? "," : ""), (char *)all[i].data,
+                            (gssize)all[i].len);
+    return tlu_arena_adopt(arena, g_utf8_make_valid(text->str, (gssize)text->len), g_free);
 }
 
 static bool read_attribute(TluTensorReader *reader, const Onnx__AttributeProto *proto,
@@ -35,10 +45,11 @@ static bool read_attribute(TluTensorReader *reader, const Onnx__AttributeProto *
         return true;
     case ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__STRING:
         attribute->kind = TLU_ATTRIBUTE_STRING;
-        attribute->text = tlu_arena_adopt(
-            arena,
-            g_utf8_make_valid(proto->s.len ? (char *)proto->s.data : "", (gssize)proto->s.len),
-            g_free);
+        attribute->text = texts(arena, &proto->s, 1);
+        return true;
+    case ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__STRINGS:
+        attribute->kind = TLU_ATTRIBUTE_STRINGS;
+        attribute->text = texts(arena, proto->strings, proto->n_strings);
         return true;
     case ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__TENSOR:
         attribute->kind = proto->t ? TLU_ATTRIBUTE_TENSOR : TLU_ATTRIBUTE_OTHER;
@@ -181,11 +192,22 @@ static char *describe_guess(const TluGraph *graph) {
                            graph->guessed_dimension, graph->guessed_dimension);
 }
 
+static TluGraph *lowered(TluGraph *graph, const TluOnnx *onnx, const TluSettings *settings,
+                         GError **error) {
+    if (!settings->fixed.is_on || tlu_lower_to_fixed(graph, settings, error))
+        return graph;
+    g_prefix_error(error, "%s: ", onnx->path);
+    tlu_graph_free(graph);
+    return NULL;
+}
+
 TluGraph *tlu_onnx_graph(const TluOnnx *onnx, const TluSettings *settings, GError **error) {
     g_autoptr(TluGraph) graph = tlu_graph_new();
     if (read_graph(graph, onnx, settings, error)) {
+        if (settings->fixed.is_on)
+            graph->find_composite = tlu_is_ezkl(settings) ? tlu_ezkl_composite : tlu_composite;
         if (tlu_infer(graph, error))
-            return g_steal_pointer(&graph);
+            return lowered(g_steal_pointer(&graph), onnx, settings, error);
         g_autofree char *guess = graph->guessed_dimension ? describe_guess(graph) : NULL;
         if (guess)
             g_prefix_error(error, "%s. As it is, ", guess);

@@ -5,9 +5,9 @@
 #include "src/graph/graph.h"
 #include "src/tables/plan.h"
 
-// The graph, sorted and with its types and shapes inferred. It points into `onnx`. A symbolic
-// dimension of an input takes its extent from `settings`, by its own name or as INPUT[AXIS], and is
-// otherwise 1.
+// The graph, sorted with its types and shapes inferred, and in fixed point if the settings ask. It
+// points into `onnx`. A symbolic dimension of an input takes its extent from `settings`, by its own
+// name or as INPUT[AXIS], and is otherwise 1.
 TluGraph *tlu_onnx_graph(const TluOnnx *onnx, const TluSettings *settings, GError **error);
 
 // Just which node reads and makes which tensor: no attributes, types or order.

@@ -99,7 +99,7 @@ bool tlu_onnx_inputs(TluGraph *graph, const Onnx__ModelProto *model, const TluSe
     }
     mark_integers(graph, model, settings);
     for (size_t i = 0; i < settings->dimension_count; i++)
-        if (!is_used[i])
+        if (!is_used[i] && !tlu_is_ezkl(settings)) // whose settings always bind a batch size
             return tlu_bad_input(error,
                                  "--dim names '%s', but the symbolic dimensions of its inputs "
                                  "are: %s",

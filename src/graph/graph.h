@@ -3,6 +3,7 @@
 
 #include "src/base/sha256.h"
 #include "src/graph/tensor.h"
+#include "src/program/program.h"
 
 typedef struct TluNode TluNode;
 typedef struct TluOp TluOp;
@@ -19,6 +20,21 @@ typedef enum {
 } TluWholeness;
 
 typedef struct TluValue TluValue;
+
+// In fixed point, a tensor is this integer over 2^scale.
+typedef struct {
+    TluValue *integer;
+    int scale;
+} TluHeld;
+
+// The integers that stand for a float tensor, one after another.
+typedef struct {
+    TluHeld first;   // as its op gives it
+    TluHeld wide;    // before any rebase
+    TluHeld last;    // as its consumers take it
+    int64_t divisor; // between those two, or 0
+} TluFixed;
+
 struct TluValue {
     const char *name;
     uint32_t id; // its place in the graph's values, for arrays that passes keep beside it
@@ -34,7 +50,8 @@ struct TluValue {
     TluWholeness wholeness;
     const TluValue *holder; // for an inner integer: the model's float tensor that stands for it
     const TluTensor *held_scale, *held_offset; // how that holds it, unless just as it is
-    TluValue *exposed; // for integers in a float: the same again, after an inner integer
+    TluValue *exposed;     // for integers in a float: the same again, after an inner integer
+    const TluFixed *fixed; // once it is lowered to fixed point
 };
 
 // The letters are those by which an op's row lists its attributes.
@@ -45,15 +62,19 @@ typedef enum {
     TLU_ATTRIBUTE_TENSOR = 't',
     TLU_ATTRIBUTE_FLOATS = 'F',
     TLU_ATTRIBUTE_INTS = 'I',
+    TLU_ATTRIBUTE_STRINGS = 'S',
     TLU_ATTRIBUTE_OTHER = '?',
 } TluAttributeKind;
 
 typedef struct {
     const char *name;
     TluAttributeKind kind;
-    const char *text;        // a string
+    const char *text;        // a string, or several with commas between
     const TluTensor *tensor; // numbers of any other kind
 } TluAttribute;
+
+// What ezkl's circuit asks of the operands of a node that has no table.
+typedef enum { TLU_NO_DEMAND, TLU_COMPARES, TLU_INVERTS } TluDemand;
 
 struct TluNode {
     const char *name; // its own, or else its first output's
@@ -68,10 +89,18 @@ struct TluNode {
     const TluNode *origin; // the model's node that it is part of, unless it is one itself
     const void *message;   // a node of the model as its file has it
     const char *refusal;   // why it cannot be understood, or NULL
+    // For the nodes of a graph in fixed point:
+    const TluProgram *program; // of its inputs
+    const GPtrArray *fused;    // the float nodes that a lookup stands for
+    TluDemand demand;
 };
 
 typedef struct {
     TluArena *arena;
+    // In fixed point, gives the row that spells a node out in simpler ones, or NULL.
+    const TluOp *(*find_composite)(const TluNode *node);
+    GPtrArray *float_nodes;   // as they were before lowering to fixed point
+    const char *lowered_mask; // a constant that was too far below 0 for that
     GPtrArray *nodes;
     GPtrArray *values;
     GPtrArray *inputs;

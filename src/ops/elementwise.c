@@ -27,7 +27,8 @@ static TluRef with(const TluLowering *at, TluPrimitive op, TluRef a, double b) {
 // a < b ? yes : no. Rounding the branches changes nothing, and lets float32 lanes run them.
 static TluRef if_less(const TluLowering *at, TluRef a, TluRef b, TluRef yes, TluRef no) {
     TluType type = at->node->outputs[0]->type;
-    TluPrecision precision = tlu_type_is_float(type) ? tlu_type_precision(type) : TLU_F64;
+    TluPrecision precision =
+        tlu_type_is_float(type) && !at->is_wide ? tlu_type_precision(type) : TLU_F64;
     return tlu_emit_select(at->builder, op2(at, TLU_LESS, a, b),
                            tlu_emit_round(at->builder, yes, precision),
                            tlu_emit_round(at->builder, no, precision));

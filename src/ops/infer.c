@@ -84,6 +84,14 @@ static void describe_refused(TluGraph *graph, TluNode *node) {
     node->op->infer(graph, node, NULL);
 }
 
+static bool spell_out(TluGraph *graph, TluNode *node, GError **error) {
+    const TluOp *composite = graph->find_composite(node);
+    if (!composite || node->outputs[0]->is_constant)
+        return true;
+    node->op = composite;
+    return tlu_op_check(node, error) && composite->infer(graph, node, error);
+}
+
 static bool interpret(TluGraph *graph, TluNode *node, GError **error) {
     node->op = tlu_op_find(node->domain, node->op_type);
     if (!node->op)
@@ -91,7 +99,8 @@ static bool interpret(TluGraph *graph, TluNode *node, GError **error) {
                                *node->domain ? "." : "", node->op_type);
     if (node->op->kind == TLU_OP_DIALECT)
         return tlu_op_check(node, error) && node->op->infer(graph, node, error);
-    return infer_plain(graph, node, error) && tlu_expose_integers(graph, node, error);
+    return infer_plain(graph, node, error) &&
+           (graph->find_composite ? spell_out : tlu_expose_integers)(graph, node, error);
 }
 
 bool tlu_infer(TluGraph *graph, GError **error) {

@@ -57,6 +57,10 @@ static TluRef count_reached(const TluLowering *at) {
     return tlu_emit2(at->builder, TLU_GUARD, count, at->args[0]);
 }
 
+static TluRef run_program(const TluLowering *at) {
+    return tlu_emit_program(at->builder, at->node->program, at->args, NULL);
+}
+
 static bool infer_typed(G_GNUC_UNUSED TluGraph *graph, TluNode *node, GError **error) {
     return tlu_infer_broadcast(node, (TluType)tlu_node_int(node, "to", TLU_FLOAT64), error);
 }
@@ -83,3 +87,9 @@ const TluOp TLU_FROM_INTEGER = {
     from_integer,  .role = TLU_ROLE_DEQUANTIZE};
 const TluOp TLU_COUNT_REACHED = {"CountReached", TLU_OP_ELEMENTWISE,    2, TLU_VARIADIC, "",
                                  infer_typed,    .lower = count_reached};
+
+#define QUANTIZER(op_name)                                                                         \
+    { op_name, TLU_OP_ELEMENTWISE, .lower = run_program, .role = TLU_ROLE_QUANTIZE }
+const TluOp TLU_ENTER = QUANTIZER("Enter"), TLU_LOOK_UP = QUANTIZER("Lookup"),
+            TLU_RESCALE = QUANTIZER("Rebase");
+const TluOp TLU_COMPUTE = {.name = "Compute", .kind = TLU_OP_EXACT};

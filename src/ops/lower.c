@@ -6,7 +6,7 @@ TluRef tlu_lower(TluBuilder *builder, const TluNode *node, const TluRef *args) {
     if (tlu_node_is_identity(node))
         return args[0];
     TluType type = node->outputs[0]->type;
-    TluRef value = node->op->lower(&(TluLowering){builder, node, args});
+    TluRef value = node->op->lower(&(TluLowering){builder, node, args, false});
     if (tlu_type_is_float(type))
         return tlu_emit_round(builder, value, tlu_type_precision(type));
     if (node->op->role == TLU_ROLE_QUANTIZE || type == TLU_BOOL)

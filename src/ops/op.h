@@ -10,6 +10,7 @@ typedef enum {
     TLU_OP_LAYOUT,      // moves the elements of its first input
     TLU_OP_CONCAT,
     TLU_OP_LINEAR,    // makes a source from sources: products, sums and pools
+    TLU_OP_EXACT,     // integer arithmetic, element by element, that needs no table
     TLU_OP_GENERATOR, // makes a constant
     TLU_OP_OPAQUE,    // is standard, and has no table
     TLU_OP_DIALECT,   // its `infer` splices in the nodes that it means
@@ -41,6 +42,7 @@ typedef struct {
     TluBuilder *builder;
     const TluNode *node;
     const TluRef *args; // for each input that the node has
+    bool is_wide;       // the result will not be rounded to the node's type
 } TluLowering;
 
 enum { TLU_VARIADIC = INT32_MAX };
@@ -71,6 +73,10 @@ extern const TluOp TLU_ELEMENTWISE_OPS[], TLU_QUANTIZER_OPS[], TLU_LAYOUT_OPS[],
 // ToInteger(x, lo, hi) clamps and then rounds. FromInteger(x, scale, zero) is a DequantizeLinear
 // whose constants broadcast. CountReached(x, t...) is how many of the t are at most x.
 extern const TluOp TLU_TO_INTEGER, TLU_FROM_INTEGER, TLU_COUNT_REACHED;
+
+// The ops of fixed point, each of which runs its node's program. Enter takes a float to its
+// integer.
+extern const TluOp TLU_ENTER, TLU_LOOK_UP, TLU_RESCALE, TLU_COMPUTE;
 
 // QONNX's modes, and then -1 or +1 with 0 counted as +1.
 typedef enum {

@@ -13,7 +13,7 @@ typedef struct {
 
 static Quantizer start(TluGraph *graph, TluNode *node) {
     const TluValue *data = node->inputs[DATA];
-    Quantizer self = {{graph, node, NULL},
+    Quantizer self = {{.graph = graph, .origin = node},
                       tlu_type_is_float(data->type) ? data->type : TLU_FLOAT32};
     node->outputs[0]->type = self.type;
     if (data->shape.rank >= 0)

@@ -51,7 +51,7 @@ static TluSplice start(TluGraph *graph, TluNode *node, uint32_t scale, uint32_t 
         tlu_node_input(node, scale + 1) ? node->inputs[scale + 1] : tlu_node_input(node, like);
     if (typed && tlu_node_input(node, scale))
         node->outputs[0]->type = typed->type;
-    return (TluSplice){graph, node, NULL};
+    return (TluSplice){.graph = graph, .origin = node};
 }
 
 static bool finish(TluSplice *splice, TluValue *x, uint32_t scale, GError **error) {
@@ -177,7 +177,7 @@ static bool expand_concat(TluGraph *graph, TluNode *node, GError **error) {
 
 // ConvInteger and MatMulInteger: the same at a scale of 1, and with the accumulator as the result.
 static bool expand_integer(TluGraph *graph, TluNode *node, GError **error) {
-    TluSplice splice = {graph, node, NULL};
+    TluSplice splice = {.graph = graph, .origin = node};
     bool is_conv = g_str_has_prefix(node->op_type, "Conv");
     int from_end[] = {is_conv ? NO_LIST : 1, is_conv ? node->inputs[1]->shape.rank - 1 : 0};
     TluValue *operands[2];

@@ -6,9 +6,14 @@
 #include "src/tables/table.h"
 
 static TluValue *new_value(TluSplice *splice, const char *kind) {
-    const char *name = splice->origin->outputs[0]->name;
-    return tlu_graph_inner_value(splice->graph,
-                                 tlu_arena_printf(splice->graph->arena, "%s/%s", name, kind));
+    TluArena *arena = splice->graph->arena;
+    const TluValue *first = splice->origin->outputs[0];
+    const char *stem = tlu_arena_printf(arena, "%s/%s",
+                                        first->producer ? first->name : splice->origin->name, kind),
+               *name = stem;
+    while (tlu_graph_find(splice->graph, name))
+        name = tlu_arena_printf(arena, "%s_%u", stem, ++splice->made);
+    return tlu_graph_inner_value(splice->graph, name);
 }
 
 TluValue *tlu_splice(TluSplice *splice, TluStencil stencil) {
@@ -53,6 +58,19 @@ TluValue *tlu_splice_number(TluSplice *splice, TluType type, double number) {
 TluAttribute tlu_splice_int(TluSplice *splice, const char *name, int64_t number) {
     return (TluAttribute){name, TLU_ATTRIBUTE_INT,
                           .tensor = tlu_splice_number(splice, TLU_INT64, (double)number)->tensor};
+}
+
+TluValue *tlu_splice_count(TluSplice *splice, int64_t first, int64_t count) {
+    TluTensor *list = tlu_tensor_new(splice->graph->arena, TLU_INT64, &(TluShape){1, {count}});
+    for (int64_t i = 0; i < list->count; i++)
+        ((int64_t *)list->data)[i] = first + i;
+    return tlu_splice_tensor(splice, list);
+}
+
+TluValue *tlu_splice_list(TluSplice *splice, const int64_t *numbers, int count) {
+    TluValue *list = tlu_splice_count(splice, 0, count);
+    memcpy(list->tensor->data, numbers, (size_t)count * sizeof *numbers);
+    return list;
 }
 
 TluValue *tlu_splice_reshaped(TluSplice *splice, TluValue *constant, const TluShape *shape) {
@@ -101,18 +119,21 @@ TluValue *tlu_splice_scaled(TluSplice *splice, TluValue *integer, TluValue *scal
                                            TLU_ATTRIBUTE(tlu_splice_int(splice, "to", type))});
 }
 
+void tlu_splice_give(TluSplice *splice, uint32_t number, TluValue *value) {
+    TluValue *output = splice->origin->outputs[number];
+    tlu_value_describe(output, value->type, &value->shape);
+    output->is_constant = value->is_constant;
+    output->layout = value->layout;
+    output->producer = value->producer;
+    output->producer->outputs[0] = output;
+}
+
 bool tlu_splice_end(TluSplice *splice, TluValue *last, GError **error) {
     if (splice->error) {
         g_propagate_error(error, g_steal_pointer(&splice->error));
         return false;
     }
-    if (!last)
-        return true;
-    TluValue *output = splice->origin->outputs[0];
-    tlu_value_describe(output, last->type, &last->shape);
-    output->is_constant = last->is_constant;
-    output->layout = last->layout;
-    output->producer = last->producer;
-    output->producer->outputs[0] = output;
+    if (last)
+        tlu_splice_give(splice, 0, last);
     return true;
 }

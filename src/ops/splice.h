@@ -9,6 +9,7 @@ typedef struct {
     TluGraph *graph;
     TluNode *origin;
     GError *error;
+    unsigned made; // values whose names were taken
 } TluSplice;
 
 typedef struct {
@@ -39,6 +40,10 @@ TluValue *tlu_splice_tensor(TluSplice *splice, const TluTensor *tensor);
 TluValue *tlu_splice_number(TluSplice *splice, TluType type, double number);
 TluAttribute tlu_splice_int(TluSplice *splice, const char *name, int64_t number);
 
+// The integers from `first` on, as a list.
+TluValue *tlu_splice_count(TluSplice *splice, int64_t first, int64_t count);
+TluValue *tlu_splice_list(TluSplice *splice, const int64_t *numbers, int count);
+
 // A constant's elements under another shape.
 TluValue *tlu_splice_reshaped(TluSplice *splice, TluValue *constant, const TluShape *shape);
 
@@ -53,6 +58,9 @@ TluValue *tlu_splice_integer(TluSplice *splice, TluValue *x, TluValue *lo, TluVa
 // (integer - zero) * scale, in `type`. The constants broadcast, and `zero` may be NULL.
 TluValue *tlu_splice_scaled(TluSplice *splice, TluValue *integer, TluValue *scale, TluValue *zero,
                             TluType type);
+
+// Makes `value`, a new node's output that no other reads, the origin's output of this number.
+void tlu_splice_give(TluSplice *splice, uint32_t number, TluValue *value);
 
 // Makes `last`, the output of the last node added, the origin's own. NULL keeps the origin.
 bool tlu_splice_end(TluSplice *splice, TluValue *last, GError **error);

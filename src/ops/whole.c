@@ -106,7 +106,7 @@ void tlu_doubt_inputs(TluGraph *graph) {
 }
 
 void tlu_track_integers(TluGraph *graph, const TluNode *node) {
-    if (node->outputs[0]->is_constant && node->op != &TLU_FROM_INTEGER)
+    if (graph->find_composite || (node->outputs[0]->is_constant && node->op != &TLU_FROM_INTEGER))
         return;
     TluWholeness wholeness = wholeness_of(graph, node);
     for (uint32_t i = 0; i < node->output_count; i++)
@@ -178,7 +178,7 @@ static void expose_product(TluSplice *splice) {
 }
 
 bool tlu_expose_integers(TluGraph *graph, TluNode *node, GError **error) {
-    TluSplice splice = {graph, node, NULL};
+    TluSplice splice = {.graph = graph, .origin = node};
     if (node->outputs[0]->is_constant || !tlu_type_is_float(node->outputs[0]->type))
         return true;
     if (node->op->kind == TLU_OP_ELEMENTWISE)

@@ -6,10 +6,6 @@
 
 typedef enum { NOT_SET, VALID, SAME_UPPER, SAME_LOWER } AutoPad;
 
-typedef struct {
-    int64_t input, kernel, stride, dilation, padding_before, padding_after;
-} Axis;
-
 // An attribute with `count` numbers in [least, 2^31), each `absent` by default.
 static bool geometry(const TluNode *node, const char *name, int count, int64_t least,
                      int64_t absent, TluList *list, GError **error) {
@@ -26,11 +22,16 @@ static bool geometry(const TluNode *node, const char *name, int count, int64_t l
     return true;
 }
 
-static int64_t reach(const Axis *axis) {
+static int64_t reach(const TluSlide *axis) {
     return (axis->kernel - 1) * axis->dilation + 1;
 }
 
-static int64_t slide(const Axis *axis, AutoPad mode, bool ceil_mode, TluWindow *window) {
+int64_t tlu_slide_excess(const TluSlide *slide, int64_t places) {
+    return MAX((places - 1) * slide->stride + reach(slide) - slide->input, 0);
+}
+
+// Also works out automatic padding.
+static int64_t slide(TluSlide *axis, AutoPad mode, bool ceil_mode, TluWindow *window) {
     if (axis->input < 0) {
         window->padded |=
             mode >= SAME_UPPER ? axis->kernel > 1 : axis->padding_before + axis->padding_after > 0;
@@ -39,7 +40,10 @@ static int64_t slide(const Axis *axis, AutoPad mode, bool ceil_mode, TluWindow *
     }
     if (mode >= SAME_UPPER) {
         int64_t output = (axis->input + axis->stride - 1) / axis->stride;
-        window->padded |= (output - 1) * axis->stride + reach(axis) > axis->input;
+        int64_t padding = tlu_slide_excess(axis, output);
+        axis->padding_before = (padding + (mode == SAME_LOWER)) / 2;
+        axis->padding_after = padding - axis->padding_before;
+        window->padded |= padding > 0;
         return output;
     }
     int64_t room = axis->input + axis->padding_before + axis->padding_after - reach(axis);
@@ -54,13 +58,13 @@ static int64_t slide(const Axis *axis, AutoPad mode, bool ceil_mode, TluWindow *
 }
 
 // Wide padding can hold a whole window, and dilated taps can straddle a short input.
-static bool may_miss(const Axis *axis, AutoPad mode) {
+static bool may_miss(const TluSlide *axis, AutoPad mode) {
     bool straddles = axis->kernel > 1 && axis->dilation > MAX(axis->input, 1);
     return MAX(axis->padding_before, axis->padding_after) >= reach(axis) ||
            (straddles && (mode >= SAME_UPPER || axis->padding_before > 0));
 }
 
-static int64_t spread(const Axis *axis, AutoPad mode, int64_t extra) {
+static int64_t spread(const TluSlide *axis, AutoPad mode, int64_t extra) {
     if (axis->input < 0)
         return TLU_UNKNOWN;
     if (mode >= SAME_UPPER)
@@ -104,8 +108,8 @@ bool tlu_window_sliding(const TluNode *node, const TluShape *kernel, TluWindow *
 
     *window = (TluWindow){.output = input, .axes = TLU_AXIS(input.rank) - TLU_AXIS(2), .taps = 1};
     for (int i = 0; i < n; i++) {
-        Axis axis = {input.dims[i + 2], size.at[i], strides.at[i],
-                     dilations.at[i],   pads.at[i], pads.at[n + i]};
+        TluSlide axis = {input.dims[i + 2], size.at[i], strides.at[i],
+                         dilations.at[i],   pads.at[i], pads.at[n + i]};
         if (axis.kernel < 1 || axis.kernel > INT32_MAX || axis.input > INT32_MAX ||
             __builtin_mul_overflow(window->taps, axis.kernel, &window->taps))
             return tlu_bad_input(error, "its kernel or its input is empty or enormous");
@@ -118,6 +122,7 @@ bool tlu_window_sliding(const TluNode *node, const TluShape *kernel, TluWindow *
             window->padded |= axis.kernel > 1 || *output != axis.input || axis.stride > 1 ||
                               axis.padding_before > 0;
         }
+        window->slides[i] = axis;
         if (*output == 0)
             return tlu_bad_input(error, "its input %s is smaller than its kernel",
                                  tlu_shape_text(&input).text);
@@ -158,5 +163,14 @@ bool tlu_window_of(TluGraph *graph, const TluNode *node, TluWindow *window, GErr
             output->dims[output->rank++] = reduced ? 1 : input->dims[axis];
     }
     window->taps = tlu_shape_count(&covered);
+    return true;
+}
+
+bool tlu_window_check_divisor(const TluNode *node, const TluWindow *window, GError **error) {
+    if (window->taps < 0)
+        return tlu_unsupported(error, "the shape of its input is unknown");
+    if (window->overhangs || (window->padded && !tlu_node_int(node, "count_include_pad", 0)))
+        return tlu_unsupported(error, "it divides by less at the borders than elsewhere; export it "
+                                      "with count_include_pad=1 and ceil_mode=0");
     return true;
 }

@@ -3,19 +3,31 @@
 
 #include "src/ops/op.h"
 
+// How a window slides along one axis.
 typedef struct {
-    TluShape output; // a convolution's channels are left for the caller to set
-    TluAxes axes;    // of the input, along which the window extends or slides
-    int64_t taps;    // positions in the window; TLU_UNKNOWN if a shape is
-    bool whole;      // it covers each of `axes` from end to end
-    bool padded;     // some taps may fall on padding
-    bool overhangs;  // ... or, under ceil_mode, beyond it
-    bool may_miss;   // some window may hold nothing but padding
+    int64_t input, kernel, stride, dilation, padding_before, padding_after;
+} TluSlide;
+
+// How much longer than the input this many places of the window reach.
+int64_t tlu_slide_excess(const TluSlide *slide, int64_t places);
+
+typedef struct {
+    TluSlide slides[TLU_MAX_RANK]; // unless it is whole
+    TluShape output;               // a convolution's channels are left for the caller to set
+    TluAxes axes;                  // of the input, along which the window extends or slides
+    int64_t taps;                  // positions in the window; TLU_UNKNOWN if a shape is
+    bool whole;                    // it covers each of `axes` from end to end
+    bool padded;                   // some taps may fall on padding
+    bool overhangs;                // ... or, under ceil_mode, beyond it
+    bool may_miss;                 // some window may hold nothing but padding
 } TluWindow;
 
 // For Conv and ConvTranspose, whose `kernel` is the shape of their weights, and for pools (NULL).
 bool tlu_window_sliding(const TluNode *node, const TluShape *kernel, TluWindow *window,
                         GError **error);
+
+// Fails unless a mean over the window divides by one number everywhere.
+bool tlu_window_check_divisor(const TluNode *node, const TluWindow *window, GError **error);
 
 // For any pool or reduction.
 bool tlu_window_of(TluGraph *graph, const TluNode *node, TluWindow *window, GError **error);

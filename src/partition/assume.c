@@ -8,6 +8,7 @@ typedef struct Limit {
     TluAssumption given;
     const TluValue *named;
     const TluNode *dequantizer; // whose output is named, if the limit is filed under its input
+    bool is_fixed;              // its ends have been restated in the steps of an integer
     bool is_used;
     struct Limit *next; // on the same value
 } Limit;
@@ -39,6 +40,16 @@ static const TluValue *find_tensor(const TluGraph *graph, const char *name, GErr
     return NULL;
 }
 
+// Returns the first integer that holds the tensor. For a mean, that is still the sum.
+static const TluValue *restate_in_fixed_point(Limit *limit) {
+    const TluFixed *fixed = limit->named->fixed;
+    int64_t terms = fixed->divisor ? fixed->divisor >> (fixed->wide.scale - fixed->last.scale) : 1;
+    limit->given.lo = round(ldexp(limit->given.lo * (double)terms, fixed->first.scale));
+    limit->given.hi = round(ldexp(limit->given.hi * (double)terms, fixed->first.scale));
+    limit->is_fixed = true;
+    return fixed->first.integer;
+}
+
 TluAssumed *tlu_assumed_new(TluArena *arena, const TluGraph *graph,
                             const TluAssumption *assumptions, size_t count, GError **error) {
     TluAssumed *assumed = tlu_new(arena, TluAssumed, 1);
@@ -51,8 +62,10 @@ TluAssumed *tlu_assumed_new(TluArena *arena, const TluGraph *graph,
         if (!value)
             return NULL;
         *limit = (Limit){.given = assumptions[i], .named = value};
-        if (tlu_node_is(value->producer, TLU_OP_ELEMENTWISE) &&
-            value->producer->op->role == TLU_ROLE_DEQUANTIZE) {
+        if (value->fixed) {
+            value = restate_in_fixed_point(limit);
+        } else if (tlu_node_is(value->producer, TLU_OP_ELEMENTWISE) &&
+                   value->producer->op->role == TLU_ROLE_DEQUANTIZE) {
             limit->dequantizer = value->producer;
             value = value->producer->inputs[0];
         }
@@ -62,6 +75,26 @@ TluAssumed *tlu_assumed_new(TluArena *arena, const TluGraph *graph,
     return assumed;
 }
 
+// A range that was measured in floats can miss a narrow domain by a rounding error. Such an end of
+// it is not used, and so the domain is never left empty.
+static double unless_above(double given, double hi) {
+    return given > hi ? -INFINITY : given;
+}
+
+static double unless_below(double given, double lo) {
+    return given < lo ? INFINITY : given;
+}
+
+static const TluSource *restrict_steps(TluArena *arena, const TluSource *source,
+                                       TluAssumption range) {
+    const TluField *lo =
+        tlu_field_combine(arena, unless_above, tlu_field_scalar(arena, range.lo), source->hi);
+    const TluField *hi =
+        tlu_field_combine(arena, unless_below, tlu_field_scalar(arena, range.hi), source->lo);
+    return tlu_source_integer(arena, NULL, tlu_field_combine(arena, fmax, source->lo, lo),
+                              tlu_field_combine(arena, fmin, source->hi, hi));
+}
+
 bool tlu_assume_source(TluAssumed *assumed, TluPartition *partition, const TluValue *value,
                        GError **error) {
     TluArena *arena = partition->ranges.arena;
@@ -69,7 +102,8 @@ bool tlu_assume_source(TluAssumed *assumed, TluPartition *partition, const TluVa
     for (Limit *limit = g_hash_table_lookup(assumed->by_value, value); limit; limit = limit->next) {
         const TluSource *seen =
             limit->dequantizer ? tlu_source_view(arena, limit->dequantizer, *source) : *source;
-        seen = tlu_source_restrict(arena, seen, limit->given.lo, limit->given.hi);
+        seen = limit->is_fixed ? restrict_steps(arena, seen, limit->given)
+                               : tlu_source_restrict(arena, seen, limit->given.lo, limit->given.hi);
         if (!seen)
             return tlu_bad_input(error,
                                  "'%s' is given the range [%g, %g], but some of its elements "
@@ -86,6 +120,9 @@ bool tlu_assume_source(TluAssumed *assumed, TluPartition *partition, const TluVa
 
 static TluInterval operand_bounds(const TluPartition *partition, const TluValue *value) {
     const TluInterval *bounds = partition->facts[value->id].bounds;
+    const TluSource *source = partition->ranges.sources[value->id];
+    if (source && partition->plan->settings.fixed.is_on && tlu_type_is_integer(value->type))
+        return tlu_interval(tlu_field_fold(fmin, source->lo), tlu_field_fold(fmax, source->hi));
     if (!value->tensor)
         return bounds ? *bounds : tlu_interval(-INFINITY, INFINITY);
     const TluField *field = tlu_field_from_tensor(partition->ranges.arena, value->tensor);
@@ -164,12 +201,19 @@ void tlu_assume_bounds(TluAssumed *assumed, TluPartition *partition, const TluVa
             tlu_arena_copy(partition->ranges.arena, &bounds, 1, sizeof bounds);
 }
 
+// A file of measured ranges has one for every tensor, so they get one warning between them.
 void tlu_assumed_warn(const TluAssumed *assumed, TluPlan *plan) {
+    const TluValue *first = NULL;
+    size_t others = 0;
     for (size_t i = 0; i < assumed->count; i++)
-        if (!assumed->limits[i].is_used)
-            tlu_plan_remark(
-                plan, plan->warnings, assumed->limits[i].named->name,
-                "its range has no effect, since it is a constant or lies inside a site");
+        if (!assumed->limits[i].is_used) {
+            others += first != NULL;
+            first = first ? first : assumed->limits[i].named;
+        }
+    const char *reason = "its range has no effect, since it is a constant or lies inside a site";
+    g_autofree char *longer = g_strdup_printf("%s; so it is with %zu more", reason, others);
+    if (first)
+        tlu_plan_remark(plan, plan->warnings, first->name, others ? longer : reason);
 }
 
 // Whether each cell of the site covers all that is proved of input k.

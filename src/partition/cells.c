@@ -4,6 +4,7 @@
 
 #include "src/graph/walk.h"
 #include "src/partition/formula.h"
+#include "src/partition/rescale.h"
 #include "src/tables/declare.h"
 
 #define MAX_PAIRED_POINTS (UINT64_C(1) << 32) // in a cell of a two-source site
@@ -166,6 +167,22 @@ static bool fill_cells(TluPartition *partition, TluSite *site, const TluBranch *
     return true;
 }
 
+static bool check_width(const TluSettings *settings, const TluSite *site, GError **error) {
+    const TluSiteInput *input = site->inputs;
+    if (site->rebases && input->proved_width > TLU_MAX_REBASE_BITS)
+        return tlu_unsupported(
+            error, "'%s' needs %d bits, and a rebase takes at most %d; narrow it with --ranges%s",
+            input->tensor, input->proved_width, TLU_MAX_REBASE_BITS,
+            settings->fixed.is_on ? ", or use a lower scale" : "");
+    if (!settings->index.keep_bits && input->rule.shift)
+        return tlu_unsupported(
+            error, "'%s' needs %d bits, and a table has at most %d; narrow it with --ranges, %s",
+            input->tensor, input->proved_width, settings->index.max_index_bits,
+            tlu_is_ezkl(settings) ? "or use a lower scale"
+                                  : "round it with --keep-bits, or use a lower --scale");
+    return true;
+}
+
 static bool check_points(const TluPartition *partition, const TluSite *site, GError **error) {
     for (uint32_t i = 0; site->program.inputs > 1 && i < site->cell_count; i++)
         if (tlu_cell_points(&site->cells[i], site->program.inputs) > MAX_PAIRED_POINTS)
@@ -206,8 +223,11 @@ bool tlu_site_add(TluPartition *partition, const char *name, const TluChain *cha
         *bounds = (TluBounds){branches[0].source->lo, branches[0].source->hi};
         return true;
     }
-    if (!check_points(partition, &site, error) || !tlu_site_declare(&site, error))
+    if (!tlu_rescale_site(partition, &site, chain, branches, error) ||
+        !check_width(&plan->settings, &site, error) || !check_points(partition, &site, error) ||
+        !tlu_site_declare(&site, error))
         return false;
+    tlu_site_set_limit(&site, plan);
     *bounds = declared_bounds(partition->ranges.arena, &site);
     tlu_site_describe(plan->arena, &site, chain, branches);
     partition->points += tlu_site_points(&site);

@@ -1,5 +1,6 @@
 #include "src/partition/formula.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 // Every row of an artifact's dataset is as wide as its longest text.
@@ -44,6 +45,8 @@ static const char *statement(TluArena *arena, const TluNode *node) {
         append_value(text, node->inputs[i]);
     }
     g_string_append(text, tlu_node_data_inputs(node) > MAX_OPERANDS ? ", ..." : "");
+    if (node->op == &TLU_RESCALE)
+        g_string_append_printf(text, ", %" PRId64, tlu_program_divisor(node->program));
     if (node->op == &TLU_TO_INTEGER)
         g_string_append_printf(text, ", %s", MODES[tlu_node_int(node, "mode", 0)]);
     for (uint32_t i = 0;
@@ -64,6 +67,12 @@ void tlu_site_describe(TluArena *arena, TluSite *site, const TluChain *chain,
     for (uint32_t k = 0; k < site->program.inputs; k++)
         tlu_chain_nodes(&branches[k].chain, nodes, MAX_STEPS + 1);
     tlu_chain_nodes(chain, nodes, MAX_STEPS + 1);
+    const GPtrArray *fused = nodes->len == 1 ? ((TluNode *)nodes->pdata[0])->fused : NULL;
+    if (fused) {
+        g_ptr_array_set_size(nodes, 0);
+        g_ptr_array_extend(nodes, (GPtrArray *)fused, NULL, NULL);
+        g_ptr_array_set_size(nodes, MIN((gint)nodes->len, MAX_STEPS + 1));
+    }
     TluRemark *steps = tlu_new(arena, TluRemark, nodes->len);
     for (guint i = 0; i < nodes->len; i++) {
         const TluNode *node = nodes->pdata[i];

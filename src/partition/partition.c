@@ -5,8 +5,11 @@
 #include <math.h>
 
 #include "src/partition/assume.h"
+#include "src/partition/rescale.h"
+#include "src/partition/survey.h"
 #include "src/partition/trace.h"
 #include "src/ranges/constant.h"
+#include "src/ranges/exact.h"
 #include "src/ranges/linear.h"
 
 // A skipped site can call for new cuts and another pass. Any pass is sound, if not maximal.
@@ -26,6 +29,7 @@ static TluFacts *facts_of(const Pass *pass, const TluValue *value) {
 static bool set_source(Pass *pass, const TluValue *value, const TluSource *source, bool is_anchor,
                        GError **error) {
     facts_of(pass, value)->flow = TLU_FLOW_LIVE;
+    facts_of(pass, value)->is_visited = true;
     facts_of(pass, value)->is_anchor = is_anchor;
     pass->partition.ranges.sources[value->id] = source;
     return !source || !is_anchor ||
@@ -45,6 +49,7 @@ static bool is_fit_source(const Pass *pass, const TluValue *value) {
 static bool set_untabled(Pass *pass, const TluValue *value, TluFlow flow, GError **error) {
     TluPartition *partition = &pass->partition;
     facts_of(pass, value)->flow = flow;
+    facts_of(pass, value)->is_visited = true;
     tlu_assume_bounds(pass->assumed, partition, value);
     if (!value->is_one_hot && (!tlu_type_is_integer(value->type) || !is_fit_source(pass, value)))
         return true;
@@ -108,6 +113,8 @@ static bool visit_live(Pass *pass, const TluNode *node, GError **error) {
     TluPartition *partition = &pass->partition;
     TluValue *output = node->outputs[0];
     const TluSource *source = NULL;
+    if (tlu_rescale_ends_at(partition, node))
+        partition->is_stale |= tlu_cuts_add(partition->cuts, output);
     if (tlu_cuts_is_join(partition->cuts, node))
         source = tlu_source_sum(&partition->ranges, node);
     else if (tlu_cuts_has(partition->cuts, output))
@@ -202,6 +209,13 @@ static bool visit_linear(Pass *pass, const TluNode *node, GError **error) {
     return source && set_source(pass, node->outputs[0], source, true, error);
 }
 
+static bool visit_exact(Pass *pass, const TluNode *node, GError **error) {
+    if (operand_flows(pass, node).of[TLU_FLOW_LOST])
+        return lose_node(pass, node, NULL, error);
+    const TluSource *source = tlu_source_exact(&pass->partition.ranges, node, error);
+    return source && set_source(pass, node->outputs[0], source, true, error);
+}
+
 static bool dispatch(Pass *pass, const TluNode *node, GError **error) {
     if (node->refusal)
         return tlu_unsupported(error, "%s", node->refusal);
@@ -210,6 +224,7 @@ static bool dispatch(Pass *pass, const TluNode *node, GError **error) {
     case TLU_OP_LAYOUT: return visit_layout(pass, node, error);
     case TLU_OP_CONCAT: return visit_concat(pass, node, error);
     case TLU_OP_LINEAR: return visit_linear(pass, node, error);
+    case TLU_OP_EXACT: return visit_exact(pass, node, error);
     default: return tlu_unsupported(error, "%s has no table", node->op_type);
     }
 }
@@ -239,7 +254,8 @@ static bool *find_quantizer_reach(TluArena *arena, const TluGraph *graph) {
 }
 
 static bool is_quantizers_own(const TluValue *value) {
-    return value->producer->op == &TLU_FROM_INTEGER && value->producer->inputs[0]->holder == value;
+    return value->producer->op == &TLU_FROM_INTEGER &&
+           (value->fixed || value->producer->inputs[0]->holder == value);
 }
 
 static bool run_pass(Pass *pass, GError **error) {
@@ -248,9 +264,11 @@ static bool run_pass(Pass *pass, GError **error) {
     for (guint i = 0; i < graph->inputs->len; i++)
         if (!set_untabled(pass, graph->inputs->pdata[i], TLU_FLOW_EDGE, error))
             return false;
-    for (guint i = 0; i < graph->nodes->len; i++)
+    for (guint i = 0; i < graph->nodes->len; i++) {
         if (!visit(pass, graph->nodes->pdata[i], error))
             return false;
+        tlu_rescale_follow(&pass->partition, graph->nodes->pdata[i]);
+    }
     for (guint i = 0; i < graph->outputs->len; i++) {
         const TluValue *output = graph->outputs->pdata[i];
         if (tlu_type_is_float(output->type) && facts_of(pass, output)->flow == TLU_FLOW_LIVE &&
@@ -258,14 +276,27 @@ static bool run_pass(Pass *pass, GError **error) {
             tlu_plan_remark(plan, plan->edges, output->producer->name,
                             "it ends a float tail, which reaches no quantizer");
     }
-    tlu_assumed_warn(pass->assumed, plan);
     return true;
+}
+
+static void conclude(const Pass *pass) {
+    TluPlan *plan = pass->partition.plan;
+    const char *mask = pass->partition.ranges.graph->lowered_mask;
+    tlu_assumed_warn(pass->assumed, plan);
+    if (mask)
+        tlu_plan_remark(
+            plan, plan->warnings, mask,
+            "it is taken for a mask, so its values below -2^29 are held as -2^20, as are any others");
+    if (plan->settings.lists_nodes)
+        tlu_list_nodes(&pass->partition);
+    if (tlu_is_ezkl(&plan->settings))
+        tlu_list_risks(&pass->partition);
 }
 
 static TluPlan *find_sites(TluGraph *graph, const TluSettings *settings, size_t assumptions,
                            TluWiring *wiring, GError **error) {
     g_autoptr(TluArena) lasting = tlu_arena_new();
-    TluCuts *cuts = tlu_cuts_new(lasting, graph, settings->fuses);
+    TluCuts *cuts = tlu_cuts_new(lasting, graph, settings->fuses && !settings->fixed.is_on);
     const bool *reaches_quantizer = find_quantizer_reach(lasting, graph);
     for (int passes = 1;; passes++) {
         g_autoptr(TluArena) arena = tlu_arena_new();
@@ -283,6 +314,7 @@ static TluPlan *find_sites(TluGraph *graph, const TluSettings *settings, size_t 
             return NULL;
         if ((tlu_cuts_settle(cuts) || pass.partition.is_stale) && passes < MAX_PASSES)
             continue;
+        conclude(&pass);
         if (wiring) {
             *wiring = (TluWiring){pass.partition.ranges, pass.partition.routes};
             arena = NULL;
@@ -301,16 +333,23 @@ static bool check_has_sites(const TluPlan *plan, const TluGraph *graph, GError *
         const TluRemark *first = &g_array_index(plan->skipped, TluRemark, 0);
         return tlu_bad_input(error,
                              "it has no site, since %u of its nodes had to be skipped; the "
-                             "first is '%s': %s",
-                             plan->skipped->len, first->node, first->reason);
+                             "first is '%s': %s%s",
+                             plan->skipped->len, first->node, first->reason,
+                             plan->settings.fixed.is_on ? "" : ". A float model needs --scale");
     }
+    if (plan->settings.fixed.is_on)
+        return tlu_bad_input(error,
+                             "it has no site: in fixed point it needs no lookup and no rebase, or "
+                             "only ops that have no fixed form");
     for (guint i = 0; i < graph->nodes->len; i++)
         if (tlu_node_is_quantizer(graph->nodes->pdata[i]))
             return tlu_bad_input(error, "it has no site: none of its quantizers changes an integer "
                                         "into another; quantize its activations, and not only its "
                                         "weights or inputs");
-    return tlu_bad_input(error, "it has no site, since it has no quantizer; quantize it statically "
-                                "in QDQ format, as onnxruntime's quantize_static does");
+    return tlu_bad_input(
+        error,
+        "it has no site, since it has no quantizer; give --scale for fixed point, or quantize it statically "
+        "in QDQ format, as onnxruntime's quantize_static does");
 }
 
 TluPlan *tlu_partition(TluGraph *graph, const TluSettings *settings, TluWiring *wiring,

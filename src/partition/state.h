@@ -17,6 +17,8 @@ typedef struct {
     TluFlow flow;
     bool is_anchor;            // an elementwise subgraph reaches back no further
     bool is_assumed;           // a user's range narrowed its source
+    bool is_visited;           // some output depends on it
+    bool is_rescalable;        // it is an accumulator with no offset, perhaps clamped
     const TluInterval *bounds; // of a value that is not live, if a user's range leads to any
 } TluFacts;
 

@@ -70,6 +70,10 @@ static bool is_best_source(const Trace *trace, const TluValue *anchor, const Tlu
         return source != NULL;
     if (!anchor->layout)
         return tlu_type_is_integer(anchor->type);
+    // In fixed point gates are cut from one tensor, and each lookup is to see only its own part.
+    if (trace->partition->plan->settings.fixed.is_on &&
+        tlu_shape_count(&anchor->layout->from) != tlu_shape_count(&anchor->shape))
+        return true;
     return anchor->layout->fills || anchor->producer->inputs[0]->is_constant ||
            (tlu_type_is_integer(anchor->type) && tlu_source_is_uniform(source) &&
             is_uniform(chain));

@@ -378,6 +378,7 @@ const TluSource *tlu_source_product(const TluRanges *ranges, const TluNode *node
     }
     TluType type = node->outputs[0]->type;
     TluSource *sum = tlu_source_integer(ranges->arena, NULL, NULL, NULL);
+    sum->is_accumulator = true;
     sum->precision = tlu_type_is_float(type) ? tlu_type_precision(type) : TLU_F64;
     return multiply(ranges, &frame, sum, error) && add_bias(ranges, &frame, sum, error) &&
                    tlu_accumulator_check(sum, node, error)

@@ -213,9 +213,12 @@ static const TluField *concat_member(TluArena *arena, const TluNode *node,
 
 const TluSource *tlu_source_concat(TluArena *arena, const TluNode *node,
                                    const TluSource *const *inputs) {
-    for (uint32_t k = 0; k < node->input_count; k++)
+    bool is_accumulator = true;
+    for (uint32_t k = 0; k < node->input_count; k++) {
         if (!inputs[k] || inputs[k]->precision != inputs[0]->precision)
             return NULL;
+        is_accumulator &= inputs[k]->is_accumulator;
+    }
     TluSource source = {
         .lo = concat_member(arena, node, inputs, offsetof(TluSource, lo), fmin),
         .hi = concat_member(arena, node, inputs, offsetof(TluSource, hi), fmax),
@@ -223,6 +226,7 @@ const TluSource *tlu_source_concat(TluArena *arena, const TluNode *node,
         .scale = concat_member(arena, node, inputs, offsetof(TluSource, scale), NULL),
         .offset = concat_member(arena, node, inputs, offsetof(TluSource, offset), NULL),
         .precision = inputs[0]->precision,
+        .is_accumulator = is_accumulator,
     };
     return source.zero && source.scale && source.offset ? tlu_source_copy(arena, &source) : NULL;
 }

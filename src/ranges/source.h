@@ -12,6 +12,7 @@ typedef struct {
     TluPrecision precision;
     const TluValue *integer; // a tensor that holds x itself, if there is one
     bool is_moved;           // the fields no longer line up with that tensor
+    bool is_accumulator;     // x is a sum, perhaps moved about
     TluBias bias;
     const TluField *bias_steps; // what the op that made it added to x, if anything
 } TluSource;

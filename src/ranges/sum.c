@@ -26,6 +26,7 @@ TluSource *tlu_accumulator_start(TluArena *arena, const TluSource *source, const
     TluSource *result = tlu_source_integer(
         arena, NULL, tlu_field_combine(arena, tlu_minus, source->lo, source->zero),
         tlu_field_combine(arena, tlu_minus, source->hi, source->zero));
+    result->is_accumulator = true;
     result->scale = source->scale;
     result->offset = source->offset;
     result->precision = tlu_type_is_float(type) ? tlu_type_precision(type) : TLU_F64;
@@ -103,12 +104,8 @@ static bool check_window(const TluNode *node, const TluWindow *window, const Tlu
             return tlu_unsupported(error, "the scale of its input is negative");
         if (window->may_miss)
             return tlu_unsupported(error, "one of its windows may hold nothing but padding");
-    } else if (window->taps < 0) {
-        return tlu_unsupported(error, "the shape of its input is unknown");
-    } else if (window->overhangs ||
-               (window->padded && !tlu_node_int(node, "count_include_pad", 0))) {
-        return tlu_unsupported(error, "it divides by less at the borders than elsewhere; export it "
-                                      "with count_include_pad=1 and ceil_mode=0");
+    } else if (!tlu_window_check_divisor(node, window, error)) {
+        return false;
     } else if (window->padded && !tlu_field_is(input->offset, 0)) {
         return tlu_unsupported(error, "it pads an input that has an offset");
     }

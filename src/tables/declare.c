@@ -119,25 +119,33 @@ static bool search_table(Search *search, const Box *indices, GError **error) {
     return true;
 }
 
-static bool declare_cell(Search *search, TluCell *cell, GError **error) {
-    Box inputs = {.step = {1, 1}}, indices = inputs;
+static bool search_entries(Search *search, const TluCell *cell, GError **error) {
+    Box indices = {.step = {1, 1}};
     bool reaches_table = true;
     for (uint32_t k = 0; k < search->site->program.inputs; k++) {
         TluIndexRule rule = search->site->inputs[k].rule;
         TluRange reach = tlu_index_reach(rule, (TluRange){cell->lo[k], cell->hi[k]});
-        inputs.lo[k] = cell->lo[k];
-        inputs.hi[k] = cell->hi[k];
         indices.lo[k] = reach.lo;
         indices.hi[k] = MIN(reach.hi, tlu_index_range(rule).hi);
         indices.step[k] = tlu_index_step(rule);
         reaches_table &= indices.lo[k] <= indices.hi[k];
     }
+    if (!reaches_table || bound(search, &indices).maybe_nan)
+        return search_table(search, &indices, error);
+    search_box(search, indices);
+    return true;
+}
+
+static bool declare_cell(Search *search, uint32_t number, GError **error) {
+    TluCell *cell = &search->site->cells[number];
+    const TluRebase *rebases = search->site->rebases;
     search->lo = INFINITY;
     search->hi = -INFINITY;
-    search_box(search, inputs);
-    if (reaches_table && !bound(search, &indices).maybe_nan)
-        search_box(search, indices);
-    else if (!search_table(search, &indices, error))
+    search_box(search, (Box){{cell->lo[0], cell->lo[1]}, {cell->hi[0], cell->hi[1]}, {1, 1}});
+    if (rebases)
+        include(search, (double)tlu_rebase_apply(&rebases[number], cell->lo[0]),
+                (double)tlu_rebase_apply(&rebases[number], cell->hi[0]));
+    else if (!search_entries(search, cell, error))
         return false;
     if (search->lo <= search->hi)
         cell->output = (TluRange){(int64_t)fmax(search->lo, -TLU_MAX_INTEGER),
@@ -171,7 +179,7 @@ bool tlu_site_declare(TluSite *site, GError **error) {
         }
         search.params = tlu_site_params(site, i);
         tlu_evaluator_bind(evaluator, search.params);
-        if (!declare_cell(&search, cell, error))
+        if (!declare_cell(&search, i, error))
             return tlu_site_blame(site, i, error);
         g_hash_table_insert(declared, g_steal_pointer(&key), cell);
     }

@@ -10,6 +10,10 @@ static void add_text(TluHasher *hasher, const char *text) {
     tlu_hasher_add(hasher, text, strlen(text) + 1);
 }
 
+static void add_rebase(TluHasher *hasher, const TluRebase *it) {
+    ADD_NUMBERS(hasher, it->multiplier, it->shift, it->scheme, it->zero, it->lo, it->hi);
+}
+
 static void add_function(TluHasher *hasher, const TluSite *site) {
     const TluProgram *program = &site->program;
     ADD_NUMBERS(hasher, program->inputs, program->params, program->length);
@@ -22,10 +26,20 @@ static void add_function(TluHasher *hasher, const TluSite *site) {
         TluIndexRule rule = site->inputs[k].rule;
         ADD_NUMBERS(hasher, rule.rounding, rule.shift, rule.bits, rule.is_signed);
     }
+    const TluGiven *given = &site->given;
+    if (site->kind == TLU_GIVEN_SITE) {
+        ADD_NUMBERS(hasher, given->kind, given->count, given->shift, given->first, given->gain,
+                    given->start);
+        tlu_hasher_add(hasher, given->values, given->count * sizeof(int64_t));
+    }
+    if (site->rival.scheme)
+        add_rebase(hasher, &site->rival);
 }
 
 static void add_params(TluHasher *hasher, const TluSite *site, uint32_t cell) {
     tlu_hasher_add(hasher, tlu_site_params(site, cell), site->program.params * sizeof(double));
+    if (site->rebases)
+        add_rebase(hasher, &site->rebases[cell]);
 }
 
 typedef struct {
@@ -98,7 +112,7 @@ TluHash tlu_plan_digest(const TluPlan *plan) {
     for (guint i = 0; i < plan->sites->len; i++) {
         const TluSite *site = tlu_plan_site(plan, i);
         add_site(hasher, site);
-        for (uint32_t cell = 0; cell < site->cell_count; cell++)
+        for (uint32_t cell = 0; tlu_site_is_lookup(site) && cell < site->cell_count; cell++)
             tlu_hasher_add(hasher, &tlu_plan_table(plan, site->cells[cell].table)->hash,
                            sizeof(TluHash));
     }

@@ -23,7 +23,8 @@ TluRange tlu_index_reach(TluIndexRule rule, TluRange domain) {
 
 TluIndexRule tlu_index_rule(const TluIndexOptions *options, uint32_t inputs, TluRange domain) {
     int most = MIN(options->max_index_bits, inputs > 1 ? PAIRED_INDEX_BITS : TLU_MAX_INDEX_BITS);
-    int width = tlu_range_width(domain), bits = MIN(width, MIN(options->keep_bits, most));
+    int width = tlu_range_width(domain),
+        bits = MIN(width, MIN(options->keep_bits ? options->keep_bits : most, most));
     TluIndexRule rule = {options->rounding, (uint8_t)(width - bits), (uint8_t)bits, domain.lo < 0};
     if (options->protects && tlu_index_reach(rule, domain).hi > tlu_index_range(rule).hi) {
         if (bits < most)

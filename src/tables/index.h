@@ -15,7 +15,8 @@ typedef struct {
 } TluRange;
 
 typedef struct {
-    int keep_bits, max_index_bits;
+    int keep_bits; // 0 to round nothing
+    int max_index_bits;
     TluRounding rounding;
     bool protects; // against overflow
 } TluIndexOptions;
@@ -35,6 +36,12 @@ typedef struct {
 
 // The fewest bits that hold the range, counting a sign if it has negatives.
 int tlu_range_width(TluRange range);
+
+// The integers of `bits` bits with a sign.
+static inline TluRange tlu_range_of_bits(int bits) {
+    int64_t hi = (int64_t)(UINT64_MAX >> 1 >> (64 - bits));
+    return (TluRange){-hi - 1, hi};
+}
 
 // The rule for one of a site's `inputs`, whose cells' domains span `domain`.
 TluIndexRule tlu_index_rule(const TluIndexOptions *options, uint32_t inputs, TluRange domain);

@@ -11,6 +11,8 @@ TluPlan *tlu_plan_new(const TluSettings *settings) {
         .sites = tlu_arena_array(arena, sizeof(TluSite)),
         .skipped = tlu_arena_array(arena, sizeof(TluRemark)),
         .edges = tlu_arena_array(arena, sizeof(TluRemark)),
+        .risks = tlu_arena_array(arena, sizeof(TluRemark)),
+        .nodes = tlu_arena_array(arena, sizeof(TluListed)),
         .warnings = tlu_arena_array(arena, sizeof(TluRemark)),
         .tables = tlu_arena_array(arena, sizeof(TluStored)),
     };
@@ -73,6 +75,36 @@ TluIndexing tlu_site_indexing(const TluSite *site) {
     return (TluIndexing){site->program.inputs, {site->inputs[0].rule, site->inputs[1].rule}};
 }
 
+const char *tlu_site_kind_name(const TluSite *site) {
+    return site->kind == TLU_REBASE_SITE              ? "rebase"
+           : site->given.kind == TLU_GIVEN_THRESHOLDS ? "thresholds"
+                                                      : "lookup";
+}
+
+TluForm tlu_site_form(const TluSite *site) {
+    TluForm form = {site->kind, tlu_site_indexing(site),
+                    site->limit ? *site->limit : tlu_range_of_bits(64), .given = site->given,
+                    .rival = site->rival};
+    form.reach = tlu_site_is_lookup(site) ? tlu_indexing_reach(&form.indexing)
+                                          : MAX(-site->inputs->domain.lo, site->inputs->domain.hi);
+    return form;
+}
+
+uint32_t tlu_site_entries(const TluSite *site) {
+    TluIndexing indexing = tlu_site_indexing(site);
+    return tlu_site_is_lookup(site) ? tlu_indexing_entries(&indexing) : 0;
+}
+
+void tlu_site_set_limit(TluSite *site, const TluPlan *plan) {
+    const TluSettings *settings = &plan->settings;
+    bool is_register = site->kind == TLU_REBASE_SITE && !settings->fixed.is_on;
+    int bits = settings->limit_bits ? settings->limit_bits : is_register ? 32 : 64;
+    TluRange limit = tlu_range_of_bits(bits), lookups = settings->ezkl.lookup_range;
+    if (tlu_is_ezkl(settings) && tlu_site_is_lookup(site))
+        limit = (TluRange){MAX(limit.lo, lookups.lo), MIN(limit.hi, lookups.hi)};
+    site->limit = tlu_arena_copy(plan->arena, &limit, 1, sizeof limit);
+}
+
 static TluRange hull(TluRange a, TluRange b) {
     return (TluRange){MIN(a.lo, b.lo), MAX(a.hi, b.hi)};
 }
@@ -93,7 +125,7 @@ TluRange tlu_site_output(const TluSite *site) {
 
 uint32_t tlu_site_tables(const TluSite *site) {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_int_hash, g_int_equal);
-    for (uint32_t i = 0; i < site->cell_count; i++)
+    for (uint32_t i = 0; tlu_site_is_lookup(site) && i < site->cell_count; i++)
         g_hash_table_add(seen, &site->cells[i].table);
     return g_hash_table_size(seen);
 }

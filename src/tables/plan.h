@@ -3,6 +3,8 @@
 
 #include "src/base/arena.h"
 #include "src/graph/shape.h"
+#include "src/tables/given.h"
+#include "src/tables/rebase.h"
 #include "src/tables/table.h"
 
 enum { TLU_MAX_CELLS = 1 << 24 };          // in a site
@@ -30,9 +32,30 @@ typedef struct {
     bool fails_on_skipped;
 } TluPolicy;
 
+// How a float model is lowered to fixed point. A scale is the exponent of a power of two.
+typedef struct {
+    bool is_on;
+    int32_t scale, param_scale, multiplier;
+    int32_t target; // that results are rebased down to
+} TluFixedOptions;
+
+enum { TLU_MAX_SCALE = 24, TLU_MAX_MULTIPLIER = 16 };
+
+// What an ezkl settings file allows.
+typedef struct {
+    const char *text; // the whole file; empty if there is none
+    TluRange lookup_range;
+    int64_t base, legs; // it decomposes only values below base^legs
+} TluEzklOptions;
+
 typedef struct {
     TluIndexOptions index;
     bool fuses;
+    uint8_t scheme;     // TluScheme
+    int32_t limit_bits; // 0 for the default
+    TluFixedOptions fixed;
+    TluEzklOptions ezkl;
+    bool lists_nodes; // not kept in the artifact
     TluPolicy policy;
     const TluDimension *dimensions;
     const TluAssumption *assumptions;
@@ -40,7 +63,14 @@ typedef struct {
 } TluSettings;
 
 #define TLU_DEFAULT_SETTINGS                                                                       \
-    ((TluSettings){.index = {16, 16, TLU_EXACT, true}, .fuses = true, .policy.max_error = -1})
+    ((TluSettings){.index = {16, 16, TLU_EXACT, true},                                             \
+                   .fuses = true,                                                                  \
+                   .ezkl.text = "",                                                                \
+                   .policy.max_error = -1})
+
+static inline bool tlu_is_ezkl(const TluSettings *settings) {
+    return *settings->ezkl.text;
+}
 
 typedef struct {
     const char *tensor;
@@ -56,15 +86,19 @@ typedef struct {
     int64_t lo[TLU_MAX_INPUTS], hi[TLU_MAX_INPUTS];
     double scale[TLU_MAX_INPUTS], offset[TLU_MAX_INPUTS]; // the tensor holds scale * x + offset
     TluRange output;                                      // declared
-    uint32_t table;                                       // among the plan's, once built
+    uint32_t table; // among the plan's, once built, in a lookup
 } TluCell;
 
 typedef struct {
     const char *node, *reason;
 } TluRemark;
 
+// What stands for a site's function. Only `check` has the last, and no artifact does.
+typedef enum { TLU_LOOKUP_SITE, TLU_REBASE_SITE, TLU_GIVEN_SITE } TluSiteKind;
+
 typedef struct {
     const char *name;
+    uint8_t kind;           // TluSiteKind
     const TluRemark *steps; // each of its nodes, and what that computes, for people
     uint32_t step_count;
     const char *ops; // the types of its nodes, for people
@@ -73,8 +107,37 @@ typedef struct {
     TluShape cell_shape;
     uint32_t cell_count;
     TluCell *cells;
-    double *params; // the program's, for each cell in turn
+    double *params;        // the program's, for each cell in turn
+    TluRebase *rebases;    // of a rebase site: one for each cell
+    const TluRange *limit; // an input outside it overflows; NULL if there is none
+    // For `check`:
+    TluGiven given;
+    TluRebase rival;          // if it has a scheme, it is the function, in place of the program
+    const int64_t *max_error; // in place of the policy's, if not NULL
 } TluSite;
+
+// All that checking a site's points needs to know of it, beside its program and its cells.
+typedef struct {
+    TluSiteKind kind;
+    TluIndexing indexing;
+    TluRange limit;
+    int64_t reach; // no input is larger in magnitude
+    TluGiven given;
+    TluRebase rival;
+} TluForm;
+
+// A node of the model, or a part of one, as `plan --nodes` lists it.
+typedef struct {
+    const char *name, *op, *output;
+    const char *part; // its own op, if it is one of several that the model's node means
+    const char **inputs;
+    uint32_t input_count;
+    TluShape shape;
+    bool has_scale, has_range;
+    int scale, wide_scale; // after its rebase and before
+    int64_t divisor;       // of that rebase, or 0
+    TluRange range;        // of the integer that holds its output
+} TluListed;
 
 // A distinct table. Its entries are elsewhere, since no rank holds them all.
 typedef struct {
@@ -87,10 +150,13 @@ typedef struct {
 typedef struct {
     TluArena *arena;
     TluSettings settings;
+    bool is_of_checks; // its sites come from a spec, and no model joins them
     TluHash model_sha256;
     GArray *sites;    // TluSite, in graph order
     GArray *skipped;  // TluRemark
     GArray *edges;    // TluRemark
+    GArray *risks;    // TluRemark: where a value can pass one of ezkl's limits
+    GArray *nodes;    // TluListed, if the settings ask; not kept in the artifact
     GArray *warnings; // TluRemark, about tensors; not kept in the artifact
     GArray *tables;   // TluStored, in order of first use; empty until built
 } TluPlan;
@@ -125,7 +191,26 @@ static inline const double *tlu_site_params(const TluSite *site, uint32_t cell) 
     return site->params + (size_t)cell * site->program.params;
 }
 
+// NULL unless it is a rebase site.
+static inline const TluRebase *tlu_site_rebase(const TluSite *site, uint32_t cell) {
+    return site->rebases ? &site->rebases[cell] : NULL;
+}
+
+static inline bool tlu_site_is_lookup(const TluSite *site) {
+    return site->kind == TLU_LOOKUP_SITE;
+}
+
+// "lookup", "rebase" or "thresholds".
+const char *tlu_site_kind_name(const TluSite *site);
+
 TluIndexing tlu_site_indexing(const TluSite *site);
+TluForm tlu_site_form(const TluSite *site);
+
+// Of one of its tables; 0 if tluforge builds none for it.
+uint32_t tlu_site_entries(const TluSite *site);
+
+// Gives the site the limit that the plan's settings call for.
+void tlu_site_set_limit(TluSite *site, const TluPlan *plan);
 
 // The span over all cells of an input's domains, and of the declared outputs.
 TluRange tlu_site_domain(const TluSite *site, uint32_t input);

@@ -52,7 +52,7 @@ class Site:
     cell_shape: tuple
     inputs: np.ndarray
     cells: np.ndarray
-    tables: np.ndarray  # a row for each cell
+    tables: np.ndarray  # a row for each cell; None for a rebase
 
     def per_cell(self, column, k=None):
         """A column of the cells, or its value for input k, in the shape of the cells."""
@@ -70,6 +70,13 @@ class Site:
         return self.tables[np.arange(len(self.cells)).reshape(self.cell_shape), entry]
 
 
+def tables_of(numbers, index, pools):
+    rows = [pools[it["dataset"]][it["row"]] for it in index[numbers]]
+    return (
+        np.array(rows) if np.ptp(numbers) else np.broadcast_to(rows[0], (len(rows), len(rows[0])))
+    )
+
+
 def read_sites(path):
     with h5py.File(path) as file:
         index, inputs, cells = file["table_index"][:], file["inputs"][:], file["cells"][:]
@@ -82,6 +89,6 @@ def read_sites(path):
                 tuple(row["cell_shape"][: row["cell_rank"]]),
                 inputs[int(row["first_input"]) :][: row["inputs"]],
                 own,
-                np.array([pools[it["dataset"]][it["row"]] for it in index[own["table"]]]),
+                tables_of(own["table"], index, pools) if row["kind"] == 0 else None,
             )
         return sites

@@ -22,7 +22,7 @@ import pytest
 from graphs import Graph
 from harness import BINARY, ROOT, read_sites, refusal, report, run
 
-COMMANDS = ["plan", "compile", "verify", "inspect"]
+COMMANDS = ["plan", "compile", "verify", "inspect", "check"]
 DIGITS = ROOT / "examples" / "digits" / "digits.onnx"
 ROUNDED = ["--keep-bits", 6]
 XS = np.arange(-32768, 32768)
@@ -128,6 +128,9 @@ def test_the_examples_in_the_help_run(command, tmp_path):
     x = g.dequantize(g.input("x", np.int8, ["batch", 4]), np.float32([1, 2, 3, 4]), axis=1)
     g.save(tmp_path / "model.onnx", g.quantize(g.op("Relu", x), 4.0, out="relu1_q"))
     report("compile", "model.onnx", "-o", "model.h5", cwd=tmp_path)
+    g = Graph()
+    g.save(tmp_path / "float.onnx", g.op("Tanh", g.input("x", np.float32, [4])))
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
     examples = re.findall(r"tluforge (.*)", run(command, "--help").stdout.split("Examples:")[1])
     assert len(examples) >= 2
     for example in examples:

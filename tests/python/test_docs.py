@@ -29,3 +29,9 @@ def test_every_option_is_documented():
     assert len(commands) >= 6
     helps = "".join(run(it, "--help").stdout for it in commands)
     assert {it for it in re.findall(r"--[a-z-]+", helps) if it not in page} == {"--output"}
+
+
+def test_the_spec_in_the_manual_prints_what_is_shown(tmp_path):
+    spec, shown = re.findall(r"```\w+\n(.*?)```", (ROOT / "docs/checking.md").read_text(), re.S)
+    (tmp_path / "spec.yaml").write_text(spec)
+    assert run("check", tmp_path / "spec.yaml").stdout.startswith(shown)

@@ -10,9 +10,9 @@ from harness import BINARY, SHARED
 @pytest.mark.parametrize(
     ("method", "groups"),
     [
-        ("prove", ["core", "large", "dialects"]),
-        ("enumerate", ["core", "large", "dialects"]),
-        ("reference", ["core", "dialects"]),
+        ("prove", ["core", "large", "dialects", "rebase"]),
+        ("enumerate", ["core", "large", "dialects", "rebase"]),
+        ("reference", ["core", "dialects", "rebase"]),
     ],
 )
 def test_cases(method, groups):

@@ -10,13 +10,13 @@
 // The first cell's results. `allowance` makes `prove` stop and go on again many times.
 static TluTally judge_cell(const TluSite *site, TluMethod method, const TluKernel *kernel,
                            uint64_t allowance) {
-    TluIndexing indexing = tlu_site_indexing(site);
-    g_autoptr(TluChecker) checker = tlu_checker_new(method, kernel, &site->program, &indexing);
+    TluForm form = tlu_site_form(site);
+    g_autoptr(TluChecker) checker = tlu_checker_new(method, kernel, &site->program, &form);
     const TluCell *cell = site->cells;
     TluSlice slice = {0, 1, {cell->lo[0], cell->lo[1]}, {cell->hi[0], cell->hi[1]}, {-100, 100}};
     TluTable table;
     TluTally tally = {0};
-    tlu_checker_bind(checker, site->params);
+    tlu_checker_bind(checker, site->params, NULL);
     if (!tlu_checker_build(checker, &table, NULL))
         return tally;
     do

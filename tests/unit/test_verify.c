@@ -42,14 +42,14 @@ static TluTable table_of(const Trial *trial, uint32_t cell) {
 static TluTally verify(const Trial *trial, TluMethod method, const TluKernel *kernel,
                        GArray *wrong) {
     g_autoptr(GRand) random = g_rand_new_with_seed(trial->seed);
-    g_autoptr(TluChecker) checker =
-        tlu_checker_new(method, kernel, &trial->site.program, &trial->indexing);
+    TluForm form = tlu_site_form(&trial->site);
+    g_autoptr(TluChecker) checker = tlu_checker_new(method, kernel, &trial->site.program, &form);
     g_autoptr(GArray) slices = tlu_site_slices(&trial->site, trial->recipes);
     TluTally tally = {0};
     for (guint i = slices->len; i-- > 0;) {
         TluSlice *rest = &g_array_index(slices, TluSlice, i), front;
         TluTable table = table_of(trial, rest->cell);
-        tlu_checker_bind(checker, tlu_site_params(&trial->site, rest->cell));
+        tlu_checker_bind(checker, tlu_site_params(&trial->site, rest->cell), NULL);
         if (i == 0)
             EXPECT(tlu_checker_audit(checker, &table, 8, wrong, NULL));
         for (bool has_rest = true; has_rest;) {

@@ -1,0 +1,169 @@
+#include "io/ezkl.h"
+
+#include <inttypes.h>
+
+#include "io/json.h"
+#include "io/text.h"
+
+enum {
+    MAX_LOGROWS = 26,   // the largest reference string that ezkl can fetch
+    RESERVED_ROWS = 16, // of a column, for blinding
+    // Cells that one element of a Clip, and of a maximum before it, takes for each digit of a
+    // decomposition and for its sign. Version 23 takes about half, and too many only leave rows
+    // unused.
+    CELLS_A_DIGIT = 32,
+};
+
+static bool read_integer(json_t *arguments, const char *key, int64_t least, int64_t most,
+                         int64_t *value, GError **error) {
+    json_t *given = json_object_get(arguments, key);
+    *value = json_integer_value(given);
+    return (json_is_integer(given) && *value >= least && *value <= most) ||
+           tlu_bad_input(error, "run_args.%s must be a whole number from %" PRId64 " to %" PRId64,
+                         key, least, most);
+}
+
+static bool read_scales(json_t *arguments, TluFixedOptions *fixed, GError **error) {
+    int64_t input, param, multiplier, base;
+    if (!read_integer(arguments, "input_scale", 0, TLU_MAX_SCALE, &input, error) ||
+        !read_integer(arguments, "param_scale", 0, TLU_MAX_SCALE, &param, error) ||
+        !read_integer(arguments, "scale_rebase_multiplier", 1, TLU_MAX_MULTIPLIER, &multiplier,
+                      error))
+        return false;
+    json_t *chosen = json_object_get(arguments, "rebase_scale");
+    base = MAX(input, param);
+    if (chosen && !json_is_null(chosen) &&
+        !read_integer(arguments, "rebase_scale", 0, TLU_MAX_SCALE, &base, error))
+        return false;
+    *fixed = (TluFixedOptions){true, (int32_t)input, (int32_t)param, (int32_t)multiplier,
+                               (int32_t)(base * multiplier)};
+    return true;
+}
+
+static bool read_limits(json_t *arguments, TluEzklOptions *ezkl, GError **error) {
+    static const char *const OTHER_RULES[] = {"bounded_log_lookup", "rebase_frac_zero_constants"};
+    json_int_t lo, hi;
+    for (size_t i = 0; i < G_N_ELEMENTS(OTHER_RULES); i++)
+        if (json_is_true(json_object_get(arguments, OTHER_RULES[i])))
+            return tlu_bad_input(
+                error,
+                "run_args.%s changes ezkl's rules in a way that tluforge does not follow; set it to false",
+                OTHER_RULES[i]);
+    if (json_unpack(arguments, "{s[II!]}", "lookup_range", &lo, &hi) != 0 || lo > hi ||
+        !tlu_is_defined((double)lo) || !tlu_is_defined((double)hi))
+        return tlu_bad_input(
+            error, "run_args.lookup_range must be two whole numbers within 2^53, the lower first");
+    ezkl->lookup_range = (TluRange){lo, hi};
+    return read_integer(arguments, "decomp_base", 2, UINT32_MAX, &ezkl->base, error) &&
+           read_integer(arguments, "decomp_legs", 1, 128, &ezkl->legs, error);
+}
+
+static bool read_variables(json_t *variables, TluArena *arena, GArray *dimensions, GError **error) {
+    for (size_t i = 0; i < json_array_size(variables); i++) {
+        const char *name;
+        json_int_t extent;
+        if (json_unpack(json_array_get(variables, i), "[sI!]", &name, &extent) != 0 || extent < 1 ||
+            extent > INT32_MAX)
+            return tlu_bad_input(
+                error, "each of run_args.variables must be a name and a number from 1 up");
+        bool is_new = true;
+        for (guint k = 0; k < dimensions->len; k++)
+            is_new &= !g_str_equal(g_array_index(dimensions, TluDimension, k).name, name);
+        g_array_append_vals(dimensions, &(TluDimension){tlu_arena_text(arena, name), extent},
+                            is_new);
+    }
+    return true;
+}
+
+static bool read_document(const char *text, TluArena *arena, TluSettings *settings,
+                          GArray *dimensions, GError **error) {
+    json_error_t fault;
+    g_autoptr(json_t) document = json_loads(text, JSON_REJECT_DUPLICATES, &fault);
+    json_t *arguments = json_object_get(document, "run_args");
+    if (!document)
+        return tlu_bad_input(error, "line %d: %s", fault.line, fault.text);
+    if (!json_is_object(arguments))
+        return tlu_bad_input(error,
+                             "it has no run_args; give the file that ezkl's gen_settings writes");
+    // In one spelling, so that the artifact does not depend on how the file was saved.
+    settings->ezkl.text =
+        tlu_arena_adopt(arena, json_dumps(document, JSON_COMPACT | JSON_SORT_KEYS), free);
+    settings->scheme =
+        json_is_true(json_object_get(arguments, "div_rebasing")) ? TLU_BY_TABLE : TLU_BY_AWAY;
+    settings->fuses = false;
+    return read_scales(arguments, &settings->fixed, error) &&
+           read_limits(arguments, &settings->ezkl, error) &&
+           read_variables(json_object_get(arguments, "variables"), arena, dimensions, error);
+}
+
+bool tlu_ezkl_read(const char *path, TluArena *arena, TluSettings *settings, GArray *dimensions,
+                   GError **error) {
+    g_autofree char *text = tlu_text_read(path, error);
+    if (text && read_document(text, arena, settings, dimensions, error))
+        return true;
+    g_prefix_error(error, "--ezkl-settings: %s%s", text ? path : "", text ? ": " : "");
+    return false;
+}
+
+static void enlarge(json_t *document, const char *key, double factor, double more) {
+    json_t *size = json_object_get(document, key);
+    json_integer_set(size, (json_int_t)fmin(ceil((double)json_integer_value(size) * factor + more),
+                                            TLU_MAX_INTEGER));
+}
+
+static void require_range_check(json_t *document, int64_t lo, int64_t hi) {
+    json_t *checks = json_object_get(document, "required_range_checks");
+    g_autoptr(json_t) wanted = json_pack("[II]", (json_int_t)lo, (json_int_t)hi);
+    for (size_t i = 0; i < json_array_size(checks); i++)
+        if (json_equal(json_array_get(checks, i), wanted))
+            return;
+    json_array_append(checks, wanted);
+}
+
+// A Clip compares, which takes a value's sign and digits, and then a choice.
+static void make_room(json_t *document, const TluEzklOptions *options,
+                      const TluEzklChanges *changes, int64_t legs) {
+    double growth = pow((double)legs / (double)options->legs, 2),
+           cells = changes->clipped * CELLS_A_DIGIT * (double)(legs + 1);
+    enlarge(document, "total_assignments", growth, cells);
+    enlarge(document, "num_rows", growth, cells);
+    enlarge(document, "total_const_size", 1,
+            cells ? changes->clipped + (double)legs : (double)(legs - options->legs));
+    enlarge(document, "total_shuffle_col_size", 1 + changes->has_new_maxima, 0);
+    enlarge(document, "num_shuffles", 1 + changes->has_new_maxima, 0);
+    if (cells) {
+        require_range_check(document, -1, 1);
+        require_range_check(document, 0, options->base - 1);
+        require_range_check(document, 0, 1);
+    }
+}
+
+char *tlu_ezkl_revise(const TluEzklOptions *options, const TluEzklChanges *changes,
+                      GError **error) {
+    TluRange lookups = changes->lookups;
+    int logrows = tlu_range_width((TluRange){0, lookups.hi - lookups.lo + RESERVED_ROWS});
+    if (logrows > MAX_LOGROWS || changes->reach >= TLU_MAX_INTEGER) {
+        tlu_error_set(
+            error, TLU_BAD_INPUT,
+            "%s; narrow the nodes that `tluforge inspect` names with --ranges, and compile again",
+            logrows > MAX_LOGROWS
+                ? "even with Clips, a lookup needs more than the 2^26 rows that ezkl allows"
+                : "nothing bounds a value that ezkl decomposes");
+        return NULL;
+    }
+    int64_t legs = options->legs;
+    while (pow((double)options->base, (double)legs) <= changes->reach)
+        legs++;
+    g_autoptr(json_t) document = json_loads(options->text, 0, NULL);
+    json_t *arguments = json_object_get(document, "run_args"),
+           *rows = json_object_get(arguments, "logrows");
+    json_object_set_new(arguments, "lookup_range",
+                        json_pack("[II]", (json_int_t)lookups.lo, (json_int_t)lookups.hi));
+    json_object_set_new(arguments, "decomp_legs", json_integer(legs));
+    json_integer_set(rows, MAX(json_integer_value(rows), logrows));
+    make_room(document, options, changes, legs);
+    char *text = json_dumps(document, JSON_COMPACT),
+         *own = g_strconcat(text ? text : "", "\n", NULL);
+    free(text);
+    return own;
+}

@@ -1,0 +1,325 @@
+#include "io/spec.h"
+
+#include "io/yaml.h"
+#include "src/ops/named.h"
+
+enum { MAX_CHECKS = 2048, MAX_VALUES = (1 << 20) + 1, MAX_TABLE_SHIFT = 20 };
+#define LARGEST_INPUT ((INT64_C(1) << (TLU_MAX_REBASE_BITS - 1)) - 1)
+#define LARGEST_OUTPUT ((int64_t)TLU_MAX_INTEGER)
+
+#define CHECK_KEYS "name, input, output, rebase, table, thresholds, against, limit-bits, max-error"
+
+// An integer, and the number that it stands for: (x - zero) * scale.
+typedef struct {
+    TluRange range;
+    bool has_range;
+    double scale;
+    int64_t zero;
+} Side;
+
+typedef struct {
+    TluYaml *yaml;
+    TluArena *arena;
+    Side input, output;
+    TluSite site;
+} Check;
+
+static int64_t integer_at(Check *self, const TluYamlNode *map, const char *key, int64_t least,
+                          int64_t most, int64_t absent) {
+    return tlu_yaml_integer(self->yaml, tlu_yaml_get(self->yaml, map, key), least, most, absent);
+}
+
+static TluRange read_type(TluYaml *yaml, const TluYamlNode *node) {
+    g_autofree char *name = g_ascii_strdown(tlu_yaml_text(yaml, node, ""), -1);
+    const char *rest = name + (*name == 'u');
+    gint64 bits = 1;
+    if (!g_str_has_prefix(rest, "int") ||
+        !g_ascii_string_to_signed(rest + 3, 10, 1, TLU_MAX_REBASE_BITS - 2, &bits, NULL))
+        tlu_yaml_fail(yaml, node, "'%s' is no type; write intN or uintN, with N up to %d", name,
+                      TLU_MAX_REBASE_BITS - 2);
+    return *name == 'u' ? (TluRange){0, (INT64_C(1) << bits) - 1} : tlu_range_of_bits((int)bits);
+}
+
+static Side read_side(Check *self, TluYamlNode *map, int64_t most) {
+    TluYaml *yaml = self->yaml;
+    tlu_yaml_allow(yaml, map, "type, range, scale, zero");
+    TluYamlNode *type = tlu_yaml_get(yaml, map, "type"), *range = tlu_yaml_get(yaml, map, "range"),
+                *scale = tlu_yaml_get(yaml, map, "scale");
+    TluRange all = type ? read_type(yaml, type) : (TluRange){-most, most};
+    Side side = {all, type || range, tlu_yaml_number(yaml, scale, 1),
+                 integer_at(self, map, "zero", -most, most, 0)};
+    if (range && (!tlu_yaml_is_list(range) || tlu_yaml_count(range) != 2))
+        tlu_yaml_fail(yaml, range, "a range is two whole numbers, as in [-128, 127]");
+    side.range.lo = tlu_yaml_integer(yaml, tlu_yaml_item(yaml, range, 0), all.lo, all.hi, all.lo);
+    side.range.hi =
+        tlu_yaml_integer(yaml, tlu_yaml_item(yaml, range, 1), side.range.lo, all.hi, all.hi);
+    if (!(side.scale > 0))
+        tlu_yaml_fail(yaml, scale, "a scale must be above 0");
+    return side;
+}
+
+// What the map leaves out is as in `like`, or with no multiplier there, follows from the scales.
+static TluRebase read_rebase(Check *self, const TluYamlNode *map, TluRebase like) {
+    TluYaml *yaml = self->yaml;
+    tlu_yaml_allow(yaml, map, "scheme, multiplier, shift, exponent");
+    const TluYamlNode *shift = tlu_yaml_get(yaml, map, "shift"),
+                      *exponent = tlu_yaml_get(yaml, map, "exponent");
+    const TluYamlNode *multiplier = tlu_yaml_get(yaml, map, "multiplier");
+    like.scheme =
+        (uint8_t)(1 + tlu_yaml_choice(yaml, tlu_yaml_need(yaml, map, "scheme"), TLU_SCHEMES + 1));
+    if ((shift && exponent) || !multiplier != !(shift || exponent))
+        tlu_yaml_fail(yaml, map,
+                      "give a multiplier with either its shift or its exponent, or none of them");
+    if (tlu_yaml_number(yaml, shift, 0) < 0)
+        tlu_yaml_fail(
+            yaml, shift,
+            "a shift is to the right, and not negative; give TFLite's shift as the exponent");
+    if (!multiplier && !like.multiplier &&
+        !tlu_rebase_approximate(&like, self->input.scale / self->output.scale))
+        tlu_yaml_fail(yaml, map, "the ratio of the scales has no multiplier");
+    like.multiplier = tlu_yaml_integer(yaml, multiplier, 1, UINT32_MAX, like.multiplier);
+    int64_t from_exponent =
+        TLU_MANTISSA_BITS - tlu_yaml_integer(yaml, exponent, TLU_MANTISSA_BITS - TLU_MAX_SHIFT,
+                                             TLU_MANTISSA_BITS, TLU_MANTISSA_BITS - like.shift);
+    like.shift = (int32_t)tlu_yaml_integer(yaml, shift, 0, TLU_MAX_SHIFT, from_exponent);
+    if (self->input.zero)
+        tlu_yaml_fail(
+            yaml, map,
+            "a rebase takes an accumulator, whose zero is 0; give the range of x - zero as the input");
+    return like;
+}
+
+static int64_t *start_values(Check *self, const TluYamlNode *list) {
+    size_t count = tlu_yaml_is_list(list) ? tlu_yaml_count(list) : 0;
+    if (count < 1 || count > MAX_VALUES)
+        tlu_yaml_fail(self->yaml, list, "the values are a list of 1 to %d numbers, as in [3, 5, 8]",
+                      MAX_VALUES);
+    self->site.kind = TLU_GIVEN_SITE;
+    self->site.given.count = self->yaml->error ? 0 : (uint32_t)count;
+    int64_t *values = tlu_new(self->arena, int64_t, self->site.given.count);
+    self->site.given.values = values;
+    return values;
+}
+
+static void read_table(Check *self, const TluYamlNode *map) {
+    static const char *const INTERPOLATIONS[] = {"none", "tosa", "tflite", NULL},
+                             *const ORDERS[] = {"ascending", "bits", NULL};
+    TluYaml *yaml = self->yaml;
+    TluGiven *given = &self->site.given;
+    tlu_yaml_allow(yaml, map, "values, first, shift, interpolation, order");
+    TluYamlNode *list = tlu_yaml_need(yaml, map, "values");
+    int64_t *values = start_values(self, list);
+    given->kind = (TluGivenKind)tlu_yaml_choice(yaml, tlu_yaml_get(yaml, map, "interpolation"),
+                                                INTERPOLATIONS);
+    given->shift = (int)integer_at(self, map, "shift", 0, MAX_TABLE_SHIFT,
+                                   given->kind == TLU_GIVEN_STEPS ? 0 : 7);
+    given->first =
+        integer_at(self, map, "first", -LARGEST_INPUT, LARGEST_INPUT, self->input.range.lo);
+    bool wraps = tlu_yaml_choice(yaml, tlu_yaml_get(yaml, map, "order"), ORDERS);
+    if (wraps && (given->kind != TLU_GIVEN_STEPS || given->count & (given->count - 1)))
+        tlu_yaml_fail(
+            yaml, map,
+            "a table in the order of its index's bits has a power of two entries, and is not interpolated");
+    uint64_t start = wraps ? (uint64_t)(given->first >> given->shift) : 0;
+    for (uint32_t i = 0; i < given->count; i++)
+        values[i] = tlu_yaml_integer(yaml, tlu_yaml_item(yaml, list, (start + i) % given->count),
+                                     INT32_MIN, UINT32_MAX, 0);
+}
+
+static int compare_integers(const void *a, const void *b) {
+    return (*(const int64_t *)a > *(const int64_t *)b) -
+           (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+// An integer reaches a threshold with a fraction when it reaches the integer above that.
+static void read_thresholds(Check *self, const TluYamlNode *map) {
+    TluGiven *given = &self->site.given;
+    tlu_yaml_allow(self->yaml, map, "values, out-scale, out-bias");
+    TluYamlNode *list = tlu_yaml_need(self->yaml, map, "values");
+    int64_t *values = start_values(self, list);
+    given->kind = TLU_GIVEN_THRESHOLDS;
+    given->gain = integer_at(self, map, "out-scale", INT32_MIN, INT32_MAX, 1);
+    given->start = integer_at(self, map, "out-bias", INT32_MIN, INT32_MAX, 0);
+    for (uint32_t i = 0; i < given->count; i++) {
+        double threshold = ceil(tlu_yaml_number(self->yaml, tlu_yaml_item(self->yaml, list, i), 0));
+        values[i] = (int64_t)CLAMP(threshold, -TLU_MAX_INTEGER, TLU_MAX_INTEGER);
+    }
+    qsort(values, given->count, sizeof *values, compare_integers);
+}
+
+static uint32_t read_attributes(Check *self, TluYamlNode *map, TluAttribute *attributes) {
+    static const char *const OWN[] = {"function", "rounding", NULL}, *const TEXTS[] = {
+                                                                         "approximate", NULL};
+    TluYaml *yaml = self->yaml;
+    uint32_t count = 0;
+    tlu_yaml_allow(yaml, map,
+                   "function, rounding, alpha, approximate, beta, bias, gamma, lambd, max, min");
+    for (size_t i = 0; i < tlu_yaml_count(map) && !yaml->error; i++) {
+        const TluYamlNode *key = tlu_yaml_key(yaml, map, i), *value = tlu_yaml_item(yaml, map, i);
+        TluAttribute it = {
+            tlu_arena_adopt(self->arena, g_ascii_strdown(tlu_yaml_text(yaml, key, ""), -1), g_free),
+            .kind = TLU_ATTRIBUTE_FLOAT};
+        if (tlu_yaml_find(key, OWN) >= 0)
+            continue;
+        if (tlu_yaml_find(key, TEXTS) >= 0)
+            it = (TluAttribute){
+                it.name, TLU_ATTRIBUTE_STRING,
+                .text = tlu_arena_adopt(
+                    self->arena, g_ascii_strdown(tlu_yaml_text(yaml, value, ""), -1), g_free)};
+        else
+            it.tensor = tlu_field_scalar(self->arena, tlu_yaml_number(yaml, value, 0));
+        attributes[count++] = it;
+    }
+    return count;
+}
+
+static TluRef emit_quantized(Check *self, TluBuilder *builder, TluRef y,
+                             const TluYamlNode *rounding) {
+    enum { AWAY, EVEN, FLOOR };
+    int mode =
+        tlu_yaml_choice(self->yaml, rounding, (const char *[]){"away", "even", "floor", NULL});
+    y = tlu_emit_with(builder, TLU_DIV, y, self->output.scale);
+    y = mode == AWAY ? tlu_emit_away(builder, y)
+                     : tlu_emit1(builder, mode == EVEN ? TLU_RINT : TLU_FLOOR, y);
+    y = tlu_emit_with(builder, TLU_ADD, y, (double)self->output.zero);
+    y = tlu_emit_with(builder, TLU_MAX, y, (double)self->output.range.lo);
+    return tlu_emit_with(builder, TLU_MIN, y, (double)self->output.range.hi);
+}
+
+static void read_function(Check *self, TluYamlNode *against) {
+    TluYaml *yaml = self->yaml;
+    TluYamlNode *map = tlu_yaml_is_map(against) ? against : NULL,
+                *names = map ? tlu_yaml_need(yaml, map, "function") : against;
+    TluAttribute *attributes = tlu_new(self->arena, TluAttribute, tlu_yaml_count(map));
+    uint32_t count = read_attributes(self, map, attributes);
+    g_autoptr(TluBuilder) builder = tlu_builder_new();
+    g_autoptr(GString) ops = g_string_new(NULL);
+    TluRef x =
+        tlu_emit_with(builder, TLU_SUB, tlu_emit_input(builder, 0), (double)self->input.zero);
+    x = tlu_emit_with(builder, TLU_MUL, x, self->input.scale);
+    for (size_t i = 0; i < tlu_yaml_count(names) && !yaml->error; i++) {
+        g_autoptr(GError) failure = NULL;
+        const char *name = tlu_yaml_text(yaml, tlu_yaml_item(yaml, names, i), "");
+        if (!tlu_emit_named(builder, name, attributes, count, &x, &failure))
+            tlu_yaml_fail(yaml, names, "%s", failure->message);
+        g_autofree char *plain = g_ascii_strdown(name, -1);
+        g_string_append_printf(ops, "%s%s", i ? " " : "", plain);
+    }
+    if (!self->output.has_range)
+        tlu_yaml_fail(yaml, against, "against a function, the output needs its type or its range");
+    x = emit_quantized(self, builder, x, tlu_yaml_get(yaml, map, "rounding"));
+    self->site.program = tlu_builder_finish(builder, self->arena, x, 1, 0);
+    self->site.ops = tlu_arena_text(self->arena, ops->str);
+}
+
+static void read_against(Check *self, TluYamlNode *against, TluRebase like) {
+    static const TluInstruction JUST_THE_INPUT = {.op = TLU_INPUT};
+    int scheme = 1 + tlu_yaml_find(against, TLU_SCHEMES + 1);
+    if (!scheme && !tlu_yaml_get(self->yaml, against, "scheme")) {
+        read_function(self, against);
+        return;
+    }
+    if (scheme && !like.multiplier)
+        tlu_yaml_fail(
+            self->yaml, against,
+            "only a rebase has a multiplier for that scheme to take; give one, as in {scheme: up, multiplier: 3, shift: 8}");
+    like.scheme = (uint8_t)scheme;
+    self->site.rival = scheme ? like : read_rebase(self, against, like);
+    self->site.program = (TluProgram){&JUST_THE_INPUT, 1, 1, 0};
+    self->site.ops = TLU_SCHEMES[self->site.rival.scheme];
+}
+
+// With no range of its own, the output of two rebases spans just what they give.
+static TluRange declared_output(const Check *self) {
+    const TluRebase *own = self->site.rebases, *rival = &self->site.rival;
+    TluRange x = self->input.range;
+    if (self->output.has_range || !own)
+        return self->output.range;
+    return (TluRange){MIN(tlu_rebase_apply(own, x.lo), tlu_rebase_apply(rival, x.lo)),
+                      MAX(tlu_rebase_apply(own, x.hi), tlu_rebase_apply(rival, x.hi))};
+}
+
+static void add_cell(Check *self, const TluYamlNode *map, const TluPolicy *policy) {
+    TluSite *site = &self->site;
+    TluRange x = self->input.range,
+             limit = tlu_range_of_bits((int)integer_at(self, map, "limit-bits", 1, 64, 64));
+    int64_t max_error = integer_at(self, map, "max-error", 0, LARGEST_OUTPUT, -1);
+    TluCell cell = {{x.lo},
+                    {x.hi},
+                    {self->input.scale},
+                    {-(double)self->input.zero * self->input.scale},
+                    .output = declared_output(self)};
+    site->cells = tlu_arena_copy(self->arena, &cell, 1, sizeof cell);
+    site->cell_count = 1;
+    site->params = tlu_new(self->arena, double, 1);
+    site->inputs[0] =
+        (TluSiteInput){"input", "input", x, .proved_width = (uint8_t)tlu_range_width(x)};
+    site->limit = tlu_arena_copy(self->arena, &limit, 1, sizeof limit);
+    if (max_error >= 0 && policy->max_error < 0)
+        site->max_error = tlu_arena_copy(self->arena, &max_error, 1, sizeof max_error);
+}
+
+static TluSite read_check(TluYaml *yaml, TluPlan *plan, const TluYamlNode *map,
+                          const TluPolicy *policy) {
+    Check self = {yaml, .arena = plan->arena};
+    tlu_yaml_allow(yaml, map, CHECK_KEYS);
+    self.site.name = tlu_arena_text(
+        plan->arena, tlu_yaml_text(yaml, tlu_yaml_get(yaml, map, "name"),
+                                   tlu_arena_printf(plan->arena, "check%u", plan->sites->len + 1)));
+    self.input = read_side(&self, tlu_yaml_need(yaml, map, "input"), LARGEST_INPUT);
+    self.output = read_side(&self, tlu_yaml_get(yaml, map, "output"), LARGEST_OUTPUT);
+    if (!self.input.has_range)
+        tlu_yaml_fail(yaml, map, "the input needs its type or its range");
+    const TluYamlNode *rebase = tlu_yaml_get(yaml, map, "rebase"),
+                      *table = tlu_yaml_get(yaml, map, "table");
+    const TluYamlNode *thresholds = tlu_yaml_get(yaml, map, "thresholds");
+    TluRebase own = {0, self.output.zero, self.output.range.lo, .hi = self.output.range.hi};
+    if (!!rebase + !!table + !!thresholds != 1)
+        tlu_yaml_fail(yaml, map, "a check has just one of rebase, table and thresholds");
+    if (rebase) {
+        own = read_rebase(&self, rebase, own);
+        self.site.kind = TLU_REBASE_SITE;
+        self.site.rebases = tlu_arena_copy(plan->arena, &own, 1, sizeof own);
+    } else {
+        (table ? read_table : read_thresholds)(&self, table ? table : thresholds);
+    }
+    read_against(&self, tlu_yaml_need(yaml, map, "against"), own);
+    if (!yaml->error)
+        add_cell(&self, map, policy);
+    return self.site;
+}
+
+static void read_checks(TluYaml *yaml, TluYamlNode *root, TluPlan *plan, const TluPolicy *policy) {
+    TluYamlNode *checks = tlu_yaml_get(yaml, root, "checks");
+    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+    tlu_yaml_allow(yaml, root, checks ? "checks, max-error" : "checks, " CHECK_KEYS);
+    if (checks && (!tlu_yaml_is_list(checks) || !tlu_yaml_count(checks) ||
+                   tlu_yaml_count(checks) > MAX_CHECKS))
+        tlu_yaml_fail(yaml, checks, "the checks are a list of 1 to %d, each starting with '- '",
+                      MAX_CHECKS);
+    int64_t max_error =
+        tlu_yaml_integer(yaml, tlu_yaml_get(yaml, root, "max-error"), 0, LARGEST_OUTPUT, -1);
+    plan->settings.policy.max_error = policy->max_error < 0 ? max_error : policy->max_error;
+    for (size_t i = 0; i < (checks ? tlu_yaml_count(checks) : 1) && !yaml->error; i++) {
+        const TluYamlNode *map = checks ? tlu_yaml_item(yaml, checks, i) : root;
+        TluSite site = read_check(yaml, plan, map, policy);
+        if (!g_hash_table_add(names, (char *)site.name))
+            tlu_yaml_fail(yaml, map, "another check has the name '%s'", site.name);
+        g_array_append_val(plan->sites, site);
+    }
+}
+
+TluPlan *tlu_spec_read(const char *path, const TluPolicy *policy, GError **error) {
+    g_autoptr(TluPlan) plan = tlu_plan_new(&TLU_DEFAULT_SETTINGS);
+    g_autoptr(TluArena) scratch = tlu_arena_new();
+    TluYaml yaml;
+    TluYamlNode *root = tlu_yaml_open(&yaml, scratch, path);
+    plan->is_of_checks = true;
+    plan->settings.policy = *policy;
+    if (root)
+        read_checks(&yaml, root, plan, policy);
+    if (!yaml.error)
+        return g_steal_pointer(&plan);
+    g_propagate_error(error, yaml.error);
+    return NULL;
+}

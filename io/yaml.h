@@ -1,0 +1,47 @@
+// YAML files, read by asking for what they should hold. Keys and choices match in any letter case,
+// and with '_' for '-'. After a failure, which names its line, every call gives its default.
+#pragma once
+
+#include "src/base/arena.h"
+
+typedef struct yaml_node_s TluYamlNode;
+
+typedef struct {
+    const char *path;
+    struct yaml_document_s *document;
+    GError *error; // the first
+} TluYaml;
+
+// The document belongs to `arena`. Returns its root.
+TluYamlNode *tlu_yaml_open(TluYaml *yaml, TluArena *arena, const char *path);
+
+void tlu_yaml_fail(TluYaml *yaml, const TluYamlNode *at, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+
+// Below, NULL is a node that is absent.
+
+bool tlu_yaml_is_map(const TluYamlNode *node);
+bool tlu_yaml_is_list(const TluYamlNode *node);
+
+// Fails unless it is a map whose keys are among those, which have commas between, and each is there
+// once.
+void tlu_yaml_allow(TluYaml *yaml, const TluYamlNode *map, const char *keys);
+
+TluYamlNode *tlu_yaml_get(const TluYaml *yaml, const TluYamlNode *map, const char *key);
+TluYamlNode *tlu_yaml_need(TluYaml *yaml, const TluYamlNode *map, const char *key);
+
+// Of a list or a map. Anything else counts as a list of just itself.
+size_t tlu_yaml_count(const TluYamlNode *node);
+TluYamlNode *tlu_yaml_item(const TluYaml *yaml, TluYamlNode *node, size_t index);
+TluYamlNode *tlu_yaml_key(const TluYaml *yaml, const TluYamlNode *map, size_t index);
+
+const char *tlu_yaml_text(TluYaml *yaml, const TluYamlNode *node, const char *absent);
+double tlu_yaml_number(TluYaml *yaml, const TluYamlNode *node, double absent);
+int64_t tlu_yaml_integer(TluYaml *yaml, const TluYamlNode *node, int64_t least, int64_t most,
+                         int64_t absent);
+
+// Its place among the NULL-ended `choices`; 0 if it is absent.
+int tlu_yaml_choice(TluYaml *yaml, const TluYamlNode *node, const char *const *choices);
+
+// Its place there, or -1.
+int tlu_yaml_find(const TluYamlNode *node, const char *const *choices);

@@ -1,0 +1,94 @@
+#include "src/tables/rebase.h"
+
+#include "src/tables/table.h"
+
+const char *const TLU_SCHEMES[] = {"table", "away", "up", "floor", "double", NULL};
+
+bool tlu_rebase_is_sound(const TluRebase *rebase) {
+    return rebase->multiplier > 0 && rebase->multiplier <= UINT32_MAX && rebase->shift >= 0 &&
+           rebase->shift <= TLU_MAX_SHIFT && rebase->scheme != TLU_BY_TABLE &&
+           rebase->lo <= rebase->hi && tlu_is_defined((double)rebase->lo) &&
+           tlu_is_defined((double)rebase->hi) && tlu_is_defined((double)rebase->zero);
+}
+
+bool tlu_rebase_equal(const TluRebase *a, const TluRebase *b) {
+    return a->multiplier == b->multiplier && a->shift == b->shift && a->scheme == b->scheme &&
+           a->zero == b->zero && a->lo == b->lo && a->hi == b->hi;
+}
+
+bool tlu_rebase_approximate(TluRebase *rebase, double ratio) {
+    int exponent;
+    if (!(ratio > 0 && ratio < INFINITY))
+        return false;
+    rebase->multiplier = llround(ldexp(frexp(ratio, &exponent), TLU_MANTISSA_BITS));
+    if (rebase->multiplier >> TLU_MANTISSA_BITS) {
+        rebase->multiplier /= 2;
+        exponent++;
+    }
+    rebase->shift = MIN(TLU_MANTISSA_BITS - exponent, TLU_MAX_SHIFT);
+    return rebase->shift >= 0;
+}
+
+// A multiplier that errs upward takes each tie away from zero, as the division does.
+static void approximate_inverse(TluRebase *rebase, int64_t divisor) {
+    rebase->shift = TLU_MANTISSA_BITS - 1 + tlu_range_width((TluRange){0, divisor - 1});
+    rebase->multiplier = (int64_t)((((__int128)1 << rebase->shift) + divisor - 1) / divisor);
+}
+
+static int64_t limit_at(const TluProgram *program, const double *params, double *values, double x) {
+    double y = tlu_program_run(program, &x, params, values);
+    return (int64_t)(tlu_is_defined(y) ? y : copysign(TLU_MAX_INTEGER, x));
+}
+
+static bool is_fixed(const TluInstruction *it) {
+    return it->op == TLU_LITERAL || it->op == TLU_PARAM;
+}
+
+bool tlu_rebase_derive(const TluProgram *program, const double *params, TluScheme scheme,
+                       TluRebase *rebase) {
+    g_autofree double *values = g_new0(double, program->length);
+    double scale = 1, step = 1, zero = 0;
+    *rebase = (TluRebase){.scheme = scheme,
+                          .lo = limit_at(program, params, values, -INFINITY),
+                          .hi = limit_at(program, params, values, INFINITY)};
+    for (const TluInstruction *it = program->code; it < program->code + program->length; it++) {
+        if (tlu_primitive_arity(it->op) != 2 || !is_fixed(&program->code[it->operands[1]]))
+            continue;
+        double number = values[it->operands[1]];
+        scale *= it->op == TLU_MUL ? number : 1;
+        step *= it->op == TLU_DIV ? number : 1;
+        zero += it->op == TLU_ADD && number == rint(number) ? number : 0; // not a rounding's half
+    }
+    if (!(scale > 0) || !tlu_is_defined(zero) || !tlu_rebase_approximate(rebase, scale / step))
+        return false;
+    rebase->zero = (int64_t)zero;
+    if (scale == 1 && tlu_program_divisor(program))
+        approximate_inverse(rebase, (int64_t)step);
+    return tlu_rebase_is_sound(rebase);
+}
+
+// Adding a whole half would carry the number just below it up to 1. The sum is of two rising
+// terms, so that intervals see it rise.
+TluRef tlu_emit_away(TluBuilder *builder, TluRef x) {
+    const double nearly_half = 0x1.fffffffffffffp-2;
+    TluRef above = tlu_emit_with(builder, TLU_MAX, x, 0);
+    above = tlu_emit1(builder, TLU_FLOOR, tlu_emit_with(builder, TLU_ADD, above, nearly_half));
+    TluRef below = tlu_emit_with(builder, TLU_MIN, x, 0);
+    below = tlu_emit1(builder, TLU_CEIL, tlu_emit_with(builder, TLU_SUB, below, nearly_half));
+    return tlu_emit2(builder, TLU_ADD, above, below);
+}
+
+// A builder gives equal computations one place, in whatever order they were written.
+int64_t tlu_program_divisor(const TluProgram *program) {
+    double divisor = 0;
+    for (const TluInstruction *it = program->code; it < program->code + program->length; it++)
+        divisor = it->op == TLU_DIV ? program->code[it->operands[1]].value : divisor;
+    if (program->inputs != 1 || program->params || divisor < 2 || divisor != rint(divisor) ||
+        !tlu_is_defined(divisor))
+        return 0;
+    g_autoptr(TluBuilder) builder = tlu_builder_new();
+    TluRef x = tlu_emit_input(builder, 0), own = tlu_emit_program(builder, program, &x, NULL);
+    return own == tlu_emit_away(builder, tlu_emit_with(builder, TLU_DIV, x, divisor))
+               ? (int64_t)divisor
+               : 0;
+}

@@ -1,0 +1,137 @@
+// The domain is bisected, left part first, until on each part both sides are single ramps whose
+// unrounded difference has one floor k. The rounded difference is then k or k + 1 at each point, so
+// the sums of the two ramps say how often it is each.
+#include "verify/quotient.h"
+
+#include "verify/ramp.h"
+
+enum {
+    MAX_DEPTH = 66,
+    SHORT_PART = 256,    // points that are walked in the time of a few closed forms
+    LONG_WALK = 1 << 20, // at one go, so that the allowance is soon looked at again
+    PART_EFFORT = 4096,
+};
+
+typedef struct {
+    TluSweeper *sweeper;
+    const TluQuotient *function;
+    const TluSubject *subject;
+    const TluSlice *slice;
+    TluTally *tally;
+    TluRamp expected, got; // at the end last looked at
+} Counter;
+
+// One end of a part.
+typedef struct {
+    int64_t expected, got, gap;
+    bool overflows, escapes;
+    unsigned regime; // answers to monotone questions: if both ends agree, so does all between
+} End;
+
+static unsigned side_of(int64_t value, int64_t lo, int64_t hi) {
+    return (value < lo) | (value > hi) << 1;
+}
+
+static End look_at(Counter *self, int64_t x) {
+    const TluRebase *function = &self->function->rebase, *rebase = self->subject->rebase;
+    TluRange limit = self->subject->form->limit, declared = self->slice->output;
+    End end = {.expected = tlu_ramp_at(&self->expected, function, self->function->divisor, x),
+               .got = tlu_ramp_at(&self->got, rebase, 1, x)};
+    unsigned sides[] = {side_of(x, limit.lo, limit.hi),
+                        side_of(end.expected, declared.lo, declared.hi),
+                        side_of(end.got, declared.lo, declared.hi),
+                        side_of(end.expected, function->lo + 1, function->hi - 1),
+                        side_of(end.got, rebase->lo + 1, rebase->hi - 1),
+                        x < 0};
+    for (size_t i = 0; i < G_N_ELEMENTS(sides); i++)
+        end.regime = end.regime << 2 | sides[i];
+    end.gap = tlu_ramp_gap(&self->expected, &self->got, x);
+    end.overflows = sides[0];
+    end.escapes = sides[1] || (sides[2] && !end.overflows);
+    return end;
+}
+
+static uint64_t size_of(TluRange part) {
+    return (uint64_t)(part.hi - part.lo) + 1;
+}
+
+static bool walk(Counter *self, TluRange part) {
+    TluSlice piece = *self->slice;
+    uint64_t allowance = self->sweeper->allowance;
+    piece.lo[0] = part.lo;
+    piece.hi[0] = part.hi;
+    self->sweeper->allowance = UINT64_MAX;
+    tlu_judge(self->sweeper, self->subject, &piece, self->tally);
+    self->sweeper->allowance = allowance;
+    self->sweeper->effort += size_of(part);
+    return true;
+}
+
+// At how many points the difference is gap + 1.
+static uint64_t count_above(const Counter *self, TluRange part, int64_t gap) {
+    mpz_t count, term;
+    mpz_inits(count, term, NULL);
+    tlu_ramp_sum(count, &self->expected, part);
+    tlu_ramp_sum(term, &self->got, part);
+    mpz_sub(count, count, term);
+    mpz_set_si(term, gap);
+    mpz_submul_ui(count, term, size_of(part));
+    uint64_t result = mpz_get_ui(count);
+    mpz_clears(count, term, NULL);
+    return result;
+}
+
+// Counts the part, unless it holds a new worst point, which only halving can find.
+static bool count(Counter *self, TluRange part, End first) {
+    uint64_t histogram[TLU_BINS] = {0}, weight = self->slice->weight;
+    TluWitness start = {
+        self->slice->cell, {part.lo}, first.expected, first.overflows ? 0 : first.got};
+    TluTally found = {size_of(part) * weight, .worst = start, .histogram = histogram};
+    uint64_t above = first.overflows ? 0 : count_above(self, part, first.gap);
+    for (int k = 0; k < 2 && !first.overflows; k++) {
+        uint64_t points = k ? above : size_of(part) - above, error = (uint64_t)llabs(first.gap + k);
+        histogram[tlu_bin_of(error)] += points * weight;
+        found.max_error = MAX(found.max_error, points ? error : 0);
+    }
+    if (tlu_tally_is_worse(&found, self->tally))
+        return false;
+    found.bins = tlu_bin_of(found.max_error) + 1;
+    found.faults[TLU_OVERFLOW] = first.overflows ? found.points : 0;
+    found.faults[TLU_ESCAPE] = first.escapes ? found.points : 0;
+    found.first[TLU_OVERFLOW] = found.first[TLU_ESCAPE] = start;
+    tlu_tally_merge(self->tally, &found);
+    return true;
+}
+
+// Returns false if the part is to be halved.
+static bool settle(Counter *self, TluRange part) {
+    End last = look_at(self, part.hi), first = look_at(self, part.lo);
+    uint64_t gaps = first.overflows ? 0 : (uint64_t)llabs(last.gap - first.gap);
+    self->sweeper->effort += PART_EFFORT;
+    if (first.regime == last.regime && !gaps && count(self, part, first))
+        return true;
+    bool is_dense = gaps >= size_of(part) / SHORT_PART && size_of(part) <= LONG_WALK;
+    return (is_dense || size_of(part) <= SHORT_PART) && walk(self, part);
+}
+
+bool tlu_judge_quotient(TluSweeper *sweeper, const TluQuotient *function, const TluSubject *subject,
+                        TluSlice *slice, TluTally *tally) {
+    Counter self = {sweeper, function, subject, slice, .tally = tally};
+    TluRange stack[MAX_DEPTH] = {{slice->lo[0], slice->hi[0]}};
+    int depth = 1;
+    tlu_ramp_init(&self.expected);
+    tlu_ramp_init(&self.got);
+    while (depth > 0 &&
+           (stack[depth - 1].lo == slice->lo[0] || sweeper->effort <= sweeper->allowance)) {
+        TluRange part = stack[--depth];
+        if (!settle(&self, part)) {
+            int64_t middle = part.lo + (part.hi - part.lo) / 2;
+            stack[depth++] = (TluRange){middle + 1, part.hi};
+            stack[depth++] = (TluRange){part.lo, middle};
+        }
+    }
+    tlu_ramp_clear(&self.expected);
+    tlu_ramp_clear(&self.got);
+    slice->lo[0] = depth ? stack[depth - 1].lo : slice->hi[0] + 1;
+    return depth == 0;
+}

@@ -1,0 +1,16 @@
+// `prove` for a rebase whose function is itself an exact quotient. Both step far too often to count
+// run by run, so their differences are counted in closed form. docs/rebasing.md has the argument.
+#pragma once
+
+#include "verify/judge.h"
+
+// The function: a rebase that also divides by `divisor`.
+typedef struct {
+    TluRebase rebase;
+    int64_t divisor;
+} TluQuotient;
+
+// As tlu_judge, which it calls for whatever has no closed form. The sweeper gives the same
+// function.
+bool tlu_judge_quotient(TluSweeper *sweeper, const TluQuotient *function, const TluSubject *subject,
+                        TluSlice *slice, TluTally *tally);
