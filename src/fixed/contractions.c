@@ -173,7 +173,7 @@ static TluValue *by_heads(TluSplice *splice, TluValue *x, const char *attribute,
     if (x->shape.rank != 4 || tlu_shape_count(&x->shape) <= 0 || wanted % heads)
         tlu_splice_fail(splice, TLU_UNSUPPORTED, "the heads of '%s' are unknown, or do not fit",
                         x->name);
-    if (splice->error || wanted <= heads)
+    if (splice->error || !wanted || wanted == heads)
         return x;
     TluValue *sources = tlu_splice_count(splice, 0, wanted);
     for (int64_t i = 0; i < sources->tensor->count; i++)
