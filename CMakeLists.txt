@@ -14,6 +14,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 include(cmake/Flags.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Kernels.cmake)
+include(cmake/Report.cmake)
 
 # One library a layer, each linking only to those below it.
 function(tluforge_layer name)

@@ -1,6 +1,8 @@
 """Prints the table in docs/performance.md. Name some measures to run only those."""
 
 import hashlib
+import shutil
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -200,13 +202,63 @@ def rebase() -> Rows:
         spec = WORK / "rebase.yaml"
         spec.write_text(f"{{input: {{type: int{bits}}}, rebase: {rescale}, against: up}}")
         runs.append(timed([BUILD / "tluforge", "check", spec, "--method", method, "--json"]))
-    rate = 2**30 / runs[1].seconds
-    yield against_rate("`prove` on a 40-bit rebase, against the rate of `enumerate`", runs[0], rate)
+    measure = "`prove` on a 40-bit rebase, against `enumerate` on 30 bits of it, scaled up"
+    proved, walked = runs[0].seconds, runs[1].seconds * 2**10
+    yield measure, f"{proved:.2f} s", f"{walked:,.0f} s", f"{walked / proved:,.0f}×"
+
+
+def state() -> Rows:
+    folder = WORK / "state"
+    for title, options in (
+        ("12 bits", TWELVE_BITS),
+        ("16 bits", ()),
+        ("by `enumerate`", ENUMERATE),
+    ):
+        kept, plain = [], []
+        for _ in range(3 if "enumerate" in options else 15):
+            shutil.rmtree(folder, ignore_errors=True)
+            kept.append(
+                compile_model(model("resnet50"), *options, "--state", folder, threads=2).seconds
+            )
+            plain.append(compile_model(model("resnet50"), *options, threads=2).seconds)
+        a, b = min(kept), min(plain)
+        yield (
+            f"ResNet-50 with `--state`, against without: {title}",
+            f"{a:.2f} s",
+            f"{b:.2f} s",
+            f"{a / b - 1:+.0%}",
+        )
+
+    shutil.rmtree(folder)
+    line = [BUILD / "tluforge", "compile", model("resnet50"), "-o", artifact(model("resnet50"))]
+    command = [str(it) for it in (*line, *ENUMERATE, "--state", folder)]
+    started, kills = time.perf_counter(), 0
+    while subprocess.run(["timeout", "-s", "KILL", "2", *command], capture_output=True).returncode:
+        kills += 1
+    lost = (time.perf_counter() - started - b) / kills
+    yield (
+        "the same, killed every 2 s: time lost to a kill, start-up included",
+        f"{lost:.2f} s",
+        "",
+        "",
+    )
 
 
 MEASURES: dict[str, Callable[[], Rows]] = {
     it.__name__: it
-    for it in (resnet, relu, gelu, tables, parallel, graph, memory, methods, rebase, coordinator)
+    for it in (
+        resnet,
+        relu,
+        gelu,
+        tables,
+        parallel,
+        graph,
+        memory,
+        methods,
+        rebase,
+        state,
+        coordinator,
+    )
 }
 
 
@@ -214,6 +266,7 @@ def main() -> None:
     names = sys.argv[1:] or list(MEASURES)
     if not set(names) <= set(MEASURES):
         sys.exit(f"Usage: bench/run [{' | '.join(MEASURES)}]...")
+    WORK.mkdir(exist_ok=True)
     print("| measure | tluforge | baseline | ratio |\n|---|---|---|---|", flush=True)
     for name in names:
         for row in MEASURES[name]():

@@ -55,10 +55,11 @@ static json_t *describe_traffic(TluTraffic traffic) {
 static json_t *describe_run(const TluRun *run, const TluResults *results) {
     TluCensus census = tlu_ranks_census(run->ranks);
     TluTally total = tlu_results_total(results);
-    json_t *object = json_pack("{s{ss sI sI si si ss sf so ss}}", "run",                //
+    json_t *object = json_pack("{s{ss sI sI sI si si ss sf so ss}}", "run",             //
                                "method", TLU_METHODS[run->options->method],             //
                                "settled", (json_int_t)(total.points - total.evaluated), //
                                "evaluated", (json_int_t)total.evaluated,                //
+                               "resumed", (json_int_t)run->resumed,                     //
                                "ranks", census.ranks, "threads", census.threads,        //
                                "isa", census.kernel->name,                              //
                                "seconds", tlu_now() - run->started,                     //
@@ -124,13 +125,42 @@ static void warn_if_long(const TluRun *run, const TluPlan *plan, const TluRecipe
                   method == TLU_PROVE ? "" : "--method prove, ");
 }
 
-static TluResults *do_work(const TluRun *run, TluJob job, GError **error) {
+// The spool of --state, which must hold nothing of another input or other settings.
+static TluSpool *resume(const TluRun *run, const TluHash *input, const TluSettings *settings,
+                        GError **error) {
+    g_autoptr(json_t) identity = tlu_identity(input, settings, run->options->method, error);
+    return identity ? tlu_state_spool(&run->state, identity, error) : NULL;
+}
+
+static TluResults *do_work(TluRun *run, TluJob job, GError **error) {
     g_auto(TluRecipes) recipes = tlu_recipes_find(job.plan);
-    warn_if_long(run, job.plan, &recipes);
-    g_auto(TluMeter) meter = tlu_meter();
+    g_autoptr(TluArena) arena = tlu_arena_new();
     job.recipes = &recipes;
     job.method = run->options->method;
-    return tlu_job_run(&job, run->ranks, run->options->is_quiet ? NULL : &meter.progress, error);
+    TluDealer *dealer = tlu_job_dealer(arena, &job, 0, tlu_ranks_census(run->ranks).threads, error);
+    if (!dealer)
+        return NULL;
+    run->resumed = tlu_plan_points(job.plan) - dealer->total;
+    if (!run->resumed)
+        warn_if_long(run, job.plan, &recipes);
+    else if (!run->options->is_quiet)
+        tlu_print(stderr, "resuming from %s, with %d%% done", run->state.folder,
+                  (int)(100 * (double)run->resumed / (double)tlu_plan_points(job.plan)));
+    g_auto(TluMeter) meter = tlu_meter();
+    return tlu_ranks_deal(run->ranks, dealer, run->options->is_quiet ? NULL : &meter.progress,
+                          error)
+               ? tlu_job_results(dealer)
+               : NULL;
+}
+
+// For a job that builds nothing, and whose plan is all in its input file.
+static TluResults *do_checking(TluRun *run, TluJob job, GError **error) {
+    TluHash hash;
+    g_autoptr(TluSpool) spool = job.spool =
+        run->state.lock && tlu_file_hash(run->options->input, &hash, error)
+            ? resume(run, &hash, &job.plan->settings, error)
+            : NULL;
+    return spool || !run->state.lock ? do_work(run, job, error) : NULL;
 }
 
 bool tlu_command_compile(TluRun *run, GError **error) {
@@ -149,10 +179,14 @@ bool tlu_command_compile(TluRun *run, GError **error) {
                              options->output);
     g_autoptr(TluSpool) spool = tlu_spool_new(options->output, error);
     g_autoptr(TluPlan) plan = spool ? read_model(options, error) : NULL;
+    if (plan && run->state.lock) { // the scratch spool has shown that the output can be written
+        tlu_spool_free(spool);
+        spool = resume(run, &plan->model_sha256, &plan->settings, error);
+    }
     g_autoptr(TluResults) results =
-        plan ? do_work(run, (TluJob){plan, .spool = spool}, error) : NULL;
-    if (!results ||
-        !tlu_artifact_write(options->output, plan, results, tlu_spool_shelf(spool), error))
+        plan && spool ? do_work(run, (TluJob){plan, .spool = spool, "compiling"}, error) : NULL;
+    if (!results || !tlu_artifact_write(options->output, run->state.tag, plan, results,
+                                        tlu_spool_shelf(spool), error))
         return false;
     TluCensus census = tlu_ranks_census(run->ranks);
     if (!options->is_quiet)
@@ -181,10 +215,10 @@ bool tlu_command_verify(TluRun *run, GError **error) {
         options->model ? tlu_onnx_plan(options->model, &plan->settings, error) : NULL;
     if (options->model && !derived)
         return false;
-    g_autoptr(TluResults) results =
-        do_work(run, (TluJob){plan, .shelf = tlu_artifact_shelf(artifact)}, error);
+    g_autoptr(TluResults) results = do_checking(
+        run, (TluJob){plan, .shelf = tlu_artifact_shelf(artifact), .activity = "verifying"}, error);
     if (!results)
-        return tlu_error_status(*error) == TLU_BAD_INPUT &&
+        return tlu_error_status(*error) == TLU_BAD_INPUT && !run->state.lock &&
                tlu_artifact_blame(options->input, error);
     tlu_check_rules(plan, results);
     tlu_check_record(plan, tlu_artifact_results(artifact), tlu_artifact_is_intact(artifact),
@@ -199,7 +233,8 @@ bool tlu_command_verify(TluRun *run, GError **error) {
 bool tlu_command_check(TluRun *run, GError **error) {
     g_autoptr(TluPlan) plan =
         tlu_spec_read(run->options->input, &run->options->settings.policy, error);
-    g_autoptr(TluResults) results = plan ? do_work(run, (TluJob){.plan = plan}, error) : NULL;
+    g_autoptr(TluResults) results =
+        plan ? do_checking(run, (TluJob){plan, .activity = "checking"}, error) : NULL;
     if (results)
         tlu_conclude(run, plan, results, describe_run(run, results));
     return results != NULL;

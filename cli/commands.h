@@ -3,12 +3,15 @@
 
 #include "cli/options.h"
 #include "io/json.h"
+#include "io/state.h"
 #include "mpi/ranks.h"
 
 typedef struct {
     TluRanks *ranks;
     const TluOptions *options;
     double started;
+    TluState state;   // it has a lock if --state is given
+    uint64_t resumed; // points that earlier runs had checked
     bool fails;
 } TluRun;
 
@@ -18,6 +21,9 @@ bool tlu_command_verify(TluRun *run, GError **error);
 bool tlu_command_check(TluRun *run, GError **error);
 bool tlu_command_inspect(TluRun *run, GError **error);
 bool tlu_command_edit(TluRun *run, GError **error);
+bool tlu_command_sweep(TluRun *run, GError **error);
+bool tlu_command_diff(TluRun *run, GError **error);
+bool tlu_command_report(TluRun *run, GError **error);
 bool tlu_command_export(TluRun *run, GError **error);
 
 // Prints the document on stdout, and frees it.

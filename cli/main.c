@@ -1,8 +1,8 @@
 #include <errno.h>
-#include <signal.h>
 
 #include "cli/commands.h"
 #include "cli/progress.h"
+#include "cli/signals.h"
 #include "cli/text.h"
 
 static const struct {
@@ -23,12 +23,12 @@ static const struct {
       "  tluforge compile model.onnx -o model.h5 --rebase double\n"
       "  tluforge compile float.onnx -o model.h5 --scale 7 --input-range -1:1\n"
       "  mpirun -q -n 8 tluforge compile model.onnx -o model.h5 --json\n",
-      TLU_TAKES_SETTINGS | TLU_TAKES_POLICY | TLU_TAKES_METHOD | TLU_TAKES_OUTPUT | TLU_TAKES_JSON},
+      TLU_TAKES_RUN_OPTIONS | TLU_TAKES_STATE | TLU_TAKES_OUTPUT | TLU_TAKES_JSON},
      tlu_command_compile},
     {{"verify", "OUT.h5", "Check an artifact again, every entry and every input",
       "  tluforge verify model.h5\n"
       "  tluforge verify model.h5 --model model.onnx --method reference\n",
-      TLU_TAKES_POLICY | TLU_TAKES_METHOD | TLU_TAKES_MODEL | TLU_TAKES_JSON},
+      TLU_TAKES_POLICY | TLU_TAKES_METHOD | TLU_TAKES_STATE | TLU_TAKES_MODEL | TLU_TAKES_JSON},
      tlu_command_verify},
     {{"inspect", "OUT.h5", "Show what an artifact records",
       "  tluforge inspect model.h5\n"
@@ -48,8 +48,24 @@ static const struct {
     {{"check", "SPEC.yaml", "Check someone else's multiplier, table or thresholds on every input",
       "  tluforge check examples/check/tosa.yaml\n"
       "  mpirun -q -n 2 tluforge check examples/check/tflite.yaml --max-error 1 --json\n",
-      TLU_TAKES_POLICY | TLU_TAKES_METHOD | TLU_TAKES_JSON},
+      TLU_TAKES_POLICY | TLU_TAKES_METHOD | TLU_TAKES_STATE | TLU_TAKES_JSON},
      tlu_command_check},
+    {{"sweep", "SWEEP.yaml -o DIR", "Compile models under many options, and say what regressed",
+      "  tluforge sweep sweep.yaml -o monday\n"
+      "  mpirun -q -n 8 tluforge sweep sweep.yaml -o tuesday --baseline monday\n"
+      "  tluforge sweep sweep.yaml -o wednesday --shard 1/4\n",
+      TLU_TAKES_OUTPUT | TLU_TAKES_SWEEP | TLU_TAKES_JSON},
+     tlu_command_sweep},
+    {{"diff", "A.h5 B.h5", "Compare two artifacts, site by site",
+      "  tluforge diff earlier.h5 model.h5\n"
+      "  tluforge diff earlier.h5 model.h5 --json\n",
+      TLU_TAKES_TWO_FILES | TLU_TAKES_JSON},
+     tlu_command_diff},
+    {{"report", "OUT.h5|DIR -o REPORT.html", "Write one HTML page for an artifact or a sweep",
+      "  tluforge report model.h5 -o model.html\n"
+      "  tluforge report monday -o monday.html\n",
+      TLU_TAKES_OUTPUT},
+     tlu_command_report},
 };
 
 static void print_overview(void) {
@@ -65,7 +81,8 @@ static void print_overview(void) {
          "Environment:\n"
          "  OMP_NUM_THREADS  Threads in each rank\n"
          "  TLUFORGE_ISA     scalar, avx2 or avx512 (default: the fastest)\n\n"
-         "Exit status: 0 pass, 1 fail, 2 bad usage or input, 3 the system failed.");
+         "Exit status: 0 pass, 1 fail, 2 bad usage or input, 3 the system failed,\n"
+         "             75 interrupted, and the same command resumes.");
 }
 
 static bool run_command(TluRun *run, char **arguments, GError **error) {
@@ -80,7 +97,15 @@ static bool run_command(TluRun *run, char **arguments, GError **error) {
         fputs(run->options->help, stdout);
         return true;
     }
-    return run->options && tlu_ranks_check(run->ranks, error) && COMMANDS[i].run(run, error);
+    if (!run->options || !tlu_ranks_check(run->ranks, error))
+        return false;
+    if (!run->options->state && !(COMMANDS[i].usage.groups & TLU_TAKES_SWEEP))
+        tlu_signals_release();
+    bool has_state = run->options->state && COMMANDS[i].usage.groups & TLU_TAKES_STATE;
+    bool is_done = (!has_state || tlu_state_open(&run->state, run->options->state, error)) &&
+                   COMMANDS[i].run(run, error);
+    tlu_state_clear(&run->state);
+    return is_done;
 }
 
 static bool dispatch(TluRun *run, char **arguments, GError **error) {
@@ -112,8 +137,7 @@ static TluStatus lead(TluRanks *ranks, char **arguments) {
 }
 
 int main(G_GNUC_UNUSED int argc, char **argv) {
-    signal(SIGXFSZ, SIG_IGN); // a limit on file size is then a failed write, like a full disk
-    TluRanks *ranks = tlu_ranks_start();
+    TluRanks *ranks = tlu_ranks_start(tlu_signals_catch());
     int status = tlu_ranks_is_leader(ranks) ? (int)lead(ranks, argv + 1) : tlu_ranks_serve(ranks);
     tlu_ranks_stop(ranks, status);
     return status;

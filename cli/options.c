@@ -1,78 +1,8 @@
 #include "cli/options.h"
 
-#include <inttypes.h>
-#include <string.h>
-
+#include "cli/values.h"
 #include "io/ezkl.h"
 #include "io/ranges.h"
-
-static bool parse_number(const char *option, const char *text, int64_t least, int64_t most,
-                         int64_t *number, GError **error) {
-    if (g_ascii_string_to_signed(text, 10, least, most, number, NULL))
-        return true;
-    if (most == INT64_MAX)
-        return tlu_bad_input(error, "%s takes a whole number from %" PRId64 " up, not '%s'", option,
-                             least, text);
-    return tlu_bad_input(error, "%s takes a whole number from %" PRId64 " to %" PRId64 ", not '%s'",
-                         option, least, most, text);
-}
-
-static bool parse_bits(const char *option, const char *text, int least, int most, int *bits,
-                       GError **error) {
-    int64_t number = 0;
-    bool is_valid = parse_number(option, text, least, most, &number, error);
-    *bits = (int)number;
-    return is_valid;
-}
-
-// The choice's place, or -1.
-static int parse_choice(const char *option, const char *text, const char *const *choices,
-                        GError **error) {
-    for (int i = 0; choices[i]; i++)
-        if (g_ascii_strcasecmp(text, choices[i]) == 0)
-            return i;
-    g_autofree char *list = g_strjoinv(", ", (char **)choices);
-    tlu_error_set(error, TLU_BAD_INPUT, "%s takes one of %s, not '%s'", option, list, text);
-    return -1;
-}
-
-// Splits at the last '=', since a tensor's name may hold one. With none, the name is empty.
-static const char *split_name(TluArena *arena, const char *text, const char **name) {
-    const char *equals = strrchr(text, '=');
-    g_autofree char *before = g_strndup(text, equals ? (size_t)(equals - text) : 0);
-    *name = tlu_arena_text(arena, before);
-    return equals ? equals + 1 : text;
-}
-
-static bool parse_dimension(TluOptions *options, const char *text, GError **error) {
-    TluDimension dimension;
-    const char *extent = split_name(options->arena, text, &dimension.name);
-    if (!*dimension.name ||
-        !g_ascii_string_to_signed(extent, 10, 1, INT32_MAX, &dimension.extent, NULL))
-        return tlu_bad_input(error, "--dim takes NAME=N with N from 1 up, as in batch=4, not '%s'",
-                             text);
-    for (guint i = 0; i < options->dimensions->len; i++)
-        if (g_str_equal(g_array_index(options->dimensions, TluDimension, i).name, dimension.name))
-            return tlu_bad_input(error, "--dim gives '%s' twice", dimension.name);
-    g_array_append_val(options->dimensions, dimension);
-    return true;
-}
-
-static bool parse_range(TluOptions *options, const char *text, GError **error) {
-    TluAssumption range;
-    const char *lo = split_name(options->arena, text, &range.tensor);
-    char *colon, *end;
-    range.lo = g_ascii_strtod(lo, &colon);
-    const char *hi = *colon == ':' ? colon + 1 : "";
-    range.hi = g_ascii_strtod(hi, &end);
-    if (colon == lo || end == hi || *end || !(range.lo <= range.hi))
-        return tlu_bad_input(error,
-                             "--input-range takes [NAME=]LO:HI, the lower first, as in "
-                             "-1:2.5, not '%s'",
-                             text);
-    g_array_append_val(options->assumptions, range);
-    return true;
-}
 
 typedef enum {
     OUTPUT,
@@ -98,6 +28,10 @@ typedef enum {
     MAX_ERROR,
     ALLOW_UNDEFINED,
     FAIL_ON_SKIPPED,
+    STATE,
+    BASELINE,
+    SHARD,
+    SUMMARIZE,
     TO,
     SIMPLIFY,
     KEEP_OUTPUTS,
@@ -159,6 +93,13 @@ static const struct {
                          "Pass even where a function is undefined"},
     [FAIL_ON_SKIPPED] = {"fail-on-skipped", 0, TLU_TAKES_POLICY, NULL,
                          "Fail if any node has no table"},
+    [STATE] = {"state", 0, TLU_TAKES_STATE | TLU_TAKES_SWEEP, "DIR",
+               "Keep finished work there, and resume from it"},
+    [BASELINE] = {"baseline", 0, TLU_TAKES_SWEEP, "DIR",
+                  "Compare each run with this earlier sweep"},
+    [SHARD] = {"shard", 0, TLU_TAKES_SWEEP, "K/N", "Do the Kth of N shares of the runs"},
+    [SUMMARIZE] = {"summarize", 0, TLU_TAKES_SWEEP, NULL,
+                   "Run nothing, and summarize what has finished"},
     [TO] = {"to", 0, TLU_TAKES_FORMAT, "FORMAT", "onnx, or ezkl for a folder"},
     [SIMPLIFY] = {"simplify", 0, TLU_TAKES_EDITS, NULL,
                   "Remove Identity nodes and unused constants"},
@@ -174,7 +115,7 @@ static const struct {
                           "Take indices one-hot, as PRE.onnx makes them"},
     [IF_PRESENT] = {"if-present", 0, TLU_TAKES_EDITS, NULL,
                     "Pass over an edit that matches nothing"},
-    [QUIET] = {"quiet", 'q', TLU_TAKES_METHOD, NULL, "Show no progress"},
+    [QUIET] = {"quiet", 'q', TLU_TAKES_METHOD | TLU_TAKES_SWEEP, NULL, "Show no progress"},
     [JSON] = {"json", 0, TLU_TAKES_JSON, NULL, "Print one JSON document in place of the table"},
     [HELP] = {"help", 'h', ~0U, NULL, "Show this help"},
 };
@@ -185,23 +126,24 @@ static bool apply_setting(TluSettings *settings, Option option, const char *name
     int choice = 0;
     switch (option) {
     case KEEP_BITS:
-        return parse_bits(name, text, 1, TLU_MAX_KEEP_BITS, &settings->index.keep_bits, error);
+        return tlu_parse_bits(name, text, 1, TLU_MAX_KEEP_BITS, &settings->index.keep_bits, error);
     case MAX_INDEX_BITS:
-        return parse_bits(name, text, 1, TLU_MAX_INDEX_BITS, &settings->index.max_index_bits,
-                          error);
+        return tlu_parse_bits(name, text, 1, TLU_MAX_INDEX_BITS, &settings->index.max_index_bits,
+                              error);
     case ROUNDING:
-        settings->index.rounding = choice = parse_choice(name, text, TLU_ROUNDINGS, error);
+        settings->index.rounding = choice = tlu_parse_choice(name, text, TLU_ROUNDINGS, error);
         break;
     case NO_PROTECTION: settings->index.protects = false; break;
     case NO_FUSE: settings->fuses = false; break;
-    case SCALE: return parse_bits(name, text, 0, TLU_MAX_SCALE, &fixed->scale, error);
-    case PARAM_SCALE: return parse_bits(name, text, 0, TLU_MAX_SCALE, &fixed->param_scale, error);
+    case SCALE: return tlu_parse_bits(name, text, 0, TLU_MAX_SCALE, &fixed->scale, error);
+    case PARAM_SCALE:
+        return tlu_parse_bits(name, text, 0, TLU_MAX_SCALE, &fixed->param_scale, error);
     case REBASE_MULTIPLIER:
-        return parse_bits(name, text, 1, TLU_MAX_MULTIPLIER, &fixed->multiplier, error);
+        return tlu_parse_bits(name, text, 1, TLU_MAX_MULTIPLIER, &fixed->multiplier, error);
     case REBASE:
-        settings->scheme = (uint8_t)(choice = parse_choice(name, text, TLU_SCHEMES, error));
+        settings->scheme = (uint8_t)(choice = tlu_parse_choice(name, text, TLU_SCHEMES, error));
         break;
-    default: return parse_bits(name, text, 1, 64, &settings->limit_bits, error);
+    default: return tlu_parse_bits(name, text, 1, 64, &settings->limit_bits, error);
     }
     return choice >= 0;
 }
@@ -220,25 +162,29 @@ static bool apply(TluOptions *options, Option option, const char *text, GError *
     case OUTPUT: options->output = text; break;
     case MODEL: options->model = text; break;
     case SITE: options->site = text; break;
-    case CELL: return parse_number(name, text, 0, INT64_MAX, &options->cell, error);
+    case CELL: return tlu_parse_number(name, text, 0, INT64_MAX, &options->cell, error);
     case EZKL_SETTINGS: options->ezkl_settings = text; break;
     case NODES: settings->lists_nodes = true; break;
-    case DIM: return parse_dimension(options, text, error);
-    case INPUT_RANGE: return parse_range(options, text, error);
+    case DIM: return tlu_parse_dimension(options, text, error);
+    case INPUT_RANGE: return tlu_parse_range(options, text, error);
     case RANGES:
         options->ranges = text;
         return tlu_ranges_read(text, options->arena, options->assumptions, error);
-    case METHOD: options->method = choice = parse_choice(name, text, TLU_METHODS, error); break;
+    case METHOD: options->method = choice = tlu_parse_choice(name, text, TLU_METHODS, error); break;
     case MAX_ERROR:
-        return parse_number(name, text, 0, INT64_MAX, &settings->policy.max_error, error);
+        return tlu_parse_number(name, text, 0, INT64_MAX, &settings->policy.max_error, error);
     case ALLOW_UNDEFINED: settings->policy.allows_undefined = true; break;
     case FAIL_ON_SKIPPED: settings->policy.fails_on_skipped = true; break;
+    case STATE: options->state = text; break;
+    case BASELINE: options->baseline = text; break;
+    case SHARD: return tlu_parse_shard(options, text, error);
+    case SUMMARIZE: options->only_summarizes = true; break;
     case QUIET: options->is_quiet = true; break;
     case JSON: options->wants_json = true; break;
     case IF_PRESENT: options->allows_no_match = true; break;
     case TO:
         options->format = text;
-        return parse_choice(name, text, (const char *[]){"onnx", "ezkl", NULL}, error) >= 0;
+        return tlu_parse_choice(name, text, (const char *[]){"onnx", "ezkl", NULL}, error) >= 0;
     default:
         g_array_append_vals(options->edits, &(TluEdit){(TluEditKind)(option - SIMPLIFY), text}, 1);
     }
@@ -345,11 +291,12 @@ static bool apply_all(TluOptions *options, const TluUsage *usage, const GArray *
                       GError **error) {
     for (guint i = 0; i < all->len; i++) {
         Given given = g_array_index(all, Given, i);
-        if (given.option == OPTIONS && options->input)
+        if (given.option == OPTIONS &&
+            (usage->groups & TLU_TAKES_TWO_FILES ? options->other : options->input))
             return tlu_bad_input(error, "'%s' is one file too many: tluforge %s %s", given.text,
                                  usage->name, usage->operand);
         if (given.option == OPTIONS)
-            options->input = given.text;
+            *(options->input ? &options->other : &options->input) = given.text;
         else if (!(TABLE[given.option].group & usage->groups))
             return tlu_bad_input(error, "%s does not take --%s; see `tluforge %s --help`",
                                  usage->name, TABLE[given.option].name, usage->name);
@@ -367,15 +314,21 @@ static bool apply_all(TluOptions *options, const TluUsage *usage, const GArray *
     return true;
 }
 
-TluOptions *tlu_options_parse(TluArena *arena, const TluUsage *usage, char **arguments,
-                              GError **error) {
+static TluOptions *new_options(TluArena *arena) {
     TluOptions *options = tlu_new(arena, TluOptions, 1);
     *options = (TluOptions){arena,
+                            .shards = 1,
                             .cell = -1,
                             .settings = TLU_DEFAULT_SETTINGS,
                             .dimensions = tlu_arena_array(arena, sizeof(TluDimension)),
                             .assumptions = tlu_arena_array(arena, sizeof(TluAssumption)),
                             .edits = tlu_arena_array(arena, sizeof(TluEdit))};
+    return options;
+}
+
+TluOptions *tlu_options_parse(TluArena *arena, const TluUsage *usage, char **arguments,
+                              GError **error) {
+    TluOptions *options = new_options(arena);
     Collector collector = {arena, tlu_arena_array(arena, sizeof(Given))};
     g_autoptr(GOptionContext) context = new_context(&collector);
     g_auto(GStrv) words = g_strdupv(arguments);
@@ -390,3 +343,26 @@ TluOptions *tlu_options_parse(TluArena *arena, const TluUsage *usage, char **arg
             options->help = describe(arena, usage);
     return options->help || apply_all(options, usage, collector.given, error) ? options : NULL;
 }
+
+static Option run_option(const char *name) {
+    Option option = KEEP_BITS;
+    while (option <= FAIL_ON_SKIPPED && (option == NODES || !g_str_equal(name, TABLE[option].name)))
+        option++;
+    return option;
+}
+
+static TluOptionKind kind_of(const char *name) {
+    Option option = run_option(name);
+    if (option > FAIL_ON_SKIPPED || !TABLE[option].value)
+        return option > FAIL_ON_SKIPPED ? TLU_NO_OPTION : TLU_SWITCH;
+    if (option == DIM || option == INPUT_RANGE)
+        return TLU_NAMING;
+    return g_str_equal(TABLE[option].value, "FILE") ? TLU_FILE_NAME : TLU_WORD;
+}
+
+static bool check_value(const char *name, const char *value, GError **error) {
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    return apply(new_options(arena), run_option(name), value, error);
+}
+
+const TluOptionRules TLU_OPTION_RULES = {kind_of, check_value};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "io/edit/edit.h"
+#include "io/sweep/file.h"
 #include "src/tables/plan.h"
 #include "verify/checker.h"
 
@@ -17,6 +18,10 @@ typedef enum {
     TLU_TAKES_EDITS = 1 << 7,
     TLU_TAKES_FORMAT = 1 << 8,
     TLU_TAKES_LISTING = 1 << 9,
+    TLU_TAKES_STATE = 1 << 10,
+    TLU_TAKES_SWEEP = 1 << 11,
+    TLU_TAKES_TWO_FILES = 1 << 12,
+    TLU_TAKES_RUN_OPTIONS = TLU_TAKES_SETTINGS | TLU_TAKES_POLICY | TLU_TAKES_METHOD,
 } TluOptionGroup;
 
 typedef struct {
@@ -27,11 +32,13 @@ typedef struct {
 
 typedef struct {
     TluArena *arena;
-    const char *input, *output, *model, *site, *ranges, *format, *ezkl_settings;
-    int64_t cell; // negative if none is given
+    const char *input, *other, *output, *model, *site, *ranges, *format, *ezkl_settings;
+    const char *state, *baseline;
+    uint32_t shard, shards; // the first is 0
+    int64_t cell;           // negative if none is given
     TluSettings settings;
     TluMethod method;
-    bool wants_json, is_quiet, allows_no_match;
+    bool wants_json, is_quiet, allows_no_match, only_summarizes;
     const char *help; // if that is all that is wanted
     uint64_t given;   // a bit for each option
     GArray *dimensions, *assumptions, *edits;
@@ -40,3 +47,6 @@ typedef struct {
 // `arguments` starts with the command's name. The options belong to `arena`.
 TluOptions *tlu_options_parse(TluArena *arena, const TluUsage *usage, char **arguments,
                               GError **error);
+
+// For a sweep file, whose keys are the options in TLU_TAKES_RUN_OPTIONS.
+extern const TluOptionRules TLU_OPTION_RULES;

@@ -141,7 +141,7 @@ static void append_error(GString *line, const TluPlan *plan, const TluResults *r
 }
 
 static void append_scope(GString *line, const TluPlan *plan, uint64_t points) {
-    g_string_append(line, ": checked ");
+    g_string_append(line, "checked ");
     if (plan->tables->len)
         g_string_append_printf(line, "%s, and ", tlu_count_of(plan->tables->len, "table").text);
     g_string_append_printf(
@@ -176,10 +176,10 @@ static GPtrArray *print_failures(FILE *stream, const TluPlan *plan, const TluRes
     return failures;
 }
 
-void tlu_print_verdict(FILE *stream, const TluPlan *plan, const TluResults *results) {
+char *tlu_closing_words(const TluPlan *plan, const TluResults *results) {
     TluTally total = tlu_results_total(results);
-    g_autoptr(GPtrArray) failures = print_failures(stream, plan, results);
-    g_autoptr(GString) line = g_string_new(failures->len ? "FAIL" : "PASS");
+    g_autoptr(GPtrArray) failures = tlu_failures(plan, results);
+    GString *line = g_string_new(NULL);
     append_scope(line, plan, total.points);
     if (total.evaluated && total.evaluated < total.points)
         g_string_append_printf(line, " (%s settled by intervals, %s evaluated)",
@@ -191,8 +191,14 @@ void tlu_print_verdict(FILE *stream, const TluPlan *plan, const TluResults *resu
                                failures->len > 1 ? "The first failure" : "The failure",
                                (char *)failures->pdata[0]);
     append_gaps(line, plan, &total);
-    tlu_print(stream, "%s", line->str);
     tlu_tally_clear(&total);
+    return g_string_free(line, false);
+}
+
+void tlu_print_verdict(FILE *stream, const TluPlan *plan, const TluResults *results) {
+    g_autoptr(GPtrArray) failures = print_failures(stream, plan, results);
+    g_autofree char *words = tlu_closing_words(plan, results);
+    tlu_print(stream, "%s: %s", failures->len ? "FAIL" : "PASS", words);
 }
 
 static void add_node(TluGrid *grid, const TluListed *node) {

@@ -23,7 +23,10 @@ void tlu_print_checks(FILE *stream, const TluPlan *plan, const TluResults *resul
 
 void tlu_print_nodes(FILE *stream, const TluPlan *plan);
 
-// Each reason to fail, then one line on what was and was not established.
+// What was and was not established. The caller frees it.
+char *tlu_closing_words(const TluPlan *plan, const TluResults *results);
+
+// Each reason to fail, then the verdict with those words.
 void tlu_print_verdict(FILE *stream, const TluPlan *plan, const TluResults *results);
 
 // The like, before anything is built.

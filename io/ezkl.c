@@ -162,8 +162,6 @@ char *tlu_ezkl_revise(const TluEzklOptions *options, const TluEzklChanges *chang
     json_object_set_new(arguments, "decomp_legs", json_integer(legs));
     json_integer_set(rows, MAX(json_integer_value(rows), logrows));
     make_room(document, options, changes, legs);
-    char *text = json_dumps(document, JSON_COMPACT),
-         *own = g_strconcat(text ? text : "", "\n", NULL);
-    free(text);
-    return own;
+    g_autofree char *text = tlu_json_dump(document, JSON_COMPACT);
+    return g_strconcat(text, "\n", NULL);
 }

@@ -25,6 +25,16 @@ GBytes *tlu_file_map(const char *path, GError **error) {
     return file ? g_mapped_file_get_bytes(file) : NULL;
 }
 
+bool tlu_file_hash(const char *path, TluHash *hash, GError **error) {
+    g_autoptr(GBytes) contents = tlu_file_map(path, error);
+    g_autoptr(TluHasher) hasher = tlu_hasher_new();
+    if (!contents)
+        return false;
+    tlu_hasher_add(hasher, g_bytes_get_data(contents, NULL), g_bytes_get_size(contents));
+    *hash = tlu_hasher_finish(hasher);
+    return true;
+}
+
 const char *tlu_file_guess(GBytes *contents) {
     static const struct {
         size_t offset;
@@ -61,14 +71,26 @@ bool tlu_output_check(const char *path, const char *input, GError **error) {
     return check_regular(path, &status, error);
 }
 
+bool tlu_folder_make(const char *path, GError **error) {
+    return g_mkdir_with_parents(path, 0777) == 0 ||
+           tlu_file_error(error, errno, "make the folder", path);
+}
+
 TluDraft *tlu_draft_new(const char *target, GError **error) {
+    return tlu_draft_tagged(target, NULL, error);
+}
+
+TluDraft *tlu_draft_tagged(const char *target, const char *tag, GError **error) {
     g_autoptr(TluDraft) draft = g_new0(TluDraft, 1);
     g_autofree char *resolved = realpath(target, NULL); // so that a link stays a link
     draft->target =
         g_strdup(resolved && g_file_test(target, G_FILE_TEST_IS_SYMLINK) ? resolved : target);
     g_autofree char *folder = g_path_get_dirname(draft->target);
-    g_autofree char *path = g_build_filename(folder, ".tluforge-XXXXXX", NULL);
-    draft->descriptor = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0666);
+    g_autofree char *path = g_strconcat(folder, "/.tluforge-", tag ? tag : "XXXXXX", NULL);
+    if (tag)
+        unlink(path);
+    draft->descriptor = tag ? open(path, O_RDWR | O_CLOEXEC | O_CREAT | O_EXCL, 0666)
+                            : g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0666);
     if (draft->descriptor < 0) {
         tlu_file_error(error, errno, "write", target);
         return NULL;
@@ -80,26 +102,27 @@ TluDraft *tlu_draft_new(const char *target, GError **error) {
     return g_steal_pointer(&draft);
 }
 
-bool tlu_draft_write(TluDraft *draft, const void *data, size_t size, GError **error) {
+bool tlu_file_write(int descriptor, const void *data, size_t size, const char *path,
+                    GError **error) {
     for (size_t done = 0; done < size;) {
-        ssize_t count = write(draft->descriptor, (const char *)data + done, size - done);
+        ssize_t count = write(descriptor, (const char *)data + done, size - done);
         if (count < 0)
-            return tlu_file_error(error, errno, "write", draft->target);
+            return tlu_file_error(error, errno, "write", path);
         done += (size_t)count;
     }
     return true;
 }
 
-void tlu_draft_unlink(TluDraft *draft) {
-    if (draft->path)
-        unlink(draft->path);
-    g_clear_pointer(&draft->path, g_free);
+bool tlu_draft_write(TluDraft *draft, const void *data, size_t size, GError **error) {
+    return tlu_file_write(draft->descriptor, data, size, draft->target, error);
 }
 
 void tlu_draft_free(TluDraft *draft) {
     if (!draft)
         return;
-    tlu_draft_unlink(draft);
+    if (draft->path)
+        unlink(draft->path);
+    g_free(draft->path);
     if (draft->descriptor >= 0)
         close(draft->descriptor);
     g_free(draft->target);
@@ -118,4 +141,10 @@ bool tlu_draft_commit(TluDraft *draft, GError **error) {
         close(descriptor);
     }
     return true;
+}
+
+bool tlu_file_replace(const char *path, const char *text, const char *tag, GError **error) {
+    g_autoptr(TluDraft) draft = tlu_draft_tagged(path, tag, error);
+    return draft && tlu_draft_write(draft, text, strlen(text), error) &&
+           tlu_draft_commit(draft, error);
 }

@@ -2,9 +2,12 @@
 #pragma once
 
 #include "src/base/error.h"
+#include "src/base/sha256.h"
 
 // Maps a regular file into memory.
 GBytes *tlu_file_map(const char *path, GError **error);
+
+bool tlu_file_hash(const char *path, TluHash *hash, GError **error);
 
 // What a file that is not of the kind expected seems to be, as "a Git LFS pointer; ...", or NULL.
 const char *tlu_file_guess(GBytes *contents);
@@ -15,6 +18,13 @@ bool tlu_file_is_same(const char *a, const char *b);
 // Fails unless a file could be put at `path` without harm to `input`.
 bool tlu_output_check(const char *path, const char *input, GError **error);
 
+// Makes the folder, and any above it.
+bool tlu_folder_make(const char *path, GError **error);
+
+// Writes all of it, or fails in the name of `path`.
+bool tlu_file_write(int descriptor, const void *data, size_t size, const char *path,
+                    GError **error);
+
 // A new file beside its target, which is removed unless it is committed.
 typedef struct {
     char *target, *path;
@@ -22,13 +32,17 @@ typedef struct {
 } TluDraft;
 
 TluDraft *tlu_draft_new(const char *target, GError **error);
+
+// For a caller that alone has this `tag`. It takes the place of the draft that a killed one left.
+TluDraft *tlu_draft_tagged(const char *target, const char *tag, GError **error);
+
 void tlu_draft_free(TluDraft *draft);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluDraft, tlu_draft_free)
 
 bool tlu_draft_write(TluDraft *draft, const void *data, size_t size, GError **error);
 
-// Gives up the draft's name, so that even a killed process leaves nothing behind.
-void tlu_draft_unlink(TluDraft *draft);
-
 // Flushes the draft to the disk and renames it over its target.
 bool tlu_draft_commit(TluDraft *draft, GError **error);
+
+// All those steps, for a text. `tag` may be NULL.
+bool tlu_file_replace(const char *path, const char *text, const char *tag, GError **error);

@@ -1,5 +1,6 @@
 #include "io/json.h"
 
+#include "io/file.h"
 #include "verify/verdict.h"
 
 #define INTEGER(value) ((json_int_t)(value))
@@ -7,6 +8,18 @@
 json_t *tlu_json_text(const char *text) {
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     return json_string(valid);
+}
+
+char *tlu_json_dump(const json_t *value, size_t flags) {
+    char *text = json_dumps(value, flags), *own = g_strdup(text ? text : "null");
+    free(text);
+    return own;
+}
+
+bool tlu_json_save(const json_t *document, const char *path, const char *tag, GError **error) {
+    g_autofree char *text = tlu_json_dump(document, JSON_INDENT(1)),
+                    *line = g_strconcat(text, "\n", NULL);
+    return tlu_file_replace(path, line, tag, error);
 }
 
 static json_t *real(double value) {
@@ -125,7 +138,7 @@ static json_t *ezkl_of(const TluEzklOptions *ezkl) {
                      "decomp_base", INTEGER(ezkl->base), "decomp_legs", INTEGER(ezkl->legs));
 }
 
-static json_t *settings_of(const TluSettings *settings) {
+json_t *tlu_json_settings(const TluSettings *settings) {
     const TluPolicy *policy = &settings->policy;
     const TluFixedOptions *fixed = &settings->fixed;
     return json_pack("{so si ss sb sb ss so so so so so so sb sb}", //
@@ -214,7 +227,7 @@ json_t *tlu_json_plan(const TluPlan *plan, const TluResults *results) {
                                      "basis", tlu_plan_assumed(plan) ? "assumed" : "proved",  //
                                      "points", INTEGER(tlu_plan_points(plan)),                //
                                      "model_sha256", tlu_hash_text(&plan->model_sha256).text, //
-                                     "settings", settings_of(&plan->settings),                //
+                                     "settings", tlu_json_settings(&plan->settings),          //
                                      "risks", remarks(plan->risks),                           //
                                      "skipped", remarks(plan->skipped),                       //
                                      "edges", remarks(plan->edges),                           //

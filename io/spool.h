@@ -1,16 +1,30 @@
-// A scratch file of checksummed records, which holds the tables until the artifact is written.
+// A file of checksummed records, which holds the tables until the artifact is written. One that
+// lasts also holds notes of the work done, and is the checkpoint.
 #pragma once
 
 #include "io/shelf.h"
 
 typedef struct TluSpool TluSpool;
 
-// Lies beside `output`, on the file system that must have room for the artifact anyway.
+// A scratch file beside `output`, on the file system that must have room for the artifact anyway.
 TluSpool *tlu_spool_new(const char *output, GError **error);
+
+// One that lasts. It goes on after the last record of `path` that is whole and was written under
+// the same `key`.
+TluSpool *tlu_spool_open(const char *path, const char *key, GError **error);
+
 void tlu_spool_free(TluSpool *spool);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluSpool, tlu_spool_free)
 
 // Appends a compressed table, and sets its place.
 bool tlu_spool_add(TluSpool *spool, const TluPacked *packed, TluStored *table, GError **error);
+
+// In a spool that lasts, the note and all before it then outlive the process, and within seconds
+// the machine. A scratch one drops it.
+bool tlu_spool_note(TluSpool *spool, const GByteArray *note, GError **error);
+
+// How many notes it had when it was opened, and one of those, which is valid until the next call.
+size_t tlu_spool_notes(const TluSpool *spool);
+const GByteArray *tlu_spool_recall(TluSpool *spool, size_t number, GError **error);
 
 TluShelf *tlu_spool_shelf(TluSpool *spool);

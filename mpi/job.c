@@ -6,8 +6,6 @@
 // spreads over all the ranks, while an easy one of any size takes a single unit.
 #include "mpi/job.h"
 
-#include "mpi/stock.h"
-#include "mpi/unit.h"
 #include "verify/estimate.h"
 
 enum {
@@ -31,10 +29,9 @@ typedef struct {
     TluDealer dealer;
     TluJob job;
     uint64_t moments; // of work in a unit
-    TluResults *results;
-    TluStock *stock;   // if tables are being built
-    uint32_t *audited; // for each recipe, 1 more than the table last audited against it
-    GArray *batches;   // the next to be dealt last
+    uint32_t number;
+    TluLedger *ledger;
+    GArray *batches; // the next to be dealt last
 } Dealing;
 
 static int compare_work(const void *left, const void *right) {
@@ -47,38 +44,33 @@ static void clear_batch(void *batch) {
 }
 
 // Largest first.
-static GArray *list_sites(const TluPlan *plan, TluMethod method, uint64_t moments) {
-    GArray *batches = g_array_new(false, false, sizeof(Batch));
-    g_array_set_clear_func(batches, clear_batch);
-    for (uint32_t i = 0; i < plan->sites->len; i++) {
-        const TluSite *site = tlu_plan_site(plan, i);
-        uint64_t points = moments * tlu_points_a_moment(site, method);
+static void list_sites(Dealing *self) {
+    TluMethod method = self->job.method;
+    g_array_set_clear_func(self->batches, clear_batch);
+    for (uint32_t i = 0; i < self->job.plan->sites->len; i++) {
+        const TluSite *site = tlu_plan_site(self->job.plan, i);
+        uint64_t points = self->moments * tlu_points_a_moment(site, method);
+        uint64_t done = MIN(tlu_results_tally(tlu_ledger_results(self->ledger), i)->points,
+                            tlu_site_points(site));
+        self->dealer.total += tlu_site_points(site) - done;
         Batch batch = {i, .points = method == TLU_PROVE ? UINT64_MAX : points,
-                       .work = (double)tlu_site_points(site) / (double)points};
-        g_array_append_val(batches, batch);
+                       .work = (double)(tlu_site_points(site) - done) / (double)points};
+        g_array_append_vals(self->batches, &batch, batch.work > 0);
     }
-    g_array_sort(batches, compare_work);
-    return batches;
-}
-
-// What tells one table of a site from another.
-static uint32_t table_of(const Dealing *self, uint32_t site, uint32_t cell) {
-    return self->stock ? tlu_site_recipes(self->job.recipes, site)[cell]
-                       : tlu_plan_site(self->job.plan, site)->cells[cell].table;
+    g_array_sort(self->batches, compare_work);
 }
 
 // Adds an item for the slice. `held` names the table that the worker will have in hand.
 static bool put_item(Dealing *self, uint32_t number, const TluSlice *slice, uint32_t *held,
                      GByteArray *unit, GError **error) {
     const TluSite *site = tlu_plan_site(self->job.plan, number);
-    uint32_t recipe = tlu_site_recipes(self->job.recipes, number)[slice->cell];
-    uint32_t table = table_of(self, number, slice->cell);
-    TluItem item = {*slice, self->stock ? TLU_TABLE_TO_BUILD : TLU_TABLE_BROUGHT,
-                    .audits = self->audited[recipe] != table + 1};
+    TluPlace place = {number, slice->cell};
+    uint32_t table = tlu_ledger_table(self->ledger, place);
+    TluItem item = {*slice, self->job.shelf ? TLU_TABLE_BROUGHT : TLU_TABLE_TO_BUILD,
+                    .audits = tlu_ledger_claim_audit(self->ledger, place)};
     item.origin = !tlu_site_is_lookup(site) ? TLU_TABLE_NONE
                   : table == *held          ? TLU_TABLE_AS_BEFORE
                                             : item.origin;
-    self->audited[recipe] = table + 1;
     *held = table;
     tlu_wire_put(unit, &item, sizeof item);
     tlu_wire_put(unit, tlu_site_params(site, slice->cell), site->program.params * sizeof(double));
@@ -101,7 +93,8 @@ static bool fill_unit(Dealing *self, Batch *batch, uint64_t tables, GByteArray *
     uint32_t held = UINT32_MAX;
     while (points && batch->dealt < last && unit->len < UNIT_BYTES) {
         TluSlice *rest = &g_array_index(batch->slices, TluSlice, batch->dealt), front;
-        if (table_of(self, batch->site, rest->cell) != held && tables-- == 0)
+        if (tlu_ledger_table(self->ledger, (TluPlace){batch->site, rest->cell}) != held &&
+            tables-- == 0)
             break;
         bool is_split = tlu_slice_split(rest, points, &front);
         if (!put_item(self, batch->site, &front, &held, unit, error))
@@ -119,8 +112,10 @@ static bool next(TluDealer *dealer, GByteArray **unit, GError **error) {
     Batch *batch = &g_array_index(self->batches, Batch, self->batches->len - 1);
     const TluSite *site = tlu_plan_site(self->job.plan, batch->site);
     if (!batch->slices)
-        batch->slices = tlu_site_slices(site, tlu_site_recipes(self->job.recipes, batch->site));
-    TluUnitHead head = {batch->site, self->job.method, tlu_samples_a_table(site),
+        batch->slices = tlu_ledger_slices(self->ledger, batch->site);
+    TluUnitHead head = {{self->number, batch->site},
+                        self->job.method,
+                        tlu_samples_a_table(site),
                         .allowance = self->moments * tlu_points_a_moment(site, self->job.method)};
     g_autoptr(GByteArray) made = tlu_unit_new(head, site);
     // An entry costs more than a point: it is also hashed, compressed and expanded again.
@@ -145,59 +140,37 @@ static void deal_again(Dealing *self, uint32_t site, const TluSlice *left, uint3
     g_array_append_val(self->batches, batch);
 }
 
-static bool take_audit(Dealing *self, uint32_t site, TluReader *reply, GError **error) {
-    const TluAudit *audit = tlu_wire_get(reply, TluAudit, 1);
-    const TluWrongEntry *wrong = tlu_wire_get(reply, TluWrongEntry, audit->wrong_entries);
-    if (self->stock) {
-        TluPacked packed = tlu_unit_get_table(reply);
-        return tlu_stock_add(self->stock, tlu_site_recipes(self->job.recipes, site)[audit->cell],
-                             &audit->hash, &packed, wrong, audit->wrong_entries, error);
-    }
-    uint32_t table = tlu_plan_site(self->job.plan, site)->cells[audit->cell].table;
-    tlu_plan_table(self->job.plan, table)->hash = audit->hash;
-    if (audit->wrong_entries)
-        tlu_results_add_wrong(self->results, table, (TluPlace){site, audit->cell}, wrong,
-                              audit->wrong_entries);
-    return true;
-}
-
-static bool take(TluDealer *dealer, uint32_t site, TluReader *reply, GError **error) {
+static bool take(TluDealer *dealer, const GByteArray *reply, GError **error) {
     Dealing *self = (Dealing *)dealer;
-    TluChecked checked = *tlu_wire_get(reply, TluChecked, 1);
-    checked.tally.histogram = (uint64_t *)tlu_wire_get(reply, uint64_t, checked.tally.bins);
-    tlu_tally_merge(tlu_results_tally(self->results, site), &checked.tally);
-    dealer->done += checked.tally.points;
-    if (checked.slices_left)
-        deal_again(self, site, tlu_wire_get(reply, TluSlice, checked.slices_left),
-                   checked.slices_left, checked.swept);
-    while (tlu_wire_has_more(reply))
-        if (!take_audit(self, site, reply, error))
-            return false;
-    return true;
+    TluReader reader;
+    if (!tlu_reply_open(reply, &reader, error))
+        return false;
+    uint32_t site = tlu_reply_ticket(reply).site;
+    const TluChecked *checked = tlu_wire_get(&reader, TluChecked, 1);
+    dealer->done += checked->tally.points;
+    if (checked->slices_left)
+        deal_again(self, site, tlu_wire_get(&reader, TluSlice, checked->slices_left),
+                   checked->slices_left, checked->swept);
+    return tlu_ledger_take(self->ledger, site, checked, &reader, error);
 }
 
-TluResults *tlu_job_run(const TluJob *job, TluRanks *ranks, TluProgress *progress, GError **error) {
-    g_autoptr(TluArena) arena = tlu_arena_new();
-    g_autoptr(TluResults) results = tlu_results_new(job->plan->sites->len);
-    uint64_t moments = (uint64_t)tlu_ranks_census(ranks).threads / THREADS_A_MOMENT + 1;
-    g_autoptr(GArray) batches = list_sites(job->plan, job->method, moments);
-    Dealing self = {
-        .dealer = {next, take,
-                   job->spool   ? "compiling"
-                   : job->shelf ? "verifying"
-                                : "checking",
-                   0, tlu_plan_points(job->plan)},
+TluDealer *tlu_job_dealer(TluArena *arena, const TluJob *job, uint32_t number, int threads,
+                          GError **error) {
+    Dealing *self = tlu_new(arena, Dealing, 1);
+    *self = (Dealing){
+        .dealer = {next, take, .activity = job->activity},
         .job = *job,
-        .moments = moments,
-        .results = results,
-        .stock = job->spool ? tlu_stock_new(arena, job->recipes, job->spool) : NULL,
-        .audited = tlu_new(arena, uint32_t, job->recipes->firsts->len),
-        .batches = batches,
+        .moments = (uint64_t)threads / THREADS_A_MOMENT + 1,
+        .number = number,
+        .ledger = tlu_ledger_new(arena, job, error),
+        .batches = tlu_arena_array(arena, sizeof(Batch)),
     };
-    if (!tlu_ranks_deal(ranks, &self.dealer, progress, error))
+    if (!self->ledger)
         return NULL;
-    if (self.stock)
-        tlu_stock_finish(self.stock, job->plan, results);
-    results->digest = tlu_plan_digest(job->plan);
-    return g_steal_pointer(&results);
+    list_sites(self);
+    return &self->dealer;
+}
+
+TluResults *tlu_job_results(TluDealer *dealer) {
+    return tlu_ledger_close(((Dealing *)dealer)->ledger);
 }

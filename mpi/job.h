@@ -1,20 +1,14 @@
-// A run, as the leader deals it. No result depends on the ranks, or on the order of their replies.
+// A run, as the leader deals it. No result depends on the ranks, on the order of their replies, or
+// on how often it was stopped and resumed.
 #pragma once
 
-#include "io/spool.h"
+#include "mpi/ledger.h"
 #include "mpi/ranks.h"
-#include "verify/results.h"
 
-typedef struct {
-    TluPlan *plan;
-    const TluRecipes *recipes;
-    TluMethod method;
-    // One of these two, if any site is a lookup. With a spool the tables are built, and the plan
-    // gets its tables and maps. With a shelf they are taken from there, and the plan gets the
-    // hashes of what it really holds.
-    TluSpool *spool;
-    TluShelf *shelf;
-} TluJob;
+// A dealer that checks every entry and every point that the job's spool has no note of. Its units
+// carry `number`, and are sized for that many `threads`. It belongs to `arena`.
+TluDealer *tlu_job_dealer(TluArena *arena, const TluJob *job, uint32_t number, int threads,
+                          GError **error);
 
-// Checks every entry and every point.
-TluResults *tlu_job_run(const TluJob *job, TluRanks *ranks, TluProgress *progress, GError **error);
+// Once such a dealer has dealt all and taken every reply. The caller frees them.
+TluResults *tlu_job_results(TluDealer *dealer);

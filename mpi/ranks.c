@@ -7,7 +7,7 @@
 #include "mpi/unit.h"
 #include "src/base/clock.h"
 
-enum { TAG_WORK, TAG_STOP };
+enum { TAG_WORK, TAG_STOP, TAG_SIGNAL };
 
 enum {
     UNITS_A_THREAD = 2, // one to run, and one at hand for when that is done
@@ -33,6 +33,7 @@ struct TluRanks {
     GQueue room; // a rank for each unit that it can yet be given
     guint64 nap;
     TluTraffic traffic;
+    const volatile sig_atomic_t *caught;
 };
 
 // Starting MPI costs a third of a second, which is more than many a whole run.
@@ -71,9 +72,10 @@ static void make_room(TluRanks *ranks) {
     }
 }
 
-TluRanks *tlu_ranks_start(void) {
+TluRanks *tlu_ranks_start(const volatile sig_atomic_t *caught) {
     TluRanks *ranks = g_new0(TluRanks, 1);
     ranks->count = 1;
+    ranks->caught = caught;
     if (has_launcher()) {
         int provided;
         MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
@@ -130,18 +132,31 @@ static GByteArray *await(TluRanks *ranks, int *from, int *tag) {
     return message;
 }
 
+static void send_number(TluRanks *ranks, int to, int tag, int number) {
+    GByteArray *message = g_byte_array_new();
+    tlu_wire_put(message, &number, sizeof number);
+    tlu_post_send(ranks->post, to, tag, message);
+}
+
+static int take_number(GByteArray *message) {
+    TluReader reader = tlu_wire_open(message);
+    int number = *tlu_wire_get(&reader, int, 1);
+    g_byte_array_unref(message);
+    return number;
+}
+
 int tlu_ranks_serve(TluRanks *ranks) {
     if (is_stranded(ranks))
         return TLU_BAD_INPUT;
-    for (;;) {
+    for (bool has_told = false;;) {
+        if (*ranks->caught && !has_told) {
+            send_number(ranks, 0, TAG_SIGNAL, *ranks->caught);
+            has_told = true;
+        }
         int from, tag;
         GByteArray *message = await(ranks, &from, &tag);
-        if (tag == TAG_STOP) {
-            TluReader reader = tlu_wire_open(message);
-            int status = *tlu_wire_get(&reader, int, 1);
-            g_byte_array_unref(message);
-            return status;
-        }
+        if (tag == TAG_STOP)
+            return take_number(message);
         if (message && from == ranks->rank)
             tlu_post_send(ranks->post, 0, TAG_WORK, message);
         else if (message)
@@ -154,7 +169,7 @@ static unsigned backlog(const TluRanks *ranks) {
 }
 
 static void give_out(TluRanks *ranks, TluDealer *dealer, TluTraffic *traffic, GError **error) {
-    while (!*error && ranks->room.length && backlog(ranks) < MAX_BACKLOG) {
+    while (!*error && !*ranks->caught && ranks->room.length && backlog(ranks) < MAX_BACKLOG) {
         GByteArray *unit = NULL;
         if (!dealer->next(dealer, &unit, error) || !unit)
             return;
@@ -168,11 +183,15 @@ static void give_out(TluRanks *ranks, TluDealer *dealer, TluTraffic *traffic, GE
     }
 }
 
-static void take_reply(TluDealer *dealer, const GByteArray *reply, GError **error) {
-    TluReader reader = tlu_wire_open(reply);
-    uint32_t ticket;
-    if (tlu_reply_open(&reader, &ticket, error))
-        dealer->take(dealer, ticket, &reader, error);
+// A reply, whose rank then has room for another unit, or NULL.
+static GByteArray *await_reply(TluRanks *ranks) {
+    int from, tag;
+    GByteArray *message = await(ranks, &from, &tag);
+    if (tag == TAG_SIGNAL)
+        raise(take_number(g_steal_pointer(&message)));
+    if (message)
+        g_queue_push_tail(&ranks->room, GINT_TO_POINTER(from));
+    return message;
 }
 
 bool tlu_ranks_deal(TluRanks *ranks, TluDealer *dealer, TluProgress *progress, GError **error) {
@@ -184,32 +203,29 @@ bool tlu_ranks_deal(TluRanks *ranks, TluDealer *dealer, TluProgress *progress, G
         give_out(ranks, dealer, &traffic, &failure);
         if (progress && !failure)
             progress->report(progress, dealer->activity, dealer->done, dealer->total);
-        if (replies == traffic.units && !backlog(ranks))
+        bool is_idle = replies == traffic.units && !backlog(ranks);
+        if (is_idle && (failure || *ranks->caught || !dealer->expects_more))
             break;
-        int from, tag;
-        g_autoptr(GByteArray) reply = await(ranks, &from, &tag);
-        if (reply) {
-            replies++;
-            traffic.bytes += reply->len;
-            g_queue_push_tail(&ranks->room, GINT_TO_POINTER(from));
-        }
+        g_autoptr(GByteArray) reply = is_idle && !ranks->post ? NULL : await_reply(ranks);
+        replies += reply != NULL;
+        traffic.bytes += reply ? reply->len : 0;
         if (reply && !failure)
-            take_reply(dealer, reply, &failure);
+            dealer->take(dealer, reply, &failure);
         traffic.busy_seconds += traffic.bytes > bytes ? tlu_time_used() - started : 0;
     }
     traffic.seconds += tlu_now();
     ranks->traffic = traffic;
+    if (!failure && *ranks->caught && dealer->done < dealer->total)
+        tlu_error_set(&failure, TLU_INTERRUPTED,
+                      "stopped by a signal; the same command goes on from here");
     if (failure)
         g_propagate_error(error, failure);
     return !failure;
 }
 
 void tlu_ranks_stop(TluRanks *ranks, int status) {
-    for (int rank = 1; tlu_ranks_is_leader(ranks) && rank < ranks->count; rank++) {
-        GByteArray *message = g_byte_array_new();
-        tlu_wire_put(message, &status, sizeof status);
-        tlu_post_send(ranks->post, rank, TAG_STOP, message);
-    }
+    for (int rank = 1; tlu_ranks_is_leader(ranks) && rank < ranks->count; rank++)
+        send_number(ranks, rank, TAG_STOP, status);
     tlu_crew_free(ranks->crew);
     if (ranks->post) {
         tlu_post_free(ranks->post);

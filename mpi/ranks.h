@@ -2,13 +2,16 @@
 // room, itself included, and the others do nothing but serve it until it says how to exit.
 #pragma once
 
+#include <signal.h>
+
 #include "mpi/wire.h"
 #include "src/kernel/kernel.h"
 
 typedef struct TluRanks TluRanks;
 
-// Collective. With no launcher there is one rank, and MPI is not started.
-TluRanks *tlu_ranks_start(void);
+// Collective. With no launcher there is one rank, and MPI is not started. A handler may put a
+// signal's number in `*caught`. Any other rank passes that on to the leader, which raises it too.
+TluRanks *tlu_ranks_start(const volatile sig_atomic_t *caught);
 
 bool tlu_ranks_is_leader(const TluRanks *ranks);
 
@@ -48,11 +51,13 @@ typedef struct TluDealer TluDealer;
 struct TluDealer {
     // Sets `*unit` to the next, or leaves it NULL if there is none until a reply has been taken.
     bool (*next)(TluDealer *dealer, GByteArray **unit, GError **error);
-    bool (*take)(TluDealer *dealer, uint32_t ticket, TluReader *reply, GError **error);
+    bool (*take)(TluDealer *dealer, const GByteArray *reply, GError **error);
     const char *activity;
     uint64_t done, total;
+    bool expects_more; // even with no unit in hand; `next` then waits a moment itself
 };
 
 // Deals until there is no unit left or in hand. After an error it only waits for those in hand, so
-// the ranks are always left idle. `progress` may be NULL.
+// the ranks are always left idle. After a signal it still takes their replies, and then fails with
+// TLU_INTERRUPTED unless all is done. `progress` may be NULL.
 bool tlu_ranks_deal(TluRanks *ranks, TluDealer *dealer, TluProgress *progress, GError **error);

@@ -30,17 +30,28 @@ TluStock *tlu_stock_new(TluArena *arena, const TluRecipes *recipes, TluSpool *sp
     return tlu_arena_copy(arena, &stock, 1, sizeof stock);
 }
 
-bool tlu_stock_add(TluStock *stock, uint32_t recipe, const TluHash *hash, const TluPacked *packed,
-                   const TluWrongEntry *wrong, uint32_t wrong_count, GError **error) {
+static Built *intern(TluStock *stock, const TluStored *table) {
+    Built *built = g_hash_table_lookup(stock->by_hash, table);
+    if (!built) {
+        built = tlu_arena_copy(stock->arena, &(Built){*table, 0}, 1, sizeof(Built));
+        g_hash_table_add(stock->by_hash, built);
+    }
+    return built;
+}
+
+bool tlu_stock_keep(TluStock *stock, TluStored *table, const TluPacked *packed, GError **error) {
+    if (!g_hash_table_contains(stock->by_hash, table) &&
+        !tlu_spool_add(stock->spool, packed, table, error))
+        return false;
+    *table = intern(stock, table)->table;
+    return true;
+}
+
+void tlu_stock_assign(TluStock *stock, uint32_t recipe, const TluStored *table,
+                      const TluWrongEntry *wrong, uint32_t wrong_count) {
     for (uint32_t i = 0; i < wrong_count; i++)
         g_array_append_vals(stock->faults, &(Fault){recipe, wrong[i]}, 1);
-    stock->by_recipe[recipe] = g_hash_table_lookup(stock->by_hash, hash);
-    if (stock->by_recipe[recipe])
-        return true;
-    Built *built = stock->by_recipe[recipe] = tlu_new(stock->arena, Built, 1);
-    built->table = (TluStored){*hash, packed->type, packed->entries, 0};
-    g_hash_table_add(stock->by_hash, built);
-    return tlu_spool_add(stock->spool, packed, &built->table, error);
+    stock->by_recipe[recipe] = intern(stock, table);
 }
 
 void tlu_stock_finish(TluStock *stock, TluPlan *plan, TluResults *results) {

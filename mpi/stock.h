@@ -8,9 +8,12 @@ typedef struct TluStock TluStock;
 
 TluStock *tlu_stock_new(TluArena *arena, const TluRecipes *recipes, TluSpool *spool);
 
-// Takes a recipe's table, and what its audit found wrong.
-bool tlu_stock_add(TluStock *stock, uint32_t recipe, const TluHash *hash, const TluPacked *packed,
-                   const TluWrongEntry *wrong, uint32_t wrong_count, GError **error);
+// Sets the table's place, and spools it unless an equal one is there.
+bool tlu_stock_keep(TluStock *stock, TluStored *table, const TluPacked *packed, GError **error);
+
+// Gives a recipe a table that has a place, with what its audit found wrong.
+void tlu_stock_assign(TluStock *stock, uint32_t recipe, const TluStored *table,
+                      const TluWrongEntry *wrong, uint32_t wrong_count);
 
 // Once every recipe has one: numbers the tables by first use, and tells the plan and the results.
 void tlu_stock_finish(TluStock *stock, TluPlan *plan, TluResults *results);

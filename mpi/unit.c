@@ -9,7 +9,7 @@ typedef struct {
     TluHasher *hasher;
     TluTable table; // the one in hand
     TluChecked checked;
-    GArray *left; // slices
+    GArray *left, *spans; // slices, and what was done of them
     GByteArray *audits;
 } Work;
 
@@ -56,7 +56,10 @@ static bool audit(Work *work, const TluItem *item, const TluPacked *packed, GErr
     g_autoptr(GArray) wrong = g_array_new(false, false, sizeof(TluWrongEntry));
     if (!tlu_checker_audit(work->checker, &work->table, work->head->samples, wrong, error))
         return false;
-    TluAudit found = {item->slice.cell, wrong->len, tlu_table_hash(&work->table, work->hasher)};
+    TluAudit found = {
+        item->slice.cell,
+        wrong->len,
+        {tlu_table_hash(&work->table, work->hasher), work->table.type, work->table.entries, 0}};
     tlu_wire_put(work->audits, &found, sizeof found);
     tlu_wire_put(work->audits, wrong->data, wrong->len * sizeof(TluWrongEntry));
     if (item->origin == TLU_TABLE_TO_BUILD)
@@ -67,10 +70,13 @@ static bool audit(Work *work, const TluItem *item, const TluPacked *packed, GErr
 static void judge(Work *work, TluSlice slice) {
     TluChecked *checked = &work->checked;
     uint64_t before = checked->tally.points;
+    TluSpan span = {slice.origin, {slice.lo[0], slice.lo[1]}, 0};
     if (tlu_checker_is_spent(work->checker) ||
         !tlu_checker_judge(work->checker, &work->table, &slice, &checked->tally))
         checked->slices_left = g_array_append_val(work->left, slice)->len;
-    checked->swept += (checked->tally.points - before) / slice.weight;
+    span.count = (checked->tally.points - before) / slice.weight;
+    checked->swept += span.count;
+    checked->spans = g_array_append_vals(work->spans, &span, span.count > 0)->len;
 }
 
 static bool do_items(Work *work, GError **error) {
@@ -99,8 +105,9 @@ static GByteArray *make_reply(const Work *work, const GError *error) {
         return reply;
     }
     tlu_wire_put(reply, &work->checked, sizeof work->checked);
-    tlu_wire_put(reply, work->checked.tally.histogram, work->checked.tally.bins * sizeof(uint64_t));
     tlu_wire_put(reply, work->left->data, work->left->len * sizeof(TluSlice));
+    tlu_wire_put(reply, work->checked.tally.histogram, work->checked.tally.bins * sizeof(uint64_t));
+    tlu_wire_put(reply, work->spans->data, work->spans->len * sizeof(TluSpan));
     tlu_wire_put(reply, work->audits->data, work->audits->len);
     return reply;
 }
@@ -109,12 +116,14 @@ GByteArray *tlu_unit_run(const GByteArray *unit, const TluKernel *kernel) {
     g_autoptr(TluPacker) packer = tlu_packer_new(), unpacker = tlu_packer_new();
     g_autoptr(TluHasher) hasher = tlu_hasher_new();
     g_autoptr(GArray) left = g_array_new(false, false, sizeof(TluSlice));
+    g_autoptr(GArray) spans = g_array_new(false, false, sizeof(TluSpan));
     g_autoptr(GByteArray) audits = g_byte_array_new();
     Work work = {.items = tlu_wire_open(unit),
                  .packer = packer,
                  .unpacker = unpacker,
                  .hasher = hasher,
                  .left = left,
+                 .spans = spans,
                  .audits = audits};
     work.head = tlu_wire_get(&work.items, TluUnitHead, 1);
     work.site.name = tlu_wire_get_text(&work.items);
@@ -132,10 +141,15 @@ GByteArray *tlu_unit_run(const GByteArray *unit, const TluKernel *kernel) {
     return reply;
 }
 
-bool tlu_reply_open(TluReader *reply, uint32_t *ticket, GError **error) {
-    const TluReplyHead *head = tlu_wire_get(reply, TluReplyHead, 1);
-    *ticket = head->ticket;
+TluTicket tlu_reply_ticket(const GByteArray *reply) {
+    TluReader reader = tlu_wire_open(reply);
+    return tlu_wire_get(&reader, TluReplyHead, 1)->ticket;
+}
+
+bool tlu_reply_open(const GByteArray *reply, TluReader *reader, GError **error) {
+    *reader = tlu_wire_open(reply);
+    const TluReplyHead *head = tlu_wire_get(reader, TluReplyHead, 1);
     if (head->status != TLU_PASS)
-        tlu_error_set(error, head->status, "%s", tlu_wire_get_text(reply));
+        tlu_error_set(error, head->status, "%s", tlu_wire_get_text(reader));
     return head->status == TLU_PASS;
 }

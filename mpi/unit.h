@@ -3,7 +3,7 @@
 //     unit    TluUnitHead, the site's name, its code, its given values, then items
 //     item    TluItem, the cell's parameters, and its rebase or a table if it brings one
 //     reply   TluReplyHead, then either an error's message or
-//             TluChecked, the bins of its tally, the slices left, then audits
+//             TluChecked, the slices left, the bins of its tally, the spans done, then audits
 //     audit   TluAudit, its wrong entries, and the table if the worker built it
 //     table   TluPacked, its bytes
 #pragma once
@@ -14,7 +14,11 @@
 #include "verify/checker.h"
 
 typedef struct {
-    uint32_t ticket; // comes back in the reply
+    uint32_t job, site;
+} TluTicket;
+
+typedef struct {
+    TluTicket ticket; // comes back in the reply
     TluMethod method;
     uint32_t samples;   // of each audited table, for the reference evaluator
     uint64_t allowance; // see tlu_checker_allow
@@ -37,19 +41,19 @@ typedef struct {
 
 typedef struct {
     TluStatus status;
-    uint32_t ticket;
+    TluTicket ticket;
 } TluReplyHead;
 
 typedef struct {
     TluTally tally;
     uint64_t swept; // points, unweighted
-    uint32_t slices_left;
+    uint32_t slices_left, spans;
 } TluChecked;
 
 typedef struct {
     uint32_t cell;
     uint32_t wrong_entries;
-    TluHash hash; // of its table
+    TluStored table; // the leader gives it a place
 } TluAudit;
 
 // A unit with no items yet. The head's form and program are the site's.
@@ -61,5 +65,7 @@ TluPacked tlu_unit_get_table(TluReader *reader);
 // Does the work, and returns the reply.
 GByteArray *tlu_unit_run(const GByteArray *unit, const TluKernel *kernel);
 
-// Gives the ticket, or the worker's error.
-bool tlu_reply_open(TluReader *reply, uint32_t *ticket, GError **error);
+TluTicket tlu_reply_ticket(const GByteArray *reply);
+
+// Starts `reader` on what was checked, or gives the worker's error.
+bool tlu_reply_open(const GByteArray *reply, TluReader *reader, GError **error);

@@ -113,7 +113,7 @@ static TluEstimate time_cell(const Tools *tools, const TluSite *site, double *ta
     *table_seconds = time_table(tools, checker, site, &table); // now that memory is warm
 
     TluSlice slice = {
-        number, 1, {cell->lo[0], cell->lo[1]}, {cell->hi[0], cell->hi[1]}, cell->output};
+        number, 1, {cell->lo[0], cell->lo[1]}, {cell->hi[0], cell->hi[1]}, .output = cell->output};
     uint64_t trial = tlu_points_a_moment(site, tools->method) / TRIALS_A_MOMENT + 1;
     TluEstimate all = time_points(checker, &table, slice, trial, tools->method);
     double points = (double)tlu_slice_points(&slice);

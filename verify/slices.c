@@ -152,6 +152,8 @@ GArray *tlu_site_slices(const TluSite *site, const uint32_t *recipes) {
         slice_group(&group, slices);
     }
     g_array_sort(slices, compare_slices);
+    for (guint i = 0; i < slices->len; i++)
+        g_array_index(slices, TluSlice, i).origin = i;
     return slices;
 }
 
@@ -165,4 +167,49 @@ bool tlu_slice_split(TluSlice *slice, uint64_t points, TluSlice *front) {
     slice->lo[axis] += (int64_t)taken;
     front->hi[axis] = slice->lo[axis] - 1;
     return true;
+}
+
+static int compare_spans(const void *left, const void *right) {
+    const TluSpan *a = left, *b = right;
+    if (a->origin != b->origin)
+        return order(a->origin, b->origin);
+    return a->start[0] != b->start[0] ? order(a->start[0], b->start[0])
+                                      : order(a->start[1], b->start[1]);
+}
+
+static int64_t width_of(const TluSlice *slice) {
+    return slice->hi[1] - slice->lo[1] + 1;
+}
+
+// Appends the slice's points in [from, to), as the end of a row, whole rows, and the start of a
+// row.
+static void add_stretch(GArray *slices, const TluSlice *whole, int64_t from, int64_t to) {
+    for (int64_t width = width_of(whole); from < to;) {
+        int64_t column = from % width, rows = column ? 0 : (to - from) / width;
+        TluSlice part = *whole;
+        part.lo[0] += from / width;
+        part.lo[1] += column;
+        part.hi[0] = part.lo[0] + MAX(rows, 1) - 1;
+        part.hi[1] = part.lo[1] + MIN(width - column, to - from) - 1;
+        g_array_append_val(slices, part);
+        from += (int64_t)tlu_slice_points(&part);
+    }
+}
+
+GArray *tlu_slices_without(const GArray *slices, GArray *spans) {
+    GArray *left = g_array_new(false, false, sizeof(TluSlice));
+    g_array_sort(spans, compare_spans);
+    for (guint i = 0, k = 0; i < slices->len; i++) {
+        const TluSlice *whole = &g_array_index(slices, TluSlice, i);
+        int64_t from = 0;
+        for (; k < spans->len && g_array_index(spans, TluSpan, k).origin == i; k++) {
+            const TluSpan *span = &g_array_index(spans, TluSpan, k);
+            int64_t start =
+                (span->start[0] - whole->lo[0]) * width_of(whole) + span->start[1] - whole->lo[1];
+            add_stretch(left, whole, from, start);
+            from = MAX(from, start + (int64_t)span->count);
+        }
+        add_stretch(left, whole, from, (int64_t)tlu_slice_points(whole));
+    }
+    return left;
 }

@@ -9,6 +9,7 @@ typedef struct {
     uint32_t weight;                                // how many they are
     int64_t lo[TLU_MAX_INPUTS], hi[TLU_MAX_INPUTS]; // 0 for an input that the site lacks
     TluRange output;                                // what all of them declare
+    uint32_t origin; // the place among its site's slices of the one that it was cut from
 } TluSlice;
 
 static inline uint64_t tlu_slice_points(const TluSlice *slice) {
@@ -23,3 +24,13 @@ GArray *tlu_site_slices(const TluSite *site, const uint32_t *recipes);
 // Takes the first `points` of the slice, or as near as whole rows allow, and leaves it the rest.
 // Returns false if there is no rest.
 bool tlu_slice_split(TluSlice *slice, uint64_t points, TluSlice *front);
+
+// Points that follow each other in a slice, row by row.
+typedef struct {
+    uint32_t origin;
+    int64_t start[TLU_MAX_INPUTS];
+    uint64_t count;
+} TluSpan;
+
+// What is left of a site's slices without the spans, which it sorts.
+GArray *tlu_slices_without(const GArray *slices, GArray *spans);

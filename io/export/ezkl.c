@@ -1,7 +1,5 @@
 #include "io/export/ezkl.h"
 
-#include <errno.h>
-
 #include "io/export/origin.h"
 #include "io/ezkl.h"
 #include "io/file.h"
@@ -115,9 +113,8 @@ static bool write_files(const TluOrigin *origin, const char *settings, const cha
                         GError **error) {
     g_autofree char *model_path = g_build_filename(folder, TLU_EZKL_MODEL, NULL);
     g_autofree char *settings_path = g_build_filename(folder, TLU_EZKL_SETTINGS, NULL);
-    if (g_mkdir_with_parents(folder, 0777) != 0)
-        return tlu_file_error(error, errno, "make the folder", folder);
-    if (!tlu_output_check(model_path, origin->onnx->path, error) ||
+    if (!tlu_folder_make(folder, error) ||
+        !tlu_output_check(model_path, origin->onnx->path, error) ||
         !tlu_output_check(settings_path, origin->onnx->path, error))
         return false;
     g_autoptr(TluDraft) draft = tlu_draft_new(settings_path, error);

@@ -4,9 +4,9 @@
 #include "io/shelf.h"
 #include "verify/results.h"
 
-// Replaces `path` with the whole artifact, or leaves it as it was.
-bool tlu_artifact_write(const char *path, const TluPlan *plan, const TluResults *results,
-                        TluShelf *tables, GError **error);
+// Replaces `path` with the whole artifact, or leaves it as it was. `tag` is for its draft, or NULL.
+bool tlu_artifact_write(const char *path, const char *tag, const TluPlan *plan,
+                        const TluResults *results, TluShelf *tables, GError **error);
 
 typedef struct TluArtifact TluArtifact;
 

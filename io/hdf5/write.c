@@ -126,9 +126,9 @@ static bool write_header(const TluRecordFile *file, const TluPlan *plan,
            tlu_attribute_write_text(file->id, "seal", tlu_hash_text(&seal).text);
 }
 
-bool tlu_artifact_write(const char *path, const TluPlan *plan, const TluResults *results,
-                        TluShelf *tables, GError **error) {
-    g_autoptr(TluDraft) draft = tlu_draft_new(path, error);
+bool tlu_artifact_write(const char *path, const char *tag, const TluPlan *plan,
+                        const TluResults *results, TluShelf *tables, GError **error) {
+    g_autoptr(TluDraft) draft = tlu_draft_tagged(path, tag, error);
     if (!draft)
         return false;
     tlu_hdf5_start();

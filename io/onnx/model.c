@@ -230,3 +230,12 @@ TluPlan *tlu_onnx_plan(const char *path, const TluSettings *settings, GError **e
         tlu_plan_remark(plan, plan->warnings, path, guess);
     return plan;
 }
+
+bool tlu_onnx_hash(const char *path, const TluSettings *settings, TluHash *hash, GError **error) {
+    g_autoptr(TluOnnx) onnx = tlu_onnx_open(path, error);
+    g_autoptr(TluGraph) graph = tlu_graph_new();
+    if (!onnx || !read_graph(graph, onnx, settings, error))
+        return false;
+    *hash = graph->sha256;
+    return true;
+}

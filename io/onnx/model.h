@@ -15,3 +15,6 @@ TluGraph *tlu_onnx_skeleton(const Onnx__GraphProto *proto, GError **error);
 
 // The model's sites.
 TluPlan *tlu_onnx_plan(const char *path, const TluSettings *settings, GError **error);
+
+// The hash that its plan would have, for much less work.
+bool tlu_onnx_hash(const char *path, const TluSettings *settings, TluHash *hash, GError **error);

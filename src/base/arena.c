@@ -47,8 +47,7 @@ void *tlu_arena_adopt(TluArena *arena, void *object, GDestroyNotify destroy) {
 }
 
 static bool is_small(size_t count, size_t size) {
-    size_t bytes;
-    return !__builtin_mul_overflow(count, size, &bytes) && bytes < (size_t)BLOCK_BYTES / 4;
+    return BLOCK_BYTES > 0 && (unsigned __int128)count * size <= BLOCK_BYTES / 4;
 }
 
 void *tlu_arena_alloc(TluArena *arena, size_t count, size_t size) {

@@ -19,6 +19,6 @@ bool tlu_file_error(GError **error, int code, const char *verb, const char *path
 }
 
 TluStatus tlu_error_status(const GError *error) {
-    bool system = error->domain == TLU_ERROR && error->code == TLU_SYSTEM;
-    return system ? TLU_SYSTEM : TLU_BAD_INPUT;
+    bool is_own = error->domain == TLU_ERROR && error->code != TLU_UNSUPPORTED;
+    return is_own ? (TluStatus)error->code : TLU_BAD_INPUT;
 }

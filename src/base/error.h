@@ -8,13 +8,14 @@
 
 #define TLU_ERROR (g_quark_from_static_string("tluforge"))
 
-// The first four are also the program's exit statuses.
+// All but TLU_UNSUPPORTED are also the program's exit statuses.
 typedef enum {
     TLU_PASS = 0,
     TLU_FAIL = 1,
     TLU_BAD_INPUT = 2,
     TLU_SYSTEM = 3,
     TLU_UNSUPPORTED = 4, // valid input that has no table: a reason to skip a node, not to stop
+    TLU_INTERRUPTED = 75,
 } TluStatus;
 
 void tlu_error_set(GError **error, TluStatus status, const char *format, ...) G_GNUC_PRINTF(3, 4);

@@ -3,8 +3,15 @@
 import models
 import onnx
 import pytest
-from harness import BINARY, report
+from harness import BINARY, report, run
 from runtime import check_artifact
+
+
+def first_layers(model, sites, folder):
+    """Up to its first GELU. Enumerating all of a ViT takes minutes, and `bench/run` does that."""
+    last = next(it["name"] for it in sites if "Gelu" in it["ops"])
+    assert run("edit", model, "-o", folder / "cut.onnx", "--keep-outputs", last).returncode == 0
+    return folder / "cut.onnx"
 
 
 @pytest.mark.parametrize("name", ["resnet50", "vit"])
@@ -12,8 +19,11 @@ def test_prove_equals_enumerate_and_onnxruntime(name, tmp_path):
     model = models.model(name, BINARY.parent / "bench")
     proved, walked = tmp_path / "prove.h5", tmp_path / "enumerate.h5"
     summary = report("compile", model, "-o", proved, "--keep-bits", 12)
-    report("compile", model, "-o", walked, "--keep-bits", 12, "--method", "enumerate", timeout=1200)
-    assert proved.read_bytes() == walked.read_bytes()
     assert summary["run"]["evaluated"] < summary["points"] / 10
     photograph = models.Photographs([0.5] * 3, [0.25] * 3).get_next()
     check_artifact(onnx.load(model), proved, summary, [photograph], rare=1e-3)
+    if name == "vit":
+        model = first_layers(model, summary["sites"], tmp_path)
+        report("compile", model, "-o", proved, "--keep-bits", 12)
+    report("compile", model, "-o", walked, "--keep-bits", 12, "--method", "enumerate", timeout=600)
+    assert proved.read_bytes() == walked.read_bytes()

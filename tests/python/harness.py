@@ -20,12 +20,14 @@ MPI_ENV = {
 }
 
 
+def command_line(args, ranks):
+    launcher = ["mpirun", "-q", "--oversubscribe", "--bind-to", "none", "-n", ranks]
+    return [str(word) for word in [*(launcher if ranks else []), BINARY, *args]]
+
+
 def run(*args, ranks=None, env=None, **options):
-    launcher = (
-        ["mpirun", "-q", "--oversubscribe", "--bind-to", "none", "-n", ranks] if ranks else []
-    )
     return subprocess.run(
-        [str(word) for word in [*launcher, BINARY, *args]],
+        command_line(args, ranks),
         env={**os.environ, **MPI_ENV, **(env or {})},
         **{"capture_output": True, "text": True, "timeout": 240, **options},
     )

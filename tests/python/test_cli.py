@@ -22,7 +22,7 @@ import pytest
 from graphs import Graph
 from harness import BINARY, ROOT, read_sites, refusal, report, run
 
-COMMANDS = ["plan", "compile", "verify", "inspect", "check"]
+COMMANDS = ["plan", "compile", "verify", "inspect", "check", "sweep", "diff", "report"]
 DIGITS = ROOT / "examples" / "digits" / "digits.onnx"
 ROUNDED = ["--keep-bits", 6]
 XS = np.arange(-32768, 32768)
@@ -130,6 +130,9 @@ def test_the_examples_in_the_help_run(command, tmp_path):
     report("compile", "model.onnx", "-o", "model.h5", cwd=tmp_path)
     g = Graph()
     g.save(tmp_path / "float.onnx", g.op("Tanh", g.input("x", np.float32, [4])))
+    (tmp_path / "earlier.h5").symlink_to("model.h5")
+    (tmp_path / "sweep.yaml").write_text("models: [model.onnx]")
+    report("sweep", "sweep.yaml", "-o", "monday", cwd=tmp_path)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     examples = re.findall(r"tluforge (.*)", run(command, "--help").stdout.split("Examples:")[1])
     assert len(examples) >= 2

@@ -13,7 +13,8 @@ static TluTally judge_cell(const TluSite *site, TluMethod method, const TluKerne
     TluForm form = tlu_site_form(site);
     g_autoptr(TluChecker) checker = tlu_checker_new(method, kernel, &site->program, &form);
     const TluCell *cell = site->cells;
-    TluSlice slice = {0, 1, {cell->lo[0], cell->lo[1]}, {cell->hi[0], cell->hi[1]}, {-100, 100}};
+    TluSlice slice = {
+        0, 1, {cell->lo[0], cell->lo[1]}, {cell->hi[0], cell->hi[1]}, .output = {-100, 100}};
     TluTable table;
     TluTally tally = {0};
     tlu_checker_bind(checker, site->params, NULL);

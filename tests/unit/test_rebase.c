@@ -88,7 +88,7 @@ static Trial random_trial(guint32 seed, TluArena *arena) {
     if (seed % 2)
         site.rival =
             random_rebase(random, multiplier + g_rand_int_range(random, 0, 2), shift, middle);
-    return (Trial){site, {0, 1, {x.lo}, {x.hi}, cell.output}, divisor};
+    return (Trial){site, {0, 1, {x.lo}, {x.hi}, .output = cell.output}, divisor};
 }
 
 static TluTally judge(const Trial *trial, TluMethod method, uint64_t allowance) {
@@ -156,7 +156,7 @@ TEST(Rebase, CountsAFortyBitDomainWithAlmostNoEvaluation) {
                         .cell_count = 1,
                         .cells = &cell,
                         .rebases = &rebase},
-                       .slice = {0, 1, {x.lo}, {x.hi}, {-FAR, FAR}}};
+                       .slice = {0, 1, {x.lo}, {x.hi}, .output = {-FAR, FAR}}};
         TluTally tally = judge(&trial, TLU_PROVE, UINT64_MAX);
         EXPECT_EQ(tally.points, 0x1p40);
         EXPECT_EQ(tlu_tally_inexact(&tally), inexact[scheme]);

@@ -1,0 +1,280 @@
+// `sweep`. A run is finished once it has a record, which holds only for as long as its model, its
+// options and this program are the same.
+#include <stdio.h>
+
+#include "cli/commands.h"
+#include "cli/text.h"
+#include "io/file.h"
+#include "io/hdf5/artifact.h"
+#include "io/onnx/model.h"
+#include "io/report/page.h"
+#include "io/spec.h"
+#include "io/state.h"
+#include "io/sweep/folder.h"
+#include "io/sweep/summary.h"
+#include "mpi/lineup.h"
+#include "src/base/clock.h"
+
+// Of the folder's lock. Each run has the part with its own number.
+enum { SUMMARY_PART = UINT32_MAX / 2 };
+
+// A run that this process has to do.
+typedef struct {
+    const TluSweepRun *run;
+    json_t *identity; // while it is open
+    double started;
+} Task;
+
+typedef struct {
+    TluLineup lineup;
+    const TluOptions *options;
+    const char *folder, *state; // the second has the spools
+    const GArray *runs;
+    TluLock *lock, *state_lock;
+    GArray *tasks;
+    GHashTable *hashes; // of models and specs, by path
+    uint32_t finished;
+} Sweep;
+
+static const TluOptions *options_of(TluArena *arena, const TluSweepRun *run, GError **error) {
+    static const TluUsage COMPILE = {"compile", "MODEL", .groups = TLU_TAKES_RUN_OPTIONS};
+    static const TluUsage CHECK = {"check", "SPEC.yaml",
+                                   .groups = TLU_TAKES_POLICY | TLU_TAKES_METHOD};
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add_many(builder, "sweep", run->path, NULL);
+    g_strv_builder_addv(builder, run->words);
+    g_auto(GStrv) words = g_strv_builder_end(builder);
+    return tlu_options_parse(arena, run->is_check ? &CHECK : &COMPILE, words, error);
+}
+
+static void remember_hash(Sweep *self, const TluSweepRun *run, const TluHash *hash) {
+    g_hash_table_insert(self->hashes, (char *)run->path, g_memdup2(hash, sizeof *hash));
+}
+
+static json_t *identity_of(Sweep *self, const TluSweepRun *run, const TluOptions *options,
+                           GError **error) {
+    TluHash hash;
+    if (!g_hash_table_contains(self->hashes, run->path)) {
+        if (!(run->is_check ? tlu_file_hash(run->path, &hash, error)
+                            : tlu_onnx_hash(run->path, &options->settings, &hash, error)))
+            return NULL;
+        remember_hash(self, run, &hash);
+    }
+    return tlu_identity(g_hash_table_lookup(self->hashes, run->path), &options->settings,
+                        options->method, error);
+}
+
+// The run's record, if it holds.
+static json_t *record_of(Sweep *self, const TluSweepRun *run) {
+    g_autoptr(json_t) record = tlu_sweep_record(self->folder, run->id);
+    if (!record || tlu_json_says(record, "verdict", "error"))
+        return g_steal_pointer(&record);
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    const TluOptions *options = options_of(arena, run, NULL);
+    g_autoptr(json_t) identity = options ? identity_of(self, run, options, NULL) : NULL;
+    g_autofree char *artifact = tlu_sweep_artifact(self->folder, run->id);
+    bool holds = json_equal(identity, json_object_get(record, "identity")) &&
+                 (run->is_check || g_file_test(artifact, G_FILE_TEST_IS_REGULAR));
+    return holds ? g_steal_pointer(&record) : NULL;
+}
+
+static char *spool_path(const Sweep *self, const TluSweepRun *run) {
+    return g_strconcat(self->state, "/", run->id, ".spool", NULL);
+}
+
+static void release(void *identity) {
+    json_decref(identity);
+}
+
+static bool open_run(TluLineup *lineup, uint32_t number, TluArena *arena, TluJob *job,
+                     GError **error) {
+    Sweep *self = (Sweep *)lineup;
+    Task *task = &g_array_index(self->tasks, Task, number);
+    const TluSweepRun *run = task->run;
+    task->started = tlu_now();
+    const TluOptions *options = options_of(arena, run, error);
+    if (!options)
+        return false;
+    TluPlan *plan = run->is_check ? tlu_spec_read(run->path, &options->settings.policy, error)
+                                  : tlu_onnx_plan(run->path, &options->settings, error);
+    if (!tlu_arena_adopt(arena, plan, (GDestroyNotify)tlu_plan_free))
+        return false;
+    if (!run->is_check)
+        remember_hash(self, run, &plan->model_sha256);
+    task->identity = tlu_arena_adopt(arena, identity_of(self, run, options, error), release);
+    g_autofree char *path = spool_path(self, run);
+    TluSpool *spool = task->identity ? tlu_identity_spool(task->identity, path, error) : NULL;
+    TluRecipes *recipes =
+        tlu_arena_adopt(arena, tlu_new(arena, TluRecipes, 1), (GDestroyNotify)tlu_recipes_clear);
+    *recipes = tlu_recipes_find(plan);
+    *job = (TluJob){plan, recipes, options->method,
+                    .spool = tlu_arena_adopt(arena, spool, (GDestroyNotify)tlu_spool_free)};
+    return spool != NULL;
+}
+
+static json_t *keep_results(const Sweep *self, const Task *task, const TluJob *job,
+                            const TluResults *results, GError **error) {
+    g_autofree char *artifact = tlu_sweep_artifact(self->folder, task->run->id);
+    TluShelf *tables = tlu_spool_shelf(job->spool);
+    if (!task->run->is_check &&
+        !tlu_artifact_write(artifact, task->run->id, job->plan, results, tables, error))
+        return NULL;
+    json_t *record = tlu_report_document(job->plan, results, tables, error);
+    json_object_set(record, "identity", task->identity);
+    return record;
+}
+
+// A run that the system failed, as on a full disk, keeps its spool for the next attempt.
+static bool close_run(TluLineup *lineup, uint32_t number, const TluJob *job,
+                      const TluResults *results, const GError *failure, GError **error) {
+    Sweep *self = (Sweep *)lineup;
+    const Task *task = &g_array_index(self->tasks, Task, number);
+    g_autoptr(GError) unwritten = NULL;
+    g_autoptr(json_t) record = failure ? NULL : keep_results(self, task, job, results, &unwritten);
+    failure = failure ? failure : unwritten;
+    if (failure)
+        record = json_pack("{ss so}", "verdict", "error", "error", tlu_json_text(failure->message));
+    json_object_set_new(record, "seconds",
+                        json_real(round(1000 * (tlu_now() - task->started)) / 1000));
+    if (!tlu_sweep_record_write(self->folder, task->run->id, record, error))
+        return false;
+    g_autofree char *spool = spool_path(self, task->run);
+    if (!failure || tlu_error_status(failure) != TLU_SYSTEM)
+        remove(spool);
+    if (!self->options->is_quiet)
+        tlu_print(stderr, "%u of %u: %s: %s", ++self->finished, lineup->count, task->run->name,
+                  tlu_json_word(record, "verdict"));
+    return true;
+}
+
+static bool is_own(const Sweep *self, size_t run) {
+    return run % self->options->shards == self->options->shard;
+}
+
+// A record that no longer holds goes now, so that it cannot outlive the artifact that it describes.
+static bool claim_runs(Sweep *self, GError **error) {
+    for (guint i = 0; i < self->runs->len; i++)
+        if (is_own(self, i) && !(tlu_lock_take(self->lock, i, false, error) &&
+                                 tlu_lock_take(self->state_lock, i, false, error)))
+            return false;
+    for (guint i = 0; i < self->runs->len; i++) {
+        const TluSweepRun *run = &g_array_index(self->runs, TluSweepRun, i);
+        g_autoptr(json_t) record = is_own(self, i) ? record_of(self, run) : NULL;
+        g_autofree char *path = tlu_sweep_record_path(self->folder, run->id);
+        if (is_own(self, i) && (!record || tlu_json_says(record, "verdict", "error"))) {
+            remove(path);
+            self->lineup.count = g_array_append_vals(self->tasks, &(Task){.run = run}, 1)->len;
+        }
+    }
+    g_autofree char *records = g_build_filename(self->folder, "runs", NULL);
+    return tlu_folder_make(records, error);
+}
+
+// Shards take turns, and each reads the records afresh, so the last to end has them all.
+static json_t *publish(Sweep *self, GError **error) {
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    TluSummary *summary = tlu_summary_new(arena, self->folder, self->options->baseline, error);
+    if (!summary || !tlu_lock_take(self->lock, SUMMARY_PART, true, error))
+        return NULL;
+    for (guint i = 0; i < self->runs->len; i++) {
+        g_autoptr(json_t) record = record_of(self, &g_array_index(self->runs, TluSweepRun, i));
+        tlu_summary_add(summary, &g_array_index(self->runs, TluSweepRun, i), record);
+    }
+    g_autoptr(json_t) document = tlu_summary_finish(summary);
+    bool is_written = tlu_sweep_publish(self->folder, document, error);
+    tlu_lock_release(self->lock, SUMMARY_PART);
+    return is_written ? g_steal_pointer(&document) : NULL;
+}
+
+// The summary is published first too, so that a sweep that is killed reads as incomplete.
+static json_t *run_all(Sweep *self, TluRanks *ranks, GError **error) {
+    g_autoptr(json_t) before = claim_runs(self, error) ? publish(self, error) : NULL;
+    if (!before || !self->lineup.count)
+        return g_steal_pointer(&before);
+    g_autoptr(GError) failure = NULL;
+    if (tlu_lineup_run(&self->lineup, ranks, &failure))
+        return publish(self, error);
+    json_decref(publish(self, NULL));
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return NULL;
+}
+
+static void print_runs(const json_t *summary) {
+    bool has_baseline = json_is_string(json_object_get(summary, "baseline"));
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    TluGrid *grid = tlu_grid_new(arena, has_baseline ? "lllrl" : "llrl");
+    g_autoptr(json_t) rows = json_pack("[{ss ss ss ss ss}]", "name", "run", "verdict", "verdict",
+                                       "change", "change", "max_error", "error", "error", "why");
+    json_array_extend(rows, json_object_get(summary, "runs"));
+    json_t *row;
+    for (size_t i = 0; (row = json_array_get(rows, i)); i++) {
+        tlu_grid_add(grid, "%s", tlu_json_word(row, "name"));
+        tlu_grid_add(grid, "%s", tlu_json_word(row, "verdict"));
+        if (has_baseline)
+            tlu_grid_add(grid, "%s", tlu_json_word(row, "change"));
+        bool is_number = json_is_integer(json_object_get(row, "max_error"));
+        tlu_grid_add(grid, "%s",
+                     is_number ? tlu_count((uint64_t)tlu_json_number(row, "max_error")).text
+                               : tlu_json_word(row, "max_error"));
+        tlu_grid_add(grid, "%s", tlu_sweep_run_reason(row));
+    }
+    tlu_grid_print(grid, stdout);
+    putchar('\n');
+}
+
+// A shard answers for its own runs alone.
+static void conclude(TluRun *run, const Sweep *self, json_t *summary) {
+    const json_t *rows = json_object_get(summary, "runs");
+    size_t count = run->options->shards > 1 ? self->runs->len : json_array_size(rows);
+    for (size_t i = 0; i < count; i++)
+        run->fails |= is_own(self, i) && tlu_sweep_run_is_bad(json_array_get(rows, i));
+    if (run->options->wants_json)
+        tlu_print_json(json_incref(summary));
+    else
+        print_runs(summary);
+    g_autofree char *verdict = g_ascii_strup(tlu_json_word(summary, "verdict"), -1);
+    tlu_print(run->options->wants_json ? stderr : stdout, "%s: %s See %s/report.html", verdict,
+              tlu_json_word(summary, "headline"), self->folder);
+}
+
+static bool check_usage(const TluOptions *options, GError **error) {
+    if (!options->output || !*options->output)
+        return tlu_bad_input(error, "say where to write: tluforge sweep SWEEP.yaml -o DIR");
+    if (options->only_summarizes && options->shards > 1)
+        return tlu_bad_input(error, "--summarize is for the whole sweep; leave out --shard");
+    if (options->baseline && tlu_file_is_same(options->baseline, options->output))
+        return tlu_bad_input(error,
+                             "--baseline is the output folder too; write this sweep to another");
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    return tlu_summary_new(arena, options->output, options->baseline, error) != NULL;
+}
+
+bool tlu_command_sweep(TluRun *run, GError **error) {
+    const TluOptions *options = run->options;
+    const GArray *runs =
+        check_usage(options, error)
+            ? tlu_sweep_read(options->input, options->arena, &TLU_OPTION_RULES, error)
+            : NULL;
+    g_autoptr(TluLock) lock = runs ? tlu_lock_new(options->output, error) : NULL;
+    g_autofree char *state = lock && !options->state
+                                 ? g_build_filename(options->output, "runs", NULL)
+                                 : g_strdup(options->state);
+    g_autoptr(TluLock) state_lock = lock ? tlu_lock_new(state, error) : NULL;
+    if (!state_lock)
+        return false;
+    g_autoptr(GHashTable) hashes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    Sweep self = {{open_run, close_run, 0},
+                  options,
+                  options->output,
+                  state,
+                  runs,
+                  lock,
+                  state_lock,
+                  tlu_arena_array(options->arena, sizeof(Task)),
+                  .hashes = hashes};
+    g_autoptr(json_t) summary =
+        options->only_summarizes ? publish(&self, error) : run_all(&self, run->ranks, error);
+    if (summary)
+        conclude(run, &self, summary);
+    return summary != NULL;
+}

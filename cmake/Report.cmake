@@ -1,0 +1,11 @@
+# The report's style and script are files of their own, and become arrays in a header.
+set(parts "")
+foreach(kind css js)
+  set(file ${PROJECT_SOURCE_DIR}/io/report/report.${kind})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} bytes HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
+  string(TOUPPER ${kind} name)
+  string(APPEND parts "static const char REPORT_${name}[] = \"${bytes}\";\n")
+endforeach()
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/report_parts.h CONTENT "${parts}" @ONLY)

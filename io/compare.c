@@ -1,0 +1,122 @@
+#include "io/compare.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    json_t *worse, *better, *other; // reasons
+} Findings;
+
+static Findings new_findings(void) {
+    return (Findings){json_array(), json_array(), json_array()};
+}
+
+static json_t *conclude(Findings findings) {
+    const char *change = json_array_size(findings.worse)    ? "worse"
+                         : json_array_size(findings.better) ? "better"
+                         : json_array_size(findings.other)  ? "changed"
+                                                            : "same";
+    json_array_extend(findings.worse, findings.better);
+    json_array_extend(findings.worse, findings.other);
+    json_decref(findings.better);
+    json_decref(findings.other);
+    return json_pack("{ss so}", "change", change, "reasons", findings.worse);
+}
+
+// Of a figure that is better when it is smaller.
+static void weigh(Findings *findings, const char *what, int64_t before, int64_t after) {
+    if (before != after)
+        json_array_append_new(after > before ? findings->worse : findings->better,
+                              json_sprintf("%s %s from %" PRId64 " to %" PRId64, what,
+                                           after > before ? "rose" : "fell", before, after));
+}
+
+static int64_t most_of(const json_t *list, int64_t (*figure)(const json_t *)) {
+    int64_t most = 0;
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        int64_t value = figure(json_array_get(list, i));
+        most = MAX(most, value);
+    }
+    return most;
+}
+
+static int64_t width_of_input(const json_t *input) {
+    return tlu_json_number(input, "width");
+}
+
+static int64_t width_of_site(const json_t *site) {
+    return most_of(json_object_get(site, "inputs"), width_of_input);
+}
+
+static json_t *compare_sites(const json_t *before, const json_t *after) {
+    static const char *const FAULTS[][2] = {{"overflows", "overflowing points"},
+                                            {"undefined", "undefined points"},
+                                            {"escapes", "escaping points"}};
+    Findings findings = new_findings();
+    weigh(&findings, "the error", tlu_json_number(before, "max_error"),
+          tlu_json_number(after, "max_error"));
+    weigh(&findings, "the width", width_of_site(before), width_of_site(after));
+    for (size_t i = 0; i < G_N_ELEMENTS(FAULTS); i++)
+        weigh(&findings, FAULTS[i][1], tlu_json_number(before, FAULTS[i][0]),
+              tlu_json_number(after, FAULTS[i][0]));
+    if (json_object_get(after, "difference"))
+        json_array_append(findings.other, json_object_get(after, "difference"));
+    return conclude(findings);
+}
+
+static void add_site(Findings *findings, json_t *sites, const char *name, json_t *found) {
+    json_t *reasons = json_object_get(found, "reasons"), *row = json_pack("{ss}", "name", name);
+    json_t *list = tlu_json_says(found, "change", "worse")    ? findings->worse
+                   : tlu_json_says(found, "change", "better") ? findings->better
+                                                              : findings->other;
+    if (json_array_size(reasons))
+        json_array_append_new(list, json_sprintf("site '%s': %s", name,
+                                                 json_string_value(json_array_get(reasons, 0))));
+    json_object_update_new(row, found);
+    json_array_append_new(sites, row);
+}
+
+// Sites are matched by name.
+static json_t *compare_all_sites(Findings *findings, const json_t *before, const json_t *after) {
+    g_autoptr(json_t) unmatched = json_object();
+    json_t *sites = json_array(), *site;
+    const char *name;
+    for (size_t i = 0; (site = json_array_get(before, i)); i++)
+        json_object_set(unmatched, tlu_json_word(site, "name"), site);
+    for (size_t i = 0; (site = json_array_get(after, i)); i++) {
+        name = tlu_json_word(site, "name");
+        const json_t *twin = json_object_get(unmatched, name);
+        add_site(findings, sites, name,
+                 twin ? compare_sites(twin, site)
+                      : json_pack("{ss s[s]}", "change", "new", "reasons", "it is new"));
+        json_object_del(unmatched, name);
+    }
+    json_object_foreach(unmatched, name, site)
+        add_site(findings, sites, name,
+                 json_pack("{ss s[s]}", "change", "missing", "reasons", "it is gone"));
+    return sites;
+}
+
+static int64_t count_of(const json_t *document, const char *key) {
+    return (int64_t)json_array_size(json_object_get(document, key));
+}
+
+json_t *tlu_compare(const json_t *before, const json_t *after) {
+    const json_t *old_sites = json_object_get(before, "sites"),
+                 *new_sites = json_object_get(after, "sites");
+    Findings findings = new_findings();
+    json_t *sites = compare_all_sites(&findings, old_sites, new_sites);
+    weigh(&findings, "the number of failures", count_of(before, "failures"),
+          count_of(after, "failures"));
+    weigh(&findings, "the number of skipped nodes", count_of(before, "skipped"),
+          count_of(after, "skipped"));
+    // These also cover sites that were renamed.
+    weigh(&findings, "the largest error", tlu_json_number(before, "max_error"),
+          tlu_json_number(after, "max_error"));
+    weigh(&findings, "the largest width", most_of(old_sites, width_of_site),
+          most_of(new_sites, width_of_site));
+    if (!tlu_json_says(after, "digest", tlu_json_word(before, "digest")))
+        json_array_append_new(findings.other, json_string("the digest differs"));
+    json_t *whole = conclude(findings);
+    json_object_set_new(whole, "sites", sites);
+    return whole;
+}

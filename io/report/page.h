@@ -1,0 +1,22 @@
+// One HTML page that needs no other file.
+#pragma once
+
+#include "io/json.h"
+#include "io/shelf.h"
+
+// The plan's JSON, with a `plot` for each site. Only a plan with lookups needs `tables`.
+json_t *tlu_report_document(const TluPlan *plan, const TluResults *results, TluShelf *tables,
+                            GError **error);
+
+typedef struct {
+    const char *title, *verdict, *headline;
+    // Either the `document` of an artifact, or a sweep's `summary` and some of its runs'
+    // `documents`.
+    json_t *data;
+} TluPage;
+
+// As tlu_file_replace.
+bool tlu_page_write(const TluPage *page, const char *path, const char *tag, GError **error);
+
+// As text in HTML or XML. The caller frees it.
+char *tlu_markup_text(const char *text);

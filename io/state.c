@@ -1,0 +1,87 @@
+#include "io/state.h"
+
+#include "io/file.h"
+
+static json_t *options_of(const TluSettings *settings, TluMethod method) {
+    json_t *options = tlu_json_settings(settings), *dimensions = json_object(),
+           *ranges = json_array();
+    for (size_t i = 0; i < settings->dimension_count; i++)
+        json_object_set_new(dimensions, settings->dimensions[i].name,
+                            json_integer(settings->dimensions[i].extent));
+    for (size_t i = 0; i < settings->assumption_count; i++) {
+        const TluAssumption *it = &settings->assumptions[i];
+        json_array_append_new(ranges, json_sprintf("%s=%.17g:%.17g", it->tensor, it->lo, it->hi));
+    }
+    json_object_update_new(options, json_pack("{ss so so ss}", "method", TLU_METHODS[method], "dim",
+                                              dimensions, "ranges", ranges, "ezkl_settings",
+                                              settings->ezkl.text));
+    return options;
+}
+
+json_t *tlu_identity(const TluHash *input, const TluSettings *settings, TluMethod method,
+                     GError **error) {
+    static TluHashText build; // runs are opened one at a time
+    TluHash hash;
+    if (!*build.text && !tlu_file_hash("/proc/self/exe", &hash, error))
+        return NULL;
+    build = *build.text ? build : tlu_hash_text(&hash);
+    return json_pack("{ss ss so}", "build", build.text, "model", tlu_hash_text(input).text,
+                     "options", options_of(settings, method));
+}
+
+TluSpool *tlu_identity_spool(const json_t *identity, const char *path, GError **error) {
+    g_autofree char *key = tlu_json_dump(identity, JSON_SORT_KEYS);
+    return tlu_spool_open(path, key, error);
+}
+
+bool tlu_state_open(TluState *state, const char *folder, GError **error) {
+    *state = (TluState){folder, .lock = tlu_lock_new(folder, error)};
+    if (!state->lock || !tlu_lock_take(state->lock, 0, false, error))
+        return false;
+    g_autofree char *whole = g_canonicalize_filename(folder, NULL);
+    state->tag = g_compute_checksum_for_string(G_CHECKSUM_SHA1, whole, -1);
+    return true;
+}
+
+void tlu_state_clear(TluState *state) {
+    g_clear_pointer(&state->lock, tlu_lock_free);
+    g_clear_pointer(&state->tag, g_free);
+}
+
+static bool differ(const json_t *a, const json_t *b, const char *key) {
+    return !json_equal(json_object_get(a, key), json_object_get(b, key));
+}
+
+static char *describe_difference(json_t *earlier, json_t *identity) {
+    if (differ(earlier, identity, "build"))
+        return g_strdup("another build of tluforge");
+    if (differ(earlier, identity, "model"))
+        return g_strdup("another model");
+    json_t *before = json_object_get(earlier, "options"),
+           *now = json_object_get(identity, "options"), *value;
+    const char *key;
+    json_object_foreach(before, key, value) {
+        g_autofree char *name = g_strdelimit(g_strdup(key), "_", '-'),
+                        *was = tlu_json_dump(value, JSON_ENCODE_ANY);
+        if (differ(before, now, key))
+            return g_strdup_printf("other options, where %s was %.60s", name, was);
+    }
+    return g_strdup("other options");
+}
+
+TluSpool *tlu_state_spool(const TluState *state, json_t *identity, GError **error) {
+    g_autofree char *label = g_build_filename(state->folder, "identity.json", NULL);
+    g_autofree char *path = g_build_filename(state->folder, "spool", NULL);
+    g_autoptr(json_t) earlier = json_load_file(label, 0, NULL);
+    if (earlier && !json_equal(earlier, identity)) {
+        g_autofree char *difference = describe_difference(earlier, identity);
+        tlu_error_set(
+            error, TLU_BAD_INPUT,
+            "the state in %s is from %s; remove it to start afresh, or name another folder",
+            state->folder, difference);
+        return NULL;
+    }
+    return earlier || tlu_json_save(identity, label, "identity", error)
+               ? tlu_identity_spool(identity, path, error)
+               : NULL;
+}

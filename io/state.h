@@ -1,0 +1,27 @@
+// The folder in which a run keeps its finished work, so that the same command can go on from there.
+#pragma once
+
+#include "io/json.h"
+#include "io/lock.h"
+#include "io/spool.h"
+
+// All that a run's results depend on: the hash of its input, its options, and this very program.
+json_t *tlu_identity(const TluHash *input, const TluSettings *settings, TluMethod method,
+                     GError **error);
+
+// A spool at `path` with what earlier runs of that identity left there.
+TluSpool *tlu_identity_spool(const json_t *identity, const char *path, GError **error);
+
+typedef struct {
+    const char *folder;
+    TluLock *lock;
+    char *tag; // for a draft that only the holder of this folder writes
+} TluState;
+
+// Makes the folder if need be, and keeps other runs out of it.
+bool tlu_state_open(TluState *state, const char *folder, GError **error);
+void tlu_state_clear(TluState *state);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TluState, tlu_state_clear)
+
+// Fails, naming what differs, if the folder holds the work of another identity.
+TluSpool *tlu_state_spool(const TluState *state, json_t *identity, GError **error);

@@ -1,0 +1,198 @@
+#include "io/sweep/summary.h"
+
+#include "io/compare.h"
+#include "io/sweep/folder.h"
+
+enum { MAX_REASONS = 20 };
+
+struct TluSummary {
+    const char *folder, *baseline;
+    json_t *runs;
+    json_t *unmatched; // the baseline's runs that had a result, by name
+    json_t *findings;  // for each model and options, the first run's name and a hash of its sites
+};
+
+static void clear(void *data) {
+    TluSummary *summary = data;
+    json_decref(summary->runs);
+    json_decref(summary->unmatched);
+    json_decref(summary->findings);
+}
+
+TluSummary *tlu_summary_new(TluArena *arena, const char *folder, const char *baseline,
+                            GError **error) {
+    g_autoptr(json_t) earlier = baseline ? tlu_sweep_summary(baseline, error) : NULL;
+    if (baseline && !earlier) {
+        g_prefix_error(error, "--baseline: ");
+        return NULL;
+    }
+    TluSummary *summary = tlu_arena_adopt(arena, tlu_new(arena, TluSummary, 1), clear);
+    *summary = (TluSummary){folder, baseline, json_array(), json_object(), json_object()};
+    json_t *run;
+    for (size_t i = 0; (run = json_array_get(json_object_get(earlier, "runs"), i)); i++)
+        if (!tlu_json_says(run, "verdict", "missing") &&
+            !tlu_json_says(run, "verdict", "incomplete"))
+            json_object_set(summary->unmatched, tlu_json_word(run, "name"), run);
+    return summary;
+}
+
+static void append_word(GString *command, const char *word) {
+    bool is_plain = !word[strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "+,-./:=_")];
+    g_autofree char *quoted = g_shell_quote(word);
+    g_string_append_printf(command, " %s", is_plain ? word : quoted);
+}
+
+static json_t *command_of(const TluSweepRun *run, const char *artifact) {
+    g_autoptr(GString) command =
+        g_string_new(run->is_check ? "tluforge check" : "tluforge compile");
+    append_word(command, run->path);
+    if (!run->is_check)
+        append_word(g_string_append(command, " -o"), artifact);
+    for (const char **word = run->words; *word; word++)
+        append_word(command, *word);
+    return tlu_json_text(command->str);
+}
+
+static json_t *first_few(const json_t *list) {
+    json_t *few = json_array();
+    for (size_t i = 0; i < MIN(json_array_size(list), MAX_REASONS); i++)
+        json_array_append(few, json_array_get(list, i));
+    return few;
+}
+
+// Runs that differ only in their method must find the same, to the last count and witness.
+static void cross_check(TluSummary *summary, const TluSweepRun *run, const json_t *record,
+                        json_t *row) {
+    g_autoptr(json_t) options = json_copy(run->options);
+    json_object_del(options, "method");
+    g_autofree char *settings = tlu_json_dump(options, JSON_SORT_KEYS),
+                    *key = g_strconcat(run->model, settings, NULL);
+    g_autofree char *sites = tlu_json_dump(json_object_get(record, "sites"), JSON_COMPACT);
+    g_autofree char *found = g_strconcat(tlu_json_word(record, "digest"), sites, NULL);
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, found, -1);
+    const json_t *first = json_object_get(summary->findings, key);
+    if (!first) {
+        json_object_set_new(summary->findings, key,
+                            json_pack("{ss ss}", "name", run->name, "hash", hash));
+    } else if (!tlu_json_says(first, "hash", hash)) {
+        json_object_set_new(row, "verdict", json_string("fail"));
+        json_array_insert_new(
+            json_object_get(row, "failures"), 0,
+            json_sprintf(
+                "its results are not those of '%s', though only the method differs; report this",
+                tlu_json_word(first, "name")));
+    }
+}
+
+static void add_results(TluSummary *summary, const TluSweepRun *run, const json_t *record,
+                        json_t *row) {
+    static const char *const COPIED[] = {"verdict", "error",     "digest", "basis",
+                                         "points",  "max_error", "seconds"};
+    for (size_t i = 0; i < G_N_ELEMENTS(COPIED); i++)
+        if (json_object_get(record, COPIED[i]))
+            json_object_set(row, COPIED[i], json_object_get(record, COPIED[i]));
+    if (tlu_json_says(record, "verdict", "error"))
+        return;
+    json_object_del(row, "error");
+    json_object_update_new(
+        row,
+        json_pack("{sI sI so so}", "sites",
+                  (json_int_t)json_array_size(json_object_get(record, "sites")),              //
+                  "skipped", (json_int_t)json_array_size(json_object_get(record, "skipped")), //
+                  "failures", first_few(json_object_get(record, "failures")),                 //
+                  "artifact", run->is_check ? json_null() : json_sprintf("%s.h5", run->id)));
+    cross_check(summary, run, record, row);
+}
+
+static json_t *changed(const char *change, const char *reason) {
+    return json_pack("{ss s[s*]}", "change", change, "reasons", reason);
+}
+
+static json_t *change_of(const TluSummary *summary, const TluSweepRun *run, const json_t *record,
+                         const json_t *earlier) {
+    bool is_broken = tlu_json_says(record, "verdict", "error"),
+         was_broken = tlu_json_says(earlier, "verdict", "error");
+    if (!earlier)
+        return changed("new", NULL);
+    if (!record || !g_file_test(run->path, G_FILE_TEST_EXISTS))
+        return changed("missing", record ? "its file is gone" : "it has not finished");
+    if (is_broken && was_broken)
+        return changed("same", NULL);
+    if (is_broken || was_broken)
+        return is_broken ? changed("worse", "it no longer compiles")
+                         : changed("better", "it compiles again");
+    g_autoptr(json_t) before = tlu_sweep_record(summary->baseline, tlu_json_word(earlier, "id"));
+    if (!tlu_json_says(before, "digest", tlu_json_word(earlier, "digest")))
+        return changed("missing", "the baseline has lost its record of it");
+    g_autoptr(json_t) found = tlu_compare(before, record);
+    return json_pack("{sO so}", "change", json_object_get(found, "change"), "reasons",
+                     first_few(json_object_get(found, "reasons")));
+}
+
+void tlu_summary_add(TluSummary *summary, const TluSweepRun *run, const json_t *record) {
+    g_autofree char *folder = g_canonicalize_filename(summary->folder, NULL),
+                    *artifact = tlu_sweep_artifact(folder, run->id);
+    json_t *row =
+        json_pack("{ss ss ss ss sO so ss sn sn ss}", "name", run->name, "id", run->id, //
+                  "kind", run->is_check ? "check" : "compile", "model", run->model,    //
+                  "options", run->options, "command", command_of(run, artifact),       //
+                  "verdict", "incomplete", "digest", "artifact", "error", "it has not finished");
+    if (record)
+        add_results(summary, run, record, row);
+    if (summary->baseline)
+        json_object_update_new(
+            row, change_of(summary, run, record, json_object_get(summary->unmatched, run->name)));
+    json_object_del(summary->unmatched, run->name);
+    json_array_append_new(summary->runs, row);
+}
+
+// How many runs have each of those words under `key`. Appends those that some have to `headline`.
+static json_t *tally(const json_t *runs, const char *key, const char *const *words,
+                     GString *headline) {
+    json_t *counts = json_object();
+    for (const char *separator = ": "; *words; words++) {
+        json_int_t count = 0;
+        for (size_t i = 0; i < json_array_size(runs); i++)
+            count += tlu_json_says(json_array_get(runs, i), key, *words);
+        json_object_set_new(counts, *words, json_integer(count));
+        if (count)
+            g_string_append_printf(headline, "%s%lld %s", separator, count, *words);
+        separator = count ? ", " : separator;
+    }
+    g_string_append_c(headline, '.');
+    return counts;
+}
+
+json_t *tlu_summary_finish(TluSummary *summary) {
+    static const char *const VERDICTS[] = {"pass", "fail", "error", "incomplete", "missing", NULL};
+    static const char *const CHANGES[] = {"worse", "missing", "better", "changed",
+                                          "new",   "same",    NULL};
+    const char *name;
+    json_t *run;
+    json_object_foreach(summary->unmatched, name, run) json_array_append_new(
+        summary->runs,
+        json_pack("{ss sO? sO? sO? sO? sO? ss sn sn ss s[s]}", "name", name,              //
+                  "id", json_object_get(run, "id"), "kind", json_object_get(run, "kind"), //
+                  "model", json_object_get(run, "model"), "options",
+                  json_object_get(run, "options"), //
+                  "command", json_object_get(run, "command"), "verdict", "missing", "digest",
+                  "artifact", //
+                  "change", "missing", "reasons", "the sweep no longer has it"));
+    bool fails = false;
+    for (size_t i = 0; (run = json_array_get(summary->runs, i)); i++)
+        fails |= tlu_sweep_run_is_bad(run);
+    g_autoptr(GString) headline = g_string_new(NULL);
+    g_string_printf(headline, "%zu run%s", json_array_size(summary->runs),
+                    json_array_size(summary->runs) == 1 ? "" : "s");
+    json_t *verdicts = tally(summary->runs, "verdict", VERDICTS, headline);
+    json_t *changes = summary->baseline ? tally(summary->runs, "change", CHANGES,
+                                                g_string_append(headline, " Against the baseline"))
+                                        : json_null();
+    return json_pack("{ss ss so so so sO}", "verdict",
+                     tlu_json_number(verdicts, "incomplete") ? "incomplete"
+                     : fails                                 ? "fail"
+                                                             : "pass",                                                    //
+                     "headline", headline->str, "verdicts", verdicts, "changes", changes, //
+                     "baseline", summary->baseline ? tlu_json_text(summary->baseline) : json_null(),
+                     "runs", summary->runs);
+}

@@ -1,0 +1,122 @@
+//     note    its site, TluChecked, the bins of its tally, the spans done, then audits
+//     audit   TluAudit with its table's place, and its wrong entries
+#include "mpi/ledger.h"
+
+#include "mpi/stock.h"
+
+struct TluLedger {
+    TluArena *arena;
+    TluJob job;
+    TluResults *results;
+    TluStock *stock;   // if tables are being built
+    uint32_t *audited; // for each recipe, 1 more than the table last audited against it
+    GArray **recalled; // for each site, the spans that earlier runs did, or NULL
+};
+
+static uint32_t recipe_at(const TluLedger *ledger, TluPlace place) {
+    return tlu_site_recipes(ledger->job.recipes, place.site)[place.cell];
+}
+
+uint32_t tlu_ledger_table(const TluLedger *ledger, TluPlace place) {
+    return ledger->stock ? recipe_at(ledger, place)
+                         : tlu_plan_site(ledger->job.plan, place.site)->cells[place.cell].table;
+}
+
+bool tlu_ledger_claim_audit(TluLedger *ledger, TluPlace place) {
+    uint32_t *audited = &ledger->audited[recipe_at(ledger, place)], before = *audited;
+    *audited = tlu_ledger_table(ledger, place) + 1;
+    return *audited != before;
+}
+
+static void enter_audit(TluLedger *ledger, uint32_t site, TluReader *note, bool is_recalled) {
+    const TluAudit *audit = tlu_wire_get(note, TluAudit, 1);
+    const TluWrongEntry *wrong = tlu_wire_get(note, TluWrongEntry, audit->wrong_entries);
+    TluPlace place = {site, audit->cell};
+    uint32_t table = tlu_ledger_table(ledger, place);
+    if (is_recalled)
+        tlu_ledger_claim_audit(ledger, place);
+    if (ledger->stock) {
+        tlu_stock_assign(ledger->stock, table, &audit->table, wrong, audit->wrong_entries);
+        return;
+    }
+    tlu_plan_table(ledger->job.plan, table)->hash = audit->table.hash;
+    if (audit->wrong_entries)
+        tlu_results_add_wrong(ledger->results, table, place, wrong, audit->wrong_entries);
+}
+
+static void enter(TluLedger *ledger, const GByteArray *bytes, bool is_recalled) {
+    TluReader note = tlu_wire_open(bytes);
+    uint32_t site = *tlu_wire_get(&note, uint32_t, 1);
+    TluChecked checked = *tlu_wire_get(&note, TluChecked, 1);
+    checked.tally.histogram = (uint64_t *)tlu_wire_get(&note, uint64_t, checked.tally.bins);
+    tlu_tally_merge(tlu_results_tally(ledger->results, site), &checked.tally);
+    const TluSpan *spans = tlu_wire_get(&note, TluSpan, checked.spans);
+    if (is_recalled && !ledger->recalled[site])
+        ledger->recalled[site] = tlu_arena_array(ledger->arena, sizeof(TluSpan));
+    if (is_recalled)
+        g_array_append_vals(ledger->recalled[site], spans, checked.spans);
+    while (tlu_wire_has_more(&note))
+        enter_audit(ledger, site, &note, is_recalled);
+}
+
+static void copy(GByteArray *note, TluReader *reply, size_t size) {
+    tlu_wire_put(note, tlu_wire_skip(reply, size), size);
+}
+
+bool tlu_ledger_take(TluLedger *ledger, uint32_t site, const TluChecked *checked, TluReader *rest,
+                     GError **error) {
+    g_autoptr(GByteArray) note = g_byte_array_new();
+    tlu_wire_put(note, &site, sizeof site);
+    tlu_wire_put(note, checked, sizeof *checked);
+    copy(note, rest, checked->tally.bins * sizeof(uint64_t) + checked->spans * sizeof(TluSpan));
+    while (tlu_wire_has_more(rest)) {
+        TluAudit audit = *tlu_wire_get(rest, TluAudit, 1);
+        const TluWrongEntry *wrong = tlu_wire_get(rest, TluWrongEntry, audit.wrong_entries);
+        TluPacked packed = ledger->stock ? tlu_unit_get_table(rest) : (TluPacked){0};
+        if (ledger->stock && !tlu_stock_keep(ledger->stock, &audit.table, &packed, error))
+            return false;
+        tlu_wire_put(note, &audit, sizeof audit);
+        tlu_wire_put(note, wrong, audit.wrong_entries * sizeof *wrong);
+    }
+    enter(ledger, note, false);
+    return !ledger->job.spool || tlu_spool_note(ledger->job.spool, note, error);
+}
+
+static void clear(void *ledger) {
+    tlu_results_free(((TluLedger *)ledger)->results);
+}
+
+TluLedger *tlu_ledger_new(TluArena *arena, const TluJob *job, GError **error) {
+    TluLedger *ledger = tlu_arena_adopt(arena, tlu_new(arena, TluLedger, 1), clear);
+    *ledger = (TluLedger){arena,
+                          *job,
+                          tlu_results_new(job->plan->sites->len),
+                          job->shelf ? NULL : tlu_stock_new(arena, job->recipes, job->spool),
+                          tlu_new(arena, uint32_t, job->recipes->firsts->len),
+                          tlu_new(arena, GArray *, job->plan->sites->len)};
+    for (size_t i = 0; job->spool && i < tlu_spool_notes(job->spool); i++) {
+        const GByteArray *note = tlu_spool_recall(job->spool, i, error);
+        if (!note)
+            return NULL;
+        enter(ledger, note, true);
+    }
+    return ledger;
+}
+
+GArray *tlu_ledger_slices(TluLedger *ledger, uint32_t site) {
+    g_autoptr(GArray) all = tlu_site_slices(tlu_plan_site(ledger->job.plan, site),
+                                            tlu_site_recipes(ledger->job.recipes, site));
+    return ledger->recalled[site] ? tlu_slices_without(all, ledger->recalled[site])
+                                  : g_steal_pointer(&all);
+}
+
+const TluResults *tlu_ledger_results(const TluLedger *ledger) {
+    return ledger->results;
+}
+
+TluResults *tlu_ledger_close(TluLedger *ledger) {
+    if (ledger->stock)
+        tlu_stock_finish(ledger->stock, ledger->job.plan, ledger->results);
+    ledger->results->digest = tlu_plan_digest(ledger->job.plan);
+    return g_steal_pointer(&ledger->results);
+}

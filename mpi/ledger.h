@@ -1,0 +1,42 @@
+// What a job has established so far. Each reply becomes a note in the spool and is entered from
+// that note, so entering an earlier run's notes leaves the ledger just as that run had it.
+#pragma once
+
+#include "io/spool.h"
+#include "mpi/unit.h"
+#include "verify/results.h"
+
+typedef struct {
+    TluPlan *plan;
+    const TluRecipes *recipes;
+    TluMethod method;
+    // With a shelf the tables are taken from there, and the plan gets the hashes of what it really
+    // holds. Otherwise they are built into the spool, and the plan gets its tables and maps.
+    TluShelf *shelf;
+    TluSpool *spool;      // may be NULL if nothing is built
+    const char *activity; // for people
+} TluJob;
+
+typedef struct TluLedger TluLedger;
+
+// Enters the notes that the job's spool has. The ledger belongs to `arena`.
+TluLedger *tlu_ledger_new(TluArena *arena, const TluJob *job, GError **error);
+
+// `rest` is what follows the slices left in a reply.
+bool tlu_ledger_take(TluLedger *ledger, uint32_t site, const TluChecked *checked, TluReader *rest,
+                     GError **error);
+
+// The slices of a site that no earlier run did. The caller frees them.
+GArray *tlu_ledger_slices(TluLedger *ledger, uint32_t site);
+
+// What tells one table of a site from another.
+uint32_t tlu_ledger_table(const TluLedger *ledger, TluPlace place);
+
+// Whether the cell's table is still to be audited. From then on it is taken to be.
+bool tlu_ledger_claim_audit(TluLedger *ledger, TluPlace place);
+
+// They belong to the ledger until it is closed.
+const TluResults *tlu_ledger_results(const TluLedger *ledger);
+
+// Once all is entered: completes the plan, and gives the results to the caller.
+TluResults *tlu_ledger_close(TluLedger *ledger);

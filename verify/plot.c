@@ -1,0 +1,127 @@
+#include "verify/plot.h"
+
+#include "verify/rival.h"
+
+enum { NEAR_STEPS = 2, NEAR_INPUTS = 16, NARROWINGS = 4 };
+
+typedef struct {
+    TluSink sink;
+    double *next;
+    const TluSite *site;
+    const TluTable *table;
+    TluForm form;
+    TluSweeper *sweeper;
+    uint32_t cell, moving;
+    int64_t fixed;
+} Plotter;
+
+static void take_run(TluSink *sink, double value, uint64_t count) {
+    while (count--)
+        *((Plotter *)sink)->next++ = tlu_is_defined(value) ? value : NAN;
+}
+
+static void take_block(TluSink *sink, const double *values, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        take_run(sink, values[i], 1);
+}
+
+static double entry_at(const Plotter *self, int64_t x) {
+    uint32_t entry = 0;
+    for (uint32_t k = 0; k <= self->moving; k++) {
+        TluIndexRule rule = self->form.indexing.rules[k];
+        TluRange indices = tlu_index_range(rule);
+        int64_t index = tlu_index_of(rule, k == self->moving ? x : self->fixed);
+        if (index < indices.lo || index > indices.hi)
+            return NAN;
+        entry = entry << rule.bits | (uint32_t)(index - indices.lo);
+    }
+    return (double)tlu_table_at(self->table, entry);
+}
+
+static double got_at(const Plotter *self, int64_t x) {
+    if (x < self->form.limit.lo || x > self->form.limit.hi)
+        return NAN;
+    if (self->site->rebases)
+        return (double)tlu_rebase_apply(&self->site->rebases[self->cell], x);
+    if (tlu_site_is_lookup(self->site))
+        return entry_at(self, x);
+    TluStretch stretch = tlu_given_at(&self->site->given, x);
+    return stretch.overflows ? NAN : (double)stretch.value;
+}
+
+// Evenly over the range, and through `anchor`.
+static void sample(Plotter *self, TluView *view, TluRange range, int64_t anchor, uint32_t samples) {
+    int64_t step = (range.hi - range.lo) / samples + 1,
+            start = anchor - (anchor - range.lo) / step * step;
+    view->line = (TluLine){self->fixed, start, step, (uint64_t)((range.hi - start) / step) + 1};
+    self->next = view->expected;
+    self->sweeper->sweep(self->sweeper, &view->line, &self->sink);
+    for (uint64_t i = 0; i < view->line.count; i++)
+        view->got[i] = got_at(self, start + (int64_t)i * step);
+}
+
+static bool is_alike(const TluView *view, uint64_t a, uint64_t b) {
+    return view->expected[a] == view->expected[b] ||
+           (isnan(view->expected[a]) && isnan(view->expected[b]));
+}
+
+// A proved domain is mostly saturated, and the part that matters can lie between two samples.
+static TluRange find_changes(Plotter *self, TluView *scratch, TluRange range) {
+    for (int round = 0; round < NARROWINGS; round++) {
+        sample(self, scratch, range, range.lo, TLU_MAX_SAMPLES / 4);
+        uint64_t end = scratch->line.count - 1, first = 0, last = end;
+        while (first < end && is_alike(scratch, first + 1, 0))
+            first++;
+        while (last > first && is_alike(scratch, last - 1, end))
+            last--;
+        if (first == end)
+            break;
+        int64_t step = scratch->line.step, margin = (int64_t)(last - first) * step / 16;
+        range = (TluRange){MAX(range.lo + (int64_t)first * step - margin, range.lo),
+                           MIN(range.lo + (int64_t)(last + 1) * step + margin, range.hi)};
+    }
+    return range;
+}
+
+static const TluWitness *witness_of(const TluTally *tally) {
+    for (int fault = 0; fault < TLU_FAULTS && !tally->max_error; fault++)
+        if (tally->faults[fault])
+            return &tally->first[fault];
+    return tally->max_error ? &tally->worst : NULL;
+}
+
+uint32_t tlu_plot_cell(const TluTally *tally) {
+    const TluWitness *witness = witness_of(tally);
+    return witness ? witness->cell : 0;
+}
+
+void tlu_plot(TluPlot *plot, const TluSite *site, const TluTally *tally, const TluTable *table,
+              uint32_t samples) {
+    const TluWitness *witness = witness_of(tally);
+    Plotter self = {{take_run, take_block},
+                    .site = site,
+                    table,
+                    tlu_site_form(site),
+                    .cell = tlu_plot_cell(tally),
+                    site->program.inputs - 1};
+    const TluCell *cell = &site->cells[self.cell];
+    g_autoptr(TluSweeper) sweeper = self.sweeper =
+        site->rival.scheme ? tlu_rival_new(&site->rival, tlu_rebase_apply)
+                           : tlu_enumerator_new(tlu_kernel_at(0), &site->program, self.form.reach);
+    sweeper->bind(sweeper, tlu_site_params(site, self.cell));
+    self.fixed = witness ? CLAMP(witness->input[0], cell->lo[0], cell->hi[0])
+                         : cell->lo[0] + (cell->hi[0] - cell->lo[0]) / 2;
+    TluRange domain = {cell->lo[self.moving], cell->hi[self.moving]};
+    TluRange changes = find_changes(&self, plot->views, domain);
+    *plot = (TluPlot){.cell = self.cell};
+    sample(&self, &plot->views[TLU_WHOLE_DOMAIN], domain, domain.lo, samples);
+    if (changes.hi - changes.lo < (domain.hi - domain.lo) / 2)
+        sample(&self, &plot->views[TLU_WHERE_IT_CHANGES], changes, changes.lo, samples);
+    if (!tally->max_error)
+        return;
+    int64_t x = CLAMP(tally->worst.input[self.moving], domain.lo, domain.hi);
+    int64_t reach = MAX(NEAR_STEPS * tlu_index_step(site->inputs[self.moving].rule), NEAR_INPUTS);
+    TluRange near = {MAX(x - reach, domain.lo), MIN(x + reach, domain.hi)};
+    if (near.hi - near.lo < (domain.hi - domain.lo) / 2)
+        sample(&self, &plot->views[TLU_NEAR_THE_WORST], near, x, samples);
+}

@@ -1,0 +1,28 @@
+// Samples of one cell's function beside what stands for it, for people to look at.
+#pragma once
+
+#include "src/tables/plan.h"
+#include "verify/tally.h"
+
+enum { TLU_MAX_SAMPLES = 256 };
+
+typedef enum { TLU_WHOLE_DOMAIN, TLU_WHERE_IT_CHANGES, TLU_NEAR_THE_WORST, TLU_VIEWS } TluViewKind;
+
+// A view that would show nothing new has no points. NaN is undefined, or an overflow.
+typedef struct {
+    TluLine line;
+    double expected[TLU_MAX_SAMPLES], got[TLU_MAX_SAMPLES];
+} TluView;
+
+typedef struct {
+    uint32_t cell;
+    TluView views[TLU_VIEWS];
+} TluPlot;
+
+// The cell with the largest error, or else with the first fault.
+uint32_t tlu_plot_cell(const TluTally *tally);
+
+// Only a lookup needs `table`, which is that cell's. With two inputs, the first is held where the
+// error is worst.
+void tlu_plot(TluPlot *plot, const TluSite *site, const TluTally *tally, const TluTable *table,
+              uint32_t samples);
