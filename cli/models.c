@@ -103,12 +103,9 @@ bool tlu_command_export(TluRun *run, GError **error) {
                              options->format ? "--model" : "--to", USAGE);
     if (!options->output)
         return tlu_bad_input(error, "say where to write the model: tluforge %s", USAGE);
-    g_autoptr(TluArtifact) artifact = tlu_artifact_open(options->input, error);
+    g_autoptr(TluArtifact) artifact = tlu_artifact_open_intact(options->input, error);
     if (!artifact)
         return false;
-    if (!tlu_artifact_is_intact(artifact))
-        return tlu_bad_input(error, "%s was changed after it was written; compile it again",
-                             options->input);
     return (g_ascii_strcasecmp(options->format, "ezkl") == 0 ? export_ezkl
                                                              : export_onnx)(run, artifact, error);
 }

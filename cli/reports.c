@@ -67,12 +67,9 @@ bool tlu_command_diff(TluRun *run, GError **error) {
 }
 
 static bool report_artifact(const TluOptions *options, GError **error) {
-    g_autoptr(TluArtifact) artifact = tlu_artifact_open(options->input, error);
+    g_autoptr(TluArtifact) artifact = tlu_artifact_open_intact(options->input, error);
     if (!artifact)
         return false;
-    if (!tlu_artifact_is_intact(artifact))
-        return tlu_bad_input(error, "%s was changed after it was written; compile it again",
-                             options->input);
     const TluPlan *plan = tlu_artifact_plan(artifact);
     const TluResults *results = tlu_artifact_results(artifact);
     json_t *document = tlu_report_document(plan, results, tlu_artifact_shelf(artifact), error);

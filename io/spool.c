@@ -144,8 +144,9 @@ static bool drop_torn_end(TluSpool *spool) {
     spool->written = (uint64_t)lseek(spool->descriptor, 0, SEEK_END);
     for (Header header; read_record(spool, place, &header); place += sizeof header + header.size)
         g_array_append_vals(spool->notes, &place, header.is_note);
+    bool is_whole = spool->written == place; // ext4 makes a file that was truncated slow to close
     spool->written = place;
-    return ftruncate(spool->descriptor, (off_t)place) == 0;
+    return is_whole || ftruncate(spool->descriptor, (off_t)place) == 0;
 }
 
 TluSpool *tlu_spool_open(const char *path, const char *key, GError **error) {

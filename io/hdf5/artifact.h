@@ -23,6 +23,9 @@ TluShelf *tlu_artifact_shelf(TluArtifact *artifact);
 // Whether all but its tables' entries is as it was written.
 bool tlu_artifact_is_intact(const TluArtifact *artifact);
 
+// The same as opening it, but fails unless it is intact.
+TluArtifact *tlu_artifact_open_intact(const char *path, GError **error);
+
 // Says in front of `*error` that the artifact is damaged. Returns false.
 bool tlu_artifact_blame(const char *path, GError **error);
 

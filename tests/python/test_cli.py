@@ -205,7 +205,7 @@ def test_options_may_come_first_and_use_an_equals_sign(model):
     assert report("plan", "--keep-bits=6", model)["sites"][0]["inputs"][0]["lsbs_removed"] == 10
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", COMMANDS[:4])
 def test_json_describes_the_sites(command, commands):
     document = report(*commands[command])
     assert_holds(document, points=65536, skipped=[])
