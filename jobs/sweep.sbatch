@@ -19,6 +19,7 @@ jobs=$(squeue -h -j "$SLURM_JOB_ID" -o %o | sed -En '1s|/[^/]*\.sbatch( .*)?$||p
 # shellcheck source=jobs/common.sh
 source "$jobs/common.sh"
 
-shard=$(((SLURM_ARRAY_TASK_ID - SLURM_ARRAY_TASK_MIN) / SLURM_ARRAY_TASK_STEP + 1))
+first=${SLURM_ARRAY_TASK_MIN:?submit it as an array}
+shard=$(((SLURM_ARRAY_TASK_ID - first) / SLURM_ARRAY_TASK_STEP + 1))
 run_resumably sweep "${1:?name a sweep file}" -o "${2:?name the folder to write}" \
     --shard "$shard/$SLURM_ARRAY_TASK_COUNT" "${@:3}"

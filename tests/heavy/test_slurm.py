@@ -26,7 +26,7 @@ def folder(tmp_path):
 
 
 def on_slurm(script, folder, seconds=120):
-    """Runs shell commands on the head node of a new cluster, and gives the words that they print."""
+    """Runs shell commands on the head of a new cluster, and gives the words that they print."""
     env = os.environ | {"TLUFORGE": str(BINARY), "J": str(ROOT / "jobs")}
     command = [
         ROOT / "scripts/slurm-sandbox",
@@ -47,7 +47,8 @@ def on_slurm(script, folder, seconds=120):
 def test_a_compile_is_signalled_requeued_and_finished(folder):
     report("compile", slow_model(folder / "model.onnx", 24), "-o", folder / "alone.h5")
     script = """
-        job=$(sbatch --parsable -o job.log "$J/compile.sbatch" model.onnx model.h5 --method enumerate)
+        job=$(sbatch --parsable -o job.log "$J/compile.sbatch" model.onnx model.h5 \
+            --method enumerate)
         await '[[ -s model.h5.state/spool ]]'
         scancel --signal=USR1 "$job"
         await '[[ $(field $job JobState) == PENDING ]]'
