@@ -8,7 +8,7 @@ from runtime import check_artifact
 
 
 def first_layers(model, sites, folder):
-    """Up to its first GELU. Enumerating all of a ViT takes minutes, and `bench/run` does that."""
+    """Up to its first GELU. All of a ViT takes minutes to enumerate, and `bench/run` does that."""
     last = next(it["name"] for it in sites if "Gelu" in it["ops"])
     assert run("edit", model, "-o", folder / "cut.onnx", "--keep-outputs", last).returncode == 0
     return folder / "cut.onnx"
@@ -20,10 +20,10 @@ def test_prove_equals_enumerate_and_onnxruntime(name, tmp_path):
     proved, walked = tmp_path / "prove.h5", tmp_path / "enumerate.h5"
     summary = report("compile", model, "-o", proved, "--keep-bits", 12)
     assert summary["run"]["evaluated"] < summary["points"] / 10
-    photograph = models.Photographs([0.5] * 3, [0.25] * 3).get_next()
-    check_artifact(onnx.load(model), proved, summary, [photograph], rare=1e-3)
     if name == "vit":
         model = first_layers(model, summary["sites"], tmp_path)
-        report("compile", model, "-o", proved, "--keep-bits", 12)
+        summary = report("compile", model, "-o", proved, "--keep-bits", 12)
     report("compile", model, "-o", walked, "--keep-bits", 12, "--method", "enumerate", timeout=600)
     assert proved.read_bytes() == walked.read_bytes()
+    photograph = models.Photographs([0.5] * 3, [0.25] * 3).get_next()
+    check_artifact(onnx.load(model), proved, summary, [photograph], rare=1e-3)

@@ -15,6 +15,8 @@ await() { until eval "$1"; do sleep 0.1; done; }
 field() { scontrol show job "$1" | grep -oP " $2=\\K\\S+"; }
 # All but the next night's job, which waits for its hour.
 await_night() { await '! squeue -h -o "%r" | grep -qv BeginTime'; }
+# Started again at once, a job can fail to launch at all.
+await_requeue() { await "[[ \\$(field $1 JobState) == PENDING ]]"; sleep 3; }
 hasten() { scontrol update job="$1" StartTime=now 2>/dev/null; }
 """
 
@@ -51,7 +53,7 @@ def test_a_compile_is_signalled_requeued_and_finished(folder):
             --method enumerate)
         await '[[ -s model.h5.state/spool ]]'
         scancel --signal=USR1 "$job"
-        await '[[ $(field $job JobState) == PENDING ]]'
+        await_requeue "$job"
         [[ ! -e model.h5 ]]
         await 'hasten $job; [[ $(field $job JobState) =~ COMPLETED|FAILED ]]'
         field "$job" JobState; field "$job" Restarts
@@ -72,8 +74,9 @@ def test_a_sweep_is_requeued_on_a_warning_but_not_if_cancelled(folder):
         await '[[ -n $(find nights -name "*.spool" -size +0 2>/dev/null) ]]'
         task=$(squeue -h --name tluforge-sweep -o %i)
         scancel --signal=USR1 "$task"
-        await '[[ $(field $task JobState) == PENDING ]]'
-        await 'hasten $task; [[ -n $(squeue -h --steps) ]]'
+        await_requeue "$task"
+        size=$(cat nights/latest/runs/*.spool | wc -c)
+        await 'hasten $task; (($(cat nights/latest/runs/*.spool | wc -c) > size))'
         scancel "$task"
         await_night
         squeue -h -t all --name tluforge-sweep,tluforge-summary -S i -o %T
