@@ -13,8 +13,7 @@ static const struct {
       "  tluforge plan model.onnx\n"
       "  tluforge plan model.onnx --keep-bits 8 --dim batch=4 --json\n"
       "  tluforge plan float.onnx --scale 7 --input-range -1:1 --nodes\n",
-      TLU_TAKES_LISTING | TLU_TAKES_SETTINGS | TLU_TAKES_POLICY | TLU_TAKES_METHOD |
-          TLU_TAKES_JSON},
+      TLU_TAKES_LISTING | TLU_TAKES_RUN_OPTIONS | TLU_TAKES_JSON},
      tlu_command_plan},
     {{"compile", "MODEL -o OUT.h5",
       "Build a model's tables, check them on every input, and write them",

@@ -82,10 +82,6 @@ static char *spool_path(const Sweep *self, const TluSweepRun *run) {
     return g_strconcat(self->state, "/", run->id, ".spool", NULL);
 }
 
-static void release(void *identity) {
-    json_decref(identity);
-}
-
 static bool open_run(TluLineup *lineup, uint32_t number, TluArena *arena, TluJob *job,
                      GError **error) {
     Sweep *self = (Sweep *)lineup;
@@ -101,7 +97,7 @@ static bool open_run(TluLineup *lineup, uint32_t number, TluArena *arena, TluJob
         return false;
     if (!run->is_check)
         remember_hash(self, run, &plan->model_sha256);
-    task->identity = tlu_arena_adopt(arena, identity_of(self, run, options, error), release);
+    task->identity = tlu_json_adopt(arena, identity_of(self, run, options, error));
     g_autofree char *path = spool_path(self, run);
     TluSpool *spool = task->identity ? tlu_identity_spool(task->identity, path, error) : NULL;
     TluRecipes *recipes =

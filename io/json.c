@@ -10,6 +10,14 @@ json_t *tlu_json_text(const char *text) {
     return json_string(valid);
 }
 
+static void release(void *value) {
+    json_decref(value);
+}
+
+json_t *tlu_json_adopt(TluArena *arena, json_t *value) {
+    return tlu_arena_adopt(arena, value, release);
+}
+
 char *tlu_json_dump(const json_t *value, size_t flags) {
     char *text = json_dumps(value, flags), *own = g_strdup(text ? text : "null");
     free(text);

@@ -21,6 +21,9 @@ json_t *tlu_json_text(const char *text);
 
 json_t *tlu_json_settings(const TluSettings *settings);
 
+// Has the arena release `value`, which may be NULL. Returns it.
+json_t *tlu_json_adopt(TluArena *arena, json_t *value);
+
 // The caller frees it.
 char *tlu_json_dump(const json_t *value, size_t flags);
 

@@ -17,10 +17,6 @@ typedef struct {
     GHashTable *by_name; // the options of each run
 } Reader;
 
-static void release(void *value) {
-    json_decref(value);
-}
-
 static char *own(const Reader *self, char *text) {
     return tlu_arena_adopt(self->arena, text, g_free);
 }
@@ -94,7 +90,7 @@ static json_t *read_values(Reader *self, const char *name, TluYamlNode *node) {
 
 static json_t *read_map(Reader *self, TluYamlNode *map,
                         json_t *(*read)(Reader *, const char *, TluYamlNode *)) {
-    json_t *object = tlu_arena_adopt(self->arena, json_object(), release);
+    json_t *object = tlu_json_adopt(self->arena, json_object());
     if (map && !tlu_yaml_is_map(map) && tlu_yaml_find(map, (const char *[]){"", NULL}) < 0)
         tlu_yaml_fail(&self->yaml, map, "here it needs options with values, as in {keep-bits: 8}");
     for (size_t i = 0; tlu_yaml_is_map(map) && i < tlu_yaml_count(map) && !self->yaml.error; i++) {
@@ -110,14 +106,14 @@ static json_t *read_map(Reader *self, TluYamlNode *map,
 // Each way to take a value for every key. The last key varies fastest.
 static json_t *combine(Reader *self, TluYamlNode *node) {
     json_t *matrix = read_map(self, node, read_values), *values;
-    json_t *all = tlu_arena_adopt(self->arena, json_pack("[{}]"), release);
+    json_t *all = tlu_json_adopt(self->arena, json_pack("[{}]"));
     const char *name;
     json_object_foreach(matrix, name, values) {
         size_t each = json_array_size(values), count = json_array_size(all) * each;
         if (count > MAX_RUNS)
             tlu_yaml_fail(&self->yaml, node, "it makes more than %d runs; split the sweep",
                           MAX_RUNS);
-        json_t *longer = tlu_arena_adopt(self->arena, json_array(), release);
+        json_t *longer = tlu_json_adopt(self->arena, json_array());
         for (size_t i = 0; i < count && !self->yaml.error; i++) {
             json_array_append_new(longer, json_copy(json_array_get(all, i / each)));
             json_object_set(json_array_get(longer, i), name, json_array_get(values, i % each));
@@ -178,7 +174,7 @@ static void name_run(const Reader *self, TluSweepRun *run, const char *label, js
 static json_t *applicable(const Reader *self, json_t *options, bool is_check) {
     json_t *kept = is_check ? json_pack("{sO*}", "method", json_object_get(options, "method"))
                             : json_copy(options);
-    return tlu_arena_adopt(self->arena, kept, release);
+    return tlu_json_adopt(self->arena, kept);
 }
 
 static void add_runs(Reader *self, const TluYamlNode *at, TluSweepRun run, const char *label,

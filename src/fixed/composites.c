@@ -3,6 +3,10 @@
 #include "src/ops/operand.h"
 #include "src/ops/window.h"
 
+TluValue *tlu_splice_with(TluSplice *splice, const char *op_type, TluValue *x, double number) {
+    return tlu_splice_op(splice, op_type, x, tlu_splice_number(splice, TLU_FLOAT32, number));
+}
+
 TluAxes tlu_splice_axes(TluSplice *splice, const TluValue *x, int64_t first, bool takes_rest) {
     int axis = 0;
     if (x->shape.rank < 0)
@@ -88,9 +92,7 @@ static bool expand_log_softmax(TluGraph *graph, TluNode *node, GError **error) {
 
 static TluValue *times_attribute(TluSplice *splice, TluValue *x, const char *name) {
     double factor = tlu_node_float(splice->origin, name, 1);
-    return factor == 1
-               ? x
-               : tlu_splice_op(splice, "Mul", x, tlu_splice_number(splice, TLU_FLOAT32, factor));
+    return factor == 1 ? x : tlu_splice_with(splice, "Mul", x, factor);
 }
 
 // The product is rebased before its bias is added.

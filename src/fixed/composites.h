@@ -14,6 +14,9 @@ const TluOp *tlu_composite_among(const TluOp *rows, const TluNode *node);
 #define TLU_COMPOSITE(name, least, most, attributes, expand)                                       \
     { name, TLU_OP_DIALECT, least, most, attributes, .infer = (expand) }
 
+// An op on `x` and a float32.
+TluValue *tlu_splice_with(TluSplice *splice, const char *op_type, TluValue *x, double number);
+
 // The axes of `x` from `first` on: all of them, or just that one.
 TluAxes tlu_splice_axes(TluSplice *splice, const TluValue *x, int64_t first, bool takes_rest);
 

@@ -182,10 +182,6 @@ static TluValue *by_heads(TluSplice *splice, TluValue *x, const char *attribute,
                                            TLU_ATTRIBUTE(tlu_splice_int(splice, "axis", 1))});
 }
 
-static TluValue *with(TluSplice *splice, const char *op_type, TluValue *x, double number) {
-    return tlu_splice_op(splice, op_type, x, tlu_splice_number(splice, TLU_FLOAT32, number));
-}
-
 static TluValue *masked(TluSplice *splice, TluValue *scores, TluValue *mask) {
     if (mask->type != TLU_BOOL)
         return tlu_splice_op(splice, "Add", scores, mask);
@@ -208,11 +204,13 @@ static bool expand_attention(TluGraph *graph, TluNode *node, GError **error) {
         by_heads(&splice, node->inputs[VALUES], "kv_num_heads", queries->shape.dims[1]);
     TluValue *x = tlu_splice_op(&splice, "MatMul", queries,
                                 tlu_splice_permuted(&splice, keys, (int64_t[]){0, 1, 3, 2}, 4));
-    x = with(&splice, "Mul", x,
-             tlu_node_float(node, "scale", 1 / sqrtf((float)queries->shape.dims[3])));
+    x = tlu_splice_with(&splice, "Mul", x,
+                        tlu_node_float(node, "scale", 1 / sqrtf((float)queries->shape.dims[3])));
     double cap = tlu_node_float(node, "softcap", 0);
     if (cap > 0)
-        x = with(&splice, "Mul", tlu_splice_op(&splice, "Tanh", with(&splice, "Div", x, cap)), cap);
+        x = tlu_splice_with(&splice, "Mul",
+                            tlu_splice_op(&splice, "Tanh", tlu_splice_with(&splice, "Div", x, cap)),
+                            cap);
     if (tlu_node_input(node, MASK))
         x = masked(&splice, x, node->inputs[MASK]);
     if (tlu_node_int(node, "is_causal", 0))

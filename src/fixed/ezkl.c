@@ -27,10 +27,6 @@ TluRef tlu_ezkl_lower(const TluLowering *at) {
     }
 }
 
-static TluValue *with(TluSplice *splice, const char *op_type, TluValue *x, double number) {
-    return tlu_splice_op(splice, op_type, x, tlu_splice_number(splice, TLU_FLOAT32, number));
-}
-
 static double attribute(const TluSplice *splice, const char *name, float absent) {
     return tlu_node_float(splice->origin, name, absent);
 }
@@ -40,21 +36,23 @@ static TluValue *leaky_relu(TluSplice *splice, TluValue *x) {
     slope =
         slope ? slope : tlu_splice_number(splice, TLU_FLOAT32, attribute(splice, "alpha", 0.01F));
     return tlu_splice_op(splice, "Add", above,
-                         tlu_splice_op(splice, "Mul", with(splice, "Min", x, 0), slope));
+                         tlu_splice_op(splice, "Mul", tlu_splice_with(splice, "Min", x, 0), slope));
 }
 
 static TluValue *hard_sigmoid(TluSplice *splice, TluValue *x) {
-    x = with(splice, "Mul", x, attribute(splice, "alpha", 0.2F));
-    x = with(splice, "Add", x, attribute(splice, "beta", 0.5F));
-    return with(splice, "Max", with(splice, "Min", x, 1), 0);
+    x = tlu_splice_with(splice, "Mul", x, attribute(splice, "alpha", 0.2F));
+    x = tlu_splice_with(splice, "Add", x, attribute(splice, "beta", 0.5F));
+    return tlu_splice_with(splice, "Max", tlu_splice_with(splice, "Min", x, 1), 0);
 }
 
 static TluValue *softsign(TluSplice *splice, TluValue *x) {
-    return tlu_splice_op(splice, "Div", x, with(splice, "Add", tlu_splice_op(splice, "Abs", x), 1));
+    return tlu_splice_op(splice, "Div", x,
+                         tlu_splice_with(splice, "Add", tlu_splice_op(splice, "Abs", x), 1));
 }
 
 static TluValue *softplus(TluSplice *splice, TluValue *x) {
-    return tlu_splice_op(splice, "Log", with(splice, "Add", tlu_splice_op(splice, "Exp", x), 1));
+    return tlu_splice_op(splice, "Log",
+                         tlu_splice_with(splice, "Add", tlu_splice_op(splice, "Exp", x), 1));
 }
 
 // Exp is looked up for every x, though only those below 0 need it.
@@ -62,10 +60,14 @@ static TluValue *exponential_unit(TluSplice *splice, TluValue *x) {
     bool is_scaled = g_str_equal(splice->origin->op_type, "Selu");
     double alpha = attribute(splice, "alpha", is_scaled ? 1.67326319F : 1);
     TluValue *below =
-        g_str_equal(splice->origin->op_type, "Celu") ? with(splice, "Div", x, alpha) : x;
-    below = with(splice, "Mul", with(splice, "Sub", tlu_splice_op(splice, "Exp", below), 1), alpha);
-    TluValue *y = tlu_splice_op(splice, "Where", with(splice, "Greater", x, 0), x, below);
-    return is_scaled ? with(splice, "Mul", y, attribute(splice, "gamma", 1.05070102F)) : y;
+        g_str_equal(splice->origin->op_type, "Celu") ? tlu_splice_with(splice, "Div", x, alpha) : x;
+    below = tlu_splice_with(splice, "Mul",
+                            tlu_splice_with(splice, "Sub", tlu_splice_op(splice, "Exp", below), 1),
+                            alpha);
+    TluValue *y =
+        tlu_splice_op(splice, "Where", tlu_splice_with(splice, "Greater", x, 0), x, below);
+    return is_scaled ? tlu_splice_with(splice, "Mul", y, attribute(splice, "gamma", 1.05070102F))
+                     : y;
 }
 
 static TluValue *log_softmax(TluSplice *splice, TluValue *x) {
