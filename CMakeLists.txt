@@ -25,7 +25,8 @@ function(tluforge_layer name)
 endfunction()
 
 tluforge_layer(src PUBLIC tluforge_common
-               PRIVATE OpenSSL::Crypto PkgConfig::MPFR PkgConfig::DEFLATE PkgConfig::SLEEF)
+               PRIVATE OpenSSL::Crypto OpenMP::OpenMP_C PkgConfig::MPFR PkgConfig::DEFLATE
+                       PkgConfig::SLEEF)
 tluforge_add_kernels(tluforge_src)
 tluforge_layer(verify PUBLIC tluforge_src PkgConfig::GMP PRIVATE PkgConfig::MPFR)
 tluforge_layer(io PUBLIC tluforge_verify PkgConfig::JANSSON onnx_messages

@@ -189,6 +189,9 @@ def llama_block(path: Path) -> None:
     gate = requantize(net.op("Mul", gate, net.op("Sigmoid", gate)))
     x = requantize(net.op("Mul", gate, requantize(product(x, 4096, 11008))))
     net.save(requantize(product(x, 11008, 4096)), path)
+    # All 32 blocks would not fit in an ONNX file.
+    (path.parent / "llama_block.data").unlink(missing_ok=True)
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location="llama_block.data")
 
 
 def chain(path: Path, nodes: int) -> None:

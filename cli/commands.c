@@ -153,14 +153,12 @@ static TluResults *do_work(TluRun *run, TluJob job, GError **error) {
                : NULL;
 }
 
-// For a job that builds nothing, and whose plan is all in its input file.
-static TluResults *do_checking(TluRun *run, TluJob job, GError **error) {
+// For a job that builds nothing, and whose plan is all in its input file. It needs none without
+// --state.
+static bool open_spool(const TluRun *run, const TluPlan *plan, TluSpool **spool, GError **error) {
     TluHash hash;
-    g_autoptr(TluSpool) spool = job.spool =
-        run->state.lock && tlu_file_hash(run->options->input, &hash, error)
-            ? resume(run, &hash, &job.plan->settings, error)
-            : NULL;
-    return spool || !run->state.lock ? do_work(run, job, error) : NULL;
+    return !run->state.lock || (tlu_file_hash(run->options->input, &hash, error) &&
+                                (*spool = resume(run, &hash, &plan->settings, error)));
 }
 
 bool tlu_command_compile(TluRun *run, GError **error) {
@@ -213,12 +211,13 @@ bool tlu_command_verify(TluRun *run, GError **error) {
     TluPlan *plan = tlu_artifact_plan(artifact);
     g_autoptr(TluPlan) derived =
         options->model ? tlu_onnx_plan(options->model, &plan->settings, error) : NULL;
-    if (options->model && !derived)
+    g_autoptr(TluSpool) spool = NULL;
+    if ((options->model && !derived) || !open_spool(run, plan, &spool, error))
         return false;
-    g_autoptr(TluResults) results = do_checking(
-        run, (TluJob){plan, .shelf = tlu_artifact_shelf(artifact), .activity = "verifying"}, error);
+    g_autoptr(TluResults) results = do_work(
+        run, (TluJob){plan, .shelf = tlu_artifact_shelf(artifact), spool, "verifying"}, error);
     if (!results)
-        return tlu_error_status(*error) == TLU_BAD_INPUT && !run->state.lock &&
+        return tlu_error_status(*error) == TLU_BAD_INPUT &&
                tlu_artifact_blame(options->input, error);
     tlu_check_rules(plan, results);
     tlu_check_record(plan, tlu_artifact_results(artifact), tlu_artifact_is_intact(artifact),
@@ -233,8 +232,11 @@ bool tlu_command_verify(TluRun *run, GError **error) {
 bool tlu_command_check(TluRun *run, GError **error) {
     g_autoptr(TluPlan) plan =
         tlu_spec_read(run->options->input, &run->options->settings.policy, error);
+    g_autoptr(TluSpool) spool = NULL;
     g_autoptr(TluResults) results =
-        plan ? do_checking(run, (TluJob){plan, .activity = "checking"}, error) : NULL;
+        plan && open_spool(run, plan, &spool, error)
+            ? do_work(run, (TluJob){plan, .spool = spool, "checking"}, error)
+            : NULL;
     if (results)
         tlu_conclude(run, plan, results, describe_run(run, results));
     return results != NULL;

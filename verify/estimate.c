@@ -103,7 +103,6 @@ static double time_table(const Tools *tools, TluChecker *checker, const TluSite 
 static TluEstimate time_cell(const Tools *tools, const TluSite *site, double *table_seconds) {
     TluForm form = tlu_site_form(site);
     uint32_t number = typical_cell(site);
-    const TluCell *cell = &site->cells[number];
     g_autoptr(TluChecker) checker =
         tlu_checker_new(tools->method, tools->kernel, &site->program, &form);
     TluTable table;
@@ -112,8 +111,7 @@ static TluEstimate time_cell(const Tools *tools, const TluSite *site, double *ta
         return (TluEstimate){0};
     *table_seconds = time_table(tools, checker, site, &table); // now that memory is warm
 
-    TluSlice slice = {
-        number, 1, {cell->lo[0], cell->lo[1]}, {cell->hi[0], cell->hi[1]}, .output = cell->output};
+    TluSlice slice = tlu_cell_slice(site, number);
     uint64_t trial = tlu_points_a_moment(site, tools->method) / TRIALS_A_MOMENT + 1;
     TluEstimate all = time_points(checker, &table, slice, trial, tools->method);
     double points = (double)tlu_slice_points(&slice);

@@ -132,8 +132,7 @@ static int axis_to_cut(const TluSite *site) {
     return (int)site->program.inputs - 1;
 }
 
-GArray *tlu_site_slices(const TluSite *site, const uint32_t *recipes) {
-    GArray *slices = g_array_new(false, false, sizeof(TluSlice));
+static void share_slices(const TluSite *site, const uint32_t *recipes, GArray *slices) {
     g_autofree Member *members = g_new(Member, site->cell_count);
     g_autofree int64_t *cuts = g_new(int64_t, 2 * (size_t)site->cell_count);
     Group group = {site, axis_to_cut(site), members, .cuts = cuts};
@@ -152,6 +151,25 @@ GArray *tlu_site_slices(const TluSite *site, const uint32_t *recipes) {
         slice_group(&group, slices);
     }
     g_array_sort(slices, compare_slices);
+}
+
+TluSlice tlu_cell_slice(const TluSite *site, uint32_t number) {
+    const TluCell *cell = &site->cells[number];
+    return (TluSlice){
+        number, 1, {cell->lo[0], cell->lo[1]}, {cell->hi[0], cell->hi[1]}, .output = cell->output};
+}
+
+GArray *tlu_site_slices(const TluSite *site, const uint32_t *recipes) {
+    GArray *slices = g_array_sized_new(false, false, sizeof(TluSlice), site->cell_count);
+    uint32_t distinct = 1; // recipes are numbered as they first appear
+    while (distinct < site->cell_count && recipes[distinct] > recipes[distinct - 1])
+        distinct++;
+    if (distinct < site->cell_count)
+        share_slices(site, recipes, slices);
+    for (uint32_t i = 0; distinct == site->cell_count && i < distinct; i++) {
+        TluSlice whole = tlu_cell_slice(site, i);
+        g_array_append_val(slices, whole);
+    }
     for (guint i = 0; i < slices->len; i++)
         g_array_index(slices, TluSlice, i).origin = i;
     return slices;

@@ -17,6 +17,9 @@ static inline uint64_t tlu_slice_points(const TluSlice *slice) {
            ((uint64_t)(slice->hi[1] - slice->lo[1]) + 1);
 }
 
+// All of one cell.
+TluSlice tlu_cell_slice(const TluSite *site, uint32_t cell);
+
 // Slices, in order of cell, whose weights count each point of each cell once. Cells that have the
 // same number in `recipes` and the same table share a slice wherever their domains overlap.
 GArray *tlu_site_slices(const TluSite *site, const uint32_t *recipes);

@@ -160,8 +160,8 @@ static bool read_graph(TluGraph *graph, const TluOnnx *onnx, const TluSettings *
                        GError **error) {
     g_autoptr(GHashTable) files = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) extents = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(TluHasher) hasher = tlu_hasher_copy(onnx->hasher);
-    TluTensorReader reader = {graph->arena, onnx->folder, files, hasher};
+    g_autoptr(GPtrArray) used = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    TluTensorReader reader = {graph->arena, onnx->folder, files, used};
     const Onnx__GraphProto *proto = onnx->model->graph;
     graph->opset = tlu_onnx_opset(onnx->model);
     if (!read_initializers(graph, &reader, proto, error) ||
@@ -170,7 +170,8 @@ static bool read_graph(TluGraph *graph, const TluOnnx *onnx, const TluSettings *
         return false;
     tlu_onnx_declare(graph, proto->value_info, proto->n_value_info, extents);
     tlu_onnx_declare(graph, proto->output, proto->n_output, extents);
-    graph->sha256 = tlu_hasher_finish(hasher);
+    graph->sha256 = tlu_arena_adopt(graph->arena, tlu_hash_begin(onnx->hasher, used),
+                                    (GDestroyNotify)tlu_pending_hash_free);
     return true;
 }
 
@@ -236,6 +237,6 @@ bool tlu_onnx_hash(const char *path, const TluSettings *settings, TluHash *hash,
     g_autoptr(TluGraph) graph = tlu_graph_new();
     if (!onnx || !read_graph(graph, onnx, settings, error))
         return false;
-    *hash = graph->sha256;
+    *hash = tlu_hash_await(graph->sha256);
     return true;
 }

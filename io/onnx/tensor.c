@@ -46,8 +46,8 @@ static GBytes *external_file(TluTensorReader *reader, const char *location, GErr
     file = tlu_file_map(path, error);
     if (!file)
         return NULL;
-    if (reader->hasher)
-        tlu_hasher_add(reader->hasher, g_bytes_get_data(file, NULL), g_bytes_get_size(file));
+    if (reader->used)
+        g_ptr_array_add(reader->used, g_bytes_ref(file));
     g_hash_table_insert(reader->files, (char *)location, file);
     return tlu_arena_adopt(reader->arena, file, (GDestroyNotify)g_bytes_unref);
 }

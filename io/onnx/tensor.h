@@ -3,14 +3,13 @@
 
 #include <onnx.pb-c.h>
 
-#include "src/base/sha256.h"
 #include "src/graph/tensor.h"
 
 typedef struct {
     TluArena *arena;    // holds the messages, and keeps external files mapped
     const char *folder; // the model's
     GHashTable *files;  // GBytes, by location
-    TluHasher *hasher;  // takes in each external file when it is first used; may be NULL
+    GPtrArray *used;    // gets a reference to each of those as it is first used; may be NULL
 } TluTensorReader;
 
 // A tensor of a type that has no arithmetic here gets its type and shape, but no data.

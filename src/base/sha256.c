@@ -10,12 +10,6 @@ TluHasher *tlu_hasher_new(void) {
     return context;
 }
 
-TluHasher *tlu_hasher_copy(const TluHasher *hasher) {
-    EVP_MD_CTX *context = EVP_MD_CTX_new();
-    EVP_MD_CTX_copy_ex(context, hasher);
-    return context;
-}
-
 void tlu_hasher_free(TluHasher *hasher) {
     EVP_MD_CTX_free(hasher);
 }
@@ -29,6 +23,42 @@ TluHash tlu_hasher_finish(TluHasher *hasher) {
     EVP_DigestFinal_ex(hasher, hash.bytes, NULL);
     EVP_DigestInit_ex(hasher, NULL, NULL);
     return hash;
+}
+
+struct TluPendingHash {
+    TluHasher *hasher;
+    GPtrArray *parts;
+    GThread *thread; // NULL once it has been awaited
+    TluHash hash;
+};
+
+static void *hash_parts(void *data) {
+    TluPendingHash *pending = data;
+    for (guint i = 0; i < pending->parts->len; i++)
+        tlu_hasher_add(pending->hasher, g_bytes_get_data(pending->parts->pdata[i], NULL),
+                       g_bytes_get_size(pending->parts->pdata[i]));
+    pending->hash = tlu_hasher_finish(pending->hasher);
+    return NULL;
+}
+
+TluPendingHash *tlu_hash_begin(const TluHasher *hasher, GPtrArray *parts) {
+    TluPendingHash *pending = g_new(TluPendingHash, 1);
+    *pending = (TluPendingHash){EVP_MD_CTX_new(), .parts = g_ptr_array_ref(parts)};
+    EVP_MD_CTX_copy_ex(pending->hasher, hasher);
+    pending->thread = g_thread_new("hash", hash_parts, pending);
+    return pending;
+}
+
+TluHash tlu_hash_await(TluPendingHash *pending) {
+    g_clear_pointer(&pending->thread, g_thread_join);
+    return pending->hash;
+}
+
+void tlu_pending_hash_free(TluPendingHash *pending) {
+    tlu_hash_await(pending);
+    tlu_hasher_free(pending->hasher);
+    g_ptr_array_unref(pending->parts);
+    g_free(pending);
 }
 
 TluHashText tlu_hash_text(const TluHash *hash) {

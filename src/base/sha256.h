@@ -16,7 +16,6 @@ typedef struct {
 typedef struct evp_md_ctx_st TluHasher;
 
 TluHasher *tlu_hasher_new(void);
-TluHasher *tlu_hasher_copy(const TluHasher *hasher);
 void tlu_hasher_free(TluHasher *hasher);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluHasher, tlu_hasher_free)
 
@@ -24,6 +23,14 @@ void tlu_hasher_add(TluHasher *hasher, const void *data, size_t size);
 
 // The hash of what was added since the last call; the hasher is then ready for more.
 TluHash tlu_hasher_finish(TluHasher *hasher);
+
+// A hash that another thread is computing, since gigabytes take seconds.
+typedef struct TluPendingHash TluPendingHash;
+
+// Of what `hasher` has taken in, and then of each of `parts`, which are GBytes. It keeps them.
+TluPendingHash *tlu_hash_begin(const TluHasher *hasher, GPtrArray *parts);
+TluHash tlu_hash_await(TluPendingHash *pending);
+void tlu_pending_hash_free(TluPendingHash *pending);
 
 TluHashText tlu_hash_text(const TluHash *hash);
 bool tlu_hash_parse(const char *text, TluHash *hash);

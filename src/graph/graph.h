@@ -109,7 +109,7 @@ typedef struct {
     int opset;
     const char *guessed_dimension; // a symbolic one that was taken to be 1
     bool guessed_only_batch;       // each such is an input's first
-    TluHash sha256;                // of the model's file and its external data
+    TluPendingHash *sha256;        // of the model's file and its external data
 } TluGraph;
 
 TluGraph *tlu_graph_new(void);

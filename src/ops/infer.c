@@ -41,19 +41,12 @@ static bool fold_operands(TluGraph *graph, const TluNode *node, bool is_constant
     return true;
 }
 
-static bool has_constant_inputs(const TluNode *node) {
-    for (uint32_t i = 0; i < tlu_node_data_inputs(node); i++)
-        if (node->inputs[i] && !node->inputs[i]->is_constant)
-            return false;
-    return true;
-}
-
 static bool infer_plain(TluGraph *graph, TluNode *node, GError **error) {
     if (!tlu_op_check(node, error) || !node->op->infer(graph, node, error) ||
         !tlu_arena_check(graph->arena, error) || !check_types(node, error) ||
         !check_outputs(node, error))
         return false;
-    bool is_constant = has_constant_inputs(node) && tlu_can_fold(node) &&
+    bool is_constant = tlu_node_is_constant_from(node, 0) && tlu_can_fold(node) &&
                        tlu_type_bits(node->outputs[0]->type) &&
                        tlu_shape_count(&node->outputs[0]->shape) >= 0;
     if (node->op->kind == TLU_OP_ELEMENTWISE && !fold_operands(graph, node, is_constant, error))

@@ -96,3 +96,10 @@ uint32_t tlu_node_data_inputs(const TluNode *node) {
                       op->role == TLU_ROLE_CAST || op->role >= TLU_ROLE_SUM;
     return first_only ? 1 : node->input_count;
 }
+
+bool tlu_node_is_constant_from(const TluNode *node, uint32_t first) {
+    for (uint32_t i = first; i < tlu_node_data_inputs(node); i++)
+        if (node->inputs[i] && !node->inputs[i]->is_constant)
+            return false;
+    return true;
+}

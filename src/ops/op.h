@@ -110,3 +110,6 @@ bool tlu_node_is_quantizer(const TluNode *node);
 
 // The inputs whose elements reach the output are the first this many. The rest say how.
 uint32_t tlu_node_data_inputs(const TluNode *node);
+
+// Whether all of those are constant, from input `first` on.
+bool tlu_node_is_constant_from(const TluNode *node, uint32_t first);

@@ -358,7 +358,7 @@ TluPlan *tlu_partition(TluGraph *graph, const TluSettings *settings, TluWiring *
         find_sites(graph, settings, settings->assumption_count, wiring, error);
     if (!plan || !check_has_sites(plan, graph, error))
         return NULL;
-    plan->model_sha256 = graph->sha256;
+    plan->model_sha256 = tlu_hash_await(graph->sha256);
     if (settings->assumption_count) {
         // What an assumption has touched is whatever comes out otherwise without it.
         g_autoptr(TluPlan) proved = find_sites(graph, settings, 0, NULL, NULL);

@@ -17,10 +17,7 @@ static bool is_whole(const TluValue *constant, double most) {
 }
 
 static bool has_one_variable(const TluNode *node) {
-    for (uint32_t i = 1; i < tlu_node_data_inputs(node); i++)
-        if (node->inputs[i] && !node->inputs[i]->is_constant)
-            return false;
-    return tlu_node_is(node, TLU_OP_ELEMENTWISE);
+    return tlu_node_is(node, TLU_OP_ELEMENTWISE) && tlu_node_is_constant_from(node, 1);
 }
 
 static bool is_final_step(const TluNode *node) {

@@ -2,11 +2,11 @@
 // up, so each is restated in a frame where the operands broadcast and some axes are summed.
 #include <math.h>
 
-#include "src/graph/walk.h"
 #include "src/ops/fold.h"
 #include "src/ops/window.h"
 #include "src/ranges/constant.h"
 #include "src/ranges/linear.h"
+#include "src/ranges/weights.h"
 
 typedef struct Frame Frame;
 struct Frame {
@@ -22,12 +22,6 @@ struct Frame {
     const TluTensor *(*enter)(const Frame *frame, int operand, const TluTensor *tensor);
     const TluField *(*leave)(const Frame *frame, const TluField *field);
 };
-
-// An operand, in the frame: weights, or else bounds on x - zero.
-typedef struct {
-    const TluTensor *weights;
-    const TluField *zero, *lo, *hi, *scale;
-} Factor;
 
 static TluShape with_axis(TluShape shape, int axis, int64_t extent) {
     for (int k = shape.rank++; k > axis; k--)
@@ -144,7 +138,7 @@ static const TluField *enter_bound(const Frame *frame, int operand, const TluFie
                             ~(frame->summed | frame->kept));
 }
 
-static bool enter_scale(const Frame *frame, int operand, const TluField *scale, Factor *factor,
+static bool enter_scale(const Frame *frame, int operand, const TluField *scale, TluFactor *factor,
                         GError **error) {
     if (!is_conv_input(frame, operand) || !(tlu_field_axes(scale, frame->ranks[0]) & ~TLU_AXIS(1)))
         factor->scale = tlu_tensor_compact(frame->arena, frame->enter(frame, operand, scale));
@@ -156,8 +150,8 @@ static bool enter_scale(const Frame *frame, int operand, const TluField *scale, 
     return true;
 }
 
-static bool read_weights(const TluRanges *ranges, const Frame *frame, int operand, Factor *factor,
-                         GError **error) {
+static bool read_weights(const TluRanges *ranges, const Frame *frame, int operand,
+                         TluFactor *factor, GError **error) {
     TluValue *value = frame->node->inputs[operand];
     TluQuantized constant;
     if (!tlu_quantized_constant(ranges, value, &constant, error))
@@ -169,7 +163,7 @@ static bool read_weights(const TluRanges *ranges, const Frame *frame, int operan
     return enter_scale(frame, operand, constant.scale, factor, error);
 }
 
-static bool read_bounds(const TluRanges *ranges, const Frame *frame, int operand, Factor *factor,
+static bool read_bounds(const TluRanges *ranges, const Frame *frame, int operand, TluFactor *factor,
                         GError **error) {
     TluValue *value = frame->node->inputs[operand];
     const TluSource *source;
@@ -188,86 +182,25 @@ static bool read_bounds(const TluRanges *ranges, const Frame *frame, int operand
     return enter_scale(frame, operand, source->scale, factor, error);
 }
 
-static double reach_of(const Factor *factor) {
+static double reach_of(const TluFactor *factor) {
     return fmax(-tlu_field_fold(fmin, factor->lo), tlu_field_fold(fmax, factor->hi));
 }
 
-enum { WEIGHT, ZERO, LO, HI, SUM, CHUNK = 1024 };
-
-// Some terms of a row: weights, and the bounds on what each multiplies.
-typedef struct {
-    int64_t count;
-    double weights[CHUNK], zeros[CHUNK], lo[CHUNK], hi[CHUNK];
-} Terms;
-
-// Replaces the bounds with those of the products, and returns the largest weight.
-static double weigh_terms(Terms *terms) {
-    double largest = 0;
-#pragma omp simd reduction(max : largest)
-    for (int64_t i = 0; i < terms->count; i++) {
-        double weight = terms->weights[i] - terms->zeros[i];
-        double a = weight * terms->lo[i], b = weight * terms->hi[i];
-        terms->lo[i] = a < b ? a : b;
-        terms->hi[i] = a > b ? a : b;
-        largest = fabs(weight) > largest ? fabs(weight) : largest;
-    }
-    return largest;
-}
-
-// The terms are integers, so their order does not matter. `step` is 1, or 0 along a summed axis.
-static void add_terms(const double *terms, int64_t count, double *sums, int64_t step) {
-    double total = 0;
-    if (step)
-        for (int64_t i = 0; i < count; i++)
-            sums[i] += terms[i];
-    else
-#pragma omp simd reduction(+ : total) simdlen(8)
-        for (int64_t i = 0; i < count; i++)
-            total += terms[i];
-    *sums += total;
-}
-
-// Adds a row of terms, each at its worst end, to the sums. Returns its largest weight.
-static double add_row(const TluWalk *walk, const Factor *w, const Factor *x, double *lo,
-                      double *hi) {
-    Terms terms;
-    const TluTensor *from[] = {w->weights, w->zero, x->lo, x->hi};
-    double *to[] = {terms.weights, terms.zeros, terms.lo, terms.hi}, largest = 0;
-    for (int64_t first = 0; first < walk->length; first += CHUNK) {
-        terms.count = MIN(CHUNK, walk->length - first);
-        for (int k = WEIGHT; k <= HI; k++)
-            tlu_tensor_read(from[k], tlu_walk_at(walk, k, first), walk->step[k], terms.count,
-                            to[k]);
-        largest = fmax(largest, weigh_terms(&terms));
-        add_terms(terms.lo, terms.count, lo + tlu_walk_at(walk, SUM, first), walk->step[SUM]);
-        add_terms(terms.hi, terms.count, hi + tlu_walk_at(walk, SUM, first), walk->step[SUM]);
-    }
-    return largest;
-}
-
 // Both return the largest magnitude of a term.
-static double sum_weighted(const Frame *frame, const Factor *w, const Factor *x, TluSource *sum) {
-    TluWalk walk = {.shape = w->weights->shape};
-    TluShape shape = walk.shape;
+static double sum_weighted(const Frame *frame, const TluFactor *w, const TluFactor *x,
+                           TluSource *sum) {
+    TluShape shape = w->weights->shape;
     for (int axis = 0; axis < shape.rank; axis++)
         shape.dims[axis] = frame->summed & TLU_AXIS(axis) ? 1 : shape.dims[axis];
     TluField *lo = tlu_tensor_new(frame->arena, TLU_FLOAT64, &shape);
     TluField *hi = tlu_tensor_new(frame->arena, TLU_FLOAT64, &shape);
-    tlu_walk_add(&walk, &w->weights->shape);
-    tlu_walk_add(&walk, &w->zero->shape);
-    tlu_walk_add(&walk, &x->lo->shape);
-    tlu_walk_add(&walk, &x->hi->shape);
-    tlu_walk_add(&walk, &shape);
-    double largest = 0;
-    if (tlu_arena_check(frame->arena, NULL))
-        for (tlu_walk_start(&walk); walk.length; tlu_walk_next(&walk))
-            largest = fmax(largest, add_row(&walk, w, x, lo->data, hi->data));
+    double largest = tlu_arena_check(frame->arena, NULL) ? tlu_weights_sum(w, x, lo, hi) : 0;
     sum->lo = tlu_field_from_tensor(frame->arena, lo);
     sum->hi = tlu_field_from_tensor(frame->arena, hi);
     return largest * reach_of(x);
 }
 
-static const TluField *sum_corner(const Frame *frame, const Factor *a, const Factor *b,
+static const TluField *sum_corner(const Frame *frame, const TluFactor *a, const TluFactor *b,
                                   TluCombine worst) {
     const TluField *ends[] = {a->lo, a->hi, b->lo, b->hi}, *term = NULL;
     for (int corner = 0; corner < 4; corner++) {
@@ -278,14 +211,15 @@ static const TluField *sum_corner(const Frame *frame, const Factor *a, const Fac
     return tlu_field_total(frame->arena, term, frame->summed, frame->terms);
 }
 
-static double sum_intervals(const Frame *frame, const Factor *a, const Factor *b, TluSource *sum) {
+static double sum_intervals(const Frame *frame, const TluFactor *a, const TluFactor *b,
+                            TluSource *sum) {
     sum->lo = sum_corner(frame, a, b, fmin);
     sum->hi = sum_corner(frame, a, b, fmax);
     return reach_of(a) * reach_of(b);
 }
 
 // A one-hot operand picks one weight of each sum.
-static double sum_picked(const Frame *frame, const Factor *w, TluSource *sum) {
+static double sum_picked(const Frame *frame, const TluFactor *w, TluSource *sum) {
     TluAxes axes = frame->summed & ~tlu_field_axes(w->zero, frame->rank);
     const TluField *lo = tlu_tensor_extreme(frame->arena, w->weights, axes, -1),
                    *hi = tlu_tensor_extreme(frame->arena, w->weights, axes, 1);
@@ -296,7 +230,8 @@ static double sum_picked(const Frame *frame, const Factor *w, TluSource *sum) {
     return tlu_source_reach(sum) / frame->terms;
 }
 
-static double sum_terms(const Frame *frame, const Factor *factors, int weighted, TluSource *sum) {
+static double sum_terms(const Frame *frame, const TluFactor *factors, int weighted,
+                        TluSource *sum) {
     if (weighted < 0)
         return sum_intervals(frame, &factors[0], &factors[1], sum);
     if (frame->node->op->role == TLU_ROLE_MATMUL && frame->node->inputs[0]->is_one_hot)
@@ -350,7 +285,7 @@ static bool multiply(const TluRanges *ranges, const Frame *frame, TluSource *sum
     int weighted = node->inputs[1]->is_constant                               ? 1
                    : node->inputs[0]->is_constant && !is_conv_input(frame, 0) ? 0
                                                                               : -1;
-    Factor factors[2] = {0};
+    TluFactor factors[2] = {0};
     for (int k = 2; k-- > 0;)
         if (!(k == weighted ? read_weights : read_bounds)(ranges, frame, k, &factors[k], error))
             return false;

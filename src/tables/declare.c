@@ -2,8 +2,7 @@
 
 #include <string.h>
 
-#include "src/kernel/evaluator.h"
-#include "src/program/interval.h"
+#include "src/tables/probe.h"
 
 enum {
     MAX_SPLITS = 1024, // in one search; the boxes then left count by their intervals
@@ -18,9 +17,7 @@ typedef struct {
 
 typedef struct {
     const TluSite *site;
-    const double *params;
-    TluEvaluator *evaluator;
-    TluInterval *scratch;
+    const TluProbe *probe;
     double lo, hi; // of what has been found
 } Search;
 
@@ -34,7 +31,7 @@ static TluInterval bound(const Search *search, const Box *box) {
     for (uint32_t k = 0; k < search->site->program.inputs; k++)
         inputs[k] =
             tlu_interval((double)(box->lo[k] * box->step[k]), (double)(box->hi[k] * box->step[k]));
-    return tlu_interval_run(&search->site->program, inputs, search->params, search->scratch);
+    return tlu_probe_bound(search->probe, inputs);
 }
 
 static int longer_side(const Box *box) {
@@ -50,7 +47,7 @@ static void sample(Search *search, const Box *box, int side, int64_t count, int6
                             (double)(stride * box->step[side])};
     for (int end = 0; end <= (box->lo[other] < box->hi[other]); end++) {
         feeds[other].start = (double)((end ? box->hi : box->lo)[other] * box->step[other]);
-        tlu_evaluate(search->evaluator, feeds, (size_t)count, values);
+        tlu_evaluate(search->probe->evaluator, feeds, (size_t)count, values);
         for (int64_t i = 0; i < count; i++)
             include(search, values[i], values[i]);
     }
@@ -105,7 +102,7 @@ static bool search_table(Search *search, const Box *indices, GError **error) {
     g_autoptr(TluSweeper) sweeper =
         tlu_enumerator_new(tlu_kernel_at(0), &search->site->program, INT64_MAX);
     TluTable table;
-    sweeper->bind(sweeper, search->params);
+    sweeper->bind(sweeper, tlu_site_params(search->site, search->probe->cell));
     if (!tlu_table_make(maker, sweeper, &indexing, &table, error))
         return false;
     for (uint32_t entry = 0; entry < table.entries; entry++) {
@@ -136,54 +133,27 @@ static bool search_entries(Search *search, const TluCell *cell, GError **error) 
     return true;
 }
 
-static bool declare_cell(Search *search, uint32_t number, GError **error) {
-    TluCell *cell = &search->site->cells[number];
-    const TluRebase *rebases = search->site->rebases;
-    search->lo = INFINITY;
-    search->hi = -INFINITY;
-    search_box(search, (Box){{cell->lo[0], cell->lo[1]}, {cell->hi[0], cell->hi[1]}, {1, 1}});
-    if (rebases)
-        include(search, (double)tlu_rebase_apply(&rebases[number], cell->lo[0]),
-                (double)tlu_rebase_apply(&rebases[number], cell->hi[0]));
-    else if (!search_entries(search, cell, error))
+static bool declare_cell(const TluProbe *probe, GError **error) {
+    TluCell *cell = &probe->site->cells[probe->cell];
+    const TluRebase *rebase = tlu_site_rebase(probe->site, probe->cell);
+    Search search = {probe->site, probe, INFINITY, -INFINITY};
+    search_box(&search, (Box){{cell->lo[0], cell->lo[1]}, {cell->hi[0], cell->hi[1]}, {1, 1}});
+    if (rebase)
+        include(&search, (double)tlu_rebase_apply(rebase, cell->lo[0]),
+                (double)tlu_rebase_apply(rebase, cell->hi[0]));
+    else if (!search_entries(&search, cell, error))
         return false;
-    if (search->lo <= search->hi)
-        cell->output = (TluRange){(int64_t)fmax(search->lo, -TLU_MAX_INTEGER),
-                                  (int64_t)fmin(search->hi, TLU_MAX_INTEGER)};
+    if (search.lo <= search.hi)
+        cell->output = (TluRange){(int64_t)fmax(search.lo, -TLU_MAX_INTEGER),
+                                  (int64_t)fmin(search.hi, TLU_MAX_INTEGER)};
     return true;
-}
-
-static GBytes *likeness(const TluSite *site, uint32_t number) {
-    const TluCell *cell = &site->cells[number];
-    GByteArray *bytes = g_byte_array_new();
-    g_byte_array_append(bytes, (const uint8_t *)cell->lo, sizeof cell->lo);
-    g_byte_array_append(bytes, (const uint8_t *)cell->hi, sizeof cell->hi);
-    g_byte_array_append(bytes, (const uint8_t *)tlu_site_params(site, number),
-                        site->program.params * sizeof(double));
-    return g_byte_array_free_to_bytes(bytes);
 }
 
 bool tlu_site_declare(TluSite *site, GError **error) {
-    g_autoptr(TluEvaluator) evaluator = tlu_evaluator_new(tlu_kernel_at(0), &site->program, false);
-    g_autofree TluInterval *scratch = g_new(TluInterval, site->program.length);
-    g_autoptr(GHashTable) declared = // cells, by all that decides their outputs
-        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
-    Search search = {.site = site, .evaluator = evaluator, .scratch = scratch};
-    for (uint32_t i = 0; i < site->cell_count; i++) {
-        TluCell *cell = &site->cells[i];
-        g_autoptr(GBytes) key = likeness(site, i);
-        const TluCell *twin = g_hash_table_lookup(declared, key);
-        if (twin) {
-            cell->output = twin->output;
-            continue;
-        }
-        search.params = tlu_site_params(site, i);
-        tlu_evaluator_bind(evaluator, search.params);
-        if (!declare_cell(&search, i, error))
-            return tlu_site_blame(site, i, error);
-        g_hash_table_insert(declared, g_steal_pointer(&key), cell);
-    }
-    return true;
+    g_autofree uint32_t *firsts = tlu_probe_cells(site, declare_cell, error);
+    for (uint32_t i = 0; firsts && i < site->cell_count; i++)
+        site->cells[i].output = site->cells[firsts[i]].output;
+    return firsts != NULL;
 }
 
 static bool is_identity_on(TluEvaluator *evaluator, int64_t lo, int64_t hi) {

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from graphs import Graph
-from harness import ROOT, report, run
+from harness import ROOT, read_sites, report, run
 
 DIGITS = ROOT / "examples" / "digits" / "digits.onnx"
 ROUNDED = ["--keep-bits", 10]
@@ -125,3 +125,20 @@ def test_a_site_that_intervals_cannot_settle_is_still_shared_out(tmp_path):
     proved, document = build(tmp_path, *args, "prove", ranks=3)
     assert proved == walked
     assert document["run"]["dealing"]["units"] > 2
+
+
+@pytest.mark.parametrize("is_transposed", [False, True])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_threads_share_the_planning_of_a_large_layer(tmp_path, is_transposed, threads):
+    rng, g = np.random.default_rng(0), Graph()
+    weights = rng.integers(-127, 128, (1100, 2100), dtype=np.int8)
+    scales = rng.uniform(1e-4, 2e-4, 2100).astype(np.float32)
+    stored = g.dequantize(weights.T if is_transposed else weights, scales, axis=1 - is_transposed)
+    x = g.dequantize(g.input("x", np.uint8, [1, 1100]), 1.0, np.uint8(3))
+    y = g.quantize(g.op("Gemm", x, stored, transB=int(is_transposed)), 32.0, out="y")
+    build(tmp_path, g.save(tmp_path / "m.onnx", y), "--keep-bits", 4, threads=threads)
+    site = read_sites(tmp_path / "out.h5")["y"]
+    ends = np.array([-3, 252])[:, None, None] * weights
+    np.testing.assert_array_equal(site.per_cell("lo", 0)[0], ends.min(0).sum(0))
+    np.testing.assert_array_equal(site.per_cell("hi", 0)[0], ends.max(0).sum(0))
+    assert (site.per_cell("output_hi") >= site.look_up(site.per_cell("hi", 0))).all()
