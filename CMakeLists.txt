@@ -28,7 +28,7 @@ tluforge_layer(src PUBLIC tluforge_common
                PRIVATE OpenSSL::Crypto OpenMP::OpenMP_C PkgConfig::MPFR PkgConfig::DEFLATE
                        PkgConfig::SLEEF)
 tluforge_add_kernels(tluforge_src)
-tluforge_layer(verify PUBLIC tluforge_src PkgConfig::GMP PRIVATE PkgConfig::MPFR)
+tluforge_layer(verify PUBLIC tluforge_src PkgConfig::GMP PRIVATE OpenMP::OpenMP_C PkgConfig::MPFR)
 tluforge_layer(io PUBLIC tluforge_verify PkgConfig::JANSSON onnx_messages
                PRIVATE HDF5::HDF5 PkgConfig::DEFLATE PkgConfig::YAML)
 tluforge_layer(mpi PUBLIC tluforge_io PRIVATE MPI::MPI_C OpenMP::OpenMP_C PkgConfig::MPFR)

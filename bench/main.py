@@ -112,7 +112,7 @@ def run_concrete(name: str, shape: tuple[int, ...]) -> Timed:
         output_scale=models.OUTPUT_SCALE,
         output_zero=models.OUTPUT_ZERO,
     )
-    python = WORK / "concrete" / "bin" / "python"
+    python = ROOT / ".venv" / "concrete" / "bin" / "python"
     return timed([python, ROOT / "bench" / "concrete_tables.py", WORK / "layer.npz"])
 
 
@@ -194,6 +194,16 @@ def methods() -> Rows:
         yield measure, f"{fast:.2f} s", f"{slow:.1f} s", f"{slow / fast:.0f}×"
 
 
+def auto() -> Rows:
+    options = ("--clamp", "--max-error", 1, "--keep-bits")
+    ours, plain = [], []
+    for _ in range(5):
+        ours.append(compile_model(model("resnet50"), *options, "auto").seconds)
+        plain.append(compile_model(model("resnet50"), *options, 8).seconds)
+    measure = "ResNet-50 with `--clamp --keep-bits auto`, against `--clamp --keep-bits 8`"
+    yield measure, f"{min(ours):.2f} s", f"{min(plain):.2f} s", f"{min(ours) / min(plain):.1f}×"
+
+
 def rebase() -> Rows:
     """One multiplier's two roundings against one."""
     runs = []
@@ -255,6 +265,7 @@ MEASURES: dict[str, Callable[[], Rows]] = {
         graph,
         memory,
         methods,
+        auto,
         rebase,
         state,
         coordinator,

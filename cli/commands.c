@@ -6,6 +6,7 @@
 #include "io/file.h"
 #include "io/hdf5/artifact.h"
 #include "io/onnx/model.h"
+#include "io/settings.h"
 #include "io/spec.h"
 #include "mpi/job.h"
 #include "verify/verdict.h"
@@ -35,13 +36,28 @@ void tlu_conclude(TluRun *run, const TluPlan *plan, const TluResults *results, j
     json_decref(extra);
 }
 
-static TluPlan *read_model(const TluOptions *options, GError **error) {
-    TluPlan *plan = tlu_onnx_plan(options->input, &options->settings, error);
+TluPlan *tlu_read_model(const TluOptions *options, GError **error) {
+    TluPlan *plan = tlu_onnx_plan(options->input, &options->settings, NULL, error);
     for (guint i = 0; plan && i < plan->warnings->len; i++) {
         const TluRemark *warning = &g_array_index(plan->warnings, TluRemark, i);
         tlu_print(stderr, "tluforge: warning: %s: %s", warning->node, warning->reason);
     }
     return plan;
+}
+
+// `path` may be NULL. The file of sites may be written back, but nothing else that is read.
+static bool check_output(const TluOptions *options, const char *path, GError **error) {
+    const char *inputs[] = {options->input, options->ranges, options->ezkl_settings,
+                            path == options->sites_output ? NULL : options->sites};
+    for (size_t i = 0; path && i < G_N_ELEMENTS(inputs); i++)
+        if (inputs[i] && !tlu_output_check(path, inputs[i], error))
+            return false;
+    return !path || !g_str_has_suffix(path, ".onnx") || !g_file_test(path, G_FILE_TEST_EXISTS) ||
+           tlu_bad_input(error, "the output '%s' would replace a model; name another file", path);
+}
+
+static bool write_sites(const TluOptions *options, const TluPlan *plan, GError **error) {
+    return !options->sites_output || tlu_tunings_write(options->sites_output, plan, error);
 }
 
 static json_t *describe_traffic(TluTraffic traffic) {
@@ -90,8 +106,9 @@ static json_t *describe_plan(const TluPlan *plan, const TluNeeds *needs,
 
 bool tlu_command_plan(TluRun *run, GError **error) {
     const TluOptions *options = run->options;
-    g_autoptr(TluPlan) plan = read_model(options, error);
-    if (!plan)
+    g_autoptr(TluPlan) plan =
+        check_output(options, options->sites_output, error) ? tlu_read_model(options, error) : NULL;
+    if (!plan || !write_sites(options, plan, error))
         return false;
     TluCensus census = tlu_ranks_census(run->ranks);
     g_auto(TluRecipes) recipes = tlu_recipes_find(plan);
@@ -132,7 +149,7 @@ static TluSpool *resume(const TluRun *run, const TluHash *input, const TluSettin
     return identity ? tlu_state_spool(&run->state, identity, error) : NULL;
 }
 
-static TluResults *do_work(TluRun *run, TluJob job, GError **error) {
+TluResults *tlu_do_work(TluRun *run, TluJob job, GError **error) {
     g_auto(TluRecipes) recipes = tlu_recipes_find(job.plan);
     g_autoptr(TluArena) arena = tlu_arena_new();
     job.recipes = &recipes;
@@ -140,12 +157,12 @@ static TluResults *do_work(TluRun *run, TluJob job, GError **error) {
     TluDealer *dealer = tlu_job_dealer(arena, &job, 0, tlu_ranks_census(run->ranks).threads, error);
     if (!dealer)
         return NULL;
-    run->resumed = tlu_plan_points(job.plan) - dealer->total;
+    run->resumed = tlu_plan_work(job.plan) - dealer->total;
     if (!run->resumed)
         warn_if_long(run, job.plan, &recipes);
     else if (!run->options->is_quiet)
         tlu_print(stderr, "resuming from %s, with %d%% done", run->state.folder,
-                  (int)(100 * (double)run->resumed / (double)tlu_plan_points(job.plan)));
+                  (int)(100 * (double)run->resumed / (double)tlu_plan_work(job.plan)));
     g_auto(TluMeter) meter = tlu_meter();
     return tlu_ranks_deal(run->ranks, dealer, run->options->is_quiet ? NULL : &meter.progress,
                           error)
@@ -166,25 +183,22 @@ bool tlu_command_compile(TluRun *run, GError **error) {
     if (!options->output)
         return tlu_bad_input(error,
                              "say where to write the artifact: tluforge compile MODEL -o OUT.h5");
-    if (!tlu_output_check(options->output, options->input, error) ||
-        (options->ranges && !tlu_output_check(options->output, options->ranges, error)) ||
-        (options->ezkl_settings &&
-         !tlu_output_check(options->output, options->ezkl_settings, error)))
+    if (!check_output(options, options->output, error) ||
+        !check_output(options, options->sites_output, error))
         return false;
-    if (g_str_has_suffix(options->output, ".onnx") &&
-        g_file_test(options->output, G_FILE_TEST_EXISTS))
-        return tlu_bad_input(error, "the output '%s' would replace a model; name another file",
-                             options->output);
+    if (options->sites_output && tlu_paths_coincide(options->output, options->sites_output))
+        return tlu_bad_input(error, "--write-sites and -o both name '%s'", options->output);
     g_autoptr(TluSpool) spool = tlu_spool_new(options->output, error);
-    g_autoptr(TluPlan) plan = spool ? read_model(options, error) : NULL;
+    g_autoptr(TluPlan) plan = spool ? tlu_read_model(options, error) : NULL;
     if (plan && run->state.lock) { // the scratch spool has shown that the output can be written
         tlu_spool_free(spool);
         spool = resume(run, &plan->model_sha256, &plan->settings, error);
     }
     g_autoptr(TluResults) results =
-        plan && spool ? do_work(run, (TluJob){plan, .spool = spool, "compiling"}, error) : NULL;
-    if (!results || !tlu_artifact_write(options->output, run->state.tag, plan, results,
-                                        tlu_spool_shelf(spool), error))
+        plan && spool ? tlu_do_work(run, (TluJob){plan, .spool = spool, "compiling"}, error) : NULL;
+    if (!results || !write_sites(options, plan, error) ||
+        !tlu_artifact_write(options->output, run->state.tag, plan, results, tlu_spool_shelf(spool),
+                            error))
         return false;
     TluCensus census = tlu_ranks_census(run->ranks);
     if (!options->is_quiet)
@@ -197,7 +211,10 @@ bool tlu_command_compile(TluRun *run, GError **error) {
 }
 
 // The artifact's own policy holds, but for what the command line says.
-static void override_policy(TluPolicy *policy, const TluPolicy *given) {
+static void override_policy(TluPlan *plan, const TluPolicy *given) {
+    TluPolicy *policy = &plan->settings.policy;
+    for (guint i = 0; given->max_error >= 0 && i < plan->sites->len; i++)
+        tlu_plan_site(plan, i)->max_error = NULL;
     policy->max_error = given->max_error < 0 ? policy->max_error : given->max_error;
     policy->allows_undefined |= given->allows_undefined;
     policy->fails_on_skipped |= given->fails_on_skipped;
@@ -210,11 +227,11 @@ bool tlu_command_verify(TluRun *run, GError **error) {
         return false;
     TluPlan *plan = tlu_artifact_plan(artifact);
     g_autoptr(TluPlan) derived =
-        options->model ? tlu_onnx_plan(options->model, &plan->settings, error) : NULL;
+        options->model ? tlu_onnx_plan(options->model, &plan->settings, plan, error) : NULL;
     g_autoptr(TluSpool) spool = NULL;
     if ((options->model && !derived) || !open_spool(run, plan, &spool, error))
         return false;
-    g_autoptr(TluResults) results = do_work(
+    g_autoptr(TluResults) results = tlu_do_work(
         run, (TluJob){plan, .shelf = tlu_artifact_shelf(artifact), spool, "verifying"}, error);
     if (!results)
         return tlu_error_status(*error) == TLU_BAD_INPUT &&
@@ -224,7 +241,7 @@ bool tlu_command_verify(TluRun *run, GError **error) {
                      results);
     if (derived)
         tlu_check_model(plan, derived, results);
-    override_policy(&plan->settings.policy, &options->settings.policy);
+    override_policy(plan, &options->settings.policy);
     tlu_conclude(run, plan, results, describe_run(run, results));
     return true;
 }
@@ -235,7 +252,7 @@ bool tlu_command_check(TluRun *run, GError **error) {
     g_autoptr(TluSpool) spool = NULL;
     g_autoptr(TluResults) results =
         plan && open_spool(run, plan, &spool, error)
-            ? do_work(run, (TluJob){plan, .spool = spool, "checking"}, error)
+            ? tlu_do_work(run, (TluJob){plan, .spool = spool, "checking"}, error)
             : NULL;
     if (results)
         tlu_conclude(run, plan, results, describe_run(run, results));

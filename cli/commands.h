@@ -2,9 +2,9 @@
 #pragma once
 
 #include "cli/options.h"
-#include "io/json.h"
+#include "io/document.h"
 #include "io/state.h"
-#include "mpi/ranks.h"
+#include "mpi/job.h"
 
 typedef struct {
     TluRanks *ranks;
@@ -17,6 +17,7 @@ typedef struct {
 
 bool tlu_command_plan(TluRun *run, GError **error);
 bool tlu_command_compile(TluRun *run, GError **error);
+bool tlu_command_cost(TluRun *run, GError **error);
 bool tlu_command_verify(TluRun *run, GError **error);
 bool tlu_command_check(TluRun *run, GError **error);
 bool tlu_command_inspect(TluRun *run, GError **error);
@@ -25,6 +26,15 @@ bool tlu_command_sweep(TluRun *run, GError **error);
 bool tlu_command_diff(TluRun *run, GError **error);
 bool tlu_command_report(TluRun *run, GError **error);
 bool tlu_command_export(TluRun *run, GError **error);
+
+// The plan that the options give. Its warnings are printed.
+TluPlan *tlu_read_model(const TluOptions *options, GError **error);
+
+// Deals the job to the ranks, by the options' method. The caller frees the results.
+TluResults *tlu_do_work(TluRun *run, TluJob job, GError **error);
+
+// The number of the site that --site names, or -1.
+int64_t tlu_find_site(const TluOptions *options, const TluPlan *plan, GError **error);
 
 // Prints the document on stdout, and frees it.
 void tlu_print_json(json_t *document);

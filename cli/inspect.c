@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/text.h"
 #include "io/hdf5/artifact.h"
+#include "src/base/nearest.h"
 #include "verify/verdict.h"
 
 static void print_formula(const TluSite *site) {
@@ -51,8 +52,9 @@ static char *describe_use(const TluSite *site, TluIndexRule rule) {
     if (site->rebases)
         return g_strdup_printf("it is rebased by the scheme '%s'",
                                TLU_SCHEMES[site->rebases->scheme]);
-    return g_strdup_printf("%s rounding removes %s; the index is %c%d",
-                           TLU_ROUNDINGS[rule.rounding], tlu_count_of(rule.shift, "bit").text,
+    return g_strdup_printf("%s%s rounding removes %s%s; the index is %c%d",
+                           rule.clamps ? "each cell clamps it; " : "", TLU_ROUNDINGS[rule.rounding],
+                           rule.clamps ? "up to " : "", tlu_count_of(rule.shift, "bit").text,
                            rule.is_signed ? 'i' : 'u', rule.bits);
 }
 
@@ -82,6 +84,9 @@ static void print_cell(const TluSite *site, uint32_t number, const char *dataset
         tlu_print(stdout, "input: x in %" PRId64 "..%" PRId64 ", where %s holds %.17g * x + %.17g",
                   cell->lo[k], cell->hi[k], site->inputs[k].tensor, cell->scale[k],
                   cell->offset[k]);
+    for (uint32_t k = 0; site->inputs->rule.clamps && k < site->program.inputs; k++)
+        printf("window: %" PRId64 "..%" PRId64 ", with %s removed\n", cell->windows[k].lo,
+               cell->windows[k].hi, tlu_count_of(cell->shifts[k], "bit").text);
     for (uint32_t i = 0; i < site->program.params; i++)
         printf("param %u: %.17g\n", i, tlu_site_params(site, number)[i]);
     printf("output: %" PRId64 "..%" PRId64 "\n", cell->output.lo, cell->output.hi);
@@ -110,16 +115,27 @@ static bool inspect_cell(const TluOptions *options, const TluArtifact *artifact,
     return true;
 }
 
+int64_t tlu_find_site(const TluOptions *options, const TluPlan *plan, GError **error) {
+    TluNearest nearest = {.typed = options->site};
+    for (guint i = 0; i < plan->sites->len; i++)
+        if (g_str_equal(tlu_plan_site(plan, i)->name, options->site))
+            return i;
+    for (guint i = 0; i < plan->sites->len; i++)
+        tlu_nearest_consider(&nearest, tlu_plan_site(plan, i)->name);
+    tlu_error_set(
+        error, TLU_BAD_INPUT,
+        "%s has no site '%s'; the nearest is '%s', and `tluforge inspect` or `plan` lists them all",
+        options->input, options->site, nearest.name);
+    return -1;
+}
+
 static bool inspect_site(const TluOptions *options, const TluArtifact *artifact, GError **error) {
     const TluPlan *plan = tlu_artifact_plan(artifact);
     const TluResults *results = tlu_artifact_results(artifact);
-    guint site = 0;
-    while (site < plan->sites->len && !g_str_equal(tlu_plan_site(plan, site)->name, options->site))
-        site++;
-    if (site == plan->sites->len)
-        return tlu_bad_input(error,
-                             "%s has no site '%s'; `tluforge inspect` with no --site lists them",
-                             options->input, options->site);
+    int64_t found = tlu_find_site(options, plan, error);
+    if (found < 0)
+        return false;
+    guint site = (guint)found;
     if (options->cell >= 0)
         return inspect_cell(options, artifact, tlu_plan_site(plan, site), error);
     if (options->wants_json)

@@ -12,18 +12,26 @@ static const struct {
     {{"plan", "MODEL", "List a model's sites, widths, table bytes and points; build nothing",
       "  tluforge plan model.onnx\n"
       "  tluforge plan model.onnx --keep-bits 8 --dim batch=4 --json\n"
+      "  tluforge plan model.onnx --clamp --keep-bits auto --max-error 1 --write-sites sites.yaml\n"
       "  tluforge plan float.onnx --scale 7 --input-range -1:1 --nodes\n",
-      TLU_TAKES_LISTING | TLU_TAKES_RUN_OPTIONS | TLU_TAKES_JSON},
+      TLU_TAKES_LISTING | TLU_TAKES_SITES_OUTPUT | TLU_TAKES_RUN_OPTIONS | TLU_TAKES_JSON},
      tlu_command_plan},
     {{"compile", "MODEL -o OUT.h5",
       "Build a model's tables, check them on every input, and write them",
       "  tluforge compile model.onnx -o model.h5\n"
       "  tluforge compile model.onnx -o model.h5 --keep-bits 12 --max-error 4\n"
-      "  tluforge compile model.onnx -o model.h5 --rebase double\n"
+      "  tluforge compile model.onnx -o model.h5 --keep-bits 8 --clamp\n"
+      "  tluforge compile model.onnx -o model.h5 --target tflite\n"
       "  tluforge compile float.onnx -o model.h5 --scale 7 --input-range -1:1\n"
       "  mpirun -q -n 8 tluforge compile model.onnx -o model.h5 --json\n",
-      TLU_TAKES_RUN_OPTIONS | TLU_TAKES_STATE | TLU_TAKES_OUTPUT | TLU_TAKES_JSON},
+      TLU_TAKES_RUN_OPTIONS | TLU_TAKES_SITES_OUTPUT | TLU_TAKES_STATE | TLU_TAKES_OUTPUT |
+          TLU_TAKES_JSON},
      tlu_command_compile},
+    {{"cost", "MODEL", "Show each site's error at each width, beside its tables and bootstraps",
+      "  tluforge cost model.onnx --clamp\n"
+      "  tluforge cost model.onnx --keep-bits 10 --site relu1_q --json\n",
+      TLU_TAKES_SETTINGS | TLU_TAKES_METHOD | TLU_TAKES_SITE | TLU_TAKES_JSON},
+     tlu_command_cost},
     {{"verify", "OUT.h5", "Check an artifact again, every entry and every input",
       "  tluforge verify model.h5\n"
       "  tluforge verify model.h5 --model model.onnx --method reference\n",
@@ -32,7 +40,7 @@ static const struct {
     {{"inspect", "OUT.h5", "Show what an artifact records",
       "  tluforge inspect model.h5\n"
       "  tluforge inspect model.h5 --site relu1_q --cell 3 --json\n",
-      TLU_TAKES_PLACE | TLU_TAKES_JSON},
+      TLU_TAKES_SITE | TLU_TAKES_CELL | TLU_TAKES_JSON},
      tlu_command_inspect},
     {{"edit", "MODEL -o OUT.onnx", "Change a model's graph, by edits in the order given",
       "  tluforge edit model.onnx -o trimmed.onnx --simplify --cut-at Softmax --if-present\n"
@@ -98,6 +106,9 @@ static bool run_command(TluRun *run, char **arguments, GError **error) {
     }
     if (!run->options || !tlu_ranks_check(run->ranks, error))
         return false;
+    if (run->options->target)
+        tlu_print(stderr, "--target %s stands for %s", run->options->target->name,
+                  run->options->target->options);
     if (!run->options->state && !(COMMANDS[i].usage.groups & TLU_TAKES_SWEEP))
         tlu_signals_release();
     bool has_state = run->options->state && COMMANDS[i].usage.groups & TLU_TAKES_STATE;

@@ -19,9 +19,7 @@ static bool find_preprocessor(const TluOptions *options, const char **path, GErr
     }
     if (!*path)
         return true;
-    g_autofree char *one = g_canonicalize_filename(*path, NULL),
-                    *other = g_canonicalize_filename(options->output, NULL);
-    if (g_str_equal(one, other) || tlu_file_is_same(one, other))
+    if (tlu_paths_coincide(*path, options->output))
         return tlu_bad_input(error, "--gather-to-matmul and -o both name '%s'", *path);
     return tlu_output_check(*path, options->input, error);
 }
@@ -66,7 +64,7 @@ static bool export_onnx(TluRun *run, TluArtifact *artifact, GError **error) {
     if (!tlu_output_check(options->output, options->model, error) ||
         !tlu_output_check(options->output, options->input, error) ||
         !tlu_export_onnx(options->model, plan, tlu_artifact_shelf(artifact), options->output,
-                         foreign, error))
+                         options->has_probes, foreign, error))
         return false;
     if (g_str_equal(tlu_verdict(plan, tlu_artifact_results(artifact)), "fail"))
         tlu_print(stderr,
@@ -103,6 +101,8 @@ bool tlu_command_export(TluRun *run, GError **error) {
                              options->format ? "--model" : "--to", USAGE);
     if (!options->output)
         return tlu_bad_input(error, "say where to write the model: tluforge %s", USAGE);
+    if (options->has_probes && g_ascii_strcasecmp(options->format, "onnx") != 0)
+        return tlu_bad_input(error, "--probes is for --to onnx");
     g_autoptr(TluArtifact) artifact = tlu_artifact_open_intact(options->input, error);
     if (!artifact)
         return false;

@@ -1,139 +1,31 @@
 #include "cli/options.h"
 
+#include "cli/catalogue.h"
 #include "cli/values.h"
 #include "io/ezkl.h"
 #include "io/ranges.h"
-
-typedef enum {
-    OUTPUT,
-    MODEL,
-    SITE,
-    CELL,
-    KEEP_BITS,
-    ROUNDING,
-    MAX_INDEX_BITS,
-    NO_PROTECTION,
-    NO_FUSE,
-    SCALE,
-    PARAM_SCALE,
-    REBASE_MULTIPLIER,
-    REBASE,
-    LIMIT_BITS,
-    EZKL_SETTINGS,
-    DIM,
-    INPUT_RANGE,
-    RANGES,
-    NODES,
-    METHOD,
-    MAX_ERROR,
-    ALLOW_UNDEFINED,
-    FAIL_ON_SKIPPED,
-    STATE,
-    BASELINE,
-    SHARD,
-    SUMMARIZE,
-    TO,
-    SIMPLIFY,
-    KEEP_OUTPUTS,
-    REMOVE_OP,
-    CUT_AT,
-    CUT_AFTER,
-    GATHER_TO_MATMUL,
-    IF_PRESENT,
-    QUIET,
-    JSON,
-    HELP,
-    OPTIONS,
-} Option;
-
-static const struct {
-    const char *name;
-    char letter;
-    unsigned group;
-    const char *value; // NULL for a switch
-    const char *help;
-} TABLE[OPTIONS] = {
-    [OUTPUT] = {"output", 'o', TLU_TAKES_OUTPUT, "PATH", "Where to write"},
-    [MODEL] = {"model", 0, TLU_TAKES_MODEL, "MODEL",
-               "The model that the artifact was compiled from"},
-    [SITE] = {"site", 0, TLU_TAKES_PLACE, "NAME", "Show one site"},
-    [CELL] = {"cell", 0, TLU_TAKES_PLACE, "N", "Show one cell of it, and where its table is"},
-    [KEEP_BITS] = {"keep-bits", 0, TLU_TAKES_SETTINGS, "N",
-                   "Round each input to 1 to 16 bits (default 16; with --scale, not at all)"},
-    [ROUNDING] = {"rounding", 0, TLU_TAKES_SETTINGS, "MODE",
-                  "exact (default), truncate or approximate"},
-    [MAX_INDEX_BITS] = {"max-index-bits", 0, TLU_TAKES_SETTINGS, "N",
-                        "The widest index allowed (default 16; unrounded, 24)"},
-    [NO_PROTECTION] = {"no-overflow-protection", 0, TLU_TAKES_SETTINGS, NULL,
-                       "Add no bit where rounding up overflows"},
-    [NO_FUSE] = {"no-fuse", 0, TLU_TAKES_SETTINGS, NULL, "End each site at its first quantizer"},
-    [SCALE] = {"scale", 0, TLU_TAKES_SETTINGS, "S",
-               "Lower a float model to fixed point, with S bits of fraction"},
-    [PARAM_SCALE] = {"param-scale", 0, TLU_TAKES_SETTINGS, "S",
-                     "The same for its constants (default --scale)"},
-    [REBASE_MULTIPLIER] = {"rebase-multiplier", 0, TLU_TAKES_SETTINGS, "N",
-                           "Rebase to N times the larger scale (default 1)"},
-    [REBASE] = {"rebase", 0, TLU_TAKES_SETTINGS, "SCHEME",
-                "table (default), away (default with --scale), up, floor or double"},
-    [LIMIT_BITS] = {"limit-bits", 0, TLU_TAKES_SETTINGS, "N",
-                    "Fail where a site's input leaves N signed bits"},
-    [EZKL_SETTINGS] = {"ezkl-settings", 0, TLU_TAKES_SETTINGS, "FILE",
-                       "Follow ezkl, with the scales and limits of its settings.json"},
-    [NODES] = {"nodes", 0, TLU_TAKES_LISTING, NULL,
-               "List each node, with its scale, range and rebase"},
-    [DIM] = {"dim", 0, TLU_TAKES_SETTINGS, "NAME=N", "Bind a symbolic dimension (default 1)"},
-    [INPUT_RANGE] = {"input-range", 0, TLU_TAKES_SETTINGS, "[NAME=]LO:HI",
-                     "Assume that an input lies in this range"},
-    [RANGES] = {"ranges", 0, TLU_TAKES_SETTINGS, "FILE",
-                "Assume ranges from JSON: {\"tensor\": [lo, hi]}"},
-    [METHOD] = {"method", 0, TLU_TAKES_METHOD, "NAME", "prove (default), enumerate or reference"},
-    [MAX_ERROR] = {"max-error", 0, TLU_TAKES_POLICY, "N",
-                   "Fail if a site is off by more than N steps"},
-    [ALLOW_UNDEFINED] = {"allow-undefined", 0, TLU_TAKES_POLICY, NULL,
-                         "Pass even where a function is undefined"},
-    [FAIL_ON_SKIPPED] = {"fail-on-skipped", 0, TLU_TAKES_POLICY, NULL,
-                         "Fail if any node has no table"},
-    [STATE] = {"state", 0, TLU_TAKES_STATE | TLU_TAKES_SWEEP, "DIR",
-               "Keep finished work there, and resume from it"},
-    [BASELINE] = {"baseline", 0, TLU_TAKES_SWEEP, "DIR",
-                  "Compare each run with this earlier sweep"},
-    [SHARD] = {"shard", 0, TLU_TAKES_SWEEP, "K/N", "Do the Kth of N shares of the runs"},
-    [SUMMARIZE] = {"summarize", 0, TLU_TAKES_SWEEP, NULL,
-                   "Run nothing, and summarize what has finished"},
-    [TO] = {"to", 0, TLU_TAKES_FORMAT, "FORMAT", "onnx, or ezkl for a folder"},
-    [SIMPLIFY] = {"simplify", 0, TLU_TAKES_EDITS, NULL,
-                  "Remove Identity nodes and unused constants"},
-    [KEEP_OUTPUTS] = {"keep-outputs", 0, TLU_TAKES_EDITS, "A,B",
-                      "Make these tensors the only outputs"},
-    [REMOVE_OP] = {"remove-op", 0, TLU_TAKES_EDITS, "TYPE",
-                   "Have each such node pass on its first variable input"},
-    [CUT_AT] = {"cut-at", 0, TLU_TAKES_EDITS, "TYPE|NAME",
-                "End the model at the first such node's input"},
-    [CUT_AFTER] = {"cut-after", 0, TLU_TAKES_EDITS, "TYPE|NAME",
-                   "End the model at the first such node's output"},
-    [GATHER_TO_MATMUL] = {"gather-to-matmul", 0, TLU_TAKES_EDITS, "PRE.onnx",
-                          "Take indices one-hot, as PRE.onnx makes them"},
-    [IF_PRESENT] = {"if-present", 0, TLU_TAKES_EDITS, NULL,
-                    "Pass over an edit that matches nothing"},
-    [QUIET] = {"quiet", 'q', TLU_TAKES_METHOD | TLU_TAKES_SWEEP, NULL, "Show no progress"},
-    [JSON] = {"json", 0, TLU_TAKES_JSON, NULL, "Print one JSON document in place of the table"},
-    [HELP] = {"help", 'h', ~0U, NULL, "Show this help"},
-};
+#include "io/settings.h"
 
 static bool apply_setting(TluSettings *settings, Option option, const char *name, const char *text,
                           GError **error) {
     TluFixedOptions *fixed = &settings->fixed;
     int choice = 0;
     switch (option) {
-    case KEEP_BITS:
-        return tlu_parse_bits(name, text, 1, TLU_MAX_KEEP_BITS, &settings->index.keep_bits, error);
+    case KEEP_BITS: return tlu_parse_keep_bits(text, &settings->index, error);
     case MAX_INDEX_BITS:
         return tlu_parse_bits(name, text, 1, TLU_MAX_INDEX_BITS, &settings->index.max_index_bits,
                               error);
     case ROUNDING:
-        settings->index.rounding = choice = tlu_parse_choice(name, text, TLU_ROUNDINGS, error);
+        settings->index.rounding =
+            (uint8_t)(choice = tlu_parse_choice(name, text, TLU_ROUNDINGS, error));
         break;
     case NO_PROTECTION: settings->index.protects = false; break;
+    case CLAMPS:
+    case NO_CLAMP: settings->index.clamps = option == CLAMPS; break;
+    case ENTRIES:
+        settings->index.entries =
+            (uint8_t)(choice = tlu_parse_choice(name, text, TLU_ENTRY_KINDS, error));
+        break;
     case NO_FUSE: settings->fuses = false; break;
     case SCALE: return tlu_parse_bits(name, text, 0, TLU_MAX_SCALE, &fixed->scale, error);
     case PARAM_SCALE:
@@ -150,11 +42,11 @@ static bool apply_setting(TluSettings *settings, Option option, const char *name
 
 static bool apply(TluOptions *options, Option option, const char *text, GError **error) {
     TluSettings *settings = &options->settings;
-    const char *name = tlu_arena_printf(options->arena, "--%s", TABLE[option].name);
+    const char *name = tlu_arena_printf(options->arena, "--%s", TLU_OPTIONS[option].name);
     int choice = 0;
     if (text && g_str_has_prefix(text, "--"))
         return tlu_bad_input(error, "%s needs %s, but the option %s follows it", name,
-                             TABLE[option].value, text);
+                             TLU_OPTIONS[option].value, text);
     options->given |= UINT64_C(1) << option;
     if (option >= KEEP_BITS && option <= LIMIT_BITS)
         return apply_setting(settings, option, name, text, error);
@@ -163,6 +55,12 @@ static bool apply(TluOptions *options, Option option, const char *text, GError *
     case MODEL: options->model = text; break;
     case SITE: options->site = text; break;
     case CELL: return tlu_parse_number(name, text, 0, INT64_MAX, &options->cell, error);
+    case SITES:
+        options->sites = text;
+        return tlu_tunings_read(text, options->arena, options->tunings, error);
+    case TARGET: return tlu_parse_target(options, text, error);
+    case WRITE_SITES: options->sites_output = text; break;
+    case PROBES: options->has_probes = true; break;
     case EZKL_SETTINGS: options->ezkl_settings = text; break;
     case NODES: settings->lists_nodes = true; break;
     case DIM: return tlu_parse_dimension(options, text, error);
@@ -202,15 +100,20 @@ typedef struct {
     GArray *given; // in order, which matters among edits
 } Collector;
 
+// By its name or its letter, with the dashes.
+static Option find_option(const char *name) {
+    Option option = 0;
+    while (option < OPTIONS && (name[1] == '-' ? !g_str_equal(name + 2, TLU_OPTIONS[option].name)
+                                               : name[1] != TLU_OPTIONS[option].letter))
+        option++;
+    return option;
+}
+
 static gboolean collect(const char *name, const char *text, void *data,
                         G_GNUC_UNUSED GError **error) {
     Collector *collector = data;
-    Given given = {*name ? 0 : OPTIONS,
+    Given given = {*name ? find_option(name) : OPTIONS,
                    text ? tlu_arena_printf(collector->arena, "%s", text) : NULL};
-    while (given.option < OPTIONS &&
-           (name[1] == '-' ? !g_str_equal(name + 2, TABLE[given.option].name)
-                           : name[1] != TABLE[given.option].letter))
-        given.option++;
     g_array_append_val(collector->given, given);
     return true;
 }
@@ -221,9 +124,10 @@ static GOptionContext *new_context(Collector *collector) {
                                                       .flags = G_OPTION_FLAG_FILENAME,
                                                       G_OPTION_ARG_CALLBACK, (void *)collect}};
     for (Option i = 0; i < OPTIONS; i++)
-        entries[i] = (GOptionEntry){TABLE[i].name, TABLE[i].letter,
-                                    TABLE[i].value ? G_OPTION_FLAG_FILENAME : G_OPTION_FLAG_NO_ARG,
-                                    G_OPTION_ARG_CALLBACK, .arg_data = (void *)collect};
+        entries[i] =
+            (GOptionEntry){TLU_OPTIONS[i].name, TLU_OPTIONS[i].letter,
+                           TLU_OPTIONS[i].value ? G_OPTION_FLAG_FILENAME : G_OPTION_FLAG_NO_ARG,
+                           G_OPTION_ARG_CALLBACK, .arg_data = (void *)collect};
     GOptionGroup *group = g_option_group_new("", "", "", collector, NULL);
     GOptionContext *context = g_option_context_new(NULL);
     g_option_group_add_entries(group, entries);
@@ -238,11 +142,11 @@ static const char *describe(TluArena *arena, const TluUsage *usage) {
                     usage->operand, usage->summary);
     for (Option i = 0; i < OPTIONS; i++) {
         const char *letter =
-            TABLE[i].letter ? tlu_arena_printf(arena, "-%c, ", TABLE[i].letter) : "";
-        const char *form = tlu_arena_printf(arena, "%s--%s %s", letter, TABLE[i].name,
-                                            TABLE[i].value ? TABLE[i].value : "");
-        if (TABLE[i].group & usage->groups)
-            g_string_append_printf(text, "  %-29s%s\n", form, TABLE[i].help);
+            TLU_OPTIONS[i].letter ? tlu_arena_printf(arena, "-%c, ", TLU_OPTIONS[i].letter) : "";
+        const char *form = tlu_arena_printf(arena, "%s--%s %s", letter, TLU_OPTIONS[i].name,
+                                            TLU_OPTIONS[i].value ? TLU_OPTIONS[i].value : "");
+        if (TLU_OPTIONS[i].group & usage->groups)
+            g_string_append_printf(text, "  %-29s%s\n", form, TLU_OPTIONS[i].help);
     }
     return tlu_arena_printf(arena, "%s\nExamples:\n%s", text->str, usage->examples);
 }
@@ -252,12 +156,13 @@ static bool is_given(const TluOptions *options, Option option) {
 }
 
 static bool take_ezkl_settings(TluOptions *options, GError **error) {
-    static const Option DECIDED[] = {SCALE, PARAM_SCALE, REBASE_MULTIPLIER, REBASE, KEEP_BITS};
+    static const Option DECIDED[] = {
+        SCALE, PARAM_SCALE, REBASE_MULTIPLIER, REBASE, KEEP_BITS, CLAMPS, SITES, TARGET};
     for (size_t i = 0; i < G_N_ELEMENTS(DECIDED); i++)
         if (is_given(options, DECIDED[i]))
             return tlu_bad_input(error,
                                  "--ezkl-settings decides what --%s would; give only one of them",
-                                 TABLE[DECIDED[i]].name);
+                                 TLU_OPTIONS[DECIDED[i]].name);
     return tlu_ezkl_read(options->ezkl_settings, options->arena, &options->settings,
                          options->dimensions, error);
 }
@@ -278,11 +183,26 @@ static bool settle_fixed_point(TluOptions *options, GError **error) {
     if (!fixed->is_on && (is_given(options, PARAM_SCALE) || is_given(options, REBASE_MULTIPLIER)))
         return tlu_bad_input(
             error, "--%s needs --scale as well",
-            TABLE[is_given(options, PARAM_SCALE) ? PARAM_SCALE : REBASE_MULTIPLIER].name);
+            TLU_OPTIONS[is_given(options, PARAM_SCALE) ? PARAM_SCALE : REBASE_MULTIPLIER].name);
     if (fixed->is_on && !is_given(options, KEEP_BITS)) {
         settings->index.keep_bits = 0;
         settings->index.max_index_bits =
             is_given(options, MAX_INDEX_BITS) ? settings->index.max_index_bits : TLU_MAX_INDEX_BITS;
+    }
+    return true;
+}
+
+// The target's options apply wherever the user gave none of their own.
+static bool follow_target(TluOptions *options, GError **error) {
+    if (!options->target || options->ezkl_settings)
+        return true;
+    g_auto(GStrv) words = g_strsplit(options->target->options, " ", -1);
+    for (char **word = words; *word; word++) {
+        Option option = find_option(*word);
+        const char *value = TLU_OPTIONS[option].value ? *++word : NULL;
+        if (!is_given(options, option) && !(option == CLAMPS && is_given(options, NO_CLAMP)) &&
+            !apply(options, option, value, error))
+            return false;
     }
     return true;
 }
@@ -297,16 +217,21 @@ static bool apply_all(TluOptions *options, const TluUsage *usage, const GArray *
                                  usage->name, usage->operand);
         if (given.option == OPTIONS)
             *(options->input ? &options->other : &options->input) = given.text;
-        else if (!(TABLE[given.option].group & usage->groups))
+        else if (!(TLU_OPTIONS[given.option].group & usage->groups))
             return tlu_bad_input(error, "%s does not take --%s; see `tluforge %s --help`",
-                                 usage->name, TABLE[given.option].name, usage->name);
+                                 usage->name, TLU_OPTIONS[given.option].name, usage->name);
         else if (!apply(options, given.option, given.text, error))
             return false;
     }
     if (!options->input)
         return tlu_bad_input(error, "name a file: tluforge %s %s", usage->name, usage->operand);
-    if (!settle_fixed_point(options, error))
+    if (!follow_target(options, error) || !settle_fixed_point(options, error))
         return false;
+    if (options->settings.index.is_auto && !is_given(options, MAX_ERROR) && !options->sites)
+        return tlu_bad_input(error,
+                             "--keep-bits auto needs a bound to meet, such as --max-error 1");
+    options->settings.tunings = (TluTuning *)options->tunings->data;
+    options->settings.tuning_count = options->tunings->len;
     options->settings.dimensions = (TluDimension *)options->dimensions->data;
     options->settings.dimension_count = options->dimensions->len;
     options->settings.assumptions = (TluAssumption *)options->assumptions->data;
@@ -322,6 +247,7 @@ static TluOptions *new_options(TluArena *arena) {
                             .settings = TLU_DEFAULT_SETTINGS,
                             .dimensions = tlu_arena_array(arena, sizeof(TluDimension)),
                             .assumptions = tlu_arena_array(arena, sizeof(TluAssumption)),
+                            .tunings = tlu_arena_array(arena, sizeof(TluTuning)),
                             .edits = tlu_arena_array(arena, sizeof(TluEdit))};
     return options;
 }
@@ -346,18 +272,19 @@ TluOptions *tlu_options_parse(TluArena *arena, const TluUsage *usage, char **arg
 
 static Option run_option(const char *name) {
     Option option = KEEP_BITS;
-    while (option <= FAIL_ON_SKIPPED && (option == NODES || !g_str_equal(name, TABLE[option].name)))
+    while (option <= FAIL_ON_SKIPPED &&
+           (option == NODES || !g_str_equal(name, TLU_OPTIONS[option].name)))
         option++;
     return option;
 }
 
 static TluOptionKind kind_of(const char *name) {
     Option option = run_option(name);
-    if (option > FAIL_ON_SKIPPED || !TABLE[option].value)
+    if (option > FAIL_ON_SKIPPED || !TLU_OPTIONS[option].value)
         return option > FAIL_ON_SKIPPED ? TLU_NO_OPTION : TLU_SWITCH;
     if (option == DIM || option == INPUT_RANGE)
         return TLU_NAMING;
-    return g_str_equal(TABLE[option].value, "FILE") ? TLU_FILE_NAME : TLU_WORD;
+    return g_str_equal(TLU_OPTIONS[option].value, "FILE") ? TLU_FILE_NAME : TLU_WORD;
 }
 
 static bool check_value(const char *name, const char *value, GError **error) {

@@ -13,7 +13,7 @@ typedef enum {
     TLU_TAKES_METHOD = 1 << 2,
     TLU_TAKES_OUTPUT = 1 << 3,
     TLU_TAKES_MODEL = 1 << 4,
-    TLU_TAKES_PLACE = 1 << 5,
+    TLU_TAKES_SITE = 1 << 5,
     TLU_TAKES_JSON = 1 << 6,
     TLU_TAKES_EDITS = 1 << 7,
     TLU_TAKES_FORMAT = 1 << 8,
@@ -21,6 +21,8 @@ typedef enum {
     TLU_TAKES_STATE = 1 << 10,
     TLU_TAKES_SWEEP = 1 << 11,
     TLU_TAKES_TWO_FILES = 1 << 12,
+    TLU_TAKES_CELL = 1 << 13,
+    TLU_TAKES_SITES_OUTPUT = 1 << 14,
     TLU_TAKES_RUN_OPTIONS = TLU_TAKES_SETTINGS | TLU_TAKES_POLICY | TLU_TAKES_METHOD,
 } TluOptionGroup;
 
@@ -30,18 +32,24 @@ typedef struct {
     unsigned groups;
 } TluUsage;
 
+// Options that suit a downstream compiler.
+typedef struct {
+    const char *name, *options;
+} TluTarget;
+
 typedef struct {
     TluArena *arena;
     const char *input, *other, *output, *model, *site, *ranges, *format, *ezkl_settings;
-    const char *state, *baseline;
+    const char *state, *baseline, *sites, *sites_output;
+    const TluTarget *target;
     uint32_t shard, shards; // the first is 0
     int64_t cell;           // negative if none is given
     TluSettings settings;
     TluMethod method;
-    bool wants_json, is_quiet, allows_no_match, only_summarizes;
+    bool wants_json, is_quiet, allows_no_match, only_summarizes, has_probes;
     const char *help; // if that is all that is wanted
     uint64_t given;   // a bit for each option
-    GArray *dimensions, *assumptions, *edits;
+    GArray *dimensions, *assumptions, *tunings, *edits;
 } TluOptions;
 
 // `arguments` starts with the command's name. The options belong to `arena`.

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "cli/outside.h"
 #include "cli/text.h"
 #include "verify/verdict.h"
 
@@ -36,21 +37,19 @@ static void add_inputs(TluGrid *grid, const TluSite *site) {
             g_string_append_printf(widths, " assumed (%d proved)", input->proved_width);
         else if (input->is_assumed)
             g_string_append(widths, " assumed (none proved)");
-        g_string_append_printf(removed, "%s%d", comma, input->rule.shift);
-        g_string_append_printf(indices, "%s%c%d", comma, sign, input->rule.bits);
+        g_string_append_printf(
+            removed, "%s%s%d", comma,
+            input->rule.clamps && input->rule.shift && site->cell_count > 1 ? "<=" : "",
+            input->rule.shift);
+        g_string_append_printf(indices, "%s%c%d", comma, input->rule.is_signed ? 'i' : 'u',
+                               input->rule.bits);
     }
+    if (site->inputs->rule.clamps)
+        g_string_append(indices, " clamped");
     tlu_grid_add(grid, "%s", widths->str);
     bool is_lookup = tlu_site_is_lookup(site);
     tlu_grid_add(grid, "%s", is_lookup ? removed->str : "-");
     tlu_grid_add(grid, "%s", is_lookup ? indices->str : site->rebases ? "rebase" : "-");
-}
-
-static void add_share(TluGrid *grid, uint64_t part, uint64_t whole) {
-    double percent = 100 * (double)part / (double)whole;
-    if (!part)
-        tlu_grid_add(grid, "0");
-    else
-        tlu_grid_add(grid, "%s%.2f%%", percent < 0.01 ? "<" : "", MAX(percent, 0.01));
 }
 
 static void add_site(TluGrid *grid, const TluSite *site, const TluTally *tally,
@@ -63,7 +62,7 @@ static void add_site(TluGrid *grid, const TluSite *site, const TluTally *tally,
     tlu_grid_add(grid, "%s", tlu_amount((double)tlu_site_points(site)).text);
     tlu_grid_add(grid, "%" PRId64 "..%" PRId64, output.lo, output.hi);
     if (tally) {
-        add_share(grid, tlu_tally_inexact(tally), tally->points);
+        tlu_grid_add(grid, "%s", tlu_share(tlu_tally_inexact(tally), tally->points).text);
         tlu_grid_add(grid, "%" PRIu64, tally->max_error);
     } else {
         tlu_grid_add(grid, "%s", tlu_bytes(needs->bytes).text);
@@ -95,6 +94,7 @@ void tlu_print_sites(FILE *stream, const TluPlan *plan, const TluResults *result
         add_site(grid, tlu_plan_site(plan, i), results ? tlu_results_tally(results, i) : NULL,
                  results ? NULL : &needs[i]);
     tlu_grid_print(grid, stream);
+    tlu_print_outside(stream, plan, results);
     print_remarks(stream, "Skipped, with no table:", plan->skipped);
     print_remarks(stream, "At the model's edges, in floats:", plan->edges);
     fputc('\n', stream);
@@ -154,9 +154,9 @@ static void append_scope(GString *line, const TluPlan *plan, uint64_t points) {
 
 static void append_gaps(GString *line, const TluPlan *plan, const TluTally *total) {
     g_string_append(line, ". Not established: ");
-    if (tlu_plan_assumed(plan))
+    if (tlu_unchecked_outsides(plan))
         g_string_append_printf(line, "inputs outside the assumed ranges of %s; ",
-                               tlu_count_of(tlu_plan_assumed(plan), "site").text);
+                               tlu_count_of(tlu_unchecked_outsides(plan), "site").text);
     if (total->faults[TLU_UNDEFINED])
         g_string_append_printf(line, "%s; ",
                                tlu_count_of(total->faults[TLU_UNDEFINED], "undefined point").text);
@@ -186,6 +186,7 @@ char *tlu_closing_words(const TluPlan *plan, const TluResults *results) {
                                tlu_amount((double)(total.points - total.evaluated)).text,
                                tlu_amount((double)total.evaluated).text);
     append_error(line, plan, results);
+    tlu_append_outside(line, plan, results);
     if (failures->len)
         g_string_append_printf(line, ". %s: %s",
                                failures->len > 1 ? "The first failure" : "The failure",

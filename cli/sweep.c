@@ -92,7 +92,7 @@ static bool open_run(TluLineup *lineup, uint32_t number, TluArena *arena, TluJob
     if (!options)
         return false;
     TluPlan *plan = run->is_check ? tlu_spec_read(run->path, &options->settings.policy, error)
-                                  : tlu_onnx_plan(run->path, &options->settings, error);
+                                  : tlu_onnx_plan(run->path, &options->settings, NULL, error);
     if (!tlu_arena_adopt(arena, plan, (GDestroyNotify)tlu_plan_free))
         return false;
     if (!run->is_check)

@@ -34,6 +34,15 @@ TluWords tlu_amount(double amount) {
     return words("%.3g%s", amount, PREFIXES[prefix]);
 }
 
+TluWords tlu_share(uint64_t part, uint64_t whole) {
+    double percent = 100 * (double)part / (double)MAX(whole, 1);
+    TluWords words = {"0"};
+    if (part)
+        g_snprintf(words.text, sizeof words.text, "%s%.2f%%", percent < 0.01 ? "<" : "",
+                   MAX(percent, 0.01));
+    return words;
+}
+
 TluWords tlu_bytes(uint64_t bytes) {
     TluWords amount = tlu_amount((double)bytes);
     int digits = (int)strspn(amount.text, "0123456789.");

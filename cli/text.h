@@ -13,6 +13,7 @@ typedef struct {
 TluWords tlu_count(uint64_t count);                      // 1,234,567
 TluWords tlu_count_of(uint64_t count, const char *noun); // 1 site, 2 sites
 TluWords tlu_amount(double amount);                      // 1.23M
+TluWords tlu_share(uint64_t part, uint64_t whole);       // 0, <0.01%, 12.34%
 TluWords tlu_bytes(uint64_t bytes);                      // 1.2 MB
 TluWords tlu_duration(double seconds);                   // 0.42 s, 3 min, 2.5 h
 

@@ -32,6 +32,30 @@ int tlu_parse_choice(const char *option, const char *text, const char *const *ch
     return -1;
 }
 
+bool tlu_parse_keep_bits(const char *text, TluIndexOptions *index, GError **error) {
+    index->is_auto = g_ascii_strcasecmp(text, "auto") == 0;
+    index->keep_bits = TLU_MAX_KEEP_BITS;
+    return index->is_auto ||
+           tlu_parse_bits("", text, 1, TLU_MAX_KEEP_BITS, &index->keep_bits, NULL) ||
+           tlu_bad_input(error, "--keep-bits takes a whole number from 1 to %d, or auto, not '%s'",
+                         TLU_MAX_KEEP_BITS, text);
+}
+
+bool tlu_parse_target(TluOptions *options, const char *text, GError **error) {
+    static const TluTarget TARGETS[] = {
+        {"concrete", "--keep-bits 7 --clamp --rounding exact"},
+        {"ezkl", "--scale 7 --rebase away --no-fuse --limit-bits 29"},
+        {"tflite", "--rebase double --limit-bits 32 --no-fuse"},
+        {"finn", "--keep-bits 16 --clamp --no-fuse"},
+    };
+    const char *names[G_N_ELEMENTS(TARGETS) + 1] = {NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(TARGETS); i++)
+        names[i] = TARGETS[i].name;
+    int choice = tlu_parse_choice("--target", text, names, error);
+    options->target = choice < 0 ? NULL : &TARGETS[choice];
+    return choice >= 0;
+}
+
 // Splits at the last '=', since a tensor's name may hold one. With none, the name is empty.
 static const char *split_name(TluArena *arena, const char *text, const char **name) {
     const char *equals = strrchr(text, '=');

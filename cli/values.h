@@ -12,7 +12,10 @@ bool tlu_parse_bits(const char *option, const char *text, int least, int most, i
 int tlu_parse_choice(const char *option, const char *text, const char *const *choices,
                      GError **error);
 
+bool tlu_parse_keep_bits(const char *text, TluIndexOptions *index, GError **error);
+
 // Each adds to the options.
+bool tlu_parse_target(TluOptions *options, const char *text, GError **error);
 bool tlu_parse_dimension(TluOptions *options, const char *text, GError **error);
 bool tlu_parse_range(TluOptions *options, const char *text, GError **error);
 bool tlu_parse_shard(TluOptions *options, const char *text, GError **error);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "io/compare.h"
+#include "io/document.h"
 
 typedef struct {
     TluArtifact *artifact;
@@ -93,9 +94,7 @@ json_t *tlu_diff(TluArtifact *before, TluArtifact *after, GError **error) {
     g_autoptr(TluHasher) hasher = tlu_hasher_new();
     g_autofree uint32_t *equal_to = g_new0(uint32_t, a->tables->len + 1);
     Differ self = {{{before, a, .packer = first}, {after, b, .packer = second}}, equal_to, hasher};
-    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < a->sites->len; i++)
-        g_hash_table_insert(by_name, (char *)tlu_plan_site(a, i)->name, tlu_plan_site(a, i));
+    g_autoptr(GHashTable) by_name = tlu_plan_names(a);
     g_autoptr(json_t) was = tlu_json_plan(a, tlu_artifact_results(before));
     g_autoptr(json_t) is = tlu_json_plan(b, tlu_artifact_results(after));
     const json_t *rows = json_object_get(is, "sites");

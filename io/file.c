@@ -60,6 +60,12 @@ bool tlu_file_is_same(const char *a, const char *b) {
            one.st_ino == other.st_ino;
 }
 
+bool tlu_paths_coincide(const char *a, const char *b) {
+    g_autofree char *one = g_canonicalize_filename(a, NULL),
+                    *other = g_canonicalize_filename(b, NULL);
+    return g_str_equal(one, other) || tlu_file_is_same(one, other);
+}
+
 bool tlu_output_check(const char *path, const char *input, GError **error) {
     struct stat status;
     if (!*path || g_str_has_suffix(path, "/"))

@@ -15,6 +15,9 @@ const char *tlu_file_guess(GBytes *contents);
 // Whether both exist, and are one file or folder.
 bool tlu_file_is_same(const char *a, const char *b);
 
+// Whether they name one file, which need not exist yet.
+bool tlu_paths_coincide(const char *a, const char *b);
+
 // Fails unless a file could be put at `path` without harm to `input`.
 bool tlu_output_check(const char *path, const char *input, GError **error);
 

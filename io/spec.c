@@ -252,8 +252,8 @@ static void add_cell(Check *self, const TluYamlNode *map, const TluPolicy *polic
     site->cells = tlu_arena_copy(self->arena, &cell, 1, sizeof cell);
     site->cell_count = 1;
     site->params = tlu_new(self->arena, double, 1);
-    site->inputs[0] =
-        (TluSiteInput){"input", "input", x, .proved_width = (uint8_t)tlu_range_width(x)};
+    site->inputs[0] = (TluSiteInput){"input", "input", TLU_UNKNOWN_SHAPE,
+                                     x,       x,       .proved_width = (uint8_t)tlu_range_width(x)};
     site->limit = tlu_arena_copy(self->arena, &limit, 1, sizeof limit);
     if (max_error >= 0 && policy->max_error < 0)
         site->max_error = tlu_arena_copy(self->arena, &max_error, 1, sizeof max_error);

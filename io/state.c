@@ -1,6 +1,7 @@
 #include "io/state.h"
 
 #include "io/file.h"
+#include "io/settings.h"
 
 static json_t *options_of(const TluSettings *settings, TluMethod method) {
     json_t *options = tlu_json_settings(settings), *dimensions = json_object(),

@@ -4,6 +4,7 @@
 #include "io/json.h"
 #include "io/lock.h"
 #include "io/spool.h"
+#include "verify/judge.h"
 
 // All that a run's results depend on: the hash of its input, its options, and this very program.
 json_t *tlu_identity(const TluHash *input, const TluSettings *settings, TluMethod method,

@@ -101,6 +101,11 @@ int tlu_yaml_choice(TluYaml *yaml, const TluYamlNode *node, const char *const *c
     return MAX(choice, 0);
 }
 
+bool tlu_yaml_truth(TluYaml *yaml, const TluYamlNode *node) {
+    static const char *const TRUTHS[] = {"false", "true", "no", "yes", "off", "on", NULL};
+    return tlu_yaml_choice(yaml, node, TRUTHS) % 2;
+}
+
 void tlu_yaml_allow(TluYaml *yaml, const TluYamlNode *map, const char *keys) {
     g_auto(GStrv) choices = g_strsplit(keys, ", ", -1);
     uint64_t seen = 0;

@@ -43,5 +43,7 @@ int64_t tlu_yaml_integer(TluYaml *yaml, const TluYamlNode *node, int64_t least, 
 // Its place among the NULL-ended `choices`; 0 if it is absent.
 int tlu_yaml_choice(TluYaml *yaml, const TluYamlNode *node, const char *const *choices);
 
+bool tlu_yaml_truth(TluYaml *yaml, const TluYamlNode *node);
+
 // Its place there, or -1.
 int tlu_yaml_find(const TluYamlNode *node, const char *const *choices);

@@ -16,9 +16,9 @@ enum {
     FAN_OUT = 32, // at most, of what one unit hands back
 };
 
-// Slices of one site that are still to be dealt.
+// Slices of one zone that are still to be dealt.
 typedef struct {
-    uint32_t site;
+    TluZone zone;
     GArray *slices; // NULL until the site's turn comes
     guint dealt;
     uint64_t points; // for each unit
@@ -43,19 +43,30 @@ static void clear_batch(void *batch) {
     g_clear_pointer(&((Batch *)batch)->slices, g_array_unref);
 }
 
+// A minimax table takes a sweep of its whole cell, which each part of that cell would repeat.
+static bool is_divisible(const TluSite *site) {
+    return !tlu_site_is_minimax(site);
+}
+
+static void add_zone(Dealing *self, TluZone zone, uint64_t size) {
+    const TluSite *site = tlu_plan_site(self->job.plan, zone.site);
+    uint64_t points = self->moments * tlu_points_a_moment(site, self->job.method);
+    uint64_t left = size - MIN(tlu_ledger_done(self->ledger, zone), size);
+    bool stops_itself = self->job.method == TLU_PROVE && is_divisible(site);
+    Batch batch = {zone, .points = stops_itself ? UINT64_MAX : points,
+                   .work = (double)left / (double)points};
+    self->dealer.total += left;
+    g_array_append_vals(self->batches, &batch, left > 0);
+}
+
 // Largest first.
-static void list_sites(Dealing *self) {
-    TluMethod method = self->job.method;
+static void list_zones(Dealing *self) {
     g_array_set_clear_func(self->batches, clear_batch);
     for (uint32_t i = 0; i < self->job.plan->sites->len; i++) {
         const TluSite *site = tlu_plan_site(self->job.plan, i);
-        uint64_t points = self->moments * tlu_points_a_moment(site, method);
-        uint64_t done = MIN(tlu_results_tally(tlu_ledger_results(self->ledger), i)->points,
-                            tlu_site_points(site));
-        self->dealer.total += tlu_site_points(site) - done;
-        Batch batch = {i, .points = method == TLU_PROVE ? UINT64_MAX : points,
-                       .work = (double)(tlu_site_points(site) - done) / (double)points};
-        g_array_append_vals(self->batches, &batch, batch.work > 0);
+        add_zone(self, (TluZone){i, false}, tlu_site_points(site));
+        if (tlu_site_checks_outside(site))
+            add_zone(self, (TluZone){i, true}, tlu_site_outside(site));
     }
     g_array_sort(self->batches, compare_work);
 }
@@ -72,10 +83,7 @@ static bool put_item(Dealing *self, uint32_t number, const TluSlice *slice, uint
                   : table == *held          ? TLU_TABLE_AS_BEFORE
                                             : item.origin;
     *held = table;
-    tlu_wire_put(unit, &item, sizeof item);
-    tlu_wire_put(unit, tlu_site_params(site, slice->cell), site->program.params * sizeof(double));
-    if (site->rebases)
-        tlu_wire_put(unit, &site->rebases[slice->cell], sizeof(TluRebase));
+    tlu_unit_put_item(unit, &item, site);
     if (item.origin != TLU_TABLE_BROUGHT)
         return true;
     TluPacked packed;
@@ -88,16 +96,17 @@ static bool put_item(Dealing *self, uint32_t number, const TluSlice *slice, uint
 
 static bool fill_unit(Dealing *self, Batch *batch, uint64_t tables, GByteArray *unit,
                       GError **error) {
+    const TluSite *site = tlu_plan_site(self->job.plan, batch->zone.site);
     uint64_t points = batch->points;
     uint64_t last = MIN(batch->slices->len, batch->dealt + self->moments * UNIT_SLICES);
     uint32_t held = UINT32_MAX;
     while (points && batch->dealt < last && unit->len < UNIT_BYTES) {
         TluSlice *rest = &g_array_index(batch->slices, TluSlice, batch->dealt), front;
-        if (tlu_ledger_table(self->ledger, (TluPlace){batch->site, rest->cell}) != held &&
+        if (tlu_ledger_table(self->ledger, (TluPlace){batch->zone.site, rest->cell}) != held &&
             tables-- == 0)
             break;
-        bool is_split = tlu_slice_split(rest, points, &front);
-        if (!put_item(self, batch->site, &front, &held, unit, error))
+        bool is_split = tlu_slice_split(rest, is_divisible(site) ? points : UINT64_MAX, &front);
+        if (!put_item(self, batch->zone.site, &front, &held, unit, error))
             return false;
         points -= is_split ? points : MIN(points, tlu_slice_points(&front));
         batch->dealt += !is_split;
@@ -110,17 +119,17 @@ static bool next(TluDealer *dealer, GByteArray **unit, GError **error) {
     if (self->batches->len == 0)
         return true;
     Batch *batch = &g_array_index(self->batches, Batch, self->batches->len - 1);
-    const TluSite *site = tlu_plan_site(self->job.plan, batch->site);
+    const TluSite *site = tlu_plan_site(self->job.plan, batch->zone.site);
     if (!batch->slices)
-        batch->slices = tlu_ledger_slices(self->ledger, batch->site);
-    TluUnitHead head = {{self->number, batch->site},
+        batch->slices = tlu_ledger_slices(self->ledger, batch->zone);
+    uint64_t allowance = self->moments * tlu_points_a_moment(site, self->job.method);
+    TluUnitHead head = {{self->number, batch->zone},
                         self->job.method,
                         tlu_samples_a_table(site),
-                        .allowance = self->moments * tlu_points_a_moment(site, self->job.method)};
+                        .allowance = is_divisible(site) ? allowance : UINT64_MAX};
     g_autoptr(GByteArray) made = tlu_unit_new(head, site);
     // An entry costs more than a point: it is also hashed, compressed and expanded again.
-    if (!fill_unit(self, batch, head.allowance / 16 / MAX(tlu_site_entries(site), 1) + 1, made,
-                   error))
+    if (!fill_unit(self, batch, allowance / 16 / MAX(tlu_site_entries(site), 1) + 1, made, error))
         return false;
     if (batch->dealt == batch->slices->len)
         g_array_set_size(self->batches, self->batches->len - 1);
@@ -130,9 +139,9 @@ static bool next(TluDealer *dealer, GByteArray **unit, GError **error) {
 
 // Units of half what that one managed are likely to finish. But what follows may be far easier, so
 // they are never so small as to be many.
-static void deal_again(Dealing *self, uint32_t site, const TluSlice *left, uint32_t count,
+static void deal_again(Dealing *self, TluZone zone, const TluSlice *left, uint32_t count,
                        uint64_t swept) {
-    Batch batch = {site, .slices = g_array_new(false, false, sizeof(TluSlice))};
+    Batch batch = {zone, .slices = g_array_new(false, false, sizeof(TluSlice))};
     g_array_append_vals(batch.slices, left, count);
     for (uint32_t i = 0; i < count; i++)
         batch.points += tlu_slice_points(&left[i]);
@@ -145,13 +154,13 @@ static bool take(TluDealer *dealer, const GByteArray *reply, GError **error) {
     TluReader reader;
     if (!tlu_reply_open(reply, &reader, error))
         return false;
-    uint32_t site = tlu_reply_ticket(reply).site;
+    TluZone zone = tlu_reply_ticket(reply).zone;
     const TluChecked *checked = tlu_wire_get(&reader, TluChecked, 1);
     dealer->done += checked->tally.points;
     if (checked->slices_left)
-        deal_again(self, site, tlu_wire_get(&reader, TluSlice, checked->slices_left),
+        deal_again(self, zone, tlu_wire_get(&reader, TluSlice, checked->slices_left),
                    checked->slices_left, checked->swept);
-    return tlu_ledger_take(self->ledger, site, checked, &reader, error);
+    return tlu_ledger_take(self->ledger, zone, checked, &reader, error);
 }
 
 TluDealer *tlu_job_dealer(TluArena *arena, const TluJob *job, uint32_t number, int threads,
@@ -167,7 +176,7 @@ TluDealer *tlu_job_dealer(TluArena *arena, const TluJob *job, uint32_t number, i
     };
     if (!self->ledger)
         return NULL;
-    list_sites(self);
+    list_zones(self);
     return &self->dealer;
 }
 

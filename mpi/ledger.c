@@ -1,4 +1,4 @@
-//     note    its site, TluChecked, the bins of its tally, the spans done, then audits
+//     note    its zone, TluChecked, the bins of its tally, the spans done, then audits
 //     audit   TluAudit with its table's place, and its wrong entries
 #include "mpi/ledger.h"
 
@@ -10,8 +10,16 @@ struct TluLedger {
     TluResults *results;
     TluStock *stock;   // if tables are being built
     uint32_t *audited; // for each recipe, 1 more than the table last audited against it
-    GArray **recalled; // for each site, the spans that earlier runs did, or NULL
+    GArray **recalled; // for each zone, the spans that earlier runs did, or NULL
 };
+
+static GArray **recalled_of(const TluLedger *ledger, TluZone zone) {
+    return &ledger->recalled[2 * (size_t)zone.site + zone.is_outside];
+}
+
+static TluTally *tally_of(const TluLedger *ledger, TluZone zone) {
+    return (zone.is_outside ? tlu_results_outside : tlu_results_tally)(ledger->results, zone.site);
+}
 
 static uint32_t recipe_at(const TluLedger *ledger, TluPlace place) {
     return tlu_site_recipes(ledger->job.recipes, place.site)[place.cell];
@@ -46,27 +54,28 @@ static void enter_audit(TluLedger *ledger, uint32_t site, TluReader *note, bool 
 
 static void enter(TluLedger *ledger, const GByteArray *bytes, bool is_recalled) {
     TluReader note = tlu_wire_open(bytes);
-    uint32_t site = *tlu_wire_get(&note, uint32_t, 1);
+    TluZone zone = *tlu_wire_get(&note, TluZone, 1);
+    GArray **recalled = recalled_of(ledger, zone);
     TluChecked checked = *tlu_wire_get(&note, TluChecked, 1);
     checked.tally.histogram = (uint64_t *)tlu_wire_get(&note, uint64_t, checked.tally.bins);
-    tlu_tally_merge(tlu_results_tally(ledger->results, site), &checked.tally);
+    tlu_tally_merge(tally_of(ledger, zone), &checked.tally);
     const TluSpan *spans = tlu_wire_get(&note, TluSpan, checked.spans);
-    if (is_recalled && !ledger->recalled[site])
-        ledger->recalled[site] = tlu_arena_array(ledger->arena, sizeof(TluSpan));
+    if (is_recalled && !*recalled)
+        *recalled = tlu_arena_array(ledger->arena, sizeof(TluSpan));
     if (is_recalled)
-        g_array_append_vals(ledger->recalled[site], spans, checked.spans);
+        g_array_append_vals(*recalled, spans, checked.spans);
     while (tlu_wire_has_more(&note))
-        enter_audit(ledger, site, &note, is_recalled);
+        enter_audit(ledger, zone.site, &note, is_recalled);
 }
 
 static void copy(GByteArray *note, TluReader *reply, size_t size) {
     tlu_wire_put(note, tlu_wire_skip(reply, size), size);
 }
 
-bool tlu_ledger_take(TluLedger *ledger, uint32_t site, const TluChecked *checked, TluReader *rest,
+bool tlu_ledger_take(TluLedger *ledger, TluZone zone, const TluChecked *checked, TluReader *rest,
                      GError **error) {
     g_autoptr(GByteArray) note = g_byte_array_new();
-    tlu_wire_put(note, &site, sizeof site);
+    tlu_wire_put(note, &zone, sizeof zone);
     tlu_wire_put(note, checked, sizeof *checked);
     copy(note, rest, checked->tally.bins * sizeof(uint64_t) + checked->spans * sizeof(TluSpan));
     while (tlu_wire_has_more(rest)) {
@@ -93,7 +102,7 @@ TluLedger *tlu_ledger_new(TluArena *arena, const TluJob *job, GError **error) {
                           tlu_results_new(job->plan->sites->len),
                           job->shelf ? NULL : tlu_stock_new(arena, job->recipes, job->spool),
                           tlu_new(arena, uint32_t, job->recipes->firsts->len),
-                          tlu_new(arena, GArray *, job->plan->sites->len)};
+                          tlu_new(arena, GArray *, 2 * (size_t)job->plan->sites->len)};
     for (size_t i = 0; job->spool && i < tlu_spool_notes(job->spool); i++) {
         const GByteArray *note = tlu_spool_recall(job->spool, i, error);
         if (!note)
@@ -103,15 +112,17 @@ TluLedger *tlu_ledger_new(TluArena *arena, const TluJob *job, GError **error) {
     return ledger;
 }
 
-GArray *tlu_ledger_slices(TluLedger *ledger, uint32_t site) {
-    g_autoptr(GArray) all = tlu_site_slices(tlu_plan_site(ledger->job.plan, site),
-                                            tlu_site_recipes(ledger->job.recipes, site));
-    return ledger->recalled[site] ? tlu_slices_without(all, ledger->recalled[site])
-                                  : g_steal_pointer(&all);
+GArray *tlu_ledger_slices(TluLedger *ledger, TluZone zone) {
+    const TluSite *site = tlu_plan_site(ledger->job.plan, zone.site);
+    GArray *recalled = *recalled_of(ledger, zone);
+    g_autoptr(GArray) all =
+        zone.is_outside ? tlu_outside_slices(site)
+                        : tlu_site_slices(site, tlu_site_recipes(ledger->job.recipes, zone.site));
+    return recalled ? tlu_slices_without(all, recalled) : g_steal_pointer(&all);
 }
 
-const TluResults *tlu_ledger_results(const TluLedger *ledger) {
-    return ledger->results;
+uint64_t tlu_ledger_done(const TluLedger *ledger, TluZone zone) {
+    return tally_of(ledger, zone)->points;
 }
 
 TluResults *tlu_ledger_close(TluLedger *ledger) {

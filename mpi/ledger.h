@@ -23,11 +23,11 @@ typedef struct TluLedger TluLedger;
 TluLedger *tlu_ledger_new(TluArena *arena, const TluJob *job, GError **error);
 
 // `rest` is what follows the slices left in a reply.
-bool tlu_ledger_take(TluLedger *ledger, uint32_t site, const TluChecked *checked, TluReader *rest,
+bool tlu_ledger_take(TluLedger *ledger, TluZone zone, const TluChecked *checked, TluReader *rest,
                      GError **error);
 
-// The slices of a site that no earlier run did. The caller frees them.
-GArray *tlu_ledger_slices(TluLedger *ledger, uint32_t site);
+// The slices of a zone that no earlier run did. The caller frees them.
+GArray *tlu_ledger_slices(TluLedger *ledger, TluZone zone);
 
 // What tells one table of a site from another.
 uint32_t tlu_ledger_table(const TluLedger *ledger, TluPlace place);
@@ -35,8 +35,8 @@ uint32_t tlu_ledger_table(const TluLedger *ledger, TluPlace place);
 // Whether the cell's table is still to be audited. From then on it is taken to be.
 bool tlu_ledger_claim_audit(TluLedger *ledger, TluPlace place);
 
-// They belong to the ledger until it is closed.
-const TluResults *tlu_ledger_results(const TluLedger *ledger);
+// How many of the zone's points have been entered.
+uint64_t tlu_ledger_done(const TluLedger *ledger, TluZone zone);
 
 // Once all is entered: completes the plan, and gives the results to the caller.
 TluResults *tlu_ledger_close(TluLedger *ledger);

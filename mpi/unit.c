@@ -24,6 +24,26 @@ GByteArray *tlu_unit_new(TluUnitHead head, const TluSite *site) {
     return unit;
 }
 
+void tlu_unit_put_item(GByteArray *unit, const TluItem *item, const TluSite *site) {
+    TluBinding binding = tlu_site_binding(site, item->slice.cell);
+    bool needs_cell = tlu_form_needs_cell(&((const TluUnitHead *)unit->data)->form);
+    tlu_wire_put(unit, item, sizeof *item);
+    tlu_wire_put(unit, binding.params, site->program.params * sizeof(double));
+    if (binding.rebase)
+        tlu_wire_put(unit, binding.rebase, sizeof(TluRebase));
+    if (needs_cell)
+        tlu_wire_put(unit, binding.cell, sizeof(TluCell));
+}
+
+static TluBinding get_binding(Work *work) {
+    TluBinding binding = {.params = tlu_wire_get(&work->items, double, work->site.program.params)};
+    if (work->head->form.kind == TLU_REBASE_SITE)
+        binding.rebase = tlu_wire_get(&work->items, TluRebase, 1);
+    if (tlu_form_needs_cell(&work->head->form))
+        binding.cell = tlu_wire_get(&work->items, TluCell, 1);
+    return binding;
+}
+
 void tlu_unit_put_table(GByteArray *message, const TluPacked *packed) {
     tlu_wire_put(message, packed, sizeof *packed);
     tlu_wire_put(message, packed->bytes, packed->size);
@@ -84,10 +104,7 @@ static bool do_items(Work *work, GError **error) {
     while (tlu_wire_has_more(&work->items)) {
         const TluItem *item = tlu_wire_get(&work->items, TluItem, 1);
         TluPacked packed = {0};
-        const double *params = tlu_wire_get(&work->items, double, work->site.program.params);
-        bool is_rebase = work->head->form.kind == TLU_REBASE_SITE;
-        tlu_checker_bind(work->checker, params,
-                         is_rebase ? tlu_wire_get(&work->items, TluRebase, 1) : NULL);
+        tlu_checker_bind(work->checker, get_binding(work));
         if (!take_table(work, item, &packed, error) ||
             (item->audits && !audit(work, item, &packed, error)))
             return tlu_site_blame(&work->site, item->slice.cell, error);

@@ -1,7 +1,7 @@
 // Work units, and what a worker replies. A unit is all that a worker knows: it never sees a model.
 //
 //     unit    TluUnitHead, the site's name, its code, its given values, then items
-//     item    TluItem, the cell's parameters, and its rebase or a table if it brings one
+//     item    TluItem, the cell's parameters, its rebase or itself if needed, and any table
 //     reply   TluReplyHead, then either an error's message or
 //             TluChecked, the slices left, the bins of its tally, the spans done, then audits
 //     audit   TluAudit, its wrong entries, and the table if the worker built it
@@ -13,8 +13,14 @@
 #include "src/tables/plan.h"
 #include "verify/checker.h"
 
+// A site's domains, or what its proved ones have outside those.
 typedef struct {
-    uint32_t job, site;
+    uint32_t site, is_outside;
+} TluZone;
+
+typedef struct {
+    uint32_t job;
+    TluZone zone;
 } TluTicket;
 
 typedef struct {
@@ -59,6 +65,7 @@ typedef struct {
 // A unit with no items yet. The head's form and program are the site's.
 GByteArray *tlu_unit_new(TluUnitHead head, const TluSite *site);
 
+void tlu_unit_put_item(GByteArray *unit, const TluItem *item, const TluSite *site);
 void tlu_unit_put_table(GByteArray *message, const TluPacked *packed);
 TluPacked tlu_unit_get_table(TluReader *reader);
 

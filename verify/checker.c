@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "src/tables/minimax.h"
 #include "verify/prove.h"
 #include "verify/quotient.h"
 #include "verify/ramp.h"
@@ -17,8 +18,11 @@ struct TluChecker {
     TluQuotient quotient;                        // the function, if `prove` has it in closed form
     TluSweeper *enumerator, *reference, *prover; // the last only for its own method
     TluSweeper *of_entries, *of_points;          // each is one of the above
-    TluTableMaker *maker;
-    TluTable built; // by the kernel, for the parameters now bound; else it has no entries
+    const TluCell *cell;
+    TluTableMaker *maker, *refiner; // the second for minimax entries
+    // By the kernel, for the cell now bound; else they have no entries. The first holds the
+    // function where each index points.
+    TluTable plain, built;
 };
 
 static TluQuotient find_quotient(const TluProgram *program, const TluForm *form) {
@@ -41,6 +45,7 @@ TluChecker *tlu_checker_new(TluMethod method, const TluKernel *kernel, const Tlu
         .reference =
             has_rival ? tlu_rival_new(&form->rival, tlu_ramp_apply) : tlu_reference_new(program),
         .maker = tlu_table_maker_new(),
+        .refiner = tlu_table_maker_new(),
     };
     checker->of_entries = method == TLU_REFERENCE ? checker->reference : checker->enumerator;
     if (method == TLU_PROVE && !has_rival)
@@ -58,11 +63,16 @@ void tlu_checker_free(TluChecker *checker) {
     tlu_sweeper_free(checker->reference);
     tlu_sweeper_free(checker->prover);
     tlu_table_maker_free(checker->maker);
+    tlu_table_maker_free(checker->refiner);
     g_free(checker);
 }
 
-void tlu_checker_bind(TluChecker *checker, const double *params, const TluRebase *rebase) {
-    checker->subject.rebase = rebase;
+void tlu_checker_bind(TluChecker *checker, TluBinding binding) {
+    const double *params = binding.params;
+    checker->subject.rebase = binding.rebase;
+    checker->cell = binding.cell;
+    if (checker->form.indexing.rules->clamps)
+        checker->form.indexing = tlu_cell_indexing(binding.cell, checker->form.indexing);
     checker->enumerator->bind(checker->enumerator, params);
     checker->reference->bind(checker->reference, params);
     if (checker->prover)
@@ -70,9 +80,21 @@ void tlu_checker_bind(TluChecker *checker, const double *params, const TluRebase
     checker->built.entries = 0;
 }
 
+static bool make_tables(TluChecker *checker, TluSweeper *of_entries, TluSweeper *of_points,
+                        GError **error) {
+    const TluIndexing *indexing = &checker->form.indexing;
+    if (!tlu_table_make(checker->maker, of_entries, indexing, &checker->plain, error))
+        return false;
+    checker->built = checker->form.entries == TLU_MINIMAX
+                         ? tlu_table_minimax(checker->refiner, of_points, indexing, checker->cell,
+                                             &checker->plain)
+                         : checker->plain;
+    return true;
+}
+
 bool tlu_checker_build(TluChecker *checker, TluTable *table, GError **error) {
-    bool is_built = tlu_table_make(checker->maker, checker->enumerator, &checker->form.indexing,
-                                   &checker->built, error);
+    bool is_built = make_tables(checker, checker->enumerator,
+                                checker->prover ? checker->prover : checker->enumerator, error);
     *table = checker->built;
     return is_built;
 }
@@ -102,8 +124,8 @@ static double value_at_entry(TluSweeper *sweeper, const TluIndexing *indexing, u
     int64_t at[TLU_MAX_INPUTS] = {0};
     uint32_t last = indexing->count - 1;
     tlu_indexing_locate(indexing, entry, at);
-    return value_at(sweeper, at[0] * tlu_index_step(indexing->rules[0]),
-                    at[last] * tlu_index_step(indexing->rules[last]));
+    return value_at(sweeper, tlu_index_point(indexing->rules[0], at[0]),
+                    tlu_index_point(indexing->rules[last], at[last]));
 }
 
 static void sample_entry(const TluChecker *checker, const TluTable *table, uint32_t entry,
@@ -131,14 +153,15 @@ static void sample_table(const TluChecker *checker, const TluTable *table, uint3
 
 bool tlu_checker_audit(TluChecker *checker, const TluTable *table, uint32_t samples, GArray *wrong,
                        GError **error) {
-    TluTable fresh = checker->built;
-    if ((!fresh.entries || checker->of_entries != checker->enumerator) &&
-        !tlu_table_make(checker->maker, checker->of_entries, &checker->form.indexing, &fresh, NULL))
+    if ((!checker->built.entries || checker->of_entries != checker->enumerator) &&
+        !make_tables(checker, checker->of_entries, checker->of_points, NULL))
         return tlu_bad_input(error, "it has a table, but its function is undefined at every entry");
+    TluTable fresh = checker->built;
     if (fresh.type != table->type || memcmp(fresh.data, table->data, tlu_table_bytes(table)) != 0)
         for (uint32_t entry = 0; entry < table->entries; entry++)
             compare_entry(table, entry, tlu_table_at(&fresh, entry), wrong);
-    sample_table(checker, table, samples, wrong);
+    sample_table(checker, checker->form.entries == TLU_MINIMAX ? &checker->plain : table, samples,
+                 wrong);
     return true;
 }
 

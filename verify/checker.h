@@ -18,8 +18,24 @@ TluChecker *tlu_checker_new(TluMethod method, const TluKernel *kernel, const Tlu
 void tlu_checker_free(TluChecker *checker);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluChecker, tlu_checker_free)
 
-// Takes a cell's parameters, and its rebase or NULL. They must stay in place until the next call.
-void tlu_checker_bind(TluChecker *checker, const double *params, const TluRebase *rebase);
+// What tells one cell of a site from another.
+typedef struct {
+    const double *params;
+    const TluRebase *rebase; // of a rebase site
+    const TluCell *cell;     // needed only if tlu_form_needs_cell
+} TluBinding;
+
+static inline TluBinding tlu_site_binding(const TluSite *site, uint32_t cell) {
+    return (TluBinding){tlu_site_params(site, cell), tlu_site_rebase(site, cell),
+                        &site->cells[cell]};
+}
+
+static inline bool tlu_form_needs_cell(const TluForm *form) {
+    return form->indexing.rules->clamps || form->entries == TLU_MINIMAX;
+}
+
+// What it points to must stay in place until the next call.
+void tlu_checker_bind(TluChecker *checker, TluBinding binding);
 
 // The cell's table, from the kernel. It is valid until the next call of this or of the audit.
 bool tlu_checker_build(TluChecker *checker, TluTable *table, GError **error);

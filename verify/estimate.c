@@ -30,7 +30,8 @@ uint32_t tlu_samples_a_table(const TluSite *site) {
 
 static double moments_at_most(const TluSite *site, TluMethod method) {
     double entries = (double)site->cell_count * tlu_site_entries(site);
-    return ((double)tlu_site_points(site) + 16 * entries) /
+    double outside = tlu_site_checks_outside(site) ? (double)tlu_site_outside(site) : 0;
+    return ((double)tlu_site_points(site) + outside + 16 * entries) /
            (double)tlu_points_a_moment(site, method);
 }
 
@@ -102,11 +103,12 @@ static double time_table(const Tools *tools, TluChecker *checker, const TluSite 
 // The cost of a typical cell's table, and of one of its points.
 static TluEstimate time_cell(const Tools *tools, const TluSite *site, double *table_seconds) {
     TluForm form = tlu_site_form(site);
+    form.entries = TLU_AT_POINT; // minimax would sweep the whole cell
     uint32_t number = typical_cell(site);
     g_autoptr(TluChecker) checker =
         tlu_checker_new(tools->method, tools->kernel, &site->program, &form);
     TluTable table;
-    tlu_checker_bind(checker, tlu_site_params(site, number), tlu_site_rebase(site, number));
+    tlu_checker_bind(checker, tlu_site_binding(site, number));
     if (isnan(time_table(tools, checker, site, &table)))
         return (TluEstimate){0};
     *table_seconds = time_table(tools, checker, site, &table); // now that memory is warm
@@ -125,6 +127,9 @@ static TluEstimate time_site(const Tools *tools, const TluSite *site, const uint
     double points = tools->method == TLU_REFERENCE ? entries : 0;
     for (guint i = 0; i < slices->len; i++)
         points += (double)tlu_slice_points(&g_array_index(slices, TluSlice, i));
+    points *= tlu_site_is_minimax(site) ? 2 : 1;
+    if (tlu_site_checks_outside(site)) // `prove` finds few steps there
+        points += tools->method == TLU_PROVE ? 0 : (double)tlu_site_outside(site);
     TluEstimate point = time_cell(tools, site, &table_seconds);
     return (TluEstimate){entries, points * point.evaluations,
                          points * point.seconds + new_recipes * table_seconds};

@@ -31,16 +31,12 @@ static uint64_t distance(int64_t a, int64_t b) {
     return a > b ? (uint64_t)a - (uint64_t)b : (uint64_t)b - (uint64_t)a;
 }
 
-static int64_t last_input_of(TluIndexRule rule, int64_t index) {
-    return (index + 1) * tlu_index_step(rule) - tlu_index_bias(rule) - 1;
-}
-
 static Step table_step(const Judge *judge, int64_t x) {
     TluRange columns = tlu_index_range(judge->rule);
     int64_t index = tlu_index_of(judge->rule, x);
     uint32_t slack = (uint32_t)tlu_index_slack(judge->rule);
     if (index < columns.lo)
-        return (Step){last_input_of(judge->rule, columns.lo - 1), .overflows = true};
+        return (Step){tlu_index_end(judge->rule, columns.lo - 1), .overflows = true};
     if (index + slack > columns.hi || judge->row_count == 0)
         return (Step){INT64_MAX, .overflows = true};
 
@@ -53,7 +49,7 @@ static Step table_step(const Judge *judge, int64_t x) {
         }
         last = tlu_table_run_end(judge->table, *row + step.column, *row + last) - *row;
     }
-    step.end = last_input_of(judge->rule, columns.lo + MAX(last, step.column + slack) - slack);
+    step.end = tlu_index_end(judge->rule, columns.lo + MAX(last, step.column + slack) - slack);
     return step;
 }
 

@@ -105,6 +105,7 @@ void tlu_plot(TluPlot *plot, const TluSite *site, const TluTally *tally, const T
                     .cell = tlu_plot_cell(tally),
                     site->program.inputs - 1};
     const TluCell *cell = &site->cells[self.cell];
+    self.form.indexing = tlu_cell_indexing(cell, self.form.indexing);
     g_autoptr(TluSweeper) sweeper = self.sweeper =
         site->rival.scheme ? tlu_rival_new(&site->rival, tlu_rebase_apply)
                            : tlu_enumerator_new(tlu_kernel_at(0), &site->program, self.form.reach);
@@ -120,7 +121,8 @@ void tlu_plot(TluPlot *plot, const TluSite *site, const TluTally *tally, const T
     if (!tally->max_error)
         return;
     int64_t x = CLAMP(tally->worst.input[self.moving], domain.lo, domain.hi);
-    int64_t reach = MAX(NEAR_STEPS * tlu_index_step(site->inputs[self.moving].rule), NEAR_INPUTS);
+    int64_t reach =
+        MAX(NEAR_STEPS * tlu_index_step(self.form.indexing.rules[self.moving]), NEAR_INPUTS);
     TluRange near = {MAX(x - reach, domain.lo), MIN(x + reach, domain.hi)};
     if (near.hi - near.lo < (domain.hi - domain.lo) / 2)
         sample(&self, &plot->views[TLU_NEAR_THE_WORST], near, x, samples);

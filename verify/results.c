@@ -1,14 +1,20 @@
 #include "verify/results.h"
 
+static GArray *new_tallies(size_t sites) {
+    GArray *tallies = g_array_set_size(g_array_new(false, true, sizeof(TluTally)), (guint)sites);
+    g_array_set_clear_func(tallies, (GDestroyNotify)tlu_tally_clear);
+    return tallies;
+}
+
 TluResults *tlu_results_new(size_t sites) {
     TluResults *results = g_new(TluResults, 1);
     *results = (TluResults){
-        .tallies = g_array_set_size(g_array_new(false, true, sizeof(TluTally)), (guint)sites),
+        .tallies = new_tallies(sites),
+        .outside = new_tallies(sites),
         .damage = g_array_new(false, true, sizeof(TluDamage)),
         .discrepancies = g_ptr_array_new_with_free_func(g_free),
         .wrong = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
     };
-    g_array_set_clear_func(results->tallies, (GDestroyNotify)tlu_tally_clear);
     return results;
 }
 
@@ -16,6 +22,7 @@ void tlu_results_free(TluResults *results) {
     if (!results)
         return;
     g_array_unref(results->tallies);
+    g_array_unref(results->outside);
     g_array_unref(results->damage);
     g_ptr_array_unref(results->discrepancies);
     g_hash_table_unref(results->wrong);

@@ -14,9 +14,10 @@ typedef struct {
 
 typedef struct {
     TluHash digest;
-    GArray *tallies;          // TluTally, for each site
-    GArray *damage;           // TluDamage, by table
-    uint64_t wrong_rules;     // index rules and rebases that are not what the settings give
+    GArray *tallies;      // TluTally, for each site
+    GArray *outside;      // likewise, of the points that a clamp takes in from outside its domains
+    GArray *damage;       // TluDamage, by table
+    uint64_t wrong_rules; // index rules and rebases that are not what the settings give
     GPtrArray *discrepancies; // in words: how an artifact disagrees with itself or its model
     GHashTable *wrong;        // the (table, entry) pairs counted so far
 } TluResults;
@@ -27,6 +28,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluResults, tlu_results_free)
 
 static inline TluTally *tlu_results_tally(const TluResults *results, size_t site) {
     return &g_array_index(results->tallies, TluTally, site);
+}
+
+static inline TluTally *tlu_results_outside(const TluResults *results, size_t site) {
+    return &g_array_index(results->outside, TluTally, site);
 }
 
 // Counts each entry of a table once, however many cells show it to be wrong.

@@ -153,6 +153,12 @@ static void share_slices(const TluSite *site, const uint32_t *recipes, GArray *s
     g_array_sort(slices, compare_slices);
 }
 
+static GArray *numbered(GArray *slices) {
+    for (guint i = 0; i < slices->len; i++)
+        g_array_index(slices, TluSlice, i).origin = i;
+    return slices;
+}
+
 TluSlice tlu_cell_slice(const TluSite *site, uint32_t number) {
     const TluCell *cell = &site->cells[number];
     return (TluSlice){
@@ -170,9 +176,31 @@ GArray *tlu_site_slices(const TluSite *site, const uint32_t *recipes) {
         TluSlice whole = tlu_cell_slice(site, i);
         g_array_append_val(slices, whole);
     }
-    for (guint i = 0; i < slices->len; i++)
-        g_array_index(slices, TluSlice, i).origin = i;
-    return slices;
+    return numbered(slices);
+}
+
+// Takes off the slice what lies below and above `kept` along one axis.
+static void peel(TluSlice *slice, uint32_t axis, TluRange kept, GArray *slices) {
+    TluSlice below = *slice, above = *slice;
+    below.hi[axis] = (slice->lo[axis] = kept.lo) - 1;
+    above.lo[axis] = (slice->hi[axis] = kept.hi) + 1;
+    g_array_append_vals(slices, &below, below.lo[axis] <= below.hi[axis]);
+    g_array_append_vals(slices, &above, above.lo[axis] <= above.hi[axis]);
+}
+
+GArray *tlu_outside_slices(const TluSite *site) {
+    GArray *slices = g_array_new(false, false, sizeof(TluSlice));
+    for (uint32_t i = 0; i < site->cell_count; i++) {
+        const TluRange *proved = site->cells[i].proved;
+        TluSlice slice = {i,
+                          1,
+                          {proved[0].lo, proved[1].lo},
+                          {proved[0].hi, proved[1].hi},
+                          .output = tlu_range_of_bits(64)};
+        for (uint32_t k = 0; k < site->program.inputs; k++)
+            peel(&slice, k, tlu_cell_domain(&site->cells[i], k), slices);
+    }
+    return numbered(slices);
 }
 
 bool tlu_slice_split(TluSlice *slice, uint64_t points, TluSlice *front) {

@@ -24,6 +24,9 @@ TluSlice tlu_cell_slice(const TluSite *site, uint32_t cell);
 // same number in `recipes` and the same table share a slice wherever their domains overlap.
 GArray *tlu_site_slices(const TluSite *site, const uint32_t *recipes);
 
+// Slices, in order of cell, of the proved domains without the assumed ones. No output is declared.
+GArray *tlu_outside_slices(const TluSite *site);
+
 // Takes the first `points` of the slice, or as near as whole rows allow, and leaves it the rest.
 // Returns false if there is no rest.
 bool tlu_slice_split(TluSlice *slice, uint64_t points, TluSlice *front);

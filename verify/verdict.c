@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "src/tables/window.h"
+
 enum { MAX_DAMAGE_NAMED = 10 };
 
 #define SAY(list, ...) g_ptr_array_add(list, g_strdup_printf(__VA_ARGS__))
@@ -43,7 +45,7 @@ static char *overflow_text(const TluSite *site, const TluWitness *first) {
 static void explain_site(const TluSite *site, const TluTally *tally, const TluPolicy *policy,
                          GPtrArray *reasons) {
     g_autofree char *overflow = overflow_text(site, &tally->first[TLU_OVERFLOW]);
-    int64_t most = site->max_error ? *site->max_error : policy->max_error;
+    int64_t most = tlu_site_max_error(site, policy);
     const char *const FAULTS[][2] = {
         [TLU_OVERFLOW] = {overflow, ""},
         [TLU_UNDEFINED] = {"the function is undefined", "; --allow-undefined accepts that"},
@@ -70,6 +72,15 @@ static void explain_site(const TluSite *site, const TluTally *tally, const TluPo
     }
 }
 
+// What happens there fails nothing, but the report of it must be whole.
+static void explain_outside(const TluSite *site, const TluTally *tally, GPtrArray *reasons) {
+    uint64_t points = tlu_site_checks_outside(site) ? tlu_site_outside(site) : 0;
+    if (tally->points != points)
+        SAY(reasons,
+            "site '%s': %" PRIu64 " points outside its domains were checked, but it has %" PRIu64,
+            site->name, tally->points, points);
+}
+
 GPtrArray *tlu_failures(const TluPlan *plan, const TluResults *results) {
     const TluPolicy *policy = &plan->settings.policy;
     GPtrArray *reasons = g_ptr_array_new_with_free_func(g_free);
@@ -81,8 +92,10 @@ GPtrArray *tlu_failures(const TluPlan *plan, const TluResults *results) {
         explain_damage(plan, results->damage, reasons);
         for (guint i = 0; i < results->discrepancies->len; i++)
             g_ptr_array_add(reasons, g_strdup(results->discrepancies->pdata[i]));
-        for (guint i = 0; i < plan->sites->len; i++)
+        for (guint i = 0; i < plan->sites->len; i++) {
             explain_site(tlu_plan_site(plan, i), tlu_results_tally(results, i), policy, reasons);
+            explain_outside(tlu_plan_site(plan, i), tlu_results_outside(results, i), reasons);
+        }
     }
     if (policy->fails_on_skipped && plan->skipped->len)
         SAY(reasons, "%u %s skipped, and --fail-on-skipped is set", plan->skipped->len,
@@ -109,24 +122,40 @@ static void check_rebases(const TluSite *site, TluScheme scheme, TluResults *res
     }
 }
 
+static bool has_same_rules(const TluSite *a, const TluSite *b, uint32_t k) {
+    TluIndexRule is = a->inputs[k].rule, should = b->inputs[k].rule;
+    bool is_same = tlu_index_rule_equal(is, should);
+    for (uint32_t i = 0; is.clamps && is_same && i < a->cell_count; i++)
+        is_same = tlu_index_rule_equal(tlu_cell_rule(&a->cells[i], k, is),
+                                       tlu_cell_rule(&b->cells[i], k, should));
+    return is_same;
+}
+
+static void check_index_rules(const TluSite *site, TluResults *results) {
+    TluSite should = *site;
+    g_autofree TluCell *cells = should.cells =
+        g_memdup2(site->cells, site->cell_count * sizeof *cells);
+    if (site->options.clamps)
+        tlu_site_find_windows(&should);
+    tlu_site_set_rules(&should);
+    for (uint32_t k = 0; k < site->program.inputs; k++) {
+        if (has_same_rules(site, &should, k))
+            continue;
+        results->wrong_rules++;
+        SAY(results->discrepancies,
+            "site '%s': the index rule for '%s' is not the one that its domain and the settings "
+            "give",
+            site->name, site->inputs[k].tensor);
+    }
+}
+
 void tlu_check_rules(const TluPlan *plan, TluResults *results) {
     for (guint i = 0; i < plan->sites->len; i++) {
         const TluSite *site = tlu_plan_site(plan, i);
         if (site->rebases)
             check_rebases(site, plan->settings.scheme, results);
-        for (uint32_t k = 0; tlu_site_is_lookup(site) && k < site->program.inputs; k++) {
-            TluIndexRule is = site->inputs[k].rule;
-            TluIndexRule should = tlu_index_rule(&plan->settings.index, site->program.inputs,
-                                                 tlu_site_domain(site, k));
-            if (is.rounding == should.rounding && is.shift == should.shift &&
-                is.bits == should.bits && is.is_signed == should.is_signed)
-                continue;
-            results->wrong_rules++;
-            SAY(results->discrepancies,
-                "site '%s': the index rule for '%s' is not the one that its domain and the settings "
-                "give",
-                site->name, site->inputs[k].tensor);
-        }
+        else
+            check_index_rules(site, results);
     }
 }
 
@@ -139,7 +168,8 @@ void tlu_check_record(const TluPlan *plan, const TluResults *recorded, bool is_i
         SAY(results->discrepancies,
             "it does not have the digest or the seal that it records, so it was changed after it was written");
     for (guint i = 0; i < plan->sites->len; i++)
-        if (!tlu_tally_equal(tlu_results_tally(recorded, i), tlu_results_tally(results, i)))
+        if (!tlu_tally_equal(tlu_results_tally(recorded, i), tlu_results_tally(results, i)) ||
+            !tlu_tally_equal(tlu_results_outside(recorded, i), tlu_results_outside(results, i)))
             SAY(results->discrepancies,
                 "site '%s': the results that it records are not those found now",
                 tlu_plan_site(plan, i)->name);

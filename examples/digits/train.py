@@ -208,20 +208,25 @@ def accuracy(model: onnx.ModelProto, images: Array, labels: Array) -> float:
     return float(np.mean(logits.argmax(axis=1) == labels))
 
 
-def main(output: Path) -> None:
-    logging.disable(logging.WARNING)  # onnxruntime advises preprocessing, of which this needs none
-    random = np.random.default_rng(0)
+def split_digits(random: np.random.Generator) -> list[tuple[Array, Array]]:
+    """The images and labels to train on, and those held out."""
     digits = load_digits()
     images, labels = (digits.images[:, None] / 16).astype(np.float32), digits.target
     held_out, training = np.split(random.permutation(len(images)), [HELD_OUT])
+    return [(images[it], labels[it]) for it in (training, held_out)]
 
-    model = export(train(images[training], labels[training], random))
-    quantized = quantize(model, images[training])
+
+def main(output: Path) -> None:
+    logging.disable(logging.WARNING)  # onnxruntime advises preprocessing, of which this needs none
+    random = np.random.default_rng(0)
+    training, held_out = split_digits(random)
+    model = export(train(*training, random))
+    quantized = quantize(model, training[0])
     shorten_names(quantized)
     onnx.checker.check_model(quantized, full_check=True)
     onnx.save(quantized, output)
     for name, it in [("float", model), ("quantized", quantized)]:
-        share = accuracy(it, images[held_out], labels[held_out])
+        share = accuracy(it, *held_out)
         print(f"{name} accuracy on {HELD_OUT} held-out images: {share:.1%}")
 
 

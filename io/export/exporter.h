@@ -17,8 +17,11 @@ typedef struct {
     int opset;
     const char **tensors, **integers; // for each value
     const char **lone_tables;         // for each table that is some site's only one, once written
+    GPtrArray *probes;                // the outputs that they add; NULL if there are to be none
     GError *error;                    // the first; all that is made after it is discarded
 } TluExporter;
+
+#define TLU_SWITCHES "tluforge/tabled"
 
 // nodes.c: the model's own ops, and arithmetic.
 

@@ -13,6 +13,29 @@ static const char *supplied(TluExporter *self, const TluSupply *supply, TluShape
     return x;
 }
 
+// Where each cell has a window and a shift of its own.
+static const char *place_in_window(TluExporter *self, const TluSite *site, uint32_t k,
+                                   const char *x) {
+    enum { START, SPAN, BIAS, FACTOR, FACTS };
+    TluArena *arena = self->maker->arena;
+    TluField *facts[FACTS];
+    for (int i = 0; i < FACTS; i++)
+        facts[i] = tlu_tensor_new(arena, TLU_FLOAT64, &site->cell_shape);
+    for (uint32_t i = 0; tlu_arena_check(arena, NULL) && i < site->cell_count; i++) {
+        TluIndexRule rule = tlu_cell_rule(&site->cells[i], k, site->inputs[k].rule);
+        tlu_field_values(facts[START])[i] = (double)rule.window.lo;
+        tlu_field_values(facts[SPAN])[i] = (double)(rule.window.hi - rule.window.lo);
+        tlu_field_values(facts[BIAS])[i] = (double)tlu_index_bias(rule);
+        tlu_field_values(facts[FACTOR])[i] = ldexp(1, -rule.shift);
+    }
+    x = tlu_export_with(self, "Sub", x, tlu_tensor_compact(arena, facts[START]), 0);
+    x = tlu_export_with(self, "Min", tlu_export_by(self, "Max", x, 0),
+                        tlu_tensor_compact(arena, facts[SPAN]), NAN);
+    x = tlu_export_with(self, "Add", x, tlu_tensor_compact(arena, facts[BIAS]), 0);
+    x = tlu_export_with(self, "Mul", x, tlu_tensor_compact(arena, facts[FACTOR]), 1);
+    return tlu_make_cast(self->maker, x, TLU_INT64);
+}
+
 // The place along one axis of the table. An input outside the domain takes the nearest end, and so
 // never another cell's table.
 static const char *place_of(TluExporter *self, TluIndexRule rule, const char *x) {
@@ -87,14 +110,37 @@ static const char *site_tables(TluExporter *self, const TluSite *site, const cha
     return *lone = *lone ? *lone : write_tables(self, numbers);
 }
 
+static const char *input_of(TluExporter *self, const TluLeg *leg, uint32_t k, TluShape *shape) {
+    const char *x = supplied(self, &leg->supplies[k], shape);
+    if (self->probes) {
+        TluArena *arena = self->maker->arena;
+        const char *name = tlu_arena_printf(arena, "tluforge/site%u/input%u", leg->site, k);
+        tlu_make_alias(self->maker, TLU_MAKE(self->maker, "Identity", x), name);
+        g_ptr_array_add(self->probes,
+                        tlu_make_info(arena, name, TLU_FLOAT64,
+                                      tlu_plan_site(self->plan, leg->site)->inputs[k].shape.rank));
+    }
+    return x;
+}
+
+// A site that is switched off leaves a gap, which the model's own nodes fill.
+static const char *switched(TluExporter *self, uint32_t site, const char *result) {
+    const char *is_on = TLU_MAKE(self->maker, "Gather", TLU_SWITCHES,
+                                 tlu_make_number(self->maker, TLU_INT64, site));
+    return TLU_MAKE(self->maker, "Where", is_on, result,
+                    tlu_make_number(self->maker, TLU_FLOAT64, -INFINITY));
+}
+
 static const char *look_up(TluExporter *self, const TluLeg *leg, TluShape *shape) {
     const TluSite *site = tlu_plan_site(self->plan, leg->site);
     const char *entry = NULL;
     if (site->rebases)
-        return tlu_export_rebase(self, site, supplied(self, leg->supplies, shape));
+        return tlu_export_rebase(self, site, input_of(self, leg, 0, shape));
     for (uint32_t k = 0; k < site->program.inputs; k++) {
         TluIndexRule rule = site->inputs[k].rule;
-        const char *place = place_of(self, rule, supplied(self, &leg->supplies[k], shape));
+        const char *x = input_of(self, leg, k, shape);
+        const char *place =
+            rule.clamps ? place_in_window(self, site, k, x) : place_of(self, rule, x);
         if (entry)
             entry = TLU_MAKE(self->maker, "Mul", entry,
                              tlu_make_number(self->maker, TLU_INT64, ldexp(1, rule.bits)));
@@ -116,7 +162,10 @@ static const char *export_leg(TluExporter *self, const TluLeg *leg, const char *
     case TLU_LEG_LOST:
         return tlu_export_fill(self, leg->value, tlu_field_scalar(self->maker->arena, -INFINITY));
     case TLU_LEG_CONSTANT: return tlu_export_fill(self, leg->value, leg->constant);
-    case TLU_LEG_SITE: x = look_up(self, leg, &shape); break;
+    case TLU_LEG_SITE:
+        x = look_up(self, leg, &shape);
+        x = self->probes ? switched(self, leg->site, x) : x;
+        break;
     case TLU_LEG_IDENTITY: x = supplied(self, &leg->supplies[0], &shape); break;
     case TLU_LEG_LAYOUT:
         x = tlu_export_move(self, leg->through, *children, leg->constant, reach);
@@ -135,7 +184,7 @@ const char *tlu_export_route(TluExporter *self, const TluValue *value) {
         const TluLeg *leg = &route->legs[i];
         results[i] = export_leg(self, leg, &results[leg->first_child],
                                 tlu_source_reach(self->wiring->ranges.sources[value->id]));
-        has_gaps |= leg->kind == TLU_LEG_LOST;
+        has_gaps |= leg->kind == TLU_LEG_LOST || (self->probes && leg->kind == TLU_LEG_SITE);
     }
     if (!has_gaps)
         return results[0];

@@ -157,8 +157,19 @@ static void find_foreign(Onnx__ModelProto *model, const TluGraph *graph, TluPlan
     model->n_opset_import = kept;
 }
 
+static void declare_probes(TluArena *arena, Onnx__GraphProto *proto, GPtrArray *outputs) {
+    g_autoptr(GPtrArray) inputs = g_ptr_array_new();
+    for (size_t i = 0; i < proto->n_input; i++)
+        g_ptr_array_add(inputs, proto->input[i]);
+    g_ptr_array_add(inputs, tlu_make_info(arena, TLU_SWITCHES, TLU_BOOL, 1));
+    for (size_t i = 0; i < proto->n_output; i++)
+        g_ptr_array_insert(outputs, (gint)i, proto->output[i]);
+    proto->input = tlu_make_field(arena, inputs, &proto->n_input);
+    proto->output = tlu_make_field(arena, outputs, &proto->n_output);
+}
+
 bool tlu_export_onnx(const char *model, const TluPlan *plan, TluShelf *shelf, const char *path,
-                     GArray *foreign, GError **error) {
+                     bool has_probes, GArray *foreign, GError **error) {
     g_auto(TluOrigin) origin = {0};
     if (!tlu_origin_open(&origin, model, plan, error))
         return false;
@@ -168,6 +179,7 @@ bool tlu_export_onnx(const char *model, const TluPlan *plan, TluShelf *shelf, co
     if (graph->opset < LEAST_OPSET)
         return tlu_bad_input(error, "%s has opset %d; convert it to %d or later", model,
                              graph->opset, LEAST_OPSET);
+    g_autoptr(GPtrArray) probes = has_probes ? g_ptr_array_new() : NULL;
     TluExporter exporter = {tlu_maker_new(arena, onnx->model->graph),
                             &origin.wiring,
                             plan,
@@ -176,7 +188,7 @@ bool tlu_export_onnx(const char *model, const TluPlan *plan, TluShelf *shelf, co
                             tlu_new(arena, const char *, graph->values->len),
                             tlu_new(arena, const char *, graph->values->len),
                             tlu_new(arena, const char *, plan->tables->len),
-                            NULL};
+                            .probes = probes};
     if (!export_graph(&exporter, graph, error))
         return false;
     tlu_maker_finish(exporter.maker, onnx->model);
@@ -184,6 +196,8 @@ bool tlu_export_onnx(const char *model, const TluPlan *plan, TluShelf *shelf, co
     proto->n_value_info = 0;
     correct_declarations(arena, graph, proto->input, proto->n_input);
     correct_declarations(arena, graph, proto->output, proto->n_output);
+    if (probes)
+        declare_probes(arena, proto, probes);
     if (!tlu_onnx_prune(arena, proto, TLU_PRUNE_ALL, error))
         return false;
     find_foreign(onnx->model, graph, (TluPlan *)plan, foreign);

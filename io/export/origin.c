@@ -2,6 +2,7 @@
 
 #include "io/onnx/model.h"
 #include "src/partition/partition.h"
+#include "verify/choose.h"
 #include "verify/verdict.h"
 
 static void forget_analysis(TluOrigin *origin) {
@@ -12,10 +13,14 @@ static void forget_analysis(TluOrigin *origin) {
 TluPlan *tlu_origin_analyse(TluOrigin *origin, const TluSettings *settings, GError **error) {
     forget_analysis(origin);
     origin->graph = tlu_onnx_graph(origin->onnx, settings, error);
-    return origin->graph ? tlu_partition(origin->graph, settings, &origin->wiring, error) : NULL;
+    return origin->graph
+               ? tlu_partition(origin->graph, settings,
+                               (TluAutoBits){origin->plan, tlu_choose_bits}, &origin->wiring, error)
+               : NULL;
 }
 
 bool tlu_origin_open(TluOrigin *origin, const char *model, const TluPlan *plan, GError **error) {
+    origin->plan = plan;
     origin->onnx = tlu_onnx_open(model, error);
     g_autoptr(TluPlan) derived =
         origin->onnx ? tlu_origin_analyse(origin, &plan->settings, error) : NULL;

@@ -5,6 +5,7 @@
 #include "src/partition/wiring.h"
 
 typedef struct {
+    const TluPlan *plan; // the artifact's
     TluOnnx *onnx;
     TluGraph *graph;
     TluWiring wiring;

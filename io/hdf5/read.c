@@ -2,6 +2,7 @@
 
 #include "io/file.h"
 #include "io/hdf5/artifact.h"
+#include "io/hdf5/sanity.h"
 #include "io/hdf5/schema.h"
 #include "verify/verdict.h"
 
@@ -55,42 +56,24 @@ static bool read_hash(const TluArtifact *self, const char *name, TluHash *hash, 
            tlu_bad_input(error, "its attribute '%s' is missing or no SHA-256", name);
 }
 
-static bool is_within(int64_t value, int64_t least, int64_t most) {
-    return value >= least && value <= most;
-}
-
-static bool is_range(int64_t lo, int64_t hi) {
-    return lo <= hi && tlu_is_defined((double)lo) && tlu_is_defined((double)hi);
-}
-
-static bool are_in_range(const TluSettings *settings) {
-    const TluFixedOptions *fixed = &settings->fixed;
-    return is_within(settings->index.keep_bits, !fixed->is_on, TLU_MAX_KEEP_BITS) &&
-           is_within(settings->index.max_index_bits, 1, TLU_MAX_INDEX_BITS) &&
-           is_within(settings->limit_bits, 0, 64) && is_within(fixed->scale, 0, TLU_MAX_SCALE) &&
-           is_within(fixed->param_scale, 0, TLU_MAX_SCALE) &&
-           is_within(fixed->multiplier, fixed->is_on, TLU_MAX_MULTIPLIER) &&
-           is_within(fixed->target, 0, TLU_MAX_SCALE * TLU_MAX_MULTIPLIER) &&
-           is_range(settings->ezkl.lookup_range.lo, settings->ezkl.lookup_range.hi) &&
-           (!tlu_is_ezkl(settings) || (settings->ezkl.base > 1 && settings->ezkl.legs > 0));
-}
-
 static bool read_settings(TluArtifact *self, GError **error) {
-    Rows rows, dimensions, assumptions;
+    Rows rows, dimensions, assumptions, tunings;
     if (!load(self, &TLU_SETTINGS_ROWS, &rows, error) ||
         !load(self, &TLU_DIMENSION_ROWS, &dimensions, error) ||
-        !load(self, &TLU_ASSUMPTION_ROWS, &assumptions, error))
+        !load(self, &TLU_ASSUMPTION_ROWS, &assumptions, error) ||
+        !load(self, &TLU_TUNING_ROWS, &tunings, error))
         return false;
-    const TluSettingsRow *row = share(&rows, 0, 1);
-    if (!row || !are_in_range(&row->settings))
-        return tlu_bad_input(error, "its settings are out of range");
     TluSettings *settings = &self->plan->settings;
-    *settings = row->settings;
-    settings->index.rounding = row->rounding;
+    if (rows.count)
+        *settings = *(TluSettings *)rows.data;
     settings->dimensions = (TluDimension *)dimensions.data;
     settings->dimension_count = dimensions.count;
     settings->assumptions = (TluAssumption *)assumptions.data;
     settings->assumption_count = assumptions.count;
+    settings->tunings = (TluTuning *)tunings.data;
+    settings->tuning_count = tunings.count;
+    if (!rows.count || !tlu_settings_are_sane(settings))
+        return tlu_bad_input(error, "its settings are out of range");
     return read_hash(self, "model_sha256", &self->plan->model_sha256, error);
 }
 
@@ -136,62 +119,6 @@ static bool read_table_index(TluArtifact *self, GError **error) {
     return true;
 }
 
-static bool check_cell(const TluPlan *plan, const TluSite *site, const TluCell *cell,
-                       GError **error) {
-    TluIndexing indexing = tlu_site_indexing(site);
-    int64_t reach =
-        site->rebases ? INT64_C(1) << TLU_MAX_REBASE_BITS : tlu_indexing_reach(&indexing);
-    for (uint32_t k = 0; k < TLU_MAX_INPUTS; k++)
-        if (!is_range(cell->lo[k], cell->hi[k]) ||
-            MAX(-cell->lo[k], cell->hi[k]) > (k < indexing.count ? reach : 0))
-            return tlu_bad_input(error, "its domain is empty, or wider than its index rule allows");
-    if (!is_range(cell->output.lo, cell->output.hi))
-        return tlu_bad_input(error, "its output interval is empty or beyond 2^53");
-    if (site->rebases)
-        return (!cell->table && tlu_rebase_is_sound(&site->rebases[cell - site->cells])) ||
-               tlu_bad_input(error, "the numbers of its rebase are out of range");
-    return (cell->table < plan->tables->len &&
-            tlu_plan_table(plan, cell->table)->entries == tlu_indexing_entries(&indexing)) ||
-           tlu_bad_input(error, "it has no table of the size that its index rule needs");
-}
-
-static bool has_sound_rules(const TluSite *site) {
-    int index_bits = 0;
-    if (!tlu_site_is_lookup(site))
-        return site->rebases && site->program.inputs == 1 && !site->inputs->rule.bits &&
-               !site->inputs->rule.shift;
-    for (uint32_t k = 0; k < site->program.inputs; k++) {
-        TluIndexRule rule = site->inputs[k].rule;
-        index_bits += rule.bits;
-        if (rule.bits < 1 || rule.bits + rule.shift > 56)
-            return false;
-    }
-    return index_bits > 0 && index_bits <= TLU_MAX_INDEX_BITS;
-}
-
-static bool is_well_formed(const TluSite *site) {
-    return site->program.code && site->steps && site->cells && site->params &&
-           site->cell_count > 0 && has_sound_rules(site) && site->cell_shape.rank >= 0 &&
-           site->cell_shape.rank <= TLU_MAX_RANK &&
-           tlu_shape_count(&site->cell_shape) == site->cell_count;
-}
-
-static bool check_site(const TluPlan *plan, TluSite *site, GError **error) {
-    if (!is_well_formed(site))
-        return tlu_bad_input(error, "site '%s' is malformed", site->name);
-    if (!tlu_program_check(&site->program, error)) {
-        g_prefix_error(error, "site '%s': ", site->name);
-        return false;
-    }
-    for (uint32_t i = 0; i < site->cell_count; i++)
-        if (!check_cell(plan, site, &site->cells[i], error))
-            return tlu_site_blame(site, i, error);
-    for (uint32_t k = 0; k < site->program.inputs; k++)
-        site->inputs[k].domain = tlu_site_domain(site, k);
-    tlu_site_set_limit(site, plan);
-    return true;
-}
-
 static bool read_sites(TluArtifact *self, GError **error) {
     Rows sites, inputs, code, cells, params, steps, rebases;
     if (!load(self, &TLU_SITE_ROWS, &sites, error) ||
@@ -201,14 +128,18 @@ static bool read_sites(TluArtifact *self, GError **error) {
         !load(self, &TLU_STEP_ROWS, &steps, error) ||
         !load(self, &TLU_REBASE_ROWS, &rebases, error))
         return false;
+    const TluSettings *settings = &self->plan->settings;
+    TluTuner *tuner = tlu_tuner_new(self->plan->arena, settings->tunings, settings->tuning_count);
     for (size_t i = 0; i < sites.count; i++) {
         const TluSiteRow *row = share(&sites, i, 1);
         TluSite site = row->site;
         const TluSiteInput *own = share(&inputs, row->first_input, site.program.inputs);
         if (!own || site.program.inputs > TLU_MAX_INPUTS)
             site.program.inputs = 0;
-        for (uint32_t k = 0; k < site.program.inputs; k++)
+        for (uint32_t k = 0; k < site.program.inputs; k++) {
             site.inputs[k] = own[k];
+            site.inputs[k].shape.rank = self->file.version > 1 ? own[k].shape.rank : TLU_UNKNOWN;
+        }
         site.program.code = share(&code, row->first_instruction, site.program.length);
         site.steps = share(&steps, row->first_step, site.step_count);
         site.cells = share(&cells, row->first_cell, site.cell_count);
@@ -216,7 +147,7 @@ static bool read_sites(TluArtifact *self, GError **error) {
             share(&params, row->first_param, (uint64_t)site.cell_count * site.program.params);
         if (!tlu_site_is_lookup(&site))
             site.rebases = share(&rebases, row->first_rebase, site.cell_count);
-        if (!check_site(self->plan, &site, error))
+        if (!tlu_site_admit(self->plan, tuner, &site, error))
             return false;
         g_array_append_val(self->plan->sites, site);
     }
@@ -224,27 +155,35 @@ static bool read_sites(TluArtifact *self, GError **error) {
         !load_into(self, &TLU_EDGE_ROWS, self->plan->edges, error) ||
         !load_into(self, &TLU_RISK_ROWS, self->plan->risks, error))
         return false;
-    return (sites.count && tlu_plan_points(self->plan) <= TLU_MAX_POINTS) ||
+    return (sites.count && tlu_plan_work(self->plan) <= TLU_MAX_POINTS) ||
            tlu_bad_input(error, "it has no site, or more than 2^62 points");
 }
 
-static bool read_results(TluArtifact *self, GError **error) {
+static bool read_tallies(TluArtifact *self, const TluSchema *schema, const TluSchema *of_bins,
+                         GArray *tallies, GError **error) {
     Rows rows, bins;
-    guint sites = self->plan->sites->len;
-    self->results = tlu_results_new(sites);
-    if (!load(self, &TLU_RESULT_ROWS, &rows, error) ||
-        !load(self, &TLU_HISTOGRAM_ROWS, &bins, error) ||
-        !load_into(self, &TLU_DAMAGE_ROWS, self->results->damage, error))
+    if (!load(self, schema, &rows, error) || !load(self, of_bins, &bins, error))
         return false;
-    for (guint i = 0; i < sites; i++) {
+    for (guint i = 0; schema->since <= self->file.version && i < tallies->len; i++) {
         TluResultRow *row = share(&rows, i, 1);
         if (row)
             row->tally.histogram = share(&bins, row->first_bin, row->tally.bins);
         if (!row || !row->tally.histogram)
             return tlu_bad_input(error, "site '%s' has no results",
                                  tlu_plan_site(self->plan, i)->name);
-        tlu_tally_merge(tlu_results_tally(self->results, i), &row->tally);
+        tlu_tally_merge(&g_array_index(tallies, TluTally, i), &row->tally);
     }
+    return true;
+}
+
+static bool read_results(TluArtifact *self, GError **error) {
+    guint sites = self->plan->sites->len;
+    TluResults *results = self->results = tlu_results_new(sites);
+    if (!read_tallies(self, &TLU_RESULT_ROWS, &TLU_HISTOGRAM_ROWS, results->tallies, error) ||
+        !read_tallies(self, &TLU_OUTSIDE_ROWS, &TLU_OUTSIDE_HISTOGRAM_ROWS, results->outside,
+                      error) ||
+        !load_into(self, &TLU_DAMAGE_ROWS, results->damage, error))
+        return false;
     for (guint i = 0; i < self->results->damage->len; i++) {
         const TluDamage *damage = &g_array_index(self->results->damage, TluDamage, i);
         if (damage->place.site >= sites || damage->table >= self->plan->tables->len)
@@ -300,6 +239,7 @@ static bool open_file(TluArtifact *self, GError **error) {
         !tlu_attribute_read(self->file.id, "format_version", H5T_NATIVE_INT, &version) ||
         version < 1)
         return tlu_bad_input(error, "%s is an HDF5 file, but no artifact of tluforge", self->path);
+    self->file.version = version;
     return version <= TLU_FORMAT_VERSION ||
            tlu_bad_input(error,
                          "%s has format version %d, and this tluforge reads up to %d; upgrade it",
@@ -315,7 +255,7 @@ TluArtifact *tlu_artifact_open(const char *path, GError **error) {
     g_autoptr(TluArtifact) self = g_new(TluArtifact, 1);
     *self = (TluArtifact){
         .shelf = {fetch},
-        .file = {H5I_INVALID_HID, tlu_hasher_new()},
+        .file = {H5I_INVALID_HID, .seal = tlu_hasher_new()},
         .plan = tlu_plan_new(&TLU_DEFAULT_SETTINGS),
         .pools = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, close_pool),
         .table = g_byte_array_new(),

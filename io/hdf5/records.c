@@ -76,6 +76,8 @@ static TluHandle row_type(const Packing *packing) {
     hid_t row = H5Tcreate(H5T_COMPOUND, packing->row_size);
     for (size_t i = 0, offset = 0; i < packing->schema->column_count;
          offset += packing->widths[i++]) {
+        if (!packing->widths[i])
+            continue;
         g_auto(TluHandle) element = element_type(&columns[i], packing->widths[i]);
         g_auto(TluHandle) array =
             columns[i].count ? H5Tarray_create2(element, 1, &columns[i].count) : H5I_INVALID_HID;
@@ -116,6 +118,8 @@ static bool unpack(const Packing *packing, char *packed, size_t count, void *row
     for (size_t row = 0; row < count; row++)
         for (size_t i = 0; i < schema->column_count; packed += packing->widths[i++]) {
             const TluColumn *column = &schema->columns[i];
+            if (!packing->widths[i])
+                continue;
             if (column->kind == TLU_COLUMN_TEXT) {
                 packed[packing->widths[i] - 1] = 0;
                 *(const char **)member_of(schema, rows, row, i) = tlu_arena_text(arena, packed);
@@ -152,10 +156,12 @@ bool tlu_records_write(const TluRecordFile *file, const TluSchema *schema, const
 }
 
 // Fails if a column is missing, which HDF5 would pass over in silence.
-static bool measure_dataset(hid_t dataset, Packing *packing) {
+static bool measure_dataset(hid_t dataset, int version, Packing *packing) {
     g_auto(TluHandle) type = H5Dget_type(dataset);
     for (size_t i = 0; i < packing->schema->column_count; i++) {
         const char *name = packing->schema->columns[i].name;
+        if (packing->schema->columns[i].since > version)
+            continue;
         g_auto(TluHandle) member =
             name ? H5Tget_member_type(type, (unsigned)H5Tget_member_index(type, name))
                  : H5Tcopy(type);
@@ -173,7 +179,7 @@ static void *read_rows(const TluRecordFile *file, const TluSchema *schema, TluAr
     g_autoptr(TluArena) scratch = tlu_arena_new();
     Packing packing = {.schema = schema};
     *count = (size_t)H5Sget_simple_extent_npoints(space);
-    if (*count > G_MAXINT32 || !measure_dataset(dataset, &packing))
+    if (*count > G_MAXINT32 || !measure_dataset(dataset, file->version, &packing))
         return NULL;
     g_auto(TluHandle) type = row_type(&packing);
     char *packed = tlu_arena_try_alloc(scratch, *count, packing.row_size);
@@ -186,7 +192,9 @@ static void *read_rows(const TluRecordFile *file, const TluSchema *schema, TluAr
 
 void *tlu_records_read(const TluRecordFile *file, const TluSchema *schema, TluArena *arena,
                        size_t *count, GError **error) {
-    void *rows = read_rows(file, schema, arena, count);
+    *count = 0;
+    void *rows = schema->since > file->version ? tlu_arena_alloc(arena, 0, schema->row_size)
+                                               : read_rows(file, schema, arena, count);
     if (!rows)
         tlu_error_set(error, TLU_BAD_INPUT, "its dataset %s is missing or unreadable",
                       schema->path);

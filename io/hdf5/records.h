@@ -28,6 +28,7 @@ typedef struct {
     TluColumnKind kind;
     hsize_t count;                   // of an array, or 0
     const char *(*label)(int value); // an enum's names, and NULL after the last
+    int since;                       // the first version of the format that has it
 } TluColumn;
 
 typedef struct {
@@ -35,6 +36,7 @@ typedef struct {
     size_t row_size;
     const TluColumn *columns;
     size_t column_count;
+    int since; // likewise
 } TluSchema;
 
 // Call before anything else of HDF5's.
@@ -50,6 +52,7 @@ TluHandle tlu_hdf5_timeless(hid_t list_class);
 typedef struct {
     hid_t id;
     TluHasher *seal;
+    int version; // of the format
 } TluRecordFile;
 
 // These return false if HDF5 fails, or memory does.
@@ -58,7 +61,8 @@ bool tlu_records_write(const TluRecordFile *file, const TluSchema *schema, const
 bool tlu_attribute_write(hid_t file, const char *name, hid_t type, const void *value);
 bool tlu_attribute_write_text(hid_t file, const char *name, const char *text);
 
-// The rows and their texts belong to `arena`.
+// The rows and their texts belong to `arena`. A column that is later than the file reads as zeros,
+// and a dataset as empty.
 void *tlu_records_read(const TluRecordFile *file, const TluSchema *schema, TluArena *arena,
                        size_t *count, GError **error);
 bool tlu_attribute_read(hid_t file, const char *name, hid_t type, void *value);

@@ -4,6 +4,10 @@ static const char *rounding_label(int value) {
     return value <= TLU_APPROXIMATE ? TLU_ROUNDINGS[value] : NULL;
 }
 
+static const char *entries_label(int value) {
+    return value <= TLU_MINIMAX ? TLU_ENTRY_KINDS[value] : NULL;
+}
+
 static const char *bias_label(int value) {
     return value <= TLU_BIAS_OFFSET ? TLU_BIASES[value] : NULL;
 }
@@ -37,35 +41,40 @@ hid_t tlu_hdf5_table_type(TluType type) {
 }
 
 // Each list of columns speaks of the type that ROW then names.
-#define ARRAY(name, member, kind, count)                                                           \
-    { name, offsetof(ROW, member), TLU_COLUMN_##kind, count, NULL }
+#define ADDED(since, name, member, kind, count)                                                    \
+    { name, offsetof(ROW, member), TLU_COLUMN_##kind, count, NULL, since }
+#define ARRAY(name, member, kind, count) ADDED(1, name, member, kind, count)
 #define COLUMN(name, member, kind) ARRAY(name, member, kind, 0)
 #define ENUM(name, member, label)                                                                  \
-    { name, offsetof(ROW, member), TLU_COLUMN_ENUM, 0, label }
-#define SCHEMA(path, columns)                                                                      \
-    { path, sizeof(ROW), columns, G_N_ELEMENTS(columns) }
+    { name, offsetof(ROW, member), TLU_COLUMN_ENUM, 0, label, 1 }
+#define ADDED_SCHEMA(since, path, columns)                                                         \
+    { path, sizeof(ROW), columns, G_N_ELEMENTS(columns), since }
+#define SCHEMA(path, columns) ADDED_SCHEMA(1, path, columns)
 
-#define ROW TluSettingsRow
+#define ROW TluSettings
 static const TluColumn SETTINGS[] = {
-    COLUMN("keep_bits", settings.index.keep_bits, I32),
-    COLUMN("max_index_bits", settings.index.max_index_bits, I32),
-    ENUM("rounding", rounding, rounding_label),
-    COLUMN("overflow_protection", settings.index.protects, BOOL),
-    COLUMN("fuse", settings.fuses, BOOL),
-    COLUMN("max_error", settings.policy.max_error, I64),
-    COLUMN("allow_undefined", settings.policy.allows_undefined, BOOL),
-    COLUMN("fail_on_skipped", settings.policy.fails_on_skipped, BOOL),
-    ENUM("rebase", settings.scheme, scheme_label),
-    COLUMN("limit_bits", settings.limit_bits, I32),
-    COLUMN("fixed_point", settings.fixed.is_on, BOOL),
-    COLUMN("scale", settings.fixed.scale, I32),
-    COLUMN("param_scale", settings.fixed.param_scale, I32),
-    COLUMN("rebase_multiplier", settings.fixed.multiplier, I32),
-    COLUMN("target_scale", settings.fixed.target, I32),
-    COLUMN("ezkl_settings", settings.ezkl.text, TEXT),
-    ARRAY("lookup_range", settings.ezkl.lookup_range, I64, 2),
-    COLUMN("decomp_base", settings.ezkl.base, I64),
-    COLUMN("decomp_legs", settings.ezkl.legs, I64),
+    COLUMN("keep_bits", index.keep_bits, I32),
+    COLUMN("max_index_bits", index.max_index_bits, I32),
+    ENUM("rounding", index.rounding, rounding_label),
+    COLUMN("overflow_protection", index.protects, BOOL),
+    COLUMN("fuse", fuses, BOOL),
+    COLUMN("max_error", policy.max_error, I64),
+    COLUMN("allow_undefined", policy.allows_undefined, BOOL),
+    COLUMN("fail_on_skipped", policy.fails_on_skipped, BOOL),
+    ENUM("rebase", scheme, scheme_label),
+    COLUMN("limit_bits", limit_bits, I32),
+    COLUMN("fixed_point", fixed.is_on, BOOL),
+    COLUMN("scale", fixed.scale, I32),
+    COLUMN("param_scale", fixed.param_scale, I32),
+    COLUMN("rebase_multiplier", fixed.multiplier, I32),
+    COLUMN("target_scale", fixed.target, I32),
+    COLUMN("ezkl_settings", ezkl.text, TEXT),
+    ARRAY("lookup_range", ezkl.lookup_range, I64, 2),
+    COLUMN("decomp_base", ezkl.base, I64),
+    COLUMN("decomp_legs", ezkl.legs, I64),
+    ADDED(2, "auto", index.is_auto, BOOL, 0),
+    ADDED(2, "clamp", index.clamps, BOOL, 0),
+    {"entries", offsetof(ROW, index.entries), TLU_COLUMN_ENUM, 0, entries_label, 2},
 };
 const TluSchema TLU_SETTINGS_ROWS = SCHEMA("/settings", SETTINGS);
 #undef ROW
@@ -82,6 +91,20 @@ static const TluColumn ASSUMPTIONS[] = {
     COLUMN("hi", hi, F64),
 };
 const TluSchema TLU_ASSUMPTION_ROWS = SCHEMA("/assumptions", ASSUMPTIONS);
+#undef ROW
+
+#define ROW TluTuning
+static const TluColumn TUNINGS[] = {
+    COLUMN("pattern", pattern, TEXT),
+    COLUMN("keep_bits", values[TLU_TUNE_KEEP_BITS], I64),
+    COLUMN("rounding", values[TLU_TUNE_ROUNDING], I64),
+    COLUMN("max_index_bits", values[TLU_TUNE_MAX_INDEX_BITS], I64),
+    COLUMN("overflow_protection", values[TLU_TUNE_PROTECTION], I64),
+    COLUMN("clamp", values[TLU_TUNE_CLAMP], I64),
+    COLUMN("entries", values[TLU_TUNE_ENTRIES], I64),
+    COLUMN("max_error", values[TLU_TUNE_MAX_ERROR], I64),
+};
+const TluSchema TLU_TUNING_ROWS = ADDED_SCHEMA(2, "/site_settings", TUNINGS);
 #undef ROW
 
 #define ROW TluSiteRow
@@ -102,6 +125,8 @@ static const TluColumn SITES[] = {
     COLUMN("first_cell", first_cell, U64),
     COLUMN("first_param", first_param, U64),
     COLUMN("first_rebase", first_rebase, U64),
+    ADDED(2, "keep_bits", site.options.keep_bits, I32, 0),
+    ADDED(2, "has_outside", site.has_outside, BOOL, 0),
 };
 const TluSchema TLU_SITE_ROWS = SCHEMA("/sites", SITES);
 #undef ROW
@@ -117,6 +142,9 @@ static const TluColumn INPUTS[] = {
     ENUM("bias", bias, bias_label),
     COLUMN("assumed", is_assumed, BOOL),
     COLUMN("proved_width", proved_width, U8),
+    ADDED(2, "clamped", rule.clamps, BOOL, 0),
+    ADDED(2, "rank", shape.rank, I32, 0),
+    ADDED(2, "shape", shape.dims, I64, TLU_MAX_RANK),
 };
 const TluSchema TLU_INPUT_ROWS = SCHEMA("/inputs", INPUTS);
 #undef ROW
@@ -132,6 +160,7 @@ const TluSchema TLU_CODE_ROWS = SCHEMA("/code", CODE);
 #undef ROW
 
 #define ROW TluCell
+enum { RANGE_ENDS = 2 * TLU_MAX_INPUTS };
 static const TluColumn CELLS[] = {
     ARRAY("lo", lo, I64, TLU_MAX_INPUTS),
     ARRAY("hi", hi, I64, TLU_MAX_INPUTS),
@@ -140,6 +169,9 @@ static const TluColumn CELLS[] = {
     COLUMN("output_lo", output.lo, I64),
     COLUMN("output_hi", output.hi, I64),
     COLUMN("table", table, U32),
+    ADDED(2, "lsbs_removed", shifts, U8, TLU_MAX_INPUTS),
+    ADDED(2, "window", windows, I64, RANGE_ENDS),
+    ADDED(2, "proved", proved, I64, RANGE_ENDS),
 };
 const TluSchema TLU_CELL_ROWS = SCHEMA("/cells", CELLS);
 #undef ROW
@@ -186,6 +218,7 @@ static const TluColumn RESULTS[] = {
     COLUMN("first_bin", first_bin, U64),
 };
 const TluSchema TLU_RESULT_ROWS = SCHEMA("/results", RESULTS);
+const TluSchema TLU_OUTSIDE_ROWS = ADDED_SCHEMA(2, "/outside", RESULTS);
 #undef ROW
 
 #define ROW TluDamage
@@ -207,7 +240,8 @@ static const TluColumn STEPS[] = {COLUMN("node", node, TEXT), COLUMN("formula", 
 const TluSchema TLU_STEP_ROWS = SCHEMA("/steps", STEPS);
 #undef ROW
 
-const TluSchema TLU_PARAM_ROWS = {"/params", sizeof(double), &(TluColumn){.kind = TLU_COLUMN_F64},
-                                  1};
-const TluSchema TLU_HISTOGRAM_ROWS = {"/histograms", sizeof(uint64_t),
-                                      &(TluColumn){.kind = TLU_COLUMN_U64}, 1};
+static const TluColumn REAL = {.kind = TLU_COLUMN_F64}, COUNT = {.kind = TLU_COLUMN_U64};
+const TluSchema TLU_PARAM_ROWS = {"/params", sizeof(double), &REAL, 1, 1};
+const TluSchema TLU_HISTOGRAM_ROWS = {"/histograms", sizeof(uint64_t), &COUNT, 1, 1};
+const TluSchema TLU_OUTSIDE_HISTOGRAM_ROWS = {"/outside_histograms", sizeof(uint64_t), &COUNT, 1,
+                                              2};

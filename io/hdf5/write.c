@@ -6,12 +6,12 @@
 #include "verify/verdict.h"
 
 static bool write_settings(const TluRecordFile *file, const TluSettings *settings) {
-    TluSettingsRow row = {*settings, settings->index.rounding};
-    return tlu_records_write(file, &TLU_SETTINGS_ROWS, &row, 1) &&
+    return tlu_records_write(file, &TLU_SETTINGS_ROWS, settings, 1) &&
            tlu_records_write(file, &TLU_DIMENSION_ROWS, settings->dimensions,
                              settings->dimension_count) &&
            tlu_records_write(file, &TLU_ASSUMPTION_ROWS, settings->assumptions,
-                             settings->assumption_count);
+                             settings->assumption_count) &&
+           tlu_records_write(file, &TLU_TUNING_ROWS, settings->tunings, settings->tuning_count);
 }
 
 static GArray *new_rows(const TluSchema *schema) {
@@ -20,6 +20,11 @@ static GArray *new_rows(const TluSchema *schema) {
 
 static bool write_rows(const TluRecordFile *file, const TluSchema *schema, const GArray *rows) {
     return tlu_records_write(file, schema, rows->data, rows->len);
+}
+
+static void clear_spare_axes(TluShape *shape) {
+    for (int axis = MAX(shape->rank, 0); axis < TLU_MAX_RANK; axis++)
+        shape->dims[axis] = 0;
 }
 
 static bool write_sites(const TluRecordFile *file, const TluPlan *plan) {
@@ -31,10 +36,11 @@ static bool write_sites(const TluRecordFile *file, const TluPlan *plan) {
         const TluSite *site = tlu_plan_site(plan, i);
         TluSiteRow row = {*site,       inputs->len, code->len,   cells->len,
                           params->len, steps->len,  rebases->len};
-        for (int axis = site->cell_shape.rank; axis < TLU_MAX_RANK; axis++)
-            row.site.cell_shape.dims[axis] = 0;
+        clear_spare_axes(&row.site.cell_shape);
+        for (uint32_t k = 0; k < site->program.inputs; k++)
+            clear_spare_axes(&row.site.inputs[k].shape);
         g_array_append_val(sites, row);
-        g_array_append_vals(inputs, site->inputs, site->program.inputs);
+        g_array_append_vals(inputs, row.site.inputs, site->program.inputs);
         g_array_append_vals(steps, site->steps, site->step_count);
         g_array_append_vals(code, site->program.code, site->program.length);
         g_array_append_vals(cells, site->cells, site->cell_count);
@@ -50,15 +56,20 @@ static bool write_sites(const TluRecordFile *file, const TluPlan *plan) {
            write_rows(file, &TLU_RISK_ROWS, plan->risks);
 }
 
-static bool write_results(const TluRecordFile *file, const TluResults *results) {
-    g_autoptr(GArray) rows = new_rows(&TLU_RESULT_ROWS), bins = new_rows(&TLU_HISTOGRAM_ROWS);
-    for (guint i = 0; i < results->tallies->len; i++) {
-        TluResultRow row = {*tlu_results_tally(results, i), bins->len};
+static bool write_tallies(const TluRecordFile *file, const GArray *tallies, const TluSchema *schema,
+                          const TluSchema *of_bins) {
+    g_autoptr(GArray) rows = new_rows(schema), bins = new_rows(of_bins);
+    for (guint i = 0; i < tallies->len; i++) {
+        TluResultRow row = {g_array_index(tallies, TluTally, i), bins->len};
         g_array_append_val(rows, row);
         g_array_append_vals(bins, row.tally.histogram, row.tally.bins);
     }
-    return write_rows(file, &TLU_RESULT_ROWS, rows) &&
-           write_rows(file, &TLU_HISTOGRAM_ROWS, bins) &&
+    return write_rows(file, schema, rows) && write_rows(file, of_bins, bins);
+}
+
+static bool write_results(const TluRecordFile *file, const TluResults *results) {
+    return write_tallies(file, results->tallies, &TLU_RESULT_ROWS, &TLU_HISTOGRAM_ROWS) &&
+           write_tallies(file, results->outside, &TLU_OUTSIDE_ROWS, &TLU_OUTSIDE_HISTOGRAM_ROWS) &&
            write_rows(file, &TLU_DAMAGE_ROWS, results->damage);
 }
 
@@ -136,7 +147,8 @@ bool tlu_artifact_write(const char *path, const char *tag, const TluPlan *plan,
     g_autoptr(GError) failure = NULL;
     errno = 0;
     g_autoptr(TluHasher) seal = tlu_hasher_new();
-    TluRecordFile file = {H5Fcreate(draft->path, H5F_ACC_TRUNC, creation, access), seal};
+    TluRecordFile file = {H5Fcreate(draft->path, H5F_ACC_TRUNC, creation, access), seal,
+                          TLU_FORMAT_VERSION};
     bool is_written = write_settings(&file, &plan->settings) &&
                       write_tables(&file, plan, tables, &failure) && write_sites(&file, plan) &&
                       write_results(&file, results) && write_header(&file, plan, results);

@@ -6,6 +6,7 @@
 #include "src/fixed/lower.h"
 #include "src/ops/infer.h"
 #include "src/partition/partition.h"
+#include "verify/choose.h"
 
 static const TluTensor *numbers(TluArena *arena, TluType type, int rank, size_t count,
                                 const void *data) {
@@ -217,12 +218,14 @@ TluGraph *tlu_onnx_graph(const TluOnnx *onnx, const TluSettings *settings, GErro
     return NULL;
 }
 
-TluPlan *tlu_onnx_plan(const char *path, const TluSettings *settings, GError **error) {
+TluPlan *tlu_onnx_plan(const char *path, const TluSettings *settings, const TluPlan *earlier,
+                       GError **error) {
     g_autoptr(TluOnnx) onnx = tlu_onnx_open(path, error);
     g_autoptr(TluGraph) graph = onnx ? tlu_onnx_graph(onnx, settings, error) : NULL;
     if (!graph)
         return NULL;
-    TluPlan *plan = tlu_partition(graph, settings, NULL, error);
+    TluPlan *plan =
+        tlu_partition(graph, settings, (TluAutoBits){earlier, tlu_choose_bits}, NULL, error);
     g_autofree char *guess =
         graph->guessed_dimension && !graph->guessed_only_batch ? describe_guess(graph) : NULL;
     if (!plan)

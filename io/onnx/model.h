@@ -13,8 +13,9 @@ TluGraph *tlu_onnx_graph(const TluOnnx *onnx, const TluSettings *settings, GErro
 // Just which node reads and makes which tensor: no attributes, types or order.
 TluGraph *tlu_onnx_skeleton(const Onnx__GraphProto *proto, GError **error);
 
-// The model's sites.
-TluPlan *tlu_onnx_plan(const char *path, const TluSettings *settings, GError **error);
+// The model's sites. Those that `earlier` has too keep the bits that auto chose; it may be NULL.
+TluPlan *tlu_onnx_plan(const char *path, const TluSettings *settings, const TluPlan *earlier,
+                       GError **error);
 
 // The hash that its plan would have, for much less work.
 bool tlu_onnx_hash(const char *path, const TluSettings *settings, TluHash *hash, GError **error);

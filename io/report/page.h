@@ -1,7 +1,7 @@
 // One HTML page that needs no other file.
 #pragma once
 
-#include "io/json.h"
+#include "io/document.h"
 #include "io/shelf.h"
 
 // The plan's JSON, with a `plot` for each site. Only a plan with lookups needs `tables`.

@@ -146,7 +146,7 @@ const SITE_COLUMNS = [
   { title: "domain", value: (it) => Math.max(...it.inputs.map((x) => x.hi - x.lo)), show: (it) => inputsOf(it, span) },
   { title: "basis", isText: true, value: (it) => (it.inputs.some((x) => x.basis === "assumed") ? "assumed" : "proved") },
   { title: "width", value: (it) => widest(it, "width"), show: (it) => inputsOf(it, (x) => sign(x) + x.width) },
-  { title: "index", value: (it) => widest(it, "index_bits"), show: (it) => inputsOf(it, (x) => (x.index_bits ? sign(x) + x.index_bits : it.scheme ?? "")) },
+  { title: "index", value: (it) => widest(it, "index_bits"), show: (it) => inputsOf(it, (x) => (x.index_bits ? (x.index_signed ? "i" : "u") + x.index_bits + (x.window ? " clamped" : "") : it.scheme ?? "")) },
   { title: "cells", value: (it) => it.cells, show: (it) => whole(it.cells) },
   { title: "tables", value: (it) => it.tables, show: (it) => whole(it.tables) },
   { title: "points", value: (it) => it.points, show: (it) => amount(it.points) },

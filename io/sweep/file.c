@@ -61,12 +61,11 @@ static json_t *read_repeated(Reader *self, const char *name, TluYamlNode *node) 
 
 // Null and false leave the option out.
 static json_t *read_value(Reader *self, const char *name, TluYamlNode *node) {
-    static const char *const TRUTHS[] = {"false", "true", "no", "yes", "off", "on", NULL};
     TluOptionKind kind = self->rules->kind(name);
     if (tlu_yaml_find(node, (const char *[]){"null", "~", NULL}) >= 0)
         return json_null();
     if (kind == TLU_SWITCH)
-        return json_boolean(tlu_yaml_choice(&self->yaml, node, TRUTHS) % 2);
+        return json_boolean(tlu_yaml_truth(&self->yaml, node));
     if (kind == TLU_NAMING)
         return read_repeated(self, name, node);
     if (tlu_yaml_is_list(node))

@@ -215,32 +215,3 @@ void tlu_assumed_warn(const TluAssumed *assumed, TluPlan *plan) {
     if (first)
         tlu_plan_remark(plan, plan->warnings, first->name, others ? longer : reason);
 }
-
-// Whether each cell of the site covers all that is proved of input k.
-static bool covers(const TluSite *site, const TluSite *proved, uint32_t k) {
-    bool is_aligned = tlu_shape_equal(&site->cell_shape, &proved->cell_shape);
-    for (uint32_t i = 0; i < site->cell_count; i++) {
-        TluRange whole = is_aligned ? (TluRange){proved->cells[i].lo[k], proved->cells[i].hi[k]}
-                                    : proved->inputs[k].domain;
-        if (site->cells[i].lo[k] > whole.lo || site->cells[i].hi[k] < whole.hi)
-            return false;
-    }
-    return true;
-}
-
-void tlu_mark_assumed(TluPlan *plan, const TluPlan *proved) {
-    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < proved->sites->len; i++)
-        g_hash_table_insert(by_name, (char *)tlu_plan_site(proved, i)->name,
-                            tlu_plan_site(proved, i));
-    for (guint i = 0; i < plan->sites->len; i++) {
-        TluSite *site = tlu_plan_site(plan, i);
-        const TluSite *twin = g_hash_table_lookup(by_name, site->name);
-        for (uint32_t k = 0; k < site->program.inputs; k++) {
-            bool is_matched = twin && k < twin->program.inputs &&
-                              g_str_equal(twin->inputs[k].tensor, site->inputs[k].tensor);
-            site->inputs[k].is_assumed = !is_matched || !covers(site, twin, k);
-            site->inputs[k].proved_width = is_matched ? twin->inputs[k].proved_width : 0;
-        }
-    }
-}

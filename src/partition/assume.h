@@ -21,6 +21,3 @@ const TluSource *tlu_source_untabled(const TluPartition *partition, const TluVal
 
 // Warns of each range that neither of the above has used.
 void tlu_assumed_warn(const TluAssumed *assumed, TluPlan *plan);
-
-// Marks the inputs of `plan` whose domains are not those of `proved`, which assumed nothing.
-void tlu_mark_assumed(TluPlan *plan, const TluPlan *proved);

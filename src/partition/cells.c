@@ -4,6 +4,7 @@
 
 #include "src/graph/walk.h"
 #include "src/partition/formula.h"
+#include "src/partition/proved.h"
 #include "src/partition/rescale.h"
 #include "src/tables/declare.h"
 
@@ -145,8 +146,9 @@ static void fill_input(TluPartition *partition, TluSite *site, const TluBranch *
     site->inputs[k] = (TluSiteInput){
         .tensor = tensor,
         .cells_of = is_moved ? tlu_arena_text(partition->plan->arena, branch->frame->name) : tensor,
+        .shape = branch->frame->shape,
         .domain = domain,
-        .rule = tlu_index_rule(&partition->plan->settings.index, site->program.inputs, domain),
+        .proved = domain,
         .bias = source->bias,
         .proved_width = (uint8_t)tlu_range_width(domain),
     };
@@ -164,22 +166,6 @@ static bool fill_cells(TluPartition *partition, TluSite *site, const TluBranch *
         spread(fields->pdata[i], &site->cell_shape, site->params + i, fields->len);
     for (uint32_t k = 0; k < site->program.inputs; k++)
         fill_input(partition, site, &branches[k], k);
-    return true;
-}
-
-static bool check_width(const TluSettings *settings, const TluSite *site, GError **error) {
-    const TluSiteInput *input = site->inputs;
-    if (site->rebases && input->proved_width > TLU_MAX_REBASE_BITS)
-        return tlu_unsupported(
-            error, "'%s' needs %d bits, and a rebase takes at most %d; narrow it with --ranges%s",
-            input->tensor, input->proved_width, TLU_MAX_REBASE_BITS,
-            settings->fixed.is_on ? ", or use a lower scale" : "");
-    if (!settings->index.keep_bits && input->rule.shift)
-        return tlu_unsupported(
-            error, "'%s' needs %d bits, and a table has at most %d; narrow it with --ranges, %s",
-            input->tensor, input->proved_width, settings->index.max_index_bits,
-            tlu_is_ezkl(settings) ? "or use a lower scale"
-                                  : "round it with --keep-bits, or use a lower --scale");
     return true;
 }
 
@@ -224,9 +210,13 @@ bool tlu_site_add(TluPartition *partition, const char *name, const TluChain *cha
         return true;
     }
     if (!tlu_rescale_site(partition, &site, chain, branches, error) ||
-        !check_width(&plan->settings, &site, error) || !check_points(partition, &site, error) ||
+        !check_points(partition, &site, error) || !tlu_sizer_fit(partition->sizer, &site, error) ||
         !tlu_site_declare(&site, error))
         return false;
+    const TluSite *assumed =
+        partition->clamped ? g_hash_table_lookup(partition->clamped, name) : NULL;
+    if (assumed)
+        tlu_declare_also(&site, assumed);
     tlu_site_set_limit(&site, plan);
     *bounds = declared_bounds(partition->ranges.arena, &site);
     tlu_site_describe(plan->arena, &site, chain, branches);

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "src/partition/assume.h"
+#include "src/partition/proved.h"
 #include "src/partition/rescale.h"
 #include "src/partition/survey.h"
 #include "src/partition/trace.h"
@@ -293,8 +294,16 @@ static void conclude(const Pass *pass) {
         tlu_list_risks(&pass->partition);
 }
 
-static TluPlan *find_sites(TluGraph *graph, const TluSettings *settings, size_t assumptions,
-                           TluWiring *wiring, GError **error) {
+// What a partition is asked for.
+typedef struct {
+    const TluSettings *settings;
+    size_t assumptions; // of those in the settings
+    TluSizer *sizer;
+    GHashTable *clamped;
+} Request;
+
+static TluPlan *find_sites(TluGraph *graph, Request request, TluWiring *wiring, GError **error) {
+    const TluSettings *settings = request.settings;
     g_autoptr(TluArena) lasting = tlu_arena_new();
     TluCuts *cuts = tlu_cuts_new(lasting, graph, settings->fuses && !settings->fixed.is_on);
     const bool *reaches_quantizer = find_quantizer_reach(lasting, graph);
@@ -305,9 +314,12 @@ static TluPlan *find_sites(TluGraph *graph, const TluSettings *settings, size_t 
             .partition = {{graph, arena, tlu_new(arena, const TluSource *, graph->values->len)},
                           plan,
                           cuts,
+                          request.sizer,
+                          request.clamped,
                           .facts = tlu_new(arena, TluFacts, graph->values->len),
                           .routes = wiring ? tlu_new(arena, TluRoute, graph->values->len) : NULL},
-            .assumed = tlu_assumed_new(arena, graph, settings->assumptions, assumptions, error),
+            .assumed =
+                tlu_assumed_new(arena, graph, settings->assumptions, request.assumptions, error),
             .reaches_quantizer = reaches_quantizer,
         };
         if (!pass.assumed || !run_pass(&pass, error))
@@ -352,18 +364,31 @@ static bool check_has_sites(const TluPlan *plan, const TluGraph *graph, GError *
         "in QDQ format, as onnxruntime's quantize_static does");
 }
 
-TluPlan *tlu_partition(TluGraph *graph, const TluSettings *settings, TluWiring *wiring,
-                       GError **error) {
-    g_autoptr(TluPlan) plan =
-        find_sites(graph, settings, settings->assumption_count, wiring, error);
-    if (!plan || !check_has_sites(plan, graph, error))
+// What an assumption has touched is whatever comes out otherwise without it.
+static void compare_with_proved(TluGraph *graph, TluPlan *plan) {
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    bool clamps = false;
+    for (guint i = 0; i < plan->sites->len; i++)
+        clamps |= tlu_plan_site(plan, i)->options.clamps;
+    g_autoptr(GHashTable) clamped = clamps ? tlu_plan_names(plan) : NULL;
+    Request request = {&plan->settings, 0,
+                       tlu_sizer_new(arena, &plan->settings, (TluAutoBits){plan, NULL}), clamped};
+    g_autoptr(TluPlan) proved = find_sites(graph, request, NULL, NULL);
+    g_autoptr(TluPlan) nothing = tlu_plan_new(&plan->settings);
+    tlu_mark_assumed(plan, proved ? proved : nothing);
+}
+
+TluPlan *tlu_partition(TluGraph *graph, const TluSettings *settings, TluAutoBits bits,
+                       TluWiring *wiring, GError **error) {
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    Request request = {settings, settings->assumption_count, tlu_sizer_new(arena, settings, bits),
+                       NULL};
+    g_autoptr(TluPlan) plan = find_sites(graph, request, wiring, error);
+    if (!plan || !check_has_sites(plan, graph, error) ||
+        !tlu_sizer_check(request.sizer, plan, error))
         return NULL;
+    if (settings->assumption_count)
+        compare_with_proved(graph, plan);
     plan->model_sha256 = tlu_hash_await(graph->sha256);
-    if (settings->assumption_count) {
-        // What an assumption has touched is whatever comes out otherwise without it.
-        g_autoptr(TluPlan) proved = find_sites(graph, settings, 0, NULL, NULL);
-        g_autoptr(TluPlan) nothing = tlu_plan_new(settings);
-        tlu_mark_assumed(plan, proved ? proved : nothing);
-    }
     return g_steal_pointer(&plan);
 }

@@ -95,6 +95,5 @@ bool tlu_rescale_site(const TluPartition *partition, TluSite *site, const TluCha
             return true;
     site->kind = TLU_REBASE_SITE;
     site->rebases = rebases;
-    site->inputs->rule = (TluIndexRule){0};
     return true;
 }

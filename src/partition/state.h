@@ -2,6 +2,7 @@
 #pragma once
 
 #include "src/partition/cuts.h"
+#include "src/partition/sizing.h"
 #include "src/partition/wiring.h"
 #include "src/program/interval.h"
 #include "src/ranges/source.h"
@@ -26,6 +27,9 @@ typedef struct {
     TluRanges ranges;
     TluPlan *plan;
     TluCuts *cuts;
+    TluSizer *sizer;
+    GHashTable
+        *clamped;     // by name, the sites of a plan with clamps whose assumptions this one drops
     TluFacts *facts;  // for each value
     TluRoute *routes; // likewise, if they are wanted
     uint64_t points;  // of the sites so far

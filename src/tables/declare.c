@@ -26,11 +26,14 @@ static void include(Search *search, double lo, double hi) {
     search->hi = hi > search->hi ? hi : search->hi;
 }
 
+static double input_at(const Box *box, int side, int64_t place) {
+    return (double)(place * box->step[side]);
+}
+
 static TluInterval bound(const Search *search, const Box *box) {
     TluInterval inputs[TLU_MAX_INPUTS];
-    for (uint32_t k = 0; k < search->site->program.inputs; k++)
-        inputs[k] =
-            tlu_interval((double)(box->lo[k] * box->step[k]), (double)(box->hi[k] * box->step[k]));
+    for (int k = 0; k < TLU_MAX_INPUTS; k++)
+        inputs[k] = tlu_interval(input_at(box, k, box->lo[k]), input_at(box, k, box->hi[k]));
     return tlu_probe_bound(search->probe, inputs);
 }
 
@@ -43,10 +46,10 @@ static void sample(Search *search, const Box *box, int side, int64_t count, int6
     int other = !side;
     TluFeed feeds[TLU_MAX_INPUTS] = {0};
     double values[TLU_BLOCK];
-    feeds[side] = (TluFeed){NULL, (double)(box->lo[side] * box->step[side]),
-                            (double)(stride * box->step[side])};
+    feeds[side] =
+        (TluFeed){NULL, input_at(box, side, box->lo[side]), (double)(stride * box->step[side])};
     for (int end = 0; end <= (box->lo[other] < box->hi[other]); end++) {
-        feeds[other].start = (double)((end ? box->hi : box->lo)[other] * box->step[other]);
+        feeds[other].start = input_at(box, other, (end ? box->hi : box->lo)[other]);
         tlu_evaluate(search->probe->evaluator, feeds, (size_t)count, values);
         for (int64_t i = 0; i < count; i++)
             include(search, values[i], values[i]);
@@ -96,8 +99,8 @@ static void search_box(Search *search, Box whole) {
 }
 
 // An undefined entry copies a neighbour that may be out of reach, so only the table itself can say.
-static bool search_table(Search *search, const Box *indices, GError **error) {
-    TluIndexing indexing = tlu_site_indexing(search->site);
+static bool search_table(Search *search, const TluCell *cell, const Box *indices, GError **error) {
+    TluIndexing indexing = tlu_cell_indexing(cell, tlu_site_indexing(search->site));
     g_autoptr(TluTableMaker) maker = tlu_table_maker_new();
     g_autoptr(TluSweeper) sweeper =
         tlu_enumerator_new(tlu_kernel_at(0), &search->site->program, INT64_MAX);
@@ -120,28 +123,38 @@ static bool search_entries(Search *search, const TluCell *cell, GError **error) 
     Box indices = {.step = {1, 1}};
     bool reaches_table = true;
     for (uint32_t k = 0; k < search->site->program.inputs; k++) {
-        TluIndexRule rule = search->site->inputs[k].rule;
-        TluRange reach = tlu_index_reach(rule, (TluRange){cell->lo[k], cell->hi[k]});
+        TluIndexRule rule = tlu_cell_rule(cell, k, search->site->inputs[k].rule);
+        TluRange reach = tlu_index_reach(rule, tlu_cell_domain(cell, k));
         indices.lo[k] = reach.lo;
         indices.hi[k] = MIN(reach.hi, tlu_index_range(rule).hi);
         indices.step[k] = tlu_index_step(rule);
         reaches_table &= indices.lo[k] <= indices.hi[k];
     }
-    if (!reaches_table || bound(search, &indices).maybe_nan)
-        return search_table(search, &indices, error);
+    if (!reaches_table || search->site->options.clamps || bound(search, &indices).maybe_nan)
+        return search_table(search, cell, &indices, error);
     search_box(search, indices);
     return true;
+}
+
+// A minimax entry, or one that is clamped to, lies among the function's values on the domain,
+// unless the function is undefined there.
+static bool has_entries_within(const Search *search, const Box *domain) {
+    if (search->site->options.entries != TLU_MINIMAX && !search->site->options.clamps)
+        return false;
+    TluInterval bounds = bound(search, domain);
+    return !bounds.maybe_nan && tlu_is_defined(bounds.lo) && tlu_is_defined(bounds.hi);
 }
 
 static bool declare_cell(const TluProbe *probe, GError **error) {
     TluCell *cell = &probe->site->cells[probe->cell];
     const TluRebase *rebase = tlu_site_rebase(probe->site, probe->cell);
     Search search = {probe->site, probe, INFINITY, -INFINITY};
-    search_box(&search, (Box){{cell->lo[0], cell->lo[1]}, {cell->hi[0], cell->hi[1]}, {1, 1}});
+    Box domain = {{cell->lo[0], cell->lo[1]}, {cell->hi[0], cell->hi[1]}, .step = {1, 1}};
+    search_box(&search, domain);
     if (rebase)
         include(&search, (double)tlu_rebase_apply(rebase, cell->lo[0]),
                 (double)tlu_rebase_apply(rebase, cell->hi[0]));
-    else if (!search_entries(&search, cell, error))
+    else if (!has_entries_within(&search, &domain) && !search_entries(&search, cell, error))
         return false;
     if (search.lo <= search.hi)
         cell->output = (TluRange){(int64_t)fmax(search.lo, -TLU_MAX_INTEGER),

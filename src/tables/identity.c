@@ -26,6 +26,8 @@ static void add_function(TluHasher *hasher, const TluSite *site) {
         TluIndexRule rule = site->inputs[k].rule;
         ADD_NUMBERS(hasher, rule.rounding, rule.shift, rule.bits, rule.is_signed);
     }
+    if (site->inputs->rule.clamps || tlu_site_is_minimax(site))
+        ADD_NUMBERS(hasher, site->inputs->rule.clamps, tlu_site_is_minimax(site));
     const TluGiven *given = &site->given;
     if (site->kind == TLU_GIVEN_SITE) {
         ADD_NUMBERS(hasher, given->kind, given->count, given->shift, given->first, given->gain,
@@ -36,10 +38,18 @@ static void add_function(TluHasher *hasher, const TluSite *site) {
         add_rebase(hasher, &site->rival);
 }
 
-static void add_params(TluHasher *hasher, const TluSite *site, uint32_t cell) {
-    tlu_hasher_add(hasher, tlu_site_params(site, cell), site->program.params * sizeof(double));
+// All of a cell that its table depends on.
+static void add_params(TluHasher *hasher, const TluSite *site, uint32_t number) {
+    const TluCell *cell = &site->cells[number];
+    tlu_hasher_add(hasher, tlu_site_params(site, number), site->program.params * sizeof(double));
     if (site->rebases)
-        add_rebase(hasher, &site->rebases[cell]);
+        add_rebase(hasher, &site->rebases[number]);
+    for (uint32_t k = 0; k < site->program.inputs; k++) {
+        if (site->inputs[k].rule.clamps)
+            ADD_NUMBERS(hasher, cell->shifts[k], cell->windows[k].lo, cell->windows[k].hi);
+        if (tlu_site_is_minimax(site))
+            ADD_NUMBERS(hasher, cell->lo[k], cell->hi[k]);
+    }
 }
 
 typedef struct {
@@ -47,15 +57,15 @@ typedef struct {
     uint32_t recipe;
 } Entry;
 
-TluRecipes tlu_recipes_find(const TluPlan *plan) {
+TluRecipes tlu_recipes_of(const TluSite *sites, size_t count) {
     TluRecipes recipes = {g_array_new(false, false, sizeof(TluPlace)),
                           g_array_new(false, false, sizeof(uint32_t)),
                           g_array_new(false, false, sizeof(guint))};
     g_autoptr(TluArena) arena = tlu_arena_new();
     g_autoptr(TluHasher) hasher = tlu_hasher_new();
     g_autoptr(GHashTable) known = tlu_hash_index_new();
-    for (TluPlace at = {0}; at.site < plan->sites->len; at.site++) {
-        const TluSite *site = tlu_plan_site(plan, at.site);
+    for (TluPlace at = {0}; at.site < count; at.site++) {
+        const TluSite *site = &sites[at.site];
         g_array_append_val(recipes.starts, recipes.of_cell->len);
         add_function(hasher, site);
         TluHash function = tlu_hasher_finish(hasher);
@@ -73,6 +83,10 @@ TluRecipes tlu_recipes_find(const TluPlan *plan) {
         }
     }
     return recipes;
+}
+
+TluRecipes tlu_recipes_find(const TluPlan *plan) {
+    return tlu_recipes_of(tlu_plan_site(plan, 0), plan->sites->len);
 }
 
 void tlu_recipes_clear(TluRecipes *recipes) {
@@ -98,6 +112,8 @@ static void add_site(TluHasher *hasher, const TluSite *site) {
         for (uint32_t k = 0; k < site->program.inputs; k++) {
             ADD_NUMBERS(hasher, cell->lo[k], cell->hi[k]);
             tlu_hasher_add(hasher, (double[]){cell->scale[k], cell->offset[k]}, 2 * sizeof(double));
+            if (tlu_site_checks_outside(site))
+                ADD_NUMBERS(hasher, cell->proved[k].lo, cell->proved[k].hi);
         }
     }
 }

@@ -20,6 +20,7 @@ static inline const uint32_t *tlu_site_recipes(const TluRecipes *recipes, size_t
     return &g_array_index(recipes->of_cell, uint32_t, g_array_index(recipes->starts, guint, site));
 }
 
+TluRecipes tlu_recipes_of(const TluSite *sites, size_t count);
 TluRecipes tlu_recipes_find(const TluPlan *plan);
 void tlu_recipes_clear(TluRecipes *recipes);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TluRecipes, tlu_recipes_clear)

@@ -33,12 +33,17 @@ static uint64_t saturated(uint64_t points) {
     return MIN(points, TLU_MAX_POINTS + 1);
 }
 
-uint64_t tlu_cell_points(const TluCell *cell, uint32_t inputs) {
+static uint64_t points_of(const TluRange *sides, uint32_t count) {
     uint64_t points = 1;
-    for (uint32_t k = 0; k < inputs; k++)
-        if (!g_uint64_checked_mul(&points, points, (uint64_t)(cell->hi[k] - cell->lo[k]) + 1))
+    for (const TluRange *it = sides; it < sides + count; it++)
+        if (!g_uint64_checked_mul(&points, points,
+                                  it->lo > it->hi ? 0 : (uint64_t)(it->hi - it->lo) + 1))
             return saturated(UINT64_MAX);
     return saturated(points);
+}
+
+uint64_t tlu_cell_points(const TluCell *cell, uint32_t inputs) {
+    return points_of((TluRange[]){tlu_cell_domain(cell, 0), tlu_cell_domain(cell, 1)}, inputs);
 }
 
 uint64_t tlu_site_points(const TluSite *site) {
@@ -55,19 +60,61 @@ uint64_t tlu_plan_points(const TluPlan *plan) {
     return points;
 }
 
+uint64_t tlu_site_outside(const TluSite *site) {
+    uint64_t points = 0;
+    for (uint32_t i = 0; site->has_outside && i < site->cell_count; i++)
+        points = saturated(points + points_of(site->cells[i].proved, site->program.inputs));
+    return points > TLU_MAX_POINTS || !points ? points : points - tlu_site_points(site);
+}
+
+uint64_t tlu_site_beyond(const TluSite *site) {
+    uint64_t safe_outside = 0;
+    for (uint32_t i = 0; site->has_outside && i < site->cell_count; i++) {
+        const TluCell *cell = &site->cells[i];
+        TluRange all[TLU_MAX_INPUTS], inside[TLU_MAX_INPUTS];
+        for (uint32_t k = 0; k < site->program.inputs; k++) {
+            TluRange safe = *site->limit;
+            if (tlu_site_is_lookup(site))
+                safe = tlu_range_meet(safe, tlu_index_inputs(site->inputs[k].rule));
+            all[k] = tlu_range_meet(safe, cell->proved[k]);
+            inside[k] = tlu_range_meet(safe, tlu_cell_domain(cell, k));
+        }
+        safe_outside +=
+            points_of(all, site->program.inputs) - points_of(inside, site->program.inputs);
+    }
+    return tlu_site_outside(site) - safe_outside;
+}
+
+uint64_t tlu_plan_work(const TluPlan *plan) {
+    uint64_t points = tlu_plan_points(plan);
+    for (guint i = 0; i < plan->sites->len; i++)
+        if (tlu_site_checks_outside(tlu_plan_site(plan, i)))
+            points = saturated(points + tlu_site_outside(tlu_plan_site(plan, i)));
+    return points;
+}
+
+GHashTable *tlu_plan_names(const TluPlan *plan) {
+    GHashTable *names = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < plan->sites->len; i++)
+        g_hash_table_insert(names, (char *)tlu_plan_site(plan, i)->name, tlu_plan_site(plan, i));
+    return names;
+}
+
+static uint64_t bytes_of(const TluStored *table) {
+    return table->entries * tlu_type_size(table->type);
+}
+
 uint64_t tlu_plan_table_bytes(const TluPlan *plan) {
     uint64_t bytes = 0;
     for (guint i = 0; i < plan->tables->len; i++)
-        bytes += tlu_plan_table(plan, i)->entries * tlu_type_size(tlu_plan_table(plan, i)->type);
+        bytes += bytes_of(tlu_plan_table(plan, i));
     return bytes;
 }
 
 uint32_t tlu_plan_assumed(const TluPlan *plan) {
     uint32_t count = 0;
-    for (guint i = 0; i < plan->sites->len; i++) {
-        const TluSiteInput *inputs = tlu_plan_site(plan, i)->inputs;
-        count += inputs[0].is_assumed || inputs[1].is_assumed;
-    }
+    for (guint i = 0; i < plan->sites->len; i++)
+        count += tlu_site_is_assumed(tlu_plan_site(plan, i));
     return count;
 }
 
@@ -81,13 +128,73 @@ const char *tlu_site_kind_name(const TluSite *site) {
                                                       : "lookup";
 }
 
+TluIndexing tlu_cell_indexing(const TluCell *cell, TluIndexing of_site) {
+    for (uint32_t k = 0; k < of_site.count; k++)
+        of_site.rules[k] = tlu_cell_rule(cell, k, of_site.rules[k]);
+    return of_site;
+}
+
 TluForm tlu_site_form(const TluSite *site) {
-    TluForm form = {site->kind, tlu_site_indexing(site),
-                    site->limit ? *site->limit : tlu_range_of_bits(64), .given = site->given,
+    TluForm form = {site->kind,
+                    tlu_site_indexing(site),
+                    tlu_site_is_minimax(site) ? TLU_MINIMAX : TLU_AT_POINT,
+                    site->limit ? *site->limit : tlu_range_of_bits(64),
+                    .given = site->given,
                     .rival = site->rival};
-    form.reach = tlu_site_is_lookup(site) ? tlu_indexing_reach(&form.indexing)
-                                          : MAX(-site->inputs->domain.lo, site->inputs->domain.hi);
+    form.reach = tlu_site_is_lookup(site) ? tlu_indexing_reach(&form.indexing) : 0;
+    for (const TluSiteInput *it = site->inputs; it < site->inputs + site->program.inputs; it++) {
+        TluRange inputs = tlu_site_checks_outside(site) ? it->proved : it->domain;
+        form.reach = MAX(form.reach, MAX(-inputs.lo, inputs.hi));
+    }
     return form;
+}
+
+static TluIndexRule clamp_cells(TluSite *site, uint32_t input) {
+    TluIndexRule widest = {site->options.rounding, .clamps = true, TLU_NO_RANGE};
+    for (TluCell *cell = site->cells; cell < site->cells + site->cell_count; cell++) {
+        TluIndexRule own =
+            tlu_window_rule(&site->options, site->program.inputs, cell->windows[input]);
+        cell->shifts[input] = own.shift;
+        widest.shift = MAX(widest.shift, own.shift);
+        widest.bits = MAX(widest.bits, own.bits);
+        widest.window = tlu_range_hull(widest.window, own.window);
+    }
+    return widest;
+}
+
+static bool can_share_windows(const TluSite *site) {
+    size_t size = site->program.params * sizeof(double);
+    for (const TluSiteInput *it = site->inputs; it < site->inputs + site->program.inputs; it++)
+        if (!it->rule.clamps || it->rule.shift ||
+            (it->rule.window.hi - it->rule.window.lo) >> it->rule.bits)
+            return false;
+    return memcmp(site->params, tlu_site_params(site, 1), (site->cell_count - 1) * size) == 0;
+}
+
+void tlu_site_set_rules(TluSite *site) {
+    for (uint32_t k = 0; k < site->program.inputs; k++)
+        site->inputs[k].rule =
+            site->options.clamps
+                ? clamp_cells(site, k)
+                : tlu_index_rule(&site->options, site->program.inputs, site->inputs[k].domain);
+    if (!can_share_windows(site))
+        return;
+    for (uint32_t i = 0; i < site->cell_count; i++)
+        for (uint32_t k = 0; k < site->program.inputs; k++)
+            site->cells[i].windows[k] = site->inputs[k].rule.window;
+}
+
+void tlu_site_sum_up(TluSite *site) {
+    for (uint32_t k = 0; k < site->program.inputs; k++) {
+        TluSiteInput *input = &site->inputs[k];
+        TluRange window = input->proved = TLU_NO_RANGE;
+        for (const TluCell *cell = site->cells; cell < site->cells + site->cell_count; cell++) {
+            input->proved = tlu_range_hull(input->proved, tlu_cell_bounds(site, cell, k));
+            window = tlu_range_hull(window, cell->windows[k]);
+        }
+        input->domain = tlu_site_domain(site, k);
+        input->rule.window = input->rule.clamps ? window : (TluRange){0, 0};
+    }
 }
 
 uint32_t tlu_site_entries(const TluSite *site) {
@@ -101,25 +208,21 @@ void tlu_site_set_limit(TluSite *site, const TluPlan *plan) {
     int bits = settings->limit_bits ? settings->limit_bits : is_register ? 32 : 64;
     TluRange limit = tlu_range_of_bits(bits), lookups = settings->ezkl.lookup_range;
     if (tlu_is_ezkl(settings) && tlu_site_is_lookup(site))
-        limit = (TluRange){MAX(limit.lo, lookups.lo), MIN(limit.hi, lookups.hi)};
+        limit = tlu_range_meet(limit, lookups);
     site->limit = tlu_arena_copy(plan->arena, &limit, 1, sizeof limit);
 }
 
-static TluRange hull(TluRange a, TluRange b) {
-    return (TluRange){MIN(a.lo, b.lo), MAX(a.hi, b.hi)};
-}
-
 TluRange tlu_site_domain(const TluSite *site, uint32_t input) {
-    TluRange span = {INT64_MAX, INT64_MIN};
+    TluRange span = TLU_NO_RANGE;
     for (const TluCell *cell = site->cells; cell < site->cells + site->cell_count; cell++)
-        span = hull(span, (TluRange){cell->lo[input], cell->hi[input]});
+        span = tlu_range_hull(span, tlu_cell_domain(cell, input));
     return span;
 }
 
 TluRange tlu_site_output(const TluSite *site) {
-    TluRange span = {INT64_MAX, INT64_MIN};
+    TluRange span = TLU_NO_RANGE;
     for (uint32_t i = 0; i < site->cell_count; i++)
-        span = hull(span, site->cells[i].output);
+        span = tlu_range_hull(span, site->cells[i].output);
     return span;
 }
 
@@ -128,6 +231,15 @@ uint32_t tlu_site_tables(const TluSite *site) {
     for (uint32_t i = 0; tlu_site_is_lookup(site) && i < site->cell_count; i++)
         g_hash_table_add(seen, &site->cells[i].table);
     return g_hash_table_size(seen);
+}
+
+uint64_t tlu_site_table_bytes(const TluPlan *plan, const TluSite *site) {
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_int_hash, g_int_equal);
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; tlu_site_is_lookup(site) && i < site->cell_count; i++)
+        if (g_hash_table_add(seen, &site->cells[i].table))
+            bytes += bytes_of(tlu_plan_table(plan, site->cells[i].table));
+    return bytes;
 }
 
 bool tlu_site_blame(const TluSite *site, uint32_t cell, GError **error) {

@@ -6,6 +6,7 @@
 #include "src/tables/given.h"
 #include "src/tables/rebase.h"
 #include "src/tables/table.h"
+#include "src/tables/tuning.h"
 
 enum { TLU_MAX_CELLS = 1 << 24 };          // in a site
 #define TLU_MAX_POINTS (UINT64_C(1) << 62) // in a plan
@@ -59,7 +60,8 @@ typedef struct {
     TluPolicy policy;
     const TluDimension *dimensions;
     const TluAssumption *assumptions;
-    size_t dimension_count, assumption_count;
+    const TluTuning *tunings;
+    size_t dimension_count, assumption_count, tuning_count;
 } TluSettings;
 
 #define TLU_DEFAULT_SETTINGS                                                                       \
@@ -75,9 +77,11 @@ static inline bool tlu_is_ezkl(const TluSettings *settings) {
 typedef struct {
     const char *tensor;
     const char *cells_of; // the same, unless the cells line up only after a later layout op
+    TluShape shape;       // of that second tensor
     TluRange domain;      // of all cells
-    TluIndexRule rule;
-    uint8_t bias; // TluBias
+    TluRange proved;      // likewise
+    TluIndexRule rule;    // if it clamps, with the largest shift and the hull of the cells' windows
+    uint8_t bias;         // TluBias
     bool is_assumed;
     uint8_t proved_width; // with no assumption; 0 if nothing then bounds it
 } TluSiteInput;
@@ -86,7 +90,10 @@ typedef struct {
     int64_t lo[TLU_MAX_INPUTS], hi[TLU_MAX_INPUTS];
     double scale[TLU_MAX_INPUTS], offset[TLU_MAX_INPUTS]; // the tensor holds scale * x + offset
     TluRange output;                                      // declared
-    uint32_t table; // among the plan's, once built, in a lookup
+    uint32_t table;                   // among the plan's, once built, in a lookup
+    uint8_t shifts[TLU_MAX_INPUTS];   // of a site that clamps
+    TluRange windows[TLU_MAX_INPUTS]; // likewise
+    TluRange proved[TLU_MAX_INPUTS];  // of a site that has an outside: it holds the domain
 } TluCell;
 
 typedef struct {
@@ -107,19 +114,22 @@ typedef struct {
     TluShape cell_shape;
     uint32_t cell_count;
     TluCell *cells;
-    double *params;        // the program's, for each cell in turn
-    TluRebase *rebases;    // of a rebase site: one for each cell
-    const TluRange *limit; // an input outside it overflows; NULL if there is none
+    double *params;           // the program's, for each cell in turn
+    TluRebase *rebases;       // of a rebase site: one for each cell
+    const TluRange *limit;    // an input outside it overflows; NULL if there is none
+    TluIndexOptions options;  // the plan's as tuned for it, and with the bits that auto chose
+    const int64_t *max_error; // in place of the policy's, if not NULL
+    bool has_outside;         // its domains are assumed, and those that can be proved are known too
     // For `check`:
     TluGiven given;
-    TluRebase rival;          // if it has a scheme, it is the function, in place of the program
-    const int64_t *max_error; // in place of the policy's, if not NULL
+    TluRebase rival; // if it has a scheme, it is the function, in place of the program
 } TluSite;
 
 // All that checking a site's points needs to know of it, beside its program and its cells.
 typedef struct {
     TluSiteKind kind;
     TluIndexing indexing;
+    TluEntries entries;
     TluRange limit;
     int64_t reach; // no input is larger in magnitude
     TluGiven given;
@@ -181,8 +191,54 @@ uint64_t tlu_cell_points(const TluCell *cell, uint32_t inputs);
 uint64_t tlu_site_points(const TluSite *site);
 uint64_t tlu_plan_points(const TluPlan *plan);
 
+// The points of a site's proved domains that lie outside those that it assumes.
+uint64_t tlu_site_outside(const TluSite *site);
+
+// How many of those have an index that leaves the table, or leave the site's limit.
+uint64_t tlu_site_beyond(const TluSite *site);
+
+// Whether a clamp takes all of those into its tables, so that their errors can be counted.
+static inline bool tlu_site_checks_outside(const TluSite *site) {
+    return site->has_outside && site->inputs->rule.clamps;
+}
+
+// The points that verification visits, outside the domains too.
+uint64_t tlu_plan_work(const TluPlan *plan);
+
+// The plan's sites by name. The caller frees it.
+GHashTable *tlu_plan_names(const TluPlan *plan);
+
+// The bound on a site's error; negative if it has none.
+static inline int64_t tlu_site_max_error(const TluSite *site, const TluPolicy *policy) {
+    return site->max_error ? *site->max_error : policy->max_error;
+}
+
+static inline TluRange tlu_cell_domain(const TluCell *cell, uint32_t input) {
+    return (TluRange){cell->lo[input], cell->hi[input]};
+}
+
+// All that can reach the input, as far as is known.
+static inline TluRange tlu_cell_bounds(const TluSite *site, const TluCell *cell, uint32_t input) {
+    return site->has_outside ? cell->proved[input] : tlu_cell_domain(cell, input);
+}
+
+// The site's rule, as it holds in the cell.
+static inline TluIndexRule tlu_cell_rule(const TluCell *cell, uint32_t input, TluIndexRule rule) {
+    if (rule.clamps) {
+        rule.shift = cell->shifts[input];
+        rule.window = cell->windows[input];
+    }
+    return rule;
+}
+
+TluIndexing tlu_cell_indexing(const TluCell *cell, TluIndexing of_site);
+
 // Of the distinct tables, uncompressed.
 uint64_t tlu_plan_table_bytes(const TluPlan *plan);
+
+static inline bool tlu_site_is_assumed(const TluSite *site) {
+    return site->inputs[0].is_assumed || site->inputs[1].is_assumed;
+}
 
 // How many sites rest on a range that the user gave.
 uint32_t tlu_plan_assumed(const TluPlan *plan);
@@ -200,6 +256,15 @@ static inline bool tlu_site_is_lookup(const TluSite *site) {
     return site->kind == TLU_LOOKUP_SITE;
 }
 
+static inline bool tlu_site_rounds(const TluSite *site) {
+    return site->inputs[0].rule.shift || site->inputs[1].rule.shift;
+}
+
+// With no bit removed, each entry is exact as it stands.
+static inline bool tlu_site_is_minimax(const TluSite *site) {
+    return site->options.entries == TLU_MINIMAX && tlu_site_rounds(site);
+}
+
 // "lookup", "rebase" or "thresholds".
 const char *tlu_site_kind_name(const TluSite *site);
 
@@ -209,6 +274,14 @@ TluForm tlu_site_form(const TluSite *site);
 // Of one of its tables; 0 if tluforge builds none for it.
 uint32_t tlu_site_entries(const TluSite *site);
 
+// Gives a lookup the index rules, and its cells the shifts, that its options call for. If it
+// clamps, its cells must have their windows. Where they have one function and nothing is rounded,
+// those become one window if that takes no more bits, so that the cells still share a table.
+void tlu_site_set_rules(TluSite *site);
+
+// Sets what each of the site's inputs says of all its cells.
+void tlu_site_sum_up(TluSite *site);
+
 // Gives the site the limit that the plan's settings call for.
 void tlu_site_set_limit(TluSite *site, const TluPlan *plan);
 
@@ -216,8 +289,9 @@ void tlu_site_set_limit(TluSite *site, const TluPlan *plan);
 TluRange tlu_site_domain(const TluSite *site, uint32_t input);
 TluRange tlu_site_output(const TluSite *site);
 
-// How many distinct tables a built site uses.
+// How many distinct tables a built site uses, and their size, uncompressed.
 uint32_t tlu_site_tables(const TluSite *site);
+uint64_t tlu_site_table_bytes(const TluPlan *plan, const TluSite *site);
 
 // Names the cell in front of `*error`. Returns false.
 bool tlu_site_blame(const TluSite *site, uint32_t cell, GError **error);

@@ -79,16 +79,26 @@ static void start_table(TluTableMaker *maker, uint32_t entries) {
     maker->count = 1;
 }
 
+// The entries that point past a window are all the function at its end.
+static void sweep_row(TluTableMaker *maker, TluSweeper *sweeper, TluIndexRule rule, int64_t fixed) {
+    uint64_t entries = UINT64_C(1) << rule.bits;
+    TluLine line = {fixed, tlu_index_point(rule, tlu_index_range(rule).lo), tlu_index_step(rule),
+                    entries};
+    if (rule.clamps)
+        line.count = MIN(entries, (uint64_t)((rule.window.hi - rule.window.lo) >> rule.shift) + 1);
+    sweeper->sweep(sweeper, &line, &maker->sink);
+    if (line.count == entries)
+        return;
+    sweeper->sweep(sweeper, &(TluLine){fixed, rule.window.hi, 1, 1}, &maker->sink);
+    maker->runs[maker->count - 1].end += (uint32_t)(entries - line.count - 1);
+}
+
 static void sweep_rows(TluTableMaker *maker, TluSweeper *sweeper, const TluIndexing *indexing) {
-    TluIndexRule first = indexing->rules[0], last = indexing->rules[indexing->count - 1];
+    TluIndexRule first = indexing->rules[0];
     TluRange rows = indexing->count > 1 ? tlu_index_range(first) : (TluRange){0, 0};
-    TluLine line = {.start = tlu_index_range(last).lo * tlu_index_step(last),
-                    .step = tlu_index_step(last),
-                    .count = UINT64_C(1) << last.bits};
-    for (int64_t row = rows.lo; row <= rows.hi; row++) {
-        line.fixed = row * tlu_index_step(first);
-        sweeper->sweep(sweeper, &line, &maker->sink);
-    }
+    for (int64_t row = rows.lo; row <= rows.hi; row++)
+        sweep_row(maker, sweeper, indexing->rules[indexing->count - 1],
+                  tlu_index_point(first, row));
 }
 
 // Shares each undefined run between its neighbours, the lower taking the middle entry.
@@ -118,6 +128,19 @@ static void spell_out(const Run *runs, uint32_t count, size_t size, void *data) 
     }
 }
 
+static TluTable finish_table(TluTableMaker *maker, uint32_t entries) {
+    TluType type = tlu_table_type(fill_undefined(maker->runs, maker->count));
+    spell_out(maker->runs, maker->count, tlu_type_size(type), maker->data);
+    return (TluTable){type, entries, maker->data};
+}
+
+TluTable tlu_table_of(TluTableMaker *maker, const int64_t *values, uint32_t entries) {
+    start_table(maker, entries);
+    for (uint32_t i = 0; i < entries; i++)
+        take_run(&maker->sink, (double)values[i], 1);
+    return finish_table(maker, entries);
+}
+
 bool tlu_table_make(TluTableMaker *maker, TluSweeper *sweeper, const TluIndexing *indexing,
                     TluTable *table, GError **error) {
     uint32_t entries = tlu_indexing_entries(indexing);
@@ -126,8 +149,6 @@ bool tlu_table_make(TluTableMaker *maker, TluSweeper *sweeper, const TluIndexing
     if (maker->count == 2 && maker->runs[1].value == UNDEFINED)
         return tlu_bad_input(error, "its function is undefined at every entry of its table; look "
                                     "for a NaN constant, or a Log, Sqrt or Div of the wrong sign");
-    TluType type = tlu_table_type(fill_undefined(maker->runs, maker->count));
-    spell_out(maker->runs, maker->count, tlu_type_size(type), maker->data);
-    *table = (TluTable){type, entries, maker->data};
+    *table = finish_table(maker, entries);
     return true;
 }

@@ -71,3 +71,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluTableMaker, tlu_table_maker_free)
 // Fails if the function is undefined at every entry.
 bool tlu_table_make(TluTableMaker *maker, TluSweeper *sweeper, const TluIndexing *indexing,
                     TluTable *table, GError **error);
+
+// The same for entries that are known.
+TluTable tlu_table_of(TluTableMaker *maker, const int64_t *values, uint32_t entries);

@@ -27,3 +27,19 @@ def test_prove_equals_enumerate_and_onnxruntime(name, tmp_path):
     assert proved.read_bytes() == walked.read_bytes()
     photograph = models.Photographs([0.5] * 3, [0.25] * 3).get_next()
     check_artifact(onnx.load(model), proved, summary, [photograph], rare=1e-3)
+
+
+def test_resnet_clamped_to_eight_bits_errs_by_one_step_at_most(tmp_path):
+    model = models.model("resnet50", BINARY.parent / "bench")
+    proved, walked = tmp_path / "prove.h5", tmp_path / "enumerate.h5"
+    options = ["--keep-bits", 8, "--clamp", "--max-error", 1]
+    summary = report("compile", model, "-o", proved, *options)
+    report("compile", model, "-o", walked, *options, "--method", "enumerate")
+    assert proved.read_bytes() == walked.read_bytes()
+    assert max(it["index_bits"] for site in summary["sites"] for it in site["inputs"]) == 8
+    # With no clamp, rounding reaches a little past a few functions, and so widens later domains.
+    plain = report("plan", model, "--keep-bits", 8)
+    assert summary["sites"][0]["points"] == plain["sites"][0]["points"]
+    assert summary["points"] == pytest.approx(plain["points"], rel=1e-4)
+    photograph = models.Photographs([0.5] * 3, [0.25] * 3).get_next()
+    check_artifact(onnx.load(model), proved, summary, [photograph], rare=1e-3)

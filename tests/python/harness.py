@@ -64,8 +64,12 @@ class Site:
     def look_up(self, *xs):
         """The table's answer for integer tensors; under approximate rounding, the lower index's."""
         entry = 0
-        for rule, x in zip(self.inputs, xs, strict=True):
+        for k, (rule, x) in enumerate(zip(self.inputs, xs, strict=True)):
             shift, bits = int(rule["lsbs_removed"]), int(rule["index_bits"])
+            if "clamped" in rule.dtype.names and rule["clamped"]:
+                lo, hi = self.per_cell("window", 2 * k), self.per_cell("window", 2 * k + 1)
+                shift = self.per_cell("lsbs_removed", k).astype(np.int64)
+                x = np.clip(np.asarray(x, np.int64), lo, hi) - lo
             half = (1 << shift) // 2 if rule["rounding"] == 0 else 0
             lowest = -(1 << bits) // 2 if rule["index_signed"] else 0
             entry = (entry << bits) + ((np.asarray(x, np.int64) + half) >> shift) - lowest

@@ -122,7 +122,7 @@ def test_a_command_has_its_own_help(command, options):
     assert run("help", command).stdout == done.stdout
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", [*COMMANDS, "cost"])
 def test_the_examples_in_the_help_run(command, tmp_path):
     g = Graph()
     x = g.dequantize(g.input("x", np.int8, ["batch", 4]), np.float32([1, 2, 3, 4]), axis=1)

@@ -14,6 +14,8 @@ def test_the_reader_of_the_artifact_works(tmp_path):
     # 900 is 3.52 steps of 256, and so has the index 4.
     assert names["look_up"](path, "dense", 0, 900) == expected_table("dense", 0)[128 + 4] == 64
     assert names["look_up"](path, "join", 0, -10, 100) == -10 / 2 + 100 / 4
+    report("compile", tmp_path / "model.onnx", "-o", path, "--clamp")  # its domain ends at 764
+    assert [names["look_up"](path, "dense", 0, x) for x in (-500, 400, 10**6)] == [0, 25, 48]
 
 
 def test_the_readme_shows_the_demo(tmp_path):

@@ -17,7 +17,7 @@ static TluTally judge_cell(const TluSite *site, TluMethod method, const TluKerne
         0, 1, {cell->lo[0], cell->lo[1]}, {cell->hi[0], cell->hi[1]}, .output = {-100, 100}};
     TluTable table;
     TluTally tally = {0};
-    tlu_checker_bind(checker, site->params, NULL);
+    tlu_checker_bind(checker, tlu_site_binding(site, 0));
     if (!tlu_checker_build(checker, &table, NULL))
         return tally;
     do

@@ -97,7 +97,7 @@ static TluTally judge(const Trial *trial, TluMethod method, uint64_t allowance) 
         tlu_checker_new(method, tlu_kernel_at(0), &trial->site.program, &form);
     TluSlice slice = trial->slice;
     TluTally tally = {0};
-    tlu_checker_bind(checker, NULL, trial->site.rebases);
+    tlu_checker_bind(checker, (TluBinding){.rebase = trial->site.rebases});
     do
         tlu_checker_allow(checker, allowance);
     while (!tlu_checker_judge(checker, NULL, &slice, &tally));

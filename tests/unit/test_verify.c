@@ -3,10 +3,12 @@
 
 #include "src/tables/declare.h"
 #include "src/tables/pack.h"
+#include "src/tables/window.h"
 #include "tests/shim/shim.h"
 #include "tests/unit/plain_loop.h"
 #include "tests/unit/random_program.h"
 #include "verify/checker.h"
+#include "verify/choose.h"
 
 typedef struct {
     guint32 seed;
@@ -49,7 +51,7 @@ static TluTally verify(const Trial *trial, TluMethod method, const TluKernel *ke
     for (guint i = slices->len; i-- > 0;) {
         TluSlice *rest = &g_array_index(slices, TluSlice, i), front;
         TluTable table = table_of(trial, rest->cell);
-        tlu_checker_bind(checker, tlu_site_params(&trial->site, rest->cell), NULL);
+        tlu_checker_bind(checker, tlu_site_binding(&trial->site, rest->cell));
         if (i == 0)
             EXPECT(tlu_checker_audit(checker, &table, 8, wrong, NULL));
         for (bool has_rest = true; has_rest;) {
@@ -74,7 +76,7 @@ static void expect_plain_results(const Trial *trial, TluMethod method, const Tlu
 
 TEST(Verify, EveryMethodAndKernelEqualsThePlainLoop) {
     uint64_t inexact = 0, overflows = 0, undefined = 0;
-    for (guint32 seed = 0; seed < 1000 && !shim_failed(); seed++) {
+    for (guint32 seed = 0; seed < 1500 && !shim_failed(); seed++) {
         g_autoptr(TluArena) arena = tlu_arena_new();
         Trial trial = {0};
         if (!make_trial(seed, arena, &trial))
@@ -97,7 +99,9 @@ TEST(Verify, DeclaredOutputsAreExactlyWhatSmallDomainsReturn) {
              has_tables && i < trial.site.cell_count; i++) {
             TluRange declared = trial.site.cells[i].output, span = trial.spans[i];
             // Beside an overflow, an index in reach may belong only to points that are not counted.
-            bool may_be_wider = trial.expected.faults[TLU_OVERFLOW] > 0;
+            // So may the function where an index points, beside a minimax entry that is undefined.
+            bool may_be_wider = trial.expected.faults[TLU_OVERFLOW] > 0 ||
+                                trial.site.options.entries == TLU_MINIMAX;
             EXPECT_THAT(may_be_wider ? declared.lo <= span.lo && declared.hi >= span.hi
                                      : declared.lo == span.lo && declared.hi == span.hi,
                         "seed %u, cell %u%s", seed, i, program_text(&trial.site.program));
@@ -144,6 +148,57 @@ TEST(Verify, AnyOneWrongEntryIsFoundInItsPlace) {
     }
 }
 
+TEST(Windows, AreThoseThatThePlainLoopFinds) {
+    int narrowed = 0;
+    for (guint32 seed = 4000; seed < 4600 && !shim_failed(); seed++) {
+        g_autoptr(TluArena) arena = tlu_arena_new();
+        uint32_t recipes[MAX_RANDOM_CELLS];
+        TluSite site = random_site(seed, seed % 2 ? 0 : 4, arena, recipes);
+        site.cell_count = 1;
+        tlu_site_find_windows(&site);
+        for (uint32_t k = 0; k < site.program.inputs; k++) {
+            TluRange got = site.cells->windows[k], expected = plain_window(&site, 0, k);
+            EXPECT_THAT(got.lo == expected.lo && got.hi == expected.hi, "seed %u%s", seed,
+                        program_text(&site.program));
+            narrowed += got.lo < got.hi && got.hi - got.lo < site.cells->hi[k] - site.cells->lo[k];
+        }
+    }
+    EXPECT_THAT(narrowed > 100, "only %d windows were narrower than their domains", narrowed);
+}
+
+static bool plainly_meets(TluArena *arena, const TluSite *site, uint64_t max_error) {
+    const int64_t *tables[MAX_RANDOM_CELLS];
+    TluRange spans[MAX_RANDOM_CELLS];
+    if (!site->inputs[0].rule.shift && !site->inputs[1].rule.shift)
+        return true;
+    for (uint32_t i = 0; i < site->cell_count; i++)
+        if (!(tables[i] = plain_table(arena, site, i)))
+            return false;
+    TluTally tally = plain_tally(arena, site, tables, spans);
+    return tally.max_error <= max_error && !tally.faults[TLU_OVERFLOW];
+}
+
+TEST(Auto, ChoosesTheFirstWidthThatThePlainLoopPasses) {
+    int inner = 0;
+    for (guint32 seed = 5000; seed < 5400 && !shim_failed(); seed++) {
+        g_autoptr(TluArena) arena = tlu_arena_new();
+        uint32_t recipes[MAX_RANDOM_CELLS];
+        TluSite site = random_site(seed, 0, arena, recipes);
+        int *bits = &site.options.keep_bits,
+            most = tlu_index_most_bits(&site.options, site.program.inputs);
+        tlu_choose_bits(&site, seed % 5);
+        int chosen = *bits;
+        for (*bits = 1; *bits < most; ++*bits) {
+            tlu_site_set_rules(&site);
+            if (plainly_meets(arena, &site, seed % 5))
+                break;
+        }
+        EXPECT_THAT(chosen == *bits, "seed %u: %d bits, not %d", seed, chosen, *bits);
+        inner += chosen > 1 && chosen < most;
+    }
+    EXPECT_THAT(inner > 50, "only %d searches ended between the extremes", inner);
+}
+
 TEST(Tables, TakeTheNarrowestTypeAndSurvivePacking) {
     static const struct {
         double step;
@@ -162,9 +217,9 @@ TEST(Tables, TakeTheNarrowestTypeAndSurvivePacking) {
         g_autoptr(TluSweeper) sweeper = tlu_enumerator_new(tlu_kernel_at(0), &program, 256);
         TluTable table = {0}, back = {0};
         sweeper->bind(sweeper, NULL);
-        EXPECT(tlu_table_make(maker, sweeper,
-                              &(TluIndexing){1, {{TLU_EXACT, 0, 8, CASES[i].is_signed}}}, &table,
-                              NULL));
+        EXPECT(tlu_table_make(
+            maker, sweeper, &(TluIndexing){1, {{TLU_EXACT, 0, 8, .is_signed = CASES[i].is_signed}}},
+            &table, NULL));
         TluPacked packed = tlu_pack(packer, &table);
         EXPECT(tlu_unpack(unpacker, &packed, &back, NULL));
         EXPECT_EQ(back.type, CASES[i].type);

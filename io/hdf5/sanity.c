@@ -1,0 +1,127 @@
+#include "io/hdf5/sanity.h"
+
+static bool is_within(int64_t value, int64_t least, int64_t most) {
+    return value >= least && value <= most;
+}
+
+static bool is_range(int64_t lo, int64_t hi) {
+    return lo <= hi && tlu_is_defined((double)lo) && tlu_is_defined((double)hi);
+}
+
+static bool are_sane(const TluTuning *tunings, size_t count) {
+    for (const TluTuning *it = tunings; it < tunings + count; it++)
+        for (TluTunable k = 0; k < TLU_TUNABLES; k++)
+            if (it->values[k] >= 0 &&
+                !is_within(it->values[k], TLU_TUNABLE[k].least, TLU_TUNABLE[k].most))
+                return false;
+    return true;
+}
+
+bool tlu_settings_are_sane(const TluSettings *settings) {
+    const TluFixedOptions *fixed = &settings->fixed;
+    return are_sane(settings->tunings, settings->tuning_count) &&
+           is_within(settings->index.keep_bits, !fixed->is_on, TLU_MAX_KEEP_BITS) &&
+           is_within(settings->index.max_index_bits, 1, TLU_MAX_INDEX_BITS) &&
+           is_within(settings->limit_bits, 0, 64) && is_within(fixed->scale, 0, TLU_MAX_SCALE) &&
+           is_within(fixed->param_scale, 0, TLU_MAX_SCALE) &&
+           is_within(fixed->multiplier, fixed->is_on, TLU_MAX_MULTIPLIER) &&
+           is_within(fixed->target, 0, TLU_MAX_SCALE * TLU_MAX_MULTIPLIER) &&
+           is_range(settings->ezkl.lookup_range.lo, settings->ezkl.lookup_range.hi) &&
+           (!tlu_is_ezkl(settings) || (settings->ezkl.base > 1 && settings->ezkl.legs > 0));
+}
+
+static bool holds(TluRange outer, TluRange inner) {
+    return outer.lo <= inner.lo && inner.lo <= inner.hi && inner.hi <= outer.hi;
+}
+
+// The largest magnitude that an input may have.
+static int64_t reach_of(const TluSite *site, uint32_t k) {
+    TluIndexing indexing = tlu_site_indexing(site);
+    if (k >= indexing.count)
+        return 0;
+    return site->rebases              ? INT64_C(1) << TLU_MAX_REBASE_BITS
+           : indexing.rules[k].clamps ? INT64_C(1) << TLU_MAX_CLAMPED_BITS
+                                      : tlu_indexing_reach(&indexing);
+}
+
+static bool check_input(const TluSite *site, const TluCell *cell, uint32_t k, GError **error) {
+    TluRange domain = tlu_cell_domain(cell, k);
+    TluIndexRule rule = site->inputs[k].rule;
+    int64_t reach = reach_of(site, k),
+            most = k < site->program.inputs ? (int64_t)TLU_MAX_INTEGER : 0;
+    if (!is_range(domain.lo, domain.hi) || !holds((TluRange){-reach, reach}, domain))
+        return tlu_bad_input(error, "its domain is empty, or wider than its index rule allows");
+    if (rule.clamps &&
+        (!holds((TluRange){-reach, reach}, cell->windows[k]) || cell->shifts[k] > rule.shift))
+        return tlu_bad_input(error,
+                             "its window is empty or too wide, or its shift is above its site's");
+    return !site->has_outside ||
+           (holds(cell->proved[k], domain) && holds((TluRange){-most, most}, cell->proved[k])) ||
+           tlu_bad_input(error, "its proved domain does not hold the one that it assumes");
+}
+
+static bool check_cell(const TluPlan *plan, const TluSite *site, const TluCell *cell,
+                       GError **error) {
+    TluIndexing indexing = tlu_site_indexing(site);
+    for (uint32_t k = 0; k < TLU_MAX_INPUTS; k++)
+        if (!check_input(site, cell, k, error))
+            return false;
+    if (!is_range(cell->output.lo, cell->output.hi))
+        return tlu_bad_input(error, "its output interval is empty or beyond 2^53");
+    if (site->rebases)
+        return (!cell->table && tlu_rebase_is_sound(&site->rebases[cell - site->cells])) ||
+               tlu_bad_input(error, "the numbers of its rebase are out of range");
+    return (cell->table < plan->tables->len &&
+            tlu_plan_table(plan, cell->table)->entries == tlu_indexing_entries(&indexing)) ||
+           tlu_bad_input(error, "it has no table of the size that its index rule needs");
+}
+
+static bool has_sound_rules(const TluSite *site) {
+    int index_bits = 0;
+    if (!tlu_site_is_lookup(site))
+        return site->rebases && site->program.inputs == 1 && !site->inputs->rule.bits &&
+               !site->inputs->rule.shift && !site->inputs->rule.clamps;
+    for (uint32_t k = 0; k < site->program.inputs; k++) {
+        TluIndexRule rule = site->inputs[k].rule;
+        index_bits += rule.bits;
+        if (rule.bits < 1 || rule.bits + rule.shift > 56 || rule.clamps != site->options.clamps ||
+            (rule.clamps && rule.is_signed))
+            return false;
+    }
+    return index_bits > 0 && index_bits <= TLU_MAX_INDEX_BITS &&
+           is_within(site->options.keep_bits, site->options.is_auto, TLU_MAX_KEEP_BITS);
+}
+
+static bool is_well_formed(const TluSite *site) {
+    for (uint32_t k = 0; k < site->program.inputs; k++)
+        if (!is_within(site->inputs[k].shape.rank, TLU_UNKNOWN, TLU_MAX_RANK))
+            return false;
+    return (!site->has_outside || tlu_site_is_assumed(site)) && site->program.code && site->steps &&
+           site->cells && site->params && site->cell_count > 0 && has_sound_rules(site) &&
+           site->cell_shape.rank >= 0 && site->cell_shape.rank <= TLU_MAX_RANK &&
+           tlu_shape_count(&site->cell_shape) == site->cell_count;
+}
+
+// Of all its options, the site is believed only about the bits that auto chose.
+static void tune(const TluPlan *plan, TluTuner *tuner, TluSite *site) {
+    TluIndexOptions options = plan->settings.index;
+    tlu_tuner_apply(tuner, site->name, &options, &site->max_error);
+    options.keep_bits = options.is_auto ? site->options.keep_bits : options.keep_bits;
+    site->options = tlu_site_is_lookup(site) ? options : (TluIndexOptions){0};
+}
+
+bool tlu_site_admit(const TluPlan *plan, TluTuner *tuner, TluSite *site, GError **error) {
+    tune(plan, tuner, site);
+    if (!is_well_formed(site))
+        return tlu_bad_input(error, "site '%s' is malformed", site->name);
+    if (!tlu_program_check(&site->program, error)) {
+        g_prefix_error(error, "site '%s': ", site->name);
+        return false;
+    }
+    for (uint32_t i = 0; i < site->cell_count; i++)
+        if (!check_cell(plan, site, &site->cells[i], error))
+            return tlu_site_blame(site, i, error);
+    tlu_site_sum_up(site);
+    tlu_site_set_limit(site, plan);
+    return true;
+}

@@ -1,0 +1,142 @@
+"""An artifact as NumPy arrays. docs/artifact.md has the layout."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .errors import BadInput, blaming
+
+Array = NDArray[Any]
+StrPath = str | PathLike[str]
+
+FORMAT_VERSION = 2
+ROUNDINGS = ("exact", "truncate", "approximate")
+
+
+@dataclass(frozen=True)
+class Input:
+    """An integer x, whose tensor holds `scale * x + offset`. Arrays have the cells' shape."""
+
+    tensor: str
+    is_assumed: bool
+    lo: Array
+    hi: Array
+    scale: Array
+    offset: Array
+    rounding: str
+    lsbs_removed: Array
+    index_bits: int
+    index_signed: bool
+    window: tuple[Array, Array] | None  # if it is clamped
+
+    def place(self, x: ArrayLike) -> Array:
+        """Along the table's axis, from 0. Under approximate rounding, the lower of the two."""
+        x = np.asarray(x).astype(np.int64, casting="same_kind")
+        if self.window is not None:
+            x = np.clip(x, *self.window) - self.window[0]
+        half = (1 << self.lsbs_removed) // 2 if self.rounding == "exact" else 0
+        size = 1 << self.index_bits
+        place = ((x + half) >> self.lsbs_removed) + (size // 2 if self.index_signed else 0)
+        if np.any((place < 0) | (place >= size)):
+            raise BadInput(f"a value of '{self.tensor}' overflows its table")
+        return np.asarray(place)
+
+
+@dataclass(frozen=True)
+class Site:
+    path: Path
+    name: str
+    ops: str
+    inputs: tuple[Input, ...]
+    output: tuple[Array, Array]  # declared
+    max_error: int
+    rebases: Array | None  # a record for each cell, unless it is a lookup
+    table_numbers: Array  # among the whole artifact's
+
+    @cached_property
+    def tables(self) -> Array:
+        """The site's distinct tables, a row each. They are read when first asked for."""
+        if self.rebases is not None:
+            raise BadInput(f"the site '{self.name}' is a rebase, and has no table")
+        with blaming(self.path), h5py.File(self.path) as file:
+            index = file["table_index"][np.unique(self.table_numbers)]
+            return np.array([file[it["dataset"]][it["row"]] for it in index])
+
+    @cached_property
+    def map(self) -> Array:
+        """Each cell's row of `tables`."""
+        return np.asarray(np.searchsorted(np.unique(self.table_numbers), self.table_numbers))
+
+    def look_up(self, *xs: ArrayLike) -> Array:
+        """The result for integer tensors, which broadcast against the cells."""
+        tables, entry = self.tables, np.zeros((), np.int64)
+        for source, x in zip(self.inputs, xs, strict=True):
+            entry = (entry << source.index_bits) + source.place(x)
+        return np.asarray(tables[self.map, entry])
+
+
+@dataclass(frozen=True)
+class Artifact:
+    verdict: str
+    digest: str
+    sites: dict[str, Site]  # in graph order
+
+
+def _read_input(row: Any, k: int, cells: Array) -> Input:
+    is_clamped = "clamped" in row.dtype.names and row["clamped"]  # version 1 lacks it
+    shifts = cells["lsbs_removed"][..., k] if is_clamped else row["lsbs_removed"]
+    return Input(
+        tensor=row["tensor"].decode(),
+        is_assumed=bool(row["assumed"]),
+        lo=cells["lo"][..., k],
+        hi=cells["hi"][..., k],
+        scale=cells["scale"][..., k],
+        offset=cells["offset"][..., k],
+        rounding=ROUNDINGS[row["rounding"]],
+        lsbs_removed=np.full(cells.shape, shifts, np.int64),
+        index_bits=int(row["index_bits"]),
+        index_signed=bool(row["index_signed"]),
+        window=(cells["window"][..., 2 * k], cells["window"][..., 2 * k + 1])
+        if is_clamped
+        else None,
+    )
+
+
+def _read_site(path: Path, rows: dict[str, Array], number: int) -> Site:
+    row = rows["sites"][number]
+
+    def of_cells(dataset: str, first: str) -> Array:
+        own = rows[dataset][int(row[first]) :][: row["cells"]]
+        return own.reshape(row["cell_shape"][: row["cell_rank"]])
+
+    cells = of_cells("cells", "first_cell")
+    inputs = rows["inputs"][int(row["first_input"]) :][: row["inputs"]]
+    return Site(
+        path=path,
+        name=row["name"].decode(),
+        ops=row["ops"].decode(),
+        inputs=tuple(_read_input(it, k, cells) for k, it in enumerate(inputs)),
+        output=(cells["output_lo"], cells["output_hi"]),
+        max_error=int(rows["results"][number]["max_error"]),
+        rebases=of_cells("rebases", "first_rebase") if row["kind"] else None,
+        table_numbers=cells["table"],
+    )
+
+
+def read(path: StrPath) -> Artifact:
+    """Takes the artifact at its word; `tluforge verify` is what checks it."""
+    with blaming(path), h5py.File(path) as file:
+        if file.attrs.get("format") != b"tluforge":
+            raise ValueError("it is an HDF5 file, but no artifact of tluforge")
+        if (version := file.attrs["format_version"]) > FORMAT_VERSION:
+            raise ValueError(f"it has format version {version}; upgrade this package")
+        rows = {it: file[it][:] for it in ("sites", "inputs", "cells", "rebases", "results")}
+        sites = [_read_site(Path(path).absolute(), rows, i) for i in range(len(rows["sites"]))]
+        verdict, digest = (file.attrs[it].decode() for it in ("verdict", "digest"))
+        return Artifact(verdict, digest, {it.name: it for it in sites})

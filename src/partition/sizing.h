@@ -1,0 +1,23 @@
+// How many bits each lookup keeps, and what it clamps to.
+#pragma once
+
+#include "src/tables/plan.h"
+
+// Where the bits of a site with `--keep-bits auto` come from.
+typedef struct {
+    const TluPlan *earlier; // the site of the same name there, if it has one; may be NULL
+    // Or else this, which sets the site's bits and rules to meet the bound. If it is NULL too, the
+    // site keeps the most.
+    void (*search)(TluSite *site, int64_t max_error);
+} TluAutoBits;
+
+typedef struct TluSizer TluSizer;
+
+TluSizer *tlu_sizer_new(TluArena *arena, const TluSettings *settings, TluAutoBits bits);
+
+// Gives a site that has its cells its options and, if it is a lookup, its windows and index rules.
+// An error of TLU_UNSUPPORTED is a reason to skip it.
+bool tlu_sizer_fit(TluSizer *sizer, TluSite *site, GError **error);
+
+// Fails if a tuning was for no site of the finished plan, nor for one that was skipped.
+bool tlu_sizer_check(const TluSizer *sizer, const TluPlan *plan, GError **error);

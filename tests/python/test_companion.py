@@ -1,0 +1,190 @@
+"""The Python companion: its reader, `calibrate` and `evaluate`."""
+
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+import tluforge
+from exports import export, outputs_of
+from graphs import Graph
+from harness import BINARY, ROOT, read_sites, report
+from layers import SCALES, WEIGHTS, layer, pair
+
+X = np.random.default_rng(0).integers(-40, 40, (200, 3)).astype(np.int8)
+SUMS = X.astype(int) @ WEIGHTS / 8 * SCALES
+
+
+@pytest.fixture(autouse=True)
+def program(monkeypatch):
+    monkeypatch.setenv("TLUFORGE", str(BINARY))
+
+
+@pytest.fixture
+def model(tmp_path):
+    np.save(tmp_path / "x.npy", X)
+    return layer(tmp_path / "layer.onnx")
+
+
+def companion(*args, status=0):
+    done = subprocess.run(
+        [sys.executable, "-m", "tluforge", *map(str, args)],
+        env={**os.environ, "PYTHONPATH": str(ROOT / "python")},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == status and "Traceback" not in done.stderr, done.stderr
+    return done.stderr if status else done.stdout
+
+
+def built(model, *options):
+    report("compile", model, "-o", model.with_suffix(".h5"), *options)
+    return model.with_suffix(".h5")
+
+
+@pytest.mark.parametrize("options", [[], ["--clamp"], ["--rounding", "truncate"]])
+def test_the_reader_gives_what_the_export_computes(tmp_path, options):
+    original = onnx.load(pair(tmp_path / "pair.onnx"))
+    original.graph.output.extend(
+        map(onnx.helper.make_empty_tensor_value_info, ["block1/relu", "block2/tanh"])
+    )
+    compiled, exported = export(original, tmp_path, "--keep-bits", 5, *options)
+    artifact, (got,) = tluforge.read(compiled.artifact), outputs_of(exported, [{"x": X}])
+    assert (artifact.verdict, artifact.digest) == ("pass", compiled.summary["digest"])
+    first, _, join = artifact.sites.values()
+    np.testing.assert_array_equal(first.look_up(X.astype(int) @ WEIGHTS), got["block1/relu"])
+    np.testing.assert_array_equal(join.look_up(got["block1/relu"], got["block2/tanh"]), got["join"])
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "tests/data").glob("format*.h5")))
+def test_the_reader_opens_each_format_version(path):
+    site = tluforge.read(path).sites["dense"]
+    np.testing.assert_array_equal(site.tables[site.map.ravel()], read_sites(path)["dense"].tables)
+    with pytest.raises(tluforge.BadInput, match="overflows"):
+        site.look_up(10**6)
+
+
+def test_calibrate_writes_the_range_with_its_margin_and_counts_escapes(model, tmp_path):
+    np.save(tmp_path / "few.npy", X[:10])
+    files = [tmp_path / "few.npy", "-o", tmp_path / "r.json", "--held-out", tmp_path / "x.npy"]
+    summary = json.loads(companion("calibrate", model, *files, "--margin", 0.05, "--json"))
+    lo, hi = SUMS[:10].min(), SUMS[:10].max()
+    lo, hi = lo - (hi - lo) / 20, hi + (hi - lo) / 20
+    assert json.loads((tmp_path / "r.json").read_text())["sums"] == pytest.approx([lo, hi])
+    assert summary["escapes"]["sums"] == np.any((lo > SUMS) | (hi < SUMS), axis=1).sum() > 0
+    assert (summary["samples"], summary["held_out"]) == (10, 200)
+    assert report("plan", model, "--ranges", tmp_path / "r.json")["basis"] == "assumed"
+
+
+def test_ranges_with_no_margin_hold_every_sample_that_gave_them(model, tmp_path):
+    samples = tluforge.load_samples(tmp_path / "x.npy", model)
+    done = tluforge.calibrate(
+        model, samples, margin=0, held_out=0, artifact=built(model, "--keep-bits", 2)
+    )
+    done.write(tmp_path / "r.json")
+    assert list(done.ranges) == ["sums"]
+    assert done.ranges["sums"] == pytest.approx([SUMS.min(), SUMS.max()], abs=1 / 16)
+    assert not tluforge.evaluate(
+        built(model, "--ranges", tmp_path / "r.json"), model, samples
+    ).escapes
+
+
+def test_samples_are_read_from_each_kind_of_file(model, tmp_path):
+    np.savez(tmp_path / "named.npz", x=X[:, None], other=[1])
+    np.savez(tmp_path / "unnamed.npz", X.astype(float), Labels=np.arange(200))
+    (tmp_path / "input.JSON").write_text(
+        json.dumps({"input_data": [X.ravel().tolist()]}), "utf-8-sig"
+    )
+    for name in ("x.npy", "named.npz", "unnamed.npz", "input.JSON"):
+        samples = tluforge.load_samples(tmp_path / name, model)
+        np.testing.assert_array_equal([it["x"] for it in samples.feeds], X[:, None], strict=True)
+        assert (samples.labels is not None) == (name == "unnamed.npz")
+
+
+@pytest.mark.parametrize(
+    ("array", "words"),
+    [
+        (X.T, "has the shape"),
+        (X / 2, "is int8"),
+        (X[:0], "no whole samples"),
+        (X.ravel()[:4], "no whole samples"),
+        (X * np.nan, "NaN"),
+    ],
+)
+def test_samples_that_do_not_fit_are_refused(model, tmp_path, array, words):
+    np.save(tmp_path / "bad.npy", array)
+    with pytest.raises(tluforge.BadInput, match=f"bad.npy: .*{words}"):
+        tluforge.load_samples(tmp_path / "bad.npy", model)
+
+
+def test_evaluate_scores_the_export_and_lists_what_leaves_a_domain(model, tmp_path):
+    (tmp_path / "r.json").write_text('{"sums": [-20, 50]}')
+    artifact = built(model, "--keep-bits", 3, "--clamp", "--ranges", tmp_path / "r.json")
+    labels = np.arange(200) % 4
+    np.save(tmp_path / "labels.npy", labels)
+    command = [
+        "evaluate",
+        artifact,
+        tmp_path / "x.npy",
+        "--model",
+        model,
+        "--labels",
+        tmp_path / "labels.npy",
+    ]
+    done = json.loads(companion(*command, "--json"))
+    original = np.clip(np.rint(SUMS), 0, 127)
+    tabled = read_sites(artifact)["dense"].look_up(X.astype(int) @ WEIGHTS)
+    assert done["original"]["accuracy"] == np.mean(original.argmax(1) == labels)
+    assert done["untabled"] == done["original"]
+    assert done["tabled"] == pytest.approx(
+        {
+            "accuracy": np.mean(tabled.argmax(1) == labels),
+            "agreement": np.mean(tabled.argmax(1) == original.argmax(1)),
+            "rms_error": np.sqrt(np.mean((tabled - original) ** 2)),
+            "max_error": abs(tabled - original).max(),
+        }
+    )
+    (escape,), outside = done["escapes"], (SUMS < -20) | (SUMS > 50)
+    assert (escape["site"], escape["values"], escape["samples"]) == (
+        "dense",
+        outside.sum(),
+        outside.any(1).sum(),
+    )
+    assert "dense (Relu" in companion(*command)
+
+
+def test_the_only_rounded_site_has_all_the_loss(tmp_path):
+    model = pair(tmp_path / "pair.onnx")
+    (tmp_path / "sites.yaml").write_text("block2/tanh: {keep-bits: 2}")
+    artifact = built(model, "--clamp", "--sites", tmp_path / "sites.yaml")
+    done = tluforge.evaluate(artifact, model, tluforge.Samples([{"x": X}]))
+    assert [it.share for it in done.sites] == [0, 1, 0]
+    assert done.sites[1].alone == done.tabled != done.untabled
+
+
+def test_a_float_model_goes_from_ezkls_input_to_fixed_point(tmp_path):
+    g, rng = Graph(), np.random.default_rng(1)
+    x = g.op("MatMul", g.input("x", np.float32, [1, 3]), rng.normal(size=(3, 5)).astype("f4"))
+    model = g.save(tmp_path / "f.onnx", g.op("Softmax", g.op("Tanh", x)))
+    (tmp_path / "input.json").write_text(
+        json.dumps({"input_data": [rng.normal(size=150).tolist()]})
+    )
+    companion(
+        "calibrate", model, tmp_path / "input.json", "-o", tmp_path / "r.json", "--margin", 0.5
+    )
+    artifact = built(model, "--scale", 10, "--ranges", tmp_path / "r.json")
+    done = tluforge.evaluate(artifact, model, tluforge.load_samples(tmp_path / "input.json", model))
+    assert done.untabled == done.tabled and 0 < done.tabled.max_error < 0.01
+    assert not done.escapes
+
+
+def test_bad_files_get_a_message(model, tmp_path):
+    artifact, samples = built(model), tmp_path / "x.npy"
+    other = pair(tmp_path / "pair.onnx")
+    assert "not that of" in companion("evaluate", artifact, samples, "--model", other, status=2)
+    assert "absent.npy" in companion("evaluate", artifact, "absent.npy", "--model", model, status=2)
+    assert "an input too" in companion("calibrate", model, samples, "-o", samples, status=2)
+    np.testing.assert_array_equal(np.load(samples), X)
