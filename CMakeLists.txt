@@ -10,11 +10,14 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_C_STANDARD 17)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# The layers go into the shared library too, which shows nothing of them.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
 
 include(cmake/Flags.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Kernels.cmake)
-include(cmake/Report.cmake)
+include(cmake/Embed.cmake)
 
 # One library a layer, each linking only to those below it.
 function(tluforge_layer name)
@@ -37,9 +40,17 @@ tluforge_layer(cli PUBLIC tluforge_mpi)
 add_executable(tluforge cli/main.c)
 target_link_libraries(tluforge PRIVATE tluforge_cli)
 
+file(GLOB sources CONFIGURE_DEPENDS lib/*.c)
+add_library(libtluforge SHARED ${sources})
+target_link_libraries(libtluforge PRIVATE tluforge_cli PkgConfig::MPFR)
+include(cmake/Install.cmake)
+
 if(TLUFORGE_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_executable(ends examples/library/ends.c)
+  target_include_directories(ends PRIVATE lib)
+  target_link_libraries(ends PRIVATE libtluforge)
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     add_executable(fused_loop bench/fused_loop.c)
     target_compile_options(fused_loop PRIVATE -mavx512f -mavx512dq -mpopcnt)

@@ -1,10 +1,13 @@
 #include "cli/catalogue.h"
 
+const char *const TLU_FORMATS[] = {"onnx",   "ezkl", "concrete",   "mlir",
+                                   "header", "mem",  "thresholds", NULL};
+
 const TluOptionRow TLU_OPTIONS[OPTIONS] = {
     [OUTPUT] = {"output", 'o', TLU_TAKES_OUTPUT, "PATH", "Where to write"},
     [MODEL] = {"model", 0, TLU_TAKES_MODEL, "MODEL",
                "The model that the artifact was compiled from"},
-    [SITE] = {"site", 0, TLU_TAKES_SITE, "NAME", "Show one site"},
+    [SITE] = {"site", 0, TLU_TAKES_SITE, "NAME", "Take just this site"},
     [CELL] = {"cell", 0, TLU_TAKES_CELL, "N", "Show one cell of it, and where its table is"},
     [KEEP_BITS] =
         {"keep-bits", 0, TLU_TAKES_SETTINGS, "N|auto",
@@ -61,7 +64,8 @@ const TluOptionRow TLU_OPTIONS[OPTIONS] = {
     [SHARD] = {"shard", 0, TLU_TAKES_SWEEP, "K/N", "Do the Kth of N shares of the runs"},
     [SUMMARIZE] = {"summarize", 0, TLU_TAKES_SWEEP, NULL,
                    "Run nothing, and summarize what has finished"},
-    [TO] = {"to", 0, TLU_TAKES_FORMAT, "FORMAT", "onnx, or ezkl for a folder"},
+    [TO] = {"to", 0, TLU_TAKES_FORMAT, "FORMAT",
+            "onnx, concrete, mlir, header or thresholds; ezkl or mem for a folder"},
     [SIMPLIFY] = {"simplify", 0, TLU_TAKES_EDITS, NULL,
                   "Remove Identity nodes and unused constants"},
     [KEEP_OUTPUTS] = {"keep-outputs", 0, TLU_TAKES_EDITS, "A,B",

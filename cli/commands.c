@@ -23,6 +23,11 @@ static bool has_failures(const TluPlan *plan, const TluResults *results) {
 
 void tlu_conclude(TluRun *run, const TluPlan *plan, const TluResults *results, json_t *extra) {
     run->fails = has_failures(plan, results);
+    if (run->report) {
+        json_object_update_new(run->report, tlu_json_plan(plan, results));
+        json_object_update_new(run->report, extra);
+        return;
+    }
     if (run->options->wants_json) {
         json_t *document = tlu_json_plan(plan, results);
         json_object_update(document, extra);
@@ -36,11 +41,19 @@ void tlu_conclude(TluRun *run, const TluPlan *plan, const TluResults *results, j
     json_decref(extra);
 }
 
-TluPlan *tlu_read_model(const TluOptions *options, GError **error) {
+static void warn(const TluRun *run, const char *subject, const char *words) {
+    if (run->report)
+        json_array_append_new(json_object_get(run->report, "warnings"),
+                              json_sprintf("%s%s%s", subject, *subject ? ": " : "", words));
+    else
+        tlu_print(stderr, "tluforge: warning: %s%s%s", subject, *subject ? ": " : "", words);
+}
+
+TluPlan *tlu_read_model(const TluRun *run, const TluOptions *options, GError **error) {
     TluPlan *plan = tlu_onnx_plan(options->input, &options->settings, NULL, error);
     for (guint i = 0; plan && i < plan->warnings->len; i++) {
         const TluRemark *warning = &g_array_index(plan->warnings, TluRemark, i);
-        tlu_print(stderr, "tluforge: warning: %s: %s", warning->node, warning->reason);
+        warn(run, warning->node, warning->reason);
     }
     return plan;
 }
@@ -106,8 +119,9 @@ static json_t *describe_plan(const TluPlan *plan, const TluNeeds *needs,
 
 bool tlu_command_plan(TluRun *run, GError **error) {
     const TluOptions *options = run->options;
-    g_autoptr(TluPlan) plan =
-        check_output(options, options->sites_output, error) ? tlu_read_model(options, error) : NULL;
+    g_autoptr(TluPlan) plan = check_output(options, options->sites_output, error)
+                                  ? tlu_read_model(run, options, error)
+                                  : NULL;
     if (!plan || !write_sites(options, plan, error))
         return false;
     TluCensus census = tlu_ranks_census(run->ranks);
@@ -134,12 +148,12 @@ static void warn_if_long(const TluRun *run, const TluPlan *plan, const TluRecipe
     if (tlu_estimate_ceiling(plan, method) / census.threads < HOUR)
         return;
     double seconds = tlu_estimate(plan, recipes, method, census.kernel).seconds / census.threads;
+    g_autofree char *words = g_strdup_printf(
+        "this will take roughly %s on %s; to shorten it, use %smore ranks, or --ranges",
+        tlu_duration(seconds).text, tlu_count_of((uint64_t)census.threads, "thread").text,
+        method == TLU_PROVE ? "" : "--method prove, ");
     if (seconds >= HOUR)
-        tlu_print(stderr,
-                  "tluforge: warning: this will take roughly %s on %s; to shorten it, use %smore "
-                  "ranks, or --ranges",
-                  tlu_duration(seconds).text, tlu_count_of((uint64_t)census.threads, "thread").text,
-                  method == TLU_PROVE ? "" : "--method prove, ");
+        warn(run, "", words);
 }
 
 // The spool of --state, which must hold nothing of another input or other settings.
@@ -189,7 +203,7 @@ bool tlu_command_compile(TluRun *run, GError **error) {
     if (options->sites_output && tlu_paths_coincide(options->output, options->sites_output))
         return tlu_bad_input(error, "--write-sites and -o both name '%s'", options->output);
     g_autoptr(TluSpool) spool = tlu_spool_new(options->output, error);
-    g_autoptr(TluPlan) plan = spool ? tlu_read_model(options, error) : NULL;
+    g_autoptr(TluPlan) plan = spool ? tlu_read_model(run, options, error) : NULL;
     if (plan && run->state.lock) { // the scratch spool has shown that the output can be written
         tlu_spool_free(spool);
         spool = resume(run, &plan->model_sha256, &plan->settings, error);

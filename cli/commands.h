@@ -13,6 +13,7 @@ typedef struct {
     TluState state;   // it has a lock if --state is given
     uint64_t resumed; // points that earlier runs had checked
     bool fails;
+    json_t *report; // if not NULL, it takes the document and the warnings, and nothing is printed
 } TluRun;
 
 bool tlu_command_plan(TluRun *run, GError **error);
@@ -27,8 +28,8 @@ bool tlu_command_diff(TluRun *run, GError **error);
 bool tlu_command_report(TluRun *run, GError **error);
 bool tlu_command_export(TluRun *run, GError **error);
 
-// The plan that the options give. Its warnings are printed.
-TluPlan *tlu_read_model(const TluOptions *options, GError **error);
+// The plan that the options give. Its warnings are passed on.
+TluPlan *tlu_read_model(const TluRun *run, const TluOptions *options, GError **error);
 
 // Deals the job to the ranks, by the options' method. The caller frees the results.
 TluResults *tlu_do_work(TluRun *run, TluJob job, GError **error);

@@ -129,7 +129,7 @@ static bool measure_widths(TluRun *run, json_t *rows, GError **error) {
     for (int bits = 1, left = 1; bits <= most && left; bits++) {
         options.settings = at_width(options.arena, options.settings, bits);
         g_autoptr(TluPlan) plan =
-            bits == 1 ? tlu_read_model(&options, error)
+            bits == 1 ? tlu_read_model(run, &options, error)
                       : tlu_onnx_plan(options.input, &options.settings, NULL, error);
         if (!plan || !measure(run, plan, rows, error))
             return false;

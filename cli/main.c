@@ -47,10 +47,12 @@ static const struct {
       "  tluforge edit model.onnx -o one_hot.onnx --gather-to-matmul encoder.onnx\n",
       TLU_TAKES_OUTPUT | TLU_TAKES_EDITS},
      tlu_command_edit},
-    {{"export", "OUT.h5 --to FORMAT -o PATH", "Write a model that runs on an artifact's tables",
+    {{"export", "OUT.h5 --to FORMAT -o PATH", "Write an artifact's tables for another compiler",
       "  tluforge export model.h5 --to onnx --model model.onnx -o tabled.onnx\n"
+      "  tluforge export model.h5 --to concrete --model model.onnx -o circuit.py\n"
+      "  tluforge export model.h5 --to header -o tables.h\n"
       "  tluforge export model.h5 --to ezkl --model network.onnx -o safe\n",
-      TLU_TAKES_OUTPUT | TLU_TAKES_MODEL | TLU_TAKES_FORMAT},
+      TLU_TAKES_OUTPUT | TLU_TAKES_MODEL | TLU_TAKES_FORMAT | TLU_TAKES_SITE},
      tlu_command_export},
     {{"check", "SPEC.yaml", "Check someone else's multiplier, table or thresholds on every input",
       "  tluforge check examples/check/tosa.yaml\n"

@@ -80,9 +80,7 @@ static bool apply(TluOptions *options, Option option, const char *text, GError *
     case QUIET: options->is_quiet = true; break;
     case JSON: options->wants_json = true; break;
     case IF_PRESENT: options->allows_no_match = true; break;
-    case TO:
-        options->format = text;
-        return tlu_parse_choice(name, text, (const char *[]){"onnx", "ezkl", NULL}, error) >= 0;
+    case TO: options->format = choice = tlu_parse_choice(name, text, TLU_FORMATS, error); break;
     default:
         g_array_append_vals(options->edits, &(TluEdit){(TluEditKind)(option - SIMPLIFY), text}, 1);
     }
@@ -244,6 +242,7 @@ static TluOptions *new_options(TluArena *arena) {
     *options = (TluOptions){arena,
                             .shards = 1,
                             .cell = -1,
+                            .format = -1,
                             .settings = TLU_DEFAULT_SETTINGS,
                             .dimensions = tlu_arena_array(arena, sizeof(TluDimension)),
                             .assumptions = tlu_arena_array(arena, sizeof(TluAssumption)),

@@ -32,6 +32,17 @@ typedef struct {
     unsigned groups;
 } TluUsage;
 
+typedef enum {
+    TLU_TO_ONNX,
+    TLU_TO_EZKL,
+    TLU_TO_CONCRETE,
+    TLU_TO_MLIR,
+    TLU_TO_HEADER,
+    TLU_TO_MEM,
+    TLU_TO_THRESHOLDS
+} TluFormat;
+extern const char *const TLU_FORMATS[]; // their names, then NULL
+
 // Options that suit a downstream compiler.
 typedef struct {
     const char *name, *options;
@@ -39,13 +50,14 @@ typedef struct {
 
 typedef struct {
     TluArena *arena;
-    const char *input, *other, *output, *model, *site, *ranges, *format, *ezkl_settings;
+    const char *input, *other, *output, *model, *site, *ranges, *ezkl_settings;
     const char *state, *baseline, *sites, *sites_output;
     const TluTarget *target;
     uint32_t shard, shards; // the first is 0
     int64_t cell;           // negative if none is given
     TluSettings settings;
     TluMethod method;
+    int format; // TluFormat, or negative if none is given
     bool wants_json, is_quiet, allows_no_match, only_summarizes, has_probes;
     const char *help; // if that is all that is wanted
     uint64_t given;   // a bit for each option

@@ -34,6 +34,7 @@ struct TluRanks {
     guint64 nap;
     TluTraffic traffic;
     const volatile sig_atomic_t *caught;
+    bool is_stranded; // srun has started several tasks with no way to reach each other
 };
 
 // Starting MPI costs a third of a second, which is more than many a whole run.
@@ -41,10 +42,9 @@ static bool has_launcher(void) {
     return g_getenv("OMPI_COMM_WORLD_SIZE") || g_getenv("PMIX_RANK") || g_getenv("PMI_RANK");
 }
 
-// Whether srun has started several tasks with no way to reach each other.
-static bool is_stranded(const TluRanks *ranks) {
+static bool is_one_of_several(void) {
     const char *tasks = g_getenv("SLURM_STEP_NUM_TASKS");
-    return !ranks->post && tasks && !g_str_equal(tasks, "1") && g_getenv("SLURM_PROCID");
+    return tasks && !g_str_equal(tasks, "1") && g_getenv("SLURM_PROCID");
 }
 
 static Greeting greet(TluRanks *ranks) {
@@ -53,7 +53,7 @@ static Greeting greet(TluRanks *ranks) {
     ranks->kernel = tlu_kernel_select(g_getenv("TLUFORGE_ISA"), &error);
     if (error)
         g_strlcpy(greeting.complaint, error->message, sizeof greeting.complaint);
-    else if (is_stranded(ranks))
+    else if (ranks->is_stranded)
         g_strlcpy(greeting.complaint,
                   "srun started tasks that cannot reach each other; use srun --mpi=pmix",
                   sizeof greeting.complaint);
@@ -72,6 +72,19 @@ static void make_room(TluRanks *ranks) {
     }
 }
 
+static TluRanks *muster(TluRanks *ranks) {
+    Greeting own = greet(ranks);
+    ranks->greetings = g_new0(Greeting, ranks->rank ? 1 : ranks->count);
+    ranks->greetings[0] = own;
+    if (ranks->post)
+        MPI_Gather(&own, sizeof own, MPI_BYTE, ranks->greetings, sizeof own, MPI_BYTE, 0,
+                   MPI_COMM_WORLD);
+    if (tlu_ranks_is_leader(ranks))
+        make_room(ranks);
+    ranks->crew = tlu_crew_new(ranks->kernel);
+    return ranks;
+}
+
 TluRanks *tlu_ranks_start(const volatile sig_atomic_t *caught) {
     TluRanks *ranks = g_new0(TluRanks, 1);
     ranks->count = 1;
@@ -83,18 +96,15 @@ TluRanks *tlu_ranks_start(const volatile sig_atomic_t *caught) {
         MPI_Comm_size(MPI_COMM_WORLD, &ranks->count);
         ranks->post = tlu_post_new();
     }
-    if (is_stranded(ranks) && g_strcmp0(g_getenv("SLURM_PROCID"), "0") != 0)
+    ranks->is_stranded = !ranks->post && is_one_of_several();
+    if (ranks->is_stranded && g_strcmp0(g_getenv("SLURM_PROCID"), "0") != 0)
         ranks->rank = 1; // and so leaves the message to the first
-    Greeting own = greet(ranks);
-    ranks->greetings = g_new0(Greeting, ranks->rank ? 1 : ranks->count);
-    ranks->greetings[0] = own;
-    if (ranks->post)
-        MPI_Gather(&own, sizeof own, MPI_BYTE, ranks->greetings, sizeof own, MPI_BYTE, 0,
-                   MPI_COMM_WORLD);
-    if (tlu_ranks_is_leader(ranks))
-        make_room(ranks);
-    ranks->crew = tlu_crew_new(ranks->kernel);
-    return ranks;
+    return muster(ranks);
+}
+
+TluRanks *tlu_ranks_alone(void) {
+    static const sig_atomic_t NEVER = 0;
+    return muster(g_memdup2(&(TluRanks){.count = 1, .caught = &NEVER}, sizeof(TluRanks)));
 }
 
 bool tlu_ranks_is_leader(const TluRanks *ranks) {
@@ -146,7 +156,7 @@ static int take_number(GByteArray *message) {
 }
 
 int tlu_ranks_serve(TluRanks *ranks) {
-    if (is_stranded(ranks))
+    if (ranks->is_stranded)
         return TLU_BAD_INPUT;
     for (bool has_told = false;;) {
         if (*ranks->caught && !has_told) {

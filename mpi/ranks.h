@@ -13,6 +13,9 @@ typedef struct TluRanks TluRanks;
 // signal's number in `*caught`. Any other rank passes that on to the leader, which raises it too.
 TluRanks *tlu_ranks_start(const volatile sig_atomic_t *caught);
 
+// One rank, whatever launched the process.
+TluRanks *tlu_ranks_alone(void);
+
 bool tlu_ranks_is_leader(const TluRanks *ranks);
 
 // For every rank but the leader. Returns the status that the leader stops with.

@@ -7,19 +7,23 @@ add_executable(unit_tests shim/shim.cpp ${sources})
 target_link_libraries(unit_tests PRIVATE tluforge_verify PkgConfig::DEFLATE GTest::gtest)
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)
 
-# Each file under python/, shared/ and heavy/ is one test, labelled with its folder. They run the
-# program itself, bare and under mpirun.
+# Each file under these folders is one test, labelled with its folder. They run the program itself,
+# bare and under mpirun.
 set(environment TLUFORGE=$<TARGET_FILE:tluforge>)
 if(TLUFORGE_SANITIZE)
   # Open MPI leaks, in libraries that are gone by the time that the leaks are named.
-  list(APPEND environment ASAN_OPTIONS=detect_leaks=0)
+  list(APPEND environment ASAN_OPTIONS=detect_leaks=0 "CFLAGS=-fsanitize=address,undefined")
 endif()
-foreach(label python shared heavy)
+foreach(label python shared heavy concrete)
+  set(venv ${PROJECT_SOURCE_DIR}/.venv)
+  if(label STREQUAL concrete)
+    string(APPEND venv /concrete)
+  endif()
   file(GLOB scripts CONFIGURE_DEPENDS ${label}/test_*.py)
   foreach(script ${scripts})
     cmake_path(GET script STEM name)
     add_test(NAME ${label}.${name}
-             COMMAND ${PROJECT_SOURCE_DIR}/.venv/bin/pytest -q -p no:cacheprovider ${script})
+             COMMAND ${venv}/bin/python -m pytest -q -p no:cacheprovider ${script})
     set_tests_properties(${label}.${name} PROPERTIES LABELS ${label} ENVIRONMENT "${environment}")
   endforeach()
 endforeach()

@@ -8,7 +8,7 @@
 #include "io/onnx/prune.h"
 #include "io/onnx/values.h"
 
-enum { PREPROCESSOR_OPSET = 13, PREPROCESSOR_IR_VERSION = 7 };
+enum { PREPROCESSOR_OPSET = 13 };
 
 typedef struct {
     TluOnnx *onnx;
@@ -119,27 +119,6 @@ static bool rewrite_node(Rewriter *self, Onnx__NodeProto *proto, GError **error)
     return true;
 }
 
-static Onnx__ModelProto *new_preprocessor(Rewriter *self, const GPtrArray *inputs,
-                                          const GPtrArray *outputs) {
-    TluArena *arena = self->onnx->arena;
-    Onnx__GraphProto graph = ONNX__GRAPH_PROTO__INIT;
-    Onnx__OperatorSetIdProto opset = ONNX__OPERATOR_SET_ID_PROTO__INIT;
-    Onnx__ModelProto model = ONNX__MODEL_PROTO__INIT;
-    graph.name = "one_hot";
-    graph.input = tlu_make_field(arena, inputs, &graph.n_input);
-    graph.output = tlu_make_field(arena, outputs, &graph.n_output);
-    opset.has_version = model.has_ir_version = true;
-    opset.version = PREPROCESSOR_OPSET;
-    model.ir_version = PREPROCESSOR_IR_VERSION;
-    model.producer_name = "tluforge";
-    model.n_opset_import = 1;
-    model.opset_import = tlu_new(arena, Onnx__OperatorSetIdProto *, 1);
-    model.opset_import[0] = tlu_arena_copy(arena, &opset, 1, sizeof opset);
-    model.graph = tlu_arena_copy(arena, &graph, 1, sizeof graph);
-    tlu_maker_finish(self->preprocessor, &model);
-    return tlu_arena_copy(arena, &model, 1, sizeof model);
-}
-
 static void mark_one_hot(TluOnnx *onnx, const GPtrArray *one_hots) {
     g_autoptr(GPtrArray) entries = g_ptr_array_new();
     for (size_t i = 0; i < onnx->model->n_metadata_props; i++)
@@ -188,7 +167,8 @@ static Onnx__ModelProto *swap_inputs(Rewriter *self) {
     }
     graph->input = tlu_make_field(self->onnx->arena, inputs, &graph->n_input);
     mark_one_hot(self->onnx, one_hots);
-    return new_preprocessor(self, indices, one_hots);
+    return tlu_make_model(self->preprocessor, "one_hot", indices, one_hots, PREPROCESSOR_OPSET,
+                          NULL);
 }
 
 bool tlu_edit_gathers(TluEditor *editor, GError **error) {

@@ -1,4 +1,5 @@
 #include "io/export/exporter.h"
+#include "io/export/tables.h"
 
 // Broadcasts `shape` with that of the result.
 static const char *supplied(TluExporter *self, const TluSupply *supply, TluShape *shape) {
@@ -13,101 +14,46 @@ static const char *supplied(TluExporter *self, const TluSupply *supply, TluShape
     return x;
 }
 
-// Where each cell has a window and a shift of its own.
-static const char *place_in_window(TluExporter *self, const TluSite *site, uint32_t k,
-                                   const char *x) {
-    enum { START, SPAN, BIAS, FACTOR, FACTS };
-    TluArena *arena = self->maker->arena;
-    TluField *facts[FACTS];
-    for (int i = 0; i < FACTS; i++)
-        facts[i] = tlu_tensor_new(arena, TLU_FLOAT64, &site->cell_shape);
-    for (uint32_t i = 0; tlu_arena_check(arena, NULL) && i < site->cell_count; i++) {
-        TluIndexRule rule = tlu_cell_rule(&site->cells[i], k, site->inputs[k].rule);
-        tlu_field_values(facts[START])[i] = (double)rule.window.lo;
-        tlu_field_values(facts[SPAN])[i] = (double)(rule.window.hi - rule.window.lo);
-        tlu_field_values(facts[BIAS])[i] = (double)tlu_index_bias(rule);
-        tlu_field_values(facts[FACTOR])[i] = ldexp(1, -rule.shift);
-    }
-    x = tlu_export_with(self, "Sub", x, tlu_tensor_compact(arena, facts[START]), 0);
-    x = tlu_export_with(self, "Min", tlu_export_by(self, "Max", x, 0),
-                        tlu_tensor_compact(arena, facts[SPAN]), NAN);
-    x = tlu_export_with(self, "Add", x, tlu_tensor_compact(arena, facts[BIAS]), 0);
-    x = tlu_export_with(self, "Mul", x, tlu_tensor_compact(arena, facts[FACTOR]), 1);
-    return tlu_make_cast(self->maker, x, TLU_INT64);
-}
-
 // The place along one axis of the table. An input outside the domain takes the nearest end, and so
 // never another cell's table.
-static const char *place_of(TluExporter *self, TluIndexRule rule, const char *x) {
-    TluRange indices = tlu_index_range(rule);
-    double step = (double)tlu_index_step(rule);
-    x = tlu_export_by(self, "Add", x, (double)tlu_index_bias(rule) - (double)indices.lo * step);
-    x = rule.shift ? tlu_export_by(self, "Mul", x, 1 / step) : x;
-    return tlu_make_cast(
-        self->maker, tlu_export_clamp(self, x, 0, (double)(indices.hi - indices.lo)), TLU_INT64);
-}
-
-static bool read_table(TluExporter *self, uint32_t number, TluTensor *all, int64_t first,
-                       GError **error) {
-    const TluStored *stored = tlu_plan_table(self->plan, number);
-    g_autoptr(TluPacker) packer = tlu_packer_new();
-    g_autoptr(TluHasher) hasher = tlu_hasher_new();
-    TluPacked packed;
-    TluTable table;
-    if (!self->shelf->fetch(self->shelf, stored, &packed, error) ||
-        !tlu_unpack(packer, &packed, &table, error))
-        return false;
-    TluHash hash = tlu_table_hash(&table, hasher);
-    if (!tlu_hash_equal(&hash, &stored->hash))
-        return tlu_bad_input(
-            error, "table %u of the artifact was changed after it was written; compile it again",
-            number);
-    size_t size = tlu_type_size(all->type);
-    for (uint32_t entry = 0; entry < table.entries; entry++)
-        memcpy((char *)all->data + (size_t)(first + entry) * size,
-               &(int64_t){tlu_table_at(&table, entry)}, size);
-    return true;
-}
-
-// The tables end to end, in a type that holds them all.
-static const char *write_tables(TluExporter *self, const GArray *numbers) {
-    TluRange values = {0, 0};
-    int64_t entries = tlu_plan_table(self->plan, g_array_index(numbers, uint32_t, 0))->entries;
-    for (guint i = 0; i < numbers->len; i++) {
-        TluType type = tlu_plan_table(self->plan, g_array_index(numbers, uint32_t, i))->type;
-        values = (TluRange){MIN(values.lo, (int64_t)tlu_type_min(type)),
-                            MAX(values.hi, (int64_t)tlu_type_max(type))};
+static const char *place_of(TluExporter *self, const TluSite *site, uint32_t k, const char *x) {
+    enum { OFFSET, FACTOR, LAST, FACTS };
+    TluArena *arena = self->maker->arena;
+    const TluField *facts[FACTS];
+    for (int i = 0; i < FACTS; i++)
+        facts[i] = tlu_tensor_new(arena, TLU_FLOAT64,
+                                  site->options.clamps ? &site->cell_shape : &TLU_SCALAR_SHAPE);
+    for (uint32_t i = 0; tlu_arena_check(arena, NULL) && i < facts[LAST]->count; i++) {
+        TluPlacing placing = tlu_site_placing(site, i, k);
+        tlu_field_values(facts[OFFSET])[i] = (double)(placing.bias - placing.lo);
+        tlu_field_values(facts[FACTOR])[i] = ldexp(1, -(int)placing.shift);
+        tlu_field_values(facts[LAST])[i] = (double)tlu_place_of(placing, placing.hi);
     }
-    TluTensor *all = tlu_tensor_new(self->maker->arena, tlu_table_type(values),
-                                    &(TluShape){1, {entries * numbers->len}});
-    for (guint i = 0;
-         i < numbers->len && !self->error && tlu_arena_check(self->maker->arena, &self->error); i++)
-        read_table(self, g_array_index(numbers, uint32_t, i), all, i * entries, &self->error);
-    return tlu_make_tensor(self->maker, all);
+    x = tlu_export_with(self, "Add", x, tlu_tensor_compact(arena, facts[OFFSET]), 0);
+    x = tlu_export_with(self, "Mul", x, tlu_tensor_compact(arena, facts[FACTOR]), 1);
+    x = tlu_export_with(self, "Min", tlu_export_by(self, "Max", x, 0),
+                        tlu_tensor_compact(arena, facts[LAST]), NAN);
+    return tlu_make_cast(self->maker, x, TLU_INT64);
 }
 
 // Also moves `*entry` to where each cell's table starts.
 static const char *site_tables(TluExporter *self, const TluSite *site, const char **entry) {
-    g_autoptr(GArray) numbers = g_array_new(false, false, sizeof(uint32_t));
-    g_autoptr(GHashTable) places = g_hash_table_new(g_int_hash, g_int_equal); // from 1
-    TluTensor *starts = tlu_tensor_new(self->maker->arena, TLU_INT64, &site->cell_shape);
-    for (int64_t i = 0; i < starts->count; i++) {
-        uint32_t *table = &site->cells[i].table;
-        if (!g_hash_table_contains(places, table))
-            g_hash_table_insert(places, table,
-                                GUINT_TO_POINTER(g_array_append_vals(numbers, table, 1)->len));
-        ((int64_t *)starts->data)[i] =
-            (int64_t)(GPOINTER_TO_UINT(g_hash_table_lookup(places, table)) - 1) *
-            tlu_plan_table(self->plan, *table)->entries;
-    }
-    if (numbers->len > 1) {
-        *entry =
-            TLU_MAKE(self->maker, "Add", *entry,
-                     tlu_make_tensor(self->maker, tlu_tensor_compact(self->maker->arena, starts)));
-        return write_tables(self, numbers);
-    }
-    const char **lone = &self->lone_tables[site->cells->table];
-    return *lone = *lone ? *lone : write_tables(self, numbers);
+    TluArena *arena = self->maker->arena;
+    const char **lone = tlu_site_tables(site) == 1 ? &self->lone_tables[site->cells->table] : NULL;
+    if (lone && *lone)
+        return *lone;
+    const TluLoaded *loaded =
+        self->error ? NULL : tlu_site_load(arena, self->plan, self->shelf, site, &self->error);
+    if (!loaded)
+        return "";
+    if (lone)
+        return *lone = tlu_make_tensor(self->maker, loaded->values);
+    TluTensor *starts = tlu_tensor_new(arena, TLU_INT64, &site->cell_shape);
+    for (int64_t i = 0; i < starts->count; i++)
+        ((int64_t *)starts->data)[i] = (int64_t)loaded->rows[i] * loaded->entries;
+    *entry = TLU_MAKE(self->maker, "Add", *entry,
+                      tlu_make_tensor(self->maker, tlu_tensor_compact(arena, starts)));
+    return tlu_make_tensor(self->maker, loaded->values);
 }
 
 static const char *input_of(TluExporter *self, const TluLeg *leg, uint32_t k, TluShape *shape) {
@@ -139,8 +85,7 @@ static const char *look_up(TluExporter *self, const TluLeg *leg, TluShape *shape
     for (uint32_t k = 0; k < site->program.inputs; k++) {
         TluIndexRule rule = site->inputs[k].rule;
         const char *x = input_of(self, leg, k, shape);
-        const char *place =
-            rule.clamps ? place_in_window(self, site, k, x) : place_of(self, rule, x);
+        const char *place = place_of(self, site, k, x);
         if (entry)
             entry = TLU_MAKE(self->maker, "Mul", entry,
                              tlu_make_number(self->maker, TLU_INT64, ldexp(1, rule.bits)));

@@ -6,18 +6,6 @@
 
 enum { LEAST_OPSET = 9 }; // the first with Where
 
-// The x that a Pad of a source fills with.
-static const TluField *fill_of(TluArena *arena, const TluValue *value, const TluSource *source) {
-    if (!value->layout->fills)
-        return NULL;
-    const TluField *x = tlu_field_combine(
-        arena, tlu_minus, tlu_field_scalar(arena, value->layout->fill), source->offset);
-    x = tlu_field_combine(arena, tlu_plus, tlu_field_combine(arena, tlu_over, x, source->scale),
-                          source->zero);
-    const TluField *huge = tlu_field_scalar(arena, 0x1.8p52); // as in tlu_export_rint
-    return tlu_field_combine(arena, tlu_minus, tlu_field_combine(arena, tlu_plus, x, huge), huge);
-}
-
 static const char *make_integer(TluExporter *self, const TluValue *value, const TluSource *source) {
     const TluNode *node = value->producer;
     if (self->wiring->routes[value->id].legs)
@@ -35,7 +23,8 @@ static const char *make_integer(TluExporter *self, const TluValue *value, const 
     }
     const char *x = tlu_export_integer(self, node->inputs[0]);
     return value->layout
-               ? tlu_export_move(self, value, x, fill_of(self->maker->arena, value, source),
+               ? tlu_export_move(self, value, x,
+                                 tlu_source_fill(self->maker->arena, value->layout, source),
                                  tlu_source_reach(source))
                : x;
 }

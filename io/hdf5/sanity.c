@@ -52,9 +52,10 @@ static bool check_input(const TluSite *site, const TluCell *cell, uint32_t k, GE
     if (!is_range(domain.lo, domain.hi) || !holds((TluRange){-reach, reach}, domain))
         return tlu_bad_input(error, "its domain is empty, or wider than its index rule allows");
     if (rule.clamps &&
-        (!holds((TluRange){-reach, reach}, cell->windows[k]) || cell->shifts[k] > rule.shift))
-        return tlu_bad_input(error,
-                             "its window is empty or too wide, or its shift is above its site's");
+        (!holds((TluRange){-reach, reach}, cell->windows[k]) || cell->shifts[k] > rule.shift ||
+         tlu_index_of(tlu_cell_rule(cell, k, rule), cell->windows[k].hi) >> rule.bits))
+        return tlu_bad_input(
+            error, "its window is empty or too wide for its shift, or that is above its site's");
     return !site->has_outside ||
            (holds(cell->proved[k], domain) && holds((TluRange){-most, most}, cell->proved[k])) ||
            tlu_bad_input(error, "its proved domain does not hold the one that it assumes");

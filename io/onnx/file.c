@@ -147,8 +147,11 @@ static bool take_in_data(TluOnnx *onnx, Onnx__GraphProto *graph, GError **error)
 
 bool tlu_onnx_save(TluOnnx *onnx, Onnx__ModelProto *model, const char *path, GError **error) {
     g_autofree char *folder = g_path_get_dirname(path);
-    if (!tlu_file_is_same(folder, onnx->folder) && !take_in_data(onnx, model->graph, error))
-        return false;
+    return (tlu_file_is_same(folder, onnx->folder) || take_in_data(onnx, model->graph, error)) &&
+           tlu_onnx_write(model, path, error);
+}
+
+bool tlu_onnx_write(const Onnx__ModelProto *model, const char *path, GError **error) {
     size_t size = onnx__model_proto__get_packed_size(model);
     if (size > G_MAXINT32)
         return tlu_bad_input(

@@ -17,7 +17,11 @@ TluOnnx *tlu_onnx_open(const char *path, GError **error);
 void tlu_onnx_free(TluOnnx *onnx);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluOnnx, tlu_onnx_free)
 
-// Replaces `path` whole or not at all. External data is taken in unless the folder is the same.
+// Replaces `path` whole or not at all.
+bool tlu_onnx_write(const Onnx__ModelProto *model, const char *path, GError **error);
+
+// The same for a model with parts of `onnx`, whose external data is taken in unless the folder is
+// the same.
 bool tlu_onnx_save(TluOnnx *onnx, Onnx__ModelProto *model, const char *path, GError **error);
 
 bool tlu_onnx_is_standard(const char *domain);

@@ -205,3 +205,33 @@ void tlu_maker_finish(TluMaker *maker, Onnx__ModelProto *model) {
     if (maker->initializers->len)
         model->ir_version = MAX(model->ir_version, FREE_INITIALIZERS);
 }
+
+static Onnx__OperatorSetIdProto *opset_message(TluArena *arena, const char *domain, int version) {
+    Onnx__OperatorSetIdProto *opset =
+        NEW_MESSAGE(arena, Onnx__OperatorSetIdProto, ONNX__OPERATOR_SET_ID_PROTO__INIT);
+    opset->domain = (char *)domain;
+    opset->has_version = true;
+    opset->version = version;
+    return opset;
+}
+
+Onnx__ModelProto *tlu_make_model(TluMaker *maker, const char *name, const GPtrArray *inputs,
+                                 const GPtrArray *outputs, int opset, const char *domain) {
+    enum { IR_VERSION = 7 };
+    TluArena *arena = maker->arena;
+    Onnx__ModelProto *model = NEW_MESSAGE(arena, Onnx__ModelProto, ONNX__MODEL_PROTO__INIT);
+    Onnx__GraphProto *graph = model->graph =
+        NEW_MESSAGE(arena, Onnx__GraphProto, ONNX__GRAPH_PROTO__INIT);
+    Onnx__OperatorSetIdProto *opsets[] = {opset_message(arena, NULL, opset),
+                                          opset_message(arena, domain, 1)};
+    graph->name = (char *)name;
+    graph->input = tlu_make_field(arena, inputs, &graph->n_input);
+    graph->output = tlu_make_field(arena, outputs, &graph->n_output);
+    model->has_ir_version = true;
+    model->ir_version = IR_VERSION;
+    model->producer_name = "tluforge";
+    model->n_opset_import = domain ? 2 : 1;
+    model->opset_import = tlu_arena_copy(arena, opsets, model->n_opset_import, sizeof(void *));
+    tlu_maker_finish(maker, model);
+    return model;
+}

@@ -51,5 +51,10 @@ Onnx__TensorShapeProto__Dimension **tlu_info_dims(const Onnx__ValueInfoProto *in
 // The pointers of `list`, as a repeated field holds them.
 void *tlu_make_field(TluArena *arena, const GPtrArray *list, size_t *count);
 
+// A new model of the maker's nodes, at that standard opset. `domain` is another that it uses, or
+// NULL.
+Onnx__ModelProto *tlu_make_model(TluMaker *maker, const char *name, const GPtrArray *inputs,
+                                 const GPtrArray *outputs, int opset, const char *domain);
+
 // Gives the model's graph the maker's nodes in place of its own, and the new initializers as well.
 void tlu_maker_finish(TluMaker *maker, Onnx__ModelProto *model);

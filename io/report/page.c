@@ -1,7 +1,8 @@
 #include "io/report/page.h"
 
 #include "io/file.h"
-#include "report_parts.h" // REPORT_CSS and REPORT_JS, made by the build from the files beside this
+#include "report.css.h" // made by the build from the files beside this
+#include "report.js.h"
 #include "verify/plot.h"
 
 // Plots get coarser as sites get more, so that a page stays at some megabytes.

@@ -58,8 +58,7 @@ void tlu_layout_any(TluLayout *layout, int axis, int64_t extent) {
     tlu_layout_take(layout, axis, extent, 0, 0, TLU_BORDER_EDGE)->kind = TLU_MOVE_ANY;
 }
 
-// Where output position `i` comes from along an axis of `extent`; -1 if it is filled.
-static int64_t origin(const TluMove *move, int64_t i, int64_t extent) {
+int64_t tlu_move_origin(const TluMove *move, int64_t i, int64_t extent) {
     int64_t at =
         move->positions ? tlu_tensor_get_int(move->positions, i) : move->start + i * move->step;
     if (at >= 0 && at < extent)
@@ -84,7 +83,7 @@ static const TluTensor *take(TluArena *arena, const TluTensor *tensor, const Tlu
     int64_t inner = tlu_shape_span(&shape, move->axis + 1, shape.rank);
     size_t size = tlu_type_size(tensor->type);
     for (int64_t line = 0; line * inner < result->count; line++) {
-        int64_t from = origin(move, line % taken, extent);
+        int64_t from = tlu_move_origin(move, line % taken, extent);
         if (from >= 0)
             memcpy((char *)result->data + (size_t)(line * inner) * size,
                    (char *)tensor->data + (size_t)((line / taken * extent + from) * inner) * size,

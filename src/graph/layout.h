@@ -46,6 +46,9 @@ void tlu_layout_any(TluLayout *layout, int axis, int64_t extent);
 TluMove *tlu_layout_take(TluLayout *layout, int axis, int64_t extent, int64_t start, int64_t step,
                          TluBorder border);
 
+// Where output position `i` of a take comes from, along an axis of `extent`; -1 if it is filled.
+int64_t tlu_move_origin(const TluMove *move, int64_t i, int64_t extent);
+
 // Moves a whole tensor. NULL if a move is not known element by element.
 const TluTensor *tlu_layout_apply(TluArena *arena, const TluLayout *layout,
                                   const TluTensor *tensor);

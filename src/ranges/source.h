@@ -53,6 +53,9 @@ const TluSource *tlu_source_view(TluArena *arena, const TluNode *node, const Tlu
 // Through a layout op. What a Pad fills with joins the domain.
 const TluSource *tlu_source_move(TluArena *arena, const TluLayout *layout, const TluSource *input);
 
+// The x that a Pad fills with, given the source that it makes. NULL if it fills nothing.
+const TluField *tlu_source_fill(TluArena *arena, const TluLayout *layout, const TluSource *source);
+
 const TluSource *tlu_source_concat(TluArena *arena, const TluNode *node,
                                    const TluSource *const *inputs);
 

@@ -26,6 +26,14 @@ TluRange tlu_index_inputs(TluIndexRule rule) {
                       tlu_index_end(rule, indices.hi - tlu_index_slack(rule))};
 }
 
+TluPlacing tlu_index_placing(TluIndexRule rule) {
+    TluRange indices = tlu_index_range(rule);
+    if (rule.clamps)
+        return (TluPlacing){rule.window.lo, rule.window.hi, tlu_index_bias(rule), rule.shift};
+    return (TluPlacing){tlu_index_end(rule, indices.lo - 1) + 1, tlu_index_end(rule, indices.hi), 0,
+                        rule.shift};
+}
+
 int tlu_index_most_bits(const TluIndexOptions *options, uint32_t inputs) {
     return MIN(options->max_index_bits, inputs > 1 ? PAIRED_INDEX_BITS : TLU_MAX_INDEX_BITS);
 }

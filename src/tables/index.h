@@ -125,6 +125,19 @@ TluRange tlu_index_reach(TluIndexRule rule, TluRange domain);
 // The inputs all of whose indices the table has.
 TluRange tlu_index_inputs(TluIndexRule rule);
 
+// Any rule as its consumers apply it: x has the place (clamp(x, lo, hi) - lo + bias) >> shift along
+// its axis, counted from 0. Under approximate rounding that is the lower of its two, and an input
+// that overflows takes the nearest end.
+typedef struct {
+    int64_t lo, hi, bias, shift;
+} TluPlacing;
+
+TluPlacing tlu_index_placing(TluIndexRule rule);
+
+static inline int64_t tlu_place_of(TluPlacing placing, int64_t x) {
+    return (CLAMP(x, placing.lo, placing.hi) - placing.lo + placing.bias) >> placing.shift;
+}
+
 uint32_t tlu_indexing_entries(const TluIndexing *indexing);
 
 // A bound on the magnitude of every point at which an entry is computed.

@@ -197,6 +197,14 @@ void tlu_site_sum_up(TluSite *site) {
     }
 }
 
+uint32_t tlu_site_entry(const TluSite *site, uint32_t cell, const int64_t *inputs) {
+    uint32_t entry = 0;
+    for (uint32_t k = 0; k < site->program.inputs; k++)
+        entry = entry << site->inputs[k].rule.bits |
+                (uint32_t)tlu_place_of(tlu_site_placing(site, cell, k), inputs[k]);
+    return entry;
+}
+
 uint32_t tlu_site_entries(const TluSite *site) {
     TluIndexing indexing = tlu_site_indexing(site);
     return tlu_site_is_lookup(site) ? tlu_indexing_entries(&indexing) : 0;

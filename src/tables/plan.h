@@ -265,6 +265,13 @@ static inline bool tlu_site_is_minimax(const TluSite *site) {
     return site->options.entries == TLU_MINIMAX && tlu_site_rounds(site);
 }
 
+static inline TluPlacing tlu_site_placing(const TluSite *site, uint32_t cell, uint32_t input) {
+    return tlu_index_placing(tlu_cell_rule(&site->cells[cell], input, site->inputs[input].rule));
+}
+
+// The entry of the cell's table that consumers take for the inputs.
+uint32_t tlu_site_entry(const TluSite *site, uint32_t cell, const int64_t *inputs);
+
 // "lookup", "rebase" or "thresholds".
 const char *tlu_site_kind_name(const TluSite *site);
 

@@ -24,7 +24,9 @@ def test_the_tutorial(tmp_path):
 
     # Another processor's float sums may change an image or two, and so a figure by a point.
     number = r"\d+\.\d+"
-    printed = [(re.sub(number, "#", it).split(), re.findall(number, it)) for it in done.stdout.splitlines()]
+    printed = [
+        (re.sub(number, "#", it).split(), re.findall(number, it)) for it in done.stdout.splitlines()
+    ]
     for line in "".join(blocks("tutorial.md", "text")).splitlines():
         words, figures = re.sub(number, "#", line).split(), re.findall(number, line)
         assert any(

@@ -151,7 +151,7 @@ def test_cells_with_one_function_and_no_rounding_still_share_a_table(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("column", "place", "change"), [("window", 0, 1), ("window", 1, -1), ("lsbs_removed", 0, -1)]
+    ("column", "place", "change"), [("window", 0, 1), ("window", 1, -1), ("lsbs_removed", 0, 1)]
 )
 def test_verify_finds_a_changed_window(model, column, place, change):
     compiled(model, "--keep-bits", 6, "--clamp")

@@ -1,0 +1,44 @@
+#include "cli/commands.h"
+#include "cli/text.h"
+#include "io/file.h"
+
+static bool find_preprocessor(const TluOptions *options, const char **path, GError **error) {
+    for (guint i = 0; i < options->edits->len; i++) {
+        const TluEdit *edit = &g_array_index(options->edits, TluEdit, i);
+        if (edit->kind == TLU_EDIT_GATHER_TO_MATMUL && *path)
+            return tlu_bad_input(error,
+                                 "--gather-to-matmul is given twice, and once does every Gather");
+        *path = edit->kind == TLU_EDIT_GATHER_TO_MATMUL ? edit->argument : *path;
+    }
+    if (!*path)
+        return true;
+    if (tlu_paths_coincide(*path, options->output))
+        return tlu_bad_input(error, "--gather-to-matmul and -o both name '%s'", *path);
+    return tlu_output_check(*path, options->input, error);
+}
+
+bool tlu_command_edit(TluRun *run, GError **error) {
+    const TluOptions *options = run->options;
+    const char *second = NULL;
+    if (!options->output)
+        return tlu_bad_input(error,
+                             "say where to write the model: tluforge edit MODEL -o OUT.onnx");
+    if (!tlu_output_check(options->output, "", error) ||
+        !find_preprocessor(options, &second, error))
+        return false;
+    if (options->edits->len == 0)
+        return tlu_bad_input(error, "name an edit, such as --simplify; see `tluforge edit --help`");
+    g_autoptr(TluOnnx) onnx = tlu_onnx_open(options->input, error);
+    TluEditor *editor = onnx ? tlu_editor_new(onnx, options->allows_no_match) : NULL;
+    size_t before = onnx ? onnx->model->graph->n_node : 0;
+    if (!editor || !tlu_edit(editor, (TluEdit *)options->edits->data, options->edits->len, error) ||
+        (editor->preprocessor && !tlu_onnx_save(onnx, editor->preprocessor, second, error)) ||
+        !tlu_onnx_save(onnx, onnx->model, options->output, error))
+        return false;
+    for (guint i = 0; i < editor->warnings->len; i++)
+        tlu_print(stderr, "tluforge: warning: %s", (char *)editor->warnings->pdata[i]);
+    tlu_print(stderr, "wrote %s%s%s, with %s where there were %s", options->output,
+              editor->preprocessor ? " and " : "", editor->preprocessor ? second : "",
+              tlu_count_of(onnx->model->graph->n_node, "node").text, tlu_count(before).text);
+    return true;
+}

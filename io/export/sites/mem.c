@@ -1,0 +1,156 @@
+// Files for $readmemh, the Verilog that reads them, and a test bench with vectors at the places
+// where a mistake in an index or a rounding would show.
+#include <inttypes.h>
+
+#include "io/export/sites/sites.h"
+#include "io/file.h"
+#include "modules.v.h"
+
+// Each cell has at least the few steps in its vectors, and a site's cells share the many.
+enum { FEW_STEPS = 4, MANY_STEPS = 1024 };
+
+typedef struct {
+    const TluLoaded *loaded;
+    GString *text;
+    uint64_t count;
+    uint32_t cell;
+    int64_t inputs[TLU_MAX_INPUTS];
+} Vectors;
+
+static int64_t result_at(Vectors *self, uint32_t axis, int64_t x) {
+    self->inputs[axis] = x;
+    return tlu_loaded_apply(self->loaded, self->cell, self->inputs);
+}
+
+static void add_vector(Vectors *self, uint32_t axis, int64_t x) {
+    uint64_t result = (uint64_t)result_at(self, axis, x);
+    g_string_append_printf(self->text, "%x %" PRIx64 " %" PRIx64 " %" PRIx64 "\n", self->cell,
+                           (uint64_t)self->inputs[0], (uint64_t)self->inputs[1], result);
+    self->count++;
+}
+
+// Adds the inputs either side of some step in `part`, if its ends differ. It leans to that end.
+static TluRange add_step(Vectors *self, uint32_t axis, TluRange part, bool leans_high) {
+    int64_t ends[] = {result_at(self, axis, part.lo), result_at(self, axis, part.hi)};
+    if (ends[0] == ends[1])
+        return part;
+    while (part.hi - part.lo > 1) {
+        int64_t middle = part.lo + (part.hi - part.lo) / 2;
+        *((result_at(self, axis, middle) == ends[leans_high]) == leans_high ? &part.hi : &part.lo) =
+            middle;
+    }
+    add_vector(self, axis, part.lo);
+    add_vector(self, axis, part.hi);
+    return part;
+}
+
+// Both ends, the first and the last step, and others spread between those.
+static void add_line(Vectors *self, uint32_t axis, TluRange line, int64_t steps) {
+    add_vector(self, axis, line.lo);
+    add_vector(self, axis, line.hi);
+    int64_t first = add_step(self, axis, line, false).lo,
+            last = add_step(self, axis, line, true).hi;
+    int64_t stride = (last - first) / steps + 1;
+    for (int64_t x = first; x < last; x += stride)
+        add_step(self, axis, (TluRange){x, MIN(x + stride, last)}, false);
+}
+
+static void add_cell(Vectors *self) {
+    const TluSite *site = self->loaded->site;
+    const TluCell *cell = &site->cells[self->cell];
+    uint32_t inputs = site->program.inputs;
+    for (uint32_t axis = 0; axis < inputs; axis++) {
+        TluRange other = tlu_cell_domain(cell, !axis);
+        for (uint32_t end = 0; end < inputs; end++) {
+            self->inputs[!axis] = end ? other.hi : other.lo;
+            add_line(self, axis,
+                     site->options.clamps ? tlu_cell_bounds(site, cell, axis)
+                                          : tlu_cell_domain(cell, axis),
+                     MAX(MANY_STEPS / site->cell_count, FEW_STEPS));
+        }
+    }
+}
+
+static bool save(const TluShipment *shipment, const char *name, const char *suffix,
+                 const char *text, GError **error) {
+    g_autofree char *path = g_strconcat(shipment->path, G_DIR_SEPARATOR_S, name, suffix, NULL);
+    return tlu_file_replace(path, text, NULL, error);
+}
+
+// The last axis of a matrix goes on one line.
+static bool save_words(const TluShipment *shipment, const char *name, const char *suffix,
+                       const TluTensor *words, int bits, GError **error) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    int64_t columns = words->shape.rank > 1 ? words->shape.dims[1] : 1;
+    for (int64_t i = 0; i < words->count; i++) {
+        char word[20];
+        g_snprintf(word, sizeof word, "%0*" PRIx64 "%c", (bits + 3) / 4,
+                   (uint64_t)tlu_tensor_get_int(words, i) & UINT64_MAX >> (64 - bits),
+                   (i + 1) % columns ? ' ' : '\n');
+        g_string_append(text, word);
+    }
+    return save(shipment, name, suffix, text->str, error);
+}
+
+static void add_instances(GString *bench, const char *name, const TluLoaded *loaded, int64_t rules,
+                          uint64_t vectors) {
+    const TluSite *site = loaded->site;
+    g_autofree char *ports =
+        g_strdup_printf("(%s$cell, %s$x, %s$y, %s$result)", name, name, name, name);
+    g_string_append_printf(
+        bench, "    wire [31:0] %s$cell;\n    wire signed [63:0] %s$x, %s$y, %s$result;\n", name,
+        name, name, name);
+    g_string_append_printf(bench, "    tluforge_%s #(.NAME(\"%s\"), .RULES(%" PRId64 "), ",
+                           tlu_site_kind_name(site), name, rules);
+    if (site->rebases)
+        g_string_append_printf(bench, ".SCHEME(\"%s\"))", TLU_SCHEMES[site->rebases->scheme]);
+    else
+        g_string_append_printf(
+            bench,
+            ".CELLS(%u), .TABLES(%u), .ENTRIES(%u),\n        .SECOND_BITS(%d), .WIDTH(%d), .SIGNED(%d))",
+            site->cell_count, loaded->count, loaded->entries, site->inputs[1].rule.bits,
+            tlu_range_width(loaded->range), loaded->range.lo < 0);
+    g_string_append_printf(bench,
+                           "\n        %s %s;\n    tluforge_test #(.NAME(\"%s\"), .VECTORS(%" PRIu64
+                           "))\n        %s$test %s;\n",
+                           name, ports, name, vectors, name, ports);
+}
+
+static bool save_site(const TluShipment *shipment, const TluSite *site, const char *name,
+                      GString *bench, GError **error) {
+    g_autoptr(TluArena) scratch = tlu_arena_new();
+    g_autoptr(GString) text = g_string_new("// cell, two inputs, result\n");
+    const TluLoaded *loaded = tlu_site_load(scratch, shipment->plan, shipment->shelf, site, error);
+    if (!loaded)
+        return false;
+    Vectors vectors = {loaded, .text = text};
+    for (; vectors.cell < site->cell_count; vectors.cell++)
+        add_cell(&vectors);
+    const TluTensor *rules = tlu_cell_rules(scratch, site);
+    TluTensor map = {TLU_UINT32, {1, {site->cell_count}}, site->cell_count, (void *)loaded->rows};
+    add_instances(bench, name, loaded, rules->shape.dims[0], vectors.count);
+    return save(shipment, name, ".vectors.mem", text->str, error) &&
+           save_words(shipment, name, ".rules.mem", rules, 64, error) &&
+           (site->rebases || (save_words(shipment, name, ".map.mem", &map, 32, error) &&
+                              save_words(shipment, name, ".tables.mem", loaded->values,
+                                         tlu_range_width(loaded->range), error)));
+}
+
+bool tlu_export_mem(const TluShipment *shipment, GError **error) {
+    TluNamer *namer = tlu_namer_new(shipment->arena);
+    g_autoptr(GString) bench = g_string_new(NULL);
+    if (!tlu_shipment_check_size(shipment, error) || !tlu_folder_make(shipment->path, error))
+        return false;
+    g_string_printf(
+        bench,
+        "// %s\n// In this folder: iverilog -o bench bench.v tluforge.v && vvp bench\nmodule bench;",
+        tlu_shipment_credit(shipment));
+    for (guint i = shipment->first; i < shipment->end; i++) {
+        const TluSite *site = tlu_plan_site(shipment->plan, i);
+        g_string_append_printf(bench, "\n    // %s\n", tlu_shipment_caption(shipment, i));
+        if (!save_site(shipment, site, tlu_namer_take(namer, "site", site->name), bench, error))
+            return false;
+    }
+    return save(shipment, "tluforge", ".v", MODULES_V, error) &&
+           save(shipment, "bench", ".v", g_string_append(bench, "endmodule\n")->str, error);
+}

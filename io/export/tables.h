@@ -1,0 +1,30 @@
+// One site's tables in memory, as every export needs them.
+#pragma once
+
+#include "io/shelf.h"
+#include "src/graph/tensor.h"
+
+typedef struct {
+    const TluSite *site;
+    // The distinct tables end to end, in order of first use and in a type that holds them all. NULL
+    // for a rebase.
+    const TluTensor *values;
+    uint32_t count, entries;
+    const uint32_t *rows; // for each cell, which of them is its own
+    TluRange range;       // of all that it can return
+} TluLoaded;
+
+// Reads one table, and fails unless it has the hash that the artifact records.
+bool tlu_table_read(const TluPlan *plan, TluShelf *shelf, uint32_t number, TluPacker *packer,
+                    TluTable *table, GError **error);
+
+// It belongs to `arena`.
+const TluLoaded *tlu_site_load(TluArena *arena, const TluPlan *plan, TluShelf *shelf,
+                               const TluSite *site, GError **error);
+
+static inline int64_t tlu_loaded_at(const TluLoaded *loaded, uint32_t row, uint32_t entry) {
+    return tlu_tensor_get_int(loaded->values, (int64_t)row * loaded->entries + entry);
+}
+
+// What the artifact computes.
+int64_t tlu_loaded_apply(const TluLoaded *loaded, uint32_t cell, const int64_t *inputs);

@@ -1,0 +1,76 @@
+/* tluforge as a library: compile and verify a model's tables, and look values up in an artifact.
+ *
+ * Nothing here prints, exits or starts MPI. Work runs on OpenMP threads, as OMP_NUM_THREADS allows.
+ * HDF5 is not safe to share, so call from one thread at a time. */
+#ifndef TLUFORGE_H
+#define TLUFORGE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define TLUFORGE_API __attribute__((visibility("default")))
+
+/* As the program's exit statuses. */
+typedef enum {
+    TLUFORGE_PASS = 0,
+    TLUFORGE_FAIL = 1, /* the verdict */
+    TLUFORGE_BAD_INPUT = 2,
+    TLUFORGE_SYSTEM = 3
+} TluforgeStatus;
+
+TLUFORGE_API const char *tluforge_version(void);
+
+/* Why this thread's last call gave another status than TLUFORGE_PASS. It lasts until the next. */
+TLUFORGE_API const char *tluforge_message(void);
+
+/* `options` are the words of a command line, such as {"--keep-bits", "8", NULL}, or NULL for none.
+ * Unless `report` is NULL it gets the JSON document that --json prints, with its "warnings", or
+ * NULL after an error. The caller frees that with free(). On TLUFORGE_FAIL the artifact is still
+ * written. */
+TLUFORGE_API TluforgeStatus tluforge_compile(const char *model, const char *artifact,
+                                             const char *const *options, char **report);
+TLUFORGE_API TluforgeStatus tluforge_verify(const char *artifact, const char *const *options,
+                                            char **report);
+
+typedef struct TluforgeArtifact TluforgeArtifact;
+
+/* Sets `*artifact`, and returns the verdict that it records. After an error it is NULL. */
+TLUFORGE_API TluforgeStatus tluforge_open(const char *path, TluforgeArtifact **artifact);
+
+/* Accepts NULL. */
+TLUFORGE_API void tluforge_close(TluforgeArtifact *artifact);
+
+/* Its texts belong to the artifact. */
+typedef struct {
+    const char *name;
+    size_t cells, inputs; /* one input or two */
+    const char *tensors[2];
+    uint64_t max_error;
+} TluforgeSite;
+
+/* Sites are numbered from 0, in graph order. */
+TLUFORGE_API size_t tluforge_site_count(const TluforgeArtifact *artifact);
+TLUFORGE_API TluforgeStatus tluforge_site_find(const TluforgeArtifact *artifact, const char *name,
+                                               size_t *site);
+TLUFORGE_API TluforgeStatus tluforge_site_describe(const TluforgeArtifact *artifact, size_t site,
+                                                   TluforgeSite *description);
+
+/* The inputs that were verified, from `lo[k]` to `hi[k]` for each input k. */
+TLUFORGE_API TluforgeStatus tluforge_domain(const TluforgeArtifact *artifact, size_t site,
+                                            size_t cell, int64_t *lo, int64_t *hi);
+
+/* What the cell's table or rebase gives; under approximate rounding, at the lower index. An input
+ * outside the domain is TLUFORGE_BAD_INPUT, unless the site clamps it. A site's tables are read
+ * when it is first looked up in, and then kept. */
+TLUFORGE_API TluforgeStatus tluforge_look_up(TluforgeArtifact *artifact, size_t site, size_t cell,
+                                             const int64_t *inputs, int64_t *result);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

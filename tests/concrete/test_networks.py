@@ -1,0 +1,258 @@
+"""`export --to concrete` beside `export --to onnx`, in Concrete's simulation and encrypted."""
+
+import json
+import runpy
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from brevitas.export import export_qonnx
+from exports import export, outputs_of
+from graphs import Graph
+from harness import BINARY, ROOT, refusal, report, run
+from networks import Layers, exported
+from onnxruntime import quantization
+from sklearn.datasets import load_digits
+
+RANDOM = np.random.RandomState()
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    RANDOM.seed(0)
+
+
+def module_of(model, folder, *options):
+    """The module, what `compile` reported, and the ONNX export."""
+    compiled, tabled = export(model, folder, *options)
+    command = ["export", compiled.artifact, "--to", "concrete", "--model", folder / "model.onnx"]
+    done = run(*command, "-o", folder / "circuit.py")
+    assert done.returncode == 0, done.stderr
+    return runpy.run_path(folder / "circuit.py"), compiled.summary, tabled
+
+
+def assert_simulates(model, folder, feeds, *options, rtol=0):
+    """Returns the bootstraps that Concrete counts, and those that tluforge does."""
+    module, summary, tabled = module_of(model, folder, *options)
+    circuit = module["compile"](fhe_simulation=True, fhe_execution=False, p_error=1e-9)
+    seen = set()
+    for feed, expected in zip(feeds, outputs_of(tabled, feeds), strict=True):
+        found = module["run"](circuit, *feed.values(), simulate=True)
+        for got, (name, wanted) in zip(found, expected.items(), strict=True):
+            assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype)
+            np.testing.assert_allclose(got, wanted, rtol, err_msg=name)
+            seen |= set(got.ravel())
+    assert len(seen) > 3
+    return circuit.programmable_bootstrap_count, sum(
+        it["cost"]["bootstraps"] for it in summary["sites"]
+    )
+
+
+def feeds_for(name, shape, lo=0.0, hi=1.0):
+    """At random, and at the corners, which reach far beyond any sample."""
+    draws = [RANDOM.uniform(lo, hi, shape) for _ in range(3)]
+    draws += [RANDOM.choice([-100, 100], shape) for _ in range(3)] + [np.full(shape, 100)]
+    return [{name: it.astype(np.float32)} for it in draws]
+
+
+@pytest.fixture(scope="module")
+def classifier(tmp_path_factory):
+    """A Brevitas MLP of 4 bits that has learnt the digits, and images that it has not seen."""
+    torch.manual_seed(0)
+    digits, make = load_digits(), Layers(is_binary=False)
+    images, labels = torch.tensor(digits.data / 16).float(), torch.tensor(digits.target)
+    network = torch.nn.Sequential(
+        make.identity(), make.linear(64, 16), make.relu(), make.linear(16, 10)
+    )
+    optimizer = torch.optim.Adam(network.parameters(), 0.02)
+    for _ in range(150):
+        optimizer.zero_grad()
+        torch.nn.functional.cross_entropy(network(images[100:]), labels[100:]).backward()
+        optimizer.step()
+    path = tmp_path_factory.mktemp("classifier") / "model.onnx"
+    export_qonnx(network.eval(), images[:1], export_path=str(path), dynamo=False)
+    return onnx.load(path), images[:100, None].numpy(), labels[:100].numpy()
+
+
+@pytest.mark.parametrize("options", [["--keep-bits", 6], ["--keep-bits", 4, "--clamp"]])
+def test_a_brevitas_mlp(classifier, tmp_path, options):
+    model, images, _ = classifier
+    name = model.graph.input[0].name
+    feeds = [{name: it} for it in images[:30]] + feeds_for(name, (1, 64))
+    counted, stated = assert_simulates(model, tmp_path, feeds, *options)
+    assert counted == stated
+
+
+def test_the_mlp_classifies_under_real_encryption(classifier, tmp_path):
+    model, images, labels = classifier
+    module, _, tabled = module_of(model, tmp_path, "--keep-bits", 4, "--clamp")
+    circuit = module["compile"]()
+    for image, label in zip(images[:2], labels, strict=False):
+        (scores,) = module["run"](circuit, image)
+        (expected,) = outputs_of(tabled, [{model.graph.input[0].name: image}])[0].values()
+        np.testing.assert_array_equal(scores, expected)
+        assert scores.argmax() == label
+
+
+def quantized_cnn(folder, pool, weight_type):
+    """Quantized by onnxruntime, with int8 activations and a scale for each channel."""
+    g = Graph()
+
+    def weights(*shape):
+        return RANDOM.normal(0, 0.4, shape).astype(np.float32)
+
+    x = g.op(
+        "Conv",
+        g.input("x", np.float32, [1, 1, 6, 6]),
+        weights(3, 1, 3, 3),
+        weights(3),
+        pads=[1] * 4,
+    )
+    x = g.op(pool, g.op("Relu", x), kernel_shape=[2, 2], strides=[2, 2])
+    x = g.op("Relu", g.op("Conv", x, weights(3, 1, 2, 2), group=3))
+    x = g.op("Flatten", g.op("AveragePool", x, kernel_shape=[2, 1]))
+    model = onnx.shape_inference.infer_shapes(
+        g.model(g.op("Gemm", x, weights(4, 6), weights(4), transB=1))
+    )
+    batches = iter({"x": RANDOM.uniform(0, 1, (1, 1, 6, 6)).astype(np.float32)} for _ in range(20))
+    reader = type("Reader", (), {"get_next": lambda _: next(batches, None)})()
+    quantization.quantize_static(
+        model, folder / "qdq.onnx", reader, per_channel=True, weight_type=weight_type
+    )
+    return onnx.load(folder / "qdq.onnx")
+
+
+def test_an_int8_qdq_cnn(tmp_path):
+    model = quantized_cnn(tmp_path, "AveragePool", quantization.QuantType.QInt8)
+    counted, stated = assert_simulates(
+        model, tmp_path, feeds_for("x", (1, 1, 6, 6)), "--keep-bits", 6
+    )
+    assert counted == stated
+
+
+def test_a_clamped_qdq_cnn_with_a_max_pool(tmp_path):
+    model, feeds = (
+        quantized_cnn(tmp_path, "MaxPool", quantization.QuantType.QInt4),
+        feeds_for("x", (1, 1, 6, 6)),
+    )
+    counted, stated = assert_simulates(model, tmp_path, feeds, "--keep-bits", 5, "--clamp")
+    assert counted == stated + 3 * 3 * 3 * 3  # three comparisons for each result of the pool
+
+
+def test_a_brevitas_residual_network(tmp_path):
+    model = exported("residual", is_binary=True)
+    feeds = feeds_for(model.graph.input[0].name, (2, 3, 8, 8))[2:4]
+    assert_simulates(model, tmp_path, feeds, "--keep-bits", 4, "--clamp")
+
+
+def test_edges_layouts_pools_and_two_outputs(tmp_path):
+    g, four = Graph(), onnx.TensorProto.INT4
+
+    def requantized(x, scale):
+        return g.dequantize(g.op("QuantizeLinear", x, scale, output_dtype=four), scale)
+
+    def weights(*shape):
+        return g.dequantize(RANDOM.randint(-3, 4, shape, dtype=np.int8), 0.25)
+
+    x = g.op("Transpose", g.input("x", np.float32, [1, 7, 2]), perm=[0, 2, 1])
+    x = requantized(g.op("Div", g.op("Sub", x, np.float32([[0.5], [0.4]])), 0.3), 0.25)
+    y = g.op("Conv", x, weights(2, 2, 2), dilations=[2], strides=[2], pads=[2, 0])
+    y = g.op("Conv", requantized(y, 0.5), weights(2, 2, 2), auto_pad="SAME_LOWER")
+    y = g.op("Pad", requantized(g.op("Tanh", y), 0.125), np.int64([0, 0, 1, 0, 0, 2]), 0.25)
+    both = g.op("Concat", y, g.op("Slice", x, *np.int64([[-1], [-8], [2], [-1]])), axis=1)
+    both = requantized(both, 0.3)
+    joined = requantized(g.op("Mul", g.op("ReduceMin", both, np.int64([2])), both), 0.5)
+    peaks = g.op("MaxPool", joined, kernel_shape=[3], strides=[3], pads=[1, 0], ceil_mode=1)
+    tail = g.op(
+        "Sigmoid",
+        g.op("MatMul", weights(2, 4), g.op("Sub", joined, requantized(g.op("Relu", both), 0.5))),
+    )
+    outputs = (
+        g.op("ReduceSum", peaks, np.int64([1]), keepdims=0),
+        g.op("Mul", g.op("MatMul", weights(2, 4), joined), 3.0),
+    )
+    # onnxruntime's Sigmoid is off in its last digits.
+    assert_simulates(
+        g.model(*outputs, tail), tmp_path, feeds_for("x", (1, 7, 2)), "--keep-bits", 5, rtol=1e-4
+    )
+
+
+def test_a_float_model_in_fixed_point(tmp_path):
+    g = Graph()
+    x = g.op(
+        "Gemm",
+        g.input("x", np.float32, [1, 3]),
+        *(RANDOM.normal(size=it).astype("f4") for it in [(3, 4), 4]),
+    )
+    model = g.model(g.op("MatMul", g.op("Tanh", x), RANDOM.normal(size=(4, 2)).astype("f4")))
+    options = ["--scale", 3, "--input-range", "-1:1", "--rebase", "table", "--keep-bits", 6]
+    assert_simulates(model, tmp_path, feeds_for("x", (1, 3), -1, 1)[:3], *options)
+    with pytest.raises(ValueError, match="outside the range"):
+        runpy.run_path(tmp_path / "circuit.py")["quantize"]([[0, 2, 0]])
+
+
+def test_a_clamp_holds_outside_the_measured_range(classifier, tmp_path):
+    model, _, _ = classifier
+    _, summary, _ = module_of(model, tmp_path, "--keep-bits", 4)
+    (tmp_path / "ranges.json").write_text(
+        json.dumps({summary["sites"][0]["inputs"][0]["tensor"]: [-1, 2]})
+    )
+    feeds = feeds_for(model.graph.input[0].name, (1, 64))
+    counted, stated = assert_simulates(
+        model, tmp_path, feeds, "--keep-bits", 4, "--clamp", "--ranges", tmp_path / "ranges.json"
+    )
+    assert counted == stated
+
+
+def softmax_tail(g, x):
+    return g.op("Softmax", x)
+
+
+def skipped_inside(g, x):
+    others = (
+        g.dequantize(g.input(it, np.int8, [256]), scale) for it, scale in [("a", 2.0), ("b", 3.0)]
+    )
+    return g.quantize(
+        g.op("Tanh", g.dequantize(g.quantize(g.op("Max", x, *others), 0.1), 0.1)), 0.1
+    )
+
+
+def product_of_two(g, x):
+    return g.op("MatMul", x, g.op("Transpose", x))
+
+
+def noisy(g, x):
+    weights = g.dequantize(RANDOM.randint(-127, 128, (256, 2), dtype=np.int8), 0.01)
+    return g.quantize(g.op("MatMul", x, weights, out="sums"), 1.0)
+
+
+@pytest.mark.parametrize(
+    ("ending", "words"),
+    [
+        (softmax_tail, "--cut-at Softmax"),
+        (skipped_inside, "need it decrypted"),
+        (product_of_two, "two encrypted tensors"),
+        (noisy, "of noise, but Concrete"),
+    ],
+)
+def test_what_concrete_cannot_run_is_refused(tmp_path, ending, words):
+    g = Graph()
+    x = g.op("Tanh", g.dequantize(g.input("x", np.int8, [1, 256]), 0.05))
+    model = g.save(tmp_path / "m.onnx", ending(g, g.dequantize(g.quantize(x, 1 / 127), 1 / 127)))
+    report("compile", model, "-o", tmp_path / "m.h5", "--keep-bits", 6)
+    assert words in refusal(
+        "export", tmp_path / "m.h5", "--to", "concrete", "--model", model, "-o", tmp_path / "m.py"
+    )
+
+
+def test_the_example_of_a_missed_input(tmp_path):
+    script = ROOT / "examples/concrete/sampled_widths.py"
+    done = subprocess.run(
+        [sys.executable, script, BINARY, tmp_path], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    right, sampled, verified = (it.split()[-1] for it in done.stdout.splitlines()[-3:])
+    assert sampled != right == verified
