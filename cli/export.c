@@ -1,7 +1,6 @@
 #include <inttypes.h>
 
 #include "cli/commands.h"
-#include "cli/outside.h"
 #include "cli/text.h"
 #include "io/export/concrete/module.h"
 #include "io/export/ezkl.h"

@@ -84,10 +84,3 @@ void tlu_append_outside(GString *line, const TluPlan *plan, const TluResults *re
         g_string_append_printf(line, ". No proved domain is known for %s",
                                tlu_count_of(tlu_plan_assumed(plan) - all.sites, "site").text);
 }
-
-uint32_t tlu_unchecked_outsides(const TluPlan *plan) {
-    uint32_t count = tlu_plan_assumed(plan);
-    for (guint i = 0; i < plan->sites->len; i++)
-        count -= tlu_site_checks_outside(tlu_plan_site(plan, i));
-    return count;
-}

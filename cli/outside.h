@@ -10,6 +10,3 @@ void tlu_print_outside(FILE *stream, const TluPlan *plan, const TluResults *resu
 
 // A sentence on all of those, if there are any.
 void tlu_append_outside(GString *line, const TluPlan *plan, const TluResults *results);
-
-// How many of them were verified on their assumed domains alone.
-uint32_t tlu_unchecked_outsides(const TluPlan *plan);

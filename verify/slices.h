@@ -18,7 +18,7 @@ static inline uint64_t tlu_slice_points(const TluSlice *slice) {
 }
 
 // All of one cell.
-TluSlice tlu_cell_slice(const TluSite *site, uint32_t cell);
+TluSlice tlu_cell_slice(const TluSite *site, uint32_t number);
 
 // Slices, in order of cell, whose weights count each point of each cell once. Cells that have the
 // same number in `recipes` and the same table share a slice wherever their domains overlap.

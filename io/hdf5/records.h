@@ -26,9 +26,9 @@ typedef struct {
     const char *name; // NULL in the one column of a dataset of plain numbers
     size_t offset;
     TluColumnKind kind;
+    int since;                       // the first version of the format that has it
     hsize_t count;                   // of an array, or 0
     const char *(*label)(int value); // an enum's names, and NULL after the last
-    int since;                       // the first version of the format that has it
 } TluColumn;
 
 typedef struct {

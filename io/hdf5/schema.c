@@ -42,11 +42,11 @@ hid_t tlu_hdf5_table_type(TluType type) {
 
 // Each list of columns speaks of the type that ROW then names.
 #define ADDED(since, name, member, kind, count)                                                    \
-    { name, offsetof(ROW, member), TLU_COLUMN_##kind, count, NULL, since }
+    { name, offsetof(ROW, member), TLU_COLUMN_##kind, since, count, NULL }
 #define ARRAY(name, member, kind, count) ADDED(1, name, member, kind, count)
 #define COLUMN(name, member, kind) ARRAY(name, member, kind, 0)
 #define ENUM(name, member, label)                                                                  \
-    { name, offsetof(ROW, member), TLU_COLUMN_ENUM, 0, label, 1 }
+    { name, offsetof(ROW, member), TLU_COLUMN_ENUM, 1, 0, label }
 #define ADDED_SCHEMA(since, path, columns)                                                         \
     { path, sizeof(ROW), columns, G_N_ELEMENTS(columns), since }
 #define SCHEMA(path, columns) ADDED_SCHEMA(1, path, columns)
@@ -74,7 +74,7 @@ static const TluColumn SETTINGS[] = {
     COLUMN("decomp_legs", ezkl.legs, I64),
     ADDED(2, "auto", index.is_auto, BOOL, 0),
     ADDED(2, "clamp", index.clamps, BOOL, 0),
-    {"entries", offsetof(ROW, index.entries), TLU_COLUMN_ENUM, 0, entries_label, 2},
+    {"entries", offsetof(ROW, index.entries), TLU_COLUMN_ENUM, 2, 0, entries_label},
 };
 const TluSchema TLU_SETTINGS_ROWS = SCHEMA("/settings", SETTINGS);
 #undef ROW

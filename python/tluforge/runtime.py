@@ -39,6 +39,8 @@ def tapped(model: StrPath) -> Session:
     with blaming(model):
         proto = onnx.load(model)
     graph = proto.graph
+    if any(it.op_type in ("Quant", "IntQuant", "BipolarQuant", "Trunc") for it in graph.node):
+        raise BadInput(f"onnxruntime cannot run the QONNX ops of {model}; give --artifact")
     varying = {it.name for it in graph.input} - {it.name for it in graph.initializer}
     del graph.output[:]
     for node in graph.node:

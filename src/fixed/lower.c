@@ -169,7 +169,7 @@ static bool lower_node(TluFixer *self, TluNode *node, GError **error) {
     if (!stays && (node->op->role == TLU_ROLE_QUANTIZE || node->op->role == TLU_ROLE_DEQUANTIZE))
         return tlu_bad_input(
             error,
-            "the model is quantized already, as node '%s' shows, so it takes no scale; leave that option out",
+            "the model is quantized already, as node '%s' shows, so it takes no scale; leave that option out, and --target ezkl, which stands for one",
             node->name);
     if (!stays)
         dispatch(self);

@@ -328,11 +328,18 @@ static TluPlan *find_sites(TluGraph *graph, Request request, TluWiring *wiring, 
             continue;
         conclude(&pass);
         if (wiring) {
-            *wiring = (TluWiring){pass.partition.ranges, pass.partition.routes};
+            *wiring = (TluWiring){pass.partition.ranges, .routes = pass.partition.routes};
             arena = NULL;
         }
         return g_steal_pointer(&plan);
     }
+}
+
+static bool has_quantizer(const TluGraph *graph) {
+    for (guint i = 0; i < graph->nodes->len; i++)
+        if (tlu_node_is_quantizer(graph->nodes->pdata[i]))
+            return true;
+    return false;
 }
 
 static bool check_has_sites(const TluPlan *plan, const TluGraph *graph, GError **error) {
@@ -347,25 +354,35 @@ static bool check_has_sites(const TluPlan *plan, const TluGraph *graph, GError *
                              "it has no site, since %u of its nodes had to be skipped; the "
                              "first is '%s': %s%s",
                              plan->skipped->len, first->node, first->reason,
-                             plan->settings.fixed.is_on ? "" : ". A float model needs --scale");
+                             plan->settings.fixed.is_on || has_quantizer(graph)
+                                 ? ""
+                                 : ". A float model needs --scale");
     }
     if (plan->settings.fixed.is_on)
         return tlu_bad_input(error,
                              "it has no site: in fixed point it needs no lookup and no rebase, or "
                              "only ops that have no fixed form");
-    for (guint i = 0; i < graph->nodes->len; i++)
-        if (tlu_node_is_quantizer(graph->nodes->pdata[i]))
-            return tlu_bad_input(error, "it has no site: none of its quantizers changes an integer "
-                                        "into another; quantize its activations, and not only its "
-                                        "weights or inputs");
+    if (has_quantizer(graph))
+        return tlu_bad_input(error, "it has no site: none of its quantizers changes an integer "
+                                    "into another; quantize its activations, and not only its "
+                                    "weights or inputs");
     return tlu_bad_input(
         error,
         "it has no site, since it has no quantizer; give --scale for fixed point, or quantize it statically "
         "in QDQ format, as onnxruntime's quantize_static does");
 }
 
+static void keep_proved_bounds(TluWiring *wiring, const TluRanges *proved) {
+    guint count = wiring->ranges.graph->values->len;
+    wiring->proved = tlu_new(wiring->ranges.arena, TluRange, count);
+    for (guint i = 0; i < count; i++)
+        wiring->proved[i] = proved->sources && proved->sources[i]
+                                ? tlu_source_hull(proved->sources[i])
+                                : TLU_NO_RANGE;
+}
+
 // What an assumption has touched is whatever comes out otherwise without it.
-static void compare_with_proved(TluGraph *graph, TluPlan *plan) {
+static void compare_with_proved(TluGraph *graph, TluPlan *plan, TluWiring *wiring) {
     g_autoptr(TluArena) arena = tlu_arena_new();
     bool clamps = false;
     for (guint i = 0; i < plan->sites->len; i++)
@@ -373,9 +390,23 @@ static void compare_with_proved(TluGraph *graph, TluPlan *plan) {
     g_autoptr(GHashTable) clamped = clamps ? tlu_plan_names(plan) : NULL;
     Request request = {&plan->settings, 0,
                        tlu_sizer_new(arena, &plan->settings, (TluAutoBits){plan, NULL}), clamped};
-    g_autoptr(TluPlan) proved = find_sites(graph, request, NULL, NULL);
+    TluWiring unassumed = {0};
+    g_autoptr(TluPlan) proved = find_sites(graph, request, wiring ? &unassumed : NULL, NULL);
+    if (wiring)
+        keep_proved_bounds(wiring, &unassumed.ranges);
+    g_clear_pointer(&unassumed.ranges.arena, tlu_arena_free);
     g_autoptr(TluPlan) nothing = tlu_plan_new(&plan->settings);
     tlu_mark_assumed(plan, proved ? proved : nothing);
+}
+
+// A file that `auto` wrote would otherwise outvote a stricter --max-error unseen.
+static void warn_of_looser_bounds(TluPlan *plan) {
+    const TluPolicy *policy = &plan->settings.policy;
+    for (guint i = 0; policy->max_error >= 0 && i < plan->sites->len; i++)
+        if (tlu_site_max_error(tlu_plan_site(plan, i), policy) > policy->max_error)
+            tlu_plan_remark(
+                plan, plan->warnings, tlu_plan_site(plan, i)->name,
+                "--sites gives it a looser max-error, which holds in place of --max-error");
 }
 
 TluPlan *tlu_partition(TluGraph *graph, const TluSettings *settings, TluAutoBits bits,
@@ -388,7 +419,8 @@ TluPlan *tlu_partition(TluGraph *graph, const TluSettings *settings, TluAutoBits
         !tlu_sizer_check(request.sizer, plan, error))
         return NULL;
     if (settings->assumption_count)
-        compare_with_proved(graph, plan);
+        compare_with_proved(graph, plan, wiring);
+    warn_of_looser_bounds(plan);
     plan->model_sha256 = tlu_hash_await(graph->sha256);
     return g_steal_pointer(&plan);
 }

@@ -8,8 +8,7 @@ TluRange tlu_integer_range(const TluRanges *ranges, TluValue *value) {
     const TluSource *source = NULL;
     if (!tlu_source_of(ranges, value, TLU_ALL_AXES, &source, NULL) || !source)
         return (TluRange){-(int64_t)TLU_MAX_INTEGER, (int64_t)TLU_MAX_INTEGER};
-    return (TluRange){(int64_t)tlu_field_fold(fmin, source->lo),
-                      (int64_t)tlu_field_fold(fmax, source->hi)};
+    return tlu_source_hull(source);
 }
 
 static double reach_of(TluRange range) {

@@ -47,6 +47,12 @@ bool tlu_source_fits(const TluSource *source, TluType type);
 // Whether the node passes every value of an integer tensor on unchanged.
 bool tlu_node_keeps_integer(const TluNode *node);
 
+// The range of x over all elements.
+static inline TluRange tlu_source_hull(const TluSource *source) {
+    return (TluRange){(int64_t)tlu_field_fold(fmin, source->lo),
+                      (int64_t)tlu_field_fold(fmax, source->hi)};
+}
+
 // Through an Identity, a DequantizeLinear, or a Cast that loses nothing.
 const TluSource *tlu_source_view(TluArena *arena, const TluNode *node, const TluSource *input);
 

@@ -35,7 +35,7 @@ static uint64_t saturated(uint64_t points) {
 
 static uint64_t points_of(const TluRange *sides, uint32_t count) {
     uint64_t points = 1;
-    for (const TluRange *it = sides; it < sides + count; it++)
+    for (const TluRange *it = sides; it < sides + MIN(count, TLU_MAX_INPUTS); it++)
         if (!g_uint64_checked_mul(&points, points,
                                   it->lo > it->hi ? 0 : (uint64_t)(it->hi - it->lo) + 1))
             return saturated(UINT64_MAX);
@@ -115,6 +115,13 @@ uint32_t tlu_plan_assumed(const TluPlan *plan) {
     uint32_t count = 0;
     for (guint i = 0; i < plan->sites->len; i++)
         count += tlu_site_is_assumed(tlu_plan_site(plan, i));
+    return count;
+}
+
+uint32_t tlu_unchecked_outsides(const TluPlan *plan) {
+    uint32_t count = tlu_plan_assumed(plan);
+    for (guint i = 0; i < plan->sites->len; i++)
+        count -= tlu_site_checks_outside(tlu_plan_site(plan, i));
     return count;
 }
 

@@ -65,7 +65,7 @@ typedef struct {
 } TluSettings;
 
 #define TLU_DEFAULT_SETTINGS                                                                       \
-    ((TluSettings){.index = {16, 16, TLU_EXACT, true},                                             \
+    ((TluSettings){.index = {16, 16, .rounding = TLU_EXACT, .protects = true},                     \
                    .fuses = true,                                                                  \
                    .ezkl.text = "",                                                                \
                    .policy.max_error = -1})
@@ -242,6 +242,9 @@ static inline bool tlu_site_is_assumed(const TluSite *site) {
 
 // How many sites rest on a range that the user gave.
 uint32_t tlu_plan_assumed(const TluPlan *plan);
+
+// How many of them are verified on their assumed domains alone.
+uint32_t tlu_unchecked_outsides(const TluPlan *plan);
 
 static inline const double *tlu_site_params(const TluSite *site, uint32_t cell) {
     return site->params + (size_t)cell * site->program.params;

@@ -30,7 +30,7 @@ static GBytes *likeness(const TluSite *site, uint32_t number) {
 static uint32_t *find_firsts(const TluSite *site) {
     g_autoptr(GHashTable) seen =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
-    uint32_t *firsts = g_new(uint32_t, site->cell_count);
+    uint32_t *firsts = g_new0(uint32_t, site->cell_count);
     for (uint32_t i = 0; i < site->cell_count; i++) {
         g_autoptr(GBytes) key = likeness(site, i);
         const uint32_t *first = g_hash_table_lookup(seen, key);

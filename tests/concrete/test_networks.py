@@ -207,6 +207,18 @@ def test_a_clamp_holds_outside_the_measured_range(classifier, tmp_path):
     assert counted == stated
 
 
+def test_an_assumed_range_sizes_neither_a_max_pool_nor_an_output(tmp_path):
+    g = Graph()
+    x = g.op("Relu", g.dequantize(g.input("x", np.int8, [1, 4, 2]), 0.05))
+    x = g.dequantize(g.op("QuantizeLinear", x, 0.5, output_dtype=onnx.TensorProto.UINT4), 0.5)
+    peaks = g.op("Tanh", g.op("MaxPool", x, kernel_shape=[2]))
+    total = g.op("ReduceSum", g.dequantize(g.quantize(peaks, 0.125), 0.125), keepdims=0)
+    (tmp_path / "ranges.json").write_text(json.dumps({x: [0, 0.5], total: [0, 0.25]}))
+    feeds = [{"x": RANDOM.randint(-100, it, (1, 4, 2), dtype=np.int8)} for it in range(-8, 128, 8)]
+    options = ["--target", "concrete", "--ranges", tmp_path / "ranges.json"]
+    assert_simulates(g.model(total), tmp_path, feeds, *options)
+
+
 def softmax_tail(g, x):
     return g.op("Softmax", x)
 

@@ -91,6 +91,13 @@ def test_later_patterns_win_and_a_name_beats_them_all(model, tmp_path):
     }
 
 
+def test_a_sites_looser_bound_is_warned_of(model, tmp_path):
+    (tmp_path / "sites.yaml").write_text("'*': {max-error: 2}")
+    for bound, is_warned in [(1, True), (2, False)]:
+        done = run("plan", model, "--sites", tmp_path / "sites.yaml", "--max-error", bound)
+        assert ("looser max-error" in done.stdout + done.stderr) == is_warned
+
+
 def test_a_site_has_its_own_bound_until_verify_is_given_one(model, tmp_path):
     out, file = tmp_path / "out.h5", sites_file(tmp_path, "join: {max-error: 0, keep-bits: 4}")
     (failure,) = report("compile", model, "-o", out, *file, status=1)["failures"]

@@ -188,3 +188,11 @@ def test_bad_files_get_a_message(model, tmp_path):
     assert "absent.npy" in companion("evaluate", artifact, "absent.npy", "--model", model, status=2)
     assert "an input too" in companion("calibrate", model, samples, "-o", samples, status=2)
     np.testing.assert_array_equal(np.load(samples), X)
+
+
+def test_calibrate_says_that_a_qonnx_model_needs_its_artifact(tmp_path):
+    g = Graph()
+    x = g.op("Quant", g.input("x", np.float32, [1, 4]), 0.1, 0.0, 4.0)
+    np.save(tmp_path / "x.npy", np.zeros((8, 4), np.float32))
+    files = (g.save(tmp_path / "q.onnx", x), tmp_path / "x.npy", "-o", tmp_path / "r.json")
+    assert "give --artifact" in companion("calibrate", *files, status=2)

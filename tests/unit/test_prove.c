@@ -100,7 +100,7 @@ static TluSite wide_site(TluArena *arena, Curve curve) {
     y = tlu_emit_with(builder, TLU_MIN, tlu_emit_with(builder, TLU_MAX, y, -128), 127);
     TluCell cell = {.lo = {-(INT64_C(1) << 39)}, .hi = {(INT64_C(1) << 39) - 1}};
     return (TluSite){.program = tlu_builder_finish(builder, arena, y, 1, 0),
-                     .inputs = {{.rule = {TLU_TRUNCATE, 28, 12, true}}},
+                     .inputs = {{.rule = {TLU_TRUNCATE, 28, 12, .is_signed = true}}},
                      .cells = tlu_arena_copy(arena, &cell, 1, sizeof cell)};
 }
 

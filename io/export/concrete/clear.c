@@ -131,7 +131,7 @@ const char *tlu_script_node(TluScript *self, const TluValue *value) {
     if (!tlu_node_is(node, TLU_OP_CONCAT))
         return tlu_script_refuse(
             self,
-            "%s has no table, and no form in the clear either; if it ends the model, take it off with `tluforge edit --cut-at %s`",
+            "%s has no table, and no form in the clear either; `tluforge plan` says why. If it starts the model, quantize its input; if it ends it, take it off with `tluforge edit --cut-at %s`",
             (node->origin ? node->origin : node)->op_type,
             (node->origin ? node->origin : node)->op_type);
     g_autofree const char **parts = g_new0(const char *, node->input_count);

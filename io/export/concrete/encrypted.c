@@ -1,4 +1,6 @@
 // Linear and layout ops on encrypted integers, with how much each amplifies their noise.
+#include <inttypes.h>
+
 #include "io/export/concrete/script.h"
 #include "src/ops/window.h"
 
@@ -133,14 +135,14 @@ static TluTerm pooled_sum(TluScript *self, const TluNode *node, const TluWindow 
 
 // The least is the greatest of the negatives, negated.
 static TluTerm pooled_extreme(TluScript *self, const TluNode *node, const TluWindow *window) {
-    const TluSource *source = source_of(self, node->inputs[0]);
+    TluRange bounds = tlu_script_bounds(self, node->inputs[0]);
     const char *sign = node->op->role == TLU_ROLE_MIN ? "-" : "";
     TluTerm x = tlu_script_integer(self, node->inputs[0]);
     x.code = window->whole
                  ? TLU_CODE(self, "elements(%s%s, %s)", sign, x.code, axes_code(self, window->axes))
-                 : TLU_CODE(self, "%s.taps(%s, %.0f)", window_code(self, window), x.code,
-                            tlu_field_fold(fmin, source->lo));
-    x = tlu_script_greatest(self, x, window->taps, source);
+                 : TLU_CODE(self, "%s.taps(%s, %" PRId64 ")", window_code(self, window), x.code,
+                            bounds.lo);
+    x = tlu_script_greatest(self, x, window->taps, bounds);
     return (TluTerm){TLU_CODE(self, "(%s%s)", sign, x.code), x.noise};
 }
 
@@ -150,9 +152,9 @@ static TluTerm pool(TluScript *self, const TluNode *node) {
         return refused("");
     TluTerm x =
         (node->op->role <= TLU_ROLE_MEAN ? pooled_sum : pooled_extreme)(self, node, &window);
-    return (TluTerm){
-        TLU_CODE(self, "%s.reshape(%s)", x.code, tlu_script_shape(self, &node->outputs[0]->shape)),
-        x.noise};
+    return (TluTerm){TLU_CODE(self, "reshaped(%s, %s)", x.code,
+                              tlu_script_shape(self, &node->outputs[0]->shape)),
+                     x.noise};
 }
 
 // A constant among the terms is a bias.

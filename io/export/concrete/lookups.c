@@ -17,13 +17,25 @@ void tlu_script_check_noise(TluScript *self, const char *tensor, int bits, doubl
     if (bits > TLU_CONCRETE_INTEGER_BITS || bits + noisy > TLU_CONCRETE_NOISY_BITS)
         tlu_script_refuse(
             self,
-            "'%s' has %d bits and %.1f of noise, but Concrete holds at most %d, and %d with the noise; narrow it with --ranges and --no-clamp, give the tables before it fewer --keep-bits, or quantize the model to fewer bits",
+            "'%s' has %d bits and %.1f of noise, but Concrete holds at most %d, and %d with the noise; narrow it with --ranges and --no-clamp, give the tables before it fewer --keep-bits (a MaxPool's comparisons keep all theirs), or quantize the model to fewer bits",
             tensor, bits, noisy, TLU_CONCRETE_INTEGER_BITS, TLU_CONCRETE_NOISY_BITS);
 }
 
-TluTerm tlu_script_greatest(TluScript *self, TluTerm parts, int64_t count,
-                            const TluSource *source) {
-    int64_t span = (int64_t)(tlu_field_fold(fmax, source->hi) - tlu_field_fold(fmin, source->lo));
+// An assumed range is trusted only where the export warns that it is.
+TluRange tlu_script_bounds(TluScript *self, const TluValue *value) {
+    const TluWiring *wiring = self->wiring;
+    TluRange assumed = tlu_source_hull(wiring->ranges.sources[value->id]);
+    if (!wiring->proved || tlu_unchecked_outsides(self->shipment->plan))
+        return assumed;
+    TluRange proved = wiring->proved[value->id];
+    if (proved.lo > proved.hi)
+        tlu_script_refuse(self, "only an assumed range bounds '%s'; compile without --ranges",
+                          value->name);
+    return tlu_range_hull(proved, assumed);
+}
+
+TluTerm tlu_script_greatest(TluScript *self, TluTerm parts, int64_t count, TluRange bounds) {
+    int64_t span = bounds.hi - bounds.lo;
     int bits = tlu_range_width((TluRange){-span - !span, span});
     if (bits > TLU_CONCRETE_ROUNDED_TABLE_BITS)
         tlu_script_refuse(

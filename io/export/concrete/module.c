@@ -10,19 +10,13 @@
 
 enum { BEFORE = 1, NETWORK = 2, AFTER = 4 };
 
-static TluRange bounds_of(const TluScript *self, const TluValue *value) {
-    const TluSource *source = self->wiring->ranges.sources[value->id];
-    return (TluRange){(int64_t)tlu_field_fold(fmin, source->lo),
-                      (int64_t)tlu_field_fold(fmax, source->hi)};
-}
-
 // An integer that no table makes is the client's to compute.
 static void add_sent(TluScript *self, const TluValue *value) {
     const TluSource *source = self->wiring->ranges.sources[value->id];
     if (!source)
         return;
     tlu_script_begin(self, TLU_STEP_SENT, value);
-    tlu_script_check_noise(self, value->name, tlu_range_width(bounds_of(self, value)), 0);
+    tlu_script_check_noise(self, value->name, tlu_range_width(tlu_source_hull(source)), 0);
     tlu_script_end(self, TLU_CODE(self, "checked(%s, %s, %s)",
                                   tlu_script_use(self, self->tensors[value->id]),
                                   tlu_script_integers(self, source->lo),
@@ -74,6 +68,13 @@ static bool is_input(const TluScriptStep *step) {
     return step->kind == TLU_STEP_SENT && step->parts;
 }
 
+// The client checks what it sends, so an assumed range holds there.
+static TluRange bounds_of(TluScript *self, const TluScriptStep *step) {
+    return step->kind == TLU_STEP_SENT
+               ? tlu_source_hull(self->wiring->ranges.sources[step->value->id])
+               : tlu_script_bounds(self, step->value);
+}
+
 // The part of the module that computes a step which those `parts` need.
 static unsigned home_of(const TluScriptStep *step) {
     return !step->parts                       ? 0
@@ -86,8 +87,8 @@ static unsigned home_of(const TluScriptStep *step) {
 static GError *pass_on_needs(TluScript *self, TluScriptStep *step) {
     self->step = step;
     if (is_output(step))
-        tlu_script_check_noise(self, step->value->name,
-                               tlu_range_width(bounds_of(self, step->value)), step->noise);
+        tlu_script_check_noise(self, step->value->name, tlu_range_width(bounds_of(self, step)),
+                               step->noise);
     if (step->kind == TLU_STEP_ARGUMENT && step->parts & AFTER)
         tlu_script_refuse(
             self,
@@ -147,7 +148,7 @@ static void put_steps(TluScript *self, GString *text, unsigned part) {
 static void put_bounds(TluScript *self, GString *text, bool (*is_wanted)(const TluScriptStep *)) {
     for (guint i = 0; i < self->steps->len; i++) {
         const TluScriptStep *step = self->steps->pdata[i];
-        TluRange bounds = is_wanted(step) ? bounds_of(self, step->value) : TLU_NO_RANGE;
+        TluRange bounds = is_wanted(step) ? bounds_of(self, step) : TLU_NO_RANGE;
         if (is_wanted(step))
             g_string_append_printf(
                 text, "    %s = bounded(%s%s, %s)\n", step->name, step->name,
@@ -211,7 +212,7 @@ static void put_module(TluScript *self, const TluGraph *graph, GString *text) {
         "\n\ndef compile(**options):\n    \"\"\"The sample gives only shapes: every width is a verified one.\"\"\"\n    sample = {}\n");
     for (guint i = 0; i < self->steps->len; i++) {
         const TluScriptStep *step = self->steps->pdata[i];
-        TluRange bounds = is_input(step) ? bounds_of(self, step->value) : TLU_NO_RANGE;
+        TluRange bounds = is_input(step) ? bounds_of(self, step) : TLU_NO_RANGE;
         if (is_input(step))
             g_string_append_printf(text, "    sample[\"%s\"] = np.full(%s, %d)\n", step->name,
                                    tlu_script_shape(self, &step->value->shape),

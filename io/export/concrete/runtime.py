@@ -89,6 +89,13 @@ def spread(x: Tensor, shape: Ints) -> Tensor:
     return x if x.shape == tuple(shape) else x + np.zeros(shape, np.int64)
 
 
+def reshaped(x: Tensor, shape: Ints) -> Tensor:
+    """Concrete's own reshape neither takes nor gives a scalar."""
+    if not x.shape:
+        return spread(x, shape)
+    return x.reshape(shape) if shape else x[(0,) * len(x.shape)]
+
+
 def along(axis: int, index: Any) -> tuple[Any, ...]:
     return (*[slice(None)] * axis, index)
 

@@ -131,7 +131,7 @@ const char *tlu_script_move(TluScript *self, const TluValue *moved, const char *
                 self,
                 "where it moves each element is not known beforehand; for a Gather, see `tluforge edit --gather-to-matmul`");
         x = it->kind == TLU_MOVE_RESHAPE
-                ? TLU_CODE(self, "%s.reshape(%s)", x, tlu_script_shape(self, &it->shape))
+                ? TLU_CODE(self, "reshaped(%s, %s)", x, tlu_script_shape(self, &it->shape))
             : it->kind == TLU_MOVE_TRANSPOSE
                 ? TLU_CODE(self, "np.transpose(%s, axes=%s)", x,
                            tlu_script_tuple(self, perm, it->shape.rank))

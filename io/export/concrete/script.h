@@ -88,8 +88,11 @@ TluTerm tlu_script_source(TluScript *self, const TluValue *value);
 
 TluTerm tlu_script_route(TluScript *self, const TluValue *value);
 
-// The greatest of a Python list of `count` tensors, which lie in the source's domain.
-TluTerm tlu_script_greatest(TluScript *self, TluTerm parts, int64_t count, const TluSource *source);
+// Where a source lies, for a width that no site's clamp guards.
+TluRange tlu_script_bounds(TluScript *self, const TluValue *value);
+
+// The greatest of a Python list of `count` tensors, which lie within the bounds.
+TluTerm tlu_script_greatest(TluScript *self, TluTerm parts, int64_t count, TluRange bounds);
 
 // Refuses the step in hand if Concrete cannot hold that many bits beside that variance.
 void tlu_script_check_noise(TluScript *self, const char *tensor, int bits, double noise);

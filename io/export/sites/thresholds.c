@@ -100,7 +100,7 @@ static const char *build_ladder(TluArena *arena, Ladder *self) {
     int64_t levels = MAX((self->outputs.hi - self->outputs.lo) / self->step, 1);
     if (MAX(-self->outputs.lo, self->outputs.hi) > FLOAT32_INTEGERS / 2)
         return "its outputs pass 2^23, and MultiThreshold holds its scale and bias in float32";
-    if (levels > MAX_THRESHOLDS / site->cell_count)
+    if ((double)levels * site->cell_count > MAX_THRESHOLDS)
         return "it would need more than 2^26 thresholds";
     bool is_narrow = MAX(-self->inputs.lo, self->inputs.hi) < FLOAT32_INTEGERS;
     self->thresholds = tlu_tensor_new(arena, is_narrow ? TLU_FLOAT32 : TLU_FLOAT64,
@@ -223,7 +223,7 @@ static bool add_sites(Model *self, const TluShipment *shipment, GError **error) 
             return false;
         if (omitted.reason)
             g_array_append_val(shipment->omitted, omitted);
-        else
+        else if (ladder.thresholds)
             add_site(self, &ladder);
     }
     return true;
