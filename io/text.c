@@ -1,6 +1,9 @@
 #include "io/text.h"
 
+#include <glib/gstdio.h>
 #include <string.h>
+
+enum { MAX_TEXT_MIB = 256 };
 
 // Windows editors put a byte order mark in front of UTF-8, and PowerShell writes UTF-16.
 static char *decode(const char *data, gsize size, gsize *length) {
@@ -10,10 +13,19 @@ static char *decode(const char *data, gsize size, gsize *length) {
                      NULL, length, NULL);
 }
 
+// A file that cannot be examined is left for the reading to explain.
+static bool check_size(const char *path, GError **error) {
+    GStatBuf status;
+    return g_stat(path, &status) != 0 || status.st_size <= (int64_t)MAX_TEXT_MIB << 20 ||
+           tlu_bad_input(error,
+                         "%s is above the limit of %d MiB for a text file; is it the right one?",
+                         path, MAX_TEXT_MIB);
+}
+
 char *tlu_text_read(const char *path, GError **error) {
     g_autofree char *data = NULL;
     gsize size = 0, length = 0;
-    if (!g_file_get_contents(path, &data, &size, error))
+    if (!check_size(path, error) || !g_file_get_contents(path, &data, &size, error))
         return NULL;
     g_autofree char *text = decode(data, size, &length);
     if (text && strlen(text) == length)

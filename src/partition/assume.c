@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "src/base/nearest.h"
 #include "src/ops/lower.h"
 
 typedef struct Limit {
@@ -19,6 +20,16 @@ struct TluAssumed {
     GHashTable *by_value;
 };
 
+static const char *nearest_tensor(const TluGraph *graph, const char *name) {
+    TluNearest nearest = {.typed = name};
+    for (guint i = 0; i < graph->values->len; i++) {
+        const TluValue *value = graph->values->pdata[i];
+        if (!value->is_constant && tlu_graph_find(graph, value->name))
+            tlu_nearest_consider(&nearest, value->name);
+    }
+    return nearest.name ? nearest.name : "";
+}
+
 static const TluValue *find_tensor(const TluGraph *graph, const char *name, GError **error) {
     const TluValue *value = *name ? tlu_graph_find(graph, name) : NULL;
     if (value || (!*name && graph->inputs->len == 1))
@@ -30,8 +41,8 @@ static const TluValue *find_tensor(const TluGraph *graph, const char *name, GErr
     if (*name)
         tlu_error_set(error, TLU_BAD_INPUT,
                       "a range is given for '%s', but the model has no such "
-                      "tensor; its inputs are %s",
-                      name, inputs->str);
+                      "tensor; the nearest is '%s', and its inputs are %s",
+                      name, nearest_tensor(graph, name), inputs->str);
     else
         tlu_error_set(error, TLU_BAD_INPUT,
                       "--input-range must be NAME=LO:HI, since the model has "

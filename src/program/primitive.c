@@ -7,8 +7,10 @@
 #include "src/program/elementary.h"
 
 _Static_assert(FLT_EVAL_METHOD == 0, "float and double must be computed in their own precision");
-#ifdef __FAST_MATH__
-#error "-ffast-math would change the tables"
+_Static_assert(sizeof 0.1 == sizeof(double), "-fsingle-precision-constant would change the tables");
+#if defined __FAST_MATH__ || __FINITE_MATH_ONLY__ || defined __ASSOCIATIVE_MATH__ ||               \
+    defined __RECIPROCAL_MATH__ || defined __NO_SIGNED_ZEROS__
+#error "-ffast-math, -Ofast and their parts would change the tables; take them out of CFLAGS"
 #endif
 
 static const struct {

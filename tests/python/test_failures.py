@@ -123,6 +123,25 @@ def test_a_git_lfs_pointer_is_recognised(folder):
     assert "git lfs pull" in compile_refusal()
 
 
+@pytest.mark.parametrize("option", ["--ranges", "--sites", "--ezkl-settings"])
+def test_a_text_file_above_the_limit_is_refused_unread(option):
+    with open("huge.json", "wb") as file:
+        file.truncate(2**28 + 1)
+    assert "huge.json is above the limit of 256 MiB" in refusal(
+        "plan", "model.onnx", option, "huge.json"
+    )
+    os.remove("huge.json")
+
+
+def test_a_mistyped_tensor_gets_the_nearest_name():
+    g = Graph()
+    x = g.op("Tanh", g.dequantize(g.input("x", np.int8, [4]), 0.1), out="layer1/tanh")
+    model = g.save("named.onnx", g.quantize(x, 0.1))
+    with open("ranges.json", "w") as file:
+        file.write('{"Layer1/tan": [0, 1]}')
+    assert "the nearest is 'layer1/tanh'" in refusal("plan", model, "--ranges", "ranges.json")
+
+
 def test_a_float_model_is_told_to_be_quantized():
     g = Graph()
     g.save("float.onnx", g.op("Relu", g.input("x", np.float32, [4])))
