@@ -27,6 +27,7 @@ bool tlu_command_sweep(TluRun *run, GError **error);
 bool tlu_command_diff(TluRun *run, GError **error);
 bool tlu_command_report(TluRun *run, GError **error);
 bool tlu_command_export(TluRun *run, GError **error);
+bool tlu_command_selftest(TluRun *run, GError **error);
 
 // The plan that the options give. Its warnings are passed on.
 TluPlan *tlu_read_model(const TluRun *run, const TluOptions *options, GError **error);

@@ -75,6 +75,11 @@ static const struct {
       "  tluforge report monday -o monday.html\n",
       TLU_TAKES_OUTPUT},
      tlu_command_report},
+    {{"selftest", "", "Check the floating point and every kernel on this machine",
+      "  tluforge selftest\n"
+      "  tluforge selftest --json\n",
+      TLU_TAKES_JSON},
+     tlu_command_selftest},
 };
 
 static void print_overview(void) {
@@ -82,7 +87,7 @@ static void print_overview(void) {
          "Turns an ONNX model into lookup tables and rescales that are checked on every input.\n\n"
          "Commands:");
     for (size_t i = 0; i < G_N_ELEMENTS(COMMANDS); i++)
-        printf("  %-9s%s\n", COMMANDS[i].usage.name, COMMANDS[i].usage.summary);
+        printf("  %-10s%s\n", COMMANDS[i].usage.name, COMMANDS[i].usage.summary);
     puts("\nExamples:\n"
          "  tluforge compile model.onnx -o model.h5\n"
          "  mpirun -q -n 2 tluforge compile model.onnx -o model.h5 --keep-bits 12\n"

@@ -136,8 +136,8 @@ static GOptionContext *new_context(Collector *collector) {
 
 static const char *describe(TluArena *arena, const TluUsage *usage) {
     g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text, "Usage: tluforge %s %s [options]\n\n%s.\n\nOptions:\n", usage->name,
-                    usage->operand, usage->summary);
+    g_string_printf(text, "Usage: tluforge %s %s%s[options]\n\n%s.\n\nOptions:\n", usage->name,
+                    usage->operand, *usage->operand ? " " : "", usage->summary);
     for (Option i = 0; i < OPTIONS; i++) {
         const char *letter =
             TLU_OPTIONS[i].letter ? tlu_arena_printf(arena, "-%c, ", TLU_OPTIONS[i].letter) : "";
@@ -209,8 +209,8 @@ static bool apply_all(TluOptions *options, const TluUsage *usage, const GArray *
                       GError **error) {
     for (guint i = 0; i < all->len; i++) {
         Given given = g_array_index(all, Given, i);
-        if (given.option == OPTIONS &&
-            (usage->groups & TLU_TAKES_TWO_FILES ? options->other : options->input))
+        const char *last = usage->groups & TLU_TAKES_TWO_FILES ? options->other : options->input;
+        if (given.option == OPTIONS && (last || !*usage->operand))
             return tlu_bad_input(error, "'%s' is one file too many: tluforge %s %s", given.text,
                                  usage->name, usage->operand);
         if (given.option == OPTIONS)
@@ -221,7 +221,7 @@ static bool apply_all(TluOptions *options, const TluUsage *usage, const GArray *
         else if (!apply(options, given.option, given.text, error))
             return false;
     }
-    if (!options->input)
+    if (!options->input && *usage->operand)
         return tlu_bad_input(error, "name a file: tluforge %s %s", usage->name, usage->operand);
     if (!follow_target(options, error) || !settle_fixed_point(options, error))
         return false;

@@ -27,8 +27,8 @@ typedef enum {
 } TluOptionGroup;
 
 typedef struct {
-    const char *name, *operand, *summary;
-    const char *examples; // lines of them
+    const char *name, *operand, *summary; // the operand is empty if there is none
+    const char *examples;                 // lines of them
     unsigned groups;
 } TluUsage;
 

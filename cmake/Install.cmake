@@ -19,3 +19,21 @@ install(FILES ${PROJECT_BINARY_DIR}/tluforgeConfigVersion.cmake DESTINATION ${pa
 file(RELATIVE_PATH headers ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/tluforge.pc.in tluforge.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/tluforge.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+install(FILES cli/completion.bash RENAME tluforge
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(FILES README.md LICENSE TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+
+# The man page is made by running the program, which a cross build cannot do.
+if(NOT CMAKE_CROSSCOMPILING)
+  add_custom_command(OUTPUT tluforge.1 DEPENDS tluforge cmake/Manual.cmake
+    COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:tluforge> -DVERSION=${PROJECT_VERSION}
+            -DOUTPUT=tluforge.1 -P ${PROJECT_SOURCE_DIR}/cmake/Manual.cmake)
+  add_custom_target(manual ALL DEPENDS tluforge.1)
+  install(FILES ${PROJECT_BINARY_DIR}/tluforge.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+endif()
+
+set(CPACK_GENERATOR TGZ)
+set(CPACK_STRIP_FILES ON)
+include(CPack)

@@ -2,7 +2,7 @@
 
 #include "src/tables/identity.h"
 #include "src/tables/window.h"
-#include "tests/unit/random_program.h"
+#include "verify/random.h"
 
 static void choose_domains(GRand *random, TluSite *site, uint32_t k, int reach) {
     int floor = g_rand_boolean(random) ? -reach : 0;
@@ -32,12 +32,12 @@ TluSite random_site(guint32 seed, int extra_bits, TluArena *arena, uint32_t *rec
     TluSite site = {.name = "random",
                     .cell_count = (uint32_t)g_rand_int_range(random, 1, MAX_RANDOM_CELLS + 1)};
     site.cells = tlu_new(arena, TluCell, site.cell_count);
-    site.params = tlu_new(arena, double, (size_t)site.cell_count *RANDOM_PARAMS);
-    site.program = random_program(random, arena, inputs, reach, site.params);
+    site.params = tlu_new(arena, double, (size_t)site.cell_count *TLU_RANDOM_PARAMS);
+    site.program = tlu_random_program(random, arena, inputs, reach, site.params);
     for (size_t i = 0; i < site.cell_count; i++) {
         bool differs = i && g_rand_int_range(random, 0, 3) == 0;
-        site.params[i * RANDOM_PARAMS] = site.params[0] * (differs ? -0.7 : 1);
-        site.params[i * RANDOM_PARAMS + 1] = site.params[1];
+        site.params[i * TLU_RANDOM_PARAMS] = site.params[0] * (differs ? -0.7 : 1);
+        site.params[i * TLU_RANDOM_PARAMS + 1] = site.params[1];
     }
     choose_options(random, &site.options);
     for (uint32_t k = 0; k < inputs; k++)

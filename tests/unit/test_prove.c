@@ -4,8 +4,9 @@
 #include "src/program/builder.h"
 #include "tests/shim/shim.h"
 #include "tests/unit/plain_loop.h"
-#include "tests/unit/random_program.h"
+#include "tests/unit/program_text.h"
 #include "verify/checker.h"
+#include "verify/random.h"
 
 // The first cell's results. `allowance` makes `prove` stop and go on again many times.
 static TluTally judge_cell(const TluSite *site, TluMethod method, const TluKernel *kernel,

@@ -6,7 +6,7 @@
 #include "src/tables/window.h"
 #include "tests/shim/shim.h"
 #include "tests/unit/plain_loop.h"
-#include "tests/unit/random_program.h"
+#include "tests/unit/program_text.h"
 #include "verify/checker.h"
 #include "verify/choose.h"
 

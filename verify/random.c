@@ -1,4 +1,4 @@
-#include "tests/unit/random_program.h"
+#include "verify/random.h"
 
 #include <math.h>
 
@@ -45,8 +45,8 @@ static TluRef quantize(GRand *random, TluBuilder *builder, TluRef value) {
     return tlu_emit_with(builder, TLU_MIN, value, top);
 }
 
-TluProgram random_program(GRand *random, TluArena *arena, uint32_t inputs, double reach,
-                          double *params) {
+TluProgram tlu_random_program(GRand *random, TluArena *arena, uint32_t inputs, double reach,
+                              double *params) {
     g_autoptr(TluBuilder) builder = tlu_builder_new();
     g_autoptr(GArray) made = g_array_new(false, false, sizeof(TluRef));
     params[0] = g_rand_boolean(random) ? g_rand_double_range(random, -8, 8) / reach
@@ -67,17 +67,5 @@ TluProgram random_program(GRand *random, TluArena *arena, uint32_t inputs, doubl
         g_array_append_val(made, value);
     }
     return tlu_builder_finish(builder, arena, quantize(random, builder, value), inputs,
-                              RANDOM_PARAMS);
-}
-
-const char *program_text(const TluProgram *program) {
-    static char text[3000];
-    size_t used = 0;
-    for (TluRef at = 0; at < program->length && used < sizeof text; at++) {
-        const TluInstruction *it = &program->code[at];
-        used += (size_t)g_snprintf(text + used, sizeof text - used, "\n  %u: %s.%s %u %u %u %a", at,
-                                   tlu_primitive_name(it->op), tlu_precision_name(it->precision),
-                                   it->operands[0], it->operands[1], it->operands[2], it->value);
-    }
-    return text;
+                              TLU_RANDOM_PARAMS);
 }
