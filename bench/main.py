@@ -180,6 +180,10 @@ def coordinator() -> Rows:
 def memory() -> Rows:
     run = compile_model(model("resnet50"), ranks=2)
     yield "peak memory of any rank, ResNet-50 at 16 bits", f"{run.peak_bytes / 1e6:.0f} MB", "", ""
+    peak = compile_model(model("huge_layer")).peak_bytes / 1e6
+    size = (WORK / "huge_layer.data").stat().st_size / 1e6
+    measure = "peak memory on one layer of external weights, against their size"
+    yield measure, f"{peak:.0f} MB", f"{size:.0f} MB", f"{peak / size:.0%}"
 
 
 def methods() -> Rows:

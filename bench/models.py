@@ -194,6 +194,24 @@ def llama_block(path: Path) -> None:
     onnx.save(onnx.load(path), path, save_as_external_data=True, location="llama_block.data")
 
 
+def huge_layer(path: Path) -> None:
+    """One product whose external weights alone are above 2 GiB."""
+    depth, channels, rows = 65536, 33792, 256
+    block = np.random.default_rng(0).integers(-127, 128, (rows, depth), np.int8)
+    with open(path.parent / "huge_layer.data", "wb") as file:
+        for _ in range(channels // rows):
+            file.write(block.data)
+    net = Network(np.int8, [1, depth])
+    weights = onnx.TensorProto(name="w", data_type=onnx.TensorProto.INT8, dims=[channels, depth])
+    weights.data_location = onnx.TensorProto.EXTERNAL
+    weights.external_data.add(key="location", value="huge_layer.data")
+    net.constants.append(weights)
+    x = net.op("DequantizeLinear", "x", INPUT_SCALE)
+    x = net.op("Gemm", x, net.op("DequantizeLinear", "w", np.float32(1e-4)), transB=1)
+    x = net.op("QuantizeLinear", net.op("Relu", x), OUTPUT_SCALE, np.int8(0))
+    net.save(x, path, onnx.TensorProto.INT8)
+
+
 def chain(path: Path, nodes: int) -> None:
     """A deep, thin network: a site, and a layout op or a residual join, every few nodes."""
     net = Network(np.uint8, [1, 2])
@@ -221,6 +239,7 @@ MAKERS: dict[str, Callable[[Path], None]] = {
     "conv": lambda path: layer(path, relu, 256, depth=1024, image=(14, 14)),
     "dense": lambda path: layer(path, relu, 256, depth=1024),
     "llama_block": llama_block,
+    "huge_layer": huge_layer,
     "chain_10k": lambda path: chain(path, 10_000),
     "chain_100k": lambda path: chain(path, 100_000),
     "chain_1m": lambda path: chain(path, 1_000_000),

@@ -171,6 +171,8 @@ static bool read_graph(TluGraph *graph, const TluOnnx *onnx, const TluSettings *
         return false;
     tlu_onnx_declare(graph, proto->value_info, proto->n_value_info, extents);
     tlu_onnx_declare(graph, proto->output, proto->n_output, extents);
+    graph->mapped =
+        tlu_arena_adopt(graph->arena, g_ptr_array_ref(used), (GDestroyNotify)g_ptr_array_unref);
     graph->sha256 = tlu_arena_adopt(graph->arena, tlu_hash_begin(onnx->hasher, used),
                                     (GDestroyNotify)tlu_pending_hash_free);
     return true;

@@ -4,6 +4,8 @@
 #include <openssl/evp.h>
 #include <string.h>
 
+#include "src/base/pages.h"
+
 TluHasher *tlu_hasher_new(void) {
     EVP_MD_CTX *context = EVP_MD_CTX_new();
     EVP_DigestInit_ex(context, EVP_sha256(), NULL);
@@ -32,11 +34,20 @@ struct TluPendingHash {
     TluHash hash;
 };
 
+static void add_mapped(TluHasher *hasher, GBytes *file) {
+    gsize size = 0;
+    const char *data = g_bytes_get_data(file, &size);
+    for (gsize done = 0; done < size; done += TLU_RESIDENT_BYTES) {
+        size_t slice = MIN(size - done, TLU_RESIDENT_BYTES);
+        tlu_hasher_add(hasher, data + done, slice);
+        tlu_pages_release(data + done, slice);
+    }
+}
+
 static void *hash_parts(void *data) {
     TluPendingHash *pending = data;
     for (guint i = 0; i < pending->parts->len; i++)
-        tlu_hasher_add(pending->hasher, g_bytes_get_data(pending->parts->pdata[i], NULL),
-                       g_bytes_get_size(pending->parts->pdata[i]));
+        add_mapped(pending->hasher, pending->parts->pdata[i]);
     pending->hash = tlu_hasher_finish(pending->hasher);
     return NULL;
 }

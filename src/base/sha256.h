@@ -27,7 +27,8 @@ TluHash tlu_hasher_finish(TluHasher *hasher);
 // A hash that another thread is computing, since gigabytes take seconds.
 typedef struct TluPendingHash TluPendingHash;
 
-// Of what `hasher` has taken in, and then of each of `parts`, which are GBytes. It keeps them.
+// Of what `hasher` has taken in, and then of each of `parts`, which are mapped files as GBytes.
+// It keeps them, but not their pages.
 TluPendingHash *tlu_hash_begin(const TluHasher *hasher, GPtrArray *parts);
 TluHash tlu_hash_await(TluPendingHash *pending);
 void tlu_pending_hash_free(TluPendingHash *pending);

@@ -109,3 +109,13 @@ bool tlu_node_blame(const TluNode *node, GError **error) {
     g_prefix_error(error, "node '%s' (%s): ", node->name, node->op_type);
     return false;
 }
+
+bool tlu_graph_maps(const TluGraph *graph, const TluTensor *tensor) {
+    for (guint i = 0; graph->mapped && i < graph->mapped->len; i++) {
+        gsize size = 0;
+        uintptr_t start = (uintptr_t)g_bytes_get_data(graph->mapped->pdata[i], &size);
+        if ((uintptr_t)tensor->data - start < size)
+            return true;
+    }
+    return false;
+}

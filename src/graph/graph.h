@@ -109,8 +109,12 @@ typedef struct {
     int opset;
     const char *guessed_dimension; // a symbolic one that was taken to be 1
     bool guessed_only_batch;       // each such is an input's first
+    const GPtrArray *mapped;       // the files of its external data, as GBytes; may be NULL
     TluPendingHash *sha256;        // of the model's file and its external data
 } TluGraph;
+
+// Whether the tensor's data lies in one of the mapped files.
+bool tlu_graph_maps(const TluGraph *graph, const TluTensor *tensor);
 
 TluGraph *tlu_graph_new(void);
 void tlu_graph_free(TluGraph *graph);

@@ -159,6 +159,7 @@ static bool read_weights(const TluRanges *ranges, const Frame *frame, int operan
     if (!constant.integers)
         return tlu_refuse_floats(value, error);
     factor->weights = frame->enter(frame, operand, constant.integers);
+    factor->graph = ranges->graph;
     factor->zero = frame->enter(frame, operand, constant.zero);
     return enter_scale(frame, operand, constant.scale, factor, error);
 }

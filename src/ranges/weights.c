@@ -3,6 +3,7 @@
 #include <math.h>
 #include <omp.h>
 
+#include "src/base/pages.h"
 #include "src/graph/walk.h"
 
 enum { WEIGHT, ZERO, LO, HI, SUM };
@@ -52,16 +53,23 @@ static double add_chunk(const TluWalk *walk, int64_t first, const TluTensor *con
     return varies ? add_terms(&terms, 1, 0, lo, hi) : add_terms(&terms, 0, 0, lo, hi);
 }
 
+static void release(const TluTensor *mapped) {
+    if (mapped)
+        tlu_pages_release(mapped->data, (size_t)mapped->count * tlu_type_size(mapped->type));
+}
+
 // Chunks that add to the same sums start at the same one, and so fall to the same thread.
-static double add_own_chunks(TluWalk walk, const TluTensor *const *operands, double *lo,
-                             double *hi) {
-    int64_t thread = omp_get_thread_num(), threads = omp_get_num_threads();
+static double add_own_chunks(TluWalk walk, const TluTensor *const *operands,
+                             const TluTensor *mapped, double *lo, double *hi) {
+    int64_t thread = omp_get_thread_num(), threads = omp_get_num_threads(), chunks = 0;
     double largest = 0;
     for (tlu_walk_start(&walk); walk.length; tlu_walk_next(&walk))
         for (int64_t first = 0; first < walk.length; first += CHUNK) {
             int64_t sum = tlu_walk_at(&walk, SUM, first);
             if (sum / (walk.step[SUM] ? CHUNK : SUMS_A_LINE) % threads == thread)
                 largest = fmax(largest, add_chunk(&walk, first, operands, lo + sum, hi + sum));
+            if (++chunks % (TLU_RESIDENT_BYTES / CHUNK) == 0)
+                release(mapped);
         }
     return largest;
 }
@@ -69,12 +77,15 @@ static double add_own_chunks(TluWalk walk, const TluTensor *const *operands, dou
 double tlu_weights_sum(const TluFactor *w, const TluFactor *x, TluField *lo, TluField *hi) {
     const TluTensor *operands[] = {w->weights, w->zero, x->lo, x->hi, lo};
     TluWalk walk = {.shape = w->weights->shape};
+    bool are_many = w->weights->count >= MANY_WEIGHTS;
+    const TluTensor *mapped = are_many && tlu_graph_maps(w->graph, w->weights) ? w->weights : NULL;
     double largest = 0;
     for (int k = WEIGHT; k <= SUM; k++)
         tlu_walk_add(&walk, &operands[k]->shape);
-#pragma omp parallel if (w->weights->count >= MANY_WEIGHTS) reduction(max                          \
-                                                                      : largest) default(none)     \
-    shared(walk, operands, lo, hi)
-    largest = add_own_chunks(walk, operands, lo->data, hi->data);
+#pragma omp parallel if (are_many) reduction(max                                                   \
+                                             : largest) default(none)                              \
+    shared(walk, operands, mapped, lo, hi)
+    largest = add_own_chunks(walk, operands, mapped, lo->data, hi->data);
+    release(mapped);
     return largest;
 }

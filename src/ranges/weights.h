@@ -2,11 +2,13 @@
 #pragma once
 
 #include "src/graph/field.h"
+#include "src/graph/graph.h"
 
 // An operand of a product: weights, or else bounds on x - zero. All broadcast against the weights.
 typedef struct {
     const TluTensor *weights;
     const TluField *zero, *lo, *hi, *scale;
+    const TluGraph *graph; // of the weights
 } TluFactor;
 
 // Adds (weight - zero) * x to the element of `lo` and of `hi` that it broadcasts to, with x at its

@@ -163,6 +163,17 @@ def test_external_data(tmp_path, plain, one_file):
     assert report("compile", path, "-o", tmp_path / "apart.h5")["digest"] == plain
 
 
+@pytest.mark.parametrize("is_external", [False, True])
+def test_large_weights_are_whole_when_they_are_read_again(tmp_path, is_external):
+    weights = np.random.RandomState(0).randint(0, 128, (1024, 512), dtype=np.int8)
+    g = Graph()
+    x, w = g.dequantize(g.input("x", np.uint8, [1, 1024]), 0.1), g.dequantize(weights, 0.01)
+    model = g.model(*(g.quantize(g.op(it, g.op("MatMul", x, w)), 0.1) for it in ("Relu", "Sqrt")))
+    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=is_external, size_threshold=0)
+    sites = report("plan", tmp_path / "m.onnx")["sites"]
+    assert [it["points"] for it in sites] == [(255 * weights.sum(0, int) + 1).sum()] * 2
+
+
 def test_external_data_counts_in_the_models_hash_and_must_be_whole(tmp_path):
     path, data = save_apart(tmp_path, location="data.bin"), tmp_path / "data.bin"
     before = report("plan", path)["model_sha256"]
