@@ -3,7 +3,6 @@
 #include "cli/commands.h"
 #include "cli/text.h"
 #include "io/hdf5/artifact.h"
-#include "src/base/nearest.h"
 #include "verify/verdict.h"
 
 static void print_formula(const TluSite *site) {
@@ -116,16 +115,13 @@ static bool inspect_cell(const TluOptions *options, const TluArtifact *artifact,
 }
 
 int64_t tlu_find_site(const TluOptions *options, const TluPlan *plan, GError **error) {
-    TluNearest nearest = {.typed = options->site};
     for (guint i = 0; i < plan->sites->len; i++)
         if (g_str_equal(tlu_plan_site(plan, i)->name, options->site))
             return i;
-    for (guint i = 0; i < plan->sites->len; i++)
-        tlu_nearest_consider(&nearest, tlu_plan_site(plan, i)->name);
     tlu_error_set(
         error, TLU_BAD_INPUT,
         "%s has no site '%s'; the nearest is '%s', and `tluforge inspect` or `plan` lists them all",
-        options->input, options->site, nearest.name);
+        options->input, options->site, tlu_plan_nearest(plan, options->site));
     return -1;
 }
 

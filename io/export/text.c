@@ -59,22 +59,13 @@ static int lists_at(const TluShape *shape, int64_t i) {
     return count;
 }
 
-static void append_number(GString *text, const TluTensor *tensor, int64_t i) {
-    char digits[G_ASCII_DTOSTR_BUF_SIZE];
-    if (tlu_type_is_integer(tensor->type))
-        g_snprintf(digits, sizeof digits, "%" PRId64, tlu_tensor_get_int(tensor, i));
-    else
-        g_ascii_dtostr(digits, sizeof digits, tlu_tensor_get(tensor, i));
-    g_string_append(text, digits);
-}
-
 void tlu_append_nested(GString *text, const TluTensor *tensor, const char *brackets) {
     for (int64_t i = 0; i < tensor->count; i++) {
         if (i)
             g_string_append(text, i % NUMBERS_A_LINE ? ", " : ",\n    ");
         for (int k = lists_at(&tensor->shape, i); k > 0; k--)
             g_string_append_c(text, brackets[0]);
-        append_number(text, tensor, i);
+        g_string_append_printf(text, "%" PRId64, tlu_tensor_get_int(tensor, i));
         for (int k = lists_at(&tensor->shape, i + 1); k > 0; k--)
             g_string_append_c(text, brackets[1]);
     }

@@ -17,7 +17,7 @@ const char *tlu_quoted(TluArena *arena, const char *text);
 // One line on a site's inputs and error, for a comment.
 const char *tlu_site_caption(TluArena *arena, const TluSite *site, uint64_t max_error);
 
-// The elements as lists within lists, between those brackets. Integers have no fraction.
+// A tensor of integers as lists within lists, between those brackets.
 void tlu_append_nested(GString *text, const TluTensor *tensor, const char *brackets);
 
 // As "2, 3, 4", or with another `separator`.

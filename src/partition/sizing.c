@@ -1,6 +1,5 @@
 #include "src/partition/sizing.h"
 
-#include "src/base/nearest.h"
 #include "src/tables/window.h"
 
 struct TluSizer {
@@ -76,11 +75,8 @@ bool tlu_sizer_check(const TluSizer *sizer, const TluPlan *plan, GError **error)
     const TluTuning *unused = tlu_tuner_unused(sizer->tuner);
     if (!unused)
         return true;
-    TluNearest nearest = {.typed = unused->pattern};
-    for (guint i = 0; i < plan->sites->len; i++)
-        tlu_nearest_consider(&nearest, tlu_plan_site(plan, i)->name);
     return tlu_bad_input(error,
                          "--sites has '%s', which is no site's name; the nearest is '%s', "
                          "and `tluforge plan` lists them all",
-                         unused->pattern, nearest.name);
+                         unused->pattern, tlu_plan_nearest(plan, unused->pattern));
 }

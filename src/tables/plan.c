@@ -1,5 +1,7 @@
 #include "src/tables/plan.h"
 
+#include "src/base/nearest.h"
+
 const char *const TLU_BIASES[] = {"none", "accumulator", "offset", NULL};
 
 TluPlan *tlu_plan_new(const TluSettings *settings) {
@@ -109,6 +111,13 @@ uint64_t tlu_plan_table_bytes(const TluPlan *plan) {
     for (guint i = 0; i < plan->tables->len; i++)
         bytes += bytes_of(tlu_plan_table(plan, i));
     return bytes;
+}
+
+const char *tlu_plan_nearest(const TluPlan *plan, const char *typed) {
+    TluNearest nearest = {.typed = typed};
+    for (guint i = 0; i < plan->sites->len; i++)
+        tlu_nearest_consider(&nearest, tlu_plan_site(plan, i)->name);
+    return nearest.name;
 }
 
 uint32_t tlu_plan_assumed(const TluPlan *plan) {

@@ -208,6 +208,9 @@ uint64_t tlu_plan_work(const TluPlan *plan);
 // The plan's sites by name. The caller frees it.
 GHashTable *tlu_plan_names(const TluPlan *plan);
 
+// The name of the site that is most like `typed`.
+const char *tlu_plan_nearest(const TluPlan *plan, const char *typed);
+
 // The bound on a site's error; negative if it has none.
 static inline int64_t tlu_site_max_error(const TluSite *site, const TluPolicy *policy) {
     return site->max_error ? *site->max_error : policy->max_error;

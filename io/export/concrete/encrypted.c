@@ -206,15 +206,21 @@ static TluTerm exact(TluScript *self, const TluNode *node) {
     return terms[program->length - 1];
 }
 
-static TluTerm concat(TluScript *self, const TluNode *node) {
-    g_autofree const char **parts = g_new0(const char *, node->input_count);
+TluTerm tlu_script_join(TluScript *self, const TluNode *concat, const TluTerm *parts) {
+    g_autofree const char **codes = g_new0(const char *, concat->input_count);
     double noise = 0;
-    for (uint32_t k = 0; k < node->input_count; k++) {
-        TluTerm part = tlu_script_integer(self, node->inputs[k]);
-        parts[k] = part.code;
-        noise = fmax(noise, part.noise);
+    for (uint32_t k = 0; k < concat->input_count; k++) {
+        codes[k] = parts[k].code;
+        noise = fmax(noise, parts[k].noise);
     }
-    return (TluTerm){tlu_script_concat(self, node, parts), noise};
+    return (TluTerm){tlu_script_concat(self, concat, codes), noise};
+}
+
+static TluTerm concat(TluScript *self, const TluNode *node) {
+    g_autofree TluTerm *parts = g_new0(TluTerm, node->input_count);
+    for (uint32_t k = 0; k < node->input_count; k++)
+        parts[k] = tlu_script_integer(self, node->inputs[k]);
+    return tlu_script_join(self, node, parts);
 }
 
 static TluTerm view(TluScript *self, const TluValue *value) {

@@ -150,21 +150,13 @@ static TluTerm leg_term(TluScript *self, const TluLeg *leg, const TluTerm *child
         return (TluTerm){tlu_script_move(self, leg->through, children->code,
                                          tlu_script_fill(self, leg->constant)),
                          children->noise};
-    case TLU_LEG_CONCAT: break;
+    case TLU_LEG_CONCAT: return tlu_script_join(self, leg->through->producer, children);
     default:
         return (TluTerm){
             tlu_script_refuse(self,
                               "part of what it quantizes has no table; `tluforge plan` says why"),
             0};
     }
-    const TluNode *node = leg->through->producer;
-    g_autofree const char **parts = g_new0(const char *, node->input_count);
-    double noise = 0;
-    for (uint32_t k = 0; k < node->input_count; k++) {
-        parts[k] = children[k].code;
-        noise = fmax(noise, children[k].noise);
-    }
-    return (TluTerm){tlu_script_concat(self, node, parts), noise};
 }
 
 TluTerm tlu_script_route(TluScript *self, const TluValue *value) {

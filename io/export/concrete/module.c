@@ -235,9 +235,8 @@ bool tlu_export_concrete(const char *model, const TluShipment *shipment, GError 
                         &origin.wiring,
                         steps,
                         tlu_new(arena, TluScriptStep *, graph->values->len),
-                        .tensors = tlu_new(arena, TluScriptStep *, graph->values->len)};
-    for (guint i = 0; i < shipment->plan->sites->len; i++)
-        script.rounds |= tlu_circuit_rounds(tlu_plan_site(shipment->plan, i));
+                        .tensors = tlu_new(arena, TluScriptStep *, graph->values->len),
+                        .rounds = tlu_shipment_rounds(shipment)};
     add_graph(&script, graph);
     if (!choose_steps(&script, graph, error))
         return false;

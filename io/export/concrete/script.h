@@ -82,6 +82,7 @@ const char *tlu_script_node(TluScript *self, const TluValue *value);
 // encrypted.c: x for the sources that ops make.
 
 TluTerm tlu_script_integer(TluScript *self, TluValue *value);
+TluTerm tlu_script_join(TluScript *self, const TluNode *concat, const TluTerm *parts);
 TluTerm tlu_script_source(TluScript *self, const TluValue *value);
 
 // lookups.c: x for an integer that sites make.

@@ -63,9 +63,7 @@ static void add_cell(Vectors *self) {
         TluRange other = tlu_cell_domain(cell, !axis);
         for (uint32_t end = 0; end < inputs; end++) {
             self->inputs[!axis] = end ? other.hi : other.lo;
-            add_line(self, axis,
-                     site->options.clamps ? tlu_cell_bounds(site, cell, axis)
-                                          : tlu_cell_domain(cell, axis),
+            add_line(self, axis, tlu_cell_verified(site, self->cell, axis),
                      MAX(MANY_STEPS / site->cell_count, FEW_STEPS));
         }
     }

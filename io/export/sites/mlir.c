@@ -297,9 +297,7 @@ static bool add_function(const TluShipment *shipment, const TluSite *site, const
 bool tlu_export_mlir(const TluShipment *shipment, GError **error) {
     TluNamer *namer = tlu_namer_new(shipment->arena);
     g_autoptr(GString) text = g_string_new(NULL);
-    bool rounds = false;
-    for (guint i = shipment->first; i < shipment->end; i++)
-        rounds |= tlu_circuit_rounds(tlu_plan_site(shipment->plan, i));
+    bool rounds = tlu_shipment_rounds(shipment);
     for (guint i = shipment->first; i < shipment->end; i++)
         if (!tlu_circuit_check(tlu_plan_site(shipment->plan, i), rounds, error))
             return false;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "src/tables/circuit.h"
 #include "verify/verdict.h"
 
 bool tlu_shipment_check_size(const TluShipment *shipment, GError **error) {
@@ -28,6 +29,18 @@ const char *tlu_shipment_credit(const TluShipment *shipment) {
                             "Written by tluforge from the artifact %.16s, whose verdict is %s.",
                             tlu_hash_text(&shipment->results->digest).text,
                             tlu_verdict(shipment->plan, shipment->results));
+}
+
+bool tlu_shipment_rounds(const TluShipment *shipment) {
+    for (guint i = shipment->first; i < shipment->end; i++)
+        if (tlu_circuit_rounds(tlu_plan_site(shipment->plan, i)))
+            return true;
+    return false;
+}
+
+TluRange tlu_cell_verified(const TluSite *site, uint32_t cell, uint32_t input) {
+    const TluCell *own = &site->cells[cell];
+    return site->options.clamps ? tlu_cell_bounds(site, own, input) : tlu_cell_domain(own, input);
 }
 
 const TluTensor *tlu_cell_rules(TluArena *arena, const TluSite *site) {

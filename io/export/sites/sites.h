@@ -33,6 +33,12 @@ const char *tlu_shipment_caption(const TluShipment *shipment, guint site);
 // Where the file came from, and the verdict, for a comment.
 const char *tlu_shipment_credit(const TluShipment *shipment);
 
+// Whether any of the sites rounds, which limits the tables of them all under Concrete.
+bool tlu_shipment_rounds(const TluShipment *shipment);
+
+// Where a cell was verified: under a clamp, that is also outside an assumed range.
+TluRange tlu_cell_verified(const TluSite *site, uint32_t cell, uint32_t input);
+
 // For each cell, a row of int64: a rebase's multiplier, shift, zero, lo and hi, or else the
 // TluPlacing of each input. If all rows are equal there is just one.
 const TluTensor *tlu_cell_rules(TluArena *arena, const TluSite *site);

@@ -22,11 +22,6 @@ typedef struct {
     TluType type;                        // of the site in hand
 } Model;
 
-static TluRange domain_of(const TluSite *site, uint32_t cell) {
-    const TluCell *own = &site->cells[cell];
-    return site->options.clamps ? tlu_cell_bounds(site, own, 0) : tlu_cell_domain(own, 0);
-}
-
 static int64_t result_at(const Ladder *self, uint32_t cell, int64_t x) {
     return tlu_loaded_apply(self->loaded, cell, &x);
 }
@@ -43,7 +38,7 @@ static int64_t common_divisor(int64_t a, int64_t b) {
 // Notes the cell's direction and its outputs. Returns whether it is monotone.
 static bool survey_cell(Ladder *self, uint32_t cell) {
     const TluSite *site = self->loaded->site;
-    TluRange domain = domain_of(site, cell);
+    TluRange domain = tlu_cell_verified(site, cell, 0);
     int64_t first = result_at(self, cell, domain.lo), last = result_at(self, cell, domain.hi);
     int64_t sign = last < first ? -1 : 1;
     tlu_field_values(self->signs)[cell] = (double)sign;
@@ -70,7 +65,7 @@ static bool survey_cell(Ladder *self, uint32_t cell) {
 static void climb_cell(const Ladder *self, uint32_t cell) {
     int64_t sign = (int64_t)tlu_field_values(self->signs)[cell],
             levels = self->thresholds->shape.dims[1];
-    TluRange domain = domain_of(self->loaded->site, cell);
+    TluRange domain = tlu_cell_verified(self->loaded->site, cell, 0);
     domain = sign > 0 ? domain : (TluRange){-domain.hi, -domain.lo};
     int64_t lo = domain.lo;
     for (int64_t level = 0; level < levels; level++) {
