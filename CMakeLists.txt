@@ -4,6 +4,7 @@ project(tluforge VERSION 0.1.0 LANGUAGES C)
 option(TLUFORGE_TESTS "Build the tests and the benchmarks' baselines" OFF)
 option(TLUFORGE_WERROR "Make warnings errors" OFF)
 option(TLUFORGE_SANITIZE "Build under ASan and UBSan" OFF)
+option(TLUFORGE_FUZZ "Build the libFuzzer targets, which needs Clang" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

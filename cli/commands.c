@@ -180,7 +180,7 @@ TluResults *tlu_do_work(TluRun *run, TluJob job, GError **error) {
     g_auto(TluMeter) meter = tlu_meter();
     return tlu_ranks_deal(run->ranks, dealer, run->options->is_quiet ? NULL : &meter.progress,
                           error)
-               ? tlu_job_results(dealer)
+               ? tlu_job_results(dealer, error)
                : NULL;
 }
 

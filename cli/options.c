@@ -5,6 +5,7 @@
 #include "io/ezkl.h"
 #include "io/ranges.h"
 #include "io/settings.h"
+#include "src/base/nearest.h"
 
 static bool apply_setting(TluSettings *settings, Option option, const char *name, const char *text,
                           GError **error) {
@@ -286,9 +287,17 @@ static TluOptionKind kind_of(const char *name) {
     return g_str_equal(TLU_OPTIONS[option].value, "FILE") ? TLU_FILE_NAME : TLU_WORD;
 }
 
+static const char *nearest_option(const char *name) {
+    TluNearest nearest = {.typed = name};
+    for (Option option = 0; option < OPTIONS; option++)
+        if (kind_of(TLU_OPTIONS[option].name))
+            tlu_nearest_consider(&nearest, TLU_OPTIONS[option].name);
+    return nearest.name;
+}
+
 static bool check_value(const char *name, const char *value, GError **error) {
     g_autoptr(TluArena) arena = tlu_arena_new();
     return apply(new_options(arena), run_option(name), value, error);
 }
 
-const TluOptionRules TLU_OPTION_RULES = {kind_of, check_value};
+const TluOptionRules TLU_OPTION_RULES = {kind_of, nearest_option, check_value};

@@ -1,5 +1,6 @@
 #include "cli/signals.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 #include "src/base/error.h"
@@ -23,7 +24,16 @@ static void handle_all(void (*handler)(int)) {
                   NULL);
 }
 
+// GLib would trap where it cannot allocate or start a thread. Under a launcher, the other ranks are
+// then ended with this one.
+static void on_exhaustion(G_GNUC_UNUSED const char *domain, G_GNUC_UNUSED GLogLevelFlags level,
+                          const char *message, G_GNUC_UNUSED void *data) {
+    fprintf(stderr, "tluforge: out of memory or threads; raise the limit on them (%s)\n", message);
+    _exit(TLU_SYSTEM);
+}
+
 const volatile sig_atomic_t *tlu_signals_catch(void) {
+    g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL, on_exhaustion, NULL);
     signal(SIGXFSZ, SIG_IGN); // a limit on file size is then a failed write, like a full disk
     handle_all(on_signal);
     return &caught;

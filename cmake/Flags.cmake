@@ -13,3 +13,8 @@ if(TLUFORGE_SANITIZE)
                       -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
 endif()
+
+# Clang does not define the macro by which GCC tells of ASan.
+if(TLUFORGE_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link -D__SANITIZE_ADDRESS__)
+endif()

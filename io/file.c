@@ -43,6 +43,7 @@ const char *tlu_file_guess(GBytes *contents) {
         {0, "version https://git-lfs", "a Git LFS pointer; fetch the file with `git lfs pull`"},
         {4, "TFL3", "a TFLite model; convert it with tf2onnx"},
         {0, "PK\3\4", "a zip archive, as PyTorch and Keras save; export the model to ONNX"},
+        {0, "\x80\2\x8a\nl\xfc", "a pickle, as PyTorch once saved; export the model to ONNX"},
         {0, "\x89HDF", "an HDF5 file; `verify` and `inspect` take artifacts"},
     };
     gsize size;

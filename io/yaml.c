@@ -5,6 +5,9 @@
 #include <yaml.h>
 
 #include "io/text.h"
+#include "src/base/nearest.h"
+
+enum { MAX_DEPTH = 64 };
 
 static void delete_document(void *document) {
     yaml_document_delete(document);
@@ -21,12 +24,32 @@ static bool load(TluYaml *yaml, yaml_parser_t *parser, TluArena *arena,
         parser->context ? " " : "", parser->context ? parser->context : "");
 }
 
+// libyaml has no limit of its own, and its time grows with the square of the depth. Errors of
+// syntax are left for the loading to explain.
+static bool check_depth(TluYaml *yaml, const char *text) {
+    static const int STEPS[] = {[YAML_SEQUENCE_START_EVENT] = 1,
+                                [YAML_SEQUENCE_END_EVENT] = -1,
+                                [YAML_MAPPING_START_EVENT] = 1,
+                                [YAML_MAPPING_END_EVENT] = -1};
+    yaml_parser_t parser;
+    int depth = 0;
+    yaml_parser_initialize(&parser);
+    yaml_parser_set_input_string(&parser, (unsigned char *)text, strlen(text));
+    for (yaml_event_t event; depth <= MAX_DEPTH && yaml_parser_parse(&parser, &event) && event.type;
+         yaml_event_delete(&event))
+        depth += STEPS[event.type];
+    yaml_parser_delete(&parser);
+    return depth <= MAX_DEPTH ||
+           tlu_bad_input(&yaml->error, "%s is nested past the limit of %d levels", yaml->path,
+                         MAX_DEPTH);
+}
+
 TluYamlNode *tlu_yaml_open(TluYaml *yaml, TluArena *arena, const char *path) {
     *yaml = (TluYaml){.path = path};
     g_autofree char *text = tlu_text_read(path, &yaml->error);
     yaml_parser_t parser;
     yaml_document_t *second;
-    if (!text || !yaml_parser_initialize(&parser))
+    if (!text || !check_depth(yaml, text) || !yaml_parser_initialize(&parser))
         return NULL;
     yaml_parser_set_input_string(&parser, (unsigned char *)text, strlen(text));
     if (load(yaml, &parser, arena, &yaml->document) && load(yaml, &parser, arena, &second)) {
@@ -95,10 +118,15 @@ int tlu_yaml_find(const TluYamlNode *node, const char *const *choices) {
 
 int tlu_yaml_choice(TluYaml *yaml, const TluYamlNode *node, const char *const *choices) {
     int choice = tlu_yaml_find(node, choices);
+    if (!node || choice >= 0)
+        return MAX(choice, 0);
     g_autofree char *list = g_strjoinv(", ", (char **)choices);
-    if (node && choice < 0)
-        tlu_yaml_fail(yaml, node, "'%s' is not one of %s", tlu_yaml_text(yaml, node, ""), list);
-    return MAX(choice, 0);
+    TluNearest nearest = {.typed = tlu_yaml_text(yaml, node, "")};
+    for (int i = 0; choices[i]; i++)
+        tlu_nearest_consider(&nearest, choices[i]);
+    tlu_yaml_fail(yaml, node, "'%s' is not one of %s; the nearest is '%s'", nearest.typed, list,
+                  nearest.name);
+    return 0;
 }
 
 bool tlu_yaml_truth(TluYaml *yaml, const TluYamlNode *node) {

@@ -180,6 +180,6 @@ TluDealer *tlu_job_dealer(TluArena *arena, const TluJob *job, uint32_t number, i
     return &self->dealer;
 }
 
-TluResults *tlu_job_results(TluDealer *dealer) {
-    return tlu_ledger_close(((Dealing *)dealer)->ledger);
+TluResults *tlu_job_results(TluDealer *dealer, GError **error) {
+    return tlu_ledger_close(((Dealing *)dealer)->ledger, error);
 }

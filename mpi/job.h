@@ -11,4 +11,4 @@ TluDealer *tlu_job_dealer(TluArena *arena, const TluJob *job, uint32_t number, i
                           GError **error);
 
 // Once such a dealer has dealt all and taken every reply. The caller frees them.
-TluResults *tlu_job_results(TluDealer *dealer);
+TluResults *tlu_job_results(TluDealer *dealer, GError **error);

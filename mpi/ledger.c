@@ -68,6 +68,43 @@ static void enter(TluLedger *ledger, const GByteArray *bytes, bool is_recalled) 
         enter_audit(ledger, zone.site, &note, is_recalled);
 }
 
+static bool is_table_type(TluType type) {
+    const TluType *known = TLU_TABLE_TYPES;
+    while (*known && *known != type)
+        known++;
+    return *known;
+}
+
+static bool is_audit_of(const TluSite *site, TluReader *note) {
+    const TluAudit *audit = tlu_wire_try(note, TluAudit, 1);
+    const TluWrongEntry *wrong =
+        audit ? tlu_wire_try(note, TluWrongEntry, audit->wrong_entries) : NULL;
+    for (uint32_t i = 0; wrong && i < audit->wrong_entries; i++)
+        if (wrong[i].entry >= audit->table.entries)
+            return false;
+    return wrong && tlu_site_is_lookup(site) && audit->cell < site->cell_count &&
+           audit->table.entries == tlu_site_entries(site) && is_table_type(audit->table.type);
+}
+
+// A checksum shows that a note is as it was written, but not that this job could have written it.
+static bool is_note_of(const TluPlan *plan, const GByteArray *bytes) {
+    TluReader note = tlu_wire_open(bytes);
+    const TluZone *zone = tlu_wire_try(&note, TluZone, 1);
+    const TluChecked *checked = zone ? tlu_wire_try(&note, TluChecked, 1) : NULL;
+    if (!checked || zone->site >= plan->sites->len || zone->is_outside > 1 ||
+        checked->tally.bins > TLU_BINS || !tlu_wire_try(&note, uint64_t, checked->tally.bins) ||
+        !tlu_wire_try(&note, TluSpan, checked->spans))
+        return false;
+    while (tlu_wire_has_more(&note))
+        if (!is_audit_of(tlu_plan_site(plan, zone->site), &note))
+            return false;
+    return true;
+}
+
+static bool blame_state(GError **error) {
+    return tlu_bad_input(error, "the saved state does not fit this run; remove it to start afresh");
+}
+
 static void copy(GByteArray *note, TluReader *reply, size_t size) {
     tlu_wire_put(note, tlu_wire_skip(reply, size), size);
 }
@@ -105,7 +142,7 @@ TluLedger *tlu_ledger_new(TluArena *arena, const TluJob *job, GError **error) {
                           tlu_new(arena, GArray *, 2 * (size_t)job->plan->sites->len)};
     for (size_t i = 0; job->spool && i < tlu_spool_notes(job->spool); i++) {
         const GByteArray *note = tlu_spool_recall(job->spool, i, error);
-        if (!note)
+        if (!note || !(is_note_of(job->plan, note) || blame_state(error)))
             return NULL;
         enter(ledger, note, true);
     }
@@ -125,7 +162,19 @@ uint64_t tlu_ledger_done(const TluLedger *ledger, TluZone zone) {
     return tally_of(ledger, zone)->points;
 }
 
-TluResults *tlu_ledger_close(TluLedger *ledger) {
+static bool is_all_audited(const TluLedger *ledger) {
+    const GArray *firsts = ledger->job.recipes->firsts;
+    for (guint recipe = 0; recipe < firsts->len; recipe++)
+        if (!ledger->audited[recipe] &&
+            tlu_site_is_lookup(
+                tlu_plan_site(ledger->job.plan, g_array_index(firsts, TluPlace, recipe).site)))
+            return false;
+    return true;
+}
+
+TluResults *tlu_ledger_close(TluLedger *ledger, GError **error) {
+    if (!is_all_audited(ledger) && !blame_state(error))
+        return NULL;
     if (ledger->stock)
         tlu_stock_finish(ledger->stock, ledger->job.plan, ledger->results);
     ledger->results->digest = tlu_plan_digest(ledger->job.plan);

@@ -39,4 +39,4 @@ bool tlu_ledger_claim_audit(TluLedger *ledger, TluPlace place);
 uint64_t tlu_ledger_done(const TluLedger *ledger, TluZone zone);
 
 // Once all is entered: completes the plan, and gives the results to the caller.
-TluResults *tlu_ledger_close(TluLedger *ledger);
+TluResults *tlu_ledger_close(TluLedger *ledger, GError **error);

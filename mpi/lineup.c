@@ -41,7 +41,7 @@ static void open_entry(const Line *self, Entry *entry) {
 
 static void close_entry(const Line *self, Entry *entry) {
     g_autoptr(GError) failure = g_steal_pointer(&entry->failure);
-    g_autoptr(TluResults) results = failure ? NULL : tlu_job_results(entry->dealer);
+    g_autoptr(TluResults) results = failure ? NULL : tlu_job_results(entry->dealer, &failure);
     self->lineup->close(self->lineup, entry->number, &entry->job, results, failure,
                         &entry->failure);
     g_clear_pointer(&entry->arena, tlu_arena_free);

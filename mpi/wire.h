@@ -44,6 +44,15 @@ static inline const void *tlu_wire_skip(TluReader *reader, size_t size) {
 #define tlu_wire_get(reader, Type, count)                                                          \
     ((const Type *)tlu_wire_skip(reader, (count) * sizeof(Type)))
 
+// For a message that may be malformed: NULL unless that much is left.
+static inline const void *tlu_wire_try_skip(TluReader *reader, size_t size) {
+    return tlu_wire_room(size) <= (size_t)(reader->end - reader->next) ? tlu_wire_skip(reader, size)
+                                                                       : NULL;
+}
+
+#define tlu_wire_try(reader, Type, count)                                                          \
+    ((const Type *)tlu_wire_try_skip(reader, (count) * sizeof(Type)))
+
 static inline const char *tlu_wire_get_text(TluReader *reader) {
     return tlu_wire_skip(reader, strlen((const char *)reader->next) + 1);
 }

@@ -7,6 +7,8 @@ add_executable(unit_tests shim/shim.cpp ${sources})
 target_link_libraries(unit_tests PRIVATE tluforge_verify PkgConfig::DEFLATE GTest::gtest)
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)
 
+add_subdirectory(fuzz)
+
 # Each file under these folders is one test, labelled with its folder. They run the program itself,
 # bare and under mpirun.
 set(environment TLUFORGE=$<TARGET_FILE:tluforge>)

@@ -242,6 +242,16 @@ static void add_stretch(GArray *slices, const TluSlice *whole, int64_t from, int
     }
 }
 
+// Where the span starts among the slice's points; negative unless all of it is among them.
+static int64_t start_of(const TluSpan *span, const TluSlice *whole) {
+    for (int k = 0; k < TLU_MAX_INPUTS; k++)
+        if (span->start[k] < whole->lo[k] || span->start[k] > whole->hi[k])
+            return -1;
+    int64_t start =
+        (span->start[0] - whole->lo[0]) * width_of(whole) + (span->start[1] - whole->lo[1]);
+    return span->count <= tlu_slice_points(whole) - (uint64_t)start ? start : -1;
+}
+
 GArray *tlu_slices_without(const GArray *slices, GArray *spans) {
     GArray *left = g_array_new(false, false, sizeof(TluSlice));
     g_array_sort(spans, compare_spans);
@@ -250,8 +260,9 @@ GArray *tlu_slices_without(const GArray *slices, GArray *spans) {
         int64_t from = 0;
         for (; k < spans->len && g_array_index(spans, TluSpan, k).origin == i; k++) {
             const TluSpan *span = &g_array_index(spans, TluSpan, k);
-            int64_t start =
-                (span->start[0] - whole->lo[0]) * width_of(whole) + span->start[1] - whole->lo[1];
+            int64_t start = start_of(span, whole);
+            if (start < 0)
+                continue;
             add_stretch(left, whole, from, start);
             from = MAX(from, start + (int64_t)span->count);
         }

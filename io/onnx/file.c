@@ -1,6 +1,7 @@
 #include "io/onnx/file.h"
 
 #include "io/file.h"
+#include "io/onnx/outline.h"
 #include "io/onnx/tensor.h"
 
 // protobuf-c recurses with no limit of its own, but allocates at each level, so the allocator can
@@ -40,6 +41,8 @@ static bool parse(TluOnnx *onnx, GBytes *file, GError **error) {
     ProtobufCAllocator allocator = {parser_alloc, parser_free, &parser};
     if (tlu_file_guess(file))
         return tlu_bad_input(error, "it is not an ONNX model, but %s", tlu_file_guess(file));
+    if (!tlu_onnx_check_outline(file, error))
+        return false;
     onnx->model =
         onnx__model_proto__unpack(&allocator, g_bytes_get_size(file), g_bytes_get_data(file, NULL));
     if (parser.is_too_deep)

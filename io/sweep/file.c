@@ -30,8 +30,10 @@ static const char *read_key(Reader *self, const TluYamlNode *key) {
     const char *name =
         own(self, g_strdelimit(g_ascii_strdown(text + strspn(text, "-"), -1), "_", '-'));
     if (!self->rules->kind(name))
-        tlu_yaml_fail(&self->yaml, key,
-                      "'%s' is no option that a run can have; see `tluforge compile --help`", text);
+        tlu_yaml_fail(
+            &self->yaml, key,
+            "'%s' is no option that a run can have; the nearest is '%s', and `tluforge compile --help` has all",
+            text, self->rules->nearest(name));
     return name;
 }
 

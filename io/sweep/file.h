@@ -24,6 +24,7 @@ typedef enum {
 // What the command line knows of an option, by its long name.
 typedef struct {
     TluOptionKind (*kind)(const char *name);
+    const char *(*nearest)(const char *name);
     bool (*check)(const char *name, const char *value, GError **error);
 } TluOptionRules;
 

@@ -7,8 +7,10 @@
 #include "src/partition/proved.h"
 #include "src/partition/rescale.h"
 #include "src/tables/declare.h"
+#include "src/tables/identity.h"
 
 #define MAX_PAIRED_POINTS (UINT64_C(1) << 32) // in a cell of a two-source site
+#define FEW_ENTRIES (UINT64_C(1) << 24)
 
 // The facts of one input of a site, as its cells report them.
 enum { LO, HI, SCALE, OFFSET, FACTS };
@@ -157,6 +159,11 @@ static void fill_input(TluPartition *partition, TluSite *site, const TluBranch *
 static bool fill_cells(TluPartition *partition, TluSite *site, const TluBranch *branches,
                        const GPtrArray *fields, GError **error) {
     TluArena *arena = partition->plan->arena;
+    if (partition->cells + site->cell_count > TLU_MAX_PLAN_CELLS)
+        return tlu_bad_input(
+            error,
+            "site '%s' brings it past the limit of 2^25 cells; split it with `tluforge edit --cut-at`",
+            site->name);
     site->cells = tlu_arena_try_alloc(arena, site->cell_count, sizeof(TluCell));
     site->params =
         tlu_arena_try_alloc(arena, (size_t)site->cell_count * fields->len, sizeof(double));
@@ -181,6 +188,21 @@ static bool check_points(const TluPartition *partition, const TluSite *site, GEr
     return partition->points + tlu_site_points(site) <= TLU_MAX_POINTS ||
            tlu_unsupported(error, "it brings the model past 2^62 points; narrow '%s' with --ranges",
                            site->inputs[0].tensor);
+}
+
+// Cells that share a table count once, wherever that matters enough to find out.
+static bool count_entries(TluPartition *partition, const TluSite *site, GError **error) {
+    uint64_t each = tlu_site_entries(site), tables = site->cell_count;
+    if (each * tables > FEW_ENTRIES) {
+        g_auto(TluRecipes) recipes = tlu_recipes_of(site, 1);
+        tables = recipes.firsts->len;
+    }
+    partition->entries += each * tables;
+    return partition->entries <= TLU_MAX_ENTRIES ||
+           tlu_bad_input(
+               error,
+               "site '%s' brings its tables past the limit of 2^40 entries, a TiB or more; lower --keep-bits",
+               site->name);
 }
 
 static TluBounds declared_bounds(TluArena *arena, const TluSite *site) {
@@ -211,7 +233,7 @@ bool tlu_site_add(TluPartition *partition, const char *name, const TluChain *cha
     }
     if (!tlu_rescale_site(partition, &site, chain, branches, error) ||
         !check_points(partition, &site, error) || !tlu_sizer_fit(partition->sizer, &site, error) ||
-        !tlu_site_declare(&site, error))
+        !count_entries(partition, &site, error) || !tlu_site_declare(&site, error))
         return false;
     const TluSite *assumed =
         partition->clamped ? g_hash_table_lookup(partition->clamped, name) : NULL;
@@ -221,6 +243,7 @@ bool tlu_site_add(TluPartition *partition, const char *name, const TluChain *cha
     *bounds = declared_bounds(partition->ranges.arena, &site);
     tlu_site_describe(plan->arena, &site, chain, branches);
     partition->points += tlu_site_points(&site);
+    partition->cells += site.cell_count;
     g_array_append_val(plan->sites, site);
     return true;
 }

@@ -33,5 +33,6 @@ typedef struct {
     TluFacts *facts;  // for each value
     TluRoute *routes; // likewise, if they are wanted
     uint64_t points;  // of the sites so far
-    bool is_stale;    // a cut was made behind the pass, so it must be made again
+    uint64_t cells, entries; // likewise
+    bool is_stale;           // a cut was made behind the pass, so it must be made again
 } TluPartition;

@@ -4,7 +4,7 @@
 #include "src/program/primitive.h"
 
 // An estimate, from libm or from a kernel, is trusted only to lie within this relative distance of
-// the true value, plus the absolute slack. That is thousands of times what they are known to err.
+// the true value, plus the absolute slack. That is hundreds of times what they are known to err.
 #define TLU_ESTIMATE_MARGIN 0x1p-40
 #define TLU_ESTIMATE_SLACK 0x1p-100
 

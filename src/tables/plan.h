@@ -8,8 +8,9 @@
 #include "src/tables/table.h"
 #include "src/tables/tuning.h"
 
-enum { TLU_MAX_CELLS = 1 << 24 };          // in a site
-#define TLU_MAX_POINTS (UINT64_C(1) << 62) // in a plan
+enum { TLU_MAX_CELLS = 1 << 24, TLU_MAX_PLAN_CELLS = 1 << 25 }; // in a site, and in all
+#define TLU_MAX_POINTS (UINT64_C(1) << 62)                      // in a plan
+#define TLU_MAX_ENTRIES (UINT64_C(1) << 40)                     // in the tables of a plan
 
 // Where a linear op's bias went.
 typedef enum { TLU_BIAS_NONE, TLU_BIAS_ACCUMULATOR, TLU_BIAS_OFFSET } TluBias;

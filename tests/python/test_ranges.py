@@ -1,8 +1,11 @@
 """Proved domains, against plain loops and against the inputs that reach their ends."""
 
 import numpy as np
+import onnx
 import pytest
+from extremes import confirm_ends
 from graphs import Graph
+from harness import ROOT
 from runtime import Runtime, compile_model
 
 F32 = np.float32
@@ -410,3 +413,9 @@ def test_domain_holds_what_the_rounded_table_before_it_returns(tmp_path):
     compiled = compile_model(model, tmp_path, "--keep-bits", 4)
     assert compiled.sites["first"].look_up(255) == 257
     assert compiled.domain("y") == (1, 257)
+
+
+@pytest.mark.parametrize("bits", [6, 16])
+def test_each_accumulator_of_the_example_reaches_both_ends(tmp_path, bits):
+    model = onnx.load(ROOT / "examples" / "digits" / "digits.onnx")
+    assert confirm_ends(model, compile_model(model, tmp_path, "--keep-bits", bits).sites) == 6

@@ -3,7 +3,8 @@
 import numpy as np
 import onnx
 import pytest
-from harness import SHARED, report
+from extremes import confirm_ends
+from harness import SHARED, read_sites, report
 from runtime import NOT_ELEMENTWISE, Runtime, check_artifact
 
 MODELS = sorted((SHARED / "corpus" / "qdq").glob("*.onnx")) if SHARED else []
@@ -82,3 +83,17 @@ def test_only_softmax_and_float_layers_are_skipped(compiled):
 
 def test_activations_lie_in_the_domains_and_match_the_tables(compiled):
     check_artifact(*compiled, rare=1e-3)
+
+
+# The search follows neither a Clip between quantizers nor a Concat; the last has no accumulator.
+BEYOND_THE_SEARCH = {"quickdraw_qcdq", "retinaface_vitis", "snips_sigmoid"}
+
+
+@pytest.mark.parametrize(
+    "compiled",
+    [it for it in MODELS if it.stem not in BEYOND_THE_SEARCH],
+    indirect=True,
+    ids=lambda path: path.stem,
+)
+def test_each_accumulator_reaches_both_ends_of_its_domain(compiled):
+    assert confirm_ends(compiled[0], read_sites(compiled[1])) > 0

@@ -1,0 +1,7 @@
+// The limits on a model that can be checked before it is parsed, and so before it takes any memory.
+#pragma once
+
+#include "src/base/error.h"
+
+// A file that is no protobuf passes, since the parser has the better words for that.
+bool tlu_onnx_check_outline(GBytes *file, GError **error);

@@ -1,0 +1,10 @@
+# Any compiler builds the targets' code, so that it keeps up. Only Clang links it to libFuzzer.
+foreach(target model artifact spool settings)
+  add_library(fuzzing_${target} OBJECT ${target}.c fuzz.c)
+  target_link_libraries(fuzzing_${target} PUBLIC tluforge_cli HDF5::HDF5)
+  if(TLUFORGE_FUZZ)
+    add_executable(fuzz_${target})
+    target_link_libraries(fuzz_${target} PRIVATE fuzzing_${target} -fsanitize=fuzzer)
+  endif()
+endforeach()
+target_link_options(fuzzing_artifact INTERFACE -Wl,--wrap=tlu_artifact_open_intact)

@@ -1,0 +1,92 @@
+// An input is an artifact. HDF5 guards its own structures with checksums, so a mutation changes one
+// field of one row of a dataset, where tluforge alone can notice.
+#include <hdf5.h>
+
+#include "io/hdf5/artifact.h"
+#include "io/hdf5/records.h"
+#include "tests/fuzz/fuzz.h"
+
+// Anyone can compute a seal again, so the linker sends the commands that ask for one past it.
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+TluArtifact *__wrap_tlu_artifact_open_intact(const char *path, GError **error);
+TluArtifact *__wrap_tlu_artifact_open_intact(const char *path, GError **error) {
+    return tlu_artifact_open(path, error);
+}
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    fuzz_write("in.h5", data, size);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(TluArtifact) artifact = tlu_artifact_open("in.h5", &error);
+    if (!artifact || !fuzz_command(tlu_command_inspect, "in.h5") ||
+        !fuzz_is_small(tlu_artifact_plan(artifact)))
+        return 0;
+    fuzz_command(tlu_command_verify, "in.h5 --json");
+    fuzz_command(tlu_command_diff, "fixture.h5 in.h5");
+    fuzz_command(tlu_command_report, "in.h5 -o out.html");
+    for (TluFormat format = TLU_TO_MLIR; TLU_FORMATS[format]; format++) {
+        g_autofree char *words =
+            g_strdup_printf("in.h5 --to %s -o out.%d", TLU_FORMATS[format], format);
+        fuzz_command(tlu_command_export, words);
+    }
+    return 0;
+}
+
+typedef struct {
+    size_t offset, width;
+    bool is_real;
+} Place;
+
+// Narrows the place from a row to one number in it.
+static Place choose_number(GRand *random, hid_t row, Place place) {
+    bool is_record = H5Tget_class(row) == H5T_COMPOUND;
+    unsigned column = is_record ? (unsigned)fuzz_below(random, (size_t)H5Tget_nmembers(row)) : 0;
+    g_auto(TluHandle) member = is_record ? H5Tget_member_type(row, column) : H5Tcopy(row);
+    g_auto(TluHandle) element =
+        H5Tget_class(member) == H5T_ARRAY ? H5Tget_super(member) : H5Tcopy(member);
+    place.width = H5Tget_class(element) == H5T_STRING ? 1 : H5Tget_size(element);
+    place.offset += (is_record ? H5Tget_member_offset(row, column) : 0) +
+                    place.width * fuzz_below(random, H5Tget_size(member) / place.width);
+    place.is_real = H5Tget_class(element) == H5T_FLOAT;
+    return place;
+}
+
+// It has no width if the choice falls on no row.
+static Place choose_place(GRand *random, hid_t file) {
+    H5G_info_t root;
+    if (H5Gget_info(file, &root) < 0)
+        return (Place){0};
+    hid_t object = H5Oopen_by_idx(file, "/", H5_INDEX_NAME, H5_ITER_INC,
+                                  fuzz_below(random, root.nlinks), H5P_DEFAULT);
+    Place place = {.offset = H5Dget_offset(object)};
+    g_auto(TluHandle) row = H5Dget_type(object);
+    size_t rows = place.offset == HADDR_UNDEF ? 0 : H5Dget_storage_size(object) / H5Tget_size(row);
+    H5Oclose(object);
+    if (rows == 0)
+        return (Place){0};
+    place.offset += fuzz_below(random, rows) * H5Tget_size(row);
+    return choose_number(random, row, place);
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, G_GNUC_UNUSED size_t most,
+                               unsigned seed) {
+    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+    fuzz_write("parent.h5", data, size);
+    tlu_hdf5_start();
+    hid_t file = H5Fopen("parent.h5", H5F_ACC_RDONLY, H5P_DEFAULT);
+    Place place = {0};
+    for (int tries = 0; tries < 100 && !place.width; tries++)
+        place = choose_place(random, file);
+    H5Fclose(file);
+    union {
+        int64_t integer;
+        double real;
+    } value = {0};
+    memcpy(&value, data + place.offset, place.width);
+    if (place.is_real)
+        value.real = fuzz_real(random, value.real);
+    else
+        value.integer = fuzz_integer(random, value.integer);
+    memcpy(data + place.offset, &value, place.width);
+    return size;
+}

@@ -1,0 +1,65 @@
+#include "tests/fuzz/fuzz.h"
+
+#include <float.h>
+#include <math.h>
+#include <unistd.h>
+
+enum { SMALL_WORK = 1 << 19, SMALL_TABLES = 1 << 13, SMALL_CELLS = 256 };
+
+// Waiting for the disk would take most of the time.
+int fsync(
+    G_GNUC_UNUSED int descriptor) { // NOLINT(readability-inconsistent-declaration-parameter-name)
+    return 0;
+}
+
+void fuzz_write(const char *path, const uint8_t *data, size_t size) {
+    if (!g_file_set_contents_full(path, (const char *)data, (gssize)size, G_FILE_SET_CONTENTS_NONE,
+                                  0666, NULL))
+        g_error("cannot write %s", path);
+}
+
+TluRun fuzz_start(TluArena *arena, const char *words) {
+    static const TluUsage ANY = {"fuzz", "FILE", .groups = ~0U};
+    static TluRanks *ranks;
+    ranks = ranks ? ranks : tlu_ranks_alone();
+    g_autofree char *line = g_strconcat("fuzz --quiet ", words, NULL);
+    g_auto(GStrv) arguments = g_strsplit(line, " ", -1);
+    g_autoptr(GError) error = NULL;
+    return (TluRun){ranks, .options = tlu_options_parse(arena, &ANY, arguments, &error)};
+}
+
+bool fuzz_command(bool (*command)(TluRun *run, GError **error), const char *words) {
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    g_autoptr(GError) error = NULL;
+    TluRun run = fuzz_start(arena, words);
+    bool is_done = run.options && command(&run, &error);
+    if (run.options && is_done == (error != NULL))
+        g_error("a command's result disagrees with its error");
+    return is_done;
+}
+
+bool fuzz_is_small(const TluPlan *plan) {
+    uint64_t entries = 0, cells = 0;
+    for (guint i = 0; plan && i < plan->sites->len; i++) {
+        const TluSite *site = tlu_plan_site(plan, i);
+        entries += (uint64_t)site->cell_count * tlu_site_entries(site);
+        cells += site->cell_count;
+    }
+    return plan && tlu_plan_work(plan) <= SMALL_WORK && entries <= SMALL_TABLES &&
+           cells <= SMALL_CELLS;
+}
+
+int64_t fuzz_integer(GRand *random, int64_t old) {
+    uint64_t power = UINT64_C(1) << fuzz_below(random, 64), near = fuzz_below(random, 5) - 2;
+    uint64_t choices[] = {near,         fuzz_below(random, 12), (uint64_t)old + near,
+                          power + near, near - power,           -(uint64_t)old,
+                          INT64_MAX,    (uint64_t)INT64_MIN};
+    return (int64_t)fuzz_pick(random, choices);
+}
+
+double fuzz_real(GRand *random, double old) {
+    double power = ldexp(1, g_rand_int_range(random, -160, 140));
+    double choices[] = {0,     -0.0,   1,           -1,  0.5,      -old,      old * 3,
+                        power, -power, old * power, NAN, INFINITY, -INFINITY, FLT_MAX};
+    return fuzz_pick(random, choices);
+}

@@ -1,0 +1,30 @@
+// What the libFuzzer targets share. They run the real commands on files in the current folder, and
+// any error is a right answer: only a crash, a leak, undefined behaviour or a hang is a finding.
+#pragma once
+
+#include "cli/commands.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t most);
+
+void fuzz_write(const char *path, const uint8_t *data, size_t size);
+
+// A run with the options in `words`, which are split at spaces. They are NULL if they are refused.
+TluRun fuzz_start(TluArena *arena, const char *words);
+
+// Whether the command ends without an error.
+bool fuzz_command(bool (*command)(TluRun *run, GError **error), const char *words);
+
+// Whether building and checking the plan takes only a moment. Accepts NULL.
+bool fuzz_is_small(const TluPlan *plan);
+
+// A number at which code tends to break, or one near `old`.
+int64_t fuzz_integer(GRand *random, int64_t old);
+double fuzz_real(GRand *random, double old);
+
+static inline size_t fuzz_below(GRand *random, size_t count) {
+    return (size_t)g_rand_int_range(random, 0, (gint32)count);
+}
+
+#define fuzz_pick(random, choices) ((choices)[fuzz_below(random, G_N_ELEMENTS(choices))])
