@@ -3,6 +3,10 @@ find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(MPI REQUIRED COMPONENTS C)
 find_package(HDF5 1.10.3 REQUIRED COMPONENTS C)
+# A parallel HDF5's header includes MPI's, though only its serial calls are used here.
+if(HDF5_IS_PARALLEL)
+  target_link_libraries(HDF5::HDF5 INTERFACE MPI::MPI_C)
+endif()
 pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0>=2.72)
 pkg_check_modules(DEFLATE REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(GMP REQUIRED IMPORTED_TARGET gmp)
@@ -17,9 +21,10 @@ target_include_directories(tluforge_common INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(tluforge_common INTERFACE TLU_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tluforge_common INTERFACE PkgConfig::GLIB m)
 
-# ONNX's messages, generated from the schema that ONNX itself installs.
-find_program(PROTOC_C protoc-c REQUIRED)
-find_path(ONNX_PROTO_DIR onnx.proto PATH_SUFFIXES onnx include/onnx REQUIRED)
+# ONNX's messages, generated from the schema that ONNX installs with its headers or for Python.
+find_program(PROTOC_C NAMES protoc-c protoc NAMES_PER_DIR REQUIRED)
+find_package(Python3 QUIET)
+find_path(ONNX_PROTO_DIR onnx.proto HINTS ${Python3_SITEARCH} PATH_SUFFIXES onnx include/onnx REQUIRED)
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
 add_custom_command(

@@ -60,6 +60,19 @@ static bool survey_cell(Ladder *self, uint32_t cell) {
     return true;
 }
 
+// The least sign * x of the range at which the cell gives `wanted` or more, or one past the range.
+static int64_t first_reaching(const Ladder *self, uint32_t cell, int64_t sign, TluRange range,
+                              int64_t wanted) {
+    for (int64_t end = range.hi + 1; range.lo < end;) {
+        int64_t middle = range.lo + (end - range.lo) / 2;
+        if (result_at(self, cell, sign * middle) >= wanted)
+            end = middle;
+        else
+            range.lo = middle + 1;
+    }
+    return range.lo;
+}
+
 // The least sign * x at which the cell reaches each level. One that it always or never reaches
 // lies at or just past an end of all the inputs.
 static void climb_cell(const Ladder *self, uint32_t cell) {
@@ -67,19 +80,17 @@ static void climb_cell(const Ladder *self, uint32_t cell) {
             levels = self->thresholds->shape.dims[1];
     TluRange domain = tlu_cell_verified(self->loaded->site, cell, 0);
     domain = sign > 0 ? domain : (TluRange){-domain.hi, -domain.lo};
-    int64_t lo = domain.lo;
+    int64_t x = domain.lo, reached = INT64_MIN;
     for (int64_t level = 0; level < levels; level++) {
         int64_t wanted = self->outputs.lo + (level + 1) * self->step;
-        for (int64_t hi = domain.hi + 1; lo < hi;) {
-            int64_t middle = lo + (hi - lo) / 2;
-            if (result_at(self, cell, sign * middle) >= wanted)
-                hi = middle;
-            else
-                lo = middle + 1;
+        // A steep cell passes many levels at one x.
+        if (reached < wanted) {
+            x = first_reaching(self, cell, sign, (TluRange){x, domain.hi}, wanted);
+            reached = x > domain.hi ? INT64_MAX : result_at(self, cell, sign * x);
         }
-        double threshold = (double)(lo == domain.lo  ? self->inputs.lo
-                                    : lo > domain.hi ? self->inputs.hi + 1
-                                                     : lo);
+        double threshold = (double)(x == domain.lo  ? self->inputs.lo
+                                    : x > domain.hi ? self->inputs.hi + 1
+                                                    : x);
         tlu_tensor_write(self->thresholds, cell * levels + level, 1, &threshold);
     }
 }

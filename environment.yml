@@ -1,0 +1,22 @@
+# All that the build needs, for a machine where you are not root. See docs/installing.md.
+name: tluforge
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - c-compiler
+  - cmake >=3.21
+  - make
+  - pkg-config
+  - openmpi
+  - hdf5
+  - glib >=2.72
+  - gmp
+  - jansson
+  - libdeflate
+  - mpfr
+  - onnx
+  - openssl
+  - protobuf-c
+  - sleef
+  - yaml
