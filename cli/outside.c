@@ -3,8 +3,7 @@
 #include "cli/text.h"
 
 static void append_fate(GString *line, const TluSite *site, const TluTally *tally) {
-    uint64_t beyond = tlu_site_beyond(site),
-             proved = tlu_site_outside(site) + tlu_site_points(site);
+    uint64_t beyond = tlu_site_beyond(site), proved = tlu_site_proved_points(site);
     if (site->inputs->rule.clamps)
         g_string_append(line, "; it is clamped");
     if (tally && tally->max_error)
@@ -34,7 +33,7 @@ void tlu_print_outside(FILE *stream, const TluPlan *plan, const TluResults *resu
         g_autoptr(GString) line = g_string_new("an amount that is not known");
         if (site->has_outside)
             g_string_printf(line, "%s of the proved domain",
-                            tlu_share(outside, outside + tlu_site_points(site)).text);
+                            tlu_share(outside, tlu_site_proved_points(site)).text);
         append_fate(line, site, results ? tlu_results_outside(results, i) : NULL);
         tlu_print(stream, "  %s: %s", site->name, line->str);
     }
@@ -55,7 +54,7 @@ static Totals add_up(const TluPlan *plan, const TluResults *results) {
         if (!site->has_outside)
             continue;
         all.sites++;
-        all.proved += tlu_site_outside(site) + tlu_site_points(site);
+        all.proved += tlu_site_proved_points(site);
         all.outside += tlu_site_outside(site);
         all.beyond += tlu_site_beyond(site);
         all.clamped += tally->points;

@@ -90,7 +90,7 @@ static json_t *outside_of(const TluSite *site, const TluTally *tally) {
     json_t *object = json_pack(
         "{so so so sb}", "points", tlu_json_integer_if(INTEGER(points), site->has_outside), //
         "proved_points",
-        tlu_json_integer_if(INTEGER(points + tlu_site_points(site)), site->has_outside),     //
+        tlu_json_integer_if(INTEGER(tlu_site_proved_points(site)), site->has_outside),       //
         "overflows", tlu_json_integer_if(INTEGER(tlu_site_beyond(site)), site->has_outside), //
         "clamped", site->inputs->rule.clamps);
     if (tally && tlu_site_checks_outside(site)) {

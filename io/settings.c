@@ -6,8 +6,6 @@
 #include "io/file.h"
 #include "io/yaml.h"
 
-#define INTEGER(value) ((json_int_t)(value))
-
 // NULL if the value is just a number.
 static const char *word_for(TluTunable tunable, int64_t value) {
     const char *const *words = TLU_TUNABLE[tunable].words;
@@ -49,9 +47,9 @@ static json_t *tunings_of(const TluSettings *settings) {
 }
 
 static json_t *ezkl_of(const TluEzklOptions *ezkl) {
-    return json_pack("{s[II] sI sI}", "lookup_range", INTEGER(ezkl->lookup_range.lo),
-                     INTEGER(ezkl->lookup_range.hi), //
-                     "decomp_base", INTEGER(ezkl->base), "decomp_legs", INTEGER(ezkl->legs));
+    return json_pack("{s[II] sI sI}", "lookup_range", (json_int_t)ezkl->lookup_range.lo,
+                     (json_int_t)ezkl->lookup_range.hi, //
+                     "decomp_base", (json_int_t)ezkl->base, "decomp_legs", (json_int_t)ezkl->legs);
 }
 
 json_t *tlu_json_settings(const TluSettings *settings) {

@@ -1,7 +1,8 @@
 #include "io/export/tables.h"
 
-bool tlu_table_read(const TluPlan *plan, TluShelf *shelf, uint32_t number, TluPacker *packer,
-                    TluTable *table, GError **error) {
+// Fails unless it has the hash that the artifact records.
+static bool read_table(const TluPlan *plan, TluShelf *shelf, uint32_t number, TluPacker *packer,
+                       TluTable *table, GError **error) {
     const TluStored *stored = tlu_plan_table(plan, number);
     g_autoptr(TluHasher) hasher = tlu_hasher_new();
     TluPacked packed;
@@ -51,8 +52,7 @@ static bool load_tables(TluArena *arena, const TluPlan *plan, TluShelf *shelf, T
     char *next = loaded->values->data;
     for (guint i = 0; i < numbers->len; i++) {
         TluTable table;
-        if (!tlu_table_read(plan, shelf, g_array_index(numbers, uint32_t, i), packer, &table,
-                            error))
+        if (!read_table(plan, shelf, g_array_index(numbers, uint32_t, i), packer, &table, error))
             return false;
         for (uint32_t entry = 0; entry < table.entries; entry++, next += size) {
             int64_t value = tlu_table_at(&table, entry);

@@ -14,10 +14,6 @@ typedef struct {
     TluRange range;       // of all that it can return
 } TluLoaded;
 
-// Reads one table, and fails unless it has the hash that the artifact records.
-bool tlu_table_read(const TluPlan *plan, TluShelf *shelf, uint32_t number, TluPacker *packer,
-                    TluTable *table, GError **error);
-
 // It belongs to `arena`.
 const TluLoaded *tlu_site_load(TluArena *arena, const TluPlan *plan, TluShelf *shelf,
                                const TluSite *site, GError **error);

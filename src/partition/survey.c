@@ -4,7 +4,8 @@
 
 #include "src/ranges/constant.h"
 
-TluRange tlu_integer_range(const TluRanges *ranges, TluValue *value) {
+// All that 2^53 allows if nothing bounds it.
+static TluRange integer_range(const TluRanges *ranges, TluValue *value) {
     const TluSource *source = NULL;
     if (!tlu_source_of(ranges, value, TLU_ALL_AXES, &source, NULL) || !source)
         return (TluRange){-(int64_t)TLU_MAX_INTEGER, (int64_t)TLU_MAX_INTEGER};
@@ -27,7 +28,7 @@ static TluListed describe(const TluPartition *partition, const TluNode *node, Tl
         .shape = output->shape,
         .has_scale =
             fixed || (partition->plan->settings.fixed.is_on && tlu_type_is_integer(output->type)),
-        .range = tlu_integer_range(&partition->ranges, fixed ? fixed->last.integer : output),
+        .range = integer_range(&partition->ranges, fixed ? fixed->last.integer : output),
     };
     row.has_range = reach_of(row.range) < TLU_MAX_INTEGER;
     for (uint32_t i = 0; i < node->input_count; i++)
@@ -43,7 +44,7 @@ static TluListed describe(const TluPartition *partition, const TluNode *node, Tl
     row.scale = is_merged ? fixed->wide.scale : fixed->last.scale;
     row.wide_scale = fixed->wide.scale;
     row.divisor = is_read ? fixed->divisor : 0;
-    row.range = is_merged ? tlu_integer_range(&partition->ranges, fixed->wide.integer) : row.range;
+    row.range = is_merged ? integer_range(&partition->ranges, fixed->wide.integer) : row.range;
     row.has_range = reach_of(row.range) < TLU_MAX_INTEGER;
     return row;
 }
@@ -69,12 +70,12 @@ void tlu_list_nodes(const TluPartition *partition) {
 // The largest value that ezkl's circuit decomposes for the node. A comparison takes a difference.
 static double decomposed(const TluRanges *ranges, const TluNode *node) {
     if (node->op == &TLU_ENTER || node->op == &TLU_RESCALE || node->demand == TLU_INVERTS)
-        return reach_of(tlu_integer_range(ranges, node->outputs[0]));
+        return reach_of(integer_range(ranges, node->outputs[0]));
     if (node->op == &TLU_FROM_INTEGER)
-        return reach_of(tlu_integer_range(ranges, node->inputs[0]));
+        return reach_of(integer_range(ranges, node->inputs[0]));
     double reach = 0;
     for (uint32_t k = 0; node->demand == TLU_COMPARES && k < tlu_node_data_inputs(node); k++) {
-        TluRange range = tlu_integer_range(ranges, node->inputs[k]);
+        TluRange range = integer_range(ranges, node->inputs[k]);
         reach += node->op->kind == TLU_OP_LINEAR
                      ? fmax((double)(range.hi - range.lo), reach_of(range))
                      : reach_of(range);
@@ -87,7 +88,7 @@ TluEzklNeeds tlu_ezkl_needs(const TluRanges *ranges) {
     for (guint i = 0; i < ranges->graph->nodes->len; i++) {
         const TluNode *node = ranges->graph->nodes->pdata[i];
         TluRange range =
-            node->op == &TLU_LOOK_UP ? tlu_integer_range(ranges, node->inputs[0]) : needs.lookups;
+            node->op == &TLU_LOOK_UP ? integer_range(ranges, node->inputs[0]) : needs.lookups;
         needs.lookups =
             (TluRange){MIN(needs.lookups.lo, range.lo), MAX(needs.lookups.hi, range.hi)};
         needs.reach = fmax(needs.reach, decomposed(ranges, node));
@@ -96,7 +97,7 @@ TluEzklNeeds tlu_ezkl_needs(const TluRanges *ranges) {
 }
 
 static char *lookup_risk(const TluRanges *ranges, const TluNode *node, TluRange allowed) {
-    TluRange range = tlu_integer_range(ranges, node->inputs[0]);
+    TluRange range = integer_range(ranges, node->inputs[0]);
     const TluNode *own = node->fused->pdata[0];
     if (range.lo >= allowed.lo && range.hi <= allowed.hi)
         return NULL;
@@ -112,7 +113,7 @@ static char *risk_of(const TluRanges *ranges, const TluNode *node, const TluEzkl
     if (node->op == &TLU_LOOK_UP)
         return lookup_risk(ranges, node, ezkl->lookup_range);
     TluRange divisor =
-        node->demand == TLU_INVERTS ? tlu_integer_range(ranges, node->inputs[0]) : (TluRange){1, 1};
+        node->demand == TLU_INVERTS ? integer_range(ranges, node->inputs[0]) : (TluRange){1, 1};
     if (divisor.lo <= 0 && divisor.hi >= 0)
         return g_strdup_printf(
             "it divides by '%s', which can be 0, and that passes any decomposition limit",

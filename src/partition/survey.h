@@ -16,6 +16,3 @@ typedef struct {
 } TluEzklNeeds;
 
 TluEzklNeeds tlu_ezkl_needs(const TluRanges *ranges);
-
-// Of an integer: all that 2^53 allows if nothing bounds it.
-TluRange tlu_integer_range(const TluRanges *ranges, TluValue *value);

@@ -2,7 +2,8 @@
 
 #include "src/tables/rebase.h"
 
-TluRange tlu_given_domain(const TluGiven *given) {
+// The inputs that a table has entries for.
+static TluRange domain_of(const TluGiven *given) {
     int64_t intervals = given->count - (given->kind != TLU_GIVEN_STEPS);
     return (TluRange){given->first, given->first + (intervals << given->shift) - 1};
 }
@@ -23,7 +24,7 @@ static TluStretch count_reached(const TluGiven *given, int64_t x) {
 TluStretch tlu_given_at(const TluGiven *given, int64_t x) {
     if (given->kind == TLU_GIVEN_THRESHOLDS)
         return count_reached(given, x);
-    TluRange domain = tlu_given_domain(given);
+    TluRange domain = domain_of(given);
     if (x < domain.lo || x > domain.hi)
         return (TluStretch){x < domain.lo ? domain.lo - 1 : INT64_MAX, .overflows = true};
     int64_t step = INT64_C(1) << given->shift, fraction = (x - domain.lo) % step;

@@ -27,6 +27,3 @@ typedef struct {
 
 // The stretch that starts at x.
 TluStretch tlu_given_at(const TluGiven *given, int64_t x);
-
-// The inputs that a table has entries for.
-TluRange tlu_given_domain(const TluGiven *given);

@@ -69,6 +69,10 @@ uint64_t tlu_site_outside(const TluSite *site) {
     return points > TLU_MAX_POINTS || !points ? points : points - tlu_site_points(site);
 }
 
+uint64_t tlu_site_proved_points(const TluSite *site) {
+    return tlu_site_points(site) + tlu_site_outside(site);
+}
+
 uint64_t tlu_site_beyond(const TluSite *site) {
     uint64_t safe_outside = 0;
     for (uint32_t i = 0; site->has_outside && i < site->cell_count; i++) {

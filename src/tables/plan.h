@@ -195,6 +195,9 @@ uint64_t tlu_plan_points(const TluPlan *plan);
 // The points of a site's proved domains that lie outside those that it assumes.
 uint64_t tlu_site_outside(const TluSite *site);
 
+// Those and the points inside.
+uint64_t tlu_site_proved_points(const TluSite *site);
+
 // How many of those have an index that leaves the table, or leave the site's limit.
 uint64_t tlu_site_beyond(const TluSite *site);
 

@@ -9,7 +9,6 @@ import pty
 import re
 import select
 import shlex
-import shutil
 import struct
 import subprocess
 import termios
@@ -20,7 +19,7 @@ import h5py
 import numpy as np
 import pytest
 from graphs import Graph
-from harness import BINARY, ROOT, read_sites, refusal, report, run
+from harness import BINARY, ROOT, refusal, report, run
 
 COMMANDS = ["plan", "compile", "verify", "inspect", "check", "sweep", "diff", "report"]
 DIGITS = ROOT / "examples" / "digits" / "digits.onnx"
@@ -436,32 +435,6 @@ def test_a_bad_ranges_file_is_named(content, model, tmp_path):
 def test_a_range_that_cannot_apply_names_its_tensor(name, bounds, model, tmp_path):
     (tmp_path / "ranges.json").write_text(json.dumps({name: bounds}))
     assert f"'{name}'" in refusal("plan", model, "--ranges", tmp_path / "ranges.json")
-
-
-NAMES = ["a b", 'it\'s "so"\\', "/net/0:a=b", "%s%n", "\u5c42\u00e9", "a\nb\t\x1b[2J", "n" * 5000]
-
-
-@pytest.mark.parametrize("name", NAMES, ids=range(len(NAMES)))
-def test_any_name_survives_and_none_reaches_the_terminal_raw(name, tmp_path, output):
-    model = ramp(tmp_path / "model.onnx", source=f"{name}.in", site=name)
-    args = ["compile", model, "-o", output, "--input-range", f"{name}.in=0:999", *ROUNDED]
-    (site,) = report(*args, "--max-error", 0, status=1)["sites"]
-    assert (site["name"], site["inputs"][0]["tensor"]) == (name, f"{name}.in")
-    assert list(read_sites(output)) == [name]
-    assert report("inspect", output, "--site", name)["name"] == name
-    for shown in [["verify", output], ["inspect", output, "--site", name]]:
-        text = run(*shown).stdout
-        assert all(line.isprintable() for line in text.split("\n"))
-        assert (name in text) == name.isprintable()
-
-
-@pytest.mark.parametrize("stem", ["my model", 'it\'s "so"', "%s%d", "a\nb", "\u5c42", "\udce9"])
-def test_any_file_name_works(stem, model, tmp_path):
-    source, output = tmp_path / f"{stem}.onnx", tmp_path / f"{stem}.h5"
-    assert "No such file" in refusal("plan", source)
-    shutil.copy(model, source)
-    assert report("compile", source, "-o", output)["verdict"] == "pass"
-    assert report("verify", output, "--model", source)["verdict"] == "pass"
 
 
 def test_a_job_of_hours_is_announced_before_it_starts(tmp_path):

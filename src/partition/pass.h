@@ -1,0 +1,21 @@
+// One pass in graph order gives each value a source if it has one, and traces a site back from each
+// integer that is cut. Domains thus flow forward from what each site declares.
+#pragma once
+
+#include "src/partition/assume.h"
+
+typedef struct {
+    TluPartition partition;
+    TluAssumed *assumed;
+    const bool *reaches_quantizer; // from tlu_quantizer_reach
+    bool has_said_dynamic;
+} TluPass;
+
+// For each node, whether a quantizer lies at or after it.
+bool *tlu_quantizer_reach(TluArena *arena, const TluGraph *graph);
+
+// Whether it quantizes by a scale that is found at run time. It may be NULL.
+bool tlu_node_is_dynamic(const TluNode *node);
+
+// Fills the partition's plan. A node that can have no table is listed there, and is no error.
+bool tlu_pass_run(TluPass *pass, GError **error);

@@ -1,0 +1,46 @@
+"""What the fuzz targets found, each as its least case."""
+
+import struct
+import zlib
+
+import numpy as np
+import onnx
+import pytest
+from consumers import exported
+from graphs import Graph
+from harness import ROOT, refusal, report
+from onnx import numpy_helper
+
+
+def forge_first_note(spool, offset, value):
+    """Sets a 32-bit number. CRCs are linear, so the checksum is mended with no key."""
+    data, place = bytearray(spool.read_bytes()), 0
+    while not struct.unpack_from("I", data, place + 4)[0]:
+        place += 16 + struct.unpack_from("I", data, place)[0]
+    size, _, checksum = struct.unpack_from("IIQ", data, place)
+    body = slice(place + 16, place + 16 + size)
+    checksum ^= zlib.crc32(data[body])
+    struct.pack_into("I", data, body.start + offset, value)
+    struct.pack_into("Q", data, place + 8, checksum ^ zlib.crc32(data[body]))
+    spool.write_bytes(data)
+
+
+@pytest.mark.parametrize("offset", [0, 4], ids=["site", "zone"])
+def test_a_note_that_no_run_could_have_written(offset, tmp_path):
+    line = ["compile", ROOT / "examples/digits/digits.onnx", "-o", tmp_path / "out.h5"]
+    line += ["--keep-bits", 4, "--state", tmp_path / "state"]
+    report(*line)
+    forge_first_note(tmp_path / "state/spool", offset, 1 << 30)
+    assert "does not fit this run" in refusal(*line)
+
+
+def test_thresholds_of_a_cell_that_passes_many_levels_at_each_input(tmp_path):
+    g = Graph()
+    x = g.dequantize(g.input("x", np.int8, [1, 1]), 1.0)
+    y = g.quantize(g.op("Relu", g.op("Mul", x, 200.25)), 1.0, np.int16(0))
+    _, path, _ = exported(g.save(tmp_path / "steep.onnx", y), "thresholds")
+    inputs = np.arange(-128, 128)
+    outputs = np.rint(np.maximum(inputs * 200.25, 0))
+    (thresholds,) = map(numpy_helper.to_array, onnx.load(path).graph.initializer)
+    levels = np.arange(1, outputs.max() + 1)
+    assert np.array_equal(thresholds[0], inputs[np.searchsorted(outputs, levels)])
