@@ -124,8 +124,11 @@ int tlu_yaml_choice(TluYaml *yaml, const TluYamlNode *node, const char *const *c
     TluNearest nearest = {.typed = tlu_yaml_text(yaml, node, "")};
     for (int i = 0; choices[i]; i++)
         tlu_nearest_consider(&nearest, choices[i]);
-    tlu_yaml_fail(yaml, node, "'%s' is not one of %s; the nearest is '%s'", nearest.typed, list,
-                  nearest.name);
+    if (*nearest.typed)
+        tlu_yaml_fail(yaml, node, "'%s' is not one of %s; the nearest is '%s'", nearest.typed, list,
+                      nearest.name);
+    else
+        tlu_yaml_fail(yaml, node, "a value is missing: one of %s", list);
     return 0;
 }
 

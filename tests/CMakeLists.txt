@@ -13,8 +13,10 @@ add_subdirectory(fuzz)
 # bare and under mpirun.
 set(environment TLUFORGE=$<TARGET_FILE:tluforge>)
 if(TLUFORGE_SANITIZE)
-  # Open MPI leaks, in libraries that are gone by the time that the leaks are named.
-  list(APPEND environment ASAN_OPTIONS=detect_leaks=0 "CFLAGS=-fsanitize=address,undefined")
+  target_sources(tluforge PRIVATE leaks/keep_loaded.c)
+  # A leak gets a status that no test expects.
+  set(leaks exitcode=23:print_suppressions=0:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks/suppressions.txt)
+  list(APPEND environment LSAN_OPTIONS=${leaks} "CFLAGS=-fsanitize=address,undefined")
 endif()
 foreach(label python shared heavy concrete)
   set(venv ${PROJECT_SOURCE_DIR}/.venv)

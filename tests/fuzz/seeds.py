@@ -1,5 +1,5 @@
-"""Usage: seeds.py MADE FOLDER. Fills FOLDER with the fuzz targets' fixtures, and with a first corpus
-for each from the small files that the tests left in MADE."""
+"""Usage: seeds.py MADE FOLDER. Fills FOLDER with the fuzz targets' fixtures, and with a first
+corpus for each from the small files that the tests left in MADE."""
 
 import hashlib
 import os

@@ -1,5 +1,5 @@
-"""Builds, for each accumulator of a QDQ model, the inputs that reach the ends of each cell's domain,
-and runs them in onnxruntime.
+"""Builds, for each accumulator of a QDQ model, the inputs that reach the ends of each cell's
+domain, and runs them in onnxruntime.
 
 A domain allows all that the sites before it declare, so the model is cut after each of those.
 """
