@@ -18,10 +18,11 @@ MPI_ENV = {
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
 }
+LEAKS = f"LSAN_OPTIONS=exitcode=23:print_suppressions=0:suppressions='{ROOT}/tests/leaks/mpi.txt'"
 
 
 def command_line(args, ranks):
-    launcher = ["mpirun", "-q", "--oversubscribe", "--bind-to", "none", "-n", ranks]
+    launcher = ["mpirun", "-q", "--oversubscribe", "--bind-to", "none", "-x", LEAKS, "-n", ranks]
     return [str(word) for word in [*(launcher if ranks else []), BINARY, *args]]
 
 

@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 import pytest
 from graphs import Graph
-from harness import BINARY, MPI_ENV, refusal, report, run
+from harness import BINARY, LEAKS, MPI_ENV, refusal, report, run
 
 
 def waves(path, channels=4):
@@ -60,7 +60,9 @@ def compile_refusal(model="model.onnx", output="out.h5", **options):
 
 def launch_refusal(*programs, status):
     """mpirun with a command line of its own for each rank."""
-    words = [str(word) for program in programs for word in [":", "-n", 1, *program]][1:]
+    words = [str(word) for program in programs for word in [":", "-x", LEAKS, "-n", 1, *program]][
+        1:
+    ]
     with nothing_changes():
         done = subprocess.run(
             ["mpirun", "-q", "--oversubscribe", "--bind-to", "none", *words],
