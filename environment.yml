@@ -4,6 +4,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
+  - binutils
   - c-compiler
   - cmake >=3.21
   - make
