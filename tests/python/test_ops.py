@@ -297,3 +297,12 @@ def test_every_elementwise_op_of_the_standard_has_a_case_above():
     covered = {op for op, _, _ in FLOAT_CASES + NEWEST_CASES + INTEGER_CASES}
     covered |= {"BatchNormalization", "DequantizeLinear", "QuantizeLinear"}
     assert elementwise - set(OTHER_OPS.split()) == covered
+
+
+@pytest.mark.parametrize("op", PLAIN.split())
+def test_no_op_makes_a_number_of_nan_unless_the_runtime_does(op, tmp_path):
+    g = Graph()
+    root = g.op("Sqrt", g.dequantize(g.input("x", np.int8, [256]), 0.25))
+    model = g.model(g.quantize(g.op(op, root, out="real"), 0.5, out="y"), "real")
+    expected = np.isnan(session(model).run(["real"], {"x": BYTES})[0]).sum()
+    assert compile_model(model, tmp_path, "--allow-undefined").row("y")["undefined"] == expected

@@ -212,6 +212,46 @@ def test_two_variable_operands_multiply_as_intervals(tmp_path, op, left, right):
     assert channel_domains(finish(g, product, tmp_path)) == [(6 * min(corners), 6 * max(corners))]
 
 
+@pytest.mark.parametrize("shape", [(2500, 2), (2, 2500)], ids=["deep", "wide"])
+@pytest.mark.parametrize("flips", [0, 1])
+def test_every_weight_of_a_long_row_counts(tmp_path, shape, flips):
+    weights, g = random_weights(shape) | 1, Graph()
+    w = g.dequantize(weights.T if flips else weights, 1.0)
+    gemm = g.op("Gemm", activation(g, [1, shape[0]]), w, transB=flips)
+    compiled = compile_model(g.model(g.quantize(gemm, 99.0, out="y")), tmp_path, "--keep-bits", 4)
+    assert channel_domains(compiled) == [worst_case(column) for column in weights.T]
+
+
+def test_rows_with_domains_of_their_own_share_the_hull(tmp_path):
+    weights, g = random_weights([3, 2]), Graph()
+    x = between(g, [2, 3], [[10], [40]], [[90], [50]])
+    compiled = finish(g, g.op("MatMul", x, g.dequantize(weights, 1.0)), tmp_path)
+    assert channel_domains(compiled) == [worst_case(column, 10, 90) for column in weights.T]
+
+
+@pytest.mark.parametrize(
+    ("op", "attributes", "domain"),
+    [
+        ("MaxPool", {}, (10, 90)),
+        ("AveragePool", {}, (20, 180)),
+        ("AveragePool", {"pads": [1, 0], "count_include_pad": 1}, (0, 180)),
+    ],
+)
+def test_a_window_holds_any_of_its_axis_and_the_padding(tmp_path, op, attributes, domain):
+    g = Graph()
+    x = between(g, [1, 1, 4], [10, 10, 40, 40], [50, 50, 90, 90])
+    pool = g.op(op, x, kernel_shape=[2], **attributes)
+    assert channel_domains(finish(g, pool, tmp_path)) == [domain]
+
+
+def test_a_product_of_a_sum_with_a_float_bias_is_skipped(tmp_path):
+    g = Graph()
+    x, w = activation(g, [1, 2]), g.dequantize(random_weights([2, 2]), 1.0)
+    g.op("MatMul", g.op("Gemm", x, w, F32([0.1, 0.2])), w, out="a")
+    compiled = compile_model(g.model(g.quantize("a", 1.0), g.quantize(x, 1.0)), tmp_path)
+    assert compiled.nodes("skipped") == ["a"]
+
+
 def test_scale_that_varies_along_a_summed_axis_is_skipped(tmp_path):
     g = Graph()
     x = activation(g, [1, 2])

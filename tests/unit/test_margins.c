@@ -7,7 +7,7 @@
 
 #include "src/kernel/kernel.h"
 #include "src/program/builder.h"
-#include "src/program/elementary.h"
+#include "src/program/interval.h"
 #include "tests/shim/shim.h"
 
 enum { BATCH = 384, USUAL_SAMPLES = 20000 }; // a batch is whole tiles of every kernel
@@ -165,5 +165,24 @@ TEST(Estimates, StayFarInsideTheMarginAtTheEdges) {
                 trial.b[i] = near_edge(other);
             }
             run_trial(&trial);
+        }
+}
+
+// libm is often a unit away from the exact value, which only a float64 result shows.
+TEST(Intervals, HoldTheExactValueAtBothEnds) {
+    g_autoptr(GRand) random = g_rand_new_with_seed(0);
+    for (TluPrimitive op = TLU_EXP; op < TLU_POW; op++)
+        for (int i = 0; i < 1000 && !shim_failed(); i++) {
+            TluInstruction code[] = {{.op = TLU_INPUT}, {.op = op}};
+            double lo = g_rand_double_range(random, -3, 3), ends[] = {lo, lo + 0x1p-10};
+            TluInterval input = tlu_interval(ends[0], ends[1]), values[2];
+            TluInterval bounds =
+                tlu_interval_run(&(TluProgram){code, 2, 1, 0}, &input, NULL, values);
+            for (int k = 0; k < 2; k++) {
+                double exact = tlu_elementary_exact(op, ends[k], 0);
+                EXPECT_THAT(isnan(exact) ? bounds.maybe_nan
+                                         : exact >= bounds.lo && exact <= bounds.hi,
+                            "%s(%a)", tlu_primitive_name(op), ends[k]);
+            }
         }
 }
