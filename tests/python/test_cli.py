@@ -298,6 +298,7 @@ def test_an_overflow_fails(model, output):
     (site,) = report(*args, status=1)["sites"]
     assert (site["overflows"], site["first_overflow"]["input"]) == (512, [32768 - 512])
     assert "512 overflowing points" in closing_line(*args, status=1)
+    assert report(*args, "--allow-undefined", status=1)["verdict"] == "fail"
 
 
 def test_undefined_points_fail_unless_allowed_and_are_never_hidden(tmp_path, output):
