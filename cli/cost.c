@@ -40,9 +40,9 @@ static void drop_finished(TluPlan *plan, const char *only, const json_t *rows) {
 }
 
 static void add_widths(json_t *rows, const json_t *sites, int bits) {
-    static const char *const COPIED[] = {"inputs",      "points",    "inexact",
-                                         "max_error",   "overflows", "tables",
-                                         "table_bytes", "cost",      "outside"};
+    static const char *const COPIED[] = {"inputs",    "points",   "inexact",     "max_error",
+                                         "overflows", "tables",   "table_bytes", "cost",
+                                         "outside",   "undefined"};
     json_t *site;
     for (size_t i = 0; (site = json_array_get(sites, i)); i++) {
         const char *name = tlu_json_word(site, "name");
@@ -96,8 +96,9 @@ static void add_width(TluGrid *grid, const json_t *width) {
                  tlu_share((uint64_t)tlu_json_number(width, "inexact"),
                            (uint64_t)tlu_json_number(width, "points"))
                      .text);
-    tlu_grid_add(grid, "%s%s", tlu_count((uint64_t)tlu_json_number(width, "max_error")).text,
-                 tlu_json_number(width, "overflows") ? ", overflows" : "");
+    tlu_grid_add(grid, "%s%s%s", tlu_count((uint64_t)tlu_json_number(width, "max_error")).text,
+                 tlu_json_number(width, "overflows") ? ", overflows" : "",
+                 tlu_json_number(width, "undefined") ? ", undefined" : "");
     tlu_grid_add(grid, "%s", tlu_bytes((uint64_t)tlu_json_number(width, "table_bytes")).text);
     for (size_t k = 0; k < G_N_ELEMENTS(COSTS); k++)
         add_count(grid, json_object_get(width, "cost"), COSTS[k]);

@@ -136,6 +136,34 @@ static void warn_of_looser_bounds(TluPlan *plan) {
                 "--sites gives it a looser max-error, which holds in place of --max-error");
 }
 
+// As against a Cast, or one that was spliced in where floats may hold integers.
+static bool is_models_quantizer(const TluNode *node) {
+    return node->op && node->op->role == TLU_ROLE_QUANTIZE &&
+           (!node->origin || tlu_node_is(node->origin, TLU_OP_DIALECT));
+}
+
+// A float model's masks and indices can make a few sites, and so a pass that covers little.
+static void warn_of_floats(TluPlan *plan, const TluGraph *graph) {
+    if (!plan->skipped->len || plan->settings.fixed.is_on)
+        return;
+    g_autoptr(GHashTable) skipped = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < plan->skipped->len; i++)
+        g_hash_table_add(skipped, (char *)g_array_index(plan->skipped, TluRemark, i).node);
+    const TluNode *first = NULL;
+    for (guint i = 0; i < graph->nodes->len; i++) {
+        const TluNode *node = graph->nodes->pdata[i];
+        if (is_models_quantizer(node))
+            return;
+        if (!first && tlu_node_is(node, TLU_OP_LINEAR) &&
+            tlu_type_is_float(node->outputs[0]->type) && g_hash_table_contains(skipped, node->name))
+            first = node;
+    }
+    if (first)
+        tlu_plan_remark(
+            plan, plan->warnings, first->name,
+            "it is skipped, and nothing here is quantized; a float model needs --scale");
+}
+
 TluPlan *tlu_partition(TluGraph *graph, const TluSettings *settings, TluAutoBits bits,
                        TluWiring *wiring, GError **error) {
     g_autoptr(TluArena) arena = tlu_arena_new();
@@ -148,6 +176,7 @@ TluPlan *tlu_partition(TluGraph *graph, const TluSettings *settings, TluAutoBits
     if (settings->assumption_count)
         compare_with_proved(graph, plan, wiring);
     warn_of_looser_bounds(plan);
+    warn_of_floats(plan, graph);
     plan->model_sha256 = tlu_hash_await(graph->sha256);
     return g_steal_pointer(&plan);
 }

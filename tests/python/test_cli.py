@@ -306,6 +306,7 @@ def test_undefined_points_fail_unless_allowed_and_are_never_hidden(tmp_path, out
     assert "--allow-undefined" in run(*args).stdout
     assert report(*args, status=1)["sites"][0]["undefined"] == 128
     assert re.match("PASS.*128 undefined points", closing_line(*args, "--allow-undefined"))
+    assert "0, undefined" in run("cost", args[1]).stdout
 
 
 def test_skipped_nodes_fail_on_request_and_are_never_hidden(tmp_path, output):

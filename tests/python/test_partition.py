@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from graphs import Graph
-from harness import refusal
+from harness import refusal, run
 from onnx import TensorProto
 from random_graphs import random_model
 from runtime import Runtime, compile_model
@@ -360,3 +360,12 @@ def test_cells_counted_after_a_layout_op_name_the_tensor_that_they_line_up_with(
     assert row["cell_shape"] == [3, 1]
     names = [(it["tensor"], it["cells_of"]) for it in row["inputs"]]
     assert names == [("accumulator", "turned"), ("z", "z")]
+
+
+def test_a_float_model_with_a_stray_integer_site_is_told_of_scale(tmp_path):
+    g = Graph()
+    y = g.op("MatMul", g.input("x", np.float32, [1, 2]), np.eye(2, dtype=np.float32), out="sum")
+    mask = g.op("Not", g.input("mask", np.bool_, [1, 2]))
+    y = g.op("Cast", g.op("Tanh", y), to=TensorProto.INT32)
+    warning = run("plan", g.save(tmp_path / "model.onnx", y, mask)).stderr
+    assert "sum" in warning and "needs --scale" in warning
