@@ -18,7 +18,14 @@ MPI_ENV = {
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
 }
-LEAKS = f"LSAN_OPTIONS=exitcode=23:print_suppressions=0:suppressions='{ROOT}/tests/leaks/mpi.txt'"
+
+
+def excusing_leaks_of(library):
+    """LSAN_OPTIONS under which only that library's own leaks go unreported."""
+    return f"exitcode=23:print_suppressions=0:suppressions='{ROOT}/tests/leaks/{library}.txt'"
+
+
+LEAKS = "LSAN_OPTIONS=" + excusing_leaks_of("mpi")
 
 
 def command_line(args, ranks):

@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 import pytest
 from graphs import Graph
-from harness import ROOT, read_sites, refusal, report, run
+from harness import ROOT, excusing_leaks_of, read_sites, refusal, report, run
 
 WEIGHTS = np.int8([[3, 50, -7], [-2, 90, -7], [1, 20, 5]])
 # The first and last channels differ in their domains alone, and so share a table.
@@ -316,7 +316,7 @@ def test_a_flipped_bit_never_crashes_verify_or_passes_with_other_contents(artifa
         damaged = bytearray(data)
         damaged[bit // 8] ^= 1 << bit % 8
         artifact.write_bytes(damaged)
-        status = run("verify", artifact).returncode
+        status = run("verify", artifact, env={"LSAN_OPTIONS": excusing_leaks_of("hdf5")}).returncode
         assert status in (1, 2) or (status == 0 and report("inspect", artifact) == before), bit
 
 

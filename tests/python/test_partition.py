@@ -364,7 +364,7 @@ def test_cells_counted_after_a_layout_op_name_the_tensor_that_they_line_up_with(
 
 def test_a_float_model_with_a_stray_integer_site_is_told_of_scale(tmp_path):
     g = Graph()
-    y = g.op("MatMul", g.input("x", np.float32, [1, 2]), np.eye(2, dtype=np.float32), out="sum")
+    y = g.op("MatMul", g.input("x", np.float32, [1, 2]), np.float32([[0.3], [1.7]]), out="sum")
     mask = g.op("Not", g.input("mask", np.bool_, [1, 2]))
     y = g.op("Cast", g.op("Tanh", y), to=TensorProto.INT32)
     warning = run("plan", g.save(tmp_path / "model.onnx", y, mask)).stderr
