@@ -17,7 +17,10 @@ if(TLUFORGE_SANITIZE)
   # A leak gets a status that no test expects.
   list(APPEND environment LSAN_OPTIONS=exitcode=23 "CFLAGS=-fsanitize=address,undefined")
 endif()
+# The later folders have the longer tests, which start first so that the cores finish together.
+set(cost 0)
 foreach(label python shared heavy concrete)
+  math(EXPR cost "${cost} + 1")
   set(venv ${PROJECT_SOURCE_DIR}/.venv)
   if(label STREQUAL concrete)
     string(APPEND venv /concrete)
@@ -27,6 +30,7 @@ foreach(label python shared heavy concrete)
     cmake_path(GET script STEM name)
     add_test(NAME ${label}.${name}
              COMMAND ${venv}/bin/python -m pytest -q -p no:cacheprovider ${script})
-    set_tests_properties(${label}.${name} PROPERTIES LABELS ${label} ENVIRONMENT "${environment}")
+    set_tests_properties(${label}.${name} PROPERTIES LABELS ${label} COST ${cost}
+                                                     ENVIRONMENT "${environment}")
   endforeach()
 endforeach()
