@@ -10,6 +10,7 @@
 #include "src/tables/identity.h"
 
 #define MAX_PAIRED_POINTS (UINT64_C(1) << 32) // in a cell of a two-source site
+#define FEW_CELLS (1 << 18)
 #define FEW_ENTRIES (UINT64_C(1) << 24)
 
 // The facts of one input of a site, as its cells report them.
@@ -156,14 +157,24 @@ static void fill_input(TluPartition *partition, TluSite *site, const TluBranch *
     };
 }
 
-static bool fill_cells(TluPartition *partition, TluSite *site, const TluBranch *branches,
-                       const GPtrArray *fields, GError **error) {
-    TluArena *arena = partition->plan->arena;
+// A few small constants can make millions of cells. The first pass counts such a site and skips it,
+// so that a model past the limit is refused before it has taken minutes and gigabytes.
+static bool admit_cells(TluPartition *partition, const TluSite *site, GError **error) {
     if (partition->cells + site->cell_count > TLU_MAX_PLAN_CELLS)
         return tlu_bad_input(
             error,
             "site '%s' brings it past the limit of 2^25 cells; split it with `tluforge edit --cut-at`",
             site->name);
+    if (partition->is_counted || site->cell_count <= FEW_CELLS)
+        return true;
+    partition->cells += site->cell_count;
+    partition->has_put_off = true;
+    return tlu_unsupported(error, "it is put off");
+}
+
+static bool fill_cells(TluPartition *partition, TluSite *site, const TluBranch *branches,
+                       const GPtrArray *fields, GError **error) {
+    TluArena *arena = partition->plan->arena;
     site->cells = tlu_arena_try_alloc(arena, site->cell_count, sizeof(TluCell));
     site->params =
         tlu_arena_try_alloc(arena, (size_t)site->cell_count * fields->len, sizeof(double));
@@ -224,7 +235,7 @@ bool tlu_site_add(TluPartition *partition, const char *name, const TluChain *cha
         .program = emit_site(plan->arena, chain, branches, count, fields),
     };
     if (!tlu_arena_check(partition->ranges.arena, error) ||
-        !shape_cells(&site, branches, fields, error) ||
+        !shape_cells(&site, branches, fields, error) || !admit_cells(partition, &site, error) ||
         !fill_cells(partition, &site, branches, fields, error))
         return false;
     if (tlu_site_is_identity(&site)) {

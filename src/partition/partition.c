@@ -29,11 +29,16 @@ typedef struct {
     GHashTable *clamped;
 } Request;
 
+static TluCuts *first_cuts(TluArena *arena, TluGraph *graph, const TluSettings *settings) {
+    return tlu_cuts_new(arena, graph, settings->fuses && !settings->fixed.is_on);
+}
+
 static TluPlan *find_sites(TluGraph *graph, Request request, TluWiring *wiring, GError **error) {
     const TluSettings *settings = request.settings;
     g_autoptr(TluArena) lasting = tlu_arena_new();
-    TluCuts *cuts = tlu_cuts_new(lasting, graph, settings->fuses && !settings->fixed.is_on);
+    TluCuts *cuts = first_cuts(lasting, graph, settings);
     const bool *reaches_quantizer = tlu_quantizer_reach(lasting, graph);
+    bool is_counted = false;
     for (int passes = 1;; passes++) {
         g_autoptr(TluArena) arena = tlu_arena_new();
         g_autoptr(TluPlan) plan = tlu_plan_new(settings);
@@ -44,13 +49,20 @@ static TluPlan *find_sites(TluGraph *graph, Request request, TluWiring *wiring, 
                           request.sizer,
                           request.clamped,
                           .facts = tlu_new(arena, TluFacts, graph->values->len),
-                          .routes = wiring ? tlu_new(arena, TluRoute, graph->values->len) : NULL},
+                          .routes = wiring ? tlu_new(arena, TluRoute, graph->values->len) : NULL,
+                          .is_counted = is_counted},
             .assumed =
                 tlu_assumed_new(arena, graph, settings->assumptions, request.assumptions, error),
             .reaches_quantizer = reaches_quantizer,
         };
         if (!pass.assumed || !tlu_pass_run(&pass, error))
             return NULL;
+        if (pass.partition.has_put_off) {
+            is_counted = true;
+            cuts = first_cuts(lasting, graph, settings); // without those that its skips made
+            passes = 0;
+            continue;
+        }
         if ((tlu_cuts_settle(cuts) || pass.partition.is_stale) && passes < MAX_PASSES)
             continue;
         conclude(&pass);

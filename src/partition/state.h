@@ -35,4 +35,6 @@ typedef struct {
     uint64_t points;  // of the sites so far
     uint64_t cells, entries; // likewise
     bool is_stale;           // a cut was made behind the pass, so it must be made again
+    bool is_counted;         // an earlier pass found the cells to be within their limit
+    bool has_put_off;        // until then, a large site is only counted
 } TluPartition;

@@ -123,17 +123,22 @@ def test_text_nested_too_deep(option, cause, folder):
     assert cause in refused(tanh(), option, "deep", **capped(200))
 
 
-def grid(rows, columns):
+def grid(rows, columns, sites=1):
     """A cell, with a 16-bit table of its own, for each element."""
     g = Graph()
-    x = g.dequantize(g.input("x", np.int16, [rows, columns]), 1.0)
-    x = g.op("Mul", x, np.linspace(1, 2, rows, dtype=np.float32)[:, None])
-    x = g.op("Add", x, np.arange(columns, dtype=np.float32))
-    return g.model(g.op("Cast", x, to=onnx.TensorProto.INT32, out="y"))
+    x = g.input("x", np.int16, [rows, columns])
+    outputs = []
+    for _ in range(sites):
+        y = g.op("Mul", g.dequantize(x, 1.0), np.linspace(1, 2, rows, dtype=np.float32)[:, None])
+        y = g.op("Add", y, np.arange(columns, dtype=np.float32))
+        outputs.append(g.op("Cast", y, to=onnx.TensorProto.INT32))
+    return g.model(*outputs)
 
 
 def test_too_many_cells():
     assert "at most 16777216" in refused(grid(5000, 5000), **capped(200))
+    assert "limit of 2^25 cells" in refused(grid(4096, 4096, sites=3), **capped(200))
+    assert "limit of 2^25 cells" in refused(grid(1024, 1024, sites=33), **capped(200))
 
 
 def test_too_many_table_entries():

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from graphs import Graph
-from harness import refusal, run
+from harness import refusal, report, run
 from onnx import TensorProto
 from random_graphs import random_model
 from runtime import Runtime, compile_model
@@ -369,3 +369,14 @@ def test_a_float_model_with_a_stray_integer_site_is_told_of_scale(tmp_path):
     y = g.op("Cast", g.op("Tanh", y), to=TensorProto.INT32)
     warning = run("plan", g.save(tmp_path / "model.onnx", y, mask)).stderr
     assert "sum" in warning and "needs --scale" in warning
+
+
+def test_a_large_site_is_planned_whole_once_it_has_been_counted(tmp_path):
+    g = Graph()
+    x = g.dequantize(g.input("x", np.int8, [513, 512]), 1.0)
+    rows, columns = np.arange(513, dtype=np.float32)[:, None], np.arange(512, dtype=np.float32)
+    inner = g.quantize(g.op("Add", g.op("Add", x, rows), columns), 8.0, np.int16(0))
+    y = g.quantize(g.op("Relu", g.dequantize(inner, 8.0, np.int16(0))), 16.0, out="y")
+    plan = report("plan", g.save(tmp_path / "model.onnx", y))
+    assert [(it["name"], it["cells"]) for it in plan["sites"]] == [("y", 513 * 512)]
+    assert (plan["skipped"], plan["points"]) == ([], 513 * 512 * 256)
