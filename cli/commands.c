@@ -50,7 +50,11 @@ static void warn(const TluRun *run, const char *subject, const char *words) {
 }
 
 TluPlan *tlu_read_model(const TluRun *run, const TluOptions *options, GError **error) {
-    TluPlan *plan = tlu_onnx_plan(options->input, &options->settings, NULL, error);
+    g_autoptr(TluOnnx) onnx = tlu_onnx_open(options->input, error);
+    if (!onnx || !tlu_onnx_check_output(onnx, options->output, error) ||
+        !tlu_onnx_check_output(onnx, options->sites_output, error))
+        return NULL;
+    TluPlan *plan = tlu_onnx_plan_opened(onnx, &options->settings, NULL, error);
     for (guint i = 0; plan && i < plan->warnings->len; i++) {
         const TluRemark *warning = &g_array_index(plan->warnings, TluRemark, i);
         warn(run, warning->node, warning->reason);

@@ -29,9 +29,12 @@ bool tlu_command_edit(TluRun *run, GError **error) {
     if (options->edits->len == 0)
         return tlu_bad_input(error, "name an edit, such as --simplify; see `tluforge edit --help`");
     g_autoptr(TluOnnx) onnx = tlu_onnx_open(options->input, error);
-    TluEditor *editor = onnx ? tlu_editor_new(onnx, options->allows_no_match) : NULL;
-    size_t before = onnx ? onnx->model->graph->n_node : 0;
-    if (!editor || !tlu_edit(editor, (TluEdit *)options->edits->data, options->edits->len, error) ||
+    if (!onnx || !tlu_onnx_check_output(onnx, options->output, error) ||
+        !tlu_onnx_check_output(onnx, second, error))
+        return false;
+    TluEditor *editor = tlu_editor_new(onnx, options->allows_no_match);
+    size_t before = onnx->model->graph->n_node;
+    if (!tlu_edit(editor, (TluEdit *)options->edits->data, options->edits->len, error) ||
         (editor->preprocessor && !tlu_onnx_save(onnx, editor->preprocessor, second, error)) ||
         !tlu_onnx_save(onnx, onnx->model, options->output, error))
         return false;

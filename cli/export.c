@@ -60,6 +60,14 @@ static const struct {
     [TLU_TO_THRESHOLDS] = {.of_sites = tlu_export_thresholds},
 };
 
+static bool spares_model(const TluOptions *options, GError **error) {
+    if (!options->model || !g_file_test(options->output, G_FILE_TEST_EXISTS))
+        return true;
+    g_autoptr(TluOnnx) onnx = tlu_onnx_open(options->model, error);
+    return onnx && tlu_output_check(options->output, options->model, error) &&
+           tlu_onnx_check_output(onnx, options->output, error);
+}
+
 static bool check_usage(const TluOptions *options, GError **error) {
     static const char *const USAGE = "export OUT.h5 --to FORMAT -o PATH [--model MODEL]";
     if (options->format < 0 || (FORMATS[options->format].of_model && !options->model))
@@ -75,7 +83,7 @@ static bool check_usage(const TluOptions *options, GError **error) {
             TLU_FORMATS[options->format]);
     return FORMATS[options->format].is_folder ||
            (tlu_output_check(options->output, options->input, error) &&
-            (!options->model || tlu_output_check(options->output, options->model, error)));
+            spares_model(options, error));
 }
 
 static void conclude(const TluOptions *options, const TluShipment *shipment) {

@@ -29,7 +29,7 @@ static const struct {
      tlu_command_compile},
     {{"cost", "MODEL", "Show each site's error at each width, beside its tables and bootstraps",
       "  tluforge cost model.onnx --clamp\n"
-      "  tluforge cost model.onnx --keep-bits 10 --site relu1_q --json\n",
+      "  tluforge cost model.onnx --keep-bits 10 --site relu_q --json\n",
       TLU_TAKES_SETTINGS | TLU_TAKES_METHOD | TLU_TAKES_SITE | TLU_TAKES_JSON},
      tlu_command_cost},
     {{"verify", "OUT.h5", "Check an artifact again, every entry and every input",
@@ -39,7 +39,7 @@ static const struct {
      tlu_command_verify},
     {{"inspect", "OUT.h5", "Show what an artifact records",
       "  tluforge inspect model.h5\n"
-      "  tluforge inspect model.h5 --site relu1_q --cell 3 --json\n",
+      "  tluforge inspect model.h5 --site relu_q --cell 3 --json\n",
       TLU_TAKES_SITE | TLU_TAKES_CELL | TLU_TAKES_JSON},
      tlu_command_inspect},
     {{"edit", "MODEL -o OUT.onnx", "Change a model's graph, by edits in the order given",

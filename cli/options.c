@@ -227,8 +227,10 @@ static bool apply_all(TluOptions *options, const TluUsage *usage, const GArray *
     if (!follow_target(options, error) || !settle_fixed_point(options, error))
         return false;
     if (options->settings.index.is_auto && !is_given(options, MAX_ERROR) && !options->sites)
-        return tlu_bad_input(error,
-                             "--keep-bits auto needs a bound to meet, such as --max-error 1");
+        return tlu_bad_input(error, "--keep-bits auto %s",
+                             TLU_OPTIONS[MAX_ERROR].group & usage->groups
+                                 ? "needs a bound to meet, such as --max-error 1"
+                                 : "chooses one width, and cost shows them all; leave it out");
     options->settings.tunings = (TluTuning *)options->tunings->data;
     options->settings.tuning_count = options->tunings->len;
     options->settings.dimensions = (TluDimension *)options->dimensions->data;
@@ -252,6 +254,21 @@ static TluOptions *new_options(TluArena *arena) {
     return options;
 }
 
+// GLib drops a value that is joined to a switch, so --allow-undefined=false would turn it on.
+static bool check_switches(char **arguments, GError **error) {
+    static const char *const AFFIRMING[] = {"true", "yes", "on", "1", NULL};
+    for (char **word = arguments; *word && !g_str_equal(*word, "--"); word++) {
+        g_auto(GStrv) parts = g_strsplit(*word, "=", 2);
+        Option option = g_str_has_prefix(*word, "--") && parts[1] ? find_option(*parts) : OPTIONS;
+        if (option == OPTIONS || TLU_OPTIONS[option].value)
+            continue;
+        g_autofree char *value = g_ascii_strdown(parts[1], -1);
+        if (!g_strv_contains(AFFIRMING, value))
+            return tlu_bad_input(error, "%s takes no value; leave it out to turn it off", *parts);
+    }
+    return true;
+}
+
 TluOptions *tlu_options_parse(TluArena *arena, const TluUsage *usage, char **arguments,
                               GError **error) {
     TluOptions *options = new_options(arena);
@@ -259,6 +276,8 @@ TluOptions *tlu_options_parse(TluArena *arena, const TluUsage *usage, char **arg
     g_autoptr(GOptionContext) context = new_context(&collector);
     g_auto(GStrv) words = g_strdupv(arguments);
     g_autoptr(GError) failure = NULL;
+    if (!check_switches(arguments, error))
+        return NULL;
     if (!g_option_context_parse_strv(context, &words, &failure)) {
         tlu_error_set(error, TLU_BAD_INPUT, "%s; see `tluforge %s --help`", failure->message,
                       usage->name);

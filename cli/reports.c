@@ -68,9 +68,9 @@ bool tlu_command_diff(TluRun *run, GError **error) {
 
 static bool report_artifact(const TluOptions *options, GError **error) {
     g_autoptr(TluArtifact) artifact = tlu_artifact_open_intact(options->input, error);
-    if (!artifact)
+    const TluPlan *plan = artifact ? tlu_artifact_plan(artifact) : NULL;
+    if (!plan || !tlu_shelf_check(plan, tlu_artifact_shelf(artifact), error))
         return false;
-    const TluPlan *plan = tlu_artifact_plan(artifact);
     const TluResults *results = tlu_artifact_results(artifact);
     json_t *document = tlu_report_document(plan, results, tlu_artifact_shelf(artifact), error);
     if (!document)

@@ -23,6 +23,14 @@ static bool read_integer(json_t *arguments, const char *key, int64_t least, int6
                          key, least, most);
 }
 
+// One that is missing or null is off.
+static bool read_switch(json_t *arguments, const char *key, bool *is_on, GError **error) {
+    json_t *given = json_object_get(arguments, key);
+    *is_on = json_is_true(given);
+    return !given || json_is_null(given) || json_is_boolean(given) ||
+           tlu_bad_input(error, "run_args.%s must be true or false, with no quotes", key);
+}
+
 static bool read_scales(json_t *arguments, TluFixedOptions *fixed, GError **error) {
     int64_t input, param, multiplier, base;
     if (!read_integer(arguments, "input_scale", 0, TLU_MAX_SCALE, &input, error) ||
@@ -43,12 +51,16 @@ static bool read_scales(json_t *arguments, TluFixedOptions *fixed, GError **erro
 static bool read_limits(json_t *arguments, TluEzklOptions *ezkl, GError **error) {
     static const char *const OTHER_RULES[] = {"bounded_log_lookup", "rebase_frac_zero_constants"};
     json_int_t lo, hi;
-    for (size_t i = 0; i < G_N_ELEMENTS(OTHER_RULES); i++)
-        if (json_is_true(json_object_get(arguments, OTHER_RULES[i])))
+    for (size_t i = 0; i < G_N_ELEMENTS(OTHER_RULES); i++) {
+        bool is_on;
+        if (!read_switch(arguments, OTHER_RULES[i], &is_on, error))
+            return false;
+        if (is_on)
             return tlu_bad_input(
                 error,
                 "run_args.%s changes ezkl's rules in a way that tluforge does not follow; set it to false",
                 OTHER_RULES[i]);
+    }
     if (json_unpack(arguments, "{s[II!]}", "lookup_range", &lo, &hi) != 0 || lo > hi ||
         !tlu_is_defined((double)lo) || !tlu_is_defined((double)hi))
         return tlu_bad_input(
@@ -59,6 +71,9 @@ static bool read_limits(json_t *arguments, TluEzklOptions *ezkl, GError **error)
 }
 
 static bool read_variables(json_t *variables, TluArena *arena, GArray *dimensions, GError **error) {
+    if (variables && !json_is_null(variables) && !json_is_array(variables))
+        return tlu_bad_input(error,
+                             "run_args.variables must be a list, like [[\"batch_size\", 1]]");
     for (size_t i = 0; i < json_array_size(variables); i++) {
         const char *name;
         json_int_t extent;
@@ -88,8 +103,10 @@ static bool read_document(const char *text, TluArena *arena, TluSettings *settin
     // In one spelling, so that the artifact does not depend on how the file was saved.
     settings->ezkl.text =
         tlu_arena_adopt(arena, json_dumps(document, JSON_COMPACT | JSON_SORT_KEYS), free);
-    settings->scheme =
-        json_is_true(json_object_get(arguments, "div_rebasing")) ? TLU_BY_TABLE : TLU_BY_AWAY;
+    bool divides;
+    if (!read_switch(arguments, "div_rebasing", &divides, error))
+        return false;
+    settings->scheme = divides ? TLU_BY_TABLE : TLU_BY_AWAY;
     settings->fuses = false;
     return read_scales(arguments, &settings->fixed, error) &&
            read_limits(arguments, &settings->ezkl, error) &&

@@ -14,6 +14,16 @@ static bool check_regular(const char *path, const struct stat *status, GError **
                          S_ISDIR(status->st_mode) ? "a folder" : "a device or a pipe");
 }
 
+static bool has_magic(const char *data, size_t size, size_t offset, const char *magic) {
+    return size >= offset + strlen(magic) && memcmp(data + offset, magic, strlen(magic)) == 0;
+}
+
+bool tlu_file_check_fetched(const char *path, const char *data, size_t size, GError **error) {
+    return !has_magic(data, size, 0, "version https://git-lfs") ||
+           tlu_bad_input(error, "%s is a Git LFS pointer; fetch the file with `git lfs pull`",
+                         path);
+}
+
 GBytes *tlu_file_map(const char *path, GError **error) {
     struct stat status;
     if (stat(path, &status) != 0 || access(path, R_OK) != 0) {
@@ -22,7 +32,10 @@ GBytes *tlu_file_map(const char *path, GError **error) {
     }
     g_autoptr(GMappedFile) file =
         check_regular(path, &status, error) ? g_mapped_file_new(path, false, error) : NULL;
-    return file ? g_mapped_file_get_bytes(file) : NULL;
+    return file && tlu_file_check_fetched(path, g_mapped_file_get_contents(file),
+                                          g_mapped_file_get_length(file), error)
+               ? g_mapped_file_get_bytes(file)
+               : NULL;
 }
 
 bool tlu_file_hash(const char *path, TluHash *hash, GError **error) {
@@ -36,21 +49,31 @@ bool tlu_file_hash(const char *path, TluHash *hash, GError **error) {
 }
 
 const char *tlu_file_guess(GBytes *contents) {
+    static const char COMPRESSED[] = "compressed or packed; unpack it";
     static const struct {
         size_t offset;
         const char *magic, *kind;
     } KINDS[] = {
-        {0, "version https://git-lfs", "a Git LFS pointer; fetch the file with `git lfs pull`"},
         {4, "TFL3", "a TFLite model; convert it with tf2onnx"},
-        {0, "PK\3\4", "a zip archive, as PyTorch and Keras save; export the model to ONNX"},
+        {4, "ORTM", "in onnxruntime's own format; give the .onnx that it was made from"},
+        {0, "PK\3\4",
+         "a zip archive, as PyTorch and Keras save; export the model to ONNX, or unzip one that is"},
         {0, "\x80\2\x8a\nl\xfc", "a pickle, as PyTorch once saved; export the model to ONNX"},
+        {8, "{\"", "safetensors, which has weights alone; export the model to ONNX"},
+        {0, "GGUF", "GGUF, which has weights alone; export the model to ONNX"},
         {0, "\x89HDF", "an HDF5 file; `verify` and `inspect` take artifacts"},
+        {0, "ir_version", "its text form; save it in binary"},
+        {0, "<!", "a web page; download the raw file"},
+        {0, "\x1f\x8b", COMPRESSED},
+        {0, "\3757zXZ", COMPRESSED},
+        {0, "BZh", COMPRESSED},
+        {0, "\x28\xb5\x2f\xfd", COMPRESSED},
+        {257, "ustar", COMPRESSED},
     };
     gsize size;
     const char *data = g_bytes_get_data(contents, &size);
     for (size_t i = 0; i < G_N_ELEMENTS(KINDS); i++)
-        if (size >= KINDS[i].offset + strlen(KINDS[i].magic) &&
-            memcmp(data + KINDS[i].offset, KINDS[i].magic, strlen(KINDS[i].magic)) == 0)
+        if (has_magic(data, size, KINDS[i].offset, KINDS[i].magic))
             return KINDS[i].kind;
     return size ? NULL : "empty";
 }

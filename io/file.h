@@ -4,12 +4,15 @@
 #include "src/base/error.h"
 #include "src/base/sha256.h"
 
-// Maps a regular file into memory.
+// Fails if what was read from `path` only stands in for a file that Git has not fetched.
+bool tlu_file_check_fetched(const char *path, const char *data, size_t size, GError **error);
+
+// Maps a regular file into memory, with that check.
 GBytes *tlu_file_map(const char *path, GError **error);
 
 bool tlu_file_hash(const char *path, TluHash *hash, GError **error);
 
-// What a file that is not of the kind expected seems to be, as "a Git LFS pointer; ...", or NULL.
+// What a file that is not of the kind expected seems to be, as "a TFLite model; ...", or NULL.
 const char *tlu_file_guess(GBytes *contents);
 
 // Whether both exist, and are one file or folder.

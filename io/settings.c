@@ -104,6 +104,8 @@ static TluTuning read_tuning(TluYaml *yaml, const char *pattern, const TluYamlNo
 bool tlu_tunings_read(const char *path, TluArena *arena, GArray *tunings, GError **error) {
     g_autoptr(TluArena) scratch = tlu_arena_new();
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < tunings->len; i++) // of other files
+        g_hash_table_add(seen, (char *)g_array_index(tunings, TluTuning, i).pattern);
     TluYaml yaml;
     TluYamlNode *root = tlu_yaml_open(&yaml, scratch, path);
     if (root && !tlu_yaml_is_map(root))

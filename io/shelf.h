@@ -9,3 +9,10 @@ struct TluShelf {
     // The bytes are valid until the next call.
     bool (*fetch)(TluShelf *shelf, const TluStored *table, TluPacked *packed, GError **error);
 };
+
+// Expands one of the plan's tables. Fails unless it has the hash that the plan records.
+bool tlu_shelf_read(const TluPlan *plan, TluShelf *shelf, uint32_t number, TluPacker *packer,
+                    TluTable *table, GError **error);
+
+// The same test of every table.
+bool tlu_shelf_check(const TluPlan *plan, TluShelf *shelf, GError **error);

@@ -3,6 +3,8 @@
 #include <glib/gstdio.h>
 #include <string.h>
 
+#include "io/file.h"
+
 enum { MAX_TEXT_MIB = 256 };
 
 // Windows editors put a byte order mark in front of UTF-8, and PowerShell writes UTF-16.
@@ -25,11 +27,13 @@ static bool check_size(const char *path, GError **error) {
 char *tlu_text_read(const char *path, GError **error) {
     g_autofree char *data = NULL;
     gsize size = 0, length = 0;
-    if (!check_size(path, error) || !g_file_get_contents(path, &data, &size, error))
+    if (!check_size(path, error) || !g_file_get_contents(path, &data, &size, error) ||
+        !tlu_file_check_fetched(path, data, size, error))
         return NULL;
     g_autofree char *text = decode(data, size, &length);
     if (text && strlen(text) == length)
         return g_steal_pointer(&text);
-    tlu_error_set(error, TLU_BAD_INPUT, "%s is not Unicode text; save it as UTF-8", path);
+    tlu_error_set(error, TLU_BAD_INPUT,
+                  "%s is not Unicode text; if it is the right file, save it as UTF-8", path);
     return NULL;
 }

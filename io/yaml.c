@@ -19,9 +19,11 @@ static bool load(TluYaml *yaml, yaml_parser_t *parser, TluArena *arena,
     if (yaml_parser_load(parser, *document))
         return tlu_arena_adopt(arena, *document, delete_document);
     return tlu_bad_input(
-        &yaml->error, "%s, line %zu: %s%s%s; it must be YAML, indented with spaces", yaml->path,
-        parser->problem_mark.line + 1, parser->problem ? parser->problem : "it cannot be read",
-        parser->context ? " " : "", parser->context ? parser->context : "");
+        &yaml->error,
+        "%s, line %zu: %s%s%s; it must be YAML, indented with spaces, with quotes around a name that starts with *",
+        yaml->path, parser->problem_mark.line + 1,
+        parser->problem ? parser->problem : "it cannot be read", parser->context ? " " : "",
+        parser->context ? parser->context : "");
 }
 
 // libyaml has no limit of its own, and its time grows with the square of the depth. Errors of

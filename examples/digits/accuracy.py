@@ -9,7 +9,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import tluforge
-from tluforge.runtime import run_program
+from tluforge.program import run_program
 
 MODEL = Path(__file__).with_name("digits.onnx")
 BITS = range(2, 11)

@@ -1,20 +1,5 @@
 #include "io/export/tables.h"
 
-// Fails unless it has the hash that the artifact records.
-static bool read_table(const TluPlan *plan, TluShelf *shelf, uint32_t number, TluPacker *packer,
-                       TluTable *table, GError **error) {
-    const TluStored *stored = tlu_plan_table(plan, number);
-    g_autoptr(TluHasher) hasher = tlu_hasher_new();
-    TluPacked packed;
-    if (!shelf->fetch(shelf, stored, &packed, error) || !tlu_unpack(packer, &packed, table, error))
-        return false;
-    TluHash hash = tlu_table_hash(table, hasher);
-    return tlu_hash_equal(&hash, &stored->hash) ||
-           tlu_bad_input(
-               error, "table %u of the artifact was changed after it was written; compile it again",
-               number);
-}
-
 // Appends the numbers of the distinct tables.
 static uint32_t *find_rows(TluArena *arena, const TluSite *site, GArray *numbers) {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_int_hash, g_int_equal);
@@ -52,7 +37,8 @@ static bool load_tables(TluArena *arena, const TluPlan *plan, TluShelf *shelf, T
     char *next = loaded->values->data;
     for (guint i = 0; i < numbers->len; i++) {
         TluTable table;
-        if (!read_table(plan, shelf, g_array_index(numbers, uint32_t, i), packer, &table, error))
+        if (!tlu_shelf_read(plan, shelf, g_array_index(numbers, uint32_t, i), packer, &table,
+                            error))
             return false;
         for (uint32_t entry = 0; entry < table.entries; entry++, next += size) {
             int64_t value = tlu_table_at(&table, entry);

@@ -39,8 +39,6 @@ static void name_all(Onnx__GraphProto *graph) {
 static bool parse(TluOnnx *onnx, GBytes *file, GError **error) {
     Parser parser = {onnx->arena, (uintptr_t)__builtin_frame_address(0), false};
     ProtobufCAllocator allocator = {parser_alloc, parser_free, &parser};
-    if (tlu_file_guess(file))
-        return tlu_bad_input(error, "it is not an ONNX model, but %s", tlu_file_guess(file));
     if (!tlu_onnx_check_outline(file, error))
         return false;
     onnx->model =
@@ -68,6 +66,11 @@ TluOnnx *tlu_onnx_open(const char *path, GError **error) {
         .hasher = tlu_arena_adopt(arena, tlu_hasher_new(), (GDestroyNotify)tlu_hasher_free)};
     if (parse(onnx, file, error))
         return g_steal_pointer(&onnx);
+    if (tlu_file_guess(file)) {
+        g_clear_error(error);
+        tlu_error_set(error, TLU_BAD_INPUT, "it is not an ONNX model, but %s",
+                      tlu_file_guess(file));
+    }
     g_prefix_error(error, "%s: ", path);
     return NULL;
 }
@@ -145,6 +148,20 @@ static bool take_in_data(TluOnnx *onnx, Onnx__GraphProto *graph, GError **error)
     for (guint i = 0; i < tensors->len; i++)
         if (!tlu_onnx_take_in(&reader, tensors->pdata[i], error))
             return false;
+    return true;
+}
+
+bool tlu_onnx_check_output(const TluOnnx *onnx, const char *output, GError **error) {
+    if (!output || !g_file_test(output, G_FILE_TEST_EXISTS))
+        return true;
+    g_autoptr(GPtrArray) tensors = g_ptr_array_new();
+    list_tensors(onnx->model->graph, tensors);
+    for (guint i = 0; i < tensors->len; i++) {
+        g_autofree char *path = tlu_onnx_data_path(onnx->folder, tensors->pdata[i]);
+        if (path && tlu_file_is_same(path, output))
+            return tlu_bad_input(
+                error, "the output '%s' is the model's external data; name another file", output);
+    }
     return true;
 }
 

@@ -17,6 +17,9 @@ TluOnnx *tlu_onnx_open(const char *path, GError **error);
 void tlu_onnx_free(TluOnnx *onnx);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluOnnx, tlu_onnx_free)
 
+// Fails if writing `output`, which may be NULL, would destroy the model's external data.
+bool tlu_onnx_check_output(const TluOnnx *onnx, const char *output, GError **error);
+
 // Replaces `path` whole or not at all.
 bool tlu_onnx_write(const Onnx__ModelProto *model, const char *path, GError **error);
 

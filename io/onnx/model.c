@@ -220,10 +220,9 @@ TluGraph *tlu_onnx_graph(const TluOnnx *onnx, const TluSettings *settings, GErro
     return NULL;
 }
 
-TluPlan *tlu_onnx_plan(const char *path, const TluSettings *settings, const TluPlan *earlier,
-                       GError **error) {
-    g_autoptr(TluOnnx) onnx = tlu_onnx_open(path, error);
-    g_autoptr(TluGraph) graph = onnx ? tlu_onnx_graph(onnx, settings, error) : NULL;
+TluPlan *tlu_onnx_plan_opened(const TluOnnx *onnx, const TluSettings *settings,
+                              const TluPlan *earlier, GError **error) {
+    g_autoptr(TluGraph) graph = tlu_onnx_graph(onnx, settings, error);
     if (!graph)
         return NULL;
     TluPlan *plan =
@@ -231,10 +230,16 @@ TluPlan *tlu_onnx_plan(const char *path, const TluSettings *settings, const TluP
     g_autofree char *guess =
         graph->guessed_dimension && !graph->guessed_only_batch ? describe_guess(graph) : NULL;
     if (!plan)
-        g_prefix_error(error, "%s: ", path);
+        g_prefix_error(error, "%s: ", onnx->path);
     else if (guess)
-        tlu_plan_remark(plan, plan->warnings, path, guess);
+        tlu_plan_remark(plan, plan->warnings, onnx->path, guess);
     return plan;
+}
+
+TluPlan *tlu_onnx_plan(const char *path, const TluSettings *settings, const TluPlan *earlier,
+                       GError **error) {
+    g_autoptr(TluOnnx) onnx = tlu_onnx_open(path, error);
+    return onnx ? tlu_onnx_plan_opened(onnx, settings, earlier, error) : NULL;
 }
 
 bool tlu_onnx_hash(const char *path, const TluSettings *settings, TluHash *hash, GError **error) {

@@ -16,6 +16,8 @@ TluGraph *tlu_onnx_skeleton(const Onnx__GraphProto *proto, GError **error);
 // The model's sites. Those that `earlier` has too keep the bits that auto chose; it may be NULL.
 TluPlan *tlu_onnx_plan(const char *path, const TluSettings *settings, const TluPlan *earlier,
                        GError **error);
+TluPlan *tlu_onnx_plan_opened(const TluOnnx *onnx, const TluSettings *settings,
+                              const TluPlan *earlier, GError **error);
 
 // The hash that its plan would have, for much less work.
 bool tlu_onnx_hash(const char *path, const TluSettings *settings, TluHash *hash, GError **error);

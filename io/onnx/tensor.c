@@ -21,10 +21,19 @@ static const char *external_key(const Onnx__TensorProto *proto, const char *key)
     return NULL;
 }
 
+char *tlu_onnx_data_path(const char *folder, const Onnx__TensorProto *proto) {
+    const char *location = external_key(proto, "location");
+    return !location || g_path_is_absolute(location) ? g_strdup(location)
+                                                     : g_build_filename(folder, location, NULL);
+}
+
 // A model must not be able to make tluforge read, and hash, whatever file it likes.
 static bool check_beneath(const char *path, const char *folder, GError **error) {
-    g_autofree char *real = realpath(path, NULL), *root = realpath(folder, NULL);
-    if (!real || !root)
+    g_autofree char *root = realpath(folder, NULL), *real = root ? realpath(path, NULL) : NULL;
+    if (!real && errno == ENOENT)
+        return tlu_bad_input(error, "its external data '%s' is missing; copy it with the model",
+                             path);
+    if (!real)
         return tlu_file_error(error, errno, "read its external data", path);
     g_autofree char *prefix = g_build_filename(root, "/", NULL);
     return g_str_has_prefix(real, prefix) ||
@@ -34,13 +43,13 @@ static bool check_beneath(const char *path, const char *folder, GError **error) 
                          path);
 }
 
-static GBytes *external_file(TluTensorReader *reader, const char *location, GError **error) {
+static GBytes *external_file(TluTensorReader *reader, const Onnx__TensorProto *proto,
+                             GError **error) {
+    const char *location = external_key(proto, "location");
     GBytes *file = g_hash_table_lookup(reader->files, location);
     if (file)
         return file;
-    g_autofree char *path = g_path_is_absolute(location)
-                                ? g_strdup(location)
-                                : g_build_filename(reader->folder, location, NULL);
+    g_autofree char *path = tlu_onnx_data_path(reader->folder, proto);
     if (!check_beneath(path, reader->folder, error))
         return NULL;
     file = tlu_file_map(path, error);
@@ -62,7 +71,7 @@ static bool find_external(TluTensorReader *reader, const Onnx__TensorProto *prot
     const char *location = external_key(proto, "location");
     if (!location)
         return tlu_bad_input(error, "its data is external, but it names no file");
-    GBytes *file = external_file(reader, location, error);
+    GBytes *file = external_file(reader, proto, error);
     guint64 offset = 0, length = needed;
     if (!file)
         return false;

@@ -15,5 +15,8 @@ typedef struct {
 // A tensor of a type that has no arithmetic here gets its type and shape, but no data.
 TluTensor *tlu_onnx_tensor(TluTensorReader *reader, const Onnx__TensorProto *proto, GError **error);
 
+// The file that holds its data, or NULL if it names none. The caller frees it.
+char *tlu_onnx_data_path(const char *folder, const Onnx__TensorProto *proto);
+
 // Makes a tensor whose data is external hold that itself.
 bool tlu_onnx_take_in(TluTensorReader *reader, Onnx__TensorProto *proto, GError **error);

@@ -41,7 +41,6 @@ json_t *tlu_report_document(const TluPlan *plan, const TluResults *results, TluS
     for (guint i = 0; i < plan->sites->len; i++) {
         const TluSite *site = tlu_plan_site(plan, i);
         const TluTally *tally = tlu_results_tally(results, i);
-        TluPacked packed;
         TluTable table;
         if (tlu_plot_cell(tally) >= site->cell_count) {
             tlu_error_set(error, TLU_BAD_INPUT, "the results of '%s' name a cell that it lacks",
@@ -49,9 +48,8 @@ json_t *tlu_report_document(const TluPlan *plan, const TluResults *results, TluS
             return NULL;
         }
         if (tlu_site_is_lookup(site) &&
-            !(tables->fetch(tables, tlu_plan_table(plan, site->cells[tlu_plot_cell(tally)].table),
-                            &packed, error) &&
-              tlu_unpack(packer, &packed, &table, error)))
+            !tlu_shelf_read(plan, tables, site->cells[tlu_plot_cell(tally)].table, packer, &table,
+                            error))
             return NULL;
         tlu_plot(plot, site, tally, &table,
                  CLAMP(ALL_SAMPLES / plan->sites->len, FEWEST_SAMPLES, TLU_MAX_SAMPLES / 2));

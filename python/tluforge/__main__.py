@@ -10,6 +10,7 @@ from pathlib import Path
 from .calibration import Calibration, calibrate
 from .errors import BadInput, blaming
 from .evaluation import Evaluation, Score, evaluate
+from .models import external_files
 from .samples import load_samples
 
 SAMPLES = "an .npy, an .npz with an array for each input, or ezkl's input.json"
@@ -23,6 +24,8 @@ def _grid(rows: Sequence[Sequence[str]]) -> Iterator[str]:
 
 def _describe_calibration(done: Calibration, path: Path) -> Iterator[str]:
     yield f"Wrote {len(done.ranges)} ranges to {path}, from {done.samples} samples."
+    if done.undefined:
+        yield f"These were NaN on every sample, and have no range: {', '.join(done.undefined)}"
     if not done.held_out:
         yield "No sample was held out, so nothing is known of how often others leave them."
         return
@@ -59,7 +62,9 @@ def _describe_evaluation(done: Evaluation) -> Iterator[str]:
 
 def _calibrate(given: argparse.Namespace) -> None:
     read = (given.model, given.samples, given.held_out, given.artifact)
-    if given.output.resolve() in {it.resolve() for it in read if it}:
+    if given.output.resolve() in {
+        it.resolve() for it in (*read, *external_files(given.model)) if it
+    }:
         raise BadInput(f"the output {given.output} is an input too; name another file")
     samples = load_samples(given.samples, given.model)
     held_out = load_samples(given.held_out, given.model) if given.held_out else given.hold_out

@@ -25,6 +25,7 @@ class Calibration:
     held_out: int
     escaping: int  # of those, how many leave some range
     escapes: dict[str, int]  # the same for each tensor that any leaves
+    undefined: list[str]  # tensors that were NaN throughout
 
     def write(self, path: StrPath) -> None:
         """As --ranges reads them, a tensor a line."""
@@ -59,12 +60,14 @@ def _span(measure: Measure, feeds: Sequence[Feed]) -> dict[str, Range]:
     spans: dict[str, Range] = {}
     for feed in feeds:
         for name, values, slack in measure(feed):
+            if not values.size:
+                continue
             lo, hi = spans.get(name, (np.inf, -np.inf))
             spans[name] = (
                 float(np.fmin.reduce(values - np.float64(slack), None, initial=lo)),
                 float(np.fmax.reduce(values + np.float64(slack), None, initial=hi)),
             )
-    return {name: (lo, hi) for name, (lo, hi) in spans.items() if lo <= hi}
+    return spans
 
 
 def _widen(lo: float, hi: float, margin: float) -> Range:
@@ -110,8 +113,10 @@ def calibrate(
         else _split(samples.feeds, held_out)
     )
     measure = _of_site_inputs(artifact, model) if artifact else _of_all_tensors(model)
-    ranges = {name: _widen(*it, margin) for name, it in _span(measure, fitted).items()}
+    spans = _span(measure, fitted)
+    ranges = {name: _widen(lo, hi, margin) for name, (lo, hi) in spans.items() if lo <= hi}
     escaped = [_escaped(measure, feed, ranges) for feed in held]
     counts = Counter(name for names in escaped for name in names)
     escapes = {name: counts[name] for name in ranges if counts[name]}
-    return Calibration(ranges, len(fitted), len(held), sum(map(bool, escaped)), escapes)
+    undefined = [name for name in spans if name not in ranges]
+    return Calibration(ranges, len(fitted), len(held), sum(map(bool, escaped)), escapes, undefined)

@@ -1,8 +1,5 @@
 """Models in onnxruntime, and an artifact's export with probes."""
 
-import os
-import shutil
-import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +10,7 @@ import onnxruntime
 
 from .artifact import Array, StrPath, read
 from .errors import BadInput, blaming
+from .program import run_program
 from .samples import Feed
 
 SWITCHES = "tluforge/tabled"
@@ -49,17 +47,6 @@ def tapped(model: StrPath) -> Session:
             varying.update(outputs)
             graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, outputs))
     return Session(proto.SerializeToString(), model)
-
-
-def run_program(*arguments: object) -> None:
-    program = shutil.which(os.environ.get("TLUFORGE", "tluforge"))
-    if not program:
-        raise BadInput("the program tluforge is not on the PATH; set TLUFORGE to where it is")
-    done = subprocess.run(
-        [program, *map(str, arguments)], capture_output=True, text=True, errors="replace"
-    )
-    if done.returncode:
-        raise BadInput(done.stderr.strip().removeprefix("tluforge: "))
 
 
 class Probed:

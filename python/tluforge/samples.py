@@ -11,6 +11,7 @@ import onnx
 
 from .artifact import Array, StrPath
 from .errors import BadInput, blaming
+from .models import read_graph
 
 Feed = dict[str, Array]
 LABEL_KEYS = ("labels", "label", "y")
@@ -35,12 +36,12 @@ class _Wanted:
 
 
 def _inputs_of(model: StrPath) -> list[_Wanted]:
+    graph = read_graph(model)
     with blaming(model):
-        graph = onnx.load(model, load_external_data=False).graph
         constants = {it.name for it in graph.initializer}
         types = {it.name: it.type.tensor_type for it in graph.input if it.name not in constants}
         if not types:
-            raise ValueError("it is no ONNX model, or it has no input")
+            raise ValueError("it has no input")
         return [
             _Wanted(
                 name,
@@ -79,6 +80,10 @@ def _cut(array: Array, wanted: _Wanted) -> Array:
 
 
 def _read_arrays(path: Path, names: list[str]) -> tuple[list[Array], Array | None]:
+    with path.open("rb") as file:
+        start = file.read(64)
+    if start.startswith(b"version https://git-lfs"):
+        raise ValueError("it is a Git LFS pointer; fetch the file with `git lfs pull`")
     if path.suffix.lower() == ".json":
         document = json.loads(path.read_bytes())
         if not isinstance(document, dict) or "input_data" not in document:
@@ -86,6 +91,8 @@ def _read_arrays(path: Path, names: list[str]) -> tuple[list[Array], Array | Non
         return [np.array(it) for it in document["input_data"]], None
     if path.suffix.lower() not in (".npy", ".npz"):
         raise ValueError("samples are read from .npy, .npz or ezkl's input.json")
+    if not start.startswith((b"\x93NUMPY", b"PK")):  # NumPy would take it for a pickle
+        raise ValueError("it is no NumPy file; write it with np.save or np.savez")
     loaded = np.load(path)
     if isinstance(loaded, np.ndarray):
         return [loaded], None

@@ -61,6 +61,19 @@ static const TluValue *restate_in_fixed_point(Limit *limit) {
     return fixed->first.integer;
 }
 
+static bool check_overlap(const TluAssumed *assumed, const TluAssumption *assumptions, size_t i,
+                          GError **error) {
+    const Limit *limit = &assumed->limits[i];
+    for (const Limit *other = limit->next; other; other = other->next) {
+        TluAssumption a = assumptions[other - assumed->limits], b = assumptions[i];
+        if (other->named == limit->named && (a.lo > b.hi || b.lo > a.hi))
+            return tlu_bad_input(
+                error, "'%s' is given both [%g, %g] and [%g, %g], which share no value; give one",
+                limit->named->name, a.lo, a.hi, b.lo, b.hi);
+    }
+    return true;
+}
+
 TluAssumed *tlu_assumed_new(TluArena *arena, const TluGraph *graph,
                             const TluAssumption *assumptions, size_t count, GError **error) {
     TluAssumed *assumed = tlu_new(arena, TluAssumed, 1);
@@ -82,6 +95,8 @@ TluAssumed *tlu_assumed_new(TluArena *arena, const TluGraph *graph,
         }
         limit->next = g_hash_table_lookup(assumed->by_value, value);
         g_hash_table_insert(assumed->by_value, (TluValue *)value, limit);
+        if (!check_overlap(assumed, assumptions, i, error))
+            return NULL;
     }
     return assumed;
 }

@@ -137,6 +137,11 @@ def test_the_text_report_places_a_changed_entry(artifact):
     assert lines[-1].startswith("FAIL")
 
 
+def test_no_page_reports_a_pass_over_a_changed_entry(artifact, tmp_path):
+    flip_entry(artifact, "dense", 1, 140)
+    assert "was changed" in refusal("report", artifact, "-o", tmp_path / "page.html")
+
+
 def change(path, dataset, column, row, edit):
     """Edits the first number of one field."""
     with h5py.File(path, "r+") as file:

@@ -1,13 +1,18 @@
 """Each kind of bad model or settings is refused by name, and what is past a limit at once."""
 
+import bz2
+import gzip
+import lzma
 import os
 import resource
+import tarfile
+from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from graphs import Graph
-from harness import refusal
+from harness import refusal, report
 
 # ASan reserves terabytes of addresses, so no cap can be put on them.
 IS_SANITIZED = "-fsanitize" in os.environ.get("CFLAGS", "")
@@ -46,10 +51,102 @@ def refused(model, *options, **more):
         (b"\x1c\0\0\0TFL3", "TFLite"),
         (b"PK\3\4", "PyTorch"),
         (b"\x80\2\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19.", "PyTorch"),
+        (b"\x14\0\0\0ORTM", "onnxruntime"),
+        (b'\x40\0\0\0\0\0\0\0{"w":{"dtype"', "safetensors"),
+        (b"GGUF\3", "GGUF"),
+        (b"ir_version: 8", "text form"),
+        (b"<!DOCTYPE html>", "web page"),
+        *[(it.compress(b"model"), "unpack it") for it in (gzip, lzma, bz2)],
+        (tarfile.TarInfo("model.onnx").tobuf(), "unpack it"),
     ],
 )
-def test_another_framework_s_file(start, cause):
+def test_another_kind_of_file(start, cause):
     assert cause in refused(start + bytes(100))
+
+
+def test_a_model_is_not_taken_for_another_kind_by_chance():
+    model = tanh()
+    model.producer_name = "TFL3"
+    onnx.save(model, "model.onnx")
+    assert Path("model.onnx").read_bytes()[4:8] == b"TFL3"
+    assert report("plan", "model.onnx")["points"] == 256
+
+
+POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 9\n"
+
+
+@pytest.fixture
+def external(folder):
+    """model.onnx with its data in weights.bin, and its artifact."""
+    model = tanh()
+    onnx.save(
+        model, "model.onnx", save_as_external_data=True, location="weights.bin", size_threshold=0
+    )
+    report("compile", "model.onnx", "-o", "model.h5")
+    return folder / "weights.bin"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "plan pointer",
+        "verify pointer",
+        "check pointer",
+        "sweep pointer -o out",
+        "plan model.onnx --ranges pointer",
+        "plan model.onnx --sites pointer",
+        "plan model.onnx",
+    ],
+)
+def test_a_git_lfs_pointer_for_any_file(command, external):
+    Path("pointer").write_text(POINTER)
+    external.write_text(POINTER)
+    assert "git lfs pull" in refusal(*command.split())
+
+
+def test_external_data_that_is_missing(external):
+    external.unlink()
+    assert "weights.bin' is missing" in refusal("plan", "model.onnx")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "compile model.onnx -o",
+        "plan model.onnx --write-sites",
+        "edit model.onnx --simplify -o",
+        "edit model.onnx -o edited.onnx --gather-to-matmul",
+        "export model.h5 --to onnx --model model.onnx -o",
+        "export model.h5 --to header --model model.onnx -o",
+    ],
+)
+def test_no_output_replaces_external_data(command, external):
+    before = external.read_bytes()
+    assert "external data" in refusal(*command.split(), external)
+    assert external.read_bytes() == before
+
+
+@pytest.mark.parametrize("value", ["false", "No", "0", ""])
+def test_a_switch_is_not_turned_on_by_a_denial(value):
+    assert "takes no value" in refused(tanh(), f"--allow-undefined={value}")
+    assert report("plan", "model.onnx", "--allow-undefined=True")["settings"]["allow_undefined"]
+
+
+def test_ranges_that_contradict_each_other():
+    g = Graph()
+    x = g.dequantize(g.quantize(g.input("x", np.float32, [4]), 0.1), 0.1)
+    model = g.model(g.quantize(g.op("Tanh", x), 0.1))
+    assert "both [0, 1] and [2, 3]" in refused(model, "--input-range=0:1", "--input-range=x=2:3")
+    assert report("plan", "model.onnx", "--input-range=0:2", "--input-range=1:3")["points"] == 11
+
+
+def test_a_site_that_two_files_name(folder):
+    (folder / "sites").write_text("y: {keep-bits: 4}")
+    assert "'y' is given twice" in refused(tanh(), "--sites", "sites", "--sites", "sites")
+
+
+def test_cost_has_no_use_for_auto():
+    assert "leave it out" in refusal("cost", "model.onnx", "--keep-bits", "auto")
 
 
 @pytest.mark.parametrize(("operand", "cause"), [("bent", "cycle"), ("ghost", "'ghost'")])

@@ -125,7 +125,7 @@ def test_a_command_has_its_own_help(command, options):
 def test_the_examples_in_the_help_run(command, tmp_path):
     g = Graph()
     x = g.dequantize(g.input("x", np.int8, ["batch", 4]), np.float32([1, 2, 3, 4]), axis=1)
-    g.save(tmp_path / "model.onnx", g.quantize(g.op("Relu", x), 4.0, out="relu1_q"))
+    g.save(tmp_path / "model.onnx", g.quantize(g.op("Relu", x), 4.0, out="relu_q"))
     report("compile", "model.onnx", "-o", "model.h5", cwd=tmp_path)
     g = Graph()
     g.save(tmp_path / "float.onnx", g.op("Tanh", g.input("x", np.float32, [4])))

@@ -196,3 +196,26 @@ def test_calibrate_says_that_a_qonnx_model_needs_its_artifact(tmp_path):
     np.save(tmp_path / "x.npy", np.zeros((8, 4), np.float32))
     files = (g.save(tmp_path / "q.onnx", x), tmp_path / "x.npy", "-o", tmp_path / "r.json")
     assert "give --artifact" in companion("calibrate", *files, status=2)
+
+
+def test_files_of_another_kind_are_named(model, tmp_path):
+    pointer, junk, output = tmp_path / "pointer.npy", tmp_path / "junk.npy", tmp_path / "r.json"
+    pointer.write_text("version https://git-lfs.github.com/spec/v1\n")
+    junk.write_bytes(b"\x1c\0\0\0TFL3")
+    for files, cause in [
+        ((pointer, tmp_path / "x.npy"), "git lfs pull"),
+        ((model, pointer), "git lfs pull"),
+        ((junk, tmp_path / "x.npy"), "TFLite"),
+        ((model, junk), "no NumPy file"),
+    ]:
+        assert cause in companion("calibrate", *files, "-o", output, status=2)
+
+
+def test_calibrate_spares_external_data_and_names_what_is_always_nan(tmp_path):
+    g = Graph()
+    y = g.op("Mul", g.input("x", np.float32, [3]), np.float32([np.nan] * 3), out="void")
+    model, samples, data = tmp_path / "model.onnx", tmp_path / "x.npy", tmp_path / "data"
+    onnx.save(g.model(y), model, save_as_external_data=True, location="data", size_threshold=0)
+    np.save(samples, X)
+    assert "an input too" in companion("calibrate", model, samples, "-o", data, status=2)
+    assert "no range: void" in companion("calibrate", model, samples, "-o", tmp_path / "r.json")
