@@ -257,8 +257,10 @@ bool tlu_command_verify(TluRun *run, GError **error) {
     tlu_check_rules(plan, results);
     tlu_check_record(plan, tlu_artifact_results(artifact), tlu_artifact_is_intact(artifact),
                      results);
-    if (derived)
+    if (derived) {
         tlu_check_model(plan, derived, results);
+        plan->identities = derived->identities; // the first format does not list them
+    }
     override_policy(plan, &options->settings.policy);
     tlu_conclude(run, plan, results, describe_run(run, results));
     return true;

@@ -37,6 +37,10 @@ void tlu_print_outside(FILE *stream, const TluPlan *plan, const TluResults *resu
         append_fate(line, site, results ? tlu_results_outside(results, i) : NULL);
         tlu_print(stream, "  %s: %s", site->name, line->str);
     }
+    for (guint i = 0; i < plan->identities->len; i++) {
+        const TluRemark *it = &g_array_index(plan->identities, TluRemark, i);
+        tlu_print(stream, "  %s: %s", it->node, it->reason);
+    }
 }
 
 // Over the sites whose proved domains are known.
@@ -79,7 +83,8 @@ void tlu_append_outside(GString *line, const TluPlan *plan, const TluResults *re
     if (all.beyond)
         g_string_append_printf(line, "; %s leaves the table or the limit, and overflows",
                                tlu_share(all.beyond, all.proved).text);
-    if (all.sites < tlu_plan_assumed(plan))
+    uint32_t unknown = tlu_plan_assumed(plan) - plan->identities->len - all.sites;
+    if (unknown)
         g_string_append_printf(line, ". No proved domain is known for %s",
-                               tlu_count_of(tlu_plan_assumed(plan) - all.sites, "site").text);
+                               tlu_count_of(unknown, "site").text);
 }

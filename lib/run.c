@@ -19,9 +19,9 @@ typedef struct {
 static TluOptions *parse(const Call *call, TluArena *arena, GError **error) {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add(builder, call->usage->name);
+    g_strv_builder_add(builder, "FILE"); // the real one may look like an option
     if (call->words)
         g_strv_builder_addv(builder, (const char **)call->words);
-    g_strv_builder_add(builder, "FILE"); // the real one may look like an option
     g_auto(GStrv) words = g_strv_builder_end(builder);
     TluOptions *options = tlu_options_parse(arena, call->usage, words, error);
     if (!options || (options->help && !tlu_bad_input(error, "the library has no --help")))

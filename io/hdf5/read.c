@@ -153,7 +153,8 @@ static bool read_sites(TluArtifact *self, GError **error) {
     }
     if (!load_into(self, &TLU_SKIPPED_ROWS, self->plan->skipped, error) ||
         !load_into(self, &TLU_EDGE_ROWS, self->plan->edges, error) ||
-        !load_into(self, &TLU_RISK_ROWS, self->plan->risks, error))
+        !load_into(self, &TLU_RISK_ROWS, self->plan->risks, error) ||
+        !load_into(self, &TLU_IDENTITY_ROWS, self->plan->identities, error))
         return false;
     return (sites.count && tlu_plan_work(self->plan) <= TLU_MAX_POINTS) ||
            tlu_bad_input(error, "it has no site, or more than 2^62 points");

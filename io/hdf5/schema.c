@@ -236,6 +236,7 @@ static const TluColumn REMARKS[] = {COLUMN("node", node, TEXT), COLUMN("reason",
 const TluSchema TLU_SKIPPED_ROWS = SCHEMA("/skipped", REMARKS);
 const TluSchema TLU_EDGE_ROWS = SCHEMA("/edges", REMARKS);
 const TluSchema TLU_RISK_ROWS = SCHEMA("/risks", REMARKS);
+const TluSchema TLU_IDENTITY_ROWS = ADDED_SCHEMA(2, "/identities", REMARKS);
 static const TluColumn STEPS[] = {COLUMN("node", node, TEXT), COLUMN("formula", reason, TEXT)};
 const TluSchema TLU_STEP_ROWS = SCHEMA("/steps", STEPS);
 #undef ROW

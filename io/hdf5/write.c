@@ -53,7 +53,8 @@ static bool write_sites(const TluRecordFile *file, const TluPlan *plan) {
            write_rows(file, &TLU_REBASE_ROWS, rebases) &&
            write_rows(file, &TLU_SKIPPED_ROWS, plan->skipped) &&
            write_rows(file, &TLU_EDGE_ROWS, plan->edges) &&
-           write_rows(file, &TLU_RISK_ROWS, plan->risks);
+           write_rows(file, &TLU_RISK_ROWS, plan->risks) &&
+           write_rows(file, &TLU_IDENTITY_ROWS, plan->identities);
 }
 
 static bool write_tallies(const TluRecordFile *file, const GArray *tallies, const TluSchema *schema,

@@ -167,6 +167,7 @@ function describeDocument(it, heading) {
     html(heading, {}, "Sites"),
     new Grid("sites", it.sites, SITE_COLUMNS, describeSite).node,
     list("Skipped, with no table", remarks(it.skipped)),
+    list("With no table, since ranges are assumed", remarks(it.identities ?? [])),
     list("At the model's edges, in floats", remarks(it.edges)),
     html("p", { class: "faint" }, settings.map(([key, value]) => `${key} ${JSON.stringify(value)}`).join(", "), `; digest ${it.digest}`),
   ].flat();

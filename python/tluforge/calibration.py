@@ -38,9 +38,9 @@ def _of_all_tensors(model: StrPath) -> Measure:
 
     def measure(feed: Feed) -> Iterator[tuple[str, Array, Array | float]]:
         yield from ((name, it, 0.0) for name, it in feed.items() if it.dtype.kind != "b")
-        for name, it in zip(session.outputs, session.run(feed, session.outputs), strict=True):
-            if isinstance(it, np.ndarray) and it.dtype.kind == "f":
-                yield name, it, 0.0
+        # Asked for none, onnxruntime would give all.
+        found = session.run(feed, session.floats) if session.floats else []
+        yield from ((name, it, 0.0) for name, it in zip(session.floats, found, strict=True))
 
     return measure
 

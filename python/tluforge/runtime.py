@@ -14,6 +14,7 @@ from .program import run_program
 from .samples import Feed
 
 SWITCHES = "tluforge/tabled"
+FLOATS = ("tensor(float16)", "tensor(float)", "tensor(double)")
 
 
 class Session:
@@ -26,6 +27,9 @@ class Session:
         with blaming(self._name):
             self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         self.outputs: list[str] = [it.name for it in self._session.get_outputs()]
+        self.floats: list[str] = [
+            it.name for it in self._session.get_outputs() if it.type in FLOATS
+        ]
 
     def run(self, feed: Feed, outputs: Sequence[str]) -> list[Array]:
         with blaming(self._name):

@@ -101,9 +101,8 @@ def _read_arrays(path: Path, names: list[str]) -> tuple[list[Array], Array | Non
         keys = [it for it in loaded if it != key]
         if not set(names) <= set(keys) and not len(names) == len(keys) == 1:
             raise ValueError(f"its arrays are {keys}; name them after the model's inputs, {names}")
-        return [loaded[it] for it in (names if len(keys) > 1 else keys)], loaded[
-            key
-        ] if key else None
+        labels = loaded[key] if key else None
+        return [loaded[it] for it in (names if len(keys) > 1 else keys)], labels
 
 
 def load_samples(path: StrPath, model: StrPath, labels: StrPath | None = None) -> Samples:

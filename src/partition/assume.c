@@ -18,6 +18,7 @@ struct TluAssumed {
     Limit *limits;
     size_t count;
     GHashTable *by_value;
+    bool is_believed;
 };
 
 static const char *nearest_tensor(const TluGraph *graph, const char *name) {
@@ -74,12 +75,15 @@ static bool check_overlap(const TluAssumed *assumed, const TluAssumption *assump
     return true;
 }
 
-TluAssumed *tlu_assumed_new(TluArena *arena, const TluGraph *graph,
-                            const TluAssumption *assumptions, size_t count, GError **error) {
+TluAssumed *tlu_assumed_new(TluArena *arena, const TluGraph *graph, const TluSettings *settings,
+                            bool believed, GError **error) {
+    const TluAssumption *assumptions = settings->assumptions;
+    size_t count = settings->assumption_count;
     TluAssumed *assumed = tlu_new(arena, TluAssumed, 1);
     *assumed = (TluAssumed){
         tlu_new(arena, Limit, count), count,
-        tlu_arena_adopt(arena, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref)};
+        tlu_arena_adopt(arena, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref),
+        believed};
     for (size_t i = 0; i < count; i++) {
         Limit *limit = &assumed->limits[i];
         const TluValue *value = find_tensor(graph, assumptions[i].tensor, error);
@@ -125,7 +129,9 @@ bool tlu_assume_source(TluAssumed *assumed, TluPartition *partition, const TluVa
                        GError **error) {
     TluArena *arena = partition->ranges.arena;
     const TluSource **source = &partition->ranges.sources[value->id];
-    for (Limit *limit = g_hash_table_lookup(assumed->by_value, value); limit; limit = limit->next) {
+    Limit *limit = g_hash_table_lookup(assumed->by_value, value);
+    partition->facts[value->id].has_range = limit != NULL;
+    for (; limit && assumed->is_believed; limit = limit->next) {
         const TluSource *seen =
             limit->dequantizer ? tlu_source_view(arena, limit->dequantizer, *source) : *source;
         seen = limit->is_fixed ? restrict_steps(arena, seen, limit->given)
@@ -139,7 +145,7 @@ bool tlu_assume_source(TluAssumed *assumed, TluPartition *partition, const TluVa
         narrowed->lo = seen->lo;
         narrowed->hi = seen->hi;
         *source = narrowed;
-        limit->is_used = partition->facts[value->id].is_assumed = true;
+        limit->is_used = true;
     }
     return true;
 }
@@ -216,7 +222,7 @@ void tlu_assume_bounds(TluAssumed *assumed, TluPartition *partition, const TluVa
                      ? run_elementwise(partition, value->producer)
                      : run_moves(partition, value);
     Limit *limit = g_hash_table_lookup(assumed->by_value, value);
-    for (; limit && tlu_type_is_float(value->type); limit = limit->next) {
+    for (; limit && assumed->is_believed && tlu_type_is_float(value->type); limit = limit->next) {
         TluPrecision precision = tlu_type_precision(value->type);
         bounds.lo = fmax(bounds.lo, tlu_round(limit->given.lo, precision));
         bounds.hi = fmin(bounds.hi, tlu_round(limit->given.hi, precision));

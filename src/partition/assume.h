@@ -5,9 +5,10 @@
 
 typedef struct TluAssumed TluAssumed;
 
-// Finds the tensor of each of `count` assumptions. Fails if one has none.
-TluAssumed *tlu_assumed_new(TluArena *arena, const TluGraph *graph,
-                            const TluAssumption *assumptions, size_t count, GError **error);
+// Finds the tensor of each assumption in the settings. Fails if one has none. Unless they are
+// `believed` they narrow nothing, but sites still start where they would.
+TluAssumed *tlu_assumed_new(TluArena *arena, const TluGraph *graph, const TluSettings *settings,
+                            bool believed, GError **error);
 
 // Narrows the source that `value` has just been given. Fails if nothing is left of it.
 bool tlu_assume_source(TluAssumed *assumed, TluPartition *partition, const TluValue *value,

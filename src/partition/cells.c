@@ -154,6 +154,8 @@ static void fill_input(TluPartition *partition, TluSite *site, const TluBranch *
         .proved = domain,
         .bias = source->bias,
         .proved_width = (uint8_t)tlu_range_width(domain),
+        .source_id = branch->supply.source->id,
+        .frame_id = branch->frame->id,
     };
 }
 
@@ -238,7 +240,11 @@ bool tlu_site_add(TluPartition *partition, const char *name, const TluChain *cha
         !shape_cells(&site, branches, fields, error) || !admit_cells(partition, &site, error) ||
         !fill_cells(partition, &site, branches, fields, error))
         return false;
-    if (tlu_site_is_identity(&site)) {
+    if (!(partition->kept && g_hash_table_contains(partition->kept, name)) &&
+        tlu_site_is_identity(&site)) {
+        tlu_plan_remark(
+            plan, plan->identities, name,
+            "it changes nothing inside the assumed ranges, and so has no table; outside them, an export may differ from the model");
         *bounds = (TluBounds){branches[0].source->lo, branches[0].source->hi};
         return true;
     }

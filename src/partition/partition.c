@@ -24,9 +24,9 @@ static void conclude(const TluPass *pass) {
 // What a partition is asked for.
 typedef struct {
     const TluSettings *settings;
-    size_t assumptions; // of those in the settings
+    bool believes; // their assumptions
     TluSizer *sizer;
-    GHashTable *clamped;
+    GHashTable *clamped, *kept;
 } Request;
 
 static TluCuts *first_cuts(TluArena *arena, TluGraph *graph, const TluSettings *settings) {
@@ -48,11 +48,11 @@ static TluPlan *find_sites(TluGraph *graph, Request request, TluWiring *wiring, 
                           cuts,
                           request.sizer,
                           request.clamped,
+                          request.kept,
                           .facts = tlu_new(arena, TluFacts, graph->values->len),
                           .routes = wiring ? tlu_new(arena, TluRoute, graph->values->len) : NULL,
                           .is_counted = is_counted},
-            .assumed =
-                tlu_assumed_new(arena, graph, settings->assumptions, request.assumptions, error),
+            .assumed = tlu_assumed_new(arena, graph, settings, request.believes, error),
             .reaches_quantizer = reaches_quantizer,
         };
         if (!pass.assumed || !tlu_pass_run(&pass, error))
@@ -97,6 +97,11 @@ static bool check_has_sites(const TluPlan *plan, const TluGraph *graph, GError *
                                  ? ""
                                  : ". A float model needs --scale");
     }
+    if (plan->identities->len)
+        return tlu_bad_input(
+            error,
+            "it has no site, since '%s' changes nothing inside the assumed ranges; widen them",
+            g_array_index(plan->identities, TluRemark, 0).node);
     if (plan->settings.fixed.is_on)
         return tlu_bad_input(error,
                              "it has no site: in fixed point it needs no lookup and no rebase, or "
@@ -121,21 +126,44 @@ static void keep_proved_bounds(TluWiring *wiring, const TluRanges *proved) {
 }
 
 // What an assumption has touched is whatever comes out otherwise without it.
-static void compare_with_proved(TluGraph *graph, TluPlan *plan, TluWiring *wiring) {
+static void compare_with_proved(TluGraph *graph, TluPlan *plan, GHashTable *kept,
+                                TluWiring *wiring) {
     g_autoptr(TluArena) arena = tlu_arena_new();
     bool clamps = false;
     for (guint i = 0; i < plan->sites->len; i++)
         clamps |= tlu_plan_site(plan, i)->options.clamps;
     g_autoptr(GHashTable) clamped = clamps ? tlu_plan_names(plan) : NULL;
-    Request request = {&plan->settings, 0,
-                       tlu_sizer_new(arena, &plan->settings, (TluAutoBits){plan, NULL}), clamped};
+    Request request = {&plan->settings, false,
+                       tlu_sizer_new(arena, &plan->settings, (TluAutoBits){plan, NULL}),
+                       .clamped = clamped};
     TluWiring unassumed = {0};
     g_autoptr(TluPlan) proved = find_sites(graph, request, wiring ? &unassumed : NULL, NULL);
     if (wiring)
         keep_proved_bounds(wiring, &unassumed.ranges);
     g_clear_pointer(&unassumed.ranges.arena, tlu_arena_free);
-    g_autoptr(TluPlan) nothing = tlu_plan_new(&plan->settings);
-    tlu_mark_assumed(plan, proved ? proved : nothing);
+    proved = proved ? proved : tlu_plan_new(&plan->settings);
+    tlu_find_lost_clamps(plan, proved, kept);
+    tlu_mark_assumed(plan, proved);
+}
+
+// A range can make a site the identity. One that is to clamp must still have its table, which takes
+// another round.
+static TluPlan *find_and_compare(TluGraph *graph, Request request, TluWiring *wiring,
+                                 GError **error) {
+    g_autoptr(GHashTable) kept = request.kept =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (int round = 1;; round++) {
+        g_autoptr(TluPlan) plan = find_sites(graph, request, wiring, error);
+        guint before = g_hash_table_size(kept);
+        if (plan && request.settings->assumption_count)
+            compare_with_proved(graph, plan, kept, wiring);
+        else if (plan)
+            g_array_set_size(plan->identities, 0);
+        if (g_hash_table_size(kept) == before || round == MAX_PASSES)
+            return g_steal_pointer(&plan);
+        if (wiring)
+            g_clear_pointer(&wiring->ranges.arena, tlu_arena_free);
+    }
 }
 
 // A file that `auto` wrote would otherwise outvote a stricter --max-error unseen.
@@ -179,14 +207,11 @@ static void warn_of_floats(TluPlan *plan, const TluGraph *graph) {
 TluPlan *tlu_partition(TluGraph *graph, const TluSettings *settings, TluAutoBits bits,
                        TluWiring *wiring, GError **error) {
     g_autoptr(TluArena) arena = tlu_arena_new();
-    Request request = {settings, settings->assumption_count, tlu_sizer_new(arena, settings, bits),
-                       NULL};
-    g_autoptr(TluPlan) plan = find_sites(graph, request, wiring, error);
+    Request request = {settings, true, .sizer = tlu_sizer_new(arena, settings, bits)};
+    g_autoptr(TluPlan) plan = find_and_compare(graph, request, wiring, error);
     if (!plan || !check_has_sites(plan, graph, error) ||
         !tlu_sizer_check(request.sizer, plan, error))
         return NULL;
-    if (settings->assumption_count)
-        compare_with_proved(graph, plan, wiring);
     warn_of_looser_bounds(plan);
     warn_of_floats(plan, graph);
     plan->model_sha256 = tlu_hash_await(graph->sha256);

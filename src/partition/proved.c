@@ -4,15 +4,18 @@
 
 typedef void (*Merge)(TluCell *into, const TluCell *from);
 
+// A range can keep a source from being named after the integer behind it.
 static bool is_same_input(const TluSite *site, const TluSite *twin, uint32_t k) {
     return twin && k < twin->program.inputs &&
-           g_str_equal(twin->inputs[k].tensor, site->inputs[k].tensor);
+           (twin->inputs[k].source_id == site->inputs[k].source_id ||
+            g_str_equal(twin->inputs[k].tensor, site->inputs[k].tensor));
 }
 
 // Sets `shape` to that of both sites' cells together, if they stand against the same tensors.
 static bool line_up(const TluSite *a, const TluSite *b, TluShape *shape) {
     for (uint32_t k = 0; k < a->program.inputs; k++)
-        if (!is_same_input(a, b, k) || !g_str_equal(a->inputs[k].cells_of, b->inputs[k].cells_of))
+        if (!is_same_input(a, b, k) || (a->inputs[k].frame_id != b->inputs[k].frame_id &&
+                                        !g_str_equal(a->inputs[k].cells_of, b->inputs[k].cells_of)))
             return false;
     *shape = a->cell_shape;
     return tlu_shape_broadcast(shape, &b->cell_shape) && tlu_shape_count(shape) > 0 &&
@@ -74,7 +77,33 @@ static void add_outside(TluSite *site, const TluSite *twin, uint64_t *room) {
     tlu_site_sum_up(site);
 }
 
+static const char *identity_name(const TluPlan *plan, guint i) {
+    return g_array_index(plan->identities, TluRemark, i).node;
+}
+
+static void forget_proved_identities(TluPlan *plan, const TluPlan *proved) {
+    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < proved->identities->len; i++)
+        g_hash_table_add(names, (char *)identity_name(proved, i));
+    TluRemark *remarks = (TluRemark *)plan->identities->data;
+    guint kept = 0;
+    for (guint i = 0; i < plan->identities->len; i++)
+        if (!g_hash_table_contains(names, remarks[i].node))
+            remarks[kept++] = remarks[i];
+    g_array_set_size(plan->identities, kept);
+}
+
+void tlu_find_lost_clamps(const TluPlan *plan, const TluPlan *proved, GHashTable *names) {
+    g_autoptr(GHashTable) by_name = tlu_plan_names(proved);
+    for (guint i = 0; i < plan->identities->len; i++) {
+        const TluSite *twin = g_hash_table_lookup(by_name, identity_name(plan, i));
+        if (twin && twin->options.clamps)
+            g_hash_table_add(names, g_strdup(twin->name));
+    }
+}
+
 void tlu_mark_assumed(TluPlan *plan, const TluPlan *proved) {
+    forget_proved_identities(plan, proved);
     g_autoptr(GHashTable) by_name = tlu_plan_names(proved);
     uint64_t room = TLU_MAX_POINTS - tlu_plan_points(plan);
     for (guint i = 0; i < plan->sites->len; i++) {

@@ -17,7 +17,7 @@ typedef enum {
 typedef struct {
     TluFlow flow;
     bool is_anchor;            // an elementwise subgraph reaches back no further
-    bool is_assumed;           // a user's range narrowed its source
+    bool has_range;            // a user gave one for its source
     bool is_visited;           // some output depends on it
     bool is_rescalable;        // it is an accumulator with no offset, perhaps clamped
     const TluInterval *bounds; // of a value that is not live, if a user's range leads to any
@@ -30,6 +30,7 @@ typedef struct {
     TluSizer *sizer;
     GHashTable
         *clamped;     // by name, the sites of a plan with clamps whose assumptions this one drops
+    GHashTable *kept; // by name, sites that have a table even where they are the identity
     TluFacts *facts;  // for each value
     TluRoute *routes; // likewise, if they are wanted
     uint64_t points;  // of the sites so far

@@ -66,7 +66,7 @@ static bool is_uniform(const TluChain *chain) {
 // Going further back gives the fewest cells, but may lose what only this source knows.
 static bool is_best_source(const Trace *trace, const TluValue *anchor, const TluChain *chain) {
     const TluSource *source = trace->partition->ranges.sources[anchor->id];
-    if (!source || trace->partition->facts[anchor->id].is_assumed)
+    if (!source || trace->partition->facts[anchor->id].has_range)
         return source != NULL;
     if (!anchor->layout)
         return tlu_type_is_integer(anchor->type);

@@ -14,6 +14,7 @@ TluPlan *tlu_plan_new(const TluSettings *settings) {
         .skipped = tlu_arena_array(arena, sizeof(TluRemark)),
         .edges = tlu_arena_array(arena, sizeof(TluRemark)),
         .risks = tlu_arena_array(arena, sizeof(TluRemark)),
+        .identities = tlu_arena_array(arena, sizeof(TluRemark)),
         .nodes = tlu_arena_array(arena, sizeof(TluListed)),
         .warnings = tlu_arena_array(arena, sizeof(TluRemark)),
         .tables = tlu_arena_array(arena, sizeof(TluStored)),
@@ -81,7 +82,8 @@ uint64_t tlu_site_beyond(const TluSite *site) {
         for (uint32_t k = 0; k < site->program.inputs; k++) {
             TluRange safe = *site->limit;
             if (tlu_site_is_lookup(site))
-                safe = tlu_range_meet(safe, tlu_index_inputs(site->inputs[k].rule));
+                safe = tlu_range_meet(
+                    safe, tlu_index_inputs(tlu_cell_rule(cell, k, site->inputs[k].rule)));
             all[k] = tlu_range_meet(safe, cell->proved[k]);
             inside[k] = tlu_range_meet(safe, tlu_cell_domain(cell, k));
         }
@@ -125,7 +127,7 @@ const char *tlu_plan_nearest(const TluPlan *plan, const char *typed) {
 }
 
 uint32_t tlu_plan_assumed(const TluPlan *plan) {
-    uint32_t count = 0;
+    uint32_t count = plan->identities->len;
     for (guint i = 0; i < plan->sites->len; i++)
         count += tlu_site_is_assumed(tlu_plan_site(plan, i));
     return count;

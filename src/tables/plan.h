@@ -85,6 +85,8 @@ typedef struct {
     uint8_t bias;         // TluBias
     bool is_assumed;
     uint8_t proved_width; // with no assumption; 0 if nothing then bounds it
+    uint32_t source_id,
+        frame_id; // while planning: the graph's values that those two names stand for
 } TluSiteInput;
 
 typedef struct {
@@ -163,13 +165,14 @@ typedef struct {
     TluSettings settings;
     bool is_of_checks; // its sites come from a spec, and no model joins them
     TluHash model_sha256;
-    GArray *sites;    // TluSite, in graph order
-    GArray *skipped;  // TluRemark
-    GArray *edges;    // TluRemark
-    GArray *risks;    // TluRemark: where a value can pass one of ezkl's limits
-    GArray *nodes;    // TluListed, if the settings ask; not kept in the artifact
-    GArray *warnings; // TluRemark, about tensors; not kept in the artifact
-    GArray *tables;   // TluStored, in order of first use; empty until built
+    GArray *sites;      // TluSite, in graph order
+    GArray *skipped;    // TluRemark
+    GArray *edges;      // TluRemark
+    GArray *risks;      // TluRemark: where a value can pass one of ezkl's limits
+    GArray *identities; // TluRemark: sites that have no table, but would without assumed ranges
+    GArray *nodes;      // TluListed, if the settings ask; not kept in the artifact
+    GArray *warnings;   // TluRemark, about tensors; not kept in the artifact
+    GArray *tables;     // TluStored, in order of first use; empty until built
 } TluPlan;
 
 // Copies the settings, but not the arrays that they point to.
@@ -247,7 +250,7 @@ static inline bool tlu_site_is_assumed(const TluSite *site) {
     return site->inputs[0].is_assumed || site->inputs[1].is_assumed;
 }
 
-// How many sites rest on a range that the user gave.
+// How many sites rest on a range that the user gave, with those that it makes identities.
 uint32_t tlu_plan_assumed(const TluPlan *plan);
 
 // How many of them are verified on their assumed domains alone.

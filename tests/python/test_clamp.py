@@ -193,3 +193,63 @@ def test_a_resumed_run_keeps_the_points_outside_apart(model, tmp_path):
     first, second = (report("compile", model, "-o", tmp_path / "out.h5", *options) for _ in "12")
     assert second["run"]["resumed"] == first["sites"][0]["outside"]["proved_points"]
     assert second["sites"] == first["sites"]
+
+
+def rectified_twice(path):
+    """Site `r` changes nothing where x is not negative."""
+    g = Graph()
+    r = g.quantize(g.op("Relu", g.dequantize(g.input("x", np.int8, [1, 2]), 1.0)), 1.0, out="r")
+    y = g.op("MatMul", g.dequantize(r, 1.0), g.dequantize(np.int8([[1], [1]]), 1.0))
+    return g.save(path, g.quantize(y, 4.0, out="y"))
+
+
+def test_a_site_that_a_range_makes_the_identity_is_named(tmp_path):
+    model, artifact = rectified_twice(tmp_path / "model.onnx"), tmp_path / "out.h5"
+    text = run("compile", model, "-o", artifact, "--input-range", "0:127").stdout
+    assert "r: it changes nothing inside" in text and "on assumed domains" in text
+    for summary in report("verify", artifact), report("verify", artifact, "--model", model):
+        assert [it["name"] for it in summary["sites"]] == ["y"]
+        assert (summary["basis"], summary["identities"][0]["node"]) == ("assumed", "r")
+    done = run("export", artifact, "--to", "onnx", "--model", model, "-o", tmp_path / "out.onnx")
+    assert "'r' rests on an assumed range" in done.stderr
+
+
+def test_an_identity_that_needs_no_range_is_not(tmp_path):
+    g = Graph()
+    same = g.quantize(g.dequantize(g.input("x", np.int8, [1, 2]), 1.0), 1.0)
+    model = g.save(tmp_path / "model.onnx", same, g.quantize(g.dequantize(same, 1.0), 4.0))
+    for more in [], ["--input-range", "0:9"], ["--input-range", "0:9", "--clamp"]:
+        summary = report("plan", model, *more)
+        assert (len(summary["sites"]), summary["identities"]) == (1, [])
+
+
+def test_a_clamp_keeps_the_table_that_a_range_would_take_away(tmp_path):
+    model = onnx.load(rectified_twice(tmp_path / "model.onnx"))
+    compiled, exported = export(model, tmp_path, "--input-range", "0:127", "--clamp")
+    outside = compiled.row("r")["outside"]
+    assert (outside["points"], outside["max_error"], compiled.summary["identities"]) == (128, 0, [])
+    (got,) = outputs_of(exported, [{"x": np.int8([[-100, 100]])}])
+    assert got["y"].tolist() == [[25]]
+
+
+@pytest.mark.parametrize(
+    ("op", "options"),
+    [("Flatten", {}), ("MaxPool", {"kernel_shape": [2]}), ("Concat", {"axis": 2})],
+)
+def test_a_range_after_a_move_keeps_the_proved_domain_beside_it(op, options, tmp_path):
+    g = Graph()
+    x = g.dequantize(g.input("x", np.int8, [1, 1, 4]), 1.0)
+    moved = g.op(op, *[x] * (1 + (op == "Concat")), out="moved", **options)
+    model = g.save(tmp_path / "model.onnx", g.quantize(g.op("Abs", moved), 2.0))
+    (tmp_path / "ranges.json").write_text('{"moved": [-10, 10]}')
+    options = ["--clamp", "--ranges", tmp_path / "ranges.json"]
+    outside = report("compile", model, "-o", tmp_path / "out.h5", *options)["sites"][0]["outside"]
+    assert (outside["points"], outside["max_error"]) == (256 - 21, 128 // 2 - 10 // 2)
+
+
+def test_a_clamp_never_overflows_however_far_apart_its_windows_are(tmp_path):
+    g = Graph()
+    x = g.dequantize(g.input("x", np.int8, [1, 2]), np.float32([1, 1]), np.int8([0, 50]), axis=1)
+    model = g.save(tmp_path / "model.onnx", g.quantize(g.op("Clip", x, 0.0, 3.0), 1.0))
+    (site,) = report("plan", model, "--clamp", "--input-range", "0:100")["sites"]
+    assert (site["outside"]["points"], site["outside"]["overflows"]) == (2 * 155, 0)

@@ -219,3 +219,20 @@ def test_calibrate_spares_external_data_and_names_what_is_always_nan(tmp_path):
     np.save(samples, X)
     assert "an input too" in companion("calibrate", model, samples, "-o", data, status=2)
     assert "no range: void" in companion("calibrate", model, samples, "-o", tmp_path / "r.json")
+
+
+def test_calibrate_passes_over_integers_that_numpy_lacks(tmp_path):
+    g = Graph()
+    narrow = g.op(
+        "QuantizeLinear", g.input("x", np.float32, [3]), 8.0, output_dtype=onnx.TensorProto.INT4
+    )
+    model = g.save(tmp_path / "model.onnx", g.dequantize(narrow, 8.0, out="y"))
+    np.save(tmp_path / "x.npy", X)
+    done = tluforge.calibrate(model, tluforge.load_samples(tmp_path / "x.npy", model), margin=0)
+    assert done.ranges["y"] == (-40, 40)
+
+
+def test_misspelt_labels_do_not_go_unnoticed(model, tmp_path):
+    np.savez(tmp_path / "x.npz", x=X, lables=X[:, 0])
+    text = companion("evaluate", built(model), tmp_path / "x.npz", "--model", model)
+    assert "no accuracy without labels" in text

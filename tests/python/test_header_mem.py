@@ -90,7 +90,9 @@ def test_the_headers_rebases_hold_for_wide_products(model):
 
 
 def simulate(folder):
-    subprocess.run(["iverilog", "-o", "bench", "bench.v", "tluforge.v"], cwd=folder, check=True)
+    subprocess.run(
+        ["iverilog", "-s", "bench", "-o", "bench", "bench.v", "tluforge.v"], cwd=folder, check=True
+    )
     return subprocess.run(["vvp", "bench"], cwd=folder, capture_output=True, text=True)
 
 

@@ -129,7 +129,8 @@ const char *tlu_script_move(TluScript *self, const TluValue *moved, const char *
             tlu_shape_count(shape) < 1)
             return tlu_script_refuse(
                 self,
-                "where it moves each element is not known beforehand; for a Gather, see `tluforge edit --gather-to-matmul`");
+                "the %s that gives '%s' has no form in Concrete; end the model before it with `tluforge edit --cut-at`, or for a Gather see --gather-to-matmul",
+                moved->producer->op_type, moved->name);
         x = it->kind == TLU_MOVE_RESHAPE
                 ? TLU_CODE(self, "reshaped(%s, %s)", x, tlu_script_shape(self, &it->shape))
             : it->kind == TLU_MOVE_TRANSPOSE

@@ -141,7 +141,7 @@ bool tlu_export_mem(const TluShipment *shipment, GError **error) {
         return false;
     g_string_printf(
         bench,
-        "// %s\n// In this folder: iverilog -o bench bench.v tluforge.v && vvp bench\nmodule bench;",
+        "// %s\n// In this folder: iverilog -s bench -o bench bench.v tluforge.v && vvp bench\nmodule bench;",
         tlu_shipment_credit(shipment));
     for (guint i = shipment->first; i < shipment->end; i++) {
         const TluSite *site = tlu_plan_site(shipment->plan, i);
