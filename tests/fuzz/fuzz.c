@@ -12,9 +12,9 @@ int fsync(
     return 0;
 }
 
+// Not G_FILE_SET_CONTENTS_NONE, under which GLib 2.74 leaves the tail of a longer file.
 void fuzz_write(const char *path, const uint8_t *data, size_t size) {
-    if (!g_file_set_contents_full(path, (const char *)data, (gssize)size, G_FILE_SET_CONTENTS_NONE,
-                                  0666, NULL))
+    if (!g_file_set_contents(path, (const char *)data, (gssize)size, NULL))
         g_error("cannot write %s", path);
 }
 
