@@ -20,12 +20,30 @@ MIXERS = {
 NOT_ELEMENTWISE = {*LAYOUTS, *CHOOSERS, *MIXERS}
 
 
+def with_unsigned_weights(model):
+    """The same function. On x86 without VNNI, onnxruntime's sums of uint8 times int8 saturate."""
+    copy = onnx.ModelProto()
+    copy.CopyFrom(model)
+    constants = {it.name: it for it in model.graph.initializer}
+    for number, node in enumerate(copy.graph.node):
+        if node.op_type not in ("QLinearConv", "QLinearMatMul", "QGemm"):
+            continue
+        types = [getattr(constants.get(node.input[k]), "data_type", 0) for k in (2, 3, 5)]
+        if types != [onnx.TensorProto.UINT8, onnx.TensorProto.INT8, onnx.TensorProto.INT8]:
+            continue
+        for k in 3, 5:
+            raised = numpy_helper.to_array(constants[node.input[k]]).astype(int) + 128
+            node.input[k] = name = f"unsigned/{number}/{k}"
+            copy.graph.initializer.append(numpy_helper.from_array(raised.astype(np.uint8), name))
+    return copy
+
+
 def session(model):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
-    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+    return onnxruntime.InferenceSession(with_unsigned_weights(model).SerializeToString(), options)
 
 
 class Runtime:
