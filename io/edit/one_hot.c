@@ -110,10 +110,12 @@ static bool rewrite_node(Rewriter *self, Onnx__NodeProto *proto, GError **error)
         return true;
     }
     const TluNode *gather = output->producer;
-    if (gather->refusal || tlu_shape_count(&gather->inputs[0]->shape) <= 0 ||
-        gather->inputs[1]->shape.rank < 0 || gather->inputs[1]->shape.rank == TLU_MAX_RANK)
-        return tlu_bad_input(error, "node '%s' (Gather): the shapes of its inputs are unknown",
-                             gather->name);
+    if (gather->refusal || !tlu_type_bits(gather->inputs[0]->type) ||
+        tlu_shape_count(&gather->inputs[0]->shape) <= 0 || gather->inputs[1]->shape.rank < 0 ||
+        gather->inputs[1]->shape.rank == TLU_MAX_RANK)
+        return tlu_bad_input(
+            error, "node '%s' (Gather): the shapes of its inputs are unknown, or their types",
+            gather->name);
     self->maker->prefix = self->preprocessor->prefix = output->name;
     make_product(self, gather, indices);
     return true;

@@ -51,6 +51,8 @@ bool tlu_onnx_check_outline(GBytes *file, GError **error) {
         return tlu_bad_input(
             error,
             "it is above the limit of 2 GiB for an ONNX file; save the model with external data");
+    if (!data) // an empty file
+        return true;
     Bytes model = {data, data + size}, contents;
     for (uint64_t field; (field = take_field(&model, &contents));)
         if (field == GRAPH_OF_MODEL && !check_graph(contents, error))

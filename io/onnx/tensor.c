@@ -145,6 +145,11 @@ static bool read_elements(TluTensorReader *reader, const Onnx__TensorProto *prot
     return true;
 }
 
+static bool read_type(const Onnx__TensorProto *proto, TluTensor *tensor, GError **error) {
+    tensor->type = (TluType)CLAMP(proto->data_type, 0, UINT8_MAX);
+    return tensor->type != TLU_TYPE_UNKNOWN || tlu_bad_input(error, "it has no element type");
+}
+
 static bool read_shape(const Onnx__TensorProto *proto, TluTensor *tensor, GError **error) {
     if (proto->n_dims > TLU_MAX_RANK)
         return tlu_bad_input(error, "it has %zu axes; the limit is %d", proto->n_dims,
@@ -158,8 +163,7 @@ static bool read_shape(const Onnx__TensorProto *proto, TluTensor *tensor, GError
 TluTensor *tlu_onnx_tensor(TluTensorReader *reader, const Onnx__TensorProto *proto,
                            GError **error) {
     TluTensor *tensor = tlu_new(reader->arena, TluTensor, 1);
-    tensor->type = (TluType)CLAMP(proto->data_type, 0, UINT8_MAX);
-    if (read_shape(proto, tensor, error) &&
+    if (read_type(proto, tensor, error) && read_shape(proto, tensor, error) &&
         (!tlu_type_bits(tensor->type) || read_elements(reader, proto, tensor, error)))
         return tensor;
     g_prefix_error(error, "tensor '%s': ", tlu_arena_text(reader->arena, proto->name));

@@ -52,6 +52,15 @@ static uint16_t to_bfloat16(double value) {
     return (uint16_t)((Float32){.value = (float)value}.bits >> 16);
 }
 
+// The greatest of these types is read as the power of two above it.
+static int64_t to_int64(double value) {
+    return value < 0x1p63 ? (int64_t)value : INT64_MAX;
+}
+
+static uint64_t to_uint64(double value) {
+    return value < 0x1p64 ? (uint64_t)value : UINT64_MAX;
+}
+
 // Each type with its storage, and the conversions from and to double.
 #define FOR_EACH_STORAGE(DO)                                                                       \
     DO(case TLU_FLOAT32, float, (double), (float))                                                 \
@@ -63,8 +72,8 @@ static uint16_t to_bfloat16(double value) {
     DO(case TLU_UINT16, uint16_t, (double), (uint16_t))                                            \
     DO(case TLU_INT32, int32_t, (double), (int32_t))                                               \
     DO(case TLU_UINT32, uint32_t, (double), (uint32_t))                                            \
-    DO(case TLU_INT64, int64_t, (double), (int64_t))                                               \
-    DO(case TLU_UINT64, uint64_t, (double), (uint64_t))                                            \
+    DO(case TLU_INT64, int64_t, (double), to_int64)                                                \
+    DO(case TLU_UINT64, uint64_t, (double), to_uint64)                                             \
     DO(default, uint8_t, (double), (uint8_t))
 
 #define READ(label, Stored, decode, encode)                                                        \

@@ -47,10 +47,11 @@ bool tlu_source_fits(const TluSource *source, TluType type);
 // Whether the node passes every value of an integer tensor on unchanged.
 bool tlu_node_keeps_integer(const TluNode *node);
 
-// The range of x over all elements.
+// The range of x over all elements, cut to TLU_MAX_INTEGER.
 static inline TluRange tlu_source_hull(const TluSource *source) {
-    return (TluRange){(int64_t)tlu_field_fold(fmin, source->lo),
-                      (int64_t)tlu_field_fold(fmax, source->hi)};
+    double lo = tlu_field_fold(fmin, source->lo), hi = tlu_field_fold(fmax, source->hi);
+    return (TluRange){(int64_t)CLAMP(lo, -TLU_MAX_INTEGER, TLU_MAX_INTEGER),
+                      (int64_t)CLAMP(hi, -TLU_MAX_INTEGER, TLU_MAX_INTEGER)};
 }
 
 // Through an Identity, a DequantizeLinear, or a Cast that loses nothing.

@@ -44,3 +44,24 @@ def test_thresholds_of_a_cell_that_passes_many_levels_at_each_input(tmp_path):
     (thresholds,) = map(numpy_helper.to_array, onnx.load(path).graph.initializer)
     levels = np.arange(1, outputs.max() + 1)
     assert np.array_equal(thresholds[0], inputs[np.searchsorted(outputs, levels)])
+
+
+def test_a_node_that_holds_the_greatest_int64(tmp_path):
+    g = Graph()
+    ends = g.op("Concat", g.input("ids", np.int64, [2]), np.int64([2**63 - 1]), axis=0, out="ends")
+    y = g.quantize(g.dequantize(g.input("x", np.int8, [1]), 1.0), 2.0)
+    model = g.save(tmp_path / "model.onnx", ends, y)
+    nodes = report("plan", model, "--nodes", "--input-range", "ids=0:9")["nodes"]
+    assert next(it for it in nodes if it["name"] == "ends")["range"] is None
+    report("compile", model, "-o", tmp_path / "out.h5", "--input-range", "ids=0:9")
+    line = ["export", tmp_path / "out.h5", "--model", model, "--to", "concrete"]
+    assert "bits" in refusal(*line, "-o", tmp_path / "circuit.py")
+
+
+@pytest.mark.parametrize("command", [["compile"], ["edit", "--gather-to-matmul", "encoder.onnx"]])
+def test_a_constant_with_no_element_type(command, tmp_path):
+    g = Graph()
+    model = g.model(g.op("Gather", np.float32([[1, 2]]), g.input("ids", np.int32, [2])))
+    model.graph.initializer[0].data_type = 0
+    onnx.save(model, tmp_path / "model.onnx")
+    assert "no element type" in refusal(*command, "model.onnx", "-o", "out", cwd=tmp_path)
