@@ -24,11 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     fuzz_command(tlu_command_verify, "in.h5 --json");
     fuzz_command(tlu_command_diff, "fixture.h5 in.h5");
     fuzz_command(tlu_command_report, "in.h5 -o out.html");
-    for (TluFormat format = TLU_TO_MLIR; TLU_FORMATS[format]; format++) {
-        g_autofree char *words =
-            g_strdup_printf("in.h5 --to %s -o out.%d", TLU_FORMATS[format], format);
-        fuzz_command(tlu_command_export, words);
-    }
+    fuzz_export(tlu_artifact_plan(artifact), "in.h5");
     return 0;
 }
 

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <unistd.h>
 
-enum { SMALL_WORK = 1 << 19, SMALL_TABLES = 1 << 13, SMALL_CELLS = 256 };
+enum { SMALL_WORK = 1 << 19, SMALL_TABLES = 1 << 13, SMALL_CELLS = 256, FEW_LEVELS = 1 << 17 };
 
 // Waiting for the disk would take most of the time.
 int fsync(
@@ -47,6 +47,25 @@ bool fuzz_is_small(const TluPlan *plan) {
     }
     return plan && tlu_plan_work(plan) <= SMALL_WORK && entries <= SMALL_TABLES &&
            cells <= SMALL_CELLS;
+}
+
+// Thresholds take a row of the output's whole span for each cell, and at their limit some seconds.
+static bool has_few_levels(const TluPlan *plan) {
+    double levels = 0;
+    for (guint i = 0; i < plan->sites->len; i++) {
+        TluRange output = tlu_site_output(tlu_plan_site(plan, i));
+        levels += ((double)output.hi - (double)output.lo) * tlu_plan_site(plan, i)->cell_count;
+    }
+    return levels <= FEW_LEVELS;
+}
+
+void fuzz_export(const TluPlan *plan, const char *files) {
+    for (TluFormat format = 0; TLU_FORMATS[format]; format++) {
+        g_autofree char *words = g_strdup_printf("%s --to %s -o out.%s", files, TLU_FORMATS[format],
+                                                 TLU_FORMATS[format]);
+        if (format != TLU_TO_THRESHOLDS || has_few_levels(plan))
+            fuzz_command(tlu_command_export, words);
+    }
 }
 
 int64_t fuzz_integer(GRand *random, int64_t old) {

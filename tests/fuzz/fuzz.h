@@ -19,6 +19,9 @@ bool fuzz_command(bool (*command)(TluRun *run, GError **error), const char *word
 // Whether building and checking the plan takes only a moment. Accepts NULL.
 bool fuzz_is_small(const TluPlan *plan);
 
+// Tries each format on the plan's artifact. `files` names it, and any model.
+void fuzz_export(const TluPlan *plan, const char *files);
+
 // A number at which code tends to break, or one near `old`.
 int64_t fuzz_integer(GRand *random, int64_t old);
 double fuzz_real(GRand *random, double old);

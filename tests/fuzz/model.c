@@ -12,14 +12,6 @@ static const char *const OPTIONS[] = {
     "--keep-bits 6 --scale 3 --input-range 0:2 --no-fuse --rebase table",
 };
 
-static void export_all(void) {
-    for (const char *const *format = TLU_FORMATS; *format; format++) {
-        g_autofree char *words =
-            g_strdup_printf("out.h5 --model in.onnx --to %s -o out.%s", *format, *format);
-        fuzz_command(tlu_command_export, words);
-    }
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size == 0)
         return 0;
@@ -32,7 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     settings.lists_nodes = true;
     g_autoptr(TluPlan) plan = tlu_onnx_plan("in.onnx", &settings, NULL, &error);
     if (fuzz_is_small(plan) && fuzz_command(tlu_command_compile, words))
-        export_all();
+        fuzz_export(plan, "out.h5 --model in.onnx");
     fuzz_command(tlu_command_edit, "in.onnx -o edited.onnx --simplify --cut-at Relu --if-present "
                                    "--gather-to-matmul encoder.onnx");
     return 0;
