@@ -46,7 +46,7 @@ def _describe_evaluation(done: Evaluation) -> Iterator[str]:
         del runs["original"]
         yield "onnxruntime cannot load the original, so the export with no tables stands for it."
     if done.tabled.accuracy is None:
-        yield "There is no accuracy without labels: give --labels, or an array `labels` in the .npz."
+        yield "Accuracy needs labels: give --labels, or an array `labels` in the .npz."
     yield f"'{done.output}' on {done.samples} samples; the artifact's verdict is {done.verdict}.\n"
     yield from _grid([["", *headings], *([name, *_figures(it)] for name, it in runs.items())])
     if done.sites:

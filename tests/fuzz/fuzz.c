@@ -7,8 +7,7 @@
 enum { SMALL_WORK = 1 << 19, SMALL_TABLES = 1 << 13, SMALL_CELLS = 256, FEW_LEVELS = 1 << 17 };
 
 // Waiting for the disk would take most of the time.
-int fsync(
-    G_GNUC_UNUSED int descriptor) { // NOLINT(readability-inconsistent-declaration-parameter-name)
+int fsync(G_GNUC_UNUSED int fd) {
     return 0;
 }
 

@@ -47,23 +47,29 @@ static size_t width_of(const Field *it) {
     }
 }
 
+static size_t values_in(const char *message, const ProtobufCFieldDescriptor *field) {
+    const void *quantifier = message + field->quantifier_offset;
+    if (field->label == PROTOBUF_C_LABEL_REPEATED)
+        return *(const size_t *)quantifier;
+    if (field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF)
+        return *(const uint32_t *)quantifier == field->id;
+    if (field->quantifier_offset)
+        return *(const protobuf_c_boolean *)quantifier != 0;
+    return *(void *const *)(message + field->offset) != NULL;
+}
+
 // Appends the message's fields that are there, and the messages in them.
 static void list_fields(char *message, GArray *fields, GPtrArray *messages) {
     const ProtobufCMessageDescriptor *kind = ((ProtobufCMessage *)message)->descriptor;
     for (const ProtobufCFieldDescriptor *field = kind->fields;
          field < kind->fields + kind->n_fields; field++) {
         Field it = {message, field, NULL, message + field->offset};
-        const uint32_t *tag = (uint32_t *)(message + field->quantifier_offset);
         if (field->label == PROTOBUF_C_LABEL_REPEATED)
-            it = (Field){message, field, (size_t *)tag, *(char **)it.values};
-        bool is_there = it.count                                     ? *it.count > 0
-                        : field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF ? *tag == field->id
-                        : field->quantifier_offset                   ? *tag != 0
-                                                                     : *(void **)it.values != NULL;
-        g_array_append_vals(fields, &it, is_there);
-        for (size_t i = 0;
-             is_there && field->type == PROTOBUF_C_TYPE_MESSAGE && i < (it.count ? *it.count : 1);
-             i++)
+            it = (Field){message, field, (size_t *)(message + field->quantifier_offset),
+                         *(char **)it.values};
+        size_t count = values_in(message, field);
+        g_array_append_vals(fields, &it, count > 0);
+        for (size_t i = 0; field->type == PROTOBUF_C_TYPE_MESSAGE && i < count; i++)
             g_ptr_array_add(messages, ((void **)it.values)[i]);
     }
 }

@@ -235,4 +235,4 @@ def test_calibrate_passes_over_integers_that_numpy_lacks(tmp_path):
 def test_misspelt_labels_do_not_go_unnoticed(model, tmp_path):
     np.savez(tmp_path / "x.npz", x=X, lables=X[:, 0])
     text = companion("evaluate", built(model), tmp_path / "x.npz", "--model", model)
-    assert "no accuracy without labels" in text
+    assert "Accuracy needs labels" in text

@@ -16,10 +16,10 @@ enum { BATCH = 384, USUAL_SAMPLES = 20000 }; // a batch is whole tiles of every 
 #define ALLOWED 0x1p-6
 
 typedef struct {
-    TluPrimitive op;
     _Alignas(64) double a[BATCH], b[BATCH];
     double exact[BATCH];
     double worst; // share of the margin, so far
+    TluPrimitive op;
 } Trial;
 
 // The kernel's raw estimates, with no bounds around them.
