@@ -233,13 +233,31 @@ static TluRef batch_normalization(const TluLowering *at) {
     return op2(at, TLU_ADD, op2(at, TLU_MUL, normal, in[SCALE]), in[BIAS]);
 }
 
+// Nothing clamps a boolean result, so it must be 0 or 1 by construction.
+static bool takes_booleans(const TluNode *node, uint32_t first, GError **error) {
+    for (uint32_t i = first; i < tlu_node_data_inputs(node); i++)
+        if (node->inputs[i]->type != TLU_BOOL && node->inputs[i]->type != TLU_TYPE_UNKNOWN)
+            return tlu_unsupported(error, "'%s' is not boolean; cast it", node->inputs[i]->name);
+    return true;
+}
+
 static bool infer_same(G_GNUC_UNUSED TluGraph *graph, TluNode *node, GError **error) {
-    const TluValue *typed = node->inputs[node->op->role == TLU_ROLE_WHERE];
-    return tlu_infer_broadcast(node, typed->type, error);
+    bool selects = node->op->role == TLU_ROLE_WHERE;
+    const TluValue *typed = node->inputs[selects];
+    if (!tlu_infer_broadcast(node, typed->type, error))
+        return false;
+    if (typed->type != TLU_BOOL || node->op->role == TLU_ROLE_IDENTITY)
+        return true;
+    return selects ? takes_booleans(node, 1, error)
+                   : tlu_unsupported(error, "'%s' is boolean; cast it to a number", typed->name);
 }
 
 static bool infer_bool(G_GNUC_UNUSED TluGraph *graph, TluNode *node, GError **error) {
     return tlu_infer_broadcast(node, TLU_BOOL, error);
+}
+
+static bool infer_logical(TluGraph *graph, TluNode *node, GError **error) {
+    return infer_bool(graph, node, error) && takes_booleans(node, 0, error);
 }
 
 static bool infer_gelu(TluGraph *graph, TluNode *node, GError **error) {
@@ -307,6 +325,7 @@ static const TluTensor *along_channels(TluArena *arena, const TluNode *node,
 #define BINARY(name, ...) ROW(name, 2, 2, "", infer_same, chained, __VA_ARGS__)
 #define VARIADIC(name, ...) ROW(name, 1, TLU_VARIADIC, "", infer_same, __VA_ARGS__)
 #define PREDICATE(name, inputs, ...) ROW(name, inputs, inputs, "", infer_bool, __VA_ARGS__)
+#define LOGICAL(name, op) ROW(name, 2, 2, "", infer_logical, chained, op)
 #define FORMULA(name, attributes, lower) ROW(name, 1, 1, attributes, infer_same, lower)
 
 const TluOp TLU_ELEMENTWISE_OPS[] = {
@@ -344,7 +363,7 @@ const TluOp TLU_ELEMENTWISE_OPS[] = {
     VARIADIC("Mean", mean, TLU_ADD),
     VARIADIC("Min", chained, TLU_MIN),
     VARIADIC("Sum", chained, TLU_ADD, TLU_ROLE_ADD),
-    PREDICATE("And", 2, chained, TLU_MIN),
+    LOGICAL("And", TLU_MIN),
     PREDICATE("Equal", 2, chained, TLU_EQUAL),
     PREDICATE("Greater", 2, mirrored, TLU_LESS),
     PREDICATE("GreaterOrEqual", 2, mirrored, TLU_LESS_EQUAL),
@@ -352,7 +371,7 @@ const TluOp TLU_ELEMENTWISE_OPS[] = {
     PREDICATE("Less", 2, chained, TLU_LESS),
     PREDICATE("LessOrEqual", 2, chained, TLU_LESS_EQUAL),
     PREDICATE("Not", 1, logical_not),
-    PREDICATE("Or", 2, chained, TLU_MAX),
+    LOGICAL("Or", TLU_MAX),
     PREDICATE("Xor", 2, logical_xor),
     FORMULA("BitwiseNot", "", bitwise_not),
     FORMULA("Celu", "alpha:f", celu),

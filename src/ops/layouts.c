@@ -343,6 +343,14 @@ static bool pad_axis(TluLayout *layout, int axis, int64_t before, int64_t after,
     return true;
 }
 
+static bool can_fill(TluType type, double fill) {
+    if (!tlu_type_is_integer(type))
+        return true;
+    double limit = ldexp(1, tlu_type_bits(type) - tlu_type_is_signed(type));
+    bool is_below = fill < limit || (fill == limit && limit >= 0x1p63); // as the greatest is read
+    return fill == rint(fill) && is_below && fill >= (tlu_type_is_signed(type) ? -limit : 0);
+}
+
 static bool infer_pad(TluGraph *graph, TluNode *node, GError **error) {
     static const char *const MODES[] = {"constant", "edge", "reflect", "wrap", NULL};
     int rank = data_shape(node)->rank, border;
@@ -350,9 +358,13 @@ static bool infer_pad(TluGraph *graph, TluNode *node, GError **error) {
     if (!tlu_operand_choice(node, "mode", MODES, &border, error) ||
         !tlu_operand_constant(graph, node, 2, &value, error))
         return false;
-    TluLayout *layout = start(graph, node, 2 * MAX(rank, 1));
-    layout->fill =
+    double fill =
         value && value->count ? tlu_tensor_get(value, 0) : tlu_node_float(node, "value", 0);
+    if (!can_fill(node->inputs[0]->type, fill))
+        return tlu_bad_input(error, "its value, %g, is no %s", fill,
+                             tlu_type_name(node->inputs[0]->type));
+    TluLayout *layout = start(graph, node, 2 * MAX(rank, 1));
+    layout->fill = fill;
     if (is_vague(node)) {
         TluShape shape = tlu_shape_filled(rank, TLU_UNKNOWN);
         tlu_layout_shuffle(layout, &shape);

@@ -65,3 +65,23 @@ def test_a_constant_with_no_element_type(command, tmp_path):
     model.graph.initializer[0].data_type = 0
     onnx.save(model, tmp_path / "model.onnx")
     assert "no element type" in refusal(*command, "model.onnx", "-o", "out", cwd=tmp_path)
+
+
+@pytest.mark.parametrize("op", ["Add", "Sub", "Where", "And", "Or"])
+def test_a_boolean_that_could_be_neither_0_nor_1(op, tmp_path):
+    g = Graph()
+    x = g.dequantize(g.input("x", np.int8, [2]), 1.0)
+    flag, other = np.array([True, False]), np.array([True, True])
+    operands = {"Add": [flag, other], "Sub": [flag, other], "Where": [flag, other, x]}
+    odd = g.op(op, *operands.get(op, [flag, np.float32([-3, 300])]))
+    model = g.save(tmp_path / "model.onnx", g.quantize(g.op("Where", odd, x, 0.0), 2.0))
+    skipped = report("plan", model)["skipped"]
+    assert any("boolean; cast it" in it["reason"] for it in skipped)
+
+
+@pytest.mark.parametrize("fill", [-1, 256, 0.5, np.nan])
+def test_padding_that_its_tensor_cannot_hold(fill, tmp_path):
+    g = Graph()
+    padded = g.op("Pad", g.input("x", np.uint8, [2]), np.int64([1, 1]), np.float32(fill))
+    model = g.save(tmp_path / "model.onnx", g.quantize(g.dequantize(padded, 1.0), 2.0))
+    assert "is no uint8" in refusal("plan", model)
