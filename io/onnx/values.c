@@ -86,7 +86,10 @@ bool tlu_onnx_inputs(TluGraph *graph, const Onnx__ModelProto *model, const TluSe
     Binder binder = {graph, settings, extents, is_used, names};
     for (size_t i = 0; i < proto->n_input; i++) {
         const char *name = proto->input[i]->name ? proto->input[i]->name : "";
-        if (tlu_graph_find(graph, name))
+        const TluValue *known = tlu_graph_find(graph, name);
+        if (known && !known->is_constant)
+            return tlu_bad_input(error, "the input '%s' is declared twice", name);
+        if (known)
             continue; // older exporters list each initializer as an input too
         TluValue *input = tlu_graph_value(graph, name);
         Dimension *const *dimensions = declare(input, proto->input[i]->type);

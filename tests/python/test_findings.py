@@ -85,3 +85,12 @@ def test_padding_that_its_tensor_cannot_hold(fill, tmp_path):
     padded = g.op("Pad", g.input("x", np.uint8, [2]), np.int64([1, 1]), np.float32(fill))
     model = g.save(tmp_path / "model.onnx", g.quantize(g.dequantize(padded, 1.0), 2.0))
     assert "is no uint8" in refusal("plan", model)
+
+
+@pytest.mark.parametrize("command", [["compile"], ["edit", "--gather-to-matmul", "encoder.onnx"]])
+def test_an_input_declared_twice(command, tmp_path):
+    g = Graph()
+    model = g.model(g.op("Gather", np.float32([[1, 2]]), g.input("ids", np.int32, [2])))
+    model.graph.input.add().name = "ids"
+    onnx.save(model, tmp_path / "model.onnx")
+    assert "'ids' is declared twice" in refusal(*command, "model.onnx", "-o", "out", cwd=tmp_path)
