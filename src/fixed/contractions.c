@@ -186,7 +186,7 @@ static TluValue *masked(TluSplice *splice, TluValue *scores, TluValue *mask) {
     if (mask->type != TLU_BOOL)
         return tlu_splice_op(splice, "Add", scores, mask);
     return tlu_splice_op(splice, "Where", mask, scores,
-                         tlu_splice_number(splice, scores->type, -INFINITY));
+                         tlu_splice_number(splice, TLU_FLOAT32, -INFINITY));
 }
 
 static bool expand_attention(TluGraph *graph, TluNode *node, GError **error) {

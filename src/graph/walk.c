@@ -5,7 +5,8 @@ int64_t *tlu_walk_add(TluWalk *walk, const TluShape *operand) {
     int64_t *strides = walk->strides[walk->operands++];
     int64_t stride = 1;
     for (int axis = aligned.rank; axis-- > 0; stride *= aligned.dims[axis])
-        strides[axis] = aligned.dims[axis] == 1 ? 0 : stride;
+        strides[axis] =
+            aligned.dims[axis] == 1 || aligned.dims[axis] < walk->shape.dims[axis] ? 0 : stride;
     return strides;
 }
 

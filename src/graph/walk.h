@@ -20,7 +20,8 @@ typedef struct {
     int64_t length;                    // of the row; 0 when the walk is over
 } TluWalk;
 
-// Adds a row-major operand that broadcasts to `walk->shape`. Returns its strides.
+// Adds a row-major operand that broadcasts to `walk->shape`. Returns its strides, which never
+// lead outside it, even if it does not.
 int64_t *tlu_walk_add(TluWalk *walk, const TluShape *operand);
 
 void tlu_walk_start(TluWalk *walk);

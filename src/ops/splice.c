@@ -50,6 +50,11 @@ TluValue *tlu_splice_tensor(TluSplice *splice, const TluTensor *tensor) {
 }
 
 TluValue *tlu_splice_number(TluSplice *splice, TluType type, double number) {
+    if (!tlu_type_bits(type)) {
+        tlu_splice_fail(splice, TLU_UNSUPPORTED, "it works on %s, which has no arithmetic here",
+                        tlu_type_name(type));
+        type = TLU_FLOAT64;
+    }
     TluTensor *tensor = tlu_tensor_new(splice->graph->arena, type, &TLU_SCALAR_SHAPE);
     tlu_tensor_write(tensor, 0, 1, &number);
     return tlu_splice_tensor(splice, tensor);

@@ -2,6 +2,7 @@
 
 #include "src/partition/rescale.h"
 #include "src/partition/trace.h"
+#include "src/partition/unranked.h"
 #include "src/ranges/constant.h"
 #include "src/ranges/exact.h"
 #include "src/ranges/linear.h"
@@ -203,6 +204,8 @@ static bool visit_exact(TluPass *pass, const TluNode *node, GError **error) {
 static bool dispatch(TluPass *pass, const TluNode *node, GError **error) {
     if (node->refusal)
         return tlu_unsupported(error, "%s", node->refusal);
+    if (!tlu_unranked_check(&pass->partition, node, error))
+        return false;
     switch (node->op->kind) {
     case TLU_OP_ELEMENTWISE: return visit_elementwise(pass, node, error);
     case TLU_OP_LAYOUT: return visit_layout(pass, node, error);

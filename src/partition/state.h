@@ -21,6 +21,7 @@ typedef struct {
     bool is_visited;           // some output depends on it
     bool is_rescalable;        // it is an accumulator with no offset, perhaps clamped
     const TluInterval *bounds; // of a value that is not live, if a user's range leads to any
+    const TluShape *last_axes; // of a value of unknown rank, as far as its making shows them
 } TluFacts;
 
 typedef struct {

@@ -94,3 +94,30 @@ def test_an_input_declared_twice(command, tmp_path):
     model.graph.input.add().name = "ids"
     onnx.save(model, tmp_path / "model.onnx")
     assert "'ids' is declared twice" in refusal(*command, "model.onnx", "-o", "out", cwd=tmp_path)
+
+
+@pytest.mark.parametrize("options", [[], ["--scale", 4, "--input-range", "0:2"]])
+@pytest.mark.parametrize("first", ["MatMul", "Mul"])
+def test_channels_that_disagree_in_a_tensor_of_unknown_rank(first, options, tmp_path):
+    def model(channels):
+        g = Graph()
+        x = g.input("x", np.float32 if options else np.int8, None)
+        weights = np.arange(24, dtype=np.int8).reshape(8, 3)
+        weights = np.float32(weights) if options else g.dequantize(weights, 0.5)
+        factor = weights if first == "MatMul" else np.float32([1, 2, 3])
+        x = g.op(first, x if options else g.dequantize(x, 1.0), factor)
+        y = g.op("Tanh", g.op("Max", x, np.arange(channels, dtype=np.float32)))
+        return g.save(tmp_path / "model.onnx", y if options else g.quantize(y, 0.01))
+
+    assert report("plan", model(3), *options)["sites"]
+    text = refusal("plan", model(5), *options)
+    assert all(it in text for it in ["[3]", "[5]", "do not broadcast"])
+
+
+def test_a_mask_on_scores_of_no_type(tmp_path):
+    g = Graph(23)
+    x = g.input("x", np.float32, [1, 1, 2, 2])
+    model = g.model(g.op("Attention", x, x, x, np.eye(2, dtype=bool), out="attention"))
+    model.graph.input[0].type.Clear()
+    onnx.save(model, tmp_path / "model.onnx")
+    assert "'attention'" in refusal("plan", tmp_path / "model.onnx", "--scale", 3)
