@@ -1,9 +1,12 @@
-# Compiles the one kernel source once for each instruction set. kernel.c chooses at run time.
+# Compiles the one kernel source for each instruction set. kernel.c chooses at run time.
 function(tluforge_add_kernel library isa)
-  add_library(kernel_${isa} OBJECT src/kernel/machine.c)
-  target_link_libraries(kernel_${isa} PRIVATE tluforge_common PkgConfig::SLEEF)
-  target_compile_options(kernel_${isa} PRIVATE ${ARGN})
-  target_sources(${library} PRIVATE $<TARGET_OBJECTS:kernel_${isa}>)
+  foreach(kernel kernel_${isa} brief_kernel_${isa})
+    add_library(${kernel} OBJECT src/kernel/machine.c)
+    target_link_libraries(${kernel} PRIVATE tluforge_common PkgConfig::SLEEF)
+    target_compile_options(${kernel} PRIVATE ${ARGN})
+    target_sources(${library} PRIVATE $<TARGET_OBJECTS:${kernel}>)
+  endforeach()
+  target_compile_definitions(brief_kernel_${isa} PRIVATE TLU_BRIEF)
 endfunction()
 
 function(tluforge_add_kernels library)

@@ -9,7 +9,7 @@
 #include "io/file.h"
 #include "src/base/clock.h"
 
-enum { BUFFER_BYTES = 1 << 20, USUAL_RECORD_BYTES = 2048 };
+enum { BUFFER_BYTES = 1 << 20, WINDOW_BYTES = 1 << 14 };
 #define SYNC_SECONDS 5.0
 
 typedef struct {
@@ -23,8 +23,9 @@ struct TluSpool {
     int descriptor;
     uint32_t seed;
     uint64_t written;
-    GByteArray *unwritten, *record;
-    GArray *notes; // their places; NULL unless it lasts
+    GByteArray *unwritten, *window; // the second holds what was last read,
+    uint64_t window_place;          // from here
+    GArray *notes;                  // their places; NULL unless it lasts
     double synced;
 };
 
@@ -72,51 +73,59 @@ bool tlu_spool_note(TluSpool *spool, const GByteArray *note, GError **error) {
     return is_synced;
 }
 
-// Reads up to `size` bytes into the record, and says whether they hold all that its header claims.
-static bool read_bytes(TluSpool *spool, uint64_t place, size_t size, Header *header) {
-    g_byte_array_set_size(spool->record, (guint)size);
-    ssize_t count = pread(spool->descriptor, spool->record->data, size, (off_t)place);
-    if (count < (ssize_t)sizeof *header)
-        return false;
-    memcpy(header, spool->record->data, sizeof *header);
-    return sizeof *header + header->size <= (size_t)count;
+// Those bytes of the file, or NULL if it has not so many. Records are mostly read in the order in
+// which they were written, so some more are read with them.
+static const uint8_t *view(TluSpool *spool, uint64_t place, size_t size) {
+    GByteArray *window = spool->window;
+    if (place < spool->window_place || place + size > spool->window_place + window->len) {
+        g_byte_array_set_size(window, (guint)MAX(size, WINDOW_BYTES));
+        ssize_t count = pread(spool->descriptor, window->data, window->len, (off_t)place);
+        g_byte_array_set_size(window, (guint)MAX(count, 0));
+        spool->window_place = place;
+    }
+    size_t offset = place - spool->window_place;
+    return offset + size <= window->len ? window->data + offset : NULL;
 }
 
-// Leaves its body in the record, if it is whole.
-static bool read_record(TluSpool *spool, uint64_t place, Header *header) {
-    *header = (Header){0};
-    if (!read_bytes(spool, place, USUAL_RECORD_BYTES, header) &&
-        (header->size > MIN(spool->written - place, INT32_MAX) ||
-         !read_bytes(spool, place, sizeof *header + header->size, header)))
-        return false;
-    g_byte_array_set_size(g_byte_array_remove_range(spool->record, 0, sizeof *header),
-                          header->size);
-    return checksum(spool, *header, place, spool->record->data) == header->checksum;
+// Its body, or NULL unless it is whole.
+static const uint8_t *read_record(TluSpool *spool, uint64_t place, Header *header) {
+    const uint8_t *bytes = view(spool, place, sizeof *header);
+    if (!bytes)
+        return NULL;
+    memcpy(header, bytes, sizeof *header);
+    const uint8_t *body = header->size <= MIN(spool->written - place, INT32_MAX)
+                              ? view(spool, place + sizeof *header, header->size)
+                              : NULL;
+    return body && checksum(spool, *header, place, body) == header->checksum ? body : NULL;
 }
 
-static bool read_back(TluSpool *spool, uint64_t place, GError **error) {
-    Header header;
-    return flush(spool, error) &&
-           (read_record(spool, place, &header) ||
-            tlu_system_error(error, "the disk did not give back what was written for '%s'",
-                             spool->name));
+static const uint8_t *read_back(TluSpool *spool, uint64_t place, Header *header, GError **error) {
+    if (!flush(spool, error))
+        return NULL;
+    const uint8_t *body = read_record(spool, place, header);
+    if (!body)
+        tlu_error_set(error, TLU_SYSTEM, "the disk did not give back what was written for '%s'",
+                      spool->name);
+    return body;
 }
 
 static bool fetch(TluShelf *shelf, const TluStored *table, TluPacked *packed, GError **error) {
-    TluSpool *spool = (TluSpool *)shelf;
-    bool is_whole = read_back(spool, table->place, error);
-    *packed =
-        (TluPacked){table->type, table->entries, true, spool->record->len, spool->record->data};
-    return is_whole;
+    Header header = {0};
+    const uint8_t *body = read_back((TluSpool *)shelf, table->place, &header, error);
+    *packed = (TluPacked){table->type, table->entries, true, header.size, body};
+    return body != NULL;
 }
 
 size_t tlu_spool_notes(const TluSpool *spool) {
     return spool->notes ? spool->notes->len : 0;
 }
 
-const GByteArray *tlu_spool_recall(TluSpool *spool, size_t number, GError **error) {
-    return read_back(spool, g_array_index(spool->notes, uint64_t, number), error) ? spool->record
-                                                                                  : NULL;
+// A copy, so that its structures are aligned.
+GByteArray *tlu_spool_recall(TluSpool *spool, size_t number, GError **error) {
+    Header header;
+    const uint8_t *body =
+        read_back(spool, g_array_index(spool->notes, uint64_t, number), &header, error);
+    return body ? g_byte_array_append(g_byte_array_new(), body, header.size) : NULL;
 }
 
 static TluSpool *new_spool(const char *name, int descriptor) {
@@ -124,7 +133,7 @@ static TluSpool *new_spool(const char *name, int descriptor) {
                       g_strdup(name),
                       descriptor,
                       .unwritten = g_byte_array_new(),
-                      .record = g_byte_array_new(),
+                      .window = g_byte_array_new(),
                       .synced = tlu_now()};
     return g_memdup2(&spool, sizeof spool);
 }
@@ -146,6 +155,7 @@ static bool drop_torn_end(TluSpool *spool) {
         g_array_append_vals(spool->notes, &place, header.is_note);
     bool is_whole = spool->written == place; // ext4 makes a file that was truncated slow to close
     spool->written = place;
+    g_byte_array_set_size(spool->window, 0); // it may hold what is dropped
     return is_whole || ftruncate(spool->descriptor, (off_t)place) == 0;
 }
 
@@ -167,7 +177,7 @@ void tlu_spool_free(TluSpool *spool) {
         close(spool->descriptor);
     g_clear_pointer(&spool->notes, g_array_unref);
     g_byte_array_unref(spool->unwritten);
-    g_byte_array_unref(spool->record);
+    g_byte_array_unref(spool->window);
     g_free(spool->name);
     g_free(spool);
 }

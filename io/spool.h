@@ -23,8 +23,8 @@ bool tlu_spool_add(TluSpool *spool, const TluPacked *packed, TluStored *table, G
 // the machine. A scratch one drops it.
 bool tlu_spool_note(TluSpool *spool, const GByteArray *note, GError **error);
 
-// How many notes it had when it was opened, and one of those, which is valid until the next call.
+// How many notes it had when it was opened, and one of those, which the caller frees.
 size_t tlu_spool_notes(const TluSpool *spool);
-const GByteArray *tlu_spool_recall(TluSpool *spool, size_t number, GError **error);
+GByteArray *tlu_spool_recall(TluSpool *spool, size_t number, GError **error);
 
 TluShelf *tlu_spool_shelf(TluSpool *spool);

@@ -141,7 +141,7 @@ TluLedger *tlu_ledger_new(TluArena *arena, const TluJob *job, GError **error) {
                           tlu_new(arena, uint32_t, job->recipes->firsts->len),
                           tlu_new(arena, GArray *, 2 * (size_t)job->plan->sites->len)};
     for (size_t i = 0; job->spool && i < tlu_spool_notes(job->spool); i++) {
-        const GByteArray *note = tlu_spool_recall(job->spool, i, error);
+        g_autoptr(GByteArray) note = tlu_spool_recall(job->spool, i, error);
         if (!note || !(is_note_of(job->plan, note) || blame_state(error)))
             return NULL;
         enter(ledger, note, true);

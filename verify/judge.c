@@ -2,6 +2,7 @@
 // together, and counts each stretch on which neither changes in one go.
 #include "verify/judge.h"
 
+#include "verify/ordinary.h"
 #include "verify/ramp.h"
 
 // A stretch of inputs on which the table can return the same values. Approximate rounding of two
@@ -9,6 +10,7 @@
 typedef struct {
     int64_t end; // its last input
     bool overflows;
+    bool is_sound;   // it neither overflows nor leaves the declared output
     uint32_t column; // of its first input's lower index
     TluRange got;
 } Step;
@@ -19,38 +21,57 @@ typedef struct {
     const TluTable *table;
     const TluSlice *slice;
     TluIndexRule rule; // of the input that moves
-    uint32_t moving;
+    TluRange columns;  // its indices
+    uint32_t slack, moving;
     int64_t input[TLU_MAX_INPUTS]; // the next point
     uint32_t rows[2], row_count;   // the first entry of each row in reach; none if one overflows
+    TluRow row;                    // for the quick loops
     Step step;
     TluTally tally; // of points not yet weighted
     uint64_t histogram[TLU_BINS];
 } Judge;
 
-static uint64_t distance(int64_t a, int64_t b) {
-    return a > b ? (uint64_t)a - (uint64_t)b : (uint64_t)b - (uint64_t)a;
+static bool escapes(TluRange values, TluRange declared) {
+    return values.lo < declared.lo || values.hi > declared.hi;
 }
 
-static Step table_step(const Judge *judge, int64_t x) {
-    TluRange columns = tlu_index_range(judge->rule);
-    int64_t index = tlu_index_of(judge->rule, x);
-    uint32_t slack = (uint32_t)tlu_index_slack(judge->rule);
-    if (index < columns.lo)
-        return (Step){tlu_index_end(judge->rule, columns.lo - 1), .overflows = true};
-    if (index + slack > columns.hi || judge->row_count == 0)
-        return (Step){INT64_MAX, .overflows = true};
+// Steps are set field by field, since copying one that has just been made stalls the processor.
+static void set_step(Judge *judge, int64_t end, bool overflows, TluRange got) {
+    judge->step.end = MIN(end, judge->subject->form->limit.hi);
+    judge->step.overflows = overflows;
+    judge->step.got.lo = got.lo;
+    judge->step.got.hi = got.hi;
+    judge->step.is_sound = !overflows && !escapes(got, judge->slice->output);
+}
 
-    Step step = {.column = (uint32_t)(index - columns.lo), .got = {INT64_MAX, INT64_MIN}};
+static inline __attribute__((always_inline)) void read_step(Judge *judge, uint32_t column,
+                                                            uint32_t rows, uint32_t slack) {
+    TluRange columns = judge->columns, got = TLU_NO_RANGE;
     uint32_t last = (uint32_t)(columns.hi - columns.lo);
-    for (const uint32_t *row = judge->rows; row < judge->rows + judge->row_count; row++) {
-        for (uint32_t column = step.column; column <= step.column + slack; column++) {
-            int64_t got = tlu_table_at(judge->table, *row + column);
-            step.got = (TluRange){MIN(step.got.lo, got), MAX(step.got.hi, got)};
+    for (const uint32_t *row = judge->rows; row < judge->rows + rows; row++) {
+        for (uint32_t above = 0; above <= slack; above++) {
+            int64_t entry = tlu_table_at(judge->table, *row + column + above);
+            got = tlu_range_hull(got, (TluRange){entry, entry});
         }
-        last = tlu_table_run_end(judge->table, *row + step.column, *row + last) - *row;
+        last = tlu_table_run_end(judge->table, *row + column, *row + last) - *row;
     }
-    step.end = tlu_index_end(judge->rule, columns.lo + MAX(last, step.column + slack) - slack);
-    return step;
+    judge->step.column = column;
+    set_step(judge, tlu_index_end(judge->rule, columns.lo + MAX(last, column + slack) - slack),
+             false, got);
+}
+
+static void table_step(Judge *judge, int64_t x) {
+    TluRange columns = judge->columns;
+    int64_t index = tlu_index_of(judge->rule, x);
+    uint32_t slack = judge->slack, column = (uint32_t)(index - columns.lo);
+    if (index < columns.lo)
+        set_step(judge, tlu_index_end(judge->rule, columns.lo - 1), true, TLU_NO_RANGE);
+    else if (index + slack > columns.hi || judge->row_count == 0)
+        set_step(judge, INT64_MAX, true, TLU_NO_RANGE);
+    else if (judge->row_count == 1 && !slack) // the usual case, compiled without its loops
+        read_step(judge, column, 1, 0);
+    else
+        read_step(judge, column, judge->row_count, slack);
 }
 
 // A rebase never falls, so the end of its step can be found by doubling and halving.
@@ -75,21 +96,22 @@ static TluStretch rebase_at(const TluSubject *subject, int64_t x, int64_t last) 
     return (TluStretch){x, value, false};
 }
 
-static Step formula_step(const Judge *judge, int64_t x) {
+static void formula_step(Judge *judge, int64_t x) {
     const TluForm *form = judge->subject->form;
     TluStretch stretch = form->kind == TLU_REBASE_SITE
                              ? rebase_at(judge->subject, x, judge->slice->hi[0])
                              : tlu_given_at(&form->given, x);
-    return (Step){stretch.end, stretch.overflows, .got = {stretch.value, stretch.value}};
+    set_step(judge, stretch.end, stretch.overflows, (TluRange){stretch.value, stretch.value});
 }
 
-static Step find_step(const Judge *judge, int64_t x) {
+static void find_step(Judge *judge, int64_t x) {
     TluRange limit = judge->subject->form->limit;
     if (x < limit.lo || x > limit.hi)
-        return (Step){x < limit.lo ? limit.lo - 1 : INT64_MAX, .overflows = true};
-    Step step = judge->table ? table_step(judge, x) : formula_step(judge, x);
-    step.end = MIN(step.end, limit.hi);
-    return step;
+        judge->step = (Step){x < limit.lo ? limit.lo - 1 : INT64_MAX, .overflows = true};
+    else if (judge->table)
+        table_step(judge, x);
+    else
+        formula_step(judge, x);
 }
 
 // Of the entries farthest from `expected`, the one with the lowest index.
@@ -98,9 +120,9 @@ static int64_t worst_entry(const Judge *judge, int64_t expected) {
         return judge->step.got.lo;
     int64_t worst = expected;
     for (uint32_t row = 0; row < judge->row_count; row++)
-        for (int above = 0; above <= tlu_index_slack(judge->rule); above++) {
+        for (uint32_t above = 0; above <= judge->slack; above++) {
             int64_t got = tlu_table_at(judge->table, judge->rows[row] + judge->step.column + above);
-            worst = distance(got, expected) > distance(worst, expected) ? got : worst;
+            worst = tlu_distance(got, expected) > tlu_distance(worst, expected) ? got : worst;
         }
     return worst;
 }
@@ -118,12 +140,13 @@ static void count_fault(Judge *judge, TluFault fault, int64_t expected, uint64_t
     judge->tally.faults[fault] += count;
 }
 
-static bool escapes(TluRange values, TluRange declared) {
-    return values.lo < declared.lo || values.hi > declared.hi;
+static uint64_t error_of(const Step *step, int64_t expected) {
+    return MAX(tlu_distance(expected, step->got.lo), tlu_distance(expected, step->got.hi));
 }
 
-// The next `count` points lie in one step, and the function is `value` at each.
-static void count_points(Judge *judge, double value, uint64_t count) {
+// The next `count` points lie in one step, and the function is `value` at each. It is kept out of
+// line, since most points are neither a fault nor a new worst and need only be counted.
+static G_GNUC_NO_INLINE void count_points(Judge *judge, double value, uint64_t count) {
     const Step *step = &judge->step;
     TluRange declared = judge->slice->output;
     bool is_defined = tlu_is_defined(value);
@@ -136,7 +159,7 @@ static void count_points(Judge *judge, double value, uint64_t count) {
         (!step->overflows && escapes(step->got, declared)))
         count_fault(judge, TLU_ESCAPE, expected, count);
     if (is_defined && !step->overflows) {
-        uint64_t error = MAX(distance(expected, step->got.lo), distance(expected, step->got.hi));
+        uint64_t error = error_of(step, expected);
         judge->histogram[tlu_bin_of(error)] += count;
         if (error > judge->tally.max_error) {
             judge->tally.max_error = error;
@@ -150,22 +173,31 @@ static void count_points(Judge *judge, double value, uint64_t count) {
 static uint64_t enter_step(Judge *judge, uint64_t count) {
     int64_t x = judge->input[judge->moving];
     if (x > judge->step.end)
-        judge->step = find_step(judge, x);
-    return MIN(count - 1, distance(judge->step.end, x)) + 1;
+        find_step(judge, x);
+    return MIN(count - 1, (uint64_t)judge->step.end - (uint64_t)x) + 1;
 }
 
 static void take_run(TluSink *sink, double value, uint64_t count) {
     Judge *judge = (Judge *)sink;
+    int64_t expected = tlu_is_defined(value) ? (int64_t)value : 0;
+    bool is_sound =
+        tlu_is_defined(value) && !escapes((TluRange){expected, expected}, judge->slice->output);
     for (uint64_t part; count; count -= part) {
         part = enter_step(judge, count);
-        count_points(judge, value, part);
+        uint64_t error = error_of(&judge->step, expected);
+        if (is_sound && judge->step.is_sound && error <= judge->tally.max_error) {
+            judge->histogram[tlu_bin_of(error)] += part;
+            judge->input[judge->moving] += (int64_t)part;
+        } else {
+            count_points(judge, value, part);
+        }
     }
 }
 
 // Counts points for as long as they are no fault and no new worst, and returns how many were.
 static size_t count_ordinary(Judge *judge, const double *values, size_t count) {
     TluRange got = judge->step.got, declared = judge->slice->output;
-    if (judge->step.overflows || escapes(got, declared))
+    if (!judge->step.is_sound)
         return 0;
     int64_t tolerated = (int64_t)MIN(judge->tally.max_error, UINT32_MAX);
     double lo = (double)MAX(declared.lo, got.hi - tolerated);
@@ -182,6 +214,11 @@ static size_t count_ordinary(Judge *judge, const double *values, size_t count) {
 static void take_block(TluSink *sink, const double *values, size_t count) {
     Judge *judge = (Judge *)sink;
     for (size_t at = 0; at < count;) {
+        size_t quick = tlu_row_count_block(&judge->row, judge->tally.max_error,
+                                           judge->input[judge->moving], values + at, count - at);
+        judge->input[judge->moving] += (int64_t)quick;
+        if ((at += quick) == count)
+            return;
         size_t part = enter_step(judge, count - at);
         size_t done = count_ordinary(judge, values + at, part);
         at += done;
@@ -190,12 +227,30 @@ static void take_block(TluSink *sink, const double *values, size_t count) {
     }
 }
 
+static void take_flight(TluSink *sink, TluFlight *flight) {
+    Judge *judge = (Judge *)sink;
+    tlu_row_count_flight(&judge->row, judge->tally.max_error, flight);
+    judge->input[judge->moving] = flight->first;
+}
+
 static void choose_rows(Judge *judge, TluIndexRule rule, int64_t x) {
     TluRange rows = tlu_index_reach(rule, (TluRange){x, x}), all = tlu_index_range(rule);
     bool overflows = escapes(rows, all) || escapes((TluRange){x, x}, judge->subject->form->limit);
     judge->row_count = 0;
     for (int64_t row = rows.lo; row <= rows.hi && !overflows; row++)
         judge->rows[judge->row_count++] = (uint32_t)(row - all.lo) << judge->rule.bits;
+}
+
+static void set_row(Judge *judge) {
+    judge->row = (TluRow){.inputs = TLU_NO_RANGE};
+    if (judge->table && judge->row_count == 1 && !judge->slack)
+        judge->row =
+            (TluRow){*judge->table,
+                     judge->rows[0],
+                     judge->rule,
+                     tlu_range_meet(tlu_index_inputs(judge->rule), judge->subject->form->limit),
+                     judge->slice->output,
+                     judge->histogram};
 }
 
 static void weigh(TluTally *tally, uint32_t weight) {
@@ -216,6 +271,7 @@ static uint64_t judge_line(Judge *judge, TluSweeper *sweeper, const TluIndexing 
                     (uint64_t)(slice->hi[moving] - slice->lo[moving]) + 1};
     if (moving)
         choose_rows(judge, indexing->rules[0], line.fixed);
+    set_row(judge);
     judge->input[!moving] = line.fixed;
     judge->input[moving] = line.start;
     judge->step.end = INT64_MIN;
@@ -229,8 +285,15 @@ bool tlu_judge(TluSweeper *sweeper, const TluSubject *subject, TluSlice *slice, 
     const TluIndexing *indexing = &subject->form->indexing;
     const TluTable *table = subject->form->kind == TLU_LOOKUP_SITE ? subject->table : NULL;
     uint32_t moving = indexing->count - 1;
-    Judge judge = {{take_run, take_block},  subject, table,         slice,
-                   indexing->rules[moving], moving,  .row_count = 1};
+    Judge judge = {{take_run, take_block, take_flight},
+                   subject,
+                   table,
+                   slice,
+                   indexing->rules[moving],
+                   .moving = moving,
+                   .row_count = 1};
+    judge.columns = tlu_index_range(judge.rule);
+    judge.slack = (uint32_t)tlu_index_slack(judge.rule);
     uint64_t points = tlu_slice_points(slice), allowance = sweeper->allowance;
     // What is left must be a slice again, so one of several lines is never stopped part way.
     sweeper->allowance = UINT64_MAX;

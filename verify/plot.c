@@ -98,7 +98,7 @@ uint32_t tlu_plot_cell(const TluTally *tally) {
 void tlu_plot(TluPlot *plot, const TluSite *site, const TluTally *tally, const TluTable *table,
               uint32_t samples) {
     const TluWitness *witness = witness_of(tally);
-    Plotter self = {{take_run, take_block},
+    Plotter self = {{.run = take_run, .block = take_block},
                     .site = site,
                     table,
                     tlu_site_form(site),

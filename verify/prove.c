@@ -1,10 +1,11 @@
 // A line is bisected, left part first, until intervals show each part to be constant, undefined or
-// monotone. A monotone part is constant between its steps, which binary searches find, one in each
-// lane of the kernel. What stays unclear, or steps too often to gain by that, is enumerated.
+// monotone. A monotone part is constant between its steps, which are searched for. What stays
+// unclear, or steps too often to gain by that, is enumerated.
 #include "verify/prove.h"
 
 #include "src/program/interval.h"
 #include "src/tables/table.h"
+#include "verify/stairs.h"
 
 enum {
     MAX_DEPTH = 66,           // a line has fewer than 2^64 points
@@ -26,6 +27,7 @@ typedef struct {
     TluSweeper *enumerator;
     TluEvaluator *evaluator;
     TluInterval *scratch;
+    bool has_elementary;
     uint64_t interval_effort; // vectors share the cost of arithmetic better than that of exp or erf
     const TluLine *line;
     TluSink *sink;
@@ -39,12 +41,6 @@ static int64_t input_at(const Prover *self, uint64_t point) {
     return self->line->start + (int64_t)point;
 }
 
-static void evaluate(Prover *self, TluFeed moving, size_t count, double *values) {
-    TluFeed feeds[2] = {{.start = (double)self->line->fixed}};
-    feeds[self->program->inputs - 1] = moving;
-    tlu_evaluate(self->evaluator, feeds, count, values);
-}
-
 static bool enumerate(Prover *self, Part part) {
     TluLine line = {self->line->fixed, input_at(self, part.first), 1, size_of(part)};
     self->enumerator->sweep(self->enumerator, &line, self->sink);
@@ -53,49 +49,32 @@ static bool enumerate(Prover *self, Part part) {
     return true;
 }
 
-// The function goes monotonically from `first` through `levels` more integers. Leaves in probes[k]
-// the last input at which it is at most k from `first`. Each search keeps `width` points, of which
-// it is known that the first is such an input and that the one after the last is not.
-static void find_steps(Prover *self, Part part, double first, double direction, int levels,
-                       double *probes) {
-    _Alignas(64) double values[TLU_BLOCK], limits[TLU_BLOCK];
-    uint64_t width = size_of(part) - 1;
-    double middle = (double)input_at(self, part.first + width / 2);
-    for (int k = 0; k < TLU_BLOCK; k++) {
-        probes[k] = middle;
-        limits[k] = first * direction + k;
-    }
-    while (width > 1) {
-        uint64_t half = width / 2, next_half = (width - half) / 2;
-        double up = (double)next_half, down = up - (double)half;
-        evaluate(self, (TluFeed){.values = probes}, (size_t)levels, values);
-        for (int k = 0; k < levels; k++)
-            probes[k] += values[k] * direction <= limits[k] ? up : down;
-        width -= half;
-    }
-}
-
-static void emit_steps(Prover *self, Part part, double first, double last) {
-    _Alignas(64) double ends[TLU_BLOCK];
-    double direction = last > first ? 1 : -1;
-    int levels = (int)fabs(last - first);
-    if (levels)
-        find_steps(self, part, first, direction, levels, ends);
-    uint64_t done = 0;
-    for (int k = 0; k <= levels; k++) {
-        uint64_t end = k == levels ? size_of(part)
-                                   : (uint64_t)((int64_t)ends[k] - input_at(self, part.first)) + 1;
-        if (end > done)
-            self->sink->run(self->sink, first + k * direction, end - done);
-        done = MAX(done, end);
-    }
+// Returns how many evaluations it took.
+static uint64_t emit_steps(Prover *self, Part part, double first, double last) {
+    int64_t ends[TLU_BLOCK + 1];
+    TluStairs stairs = {
+        .evaluator = self->evaluator,
+        .fixed = self->line->fixed,
+        .first = input_at(self, part.first),
+        .last = input_at(self, part.last),
+        .start = first,
+        .direction = last > first ? 1 : -1,
+        .levels = (int)fabs(last - first),
+        .may_be_even = !self->has_elementary,
+    };
+    if (stairs.levels)
+        tlu_stairs_find(&stairs, ends);
+    ends[stairs.levels] = stairs.last;
+    tlu_sink_flight(self->sink, (TluFlight){stairs.first, (int64_t)first, (int64_t)stairs.direction,
+                                            (size_t)stairs.levels + 1, ends});
+    return stairs.evaluations;
 }
 
 static bool settle_monotone(Prover *self, Part part) {
     _Alignas(64) double inputs[TLU_BLOCK] = {(double)input_at(self, part.first),
                                              (double)input_at(self, part.last)};
     _Alignas(64) double ends[TLU_BLOCK];
-    evaluate(self, (TluFeed){.values = inputs}, 2, ends);
+    tlu_evaluate_along(self->evaluator, self->line->fixed, (TluFeed){.values = inputs}, 2, ends);
     self->sweeper.effort += TILE_EFFORT;
     if (!tlu_is_defined(ends[0]) || !tlu_is_defined(ends[1]))
         return size_of(part) <= TLU_BLOCK && enumerate(self, part);
@@ -109,9 +88,9 @@ static bool settle_monotone(Prover *self, Part part) {
     }
     if (levels > TLU_BLOCK)
         return false;
-    emit_steps(self, part, ends[0], ends[1]);
-    self->sweeper.evaluated += MIN((uint64_t)probes + 2, size_of(part));
-    self->sweeper.effort += (uint64_t)probes * PROBE_EFFORT;
+    uint64_t evaluations = emit_steps(self, part, ends[0], ends[1]);
+    self->sweeper.evaluated += MIN(evaluations + 2, size_of(part));
+    self->sweeper.effort += evaluations * PROBE_EFFORT;
     return true;
 }
 
@@ -174,8 +153,9 @@ TluSweeper *tlu_prover_new(const TluKernel *kernel, const TluProgram *program, i
         .program = program,
         .enumerator = tlu_enumerator_new(kernel, program, reach),
         .scratch = g_new(TluInterval, program->length),
-        .interval_effort = tlu_program_has_elementary(program) ? TLU_BLOCK : 3 * TLU_BLOCK,
+        .has_elementary = tlu_program_has_elementary(program),
     };
+    self->interval_effort = self->has_elementary ? TLU_BLOCK : 3 * TLU_BLOCK;
     self->evaluator = tlu_enumerator_evaluator(self->enumerator);
     return &self->sweeper;
 }

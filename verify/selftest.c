@@ -44,6 +44,8 @@ static void make_trial(uint32_t seed, TluArena *arena, Trial *trial) {
     uint32_t inputs = g_rand_int_range(random, 0, 4) ? 1 : 2;
     trial->program = tlu_random_program(random, arena, inputs, reach, trial->params);
     trial->count = (size_t)g_rand_int_range(random, 1, TLU_BLOCK + 1);
+    if (seed % 4 == 0) // few enough for the brief kernels
+        trial->count = trial->count % 32 + 1;
     for (uint32_t k = 0; k < inputs; k++) {
         double step = k ? 0 : ceil(g_rand_double(random) * reach / (double)trial->count);
         trial->feeds[k] = (TluFeed){NULL, rint(g_rand_double_range(random, -reach, 1)), step};

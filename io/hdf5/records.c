@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "src/base/pages.h"
+
 enum { MAX_COLUMNS = 32 };
 
 void tlu_hdf5_start(void) {
@@ -90,18 +92,20 @@ static void *member_of(const TluSchema *schema, const void *rows, size_t row, si
     return (uint8_t *)rows + row * schema->row_size + schema->columns[column].offset;
 }
 
-static Packing measure_rows(const TluSchema *schema, const void *rows, size_t count) {
+static Packing measure_rows(const TluSchema *schema, const TluRows *parts, size_t count) {
     Packing packing = {.schema = schema};
     for (size_t i = 0; i < schema->column_count; i++) {
         size_t longest = 0;
-        for (size_t row = 0; row < count && schema->columns[i].kind == TLU_COLUMN_TEXT; row++)
-            longest = MAX(longest, strlen(*(char **)member_of(schema, rows, row, i)));
+        for (size_t k = 0; k < count && schema->columns[i].kind == TLU_COLUMN_TEXT; k++)
+            for (size_t row = 0; row < parts[k].count; row++)
+                longest = MAX(longest, strlen(*(char **)member_of(schema, parts[k].rows, row, i)));
         add_column(&packing, i, longest + 1);
     }
     return packing;
 }
 
-static void pack(const Packing *packing, const void *rows, size_t count, char *packed) {
+// Returns where the rows end.
+static char *pack(const Packing *packing, const void *rows, size_t count, char *packed) {
     const TluSchema *schema = packing->schema;
     for (size_t row = 0; row < count; row++)
         for (size_t i = 0; i < schema->column_count; packed += packing->widths[i++])
@@ -109,6 +113,7 @@ static void pack(const Packing *packing, const void *rows, size_t count, char *p
                 g_strlcpy(packed, *(char **)member_of(schema, rows, row, i), packing->widths[i]);
             else
                 memcpy(packed, member_of(schema, rows, row, i), packing->widths[i]);
+    return packed;
 }
 
 // Returns whether each enum has a name.
@@ -138,13 +143,19 @@ static void seal(const TluRecordFile *file, const Packing *packing, const char *
     tlu_hasher_add(file->seal, packed, count * packing->row_size);
 }
 
-bool tlu_records_write(const TluRecordFile *file, const TluSchema *schema, const void *rows,
-                       size_t count) {
-    Packing packing = measure_rows(schema, rows, count);
+bool tlu_records_write_parts(const TluRecordFile *file, const TluSchema *schema,
+                             const TluRows *parts, size_t part_count) {
+    Packing packing = measure_rows(schema, parts, part_count);
+    size_t count = 0;
+    for (size_t k = 0; k < part_count; k++)
+        count += parts[k].count;
     g_autofree char *packed = g_try_malloc0_n(count + 1, packing.row_size);
     if (!packed)
         return false;
-    pack(&packing, rows, count, packed);
+    tlu_pages_enlarge(packed, count * packing.row_size);
+    char *end = packed;
+    for (size_t k = 0; k < part_count; k++)
+        end = pack(&packing, parts[k].rows, parts[k].count, end);
     seal(file, &packing, packed, count);
     g_auto(TluHandle) type = row_type(&packing),
                       space = H5Screate_simple(1, &(hsize_t){count}, NULL);
@@ -153,6 +164,11 @@ bool tlu_records_write(const TluRecordFile *file, const TluSchema *schema, const
         H5Dcreate2(file->id, schema->path, type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
     bool is_written = H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, packed) >= 0;
     return H5Dclose(dataset) >= 0 && is_written;
+}
+
+bool tlu_records_write(const TluRecordFile *file, const TluSchema *schema, const void *rows,
+                       size_t count) {
+    return tlu_records_write_parts(file, schema, &(TluRows){rows, count}, 1);
 }
 
 // Fails if a column is missing, which HDF5 would pass over in silence.

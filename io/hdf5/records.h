@@ -55,7 +55,14 @@ typedef struct {
     int version; // of the format
 } TluRecordFile;
 
+typedef struct {
+    const void *rows;
+    size_t count;
+} TluRows;
+
 // These return false if HDF5 fails, or memory does.
+bool tlu_records_write_parts(const TluRecordFile *file, const TluSchema *schema,
+                             const TluRows *parts, size_t part_count);
 bool tlu_records_write(const TluRecordFile *file, const TluSchema *schema, const void *rows,
                        size_t count);
 bool tlu_attribute_write(hid_t file, const char *name, hid_t type, const void *value);

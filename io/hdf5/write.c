@@ -27,31 +27,49 @@ static void clear_spare_axes(TluShape *shape) {
         shape->dims[axis] = 0;
 }
 
+// What sites hold in arrays of their own, each of which is one dataset for all of them.
+enum { CODE, CELLS, PARAMS, STEPS, REBASES, SITE_ARRAYS };
+
+static TluRows array_of(const TluSite *site, int array) {
+    switch (array) {
+    case CODE: return (TluRows){site->program.code, site->program.length};
+    case CELLS: return (TluRows){site->cells, site->cell_count};
+    case PARAMS: return (TluRows){site->params, (size_t)site->cell_count * site->program.params};
+    case STEPS: return (TluRows){site->steps, site->step_count};
+    default: return (TluRows){site->rebases, site->rebases ? site->cell_count : 0};
+    }
+}
+
+static bool write_arrays(const TluRecordFile *file, const TluPlan *plan) {
+    const TluSchema *schemas[SITE_ARRAYS] = {&TLU_CODE_ROWS, &TLU_CELL_ROWS, &TLU_PARAM_ROWS,
+                                             &TLU_STEP_ROWS, &TLU_REBASE_ROWS};
+    g_autofree TluRows *parts = g_new(TluRows, plan->sites->len);
+    for (int array = 0; array < SITE_ARRAYS; array++) {
+        for (guint i = 0; i < plan->sites->len; i++)
+            parts[i] = array_of(tlu_plan_site(plan, i), array);
+        if (!tlu_records_write_parts(file, schemas[array], parts, plan->sites->len))
+            return false;
+    }
+    return true;
+}
+
 static bool write_sites(const TluRecordFile *file, const TluPlan *plan) {
     g_autoptr(GArray) sites = new_rows(&TLU_SITE_ROWS), inputs = new_rows(&TLU_INPUT_ROWS);
-    g_autoptr(GArray) code = new_rows(&TLU_CODE_ROWS), cells = new_rows(&TLU_CELL_ROWS);
-    g_autoptr(GArray) params = new_rows(&TLU_PARAM_ROWS), steps = new_rows(&TLU_STEP_ROWS);
-    g_autoptr(GArray) rebases = new_rows(&TLU_REBASE_ROWS);
+    uint64_t first[SITE_ARRAYS] = {0};
     for (guint i = 0; i < plan->sites->len; i++) {
         const TluSite *site = tlu_plan_site(plan, i);
-        TluSiteRow row = {*site,       inputs->len, code->len,   cells->len,
-                          params->len, steps->len,  rebases->len};
+        TluSiteRow row = {*site,         inputs->len,  first[CODE],   first[CELLS],
+                          first[PARAMS], first[STEPS], first[REBASES]};
         clear_spare_axes(&row.site.cell_shape);
         for (uint32_t k = 0; k < site->program.inputs; k++)
             clear_spare_axes(&row.site.inputs[k].shape);
         g_array_append_val(sites, row);
         g_array_append_vals(inputs, row.site.inputs, site->program.inputs);
-        g_array_append_vals(steps, site->steps, site->step_count);
-        g_array_append_vals(code, site->program.code, site->program.length);
-        g_array_append_vals(cells, site->cells, site->cell_count);
-        g_array_append_vals(params, site->params, site->cell_count * site->program.params);
-        g_array_append_vals(rebases, site->rebases, site->rebases ? site->cell_count : 0);
+        for (int array = 0; array < SITE_ARRAYS; array++)
+            first[array] += array_of(site, array).count;
     }
     return write_rows(file, &TLU_SITE_ROWS, sites) && write_rows(file, &TLU_INPUT_ROWS, inputs) &&
-           write_rows(file, &TLU_CODE_ROWS, code) && write_rows(file, &TLU_CELL_ROWS, cells) &&
-           write_rows(file, &TLU_PARAM_ROWS, params) && write_rows(file, &TLU_STEP_ROWS, steps) &&
-           write_rows(file, &TLU_REBASE_ROWS, rebases) &&
-           write_rows(file, &TLU_SKIPPED_ROWS, plan->skipped) &&
+           write_arrays(file, plan) && write_rows(file, &TLU_SKIPPED_ROWS, plan->skipped) &&
            write_rows(file, &TLU_EDGE_ROWS, plan->edges) &&
            write_rows(file, &TLU_RISK_ROWS, plan->risks) &&
            write_rows(file, &TLU_IDENTITY_ROWS, plan->identities);

@@ -41,6 +41,7 @@ static bool parse(TluOnnx *onnx, GBytes *file, GError **error) {
     ProtobufCAllocator allocator = {parser_alloc, parser_free, &parser};
     if (!tlu_onnx_check_outline(file, error))
         return false;
+    tlu_arena_expect(onnx->arena, g_bytes_get_size(file)); // the parser copies every weight
     onnx->model =
         onnx__model_proto__unpack(&allocator, g_bytes_get_size(file), g_bytes_get_data(file, NULL));
     if (parser.is_too_deep)

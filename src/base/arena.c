@@ -4,12 +4,17 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "src/base/pages.h"
+
 // Under AddressSanitizer every allocation stands alone, so that overruns are seen.
 #ifdef __SANITIZE_ADDRESS__
 enum { BLOCK_BYTES = 0 };
 #else
 enum { BLOCK_BYTES = 8192 };
 #endif
+
+// Blocks grow, so that a large graph gets huge pages.
+enum { BLOCKS_A_SIZE = 4, MAX_DOUBLINGS = 12 };
 
 typedef struct {
     void *object;
@@ -19,7 +24,7 @@ typedef struct {
 struct TluArena {
     GArray *possessions;
     char *spare;
-    size_t spare_bytes;
+    size_t spare_bytes, blocks;
     double refused_bytes;
 };
 
@@ -46,28 +51,43 @@ void *tlu_arena_adopt(TluArena *arena, void *object, GDestroyNotify destroy) {
     return object;
 }
 
-static bool is_small(size_t count, size_t size) {
-    return BLOCK_BYTES > 0 && (unsigned __int128)count * size <= BLOCK_BYTES / 4;
+static void *own(TluArena *arena, void *memory, size_t bytes) {
+    tlu_pages_enlarge(memory, bytes);
+    return tlu_arena_adopt(arena, memory, g_free);
+}
+
+void tlu_arena_expect(TluArena *arena, size_t bytes) {
+    char *block = BLOCK_BYTES > 0 && bytes > arena->spare_bytes ? g_try_malloc0(bytes) : NULL;
+    if (block) {
+        arena->spare = own(arena, block, bytes);
+        arena->spare_bytes = bytes - bytes % alignof(max_align_t);
+    }
+}
+
+// Whether it is to be cut from a block.
+static bool is_small(const TluArena *arena, size_t count, size_t size) {
+    return BLOCK_BYTES > 0 &&
+           (unsigned __int128)count * size <= MAX(BLOCK_BYTES / 4, arena->spare_bytes);
 }
 
 void *tlu_arena_alloc(TluArena *arena, size_t count, size_t size) {
-    if (!is_small(count, size))
-        return tlu_arena_adopt(arena, g_malloc0_n(MAX(count, 1), size), g_free);
+    if (!is_small(arena, count, size))
+        return own(arena, g_malloc0_n(MAX(count, 1), size), count * size);
     size_t bytes = (MAX(count * size, 1) + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
     if (bytes > arena->spare_bytes) {
-        arena->spare = tlu_arena_adopt(arena, g_malloc0(BLOCK_BYTES), g_free);
-        arena->spare_bytes = BLOCK_BYTES;
+        arena->spare_bytes = BLOCK_BYTES << MIN(arena->blocks++ / BLOCKS_A_SIZE, MAX_DOUBLINGS);
+        arena->spare = own(arena, g_malloc0(arena->spare_bytes), arena->spare_bytes);
     }
     arena->spare_bytes -= bytes;
     return arena->spare + arena->spare_bytes;
 }
 
 void *tlu_arena_try_alloc(TluArena *arena, size_t count, size_t size) {
-    if (count == 0 || is_small(count, size))
+    if (count == 0 || is_small(arena, count, size))
         return tlu_arena_alloc(arena, count, size);
     void *memory = count <= TLU_MAX_ARRAY_BYTES / size ? g_try_malloc0_n(count, size) : NULL;
     if (memory)
-        return tlu_arena_adopt(arena, memory, g_free);
+        return own(arena, memory, count * size);
     arena->refused_bytes = (double)count * (double)size;
     return NULL;
 }

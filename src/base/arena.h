@@ -33,3 +33,6 @@ void *tlu_arena_adopt(TluArena *arena, void *object, GDestroyNotify destroy);
 
 // An empty, growing array of zero-filled elements that belongs to the arena.
 GArray *tlu_arena_array(TluArena *arena, size_t element_size);
+
+// A hint that about this much is soon to be allocated.
+void tlu_arena_expect(TluArena *arena, size_t bytes);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "src/base/clones.h"
 #include "src/graph/walk.h"
 
 TluTensor *tlu_tensor_new(TluArena *arena, TluType type, const TluShape *shape) {
@@ -100,14 +101,19 @@ static inline __attribute__((always_inline)) void read_strided(const TluTensor *
 }
 
 // The usual steps are spelt out, so that their loops are vectorised.
-void tlu_tensor_read(const TluTensor *tensor, int64_t first, int64_t step, int64_t count,
-                     double *out) {
+TLU_VECTORISED static void read_any(const TluTensor *tensor, int64_t first, int64_t step,
+                                    int64_t count, double *out) {
     if (step == 0)
         read_strided(tensor, first, 0, count, out);
     else if (step == 1)
         read_strided(tensor, first, 1, count, out);
     else
         read_strided(tensor, first, step, count, out);
+}
+
+void tlu_tensor_read(const TluTensor *tensor, int64_t first, int64_t step, int64_t count,
+                     double *out) {
+    read_any(tensor, first, step, count, out);
 }
 
 void tlu_tensor_write(TluTensor *tensor, int64_t first, int64_t count, const double *values) {

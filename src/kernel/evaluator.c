@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "src/base/clones.h"
 #include "src/kernel/bracket.h"
 
 // Where a sum cancels, as 1 + erf(x) does far below 0, the hasty tier fails on block after block.
@@ -96,41 +97,49 @@ static double evaluate_exactly(TluEvaluator *evaluator, const TluFeed *feeds, si
                            evaluator->values);
 }
 
-// Opposite infinities make it say yes too, which costs only time.
-static bool may_have_nan(const double *values, size_t count) {
-    double sum = 0;
-#pragma omp simd reduction(+ : sum) simdlen(8)
+TLU_VECTORISED static bool has_nan(const double *values, size_t count) {
+    int64_t found = 0;
     for (size_t i = 0; i < count; i++)
-        sum += values[i];
-    return isnan(sum);
+        found |= isnan(values[i]) ? -1 : 0;
+    return found;
+}
+
+static void run_tier(const TluKernel *kernel, const Tier *tier, const TluFeed *feeds, size_t count,
+                     double *out) {
+    kernel = count <= kernel->tile / 4 ? kernel->brief : kernel;
+    kernel->run(&tier->machine, feeds, (count + kernel->tile - 1) / kernel->tile, out, 0);
 }
 
 // Returns whether the hasty tier left some input undecided, or was not tried.
-static bool run_hastily(TluEvaluator *evaluator, const TluFeed *feeds, size_t count, size_t tiles,
-                        double *out) {
+static bool run_hastily(TluEvaluator *evaluator, const TluFeed *feeds, size_t count, double *out) {
     if (evaluator->wariness) {
         evaluator->wariness--;
         return true;
     }
-    evaluator->kernel->run(&evaluator->hasty.machine, feeds, tiles, out, 0);
-    bool is_unsure = evaluator->hasty.bracket.estimates && may_have_nan(out, count);
+    run_tier(evaluator->kernel, &evaluator->hasty, feeds, count, out);
+    bool is_unsure = evaluator->hasty.bracket.estimates && has_nan(out, count);
     evaluator->wariness = is_unsure && evaluator->was_unsure ? WARY_BLOCKS : 0;
     evaluator->was_unsure = is_unsure;
     return is_unsure;
 }
 
 void tlu_evaluate(TluEvaluator *evaluator, const TluFeed *feeds, size_t count, double *out) {
-    const TluKernel *kernel = evaluator->kernel;
-    size_t tiles = (count + kernel->tile - 1) / kernel->tile;
-    bool is_unsure = run_hastily(evaluator, feeds, count, tiles, out);
+    bool is_unsure = run_hastily(evaluator, feeds, count, out);
     if (is_unsure) {
-        kernel->run(&evaluator->careful.machine, feeds, tiles, out, 0);
-        is_unsure = may_have_nan(out, count);
+        run_tier(evaluator->kernel, &evaluator->careful, feeds, count, out);
+        is_unsure = has_nan(out, count);
     }
     if (is_unsure || evaluator->has_nan_param)
         for (size_t i = 0; i < count; i++)
             if (isnan(out[i]) || evaluator->has_nan_param)
                 out[i] = evaluate_exactly(evaluator, feeds, i);
+}
+
+void tlu_evaluate_along(TluEvaluator *evaluator, int64_t fixed, TluFeed moving, size_t count,
+                        double *out) {
+    TluFeed feeds[2] = {{.start = (double)fixed}};
+    feeds[evaluator->program->inputs - 1] = moving;
+    tlu_evaluate(evaluator, feeds, count, out);
 }
 
 uint64_t tlu_evaluate_while(TluEvaluator *evaluator, const TluFeed *feeds, uint64_t count,

@@ -22,6 +22,10 @@ void tlu_evaluator_bind(TluEvaluator *evaluator, const double *params);
 // A zero that depends on an elementary function may have either sign.
 void tlu_evaluate(TluEvaluator *evaluator, const TluFeed *feeds, size_t count, double *out);
 
+// The same for the program's last input, with any other `fixed`.
+void tlu_evaluate_along(TluEvaluator *evaluator, int64_t fixed, TluFeed moving, size_t count,
+                        double *out);
+
 // Evaluates without storing for as long as the result is `awaited`, and returns for how many inputs
 // it was, perhaps fewer, and at most `count`. The feeds must not be arrays.
 uint64_t tlu_evaluate_while(TluEvaluator *evaluator, const TluFeed *feeds, uint64_t count,

@@ -23,7 +23,8 @@ typedef struct {
     double *slots;            // a tile of doubles each, aligned to 64 bytes
 } TluMachine;
 
-typedef struct {
+typedef struct TluKernel TluKernel;
+struct TluKernel {
     const char *name;
     size_t tile; // inputs that it evaluates at once
 
@@ -31,7 +32,9 @@ typedef struct {
     // a result is not `awaited` (which may be NaN). Returns the number of tiles completed.
     size_t (*run)(const TluMachine *machine, const TluFeed *feeds, size_t tiles, double *out,
                   double awaited);
-} TluKernel;
+
+    const TluKernel *brief; // the same with the smallest tile, for a few inputs
+};
 
 // The named kernel, or for NULL or "" the fastest. Fails if this processor cannot run it.
 const TluKernel *tlu_kernel_select(const char *name, GError **error);

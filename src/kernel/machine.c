@@ -1,4 +1,5 @@
-// The accumulator machine. The build compiles this file once for each instruction set.
+// The accumulator machine. The build compiles this file for each instruction set, with a
+// tile that fills the registers and with a brief one.
 //
 // A tile of inputs lives in `acc`, which the compiler keeps in vector registers because every loop
 // over it is unrolled. One indirect jump, always predicted, then buys a whole tile of arithmetic.
@@ -273,4 +274,10 @@ static size_t run(const TluMachine *machine, const TluFeed *feeds, size_t tiles,
     }
 }
 
-const TluKernel G_PASTE(tlu_kernel_, ISA) = {G_STRINGIFY(ISA), TILE, run};
+#define BRIEF G_PASTE(tlu_brief_kernel_, ISA)
+#ifdef TLU_BRIEF
+const TluKernel BRIEF = {G_STRINGIFY(ISA), TILE, run, &BRIEF};
+#else
+extern const TluKernel BRIEF;
+const TluKernel G_PASTE(tlu_kernel_, ISA) = {G_STRINGIFY(ISA), TILE, run, &BRIEF};
+#endif

@@ -19,6 +19,11 @@
 #define REGISTERS 8
 #endif
 
+#ifdef TLU_BRIEF
+#undef REGISTERS
+#define REGISTERS 2
+#endif
+
 #define VECTOR(Lane) Lane __attribute__((vector_size(VECTOR_BYTES), may_alias))
 typedef VECTOR(double) Wide;
 typedef VECTOR(float) Narrow;

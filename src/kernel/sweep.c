@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "src/base/clones.h"
+
 enum {
     MAX_RUNS = TLU_BLOCK / 8, // a block with more is cheaper to handle point by point
     PROMISING_RUN = 96,       // after a run this long, more of the same is likely
@@ -19,7 +21,7 @@ static uint64_t bits_of(const double *value) {
     return bits;
 }
 
-static size_t end_of_run(const double *values, size_t at, size_t count) {
+static inline size_t end_of_run(const double *values, size_t at, size_t count) {
     uint64_t first = bits_of(&values[at]);
     for (; at + 8 <= count; at += 8) {
         uint64_t differences = 0;
@@ -34,7 +36,7 @@ static size_t end_of_run(const double *values, size_t at, size_t count) {
 }
 
 // Returns the length of the block's last run, or 0 if it was not split into runs.
-static size_t deliver(const double *values, size_t count, TluSink *sink) {
+TLU_VECTORISED static size_t deliver(const double *values, size_t count, TluSink *sink) {
     size_t length = 0;
     for (size_t at = 0, runs = 0; at < count; at += length, runs++) {
         if (runs >= 8 && runs * TLU_BLOCK > at * MAX_RUNS) {
@@ -45,6 +47,19 @@ static size_t deliver(const double *values, size_t count, TluSink *sink) {
         sink->run(sink, values[at], length);
     }
     return length;
+}
+
+void tlu_sink_flight(TluSink *sink, TluFlight flight) {
+    while (flight.count) {
+        if (sink->flight)
+            sink->flight(sink, &flight);
+        if (!flight.count)
+            return;
+        int64_t end = *flight.ends;
+        if (end >= flight.first)
+            sink->run(sink, (double)flight.start, (uint64_t)(end - flight.first) + 1);
+        tlu_flight_pass(&flight, end);
+    }
 }
 
 static uint64_t sweep(TluSweeper *sweeper, const TluLine *line, TluSink *sink) {

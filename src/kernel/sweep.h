@@ -11,12 +11,35 @@ typedef struct {
     uint64_t count;
 } TluLine;
 
+// Runs that differ by one each: run k has the value `start + k * direction`, and ends at the input
+// ends[k]. Any but the last may be empty. The line's step is 1.
+typedef struct {
+    int64_t first; // input
+    int64_t start, direction;
+    size_t count;
+    const int64_t *ends;
+} TluFlight;
+
+// Takes off the inputs up to `end`, which is in the first run or just before it.
+static inline void tlu_flight_pass(TluFlight *flight, int64_t end) {
+    bool is_over = end == *flight->ends;
+    flight->first = end + 1;
+    flight->start += is_over * flight->direction;
+    flight->ends += is_over;
+    flight->count -= is_over;
+}
+
 // Receives the values. Neighbouring runs may be equal.
 typedef struct TluSink TluSink;
 struct TluSink {
     void (*run)(TluSink *sink, double value, uint64_t count);
     void (*block)(TluSink *sink, const double *values, size_t count); // where runs are short
+    void (*flight)(TluSink *sink,
+                   TluFlight *flight); // takes as much off it as it likes; may be NULL
 };
+
+// What the sink leaves of the flight it gets run by run.
+void tlu_sink_flight(TluSink *sink, TluFlight flight);
 
 // Belongs to one thread.
 typedef struct TluSweeper TluSweeper;

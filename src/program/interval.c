@@ -318,8 +318,10 @@ static TluInterval apply(const TluInstruction *it, const TluInterval *values) {
 static TluInterval rounded(TluInterval x, TluPrecision precision) {
     if (tlu_interval_is_empty(x))
         return ALWAYS_NAN;
-    x.lo = tlu_round(x.lo, precision);
-    x.hi = tlu_round(x.hi, precision);
+    if (precision != TLU_F64) {
+        x.lo = tlu_round(x.lo, precision);
+        x.hi = tlu_round(x.hi, precision);
+    }
     x.trend = x.maybe_nan ? TLU_TURNING : x.lo == x.hi ? TLU_FLAT : x.trend;
     return x;
 }

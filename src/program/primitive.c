@@ -90,7 +90,8 @@ static double round_to_format(double value, int digits, int least_exponent, doub
     return fabs(rounded) > greatest ? copysign(INFINITY, value) : rounded;
 }
 
-double tlu_round(double value, TluPrecision precision) {
+// Never inlined, even at link time: GCC 12 drops two such roundings that it vectorises together.
+__attribute__((noinline)) double tlu_round(double value, TluPrecision precision) {
     switch (precision) {
     case TLU_F32: return (float)value;
     case TLU_F16: return round_to_format(value, 11, -14, 65504);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <omp.h>
 
+#include "src/base/clones.h"
 #include "src/base/pages.h"
 #include "src/graph/walk.h"
 
@@ -39,8 +40,8 @@ static inline __attribute__((always_inline)) double add_terms(const Terms *terms
     return largest;
 }
 
-static double add_chunk(const TluWalk *walk, int64_t first, const TluTensor *const *operands,
-                        double *lo, double *hi) {
+TLU_VECTORISED static double add_chunk(const TluWalk *walk, int64_t first,
+                                       const TluTensor *const *operands, double *lo, double *hi) {
     Terms terms;
     terms.count = MIN(CHUNK, walk->length - first);
     double *to[] = {terms.weights, terms.zeros, terms.lo, terms.hi};

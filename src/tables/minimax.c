@@ -33,7 +33,8 @@ static void find_spans(TluSweeper *sweeper, const TluIndexing *indexing, const T
                        TluRange *spans) {
     uint32_t moving = indexing->count - 1;
     TluIndexRule first = indexing->rules[0];
-    Spreader self = {{take_run, take_block}, indexing->rules[moving], .spans = spans};
+    Spreader self = {
+        {.run = take_run, .block = take_block}, indexing->rules[moving], .spans = spans};
     TluRange along = tlu_range_meet(tlu_index_inputs(self.rule), tlu_cell_domain(cell, moving));
     TluRange across = moving ? tlu_range_meet(tlu_index_inputs(first), tlu_cell_domain(cell, 0))
                              : (TluRange){0, 0};

@@ -42,22 +42,32 @@ TluHash tlu_table_hash(const TluTable *table, TluHasher *hasher) {
     return tlu_hasher_finish(hasher);
 }
 
+static int64_t entry_of(double value) {
+    return tlu_is_defined(value) ? (int64_t)value : UNDEFINED;
+}
+
 static void take_run(TluSink *sink, double value, uint64_t count) {
     TluTableMaker *maker = (TluTableMaker *)sink;
     const Run *last = &maker->runs[maker->count - 1];
-    Run run = {tlu_is_defined(value) ? (int64_t)value : UNDEFINED, last->end + (uint32_t)count};
+    Run run = {entry_of(value), last->end + (uint32_t)count};
     maker->count += run.value != last->value;
     maker->runs[maker->count - 1] = run;
 }
 
+// Runs are short here, so no branch asks whether one ends.
 static void take_block(TluSink *sink, const double *values, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        take_run(sink, values[i], 1);
+    TluTableMaker *maker = (TluTableMaker *)sink;
+    Run *last = &maker->runs[maker->count - 1], run = *last;
+    for (size_t i = 0; i < count; i++) {
+        last += entry_of(values[i]) != run.value;
+        *last = run = (Run){entry_of(values[i]), run.end + 1};
+    }
+    maker->count = (uint32_t)(last - maker->runs) + 1;
 }
 
 TluTableMaker *tlu_table_maker_new(void) {
     TluTableMaker *maker = g_new0(TluTableMaker, 1);
-    maker->sink = (TluSink){take_run, take_block};
+    maker->sink = (TluSink){.run = take_run, .block = take_block};
     return maker;
 }
 

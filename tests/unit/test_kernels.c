@@ -2,6 +2,7 @@
 #include <fenv.h>
 #include <string.h>
 
+#include "src/program/interval.h"
 #include "tests/shim/shim.h"
 #include "verify/selftest.h"
 
@@ -19,6 +20,16 @@ TEST(Intervals, HoldEveryValueAndTrendOfRandomPrograms) {
         EXPECT_THAT(!tlu_test_intervals(seed), "seed %u", seed);
 }
 
+// GCC 12 drops this pair of roundings if it can see them together.
+TEST(Intervals, HaveBothEndsRoundedToTheirPrecision) {
+    TluInstruction input = {.op = TLU_INPUT, .precision = TLU_F32};
+    TluProgram program = {.code = &input, .length = 1, .inputs = 1};
+    TluInterval whole = tlu_interval(0x1p24 + 1, 0x1p24 + 3), scratch;
+    TluInterval rounded = tlu_interval_run(&program, &whole, NULL, &scratch);
+    EXPECT_EQ(rounded.lo, 0x1p24);
+    EXPECT_EQ(rounded.hi, 0x1p24 + 4);
+}
+
 static size_t run_off_by_one(const TluMachine *machine, const TluFeed *feeds, size_t tiles,
                              double *out, double awaited) {
     size_t done = tlu_kernel_at(0)->run(machine, feeds, tiles, out, awaited);
@@ -28,7 +39,7 @@ static size_t run_off_by_one(const TluMachine *machine, const TluFeed *feeds, si
 }
 
 TEST(Selftest, CatchesAKernelThatIsWrongInOneLane) {
-    TluKernel faulty = {"faulty", tlu_kernel_at(0)->tile, run_off_by_one};
+    TluKernel faulty = {"faulty", tlu_kernel_at(0)->tile, run_off_by_one, &faulty};
     int caught = 0;
     for (uint32_t seed = 0; seed < 20; seed++)
         caught += tlu_test_kernel(&faulty, seed) != NULL;
