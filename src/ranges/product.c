@@ -281,6 +281,17 @@ static bool add_bias(const TluRanges *ranges, const Frame *frame, TluSource *sum
     return true;
 }
 
+// Inference has compared the operands' shapes, unless one is of unknown rank.
+static bool check_terms(const TluFactor *factors, GError **error) {
+    TluShape shape = TLU_SCALAR_SHAPE;
+    for (const TluFactor *it = factors; it < factors + 2; it++)
+        if (it->weights ? !tlu_shape_broadcast(&shape, &it->weights->shape)
+                        : !tlu_shape_broadcast(&shape, &it->lo->shape) ||
+                              !tlu_shape_broadcast(&shape, &it->hi->shape))
+            return tlu_bad_input(error, "its operands disagree in how many terms each sum has");
+    return true;
+}
+
 static bool multiply(const TluRanges *ranges, const Frame *frame, TluSource *sum, GError **error) {
     const TluNode *node = frame->node;
     int weighted = node->inputs[1]->is_constant                               ? 1
@@ -290,6 +301,8 @@ static bool multiply(const TluRanges *ranges, const Frame *frame, TluSource *sum
     for (int k = 2; k-- > 0;)
         if (!(k == weighted ? read_weights : read_bounds)(ranges, frame, k, &factors[k], error))
             return false;
+    if (!check_terms(factors, error))
+        return false;
     if (!(sum_terms(frame, factors, weighted, sum) * frame->terms < TLU_MAX_INTEGER))
         return tlu_unsupported(error, "its sum may pass 2^53; bound its input with --input-range "
                                       "or --ranges");

@@ -114,6 +114,22 @@ def test_channels_that_disagree_in_a_tensor_of_unknown_rank(first, options, tmp_
     assert all(it in text for it in ["[3]", "[5]", "do not broadcast"])
 
 
+@pytest.mark.parametrize("weighted", [True, False])
+def test_a_product_of_unknown_rank_whose_operands_disagree(weighted, tmp_path):
+    def model(terms):
+        def bounded(name, shape, limits):
+            x = g.dequantize(g.input(name, np.int8, shape), 1.0)
+            return g.dequantize(g.quantize(g.op("Min", x, np.float32(limits)), 1.0), 1.0)
+
+        g, rows = Graph(), np.arange(terms, dtype=np.int8)[:, None]
+        other = g.dequantize(rows, 0.5) if weighted else bounded("w", [terms, 1], rows)
+        y = g.op("MatMul", bounded("x", None, [1, 2, 3]), other)
+        return g.save(tmp_path / "model.onnx", g.quantize(y, 0.3))
+
+    assert len(report("plan", model(3))["sites"]) == 3 - weighted
+    assert "disagree in how many terms" in refusal("plan", model(5))
+
+
 def test_a_mask_on_scores_of_no_type(tmp_path):
     g = Graph(23)
     x = g.input("x", np.float32, [1, 1, 2, 2])
