@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -132,19 +133,20 @@ def tables() -> Rows:
 
 
 def parallel() -> Rows:
-    ways: list[dict[str, int]] = [{}, {"ranks": 2}, {"threads": 2}]
-    rounds = [
-        [compile_model(model("gelu_large"), *ENUMERATE, **it).seconds for it in ways]
-        for _ in range(3)
-    ]
+    def seconds(**way: int) -> float:
+        return compile_model(model("gelu_large"), *ENUMERATE, **way).seconds
+
+    def side_by_side() -> float:
+        """For each of two processes that share nothing but the machine."""
+        with ThreadPoolExecutor() as pool:
+            return float(np.mean(list(pool.map(lambda _: seconds(cores=2), range(2))))) / 2
+
+    rounds = [(seconds(), seconds(ranks=2), seconds(threads=2), side_by_side()) for _ in range(3)]
     one, *twos = np.min(rounds, axis=0)
-    for kind, two in zip(("ranks", "threads"), twos, strict=True):
-        yield (
-            f"two {kind} on one site, against one",
-            f"{two:.1f} s",
-            f"{one:.1f} s",
-            f"{one / two:.2f}×",
-        )
+    measures = [f"two {it} on one site, against one" for it in ("ranks", "threads")]
+    measures.append("*control:* two separate runs of it at once, for each run")
+    for measure, two in zip(measures, twos, strict=True):
+        yield measure, f"{two:.1f} s", f"{one:.1f} s", f"{one / two:.2f}×"
 
 
 def graph() -> Rows:
@@ -174,6 +176,8 @@ def coordinator() -> Rows:
         "",
         "",
     )
+    measure = "*projected:* the SHA-256 of its weights, meanwhile"
+    yield measure, f"{scaling.hashing_seconds():.1f} s", "", ""
     scaling.plot(WORK / "scaling.svg")
 
 

@@ -53,10 +53,10 @@ def artifact(model: Path) -> Path:
 
 
 def compile_model(
-    model: Path, *options: Any, ranks: int = 1, threads: int = 1, repeats: int = 1
+    model: Path, *options: Any, ranks: int = 1, threads: int = 1, repeats: int = 1, cores: int = 0
 ) -> Timed:
-    """The fastest of some runs, on a core for each thread of each rank."""
+    """The fastest of some runs, by default on a core for each thread of each rank."""
     launcher = ["mpirun", "--oversubscribe", "--bind-to", "none", "-n", ranks] if ranks > 1 else []
     command = [*launcher, BUILD / "tluforge", "compile", model, "-o", artifact(model), "--json"]
-    runs = (timed([*command, *options], ranks * threads, threads) for _ in range(repeats))
+    runs = (timed([*command, *options], cores or ranks * threads, threads) for _ in range(repeats))
     return min(runs, key=lambda run: run.seconds)

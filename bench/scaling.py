@@ -1,5 +1,7 @@
 """How the cost grows with the graph, and a projection of how it falls with cores."""
 
+import hashlib
+import time
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -61,6 +63,14 @@ def seven_billion(method: str) -> Job:
         BLOCKS * dealing["units"],
         BLOCKS * dealing["bytes"],
     )
+
+
+def hashing_seconds() -> float:
+    """No number of cores shortens it."""
+    weights = (WORK / "llama_block.data").read_bytes()
+    started = time.perf_counter()
+    hashlib.sha256(weights)
+    return BLOCKS * (time.perf_counter() - started)
 
 
 def plot(path: Path) -> None:
