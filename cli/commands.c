@@ -210,7 +210,8 @@ bool tlu_command_compile(TluRun *run, GError **error) {
     g_autoptr(TluPlan) plan = spool ? tlu_read_model(run, options, error) : NULL;
     if (plan && run->state.lock) { // the scratch spool has shown that the output can be written
         tlu_spool_free(spool);
-        spool = resume(run, &plan->model_sha256, &plan->settings, error);
+        TluHash model = tlu_plan_model_hash(plan);
+        spool = resume(run, &model, &plan->settings, error);
     }
     g_autoptr(TluResults) results =
         plan && spool ? tlu_do_work(run, (TluJob){plan, .spool = spool, "compiling"}, error) : NULL;

@@ -95,8 +95,9 @@ static bool open_run(TluLineup *lineup, uint32_t number, TluArena *arena, TluJob
                                   : tlu_onnx_plan(run->path, &options->settings, NULL, error);
     if (!tlu_arena_adopt(arena, plan, (GDestroyNotify)tlu_plan_free))
         return false;
+    TluHash model = tlu_plan_model_hash(plan);
     if (!run->is_check)
-        remember_hash(self, run, &plan->model_sha256);
+        remember_hash(self, run, &model);
     task->identity = tlu_json_adopt(arena, identity_of(self, run, options, error));
     g_autofree char *path = spool_path(self, run);
     TluSpool *spool = task->identity ? tlu_identity_spool(task->identity, path, error) : NULL;

@@ -212,17 +212,18 @@ json_t *tlu_json_plan(const TluPlan *plan, const TluResults *results) {
         json_array_append_new(reasons, json_string(failures->pdata[i]));
     for (guint i = 0; i < plan->sites->len; i++)
         json_array_append_new(sites, site_of(plan, results, i));
+    TluHash model = tlu_plan_model_hash(plan);
     json_t *document = results ? findings_of(plan, results, !failures->len) : json_object();
     json_object_update_new(document,
-                           json_pack("{so ss sI ss so so so so so so}", "failures", reasons,  //
-                                     "basis", tlu_plan_assumed(plan) ? "assumed" : "proved",  //
-                                     "points", INTEGER(tlu_plan_points(plan)),                //
-                                     "model_sha256", tlu_hash_text(&plan->model_sha256).text, //
-                                     "settings", tlu_json_settings(&plan->settings),          //
-                                     "risks", remarks(plan->risks),                           //
-                                     "skipped", remarks(plan->skipped),                       //
-                                     "edges", remarks(plan->edges),                           //
-                                     "identities", remarks(plan->identities),                 //
+                           json_pack("{so ss sI ss so so so so so so}", "failures", reasons, //
+                                     "basis", tlu_plan_assumed(plan) ? "assumed" : "proved", //
+                                     "points", INTEGER(tlu_plan_points(plan)),               //
+                                     "model_sha256", tlu_hash_text(&model).text,             //
+                                     "settings", tlu_json_settings(&plan->settings),         //
+                                     "risks", remarks(plan->risks),                          //
+                                     "skipped", remarks(plan->skipped),                      //
+                                     "edges", remarks(plan->edges),                          //
+                                     "identities", remarks(plan->identities),                //
                                      "sites", sites));
     if (plan->settings.lists_nodes)
         json_object_set_new(document, "nodes", nodes_of(plan->nodes));

@@ -16,7 +16,8 @@ static inline void tlu_wire_put(GByteArray *message, const void *data, size_t si
     static const uint8_t PADDING[TLU_WIRE_ALIGNMENT] = {0};
     if (size)
         g_byte_array_append(message, data, (guint)size);
-    g_byte_array_append(message, PADDING, (guint)(tlu_wire_room(size) - size));
+    if (size % TLU_WIRE_ALIGNMENT)
+        g_byte_array_append(message, PADDING, (guint)(tlu_wire_room(size) - size));
 }
 
 static inline void tlu_wire_put_text(GByteArray *message, const char *text) {

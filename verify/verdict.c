@@ -177,9 +177,10 @@ void tlu_check_record(const TluPlan *plan, const TluResults *recorded, bool is_i
 
 void tlu_check_model(const TluPlan *plan, const TluPlan *derived, TluResults *results) {
     g_autoptr(TluHasher) hasher = tlu_hasher_new();
-    if (!tlu_hash_equal(&plan->model_sha256, &derived->model_sha256))
+    TluHash recorded = tlu_plan_model_hash(plan), found = tlu_plan_model_hash(derived);
+    if (!tlu_hash_equal(&recorded, &found))
         SAY(results->discrepancies, "it was compiled from another model, whose SHA-256 is %s",
-            tlu_hash_text(&plan->model_sha256).text);
+            tlu_hash_text(&recorded).text);
     if (plan->risks->len != derived->risks->len)
         SAY(results->discrepancies, "it lists %u risks under ezkl, but the model has %u",
             plan->risks->len, derived->risks->len);

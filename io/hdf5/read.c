@@ -74,7 +74,7 @@ static bool read_settings(TluArtifact *self, GError **error) {
     settings->tuning_count = tunings.count;
     if (!rows.count || !tlu_settings_are_sane(settings))
         return tlu_bad_input(error, "its settings are out of range");
-    return read_hash(self, "model_sha256", &self->plan->model_sha256, error);
+    return read_hash(self, "model_sha256", &self->plan->recorded_hash, error);
 }
 
 static void close_pool(void *data) {
@@ -196,7 +196,7 @@ static bool read_results(TluArtifact *self, GError **error) {
 
 // The datasets must have been read in the order in which they were written.
 static bool read_seal(TluArtifact *self, GError **error) {
-    tlu_hasher_add(self->file.seal, &self->plan->model_sha256, sizeof(TluHash));
+    tlu_hasher_add(self->file.seal, &self->plan->recorded_hash, sizeof(TluHash));
     TluHash found = tlu_hasher_finish(self->file.seal), recorded;
     if (!read_hash(self, "seal", &recorded, error))
         return false;

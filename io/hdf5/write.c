@@ -144,15 +144,15 @@ static bool write_tables(const TluRecordFile *file, const TluPlan *plan, TluShel
 // Last, since it seals all the rows.
 static bool write_header(const TluRecordFile *file, const TluPlan *plan,
                          const TluResults *results) {
-    tlu_hasher_add(file->seal, &plan->model_sha256, sizeof(TluHash));
+    TluHash model = tlu_plan_model_hash(plan);
+    tlu_hasher_add(file->seal, &model, sizeof model);
     TluHash seal = tlu_hasher_finish(file->seal);
     return tlu_attribute_write_text(file->id, "format", TLU_FORMAT) &&
            tlu_attribute_write(file->id, "format_version", H5T_NATIVE_INT,
                                &(int){TLU_FORMAT_VERSION}) &&
            tlu_attribute_write_text(file->id, "verdict", tlu_verdict(plan, results)) &&
            tlu_attribute_write_text(file->id, "digest", tlu_hash_text(&results->digest).text) &&
-           tlu_attribute_write_text(file->id, "model_sha256",
-                                    tlu_hash_text(&plan->model_sha256).text) &&
+           tlu_attribute_write_text(file->id, "model_sha256", tlu_hash_text(&model).text) &&
            tlu_attribute_write_text(file->id, "seal", tlu_hash_text(&seal).text);
 }
 

@@ -173,8 +173,7 @@ static bool read_graph(TluGraph *graph, const TluOnnx *onnx, const TluSettings *
     tlu_onnx_declare(graph, proto->output, proto->n_output, extents);
     graph->mapped =
         tlu_arena_adopt(graph->arena, g_ptr_array_ref(used), (GDestroyNotify)g_ptr_array_unref);
-    graph->sha256 = tlu_arena_adopt(graph->arena, tlu_hash_begin(onnx->hasher, used),
-                                    (GDestroyNotify)tlu_pending_hash_free);
+    graph->sha256 = tlu_hash_begin(graph->arena, onnx->hasher, used);
     return true;
 }
 

@@ -49,15 +49,8 @@ static void *hash_parts(void *data) {
     for (guint i = 0; i < pending->parts->len; i++)
         add_mapped(pending->hasher, pending->parts->pdata[i]);
     pending->hash = tlu_hasher_finish(pending->hasher);
+    g_clear_pointer(&pending->parts, g_ptr_array_unref);
     return NULL;
-}
-
-TluPendingHash *tlu_hash_begin(const TluHasher *hasher, GPtrArray *parts) {
-    TluPendingHash *pending = g_new(TluPendingHash, 1);
-    *pending = (TluPendingHash){EVP_MD_CTX_new(), .parts = g_ptr_array_ref(parts)};
-    EVP_MD_CTX_copy_ex(pending->hasher, hasher);
-    pending->thread = g_thread_new("hash", hash_parts, pending);
-    return pending;
 }
 
 TluHash tlu_hash_await(TluPendingHash *pending) {
@@ -65,11 +58,26 @@ TluHash tlu_hash_await(TluPendingHash *pending) {
     return pending->hash;
 }
 
-void tlu_pending_hash_free(TluPendingHash *pending) {
+static void clear_pending(void *data) {
+    TluPendingHash *pending = data;
     tlu_hash_await(pending);
     tlu_hasher_free(pending->hasher);
-    g_ptr_array_unref(pending->parts);
-    g_free(pending);
+}
+
+static void release_pending(void *pending) {
+    g_rc_box_release_full(pending, clear_pending);
+}
+
+TluPendingHash *tlu_hash_begin(TluArena *arena, const TluHasher *hasher, GPtrArray *parts) {
+    TluPendingHash *pending = g_rc_box_new(TluPendingHash);
+    *pending = (TluPendingHash){EVP_MD_CTX_new(), .parts = g_ptr_array_ref(parts)};
+    EVP_MD_CTX_copy_ex(pending->hasher, hasher);
+    pending->thread = g_thread_new("hash", hash_parts, pending);
+    return tlu_arena_adopt(arena, pending, release_pending);
+}
+
+TluPendingHash *tlu_hash_share(TluArena *arena, TluPendingHash *pending) {
+    return tlu_arena_adopt(arena, g_rc_box_acquire(pending), release_pending);
 }
 
 TluHashText tlu_hash_text(const TluHash *hash) {

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "src/base/arena.h"
+
 typedef struct {
     uint8_t bytes[32];
 } TluHash;
@@ -28,10 +30,12 @@ TluHash tlu_hasher_finish(TluHasher *hasher);
 typedef struct TluPendingHash TluPendingHash;
 
 // Of what `hasher` has taken in, and then of each of `parts`, which are mapped files as GBytes.
-// It keeps them, but not their pages.
-TluPendingHash *tlu_hash_begin(const TluHasher *hasher, GPtrArray *parts);
+// It keeps them until it is done, but not their pages.
+TluPendingHash *tlu_hash_begin(TluArena *arena, const TluHasher *hasher, GPtrArray *parts);
 TluHash tlu_hash_await(TluPendingHash *pending);
-void tlu_pending_hash_free(TluPendingHash *pending);
+
+// Makes it last as long as `arena` too.
+TluPendingHash *tlu_hash_share(TluArena *arena, TluPendingHash *pending);
 
 TluHashText tlu_hash_text(const TluHash *hash);
 bool tlu_hash_parse(const char *text, TluHash *hash);

@@ -214,6 +214,6 @@ TluPlan *tlu_partition(TluGraph *graph, const TluSettings *settings, TluAutoBits
         return NULL;
     warn_of_looser_bounds(plan);
     warn_of_floats(plan, graph);
-    plan->model_sha256 = tlu_hash_await(graph->sha256);
+    plan->hashing = tlu_hash_share(plan->arena, graph->sha256);
     return g_steal_pointer(&plan);
 }

@@ -163,12 +163,13 @@ typedef struct {
 typedef struct {
     TluArena *arena;
     TluSettings settings;
-    bool is_of_checks; // its sites come from a spec, and no model joins them
-    TluHash model_sha256;
-    GArray *sites;      // TluSite, in graph order
-    GArray *skipped;    // TluRemark
-    GArray *edges;      // TluRemark
-    GArray *risks;      // TluRemark: where a value can pass one of ezkl's limits
+    bool is_of_checks;       // its sites come from a spec, and no model joins them
+    TluHash recorded_hash;   // of the model, if the plan is an artifact's
+    TluPendingHash *hashing; // if it is a model's
+    GArray *sites;           // TluSite, in graph order
+    GArray *skipped;         // TluRemark
+    GArray *edges;           // TluRemark
+    GArray *risks;           // TluRemark: where a value can pass one of ezkl's limits
     GArray *identities; // TluRemark: sites that have no table, but would without assumed ranges
     GArray *nodes;      // TluListed, if the settings ask; not kept in the artifact
     GArray *warnings;   // TluRemark, about tensors; not kept in the artifact
@@ -186,6 +187,12 @@ static inline TluSite *tlu_plan_site(const TluPlan *plan, size_t site) {
 
 static inline TluStored *tlu_plan_table(const TluPlan *plan, size_t table) {
     return &g_array_index(plan->tables, TluStored, table);
+}
+
+// The SHA-256 of the model with its external data. That takes seconds for a large one, so the ranks
+// set to work without waiting for it.
+static inline TluHash tlu_plan_model_hash(const TluPlan *plan) {
+    return plan->hashing ? tlu_hash_await(plan->hashing) : plan->recorded_hash;
 }
 
 void tlu_plan_remark(TluPlan *plan, GArray *list, const char *node, const char *reason);
