@@ -109,17 +109,22 @@ static void find_anywhere(TluStairs *stairs, Window span, double *ends) {
     bisect(stairs, grid.stride, ends);
 }
 
+static void find_between(TluStairs *stairs, Window span, int64_t *ends) {
+    _Alignas(64) double found[TLU_BLOCK];
+    int levels = stairs->levels;
+    if (!(stairs->may_be_even && find_evenly(stairs, span, found)))
+        find_anywhere(stairs, span, found);
+    for (int k = 0; k < levels; k++)
+        ends[k] = (int64_t)found[k];
+}
+
 // Most of a domain is saturated, so the outermost steps are found first.
 void tlu_stairs_find(TluStairs *stairs, int64_t *ends) {
     int top = stairs->levels - 1;
     int64_t lo = zoom(stairs, (Window){stairs->first, (uint64_t)(stairs->last - stairs->first)}, 0);
     int64_t hi = top ? zoom(stairs, (Window){lo, (uint64_t)(stairs->last - lo)}, top) : lo;
-    Window span = {lo, (uint64_t)(hi - lo) + 1};
-    _Alignas(64) double found[TLU_BLOCK];
-    if (top > 1 && !(stairs->may_be_even && find_evenly(stairs, span, found)))
-        find_anywhere(stairs, span, found);
+    if (top > 1)
+        find_between(stairs, (Window){lo, (uint64_t)(hi - lo) + 1}, ends);
     ends[0] = lo;
-    for (int k = 1; k < top; k++)
-        ends[k] = (int64_t)found[k];
     ends[top] = hi;
 }

@@ -75,7 +75,8 @@ void *tlu_arena_alloc(TluArena *arena, size_t count, size_t size) {
         return own(arena, g_malloc0_n(MAX(count, 1), size), count * size);
     size_t bytes = (MAX(count * size, 1) + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
     if (bytes > arena->spare_bytes) {
-        arena->spare_bytes = BLOCK_BYTES << MIN(arena->blocks++ / BLOCKS_A_SIZE, MAX_DOUBLINGS);
+        arena->spare_bytes = BLOCK_BYTES << MIN(arena->blocks / BLOCKS_A_SIZE, MAX_DOUBLINGS);
+        arena->blocks++;
         arena->spare = own(arena, g_malloc0(arena->spare_bytes), arena->spare_bytes);
     }
     arena->spare_bytes -= bytes;
