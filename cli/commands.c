@@ -1,5 +1,7 @@
 #include "cli/commands.h"
 
+#include <unistd.h>
+
 #include "cli/progress.h"
 #include "cli/summary.h"
 #include "cli/text.h"
@@ -11,9 +13,13 @@
 #include "mpi/job.h"
 #include "verify/verdict.h"
 
+// It is all that goes to stdout. Under mpirun that is a terminal, which is written line by line.
 void tlu_print_json(json_t *document) {
+    setvbuf(stdout, NULL, _IOFBF, 0);
     json_dumpf(document, stdout, JSON_INDENT(1));
     putchar('\n');
+    if (isatty(STDOUT_FILENO)) // so that it comes before the verdict
+        fflush(stdout);
     json_decref(document);
 }
 
