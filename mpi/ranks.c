@@ -13,8 +13,9 @@ enum {
     UNITS_A_THREAD = 2, // one to run, and one at hand for when that is done
     MAX_BACKLOG = 64,   // of units on their way out, which bounds the leader's memory
     // Microseconds to sleep with nothing to do. Only the crew's replies end a sleep early.
-    SHORTEST_NAP = 50,
-    LONGEST_NAP = 1000,
+    SHORTEST_NAP = 100,
+    SENDING_NAP = 500, // at most, while a message needs this rank's help to leave
+    LONGEST_NAP = 4000,
     LONELY_NAP = 100000,
 };
 
@@ -128,17 +129,22 @@ TluCensus tlu_ranks_census(const TluRanks *ranks) {
     return census;
 }
 
+static unsigned backlog(const TluRanks *ranks) {
+    return ranks->post ? tlu_post_backlog(ranks->post) : 0;
+}
+
 // A message from another rank or from this one's crew, or NULL after a short wait for one.
-static GByteArray *await(TluRanks *ranks, int *from, int *tag) {
+// Each look at the post takes a core from the crew, so looks grow rare while nothing comes.
+static GByteArray *await(TluRanks *ranks, bool expects_post, int *from, int *tag) {
     *from = ranks->rank;
     *tag = TAG_WORK;
-    if (ranks->count == 1)
+    if (!expects_post && !backlog(ranks))
         return tlu_crew_collect(ranks->crew, LONELY_NAP);
     GByteArray *message = tlu_crew_collect(ranks->crew, 0);
     message = message ? message : tlu_post_receive(ranks->post, from, tag);
-    message = message ? message : tlu_crew_collect(ranks->crew, ranks->nap);
-    bool is_busy = message || tlu_post_backlog(ranks->post);
-    ranks->nap = is_busy ? SHORTEST_NAP : MIN(2 * ranks->nap + 1, LONGEST_NAP);
+    guint64 nap = MIN(ranks->nap, backlog(ranks) ? SENDING_NAP : LONGEST_NAP);
+    message = message ? message : tlu_crew_collect(ranks->crew, nap);
+    ranks->nap = *from == ranks->rank ? 2 * nap + 1 : SHORTEST_NAP;
     return message;
 }
 
@@ -158,24 +164,24 @@ static int take_number(GByteArray *message) {
 int tlu_ranks_serve(TluRanks *ranks) {
     if (ranks->is_stranded)
         return TLU_BAD_INPUT;
+    int room = ranks->greetings->threads * UNITS_A_THREAD;
     for (bool has_told = false;;) {
         if (*ranks->caught && !has_told) {
             send_number(ranks, 0, TAG_SIGNAL, *ranks->caught);
             has_told = true;
         }
         int from, tag;
-        GByteArray *message = await(ranks, &from, &tag);
+        GByteArray *message = await(ranks, room > 0, &from, &tag);
         if (tag == TAG_STOP)
             return take_number(message);
-        if (message && from == ranks->rank)
+        if (!message)
+            continue;
+        room += from == ranks->rank ? 1 : -1;
+        if (from == ranks->rank)
             tlu_post_send(ranks->post, 0, TAG_WORK, message);
-        else if (message)
+        else
             tlu_crew_give(ranks->crew, message);
     }
-}
-
-static unsigned backlog(const TluRanks *ranks) {
-    return ranks->post ? tlu_post_backlog(ranks->post) : 0;
 }
 
 static void give_out(TluRanks *ranks, TluDealer *dealer, TluTraffic *traffic, GError **error) {
@@ -196,7 +202,7 @@ static void give_out(TluRanks *ranks, TluDealer *dealer, TluTraffic *traffic, GE
 // A reply, whose rank then has room for another unit, or NULL.
 static GByteArray *await_reply(TluRanks *ranks) {
     int from, tag;
-    GByteArray *message = await(ranks, &from, &tag);
+    GByteArray *message = await(ranks, ranks->count > 1, &from, &tag);
     if (tag == TAG_SIGNAL)
         raise(take_number(g_steal_pointer(&message)));
     if (message)
