@@ -3,11 +3,13 @@
 #include "verify/slices.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct {
     int64_t key[4]; // equal among cells that can share slices
     int64_t rank;   // decides the order within such a group
     const TluCell *cell;
+    uint32_t weight;     // how many cells are just like it, which is the first of them
     uint32_t first, end; // its pieces
 } Member;
 
@@ -108,8 +110,8 @@ static void slice_group(Group *group, GArray *slices) {
     g_autofree int64_t *ceilings = least_ranks(group, by_ceiling);
     g_autofree uint32_t *changes = g_new0(uint32_t, group->pieces + 1);
     for (const Member *it = group->members; it < group->members + group->count; it++) {
-        changes[it->first]++;
-        changes[it->end]--;
+        changes[it->first] += it->weight;
+        changes[it->end] -= it->weight;
     }
     const TluCell *any = group->members->cell;
     TluSlice slice = {.lo = {any->lo[0], any->lo[1]}, .hi = {any->hi[0], any->hi[1]}};
@@ -132,18 +134,46 @@ static int axis_to_cut(const TluSite *site) {
     return (int)site->program.inputs - 1;
 }
 
+static guint hash_member(const void *data) {
+    const Member *member = data;
+    const TluCell *cell = member->cell;
+    const int64_t parts[] = {member->key[0], member->key[1], cell->lo[0],     cell->hi[0],
+                             cell->lo[1],    cell->hi[1],    cell->output.lo, cell->output.hi};
+    uint64_t hash = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        hash = (hash + (uint64_t)parts[i]) * 0x9e3779b97f4a7c15U;
+    return (guint)(hash >> 32);
+}
+
+static gboolean are_alike(const void *left, const void *right) {
+    const TluCell *a = ((const Member *)left)->cell, *b = ((const Member *)right)->cell;
+    return !compare_keys(left, right) && !memcmp(a->lo, b->lo, sizeof a->lo) &&
+           !memcmp(a->hi, b->hi, sizeof a->hi) && !memcmp(&a->output, &b->output, sizeof a->output);
+}
+
+// A positional embedding makes a cell of each element, but few that differ. Only those are sorted.
+static uint32_t enrol(const Group *group, const uint32_t *recipes) {
+    g_autoptr(GHashTable) known = g_hash_table_new(hash_member, are_alike);
+    Member *next = group->members;
+    for (uint32_t i = 0; i < group->site->cell_count; i++) {
+        const TluCell *cell = &group->site->cells[i];
+        *next = (Member){{recipes[i], cell->table, cell->lo[!group->axis], cell->hi[!group->axis]},
+                         .cell = cell};
+        Member *member = g_hash_table_lookup(known, next);
+        if (!member)
+            g_hash_table_add(known, member = next++);
+        member->weight++;
+    }
+    return g_hash_table_size(known);
+}
+
 static void share_slices(const TluSite *site, const uint32_t *recipes, GArray *slices) {
     g_autofree Member *members = g_new(Member, site->cell_count);
     g_autofree int64_t *cuts = g_new(int64_t, 2 * (size_t)site->cell_count);
     Group group = {site, axis_to_cut(site), members, .cuts = cuts};
-    for (uint32_t i = 0; i < site->cell_count; i++) {
-        const TluCell *cell = &site->cells[i];
-        members[i] = (Member){
-            {recipes[i], cell->table, cell->lo[!group.axis], cell->hi[!group.axis]}, .cell = cell};
-    }
-    qsort(members, site->cell_count, sizeof *members, compare_keys);
-    for (const Member *end = members + site->cell_count; group.members < end;
-         group.members += group.count) {
+    uint32_t count = enrol(&group, recipes);
+    qsort(members, count, sizeof *members, compare_keys);
+    for (const Member *end = members + count; group.members < end; group.members += group.count) {
         group.count = 1;
         while (group.members + group.count < end &&
                !compare_keys(group.members, group.members + group.count))
