@@ -28,6 +28,7 @@ static bool apply_setting(TluSettings *settings, Option option, const char *name
             (uint8_t)(choice = tlu_parse_choice(name, text, TLU_ENTRY_KINDS, error));
         break;
     case NO_FUSE: settings->fuses = false; break;
+    case INTEGER_INPUTS: settings->has_integer_inputs = true; break;
     case SCALE: return tlu_parse_bits(name, text, 0, TLU_MAX_SCALE, &fixed->scale, error);
     case PARAM_SCALE:
         return tlu_parse_bits(name, text, 0, TLU_MAX_SCALE, &fixed->param_scale, error);
@@ -62,6 +63,7 @@ static bool apply(TluOptions *options, Option option, const char *text, GError *
     case TARGET: return tlu_parse_target(options, text, error);
     case WRITE_SITES: options->sites_output = text; break;
     case PROBES: options->has_probes = true; break;
+    case ALLOW_FAILED: options->allows_failed = true; break;
     case EZKL_SETTINGS: options->ezkl_settings = text; break;
     case NODES: settings->lists_nodes = true; break;
     case DIM: return tlu_parse_dimension(options, text, error);

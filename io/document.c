@@ -28,6 +28,13 @@ static json_t *remarks(const GArray *given) {
     return list;
 }
 
+static json_t *sentences(const GArray *given) {
+    json_t *list = json_array();
+    for (guint i = 0; i < given->len; i++)
+        json_array_append_new(list, json_string(g_array_index(given, TluRemark, i).reason));
+    return list;
+}
+
 static json_t *rule_of(TluIndexRule rule) {
     return json_pack("{si si sb so}", "lsbs_removed", rule.shift, //
                      "index_bits", rule.bits,                     //
@@ -131,6 +138,7 @@ static json_t *site_of(const TluPlan *plan, const TluResults *results, uint32_t 
                                json_pack("{so so}", "settings",
                                          tlu_json_site_settings(site, &plan->settings.policy),
                                          "cost", cost_of(site)));
+    json_object_set_new(object, "ties", real(site->ties));
     json_object_set_new(object, "outside",
                         outside_of(site, results ? tlu_results_outside(results, number) : NULL));
     if (results) {
@@ -225,6 +233,10 @@ json_t *tlu_json_plan(const TluPlan *plan, const TluResults *results) {
                                      "edges", remarks(plan->edges),                          //
                                      "identities", remarks(plan->identities),                //
                                      "sites", sites));
+    json_object_update_new(document,
+                           json_pack("{so s{sI sI}}", "assumptions", sentences(plan->premises), //
+                                     "coverage", "verified", INTEGER(plan->coverage.verified),  //
+                                     "total", INTEGER(plan->coverage.total)));
     if (plan->settings.lists_nodes)
         json_object_set_new(document, "nodes", nodes_of(plan->nodes));
     return document;

@@ -55,7 +55,7 @@ static json_t *ezkl_of(const TluEzklOptions *ezkl) {
 json_t *tlu_json_settings(const TluSettings *settings) {
     const TluPolicy *policy = &settings->policy;
     const TluFixedOptions *fixed = &settings->fixed;
-    return json_pack("{so si ss sb sb ss so so so so so so sb sb sb ss so}", //
+    return json_pack("{so si ss sb sb ss so so so so so so sb sb sb ss sb so}", //
                      "keep_bits",
                      settings->index.is_auto ? json_string("auto")
                                              : tlu_json_integer_if(settings->index.keep_bits,
@@ -76,6 +76,7 @@ json_t *tlu_json_settings(const TluSettings *settings) {
                      "fail_on_skipped", policy->fails_on_skipped,                                 //
                      "clamp", settings->index.clamps,                                             //
                      "entries", TLU_ENTRY_KINDS[settings->index.entries],                         //
+                     "integer_inputs", settings->has_integer_inputs,                              //
                      "sites", tunings_of(settings));
 }
 

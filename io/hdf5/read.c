@@ -72,6 +72,8 @@ static bool read_settings(TluArtifact *self, GError **error) {
     settings->assumption_count = assumptions.count;
     settings->tunings = (TluTuning *)tunings.data;
     settings->tuning_count = tunings.count;
+    settings->guesses_dimensions = self->file.version < 3;
+    settings->has_integer_inputs |= self->file.version < 3;
     if (!rows.count || !tlu_settings_are_sane(settings))
         return tlu_bad_input(error, "its settings are out of range");
     return read_hash(self, "model_sha256", &self->plan->recorded_hash, error);
@@ -151,13 +153,25 @@ static bool read_sites(TluArtifact *self, GError **error) {
             return false;
         g_array_append_val(self->plan->sites, site);
     }
-    if (!load_into(self, &TLU_SKIPPED_ROWS, self->plan->skipped, error) ||
-        !load_into(self, &TLU_EDGE_ROWS, self->plan->edges, error) ||
-        !load_into(self, &TLU_RISK_ROWS, self->plan->risks, error) ||
-        !load_into(self, &TLU_IDENTITY_ROWS, self->plan->identities, error))
+    return tlu_plan_work(self->plan) <= TLU_MAX_POINTS ||
+           tlu_bad_input(error, "it has more than 2^62 points");
+}
+
+// Before format 3, each site and each skipped node counts as a layer.
+static bool read_remarks(TluArtifact *self, GError **error) {
+    TluPlan *plan = self->plan;
+    Rows coverage;
+    if (!load_into(self, &TLU_SKIPPED_ROWS, plan->skipped, error) ||
+        !load_into(self, &TLU_EDGE_ROWS, plan->edges, error) ||
+        !load_into(self, &TLU_RISK_ROWS, plan->risks, error) ||
+        !load_into(self, &TLU_IDENTITY_ROWS, plan->identities, error) ||
+        !load_into(self, &TLU_PREMISE_ROWS, plan->premises, error) ||
+        !load(self, &TLU_COVERAGE_ROWS, &coverage, error))
         return false;
-    return (sites.count && tlu_plan_work(self->plan) <= TLU_MAX_POINTS) ||
-           tlu_bad_input(error, "it has no site, or more than 2^62 points");
+    plan->coverage = coverage.count
+                         ? *(TluCoverage *)coverage.data
+                         : (TluCoverage){plan->sites->len, plan->sites->len + plan->skipped->len};
+    return true;
 }
 
 static bool read_tallies(TluArtifact *self, const TluSchema *schema, const TluSchema *of_bins,
@@ -265,7 +279,7 @@ TluArtifact *tlu_artifact_open(const char *path, GError **error) {
     if (!open_file(self, error))
         return NULL;
     if (read_settings(self, error) && read_table_index(self, error) && read_sites(self, error) &&
-        read_results(self, error) && read_seal(self, error))
+        read_remarks(self, error) && read_results(self, error) && read_seal(self, error))
         return g_steal_pointer(&self);
     tlu_artifact_blame(path, error);
     return NULL;

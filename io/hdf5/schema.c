@@ -75,6 +75,7 @@ static const TluColumn SETTINGS[] = {
     ADDED(2, "auto", index.is_auto, BOOL, 0),
     ADDED(2, "clamp", index.clamps, BOOL, 0),
     {"entries", offsetof(ROW, index.entries), TLU_COLUMN_ENUM, 2, 0, entries_label},
+    ADDED(3, "integer_inputs", has_integer_inputs, BOOL, 0),
 };
 const TluSchema TLU_SETTINGS_ROWS = SCHEMA("/settings", SETTINGS);
 #undef ROW
@@ -127,6 +128,7 @@ static const TluColumn SITES[] = {
     COLUMN("first_rebase", first_rebase, U64),
     ADDED(2, "keep_bits", site.options.keep_bits, I32, 0),
     ADDED(2, "has_outside", site.has_outside, BOOL, 0),
+    ADDED(3, "ties", site.ties, F64, 0),
 };
 const TluSchema TLU_SITE_ROWS = SCHEMA("/sites", SITES);
 #undef ROW
@@ -237,8 +239,16 @@ const TluSchema TLU_SKIPPED_ROWS = SCHEMA("/skipped", REMARKS);
 const TluSchema TLU_EDGE_ROWS = SCHEMA("/edges", REMARKS);
 const TluSchema TLU_RISK_ROWS = SCHEMA("/risks", REMARKS);
 const TluSchema TLU_IDENTITY_ROWS = ADDED_SCHEMA(2, "/identities", REMARKS);
+static const TluColumn PREMISES[] = {COLUMN("name", node, TEXT), COLUMN("text", reason, TEXT)};
+const TluSchema TLU_PREMISE_ROWS = ADDED_SCHEMA(3, "/premises", PREMISES);
 static const TluColumn STEPS[] = {COLUMN("node", node, TEXT), COLUMN("formula", reason, TEXT)};
 const TluSchema TLU_STEP_ROWS = SCHEMA("/steps", STEPS);
+#undef ROW
+
+#define ROW TluCoverage
+static const TluColumn COVERAGE[] = {COLUMN("verified", verified, U32),
+                                     COLUMN("total", total, U32)};
+const TluSchema TLU_COVERAGE_ROWS = ADDED_SCHEMA(3, "/coverage", COVERAGE);
 #undef ROW
 
 static const TluColumn REAL = {.kind = TLU_COLUMN_F64}, COUNT = {.kind = TLU_COLUMN_U64};

@@ -5,7 +5,7 @@
 #include "verify/results.h"
 
 #define TLU_FORMAT "tluforge"
-enum { TLU_FORMAT_VERSION = 2 };
+enum { TLU_FORMAT_VERSION = 3 };
 
 // A site, with where its rows start in the datasets that all sites share.
 typedef struct {
@@ -28,7 +28,7 @@ extern const TluSchema TLU_SETTINGS_ROWS, TLU_DIMENSION_ROWS, TLU_ASSUMPTION_ROW
     TLU_INPUT_ROWS, TLU_CODE_ROWS, TLU_CELL_ROWS, TLU_PARAM_ROWS, TLU_TABLE_ROWS, TLU_RESULT_ROWS,
     TLU_HISTOGRAM_ROWS, TLU_DAMAGE_ROWS, TLU_SKIPPED_ROWS, TLU_EDGE_ROWS, TLU_STEP_ROWS,
     TLU_REBASE_ROWS, TLU_RISK_ROWS, TLU_IDENTITY_ROWS, TLU_TUNING_ROWS, TLU_OUTSIDE_ROWS,
-    TLU_OUTSIDE_HISTOGRAM_ROWS;
+    TLU_OUTSIDE_HISTOGRAM_ROWS, TLU_PREMISE_ROWS, TLU_COVERAGE_ROWS;
 
 // HDF5's name for one of TLU_TABLE_TYPES.
 hid_t tlu_hdf5_table_type(TluType type);

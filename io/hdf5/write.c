@@ -72,7 +72,9 @@ static bool write_sites(const TluRecordFile *file, const TluPlan *plan) {
            write_arrays(file, plan) && write_rows(file, &TLU_SKIPPED_ROWS, plan->skipped) &&
            write_rows(file, &TLU_EDGE_ROWS, plan->edges) &&
            write_rows(file, &TLU_RISK_ROWS, plan->risks) &&
-           write_rows(file, &TLU_IDENTITY_ROWS, plan->identities);
+           write_rows(file, &TLU_IDENTITY_ROWS, plan->identities) &&
+           write_rows(file, &TLU_PREMISE_ROWS, plan->premises) &&
+           tlu_records_write(file, &TLU_COVERAGE_ROWS, &plan->coverage, 1);
 }
 
 static bool write_tallies(const TluRecordFile *file, const GArray *tallies, const TluSchema *schema,

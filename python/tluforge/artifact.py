@@ -15,7 +15,7 @@ from .errors import BadInput, blaming
 Array = NDArray[Any]
 StrPath = str | PathLike[str]
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 ROUNDINGS = ("exact", "truncate", "approximate")
 
 

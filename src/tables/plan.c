@@ -15,6 +15,7 @@ TluPlan *tlu_plan_new(const TluSettings *settings) {
         .edges = tlu_arena_array(arena, sizeof(TluRemark)),
         .risks = tlu_arena_array(arena, sizeof(TluRemark)),
         .identities = tlu_arena_array(arena, sizeof(TluRemark)),
+        .premises = tlu_arena_array(arena, sizeof(TluRemark)),
         .nodes = tlu_arena_array(arena, sizeof(TluListed)),
         .warnings = tlu_arena_array(arena, sizeof(TluRemark)),
         .tables = tlu_arena_array(arena, sizeof(TluStored)),

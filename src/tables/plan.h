@@ -57,7 +57,9 @@ typedef struct {
     int32_t limit_bits; // 0 for the default
     TluFixedOptions fixed;
     TluEzklOptions ezkl;
-    bool lists_nodes; // not kept in the artifact
+    bool has_integer_inputs; // a float input may be taken to hold whole numbers
+    bool guesses_dimensions; // an unbound one is 1, as it is in artifacts of formats 1 and 2
+    bool lists_nodes;        // not kept in the artifact
     TluPolicy policy;
     const TluDimension *dimensions;
     const TluAssumption *assumptions;
@@ -123,6 +125,7 @@ typedef struct {
     TluIndexOptions options;  // the plan's as tuned for it, and with the bits that auto chose
     const int64_t *max_error; // in place of the policy's, if not NULL
     bool has_outside;         // its domains are assumed, and those that can be proved are known too
+    double ties;              // the share of its inputs at which the last rounding is a tie
     // For `check`:
     TluGiven given;
     TluRebase rival; // if it has a scheme, it is the function, in place of the program
@@ -160,6 +163,11 @@ typedef struct {
     uint64_t place; // in whatever holds it
 } TluStored;
 
+// How many of a model's layers were verified.
+typedef struct {
+    uint32_t verified, total;
+} TluCoverage;
+
 typedef struct {
     TluArena *arena;
     TluSettings settings;
@@ -169,11 +177,13 @@ typedef struct {
     GArray *sites;           // TluSite, in graph order
     GArray *skipped;         // TluRemark
     GArray *edges;           // TluRemark
-    GArray *risks;           // TluRemark: where a value can pass one of ezkl's limits
+    GArray *risks;      // TluRemark: where a value can pass a register, or one of ezkl's limits
     GArray *identities; // TluRemark: sites that have no table, but would without assumed ranges
-    GArray *nodes;      // TluListed, if the settings ask; not kept in the artifact
-    GArray *warnings;   // TluRemark, about tensors; not kept in the artifact
-    GArray *tables;     // TluStored, in order of first use; empty until built
+    GArray *premises;   // TluRemark: all that the verdict assumes, each as a name and a sentence
+    TluCoverage coverage;
+    GArray *nodes;    // TluListed, if the settings ask; not kept in the artifact
+    GArray *warnings; // TluRemark, about tensors; not kept in the artifact
+    GArray *tables;   // TluStored, in order of first use; empty until built
 } TluPlan;
 
 // Copies the settings, but not the arrays that they point to.

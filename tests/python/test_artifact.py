@@ -53,7 +53,7 @@ def artifact(original, tmp_path):
 
 def test_h5py_reads_the_header_and_each_table(artifact, model):
     with h5py.File(artifact) as file:
-        assert (file.attrs["format_version"], file.attrs["verdict"]) == (2, b"pass")
+        assert (file.attrs["format_version"], file.attrs["verdict"]) == (3, b"pass")
         assert file.attrs["model_sha256"].decode() == hashlib.sha256(model.read_bytes()).hexdigest()
         assert file["settings"][0]["keep_bits"] == 8
     sites = read_sites(artifact)
