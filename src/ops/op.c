@@ -73,6 +73,10 @@ bool tlu_node_is(const TluNode *node, TluOpKind kind) {
     return node && node->op && !node->refusal && node->op->kind == kind;
 }
 
+bool tlu_node_is_product(const TluNode *node) {
+    return tlu_node_is(node, TLU_OP_LINEAR) && node->op->role < TLU_ROLE_SUM;
+}
+
 bool tlu_node_is_identity(const TluNode *node) {
     if (!tlu_node_is(node, TLU_OP_ELEMENTWISE))
         return false;

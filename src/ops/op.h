@@ -102,6 +102,9 @@ bool tlu_op_check(const TluNode *node, GError **error);
 // Whether the node is understood and of this kind.
 bool tlu_node_is(const TluNode *node, TluOpKind kind);
 
+// Whether it is a Conv, ConvTranspose, Gemm or MatMul that is understood.
+bool tlu_node_is_product(const TluNode *node);
+
 // Whether its output is its first input, bit for bit.
 bool tlu_node_is_identity(const TluNode *node);
 

@@ -1,5 +1,6 @@
 #include "src/partition/partition.h"
 
+#include "src/partition/layers.h"
 #include "src/partition/pass.h"
 #include "src/partition/proved.h"
 #include "src/partition/survey.h"
@@ -10,6 +11,7 @@ enum { MAX_PASSES = 8 };
 static void conclude(const TluPass *pass) {
     TluPlan *plan = pass->partition.plan;
     const char *mask = pass->partition.ranges.graph->lowered_mask;
+    plan->coverage = tlu_count_layers(&pass->partition);
     tlu_assumed_warn(pass->assumed, plan);
     if (mask)
         tlu_plan_remark(
@@ -37,7 +39,7 @@ static TluPlan *find_sites(TluGraph *graph, Request request, TluWiring *wiring, 
     const TluSettings *settings = request.settings;
     g_autoptr(TluArena) lasting = tlu_arena_new();
     TluCuts *cuts = first_cuts(lasting, graph, settings);
-    const bool *reaches_quantizer = tlu_quantizer_reach(lasting, graph);
+    const bool *is_tail = tlu_find_tail(lasting, graph);
     bool is_counted = false;
     for (int passes = 1;; passes++) {
         g_autoptr(TluArena) arena = tlu_arena_new();
@@ -53,7 +55,7 @@ static TluPlan *find_sites(TluGraph *graph, Request request, TluWiring *wiring, 
                           .routes = wiring ? tlu_new(arena, TluRoute, graph->values->len) : NULL,
                           .is_counted = is_counted},
             .assumed = tlu_assumed_new(arena, graph, settings, request.believes, error),
-            .reaches_quantizer = reaches_quantizer,
+            .is_tail = is_tail,
         };
         if (!pass.assumed || !tlu_pass_run(&pass, error))
             return NULL;
@@ -74,46 +76,46 @@ static TluPlan *find_sites(TluGraph *graph, Request request, TluWiring *wiring, 
     }
 }
 
-static bool has_quantizer(const TluGraph *graph) {
-    for (guint i = 0; i < graph->nodes->len; i++)
-        if (tlu_node_is_quantizer(graph->nodes->pdata[i]))
-            return true;
-    return false;
+// Whether it computes on floats, and no activation is ever quantized or dequantized.
+static bool is_float_model(const TluGraph *graph) {
+    bool has_floats = false;
+    for (guint i = 0; i < graph->nodes->len; i++) {
+        const TluNode *node = graph->nodes->pdata[i];
+        const TluValue *input = tlu_node_input(node, 0);
+        if (node->outputs[0]->is_constant)
+            continue;
+        if (tlu_node_is_quantizer(node) || (node->op && node->op->role == TLU_ROLE_DEQUANTIZE))
+            return false;
+        has_floats |=
+            tlu_type_is_float(node->outputs[0]->type) || (input && tlu_type_is_float(input->type));
+    }
+    return has_floats;
 }
 
-static bool check_has_sites(const TluPlan *plan, const TluGraph *graph, GError **error) {
-    if (plan->sites->len)
+// A model may need no site. But if no layer of it can be verified, it is the wrong kind of model.
+static bool check_has_work(const TluPlan *plan, const TluGraph *graph, GError **error) {
+    if (plan->sites->len || plan->coverage.verified || plan->risks->len)
         return true;
     for (guint i = 0; i < graph->nodes->len; i++)
         if (tlu_node_is_dynamic(graph->nodes->pdata[i]))
             return tlu_bad_input(error, "%s", ((TluNode *)graph->nodes->pdata[i])->refusal);
+    bool is_float = !plan->settings.fixed.is_on && is_float_model(graph);
     if (plan->skipped->len) {
         const TluRemark *first = &g_array_index(plan->skipped, TluRemark, 0);
-        return tlu_bad_input(error,
-                             "it has no site, since %u of its nodes had to be skipped; the "
-                             "first is '%s': %s%s",
-                             plan->skipped->len, first->node, first->reason,
-                             plan->settings.fixed.is_on || has_quantizer(graph)
-                                 ? ""
-                                 : ". A float model needs --scale");
-    }
-    if (plan->identities->len)
         return tlu_bad_input(
             error,
-            "it has no site, since '%s' changes nothing inside the assumed ranges; widen them",
-            g_array_index(plan->identities, TluRemark, 0).node);
-    if (plan->settings.fixed.is_on)
-        return tlu_bad_input(error,
-                             "it has no site: in fixed point it needs no lookup and no rebase, or "
-                             "only ops that have no fixed form");
-    if (has_quantizer(graph))
-        return tlu_bad_input(error, "it has no site: none of its quantizers changes an integer "
-                                    "into another; quantize its activations, and not only its "
-                                    "weights or inputs");
-    return tlu_bad_input(
-        error,
-        "it has no site, since it has no quantizer; give --scale for fixed point, or quantize it statically "
-        "in QDQ format, as onnxruntime's quantize_static does");
+            "it has no site, since %u of its nodes had to be skipped; the "
+            "first is '%s': %s%s",
+            plan->skipped->len, first->node, first->reason,
+            is_float
+                ? ". A float model needs --scale, or static quantization of its activations in QDQ format, as onnxruntime's quantize_static does"
+                : "");
+    }
+    return !is_float ||
+           tlu_bad_input(
+               error,
+               "it has no site, since it has no quantizer; give --scale for fixed point, or quantize it statically "
+               "in QDQ format, as onnxruntime's quantize_static does");
 }
 
 static void keep_proved_bounds(TluWiring *wiring, const TluRanges *proved) {
@@ -209,7 +211,7 @@ TluPlan *tlu_partition(TluGraph *graph, const TluSettings *settings, TluAutoBits
     g_autoptr(TluArena) arena = tlu_arena_new();
     Request request = {settings, true, .sizer = tlu_sizer_new(arena, settings, bits)};
     g_autoptr(TluPlan) plan = find_and_compare(graph, request, wiring, error);
-    if (!plan || !check_has_sites(plan, graph, error) ||
+    if (!plan || !check_has_work(plan, graph, error) ||
         !tlu_sizer_check(request.sizer, plan, error))
         return NULL;
     warn_of_looser_bounds(plan);

@@ -70,9 +70,9 @@ static bool is_said_already(TluPass *pass, const TluNode *node) {
 // Lists the node, unless it has no `reason` of its own.
 static bool lose_node(TluPass *pass, const TluNode *node, const char *reason, GError **error) {
     TluPlan *plan = pass->partition.plan;
-    bool is_tail =
-        !node->refusal && !pass->reaches_quantizer[node->id] &&
-        (node->op->kind == TLU_OP_OPAQUE || !tlu_type_is_integer(node->outputs[0]->type));
+    bool is_tail = pass->is_tail[node->id] && (node->op->kind == TLU_OP_OPAQUE ||
+                                               !tlu_type_is_integer(node->outputs[0]->type));
+    facts_of(pass, node->outputs[0])->is_skipped = reason && !is_tail;
     if (reason && !is_said_already(pass, node))
         tlu_plan_remark(plan, is_tail ? plan->edges : plan->skipped, node->name, reason);
     for (uint32_t i = 0; i < node->output_count; i++)
@@ -186,8 +186,11 @@ static bool has_float_weights(const TluPass *pass, const TluNode *node) {
 }
 
 static bool visit_linear(TluPass *pass, const TluNode *node, GError **error) {
-    if (operand_flows(pass, node).of[TLU_FLOW_LOST] && !has_float_weights(pass, node))
-        return lose_node(pass, node, NULL, error);
+    const TluValue *lost = operand_flows(pass, node).of[TLU_FLOW_LOST];
+    if (lost && !has_float_weights(pass, node))
+        return tlu_unsupported(
+            error, "its input '%s' comes from a skipped node, with no quantizer between",
+            lost->name);
     const TluSource *source =
         (node->op->role < TLU_ROLE_SUM ? tlu_source_product
                                        : tlu_source_pool)(&pass->partition.ranges, node, error);
@@ -226,18 +229,6 @@ static bool visit(TluPass *pass, const TluNode *node, GError **error) {
         return lose_node(pass, node, failure->message, error);
     g_propagate_error(error, g_steal_pointer(&failure));
     return tlu_node_blame(node, error);
-}
-
-bool *tlu_quantizer_reach(TluArena *arena, const TluGraph *graph) {
-    bool *reaches = tlu_new(arena, bool, graph->nodes->len);
-    for (guint i = graph->nodes->len; i-- > 0;) {
-        const TluNode *node = graph->nodes->pdata[i];
-        reaches[i] |= tlu_node_is_quantizer(node);
-        for (uint32_t k = 0; reaches[i] && k < node->input_count; k++)
-            if (node->inputs[k] && node->inputs[k]->producer)
-                reaches[node->inputs[k]->producer->id] = true;
-    }
-    return reaches;
 }
 
 static bool is_quantizers_own(const TluValue *value) {

@@ -7,12 +7,9 @@
 typedef struct {
     TluPartition partition;
     TluAssumed *assumed;
-    const bool *reaches_quantizer; // from tlu_quantizer_reach
+    const bool *is_tail; // from tlu_find_tail
     bool has_said_dynamic;
 } TluPass;
-
-// For each node, whether a quantizer lies at or after it.
-bool *tlu_quantizer_reach(TluArena *arena, const TluGraph *graph);
 
 // Whether it quantizes by a scale that is found at run time. It may be NULL.
 bool tlu_node_is_dynamic(const TluNode *node);

@@ -20,6 +20,8 @@ typedef struct {
     bool has_range;            // a user gave one for its source
     bool is_visited;           // some output depends on it
     bool is_rescalable;        // it is an accumulator with no offset, perhaps clamped
+    bool ends_site;            // a site was traced back from it, even if that was then skipped
+    bool is_skipped;           // its node, or a site that ends at it, is a skipped layer
     const TluInterval *bounds; // of a value that is not live, if a user's range leads to any
     const TluShape *last_axes; // of a value of unknown rank, as far as its making shows them
 } TluFacts;

@@ -217,6 +217,7 @@ bool tlu_trace(TluPartition *partition, TluValue *result, const TluSource **sour
     g_autoptr(GArray) legs = g_array_new(false, true, sizeof(Leg));
     g_autoptr(GArray) pending = g_array_new(false, true, sizeof(guint));
     Trace trace = {partition, partition->ranges.arena, result, legs, .pending = pending};
+    TluFacts *facts = &partition->facts[result->id];
     g_array_append_vals(legs, &(Leg){.value = result}, 1);
     g_array_set_size(pending, 1);
     while (pending->len) {
@@ -232,7 +233,9 @@ bool tlu_trace(TluPartition *partition, TluValue *result, const TluSource **sour
             tlu_plan_remark(partition->plan, partition->plan->skipped, trace.suspect->name,
                             failure->message);
             lose(&trace, leg_at(&trace, number));
+            facts->is_skipped = true;
         }
+        facts->ends_site |= facts->is_skipped || leg_at(&trace, number)->way.kind == TLU_LEG_SITE;
         trace.leaves += !leg_at(&trace, number)->way.through;
     }
     if (trace.meets_edge)

@@ -468,7 +468,6 @@ def test_a_pole_in_the_domain_fails(tmp_path):
         (gelu, ["--scale", 25], "0 to 24"),
         (gelu, [*UNIT, "--rebase", "nearest"], "away, up, floor, double"),
         (lambda g, x: g.quantize(g.op("Tanh", x), 0.1), UNIT, "quantized already"),
-        (lambda g, x: g.op("Add", x, x), UNIT, "no lookup and no rebase"),
     ],
 )
 def test_what_cannot_be_lowered_says_why(body, options, hint, tmp_path):
