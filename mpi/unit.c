@@ -15,7 +15,7 @@ typedef struct {
 
 GByteArray *tlu_unit_new(TluUnitHead head, const TluSite *site) {
     GByteArray *unit = g_byte_array_new();
-    head.form = tlu_site_form(site);
+    head.info = tlu_site_info(site);
     head.program = site->program;
     tlu_wire_put(unit, &head, sizeof head);
     tlu_wire_put_text(unit, site->name);
@@ -26,7 +26,7 @@ GByteArray *tlu_unit_new(TluUnitHead head, const TluSite *site) {
 
 void tlu_unit_put_item(GByteArray *unit, const TluItem *item, const TluSite *site) {
     TluBinding binding = tlu_site_binding(site, item->slice.cell);
-    bool needs_cell = tlu_form_needs_cell(&((const TluUnitHead *)unit->data)->form);
+    bool needs_cell = tlu_info_needs_cell(&((const TluUnitHead *)unit->data)->info);
     tlu_wire_put(unit, item, sizeof *item);
     tlu_wire_put(unit, binding.params, site->program.params * sizeof(double));
     if (binding.rebase)
@@ -37,9 +37,9 @@ void tlu_unit_put_item(GByteArray *unit, const TluItem *item, const TluSite *sit
 
 static TluBinding get_binding(Work *work) {
     TluBinding binding = {.params = tlu_wire_get(&work->items, double, work->site.program.params)};
-    if (work->head->form.kind == TLU_REBASE_SITE)
+    if (work->head->info.kind == TLU_REBASE_SITE)
         binding.rebase = tlu_wire_get(&work->items, TluRebase, 1);
-    if (tlu_form_needs_cell(&work->head->form))
+    if (tlu_info_needs_cell(&work->head->info))
         binding.cell = tlu_wire_get(&work->items, TluCell, 1);
     return binding;
 }
@@ -146,9 +146,9 @@ GByteArray *tlu_unit_run(const GByteArray *unit, const TluKernel *kernel) {
     work.site.name = tlu_wire_get_text(&work.items);
     work.site.program = work.head->program;
     work.site.program.code = tlu_wire_get(&work.items, TluInstruction, work.site.program.length);
-    TluForm form = work.head->form;
-    form.given.values = tlu_wire_get(&work.items, int64_t, form.given.count);
-    work.checker = tlu_checker_new(work.head->method, kernel, &work.site.program, &form);
+    TluSiteInfo info = work.head->info;
+    info.given.values = tlu_wire_get(&work.items, int64_t, info.given.count);
+    work.checker = tlu_checker_new(work.head->method, kernel, &work.site.program, &info);
 
     g_autoptr(GError) error = NULL;
     do_items(&work, &error);

@@ -28,7 +28,7 @@ typedef struct {
     TluMethod method;
     uint32_t samples;   // of each audited table, for the reference evaluator
     uint64_t allowance; // see tlu_checker_allow
-    TluForm form;
+    TluSiteInfo info;
     TluProgram program;
 } TluUnitHead;
 
@@ -62,7 +62,7 @@ typedef struct {
     TluStored table; // the leader gives it a place
 } TluAudit;
 
-// A unit with no items yet. The head's form and program are the site's.
+// A unit with no items yet. The head's info and program are the site's.
 GByteArray *tlu_unit_new(TluUnitHead head, const TluSite *site);
 
 void tlu_unit_put_item(GByteArray *unit, const TluItem *item, const TluSite *site);

@@ -13,9 +13,9 @@
 const char *const TLU_METHODS[] = {"prove", "enumerate", "reference", NULL};
 
 struct TluChecker {
-    TluForm form;
+    TluSiteInfo info;
     TluSubject subject;
-    TluQuotient quotient;                        // the function, if `prove` has it in closed form
+    TluQuotient quotient;                        // the function, if `prove` has it in closed info
     TluSweeper *enumerator, *reference, *prover; // the last only for its own method
     TluSweeper *of_entries, *of_points;          // each is one of the above
     const TluCell *cell;
@@ -25,33 +25,33 @@ struct TluChecker {
     TluTable plain, built;
 };
 
-static TluQuotient find_quotient(const TluProgram *program, const TluForm *form) {
+static TluQuotient find_quotient(const TluProgram *program, const TluSiteInfo *info) {
     const int64_t most = (int64_t)TLU_MAX_INTEGER;
-    if (form->rival.scheme)
-        return (TluQuotient){form->rival, 1};
+    if (info->rival.scheme)
+        return (TluQuotient){info->rival, 1};
     return (TluQuotient){{1, 0, -most, most, 0, TLU_BY_AWAY},
-                         form->reach >> TLU_MAX_REBASE_BITS ? 0 : tlu_program_divisor(program)};
+                         info->reach >> TLU_MAX_REBASE_BITS ? 0 : tlu_program_divisor(program)};
 }
 
 TluChecker *tlu_checker_new(TluMethod method, const TluKernel *kernel, const TluProgram *program,
-                            const TluForm *form) {
+                            const TluSiteInfo *info) {
     TluChecker *checker = g_new(TluChecker, 1);
-    bool has_rival = form->rival.scheme;
+    bool has_rival = info->rival.scheme;
     *checker = (TluChecker){
-        .form = *form,
-        .subject = {&checker->form, .method = method},
-        .enumerator = has_rival ? tlu_rival_new(&form->rival, tlu_rebase_apply)
-                                : tlu_enumerator_new(kernel, program, form->reach),
+        .info = *info,
+        .subject = {&checker->info, .method = method},
+        .enumerator = has_rival ? tlu_rival_new(&info->rival, tlu_rebase_apply)
+                                : tlu_enumerator_new(kernel, program, info->reach),
         .reference =
-            has_rival ? tlu_rival_new(&form->rival, tlu_ramp_apply) : tlu_reference_new(program),
+            has_rival ? tlu_rival_new(&info->rival, tlu_ramp_apply) : tlu_reference_new(program),
         .maker = tlu_table_maker_new(),
         .refiner = tlu_table_maker_new(),
     };
     checker->of_entries = method == TLU_REFERENCE ? checker->reference : checker->enumerator;
     if (method == TLU_PROVE && !has_rival)
-        checker->prover = tlu_prover_new(kernel, program, form->reach);
-    if (method == TLU_PROVE && form->kind == TLU_REBASE_SITE)
-        checker->quotient = find_quotient(program, form);
+        checker->prover = tlu_prover_new(kernel, program, info->reach);
+    if (method == TLU_PROVE && info->kind == TLU_REBASE_SITE)
+        checker->quotient = find_quotient(program, info);
     checker->of_points = checker->prover ? checker->prover : checker->of_entries;
     return checker;
 }
@@ -71,8 +71,8 @@ void tlu_checker_bind(TluChecker *checker, TluBinding binding) {
     const double *params = binding.params;
     checker->subject.rebase = binding.rebase;
     checker->cell = binding.cell;
-    if (checker->form.indexing.rules->clamps)
-        checker->form.indexing = tlu_cell_indexing(binding.cell, checker->form.indexing);
+    if (checker->info.indexing.rules->clamps)
+        checker->info.indexing = tlu_cell_indexing(binding.cell, checker->info.indexing);
     checker->enumerator->bind(checker->enumerator, params);
     checker->reference->bind(checker->reference, params);
     if (checker->prover)
@@ -82,10 +82,10 @@ void tlu_checker_bind(TluChecker *checker, TluBinding binding) {
 
 static bool make_tables(TluChecker *checker, TluSweeper *of_entries, TluSweeper *of_points,
                         GError **error) {
-    const TluIndexing *indexing = &checker->form.indexing;
+    const TluIndexing *indexing = &checker->info.indexing;
     if (!tlu_table_make(checker->maker, of_entries, indexing, &checker->plain, error))
         return false;
-    checker->built = checker->form.entries == TLU_MINIMAX
+    checker->built = checker->info.entries == TLU_MINIMAX
                          ? tlu_table_minimax(checker->refiner, of_points, indexing, checker->cell,
                                              &checker->plain)
                          : checker->plain;
@@ -130,10 +130,10 @@ static double value_at_entry(TluSweeper *sweeper, const TluIndexing *indexing, u
 
 static void sample_entry(const TluChecker *checker, const TluTable *table, uint32_t entry,
                          GArray *wrong) {
-    double value = value_at_entry(checker->reference, &checker->form.indexing, entry);
+    double value = value_at_entry(checker->reference, &checker->info.indexing, entry);
     if (tlu_is_defined(value))
         compare_entry(table, entry, (int64_t)value, wrong);
-    else if (tlu_is_defined(value_at_entry(checker->enumerator, &checker->form.indexing, entry)))
+    else if (tlu_is_defined(value_at_entry(checker->enumerator, &checker->info.indexing, entry)))
         g_array_append_vals(wrong, &(TluWrongEntry){entry, 0, tlu_table_at(table, entry)}, 1);
 }
 
@@ -160,7 +160,7 @@ bool tlu_checker_audit(TluChecker *checker, const TluTable *table, uint32_t samp
     if (fresh.type != table->type || memcmp(fresh.data, table->data, tlu_table_bytes(table)) != 0)
         for (uint32_t entry = 0; entry < table->entries; entry++)
             compare_entry(table, entry, tlu_table_at(&fresh, entry), wrong);
-    sample_table(checker, checker->form.entries == TLU_MINIMAX ? &checker->plain : table, samples,
+    sample_table(checker, checker->info.entries == TLU_MINIMAX ? &checker->plain : table, samples,
                  wrong);
     return true;
 }

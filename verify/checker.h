@@ -12,9 +12,9 @@ typedef struct {
 // Belongs to one thread.
 typedef struct TluChecker TluChecker;
 
-// `program`, and the values that `form` points to, must outlive the checker.
+// `program`, and the values that `info` points to, must outlive the checker.
 TluChecker *tlu_checker_new(TluMethod method, const TluKernel *kernel, const TluProgram *program,
-                            const TluForm *form);
+                            const TluSiteInfo *info);
 void tlu_checker_free(TluChecker *checker);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluChecker, tlu_checker_free)
 
@@ -22,7 +22,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluChecker, tlu_checker_free)
 typedef struct {
     const double *params;
     const TluRebase *rebase; // of a rebase site
-    const TluCell *cell;     // needed only if tlu_form_needs_cell
+    const TluCell *cell;     // needed only if tlu_info_needs_cell
 } TluBinding;
 
 static inline TluBinding tlu_site_binding(const TluSite *site, uint32_t cell) {
@@ -30,8 +30,8 @@ static inline TluBinding tlu_site_binding(const TluSite *site, uint32_t cell) {
                         &site->cells[cell]};
 }
 
-static inline bool tlu_form_needs_cell(const TluForm *form) {
-    return form->indexing.rules->clamps || form->entries == TLU_MINIMAX;
+static inline bool tlu_info_needs_cell(const TluSiteInfo *info) {
+    return info->indexing.rules->clamps || info->entries == TLU_MINIMAX;
 }
 
 // What it points to must stay in place until the next call.

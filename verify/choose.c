@@ -25,8 +25,8 @@ static bool is_refuted(Trial *trial) {
 }
 
 static TluChecker *new_checker(const TluSite *site) {
-    TluForm form = tlu_site_form(site);
-    return tlu_checker_new(TLU_PROVE, tlu_kernel_at(0), &site->program, &form);
+    TluSiteInfo info = tlu_site_info(site);
+    return tlu_checker_new(TLU_PROVE, tlu_kernel_at(0), &site->program, &info);
 }
 
 // `table` is the slice's, or has no entries if it is still to be built.

@@ -102,11 +102,11 @@ static double time_table(const Tools *tools, TluChecker *checker, const TluSite 
 
 // The cost of a typical cell's table, and of one of its points.
 static TluEstimate time_cell(const Tools *tools, const TluSite *site, double *table_seconds) {
-    TluForm form = tlu_site_form(site);
-    form.entries = TLU_AT_POINT; // minimax would sweep the whole cell
+    TluSiteInfo info = tlu_site_info(site);
+    info.entries = TLU_AT_POINT; // minimax would sweep the whole cell
     uint32_t number = typical_cell(site);
     g_autoptr(TluChecker) checker =
-        tlu_checker_new(tools->method, tools->kernel, &site->program, &form);
+        tlu_checker_new(tools->method, tools->kernel, &site->program, &info);
     TluTable table;
     tlu_checker_bind(checker, tlu_site_binding(site, number));
     if (isnan(time_table(tools, checker, site, &table)))

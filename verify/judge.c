@@ -37,7 +37,7 @@ static bool escapes(TluRange values, TluRange declared) {
 
 // Steps are set field by field, since copying one that has just been made stalls the processor.
 static void set_step(Judge *judge, int64_t end, bool overflows, TluRange got) {
-    judge->step.end = MIN(end, judge->subject->form->limit.hi);
+    judge->step.end = MIN(end, judge->subject->info->limit.hi);
     judge->step.overflows = overflows;
     judge->step.got.lo = got.lo;
     judge->step.got.hi = got.hi;
@@ -97,15 +97,15 @@ static TluStretch rebase_at(const TluSubject *subject, int64_t x, int64_t last) 
 }
 
 static void formula_step(Judge *judge, int64_t x) {
-    const TluForm *form = judge->subject->form;
-    TluStretch stretch = form->kind == TLU_REBASE_SITE
+    const TluSiteInfo *info = judge->subject->info;
+    TluStretch stretch = info->kind == TLU_REBASE_SITE
                              ? rebase_at(judge->subject, x, judge->slice->hi[0])
-                             : tlu_given_at(&form->given, x);
+                             : tlu_given_at(&info->given, x);
     set_step(judge, stretch.end, stretch.overflows, (TluRange){stretch.value, stretch.value});
 }
 
 static void find_step(Judge *judge, int64_t x) {
-    TluRange limit = judge->subject->form->limit;
+    TluRange limit = judge->subject->info->limit;
     if (x < limit.lo || x > limit.hi)
         judge->step = (Step){x < limit.lo ? limit.lo - 1 : INT64_MAX, .overflows = true};
     else if (judge->table)
@@ -235,7 +235,7 @@ static void take_flight(TluSink *sink, TluFlight *flight) {
 
 static void choose_rows(Judge *judge, TluIndexRule rule, int64_t x) {
     TluRange rows = tlu_index_reach(rule, (TluRange){x, x}), all = tlu_index_range(rule);
-    bool overflows = escapes(rows, all) || escapes((TluRange){x, x}, judge->subject->form->limit);
+    bool overflows = escapes(rows, all) || escapes((TluRange){x, x}, judge->subject->info->limit);
     judge->row_count = 0;
     for (int64_t row = rows.lo; row <= rows.hi && !overflows; row++)
         judge->rows[judge->row_count++] = (uint32_t)(row - all.lo) << judge->rule.bits;
@@ -248,7 +248,7 @@ static void set_row(Judge *judge) {
             (TluRow){*judge->table,
                      judge->rows[0],
                      judge->rule,
-                     tlu_range_meet(tlu_index_inputs(judge->rule), judge->subject->form->limit),
+                     tlu_range_meet(tlu_index_inputs(judge->rule), judge->subject->info->limit),
                      judge->slice->output,
                      judge->histogram};
 }
@@ -282,8 +282,8 @@ static uint64_t judge_line(Judge *judge, TluSweeper *sweeper, const TluIndexing 
 }
 
 bool tlu_judge(TluSweeper *sweeper, const TluSubject *subject, TluSlice *slice, TluTally *tally) {
-    const TluIndexing *indexing = &subject->form->indexing;
-    const TluTable *table = subject->form->kind == TLU_LOOKUP_SITE ? subject->table : NULL;
+    const TluIndexing *indexing = &subject->info->indexing;
+    const TluTable *table = subject->info->kind == TLU_LOOKUP_SITE ? subject->table : NULL;
     uint32_t moving = indexing->count - 1;
     Judge judge = {{take_run, take_block, take_flight},
                    subject,

@@ -9,7 +9,7 @@ extern const char *const TLU_METHODS[]; // their names, then NULL
 
 // What stands for a cell's function, and how it is to be read.
 typedef struct {
-    const TluForm *form;
+    const TluSiteInfo *info;
     const TluTable *table;   // of a lookup
     const TluRebase *rebase; // of a rebase site
     TluMethod method;

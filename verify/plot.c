@@ -9,7 +9,7 @@ typedef struct {
     double *next;
     const TluSite *site;
     const TluTable *table;
-    TluForm form;
+    TluSiteInfo info;
     TluSweeper *sweeper;
     uint32_t cell, moving;
     int64_t fixed;
@@ -28,7 +28,7 @@ static void take_block(TluSink *sink, const double *values, size_t count) {
 static double entry_at(const Plotter *self, int64_t x) {
     uint32_t entry = 0;
     for (uint32_t k = 0; k <= self->moving; k++) {
-        TluIndexRule rule = self->form.indexing.rules[k];
+        TluIndexRule rule = self->info.indexing.rules[k];
         TluRange indices = tlu_index_range(rule);
         int64_t index = tlu_index_of(rule, k == self->moving ? x : self->fixed);
         if (index < indices.lo || index > indices.hi)
@@ -39,7 +39,7 @@ static double entry_at(const Plotter *self, int64_t x) {
 }
 
 static double got_at(const Plotter *self, int64_t x) {
-    if (x < self->form.limit.lo || x > self->form.limit.hi)
+    if (x < self->info.limit.lo || x > self->info.limit.hi)
         return NAN;
     if (self->site->rebases)
         return (double)tlu_rebase_apply(&self->site->rebases[self->cell], x);
@@ -101,14 +101,14 @@ void tlu_plot(TluPlot *plot, const TluSite *site, const TluTally *tally, const T
     Plotter self = {{.run = take_run, .block = take_block},
                     .site = site,
                     table,
-                    tlu_site_form(site),
+                    tlu_site_info(site),
                     .cell = tlu_plot_cell(tally),
                     site->program.inputs - 1};
     const TluCell *cell = &site->cells[self.cell];
-    self.form.indexing = tlu_cell_indexing(cell, self.form.indexing);
+    self.info.indexing = tlu_cell_indexing(cell, self.info.indexing);
     g_autoptr(TluSweeper) sweeper = self.sweeper =
         site->rival.scheme ? tlu_rival_new(&site->rival, tlu_rebase_apply)
-                           : tlu_enumerator_new(tlu_kernel_at(0), &site->program, self.form.reach);
+                           : tlu_enumerator_new(tlu_kernel_at(0), &site->program, self.info.reach);
     sweeper->bind(sweeper, tlu_site_params(site, self.cell));
     self.fixed = witness ? CLAMP(witness->input[0], cell->lo[0], cell->hi[0])
                          : cell->lo[0] + (cell->hi[0] - cell->lo[0]) / 2;
@@ -122,7 +122,7 @@ void tlu_plot(TluPlot *plot, const TluSite *site, const TluTally *tally, const T
         return;
     int64_t x = CLAMP(tally->worst.input[self.moving], domain.lo, domain.hi);
     int64_t reach =
-        MAX(NEAR_STEPS * tlu_index_step(self.form.indexing.rules[self.moving]), NEAR_INPUTS);
+        MAX(NEAR_STEPS * tlu_index_step(self.info.indexing.rules[self.moving]), NEAR_INPUTS);
     TluRange near = {MAX(x - reach, domain.lo), MIN(x + reach, domain.hi)};
     if (near.hi - near.lo < (domain.hi - domain.lo) / 2)
         sample(&self, &plot->views[TLU_NEAR_THE_WORST], near, x, samples);

@@ -34,7 +34,7 @@ static unsigned side_of(int64_t value, int64_t lo, int64_t hi) {
 
 static End look_at(Counter *self, int64_t x) {
     const TluRebase *function = &self->function->rebase, *rebase = self->subject->rebase;
-    TluRange limit = self->subject->form->limit, declared = self->slice->output;
+    TluRange limit = self->subject->info->limit, declared = self->slice->output;
     End end = {.expected = tlu_ramp_at(&self->expected, function, self->function->divisor, x),
                .got = tlu_ramp_at(&self->got, rebase, 1, x)};
     unsigned sides[] = {side_of(x, limit.lo, limit.hi),

@@ -157,19 +157,19 @@ TluIndexing tlu_cell_indexing(const TluCell *cell, TluIndexing of_site) {
     return of_site;
 }
 
-TluForm tlu_site_form(const TluSite *site) {
-    TluForm form = {site->kind,
-                    tlu_site_indexing(site),
-                    tlu_site_is_minimax(site) ? TLU_MINIMAX : TLU_AT_POINT,
-                    site->limit ? *site->limit : tlu_range_of_bits(64),
-                    .given = site->given,
-                    .rival = site->rival};
-    form.reach = tlu_site_is_lookup(site) ? tlu_indexing_reach(&form.indexing) : 0;
+TluSiteInfo tlu_site_info(const TluSite *site) {
+    TluSiteInfo info = {site->kind,
+                        tlu_site_indexing(site),
+                        tlu_site_is_minimax(site) ? TLU_MINIMAX : TLU_AT_POINT,
+                        site->limit ? *site->limit : tlu_range_of_bits(64),
+                        .given = site->given,
+                        .rival = site->rival};
+    info.reach = tlu_site_is_lookup(site) ? tlu_indexing_reach(&info.indexing) : 0;
     for (const TluSiteInput *it = site->inputs; it < site->inputs + site->program.inputs; it++) {
         TluRange inputs = tlu_site_checks_outside(site) ? it->proved : it->domain;
-        form.reach = MAX(form.reach, MAX(-inputs.lo, inputs.hi));
+        info.reach = MAX(info.reach, MAX(-inputs.lo, inputs.hi));
     }
-    return form;
+    return info;
 }
 
 static TluIndexRule clamp_cells(TluSite *site, uint32_t input) {

@@ -140,7 +140,7 @@ typedef struct {
     int64_t reach; // no input is larger in magnitude
     TluGiven given;
     TluRebase rival;
-} TluForm;
+} TluSiteInfo;
 
 // A node of the model, or a part of one, as `plan --nodes` lists it.
 typedef struct {
@@ -306,7 +306,7 @@ uint32_t tlu_site_entry(const TluSite *site, uint32_t cell, const int64_t *input
 const char *tlu_site_kind_name(const TluSite *site);
 
 TluIndexing tlu_site_indexing(const TluSite *site);
-TluForm tlu_site_form(const TluSite *site);
+TluSiteInfo tlu_site_info(const TluSite *site);
 
 // Of one of its tables; 0 if tluforge builds none for it.
 uint32_t tlu_site_entries(const TluSite *site);

@@ -11,8 +11,8 @@
 // The first cell's results. `allowance` makes `prove` stop and go on again many times.
 static TluTally judge_cell(const TluSite *site, TluMethod method, const TluKernel *kernel,
                            uint64_t allowance) {
-    TluForm form = tlu_site_form(site);
-    g_autoptr(TluChecker) checker = tlu_checker_new(method, kernel, &site->program, &form);
+    TluSiteInfo info = tlu_site_info(site);
+    g_autoptr(TluChecker) checker = tlu_checker_new(method, kernel, &site->program, &info);
     const TluCell *cell = site->cells;
     TluSlice slice = {
         0, 1, {cell->lo[0], cell->lo[1]}, {cell->hi[0], cell->hi[1]}, .output = {-100, 100}};

@@ -92,9 +92,9 @@ static Trial random_trial(guint32 seed, TluArena *arena) {
 }
 
 static TluTally judge(const Trial *trial, TluMethod method, uint64_t allowance) {
-    TluForm form = tlu_site_form(&trial->site);
+    TluSiteInfo info = tlu_site_info(&trial->site);
     g_autoptr(TluChecker) checker =
-        tlu_checker_new(method, tlu_kernel_at(0), &trial->site.program, &form);
+        tlu_checker_new(method, tlu_kernel_at(0), &trial->site.program, &info);
     TluSlice slice = trial->slice;
     TluTally tally = {0};
     tlu_checker_bind(checker, (TluBinding){.rebase = trial->site.rebases});

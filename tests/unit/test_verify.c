@@ -44,8 +44,8 @@ static TluTable table_of(const Trial *trial, uint32_t cell) {
 static TluTally verify(const Trial *trial, TluMethod method, const TluKernel *kernel,
                        GArray *wrong) {
     g_autoptr(GRand) random = g_rand_new_with_seed(trial->seed);
-    TluForm form = tlu_site_form(&trial->site);
-    g_autoptr(TluChecker) checker = tlu_checker_new(method, kernel, &trial->site.program, &form);
+    TluSiteInfo info = tlu_site_info(&trial->site);
+    g_autoptr(TluChecker) checker = tlu_checker_new(method, kernel, &trial->site.program, &info);
     g_autoptr(GArray) slices = tlu_site_slices(&trial->site, trial->recipes);
     TluTally tally = {0};
     for (guint i = slices->len; i-- > 0;) {
