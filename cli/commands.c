@@ -8,6 +8,7 @@
 #include "io/file.h"
 #include "io/hdf5/artifact.h"
 #include "io/onnx/model.h"
+#include "io/output.h"
 #include "io/settings.h"
 #include "io/spec.h"
 #include "mpi/job.h"
@@ -69,14 +70,18 @@ TluPlan *tlu_read_model(const TluRun *run, const TluOptions *options, GError **e
 }
 
 // `path` may be NULL. The file of sites may be written back, but nothing else that is read.
-static bool check_output(const TluOptions *options, const char *path, GError **error) {
-    const char *inputs[] = {options->input, options->ranges, options->ezkl_settings,
-                            path == options->sites_output ? NULL : options->sites};
-    for (size_t i = 0; path && i < G_N_ELEMENTS(inputs); i++)
-        if (inputs[i] && !tlu_output_check(path, inputs[i], error))
-            return false;
-    return !path || !g_str_has_suffix(path, ".onnx") || !g_file_test(path, G_FILE_TEST_EXISTS) ||
-           tlu_bad_input(error, "the output '%s' would replace a model; name another file", path);
+static bool check_output(const TluRun *run, const char *path, TluOutputKind kind, GError **error) {
+    const TluOptions *options = run->options;
+    if (!path)
+        return true;
+    if (!tlu_output_spares(path, options->input, error) ||
+        !tlu_output_spares(path, options->ranges, error) ||
+        !tlu_output_spares(path, options->ezkl_settings, error) ||
+        !tlu_state_check_output(&run->state, path, error))
+        return false;
+    if (kind == TLU_OUTPUT_SITES && options->sites && tlu_file_is_same(path, options->sites))
+        return tlu_output_check_writable(path, error);
+    return tlu_output_spares(path, options->sites, error) && tlu_output_check(path, kind, error);
 }
 
 static bool write_sites(const TluOptions *options, const TluPlan *plan, GError **error) {
@@ -129,7 +134,7 @@ static json_t *describe_plan(const TluPlan *plan, const TluNeeds *needs,
 
 bool tlu_command_plan(TluRun *run, GError **error) {
     const TluOptions *options = run->options;
-    g_autoptr(TluPlan) plan = check_output(options, options->sites_output, error)
+    g_autoptr(TluPlan) plan = check_output(run, options->sites_output, TLU_OUTPUT_SITES, error)
                                   ? tlu_read_model(run, options, error)
                                   : NULL;
     if (!plan || !write_sites(options, plan, error))
@@ -207,8 +212,8 @@ bool tlu_command_compile(TluRun *run, GError **error) {
     if (!options->output)
         return tlu_bad_input(error,
                              "say where to write the artifact: tluforge compile MODEL -o OUT.h5");
-    if (!check_output(options, options->output, error) ||
-        !check_output(options, options->sites_output, error))
+    if (!check_output(run, options->output, TLU_OUTPUT_ARTIFACT, error) ||
+        !check_output(run, options->sites_output, TLU_OUTPUT_SITES, error))
         return false;
     if (options->sites_output && tlu_paths_coincide(options->output, options->sites_output))
         return tlu_bad_input(error, "--write-sites and -o both name '%s'", options->output);
@@ -221,9 +226,11 @@ bool tlu_command_compile(TluRun *run, GError **error) {
     }
     g_autoptr(TluResults) results =
         plan && spool ? tlu_do_work(run, (TluJob){plan, .spool = spool, "compiling"}, error) : NULL;
-    if (!results || !write_sites(options, plan, error) ||
+    // The artifact is the one that may not fit, and the file of sites may be an input.
+    if (!results ||
         !tlu_artifact_write(options->output, run->state.tag, plan, results, tlu_spool_shelf(spool),
-                            error))
+                            error) ||
+        !write_sites(options, plan, error))
         return false;
     TluCensus census = tlu_ranks_census(run->ranks);
     if (!options->is_quiet)

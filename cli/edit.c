@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/text.h"
 #include "io/file.h"
+#include "io/output.h"
 
 static bool find_preprocessor(const TluOptions *options, const char **path, GError **error) {
     for (guint i = 0; i < options->edits->len; i++) {
@@ -14,7 +15,14 @@ static bool find_preprocessor(const TluOptions *options, const char **path, GErr
         return true;
     if (tlu_paths_coincide(*path, options->output))
         return tlu_bad_input(error, "--gather-to-matmul and -o both name '%s'", *path);
-    return tlu_output_check(*path, options->input, error);
+    return tlu_output_spares(*path, options->input, error);
+}
+
+// The model may be edited in place.
+static bool check_output(const TluOnnx *onnx, const char *path, GError **error) {
+    return tlu_onnx_check_output(onnx, path, error) &&
+           (tlu_file_is_same(path, onnx->path) ? tlu_output_check_writable(path, error)
+                                               : tlu_output_check(path, TLU_OUTPUT_MODEL, error));
 }
 
 bool tlu_command_edit(TluRun *run, GError **error) {
@@ -23,20 +31,22 @@ bool tlu_command_edit(TluRun *run, GError **error) {
     if (!options->output)
         return tlu_bad_input(error,
                              "say where to write the model: tluforge edit MODEL -o OUT.onnx");
-    if (!tlu_output_check(options->output, "", error) ||
-        !find_preprocessor(options, &second, error))
+    if (!find_preprocessor(options, &second, error))
         return false;
     if (options->edits->len == 0)
         return tlu_bad_input(error, "name an edit, such as --simplify; see `tluforge edit --help`");
     g_autoptr(TluOnnx) onnx = tlu_onnx_open(options->input, error);
-    if (!onnx || !tlu_onnx_check_output(onnx, options->output, error) ||
-        !tlu_onnx_check_output(onnx, second, error))
+    if (!onnx || !check_output(onnx, options->output, error) ||
+        (second && !check_output(onnx, second, error)))
         return false;
     TluEditor *editor = tlu_editor_new(onnx, options->allows_no_match);
+    g_autoptr(TluBatch) batch = tlu_batch_new();
     size_t before = onnx->model->graph->n_node;
     if (!tlu_edit(editor, (TluEdit *)options->edits->data, options->edits->len, error) ||
-        (editor->preprocessor && !tlu_onnx_save(onnx, editor->preprocessor, second, error)) ||
-        !tlu_onnx_save(onnx, onnx->model, options->output, error))
+        (editor->preprocessor &&
+         !tlu_onnx_stage(onnx, editor->preprocessor, second, batch, error)) ||
+        !tlu_onnx_stage(onnx, onnx->model, options->output, batch, error) ||
+        !tlu_batch_commit(batch, error))
         return false;
     for (guint i = 0; i < editor->warnings->len; i++)
         tlu_print(stderr, "tluforge: warning: %s", (char *)editor->warnings->pdata[i]);

@@ -6,8 +6,8 @@
 #include "io/export/ezkl.h"
 #include "io/export/onnx.h"
 #include "io/export/origin.h"
-#include "io/file.h"
 #include "io/hdf5/artifact.h"
+#include "io/output.h"
 #include "verify/verdict.h"
 
 static void warn_of(const GArray *remarks, const char *noun, const char *what) {
@@ -49,22 +49,23 @@ static bool export_concrete(const TluOptions *options, const TluShipment *shipme
 static const struct {
     bool (*of_model)(const TluOptions *options, const TluShipment *shipment, GError **error);
     bool (*of_sites)(const TluShipment *shipment, GError **error);
-    bool is_folder;
+    bool is_folder; // its export checks each file itself
+    TluOutputKind kind;
 } FORMATS[] = {
-    [TLU_TO_ONNX] = {.of_model = export_onnx},
+    [TLU_TO_ONNX] = {export_onnx, .kind = TLU_OUTPUT_MODEL},
     [TLU_TO_EZKL] = {export_ezkl, .is_folder = true},
-    [TLU_TO_CONCRETE] = {.of_model = export_concrete},
-    [TLU_TO_MLIR] = {.of_sites = tlu_export_mlir},
-    [TLU_TO_HEADER] = {.of_sites = tlu_export_header},
+    [TLU_TO_CONCRETE] = {export_concrete, .kind = TLU_OUTPUT_PYTHON},
+    [TLU_TO_MLIR] = {.of_sites = tlu_export_mlir, .kind = TLU_OUTPUT_MLIR},
+    [TLU_TO_HEADER] = {.of_sites = tlu_export_header, .kind = TLU_OUTPUT_HEADER},
     [TLU_TO_MEM] = {.of_sites = tlu_export_mem, .is_folder = true},
-    [TLU_TO_THRESHOLDS] = {.of_sites = tlu_export_thresholds},
+    [TLU_TO_THRESHOLDS] = {.of_sites = tlu_export_thresholds, .kind = TLU_OUTPUT_THRESHOLDS},
 };
 
 static bool spares_model(const TluOptions *options, GError **error) {
     if (!options->model || !g_file_test(options->output, G_FILE_TEST_EXISTS))
         return true;
     g_autoptr(TluOnnx) onnx = tlu_onnx_open(options->model, error);
-    return onnx && tlu_output_check(options->output, options->model, error) &&
+    return onnx && tlu_output_spares(options->output, options->model, error) &&
            tlu_onnx_check_output(onnx, options->output, error);
 }
 
@@ -82,8 +83,9 @@ static bool check_usage(const TluOptions *options, GError **error) {
             error, "--to %s writes the whole model; --site is for mlir, header, mem and thresholds",
             TLU_FORMATS[options->format]);
     return FORMATS[options->format].is_folder ||
-           (tlu_output_check(options->output, options->input, error) &&
-            spares_model(options, error));
+           (tlu_output_spares(options->output, options->input, error) &&
+            spares_model(options, error) &&
+            tlu_output_check(options->output, FORMATS[options->format].kind, error));
 }
 
 static void conclude(const TluOptions *options, const TluShipment *shipment) {

@@ -3,7 +3,7 @@
 #include "cli/summary.h"
 #include "cli/text.h"
 #include "io/diff.h"
-#include "io/file.h"
+#include "io/output.h"
 #include "io/report/page.h"
 #include "io/sweep/folder.h"
 #include "verify/verdict.h"
@@ -93,7 +93,8 @@ bool tlu_command_report(TluRun *run, GError **error) {
     if (!options->output)
         return tlu_bad_input(
             error, "say where to write the page: tluforge report OUT.h5|DIR -o REPORT.html");
-    if (!tlu_output_check(options->output, options->input, error) ||
+    if (!tlu_output_spares(options->output, options->input, error) ||
+        !tlu_output_check(options->output, TLU_OUTPUT_PAGE, error) ||
         !(g_file_test(options->input, G_FILE_TEST_IS_DIR) ? report_sweep : report_artifact)(options,
                                                                                             error))
         return false;

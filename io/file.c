@@ -18,6 +18,13 @@ static bool has_magic(const char *data, size_t size, size_t offset, const char *
     return size >= offset + strlen(magic) && memcmp(data + offset, magic, strlen(magic)) == 0;
 }
 
+bool tlu_bytes_hold(const char *data, size_t size, const char *text) {
+    for (size_t offset = 0; offset < size; offset++)
+        if (has_magic(data, size, offset, text))
+            return true;
+    return false;
+}
+
 bool tlu_file_check_fetched(const char *path, const char *data, size_t size, GError **error) {
     return !has_magic(data, size, 0, "version https://git-lfs") ||
            tlu_bad_input(error, "%s is a Git LFS pointer; fetch the file with `git lfs pull`",
@@ -84,21 +91,39 @@ bool tlu_file_is_same(const char *a, const char *b) {
            one.st_ino == other.st_ino;
 }
 
+char *tlu_path_resolve(const char *path) {
+    g_autofree char *folder = g_path_get_dirname(path), *name = g_path_get_basename(path);
+    g_autofree char *real = realpath(path, NULL), *real_folder = realpath(folder, NULL);
+    if (real)
+        return g_steal_pointer(&real);
+    return real_folder ? g_build_filename(real_folder, name, NULL)
+                       : g_canonicalize_filename(path, NULL);
+}
+
 bool tlu_paths_coincide(const char *a, const char *b) {
-    g_autofree char *one = g_canonicalize_filename(a, NULL),
-                    *other = g_canonicalize_filename(b, NULL);
+    g_autofree char *one = tlu_path_resolve(a), *other = tlu_path_resolve(b);
     return g_str_equal(one, other) || tlu_file_is_same(one, other);
 }
 
-bool tlu_output_check(const char *path, const char *input, GError **error) {
+// A rename asks nothing of the file that it replaces, and root may write to any.
+bool tlu_file_check_replaceable(const char *path, GError **error) {
     struct stat status;
-    if (!*path || g_str_has_suffix(path, "/"))
-        return tlu_bad_input(error, "the output '%s' is not the name of a file", path);
     if (stat(path, &status) != 0)
         return errno == ENOENT || tlu_file_error(error, errno, "write", path);
-    if (tlu_file_is_same(path, input))
-        return tlu_bad_input(error, "the output '%s' is also an input; name another file", path);
-    return check_regular(path, &status, error);
+    if (!check_regular(path, &status, error))
+        return false;
+    return (status.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH) && access(path, W_OK) == 0) ||
+           tlu_bad_input(error, "'%s' is read-only; make it writable, or name another output",
+                         path);
+}
+
+void tlu_folder_flush_around(const char *path) {
+    g_autofree char *folder = g_path_get_dirname(path);
+    int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (descriptor >= 0) {
+        fsync(descriptor);
+        close(descriptor);
+    }
 }
 
 bool tlu_folder_make(const char *path, GError **error) {
@@ -111,6 +136,8 @@ TluDraft *tlu_draft_new(const char *target, GError **error) {
 }
 
 TluDraft *tlu_draft_tagged(const char *target, const char *tag, GError **error) {
+    if (!tlu_file_check_replaceable(target, error))
+        return NULL;
     g_autoptr(TluDraft) draft = g_new0(TluDraft, 1);
     g_autofree char *resolved = realpath(target, NULL); // so that a link stays a link
     draft->target =
@@ -163,13 +190,7 @@ bool tlu_draft_commit(TluDraft *draft, GError **error) {
     if (fsync(draft->descriptor) != 0 || rename(draft->path, draft->target) != 0)
         return tlu_file_error(error, errno, "write", draft->target);
     g_clear_pointer(&draft->path, g_free);
-    // Not every file system can flush a folder, and the file is in place whether or not it does.
-    g_autofree char *folder = g_path_get_dirname(draft->target);
-    int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (descriptor >= 0) {
-        fsync(descriptor);
-        close(descriptor);
-    }
+    tlu_folder_flush_around(draft->target);
     return true;
 }
 

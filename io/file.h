@@ -12,17 +12,26 @@ GBytes *tlu_file_map(const char *path, GError **error);
 
 bool tlu_file_hash(const char *path, TluHash *hash, GError **error);
 
+// Whether `text` is anywhere among those bytes.
+bool tlu_bytes_hold(const char *data, size_t size, const char *text);
+
 // What a file that is not of the kind expected seems to be, as "a TFLite model; ...", or NULL.
 const char *tlu_file_guess(GBytes *contents);
 
 // Whether both exist, and are one file or folder.
 bool tlu_file_is_same(const char *a, const char *b);
 
+// The absolute path with no links in it, of a file that need not exist yet. The caller frees it.
+char *tlu_path_resolve(const char *path);
+
 // Whether they name one file, which need not exist yet.
 bool tlu_paths_coincide(const char *a, const char *b);
 
-// Fails unless a file could be put at `path` without harm to `input`.
-bool tlu_output_check(const char *path, const char *input, GError **error);
+// Fails if there is something at `path` other than a regular file that may be written.
+bool tlu_file_check_replaceable(const char *path, GError **error);
+
+// Flushes the folder that holds `path`, where the file system can.
+void tlu_folder_flush_around(const char *path);
 
 // Makes the folder, and any above it.
 bool tlu_folder_make(const char *path, GError **error);
@@ -31,7 +40,8 @@ bool tlu_folder_make(const char *path, GError **error);
 bool tlu_file_write(int descriptor, const void *data, size_t size, const char *path,
                     GError **error);
 
-// A new file beside its target, which is removed unless it is committed.
+// A new file beside its target, which is removed unless it is committed. There is none for a
+// target that is read-only.
 typedef struct {
     char *target, *path;
     int descriptor;

@@ -15,7 +15,7 @@ struct TluLock {
 };
 
 TluLock *tlu_lock_new(const char *folder, GError **error) {
-    g_autofree char *path = g_build_filename(folder, ".lock", NULL);
+    g_autofree char *path = g_build_filename(folder, TLU_LOCK_FILE, NULL);
     if (!tlu_folder_make(folder, error))
         return NULL;
     TluLock lock = {.descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666)};

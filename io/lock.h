@@ -3,6 +3,8 @@
 
 #include "src/base/error.h"
 
+#define TLU_LOCK_FILE ".lock"
+
 typedef struct TluLock TluLock;
 
 // Makes the folder if need be. Nothing is held yet.

@@ -159,7 +159,16 @@ static bool drop_torn_end(TluSpool *spool) {
     return is_whole || ftruncate(spool->descriptor, (off_t)place) == 0;
 }
 
+// It is changed in place, so a link could lead that to any file.
+static bool check_own(const char *path, GError **error) {
+    return tlu_file_check_replaceable(path, error) &&
+           (!g_file_test(path, G_FILE_TEST_IS_SYMLINK) ||
+            tlu_bad_input(error, "'%s' is a link; remove it, or name another folder", path));
+}
+
 TluSpool *tlu_spool_open(const char *path, const char *key, GError **error) {
+    if (!check_own(path, error))
+        return NULL;
     g_autoptr(TluSpool) spool =
         new_spool(path, open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
     spool->seed = libdeflate_crc32(0, key, strlen(key));

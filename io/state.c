@@ -1,7 +1,10 @@
 #include "io/state.h"
 
 #include "io/file.h"
+#include "io/output.h"
 #include "io/settings.h"
+
+static const char IDENTITY[] = "identity.json", SPOOL[] = "spool";
 
 static json_t *options_of(const TluSettings *settings, TluMethod method) {
     json_t *options = tlu_json_settings(settings), *dimensions = json_object(),
@@ -35,8 +38,35 @@ TluSpool *tlu_identity_spool(const json_t *identity, const char *path, GError **
     return tlu_spool_open(path, key, error);
 }
 
+static bool is_present(const char *path) {
+    return g_file_test(path, G_FILE_TEST_EXISTS | G_FILE_TEST_IS_SYMLINK);
+}
+
+// The identity is written before the spool, so a spool with none beside it is someone else's file.
+static bool check_is_state(const char *folder, GError **error) {
+    g_autofree char *label = g_build_filename(folder, IDENTITY, NULL);
+    g_autofree char *spool = g_build_filename(folder, SPOOL, NULL);
+    bool has_spool = is_present(spool), has_label = is_present(label);
+    g_autoptr(json_t) identity =
+        g_file_test(label, G_FILE_TEST_IS_REGULAR) ? json_load_file(label, 0, NULL) : NULL;
+    if (has_label && !(json_object_get(identity, "build") && json_object_get(identity, "options")))
+        return tlu_output_refuse(label, "part of a --state", error);
+    return !has_spool || has_label || tlu_output_refuse(spool, "part of a --state", error);
+}
+
+bool tlu_state_check_output(const TluState *state, const char *path, GError **error) {
+    const char *names[] = {IDENTITY, SPOOL, TLU_LOCK_FILE};
+    for (size_t i = 0; state->lock && i < G_N_ELEMENTS(names); i++) {
+        g_autofree char *own = g_build_filename(state->folder, names[i], NULL);
+        if (tlu_paths_coincide(own, path))
+            return tlu_bad_input(error, "the output '%s' is a file of --state; name another", path);
+    }
+    return true;
+}
+
 bool tlu_state_open(TluState *state, const char *folder, GError **error) {
-    *state = (TluState){folder, .lock = tlu_lock_new(folder, error)};
+    *state = (TluState){folder,
+                        .lock = check_is_state(folder, error) ? tlu_lock_new(folder, error) : NULL};
     if (!state->lock || !tlu_lock_take(state->lock, 0, false, error))
         return false;
     g_autofree char *whole = g_canonicalize_filename(folder, NULL);
@@ -71,8 +101,8 @@ static char *describe_difference(json_t *earlier, json_t *identity) {
 }
 
 TluSpool *tlu_state_spool(const TluState *state, json_t *identity, GError **error) {
-    g_autofree char *label = g_build_filename(state->folder, "identity.json", NULL);
-    g_autofree char *path = g_build_filename(state->folder, "spool", NULL);
+    g_autofree char *label = g_build_filename(state->folder, IDENTITY, NULL);
+    g_autofree char *path = g_build_filename(state->folder, SPOOL, NULL);
     g_autoptr(json_t) earlier = json_load_file(label, 0, NULL);
     if (earlier && !json_equal(earlier, identity)) {
         g_autofree char *difference = describe_difference(earlier, identity);

@@ -19,10 +19,14 @@ typedef struct {
     char *tag; // for a draft that only the holder of this folder writes
 } TluState;
 
-// Makes the folder if need be, and keeps other runs out of it.
+// Makes the folder if need be, and keeps other runs out of it. Fails if it holds files with the
+// names of a state's that are not a state's.
 bool tlu_state_open(TluState *state, const char *folder, GError **error);
 void tlu_state_clear(TluState *state);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TluState, tlu_state_clear)
+
+// Fails if `path` is one of the state's own files.
+bool tlu_state_check_output(const TluState *state, const char *path, GError **error);
 
 // Fails, naming what differs, if the folder holds the work of another identity.
 TluSpool *tlu_state_spool(const TluState *state, json_t *identity, GError **error);

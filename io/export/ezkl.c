@@ -3,8 +3,11 @@
 #include "io/export/origin.h"
 #include "io/ezkl.h"
 #include "io/file.h"
+#include "io/json.h"
 #include "io/onnx/make.h"
 #include "io/onnx/prune.h"
+#include "io/output.h"
+#include "io/text.h"
 #include "src/partition/survey.h"
 #include "src/program/interval.h"
 
@@ -109,18 +112,62 @@ static bool add_clips(Clipper *self, const TluOrigin *origin, GError **error) {
     return tlu_onnx_prune(origin->onnx->arena, proto, TLU_PRUNE_NOTHING, error);
 }
 
+// ezkl's settings have no place for a mark, so the model that is written with them has their hash.
+static const char MARK[] = "Exported by tluforge for the settings whose SHA-256 is ";
+
+static char *mark_for(const char *settings) {
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, settings, -1);
+    return g_strconcat(MARK, hash, NULL);
+}
+
+static bool holds(const char *path, const char *text) {
+    g_autoptr(GBytes) file = tlu_file_map(path, NULL);
+    return file && tlu_bytes_hold(g_bytes_get_data(file, NULL), g_bytes_get_size(file), text);
+}
+
+static bool is_compiled_from(const char *settings, const TluPlan *plan) {
+    g_autoptr(json_t) found = json_loads(settings, 0, NULL),
+                      recorded = json_loads(plan->settings.ezkl.text, 0, NULL);
+    return json_equal(found, recorded);
+}
+
+// These are the names that ezkl gives its users' own files, so only an earlier export is replaced.
+static bool check_earlier(const TluPlan *plan, const char *model_path, const char *settings_path,
+                          const char *settings, GError **error) {
+    g_autofree char *earlier = NULL;
+    if (g_file_test(settings_path, G_FILE_TEST_EXISTS) &&
+        !(earlier = tlu_text_read(settings_path, error)))
+        return false;
+    bool is_same = g_strcmp0(earlier, settings) == 0;
+    g_autofree char *mark = earlier ? mark_for(earlier) : NULL;
+    if (earlier && !is_same && is_compiled_from(earlier, plan))
+        return tlu_bad_input(
+            error, "'%s' has the settings that the artifact was compiled from; name another folder",
+            settings_path);
+    if (earlier && !is_same && !holds(model_path, mark))
+        return tlu_output_refuse(settings_path, "as an export left it", error);
+    return !g_file_test(model_path, G_FILE_TEST_EXISTS) || holds(model_path, MARK) ||
+           tlu_output_refuse(model_path, "marked as an export", error);
+}
+
 static bool write_files(const TluOrigin *origin, const char *settings, const char *folder,
                         GError **error) {
+    TluOnnx *onnx = origin->onnx;
     g_autofree char *model_path = g_build_filename(folder, TLU_EZKL_MODEL, NULL);
     g_autofree char *settings_path = g_build_filename(folder, TLU_EZKL_SETTINGS, NULL);
-    if (!tlu_folder_make(folder, error) ||
-        !tlu_output_check(model_path, origin->onnx->path, error) ||
-        !tlu_output_check(settings_path, origin->onnx->path, error))
-        return false;
-    g_autoptr(TluDraft) draft = tlu_draft_new(settings_path, error);
-    return draft && tlu_draft_write(draft, settings, strlen(settings), error) &&
-           tlu_onnx_save(origin->onnx, origin->onnx->model, model_path, error) &&
-           tlu_draft_commit(draft, error);
+    g_autofree char *mark = mark_for(settings);
+    const char *own = onnx->model->doc_string ? onnx->model->doc_string : "";
+    onnx->model->doc_string =
+        (char *)tlu_arena_printf(onnx->arena, "%s%s%s", own, *own ? "\n" : "", mark);
+    g_autoptr(TluBatch) batch = tlu_batch_new();
+    return tlu_batch_make_folder(batch, folder, error) &&
+           tlu_output_spares(model_path, onnx->path, error) &&
+           tlu_output_check_writable(model_path, error) &&
+           tlu_output_check_writable(settings_path, error) &&
+           check_earlier(origin->plan, model_path, settings_path, settings, error) &&
+           tlu_batch_add(batch, settings_path, settings, strlen(settings), error) &&
+           tlu_onnx_stage(onnx, onnx->model, model_path, batch, error) &&
+           tlu_batch_commit(batch, error);
 }
 
 bool tlu_export_ezkl(const char *model, const TluPlan *plan, const char *folder,

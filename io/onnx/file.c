@@ -2,7 +2,6 @@
 
 #include "io/file.h"
 #include "io/onnx/outline.h"
-#include "io/onnx/tensor.h"
 
 // protobuf-c recurses with no limit of its own, but allocates at each level, so the allocator can
 // stop it. This much stack is over a hundred nested subgraphs.
@@ -61,9 +60,12 @@ TluOnnx *tlu_onnx_open(const char *path, GError **error) {
         return NULL;
     TluArena *arena = tlu_arena_new();
     g_autoptr(TluOnnx) onnx = tlu_new(arena, TluOnnx, 1);
+    g_autofree char *real = tlu_path_resolve(path);
     *onnx = (TluOnnx){
-        arena, tlu_arena_printf(arena, "%s", path),
-        tlu_arena_adopt(arena, g_path_get_dirname(path), g_free),
+        arena,
+        tlu_arena_printf(arena, "%s", path),
+        {tlu_arena_adopt(arena, g_path_get_dirname(path), g_free),
+         tlu_arena_adopt(arena, g_path_get_dirname(real), g_free)},
         .hasher = tlu_arena_adopt(arena, tlu_hasher_new(), (GDestroyNotify)tlu_hasher_free)};
     if (parse(onnx, file, error))
         return g_steal_pointer(&onnx);
@@ -158,7 +160,7 @@ bool tlu_onnx_check_output(const TluOnnx *onnx, const char *output, GError **err
     g_autoptr(GPtrArray) tensors = g_ptr_array_new();
     list_tensors(onnx->model->graph, tensors);
     for (guint i = 0; i < tensors->len; i++) {
-        g_autofree char *path = tlu_onnx_data_path(onnx->folder, tensors->pdata[i]);
+        g_autofree char *path = tlu_onnx_data_path(onnx->folder.named, tensors->pdata[i]);
         if (path && tlu_file_is_same(path, output))
             return tlu_bad_input(
                 error, "the output '%s' is the model's external data; name another file", output);
@@ -166,24 +168,64 @@ bool tlu_onnx_check_output(const TluOnnx *onnx, const char *output, GError **err
     return true;
 }
 
-bool tlu_onnx_save(TluOnnx *onnx, Onnx__ModelProto *model, const char *path, GError **error) {
-    g_autofree char *folder = g_path_get_dirname(path);
-    return (tlu_file_is_same(folder, onnx->folder) || take_in_data(onnx, model->graph, error)) &&
-           tlu_onnx_write(model, path, error);
+// A model at `path` can share the data if it is in the same folder, and no link leads the data to
+// where only the original may follow.
+static bool can_share_data(const TluOnnx *onnx, Onnx__GraphProto *graph, const char *path) {
+    g_autofree char *folder = g_path_get_dirname(path), *real = tlu_path_resolve(path);
+    g_autofree char *real_folder = g_path_get_dirname(real);
+    g_autoptr(GPtrArray) tensors = g_ptr_array_new();
+    bool can_share = tlu_file_is_same(folder, onnx->folder.named);
+    list_tensors(graph, tensors);
+    for (guint i = 0; can_share && i < tensors->len; i++) {
+        g_autofree char *data = tlu_onnx_data_path(folder, tensors->pdata[i]);
+        can_share = !data || !g_file_test(data, G_FILE_TEST_EXISTS) ||
+                    tlu_onnx_is_beneath(data, folder) || tlu_onnx_is_beneath(data, real_folder);
+    }
+    return can_share;
+}
+
+static GBytes *pack(const Onnx__ModelProto *model, const char *path, GError **error) {
+    size_t size = onnx__model_proto__get_packed_size(model);
+    uint8_t *bytes = size > G_MAXINT32 ? NULL : g_try_malloc(size);
+    if (bytes)
+        return g_bytes_new_take(bytes, onnx__model_proto__pack(model, bytes));
+    if (size > G_MAXINT32)
+        tlu_error_set(error, TLU_BAD_INPUT,
+                      "%s would pass 2 GiB, the most that an ONNX file can be; write it beside the "
+                      "model's external data, or compile with fewer --keep-bits",
+                      path);
+    else
+        tlu_error_set(error, TLU_SYSTEM, "out of memory for %zu bytes", size);
+    return NULL;
+}
+
+static GBytes *pack_with_data(TluOnnx *onnx, Onnx__ModelProto *model, const char *path,
+                              GError **error) {
+    return can_share_data(onnx, model->graph, path) || take_in_data(onnx, model->graph, error)
+               ? pack(model, path, error)
+               : NULL;
+}
+
+static bool replace(const char *path, GBytes *bytes, GError **error) {
+    g_autoptr(TluDraft) draft = tlu_draft_new(path, error);
+    return draft &&
+           tlu_draft_write(draft, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), error) &&
+           tlu_draft_commit(draft, error);
 }
 
 bool tlu_onnx_write(const Onnx__ModelProto *model, const char *path, GError **error) {
-    size_t size = onnx__model_proto__get_packed_size(model);
-    if (size > G_MAXINT32)
-        return tlu_bad_input(
-            error,
-            "%s would pass 2 GiB, the most that an ONNX file can be; write it beside the "
-            "model's external data, or compile with fewer --keep-bits",
-            path);
-    g_autofree uint8_t *bytes = g_try_malloc(size);
-    if (!bytes)
-        return tlu_system_error(error, "out of memory for %zu bytes", size);
-    onnx__model_proto__pack(model, bytes);
-    g_autoptr(TluDraft) draft = tlu_draft_new(path, error);
-    return draft && tlu_draft_write(draft, bytes, size, error) && tlu_draft_commit(draft, error);
+    g_autoptr(GBytes) bytes = pack(model, path, error);
+    return bytes && replace(path, bytes, error);
+}
+
+bool tlu_onnx_save(TluOnnx *onnx, Onnx__ModelProto *model, const char *path, GError **error) {
+    g_autoptr(GBytes) bytes = pack_with_data(onnx, model, path, error);
+    return bytes && replace(path, bytes, error);
+}
+
+bool tlu_onnx_stage(TluOnnx *onnx, Onnx__ModelProto *model, const char *path, TluBatch *batch,
+                    GError **error) {
+    g_autoptr(GBytes) bytes = pack_with_data(onnx, model, path, error);
+    return bytes && tlu_batch_add(batch, path, g_bytes_get_data(bytes, NULL),
+                                  g_bytes_get_size(bytes), error);
 }

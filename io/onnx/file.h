@@ -3,12 +3,15 @@
 
 #include <onnx.pb-c.h>
 
+#include "io/batch.h"
+#include "io/onnx/tensor.h"
 #include "src/base/arena.h"
 #include "src/base/sha256.h"
 
 typedef struct {
     TluArena *arena; // holds the messages, and whatever is added to them
-    const char *path, *folder;
+    const char *path;
+    TluModelFolder folder;
     Onnx__ModelProto *model;
     TluHasher *hasher; // has taken in the file
 } TluOnnx;
@@ -23,9 +26,13 @@ bool tlu_onnx_check_output(const TluOnnx *onnx, const char *output, GError **err
 // Replaces `path` whole or not at all.
 bool tlu_onnx_write(const Onnx__ModelProto *model, const char *path, GError **error);
 
-// The same for a model with parts of `onnx`, whose external data is taken in unless the folder is
-// the same.
+// The same for a model with parts of `onnx`, whose external data is taken in unless it can be read
+// from `path` too.
 bool tlu_onnx_save(TluOnnx *onnx, Onnx__ModelProto *model, const char *path, GError **error);
+
+// As tlu_onnx_save, but the file is replaced when the batch is committed.
+bool tlu_onnx_stage(TluOnnx *onnx, Onnx__ModelProto *model, const char *path, TluBatch *batch,
+                    GError **error);
 
 bool tlu_onnx_is_standard(const char *domain);
 int tlu_onnx_opset(const Onnx__ModelProto *model);

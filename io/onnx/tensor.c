@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "io/file.h"
 
@@ -27,16 +28,23 @@ char *tlu_onnx_data_path(const char *folder, const Onnx__TensorProto *proto) {
                                                      : g_build_filename(folder, location, NULL);
 }
 
-// A model must not be able to make tluforge read, and hash, whatever file it likes.
-static bool check_beneath(const char *path, const char *folder, GError **error) {
-    g_autofree char *root = realpath(folder, NULL), *real = root ? realpath(path, NULL) : NULL;
-    if (!real && errno == ENOENT)
-        return tlu_bad_input(error, "its external data '%s' is missing; copy it with the model",
-                             path);
-    if (!real)
-        return tlu_file_error(error, errno, "read its external data", path);
-    g_autofree char *prefix = g_build_filename(root, "/", NULL);
-    return g_str_has_prefix(real, prefix) ||
+bool tlu_onnx_is_beneath(const char *path, const char *folder) {
+    g_autofree char *root = realpath(folder, NULL), *real = realpath(path, NULL);
+    g_autofree char *prefix = root ? g_build_filename(root, "/", NULL) : NULL;
+    return real && prefix && g_str_has_prefix(real, prefix);
+}
+
+// A model must not be able to make tluforge read, and hash, whatever file it likes. As in
+// onnxruntime, a model that is a link may also have data beside its own file: in the Hugging Face
+// cache, the model and its data are both links into one folder of blobs.
+static bool check_beneath(const TluTensorReader *reader, const char *path, GError **error) {
+    if (access(path, F_OK) != 0)
+        return errno == ENOENT
+                   ? tlu_bad_input(
+                         error, "its external data '%s' is missing; copy it with the model", path)
+                   : tlu_file_error(error, errno, "read its external data", path);
+    return tlu_onnx_is_beneath(path, reader->folder.named) ||
+           tlu_onnx_is_beneath(path, reader->folder.real) ||
            tlu_bad_input(error,
                          "its external data '%s' leads outside the model's folder; copy the "
                          "file there",
@@ -49,8 +57,8 @@ static GBytes *external_file(TluTensorReader *reader, const Onnx__TensorProto *p
     GBytes *file = g_hash_table_lookup(reader->files, location);
     if (file)
         return file;
-    g_autofree char *path = tlu_onnx_data_path(reader->folder, proto);
-    if (!check_beneath(path, reader->folder, error))
+    g_autofree char *path = tlu_onnx_data_path(reader->folder.named, proto);
+    if (!check_beneath(reader, path, error))
         return NULL;
     file = tlu_file_map(path, error);
     if (!file)

@@ -139,9 +139,12 @@ def test_state_from_another_model_or_build_is_refused(quick, tmp_path, monkeypat
     assert "another model" in refusal(*quick)
 
 
-def test_a_spool_is_no_use_to_another_job_even_without_its_label(quick, tmp_path):
-    (tmp_path / "state/identity.json").unlink()
-    assert report(*quick, "--rounding", "truncate")["run"]["resumed"] == 0
+def test_a_spool_is_no_use_to_another_job_even_under_its_label(quick, tmp_path):
+    other = [*quick, "--rounding", "truncate"]
+    (tmp_path / "state").rename(tmp_path / "first")
+    report(*other)
+    (tmp_path / "first/spool").replace(tmp_path / "state/spool")
+    assert report(*other)["run"]["resumed"] == 0
 
 
 def test_two_runs_cannot_share_a_folder(job):

@@ -2,8 +2,9 @@
 // where a mistake in an index or a rounding would show.
 #include <inttypes.h>
 
+#include "io/batch.h"
 #include "io/export/sites/sites.h"
-#include "io/file.h"
+#include "io/output.h"
 #include "modules.v.h"
 
 // Each cell has at least the few steps in its vectors, and a site's cells share the many.
@@ -69,14 +70,26 @@ static void add_cell(Vectors *self) {
     }
 }
 
-static bool save(const TluShipment *shipment, const char *name, const char *suffix,
-                 const char *text, GError **error) {
-    g_autofree char *path = g_strconcat(shipment->path, G_DIR_SEPARATOR_S, name, suffix, NULL);
-    return tlu_file_replace(path, text, NULL, error);
+typedef struct {
+    const char *path;
+    TluBatch *batch;
+} Folder;
+
+static bool save_as(const Folder *folder, TluOutputKind kind, const char *name, const char *text,
+                    GError **error) {
+    g_autofree char *path = g_build_filename(folder->path, name, NULL);
+    return tlu_output_check(path, kind, error) &&
+           tlu_batch_add(folder->batch, path, text, strlen(text), error);
+}
+
+static bool save(const Folder *folder, const char *name, const char *suffix, const char *text,
+                 GError **error) {
+    g_autofree char *whole = g_strconcat(name, suffix, NULL);
+    return save_as(folder, TLU_OUTPUT_MEMORY, whole, text, error);
 }
 
 // The last axis of a matrix goes on one line.
-static bool save_words(const TluShipment *shipment, const char *name, const char *suffix,
+static bool save_words(const Folder *folder, const char *name, const char *suffix,
                        const TluTensor *words, int bits, GError **error) {
     g_autoptr(GString) text = g_string_new(NULL);
     int64_t columns = words->shape.rank > 1 ? words->shape.dims[1] : 1;
@@ -87,7 +100,7 @@ static bool save_words(const TluShipment *shipment, const char *name, const char
                    (i + 1) % columns ? ' ' : '\n');
         g_string_append(text, word);
     }
-    return save(shipment, name, suffix, text->str, error);
+    return save(folder, name, suffix, text->str, error);
 }
 
 static void add_instances(GString *bench, const char *name, const TluLoaded *loaded, int64_t rules,
@@ -114,8 +127,8 @@ static void add_instances(GString *bench, const char *name, const TluLoaded *loa
                            name, ports, name, vectors, name, ports);
 }
 
-static bool save_site(const TluShipment *shipment, const TluSite *site, const char *name,
-                      GString *bench, GError **error) {
+static bool save_site(const TluShipment *shipment, const Folder *folder, const TluSite *site,
+                      const char *name, GString *bench, GError **error) {
     g_autoptr(TluArena) scratch = tlu_arena_new();
     g_autoptr(GString) text = g_string_new("// cell, two inputs, result\n");
     const TluLoaded *loaded = tlu_site_load(scratch, shipment->plan, shipment->shelf, site, error);
@@ -127,17 +140,20 @@ static bool save_site(const TluShipment *shipment, const TluSite *site, const ch
     const TluTensor *rules = tlu_cell_rules(scratch, site);
     TluTensor map = {TLU_UINT32, {1, {site->cell_count}}, site->cell_count, (void *)loaded->rows};
     add_instances(bench, name, loaded, rules->shape.dims[0], vectors.count);
-    return save(shipment, name, ".vectors.mem", text->str, error) &&
-           save_words(shipment, name, ".rules.mem", rules, 64, error) &&
-           (site->rebases || (save_words(shipment, name, ".map.mem", &map, 32, error) &&
-                              save_words(shipment, name, ".tables.mem", loaded->values,
+    return save(folder, name, ".vectors.mem", text->str, error) &&
+           save_words(folder, name, ".rules.mem", rules, 64, error) &&
+           (site->rebases || (save_words(folder, name, ".map.mem", &map, 32, error) &&
+                              save_words(folder, name, ".tables.mem", loaded->values,
                                          tlu_range_width(loaded->range), error)));
 }
 
 bool tlu_export_mem(const TluShipment *shipment, GError **error) {
     TluNamer *namer = tlu_namer_new(shipment->arena);
     g_autoptr(GString) bench = g_string_new(NULL);
-    if (!tlu_shipment_check_size(shipment, error) || !tlu_folder_make(shipment->path, error))
+    g_autoptr(TluBatch) batch = tlu_batch_new();
+    Folder folder = {shipment->path, batch};
+    if (!tlu_shipment_check_size(shipment, error) ||
+        !tlu_batch_make_folder(batch, folder.path, error))
         return false;
     g_string_printf(
         bench,
@@ -146,9 +162,12 @@ bool tlu_export_mem(const TluShipment *shipment, GError **error) {
     for (guint i = shipment->first; i < shipment->end; i++) {
         const TluSite *site = tlu_plan_site(shipment->plan, i);
         g_string_append_printf(bench, "\n    // %s\n", tlu_shipment_caption(shipment, i));
-        if (!save_site(shipment, site, tlu_namer_take(namer, "site", site->name), bench, error))
+        if (!save_site(shipment, &folder, site, tlu_namer_take(namer, "site", site->name), bench,
+                       error))
             return false;
     }
-    return save(shipment, "tluforge", ".v", MODULES_V, error) &&
-           save(shipment, "bench", ".v", g_string_append(bench, "endmodule\n")->str, error);
+    g_string_append(bench, "endmodule\n");
+    return save_as(&folder, TLU_OUTPUT_MODULES, "tluforge.v", MODULES_V, error) &&
+           save_as(&folder, TLU_OUTPUT_BENCH, "bench.v", bench->str, error) &&
+           tlu_batch_commit(batch, error);
 }

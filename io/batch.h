@@ -1,0 +1,22 @@
+// Several files that belong together, and so are all replaced or all left as they were.
+#pragma once
+
+#include "src/base/error.h"
+
+typedef struct TluBatch TluBatch;
+
+TluBatch *tlu_batch_new(void);
+
+// Unless it was committed, this removes its drafts and the folders that it made.
+void tlu_batch_free(TluBatch *batch);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluBatch, tlu_batch_free)
+
+// Makes the folder, and any above it.
+bool tlu_batch_make_folder(TluBatch *batch, const char *path, GError **error);
+
+// Writes a draft beside `path`, and flushes it to the disk.
+bool tlu_batch_add(TluBatch *batch, const char *path, const void *data, size_t size,
+                   GError **error);
+
+// Puts every draft in its place. If one cannot be, those before it are taken back.
+bool tlu_batch_commit(TluBatch *batch, GError **error);
