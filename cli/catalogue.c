@@ -43,7 +43,7 @@ const TluOptionRow TLU_OPTIONS[OPTIONS] = {
     [REBASE_MULTIPLIER] = {"rebase-multiplier", 0, TLU_TAKES_SETTINGS, "N",
                            "Rebase to N times the larger scale (default 1)"},
     [REBASE] = {"rebase", 0, TLU_TAKES_SETTINGS, "SCHEME",
-                "table (default), away (default with --scale), up, floor or double"},
+                "table (default), away (default with --scale), up, floor, double or tflite"},
     [LIMIT_BITS] = {"limit-bits", 0, TLU_TAKES_SETTINGS, "N",
                     "Fail where a site's input leaves N signed bits"},
     [EZKL_SETTINGS] = {"ezkl-settings", 0, TLU_TAKES_SETTINGS, "FILE",

@@ -65,8 +65,8 @@ static TluRebase read_rebase(Check *self, const TluYamlNode *map, TluRebase like
     const TluYamlNode *shift = tlu_yaml_get(yaml, map, "shift"),
                       *exponent = tlu_yaml_get(yaml, map, "exponent");
     const TluYamlNode *multiplier = tlu_yaml_get(yaml, map, "multiplier");
-    like.scheme =
-        (uint8_t)(1 + tlu_yaml_choice(yaml, tlu_yaml_need(yaml, map, "scheme"), TLU_SCHEMES + 1));
+    like.scheme = (uint8_t)(1 + tlu_yaml_choice(yaml, tlu_yaml_need(yaml, map, "scheme"),
+                                                TLU_REBASE_SCHEMES));
     if ((shift && exponent) || !multiplier != !(shift || exponent))
         tlu_yaml_fail(yaml, map,
                       "give a multiplier with either its shift or its exponent, or none of them");
@@ -214,7 +214,7 @@ static void read_function(Check *self, TluYamlNode *against) {
 
 static void read_against(Check *self, TluYamlNode *against, TluRebase like) {
     static const TluInstruction JUST_THE_INPUT = {.op = TLU_INPUT};
-    int scheme = 1 + tlu_yaml_find(against, TLU_SCHEMES + 1);
+    int scheme = 1 + tlu_yaml_find(against, TLU_REBASE_SCHEMES);
     if (!scheme && !tlu_yaml_get(self->yaml, against, "scheme")) {
         read_function(self, against);
         return;

@@ -112,7 +112,8 @@ static void check_rebases(const TluSite *site, TluScheme scheme, TluResults *res
     uint64_t before = results->wrong_rules;
     for (uint32_t i = 0; i < site->cell_count; i++) {
         TluRebase should;
-        if (tlu_rebase_derive(&site->program, tlu_site_params(site, i), scheme, &should) &&
+        if (tlu_rebase_derive(&site->program, tlu_site_params(site, i),
+                              tlu_scheme_behind(scheme, &site->rebases[i]), &should) &&
             tlu_rebase_equal(&site->rebases[i], &should))
             continue;
         if (results->wrong_rules++ == before)

@@ -13,7 +13,7 @@ static const char *bias_label(int value) {
 }
 
 static const char *scheme_label(int value) {
-    return value <= TLU_BY_DOUBLE ? TLU_SCHEMES[value] : NULL;
+    return value <= TLU_BY_TFLITE ? TLU_SCHEMES[value] : NULL;
 }
 
 static const char *kind_label(int value) {

@@ -77,6 +77,10 @@ bool tlu_node_is_product(const TluNode *node) {
     return tlu_node_is(node, TLU_OP_LINEAR) && node->op->role < TLU_ROLE_SUM;
 }
 
+bool tlu_node_is_qoperator(const TluNode *node) {
+    return node->origin && node->origin->op->role == TLU_ROLE_QOPERATOR;
+}
+
 bool tlu_node_is_identity(const TluNode *node) {
     if (!tlu_node_is(node, TLU_OP_ELEMENTWISE))
         return false;

@@ -27,6 +27,7 @@ typedef enum {
     TLU_ROLE_SUB,
     TLU_ROLE_WHERE,
     TLU_ROLE_DYNAMIC,
+    TLU_ROLE_QOPERATOR,
     TLU_ROLE_CONV,
     TLU_ROLE_CONV_TRANSPOSE,
     TLU_ROLE_GEMM,
@@ -104,6 +105,9 @@ bool tlu_node_is(const TluNode *node, TluOpKind kind);
 
 // Whether it is a Conv, ConvTranspose, Gemm or MatMul that is understood.
 bool tlu_node_is_product(const TluNode *node);
+
+// Whether it is part of a QOperator node, which computes on integers whatever its parts' types.
+bool tlu_node_is_qoperator(const TluNode *node);
 
 // Whether its output is its first input, bit for bit.
 bool tlu_node_is_identity(const TluNode *node);

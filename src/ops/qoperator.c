@@ -201,7 +201,7 @@ static bool refuse_dynamic(G_GNUC_UNUSED TluGraph *graph, TluNode *node, GError 
 }
 
 #define ROW(name, least, most, attributes, expand)                                                 \
-    { name, TLU_OP_DIALECT, least, most, attributes, .infer = (expand) }
+    { name, TLU_OP_DIALECT, least, most, attributes, .infer = (expand), .role = TLU_ROLE_QOPERATOR }
 #define MICROSOFT(name, ...) ROW("com.microsoft." name, __VA_ARGS__)
 #define DYNAMIC(op_name)                                                                           \
     { .name = (op_name), .kind = TLU_OP_OPAQUE, .infer = refuse_dynamic, .role = TLU_ROLE_DYNAMIC }

@@ -3,6 +3,7 @@
 #include "src/partition/layers.h"
 #include "src/partition/pass.h"
 #include "src/partition/proved.h"
+#include "src/partition/registers.h"
 #include "src/partition/survey.h"
 
 // A skipped site can call for new cuts and another pass. Any pass is sound, if not maximal.
@@ -12,6 +13,8 @@ static void conclude(const TluPass *pass) {
     TluPlan *plan = pass->partition.plan;
     const char *mask = pass->partition.ranges.graph->lowered_mask;
     plan->coverage = tlu_count_layers(&pass->partition);
+    for (guint i = 0; i < plan->sites->len; i++)
+        tlu_check_rebase_register(plan, tlu_plan_site(plan, i));
     tlu_assumed_warn(pass->assumed, plan);
     if (mask)
         tlu_plan_remark(

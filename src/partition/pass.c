@@ -1,5 +1,6 @@
 #include "src/partition/pass.h"
 
+#include "src/partition/registers.h"
 #include "src/partition/rescale.h"
 #include "src/partition/trace.h"
 #include "src/partition/unranked.h"
@@ -94,16 +95,35 @@ static Flows operand_flows(const TluPass *pass, const TluNode *node) {
     return flows;
 }
 
+// Fails unless the sum can be the node's output, in its own register or in one that the user
+// allows.
+static bool admit_sum(const TluPass *pass, const TluNode *node, const TluSource *sum,
+                      GError **error) {
+    bool is_widened = tlu_check_sum_register(&pass->partition, node, sum);
+    return (is_widened && tlu_field_is(sum->scale, 1) && tlu_field_is(sum->offset, 0)) ||
+           tlu_accumulator_check(sum, node, error);
+}
+
+// The sum that an elementwise node makes, if that is to be a source of its own.
+static const TluSource *find_sum(TluPass *pass, const TluNode *node) {
+    TluPartition *partition = &pass->partition;
+    const TluValue *output = node->outputs[0];
+    bool is_join = tlu_cuts_is_join(partition->cuts, node);
+    const TluSource *sum = (is_join ? tlu_source_sum : tlu_source_biased)(&partition->ranges, node);
+    if (!sum || !admit_sum(pass, node, sum, NULL))
+        return NULL;
+    // Inside a site, a bias would be added in the node's own type.
+    if (!is_join && !tlu_source_fits(sum, output->type))
+        partition->is_stale |= tlu_cuts_add(partition->cuts, output);
+    return is_join || tlu_cuts_has(partition->cuts, output) ? sum : NULL;
+}
+
 static bool visit_live(TluPass *pass, const TluNode *node, GError **error) {
     TluPartition *partition = &pass->partition;
     TluValue *output = node->outputs[0];
-    const TluSource *source = NULL;
     if (tlu_rescale_ends_at(partition, node))
         partition->is_stale |= tlu_cuts_add(partition->cuts, output);
-    if (tlu_cuts_is_join(partition->cuts, node))
-        source = tlu_source_sum(&partition->ranges, node);
-    else if (tlu_cuts_has(partition->cuts, output))
-        source = tlu_source_biased(&partition->ranges, node);
+    const TluSource *source = find_sum(pass, node);
     if (source)
         return set_source(pass, output, source, true, error);
     if (!tlu_cuts_has(partition->cuts, output)) {
@@ -194,7 +214,9 @@ static bool visit_linear(TluPass *pass, const TluNode *node, GError **error) {
     const TluSource *source =
         (node->op->role < TLU_ROLE_SUM ? tlu_source_product
                                        : tlu_source_pool)(&pass->partition.ranges, node, error);
-    return source && set_source(pass, node->outputs[0], source, true, error);
+    bool chooses = node->op->role == TLU_ROLE_MAX || node->op->role == TLU_ROLE_MIN;
+    return source && (chooses || admit_sum(pass, node, source, error)) &&
+           set_source(pass, node->outputs[0], source, true, error);
 }
 
 static bool visit_exact(TluPass *pass, const TluNode *node, GError **error) {

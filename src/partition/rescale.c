@@ -80,18 +80,28 @@ static bool only_rescales(const TluPartition *partition, const TluChain *chain,
     return nodes->len < MAX_NODES && is_final_step(last) && is_bare_accumulator(branch->source);
 }
 
+// TFLite's kernels for pools and sums are no rebase of the sum, so those sites keep their function.
+// In fixed point there is no such kernel to follow, and a division is taken as one by MUL.
+static TluScheme scheme_for(const TluSettings *settings, const TluSource *source) {
+    if (settings->scheme != TLU_BY_TFLITE || source->kind == TLU_DENSE_SUM)
+        return settings->scheme;
+    return source->kind == TLU_PRODUCT_SUM || settings->fixed.is_on ? TLU_BY_DOUBLE : TLU_BY_TABLE;
+}
+
 bool tlu_rescale_site(const TluPartition *partition, TluSite *site, const TluChain *chain,
                       const TluBranch *branches, GError **error) {
     TluPlan *plan = partition->plan;
     if (!is_wanted(partition) || site->program.inputs != 1 ||
         !only_rescales(partition, chain, branches))
         return true;
+    TluScheme scheme = scheme_for(&plan->settings, branches->source);
+    if (scheme == TLU_BY_TABLE)
+        return true;
     TluRebase *rebases = tlu_arena_try_alloc(plan->arena, site->cell_count, sizeof(TluRebase));
     if (!tlu_arena_check(plan->arena, error))
         return false;
     for (uint32_t i = 0; i < site->cell_count; i++)
-        if (!tlu_rebase_derive(&site->program, tlu_site_params(site, i), plan->settings.scheme,
-                               &rebases[i]))
+        if (!tlu_rebase_derive(&site->program, tlu_site_params(site, i), scheme, &rebases[i]))
             return true;
     site->kind = TLU_REBASE_SITE;
     site->rebases = rebases;

@@ -150,6 +150,15 @@ static bool enter_scale(const Frame *frame, int operand, const TluField *scale, 
     return true;
 }
 
+// Finding the extremes of a constant takes a pass over it, which wider floats have no need of.
+static bool check_constant(const TluRanges *ranges, const Frame *frame, TluValue *value,
+                           const TluQuantized *constant, GError **error) {
+    const TluSource *source;
+    return (constant->precision != TLU_F16 && constant->precision != TLU_BF16) ||
+           (tlu_source_of(ranges, value, TLU_ALL_AXES, &source, error) &&
+            tlu_check_unrounded(frame->node, value, source, error));
+}
+
 static bool read_weights(const TluRanges *ranges, const Frame *frame, int operand,
                          TluFactor *factor, GError **error) {
     TluValue *value = frame->node->inputs[operand];
@@ -158,6 +167,8 @@ static bool read_weights(const TluRanges *ranges, const Frame *frame, int operan
         return false;
     if (!constant.integers)
         return tlu_refuse_floats(value, error);
+    if (!check_constant(ranges, frame, value, &constant, error))
+        return false;
     factor->weights = frame->enter(frame, operand, constant.integers);
     factor->graph = ranges->graph;
     factor->zero = frame->enter(frame, operand, constant.zero);
@@ -175,6 +186,8 @@ static bool read_bounds(const TluRanges *ranges, const Frame *frame, int operand
     if (!tlu_field_is(source->offset, 0))
         return tlu_unsupported(error, "it computes on floats: '%s' has had a float bias added",
                                value->name);
+    if (!tlu_check_unrounded(frame->node, value, source, error))
+        return false;
     TluSource *centred = tlu_accumulator_start(frame->arena, source, frame->node);
     if (operand == 0 && frame->is_padded)
         tlu_accumulator_pad(frame->arena, centred);
@@ -264,7 +277,8 @@ static bool add_bias(const TluRanges *ranges, const Frame *frame, TluSource *sum
     const TluField *beta = tlu_field_scalar(arena, tlu_node_float(frame->node, "beta", 1));
     const TluField *wanted = tlu_field_combine(arena, narrowed_product, sum->scale, beta);
     if (bias.integers && tlu_field_is(beta, 1) && tlu_node_float(frame->node, "alpha", 1) == 1 &&
-        tlu_field_equal(tlu_layout_push(arena, align, bias.scale, NULL), wanted)) {
+        tlu_field_equal(tlu_layout_push(arena, align, bias.scale, NULL), wanted) &&
+        check_constant(ranges, frame, value, &bias, NULL)) {
         const TluField *steps = tlu_field_combine(
             arena, tlu_minus, tlu_field_from_tensor(arena, bias.integers), bias.zero);
         steps = tlu_layout_push(arena, align, steps, NULL);
@@ -304,8 +318,7 @@ static bool multiply(const TluRanges *ranges, const Frame *frame, TluSource *sum
     if (!check_terms(factors, error))
         return false;
     if (!(sum_terms(frame, factors, weighted, sum) * frame->terms < TLU_MAX_INTEGER))
-        return tlu_unsupported(error, "its sum may pass 2^53; bound its input with --input-range "
-                                      "or --ranges");
+        tlu_accumulator_unbound(frame->arena, sum);
     const TluField *alpha = tlu_field_scalar(frame->arena, tlu_node_float(node, "alpha", 1));
     const TluField *scale =
         tlu_field_combine(frame->arena, tlu_times, factors[0].scale, factors[1].scale);
@@ -327,10 +340,10 @@ const TluSource *tlu_source_product(const TluRanges *ranges, const TluNode *node
     }
     TluType type = node->outputs[0]->type;
     TluSource *sum = tlu_source_integer(ranges->arena, NULL, NULL, NULL);
+    bool is_dense = !is_conv && node->inputs[1]->is_constant && frame.ranks[1] <= 2;
     sum->is_accumulator = true;
+    sum->kind = is_dense ? TLU_DENSE_SUM : TLU_PRODUCT_SUM;
     sum->precision = tlu_type_is_float(type) ? tlu_type_precision(type) : TLU_F64;
-    return multiply(ranges, &frame, sum, error) && add_bias(ranges, &frame, sum, error) &&
-                   tlu_accumulator_check(sum, node, error)
-               ? sum
-               : NULL;
+    return multiply(ranges, &frame, sum, error) && add_bias(ranges, &frame, sum, error) ? sum
+                                                                                        : NULL;
 }

@@ -213,11 +213,12 @@ static const TluField *concat_member(TluArena *arena, const TluNode *node,
 
 const TluSource *tlu_source_concat(TluArena *arena, const TluNode *node,
                                    const TluSource *const *inputs) {
-    bool is_accumulator = true;
+    bool is_accumulator = true, is_one_kind = true;
     for (uint32_t k = 0; k < node->input_count; k++) {
         if (!inputs[k] || inputs[k]->precision != inputs[0]->precision)
             return NULL;
         is_accumulator &= inputs[k]->is_accumulator;
+        is_one_kind &= inputs[k]->kind == inputs[0]->kind;
     }
     TluSource source = {
         .lo = concat_member(arena, node, inputs, offsetof(TluSource, lo), fmin),
@@ -227,6 +228,7 @@ const TluSource *tlu_source_concat(TluArena *arena, const TluNode *node,
         .offset = concat_member(arena, node, inputs, offsetof(TluSource, offset), NULL),
         .precision = inputs[0]->precision,
         .is_accumulator = is_accumulator,
+        .kind = is_one_kind ? inputs[0]->kind : TLU_OTHER_SUM,
     };
     return source.zero && source.scale && source.offset ? tlu_source_copy(arena, &source) : NULL;
 }

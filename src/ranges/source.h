@@ -5,6 +5,9 @@
 #include "src/ops/op.h"
 #include "src/tables/plan.h"
 
+// What made an accumulator, as far as integer runtimes have different kernels for it.
+typedef enum { TLU_OTHER_SUM, TLU_DENSE_SUM, TLU_PRODUCT_SUM } TluSumKind;
+
 // The tensor holds (x - zero) * scale + offset, computed in float64 and rounded to `precision`.
 typedef struct {
     const TluField *lo, *hi; // of x
@@ -13,6 +16,7 @@ typedef struct {
     const TluValue *integer; // a tensor that holds x itself, if there is one
     bool is_moved;           // the fields no longer line up with that tensor
     bool is_accumulator;     // x is a sum, perhaps moved about
+    TluSumKind kind;         // dense for a matrix of constant weights on the right
     TluBias bias;
     const TluField *bias_steps; // what the op that made it added to x, if anything
 } TluSource;

@@ -5,10 +5,6 @@
 #include "src/ranges/constant.h"
 #include "src/ranges/linear.h"
 
-bool tlu_refuse_floats(const TluValue *value, GError **error) {
-    return tlu_unsupported(error, "it computes on floats: '%s' is not quantized", value->name);
-}
-
 bool tlu_accumulator_check(const TluSource *source, const TluNode *node, GError **error) {
     TluType type = node->outputs[0]->type;
     if (!(tlu_source_reach(source) < TLU_MAX_INTEGER))
@@ -21,6 +17,33 @@ bool tlu_accumulator_check(const TluSource *source, const TluNode *node, GError 
                            tlu_type_name(type));
 }
 
+// Whether each multiple of `scale`, up to `reach` of them, has an exact value in the precision.
+static bool holds_multiples(TluPrecision precision, double scale, double reach) {
+    int exponent;
+    double odd = fabs(frexp(scale, &exponent));
+    while (odd != floor(odd))
+        odd *= 2;
+    return tlu_round(scale, precision) == scale && isfinite(tlu_round(scale * reach, precision)) &&
+           odd * reach <= (precision == TLU_F16 ? 0x1p11 : 0x1p8);
+}
+
+bool tlu_check_unrounded(const TluNode *node, const TluValue *value, const TluSource *source,
+                         GError **error) {
+    if ((source->precision != TLU_F16 && source->precision != TLU_BF16) ||
+        tlu_node_is_qoperator(node))
+        return true;
+    double reach = fmax(tlu_field_fold(fmax, source->hi) - tlu_field_fold(fmin, source->zero),
+                        tlu_field_fold(fmax, source->zero) - tlu_field_fold(fmin, source->lo));
+    bool is_exact = tlu_field_is(source->offset, 0);
+    for (int64_t i = 0; is_exact && i < source->scale->count; i++)
+        is_exact = holds_multiples(source->precision, tlu_field_values(source->scale)[i], reach);
+    return is_exact ||
+           tlu_unsupported(
+               error,
+               "each element of '%s' is rounded to %s, so its sum is no integer; quantize the model with float32 scales",
+               value->name, source->precision == TLU_F16 ? "float16" : "bfloat16");
+}
+
 TluSource *tlu_accumulator_start(TluArena *arena, const TluSource *source, const TluNode *node) {
     TluType type = node->outputs[0]->type;
     TluSource *result = tlu_source_integer(
@@ -31,6 +54,11 @@ TluSource *tlu_accumulator_start(TluArena *arena, const TluSource *source, const
     result->offset = source->offset;
     result->precision = tlu_type_is_float(type) ? tlu_type_precision(type) : TLU_F64;
     return result;
+}
+
+void tlu_accumulator_unbound(TluArena *arena, TluSource *source) {
+    source->lo = tlu_field_scalar(arena, -INFINITY);
+    source->hi = tlu_field_scalar(arena, INFINITY);
 }
 
 void tlu_accumulator_pad(TluArena *arena, TluSource *source) {
@@ -55,7 +83,8 @@ const TluSource *tlu_source_sum(const TluRanges *ranges, const TluNode *node) {
          k++) {
         const TluSource *input = ranges->sources[node->inputs[k]->id];
         if (!input || !(tlu_source_reach(input) < TLU_MAX_INTEGER) ||
-            (sum && !tlu_field_equal(sum->scale, input->scale)))
+            (sum && !tlu_field_equal(sum->scale, input->scale)) ||
+            !tlu_check_unrounded(node, node->inputs[k], input, NULL))
             return NULL;
         TluSource *term = tlu_accumulator_start(arena, input, node);
         if (!sum) {
@@ -65,8 +94,8 @@ const TluSource *tlu_source_sum(const TluRanges *ranges, const TluNode *node) {
         sum->lo = tlu_field_combine(arena, combine, sum->lo, subtracts ? term->hi : term->lo);
         sum->hi = tlu_field_combine(arena, combine, sum->hi, subtracts ? term->lo : term->hi);
         sum->offset = tlu_field_combine(arena, combine, sum->offset, term->offset);
-        if (!tlu_accumulator_check(sum, node, NULL))
-            return NULL;
+        if (!(tlu_source_reach(sum) < TLU_MAX_INTEGER))
+            break;
     }
     return sum;
 }
@@ -84,11 +113,12 @@ const TluSource *tlu_source_biased(const TluRanges *ranges, const TluNode *node)
         x->producer->op->role >= TLU_ROLE_SUM)
         return NULL;
     TluSource *sum = tlu_accumulator_start(ranges->arena, product, node);
+    sum->kind = product->kind;
     sum->bias = TLU_BIAS_ACCUMULATOR;
     sum->bias_steps = tlu_field_from_tensor(ranges->arena, bias->tensor);
     sum->lo = tlu_field_combine(ranges->arena, tlu_plus, sum->lo, sum->bias_steps);
     sum->hi = tlu_field_combine(ranges->arena, tlu_plus, sum->hi, sum->bias_steps);
-    return tlu_accumulator_check(sum, node, NULL) ? sum : NULL;
+    return sum;
 }
 
 static bool check_window(const TluNode *node, const TluWindow *window, const TluSource *input,
@@ -129,6 +159,8 @@ static TluSource *add_up(TluArena *arena, const TluNode *node, const TluSource *
         tlu_accumulator_pad(arena, source);
     source->lo = tlu_field_total(arena, source->lo, window->axes, (double)window->taps);
     source->hi = tlu_field_total(arena, source->hi, window->axes, (double)window->taps);
+    if (!(tlu_source_reach(input) * (double)window->taps < TLU_MAX_INTEGER / 2))
+        tlu_accumulator_unbound(arena, source);
     if (node->op->role == TLU_ROLE_MEAN)
         source->scale = tlu_field_combine(arena, tlu_over, source->scale, taps);
     else
@@ -161,13 +193,13 @@ static bool pool(const TluRanges *ranges, const TluNode *node, TluSource **sourc
         return false;
     int rank = MAX(node->inputs[0]->shape.rank, window.output.rank);
     bool chooses = node->op->role == TLU_ROLE_MAX || node->op->role == TLU_ROLE_MIN;
-    if (!chooses && !(tlu_source_reach(input) * (double)window.taps < TLU_MAX_INTEGER / 2))
-        return tlu_unsupported(error, "its sum can pass 2^52; bound its input with --input-range");
+    if (!chooses && !tlu_check_unrounded(node, node->inputs[0], input, error))
+        return false;
     *source = chooses ? choose(ranges->arena, input, rank, window.axes)
                       : add_up(ranges->arena, node, input, rank, &window);
     if (window.output.rank < rank)
         drop_axes(ranges->arena, *source, rank, window.axes);
-    return chooses || tlu_accumulator_check(*source, node, error);
+    return true;
 }
 
 const TluSource *tlu_source_pool(const TluRanges *ranges, const TluNode *node, GError **error) {

@@ -2,13 +2,15 @@
 
 #include "src/tables/table.h"
 
-const char *const TLU_SCHEMES[] = {"table", "away", "up", "floor", "double", NULL};
+const char *const TLU_SCHEMES[] = {"table", "away", "up", "floor", "double", "tflite", NULL};
+const char *const TLU_REBASE_SCHEMES[] = {"away", "up", "floor", "double", NULL};
 
 bool tlu_rebase_is_sound(const TluRebase *rebase) {
     return rebase->multiplier > 0 && rebase->multiplier <= UINT32_MAX && rebase->shift >= 0 &&
            rebase->shift <= TLU_MAX_SHIFT && rebase->scheme != TLU_BY_TABLE &&
-           rebase->lo <= rebase->hi && tlu_is_defined((double)rebase->lo) &&
-           tlu_is_defined((double)rebase->hi) && tlu_is_defined((double)rebase->zero);
+           rebase->scheme != TLU_BY_TFLITE && rebase->lo <= rebase->hi &&
+           tlu_is_defined((double)rebase->lo) && tlu_is_defined((double)rebase->hi) &&
+           tlu_is_defined((double)rebase->zero);
 }
 
 bool tlu_rebase_equal(const TluRebase *a, const TluRebase *b) {
@@ -35,6 +37,33 @@ static void approximate_inverse(TluRebase *rebase, int64_t divisor) {
     rebase->multiplier = (int64_t)((((__int128)1 << rebase->shift) + divisor - 1) / divisor);
 }
 
+// At how many of the inputs nearest its first ties the rebase is not round(x * ratio).
+static int count_departures(const TluRebase *rebase, double ratio) {
+    enum { TIES = 256 }; // all that an 8-bit output has, on either side
+    int count = 0;
+    for (int level = 0; level < TIES && (level + 0.5) / ratio < 0x1p31; level++) {
+        double x = rint((level + 0.5) / ratio);
+        count += tlu_shift_away((__int128)(int64_t)x * rebase->multiplier, rebase->shift) !=
+                 (int64_t)round(x * ratio);
+    }
+    return count;
+}
+
+// TFLite's dense kernel multiplies by the ratio in float64. The nearest multiplier may fall short
+// of a tie that this reaches, as it does for a ratio of 1/6, so its neighbours are tried too.
+static void follow_dense_kernel(TluRebase *rebase, double ratio) {
+    TluRebase other = *rebase;
+    int fewest = count_departures(rebase, ratio);
+    for (int64_t nearest = rebase->multiplier, step = -1; fewest && step <= 1; step += 2) {
+        other.multiplier = nearest + step;
+        int count = count_departures(&other, ratio);
+        if (count < fewest && !(other.multiplier >> TLU_MANTISSA_BITS)) {
+            fewest = count;
+            *rebase = other;
+        }
+    }
+}
+
 static int64_t limit_at(const TluProgram *program, const double *params, double *values, double x) {
     double y = tlu_program_run(program, &x, params, values);
     return (int64_t)(tlu_is_defined(y) ? y : copysign(TLU_MAX_INTEGER, x));
@@ -48,7 +77,7 @@ bool tlu_rebase_derive(const TluProgram *program, const double *params, TluSchem
                        TluRebase *rebase) {
     g_autofree double *values = g_new0(double, program->length);
     double scale = 1, step = 1, zero = 0;
-    *rebase = (TluRebase){.scheme = scheme,
+    *rebase = (TluRebase){.scheme = scheme == TLU_BY_TFLITE ? TLU_BY_AWAY : scheme,
                           .lo = limit_at(program, params, values, -INFINITY),
                           .hi = limit_at(program, params, values, INFINITY)};
     for (const TluInstruction *it = program->code; it < program->code + program->length; it++) {
@@ -64,6 +93,8 @@ bool tlu_rebase_derive(const TluProgram *program, const double *params, TluSchem
     rebase->zero = (int64_t)zero;
     if (scale == 1 && tlu_program_divisor(program))
         approximate_inverse(rebase, (int64_t)step);
+    else if (scheme == TLU_BY_TFLITE)
+        follow_dense_kernel(rebase, scale / step);
     return tlu_rebase_is_sound(rebase);
 }
 

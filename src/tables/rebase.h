@@ -4,9 +4,18 @@
 #include "src/program/builder.h"
 #include "src/tables/index.h"
 
-// How R rounds. The first stands for no rebase at all, but a lookup.
-typedef enum { TLU_BY_TABLE, TLU_BY_AWAY, TLU_BY_UP, TLU_BY_FLOOR, TLU_BY_DOUBLE } TluScheme;
-extern const char *const TLU_SCHEMES[]; // their names, then NULL
+// How R rounds. The first stands for no rebase at all, but a lookup. The last is only a setting,
+// which gives each site the rounding of TFLite's kernel for its op.
+typedef enum {
+    TLU_BY_TABLE,
+    TLU_BY_AWAY,
+    TLU_BY_UP,
+    TLU_BY_FLOOR,
+    TLU_BY_DOUBLE,
+    TLU_BY_TFLITE
+} TluScheme;
+extern const char *const TLU_SCHEMES[];        // their names, then NULL
+extern const char *const TLU_REBASE_SCHEMES[]; // from TLU_BY_AWAY on, those that a rebase can have
 
 enum {
     TLU_MANTISSA_BITS = 31,
@@ -51,9 +60,15 @@ bool tlu_rebase_equal(const TluRebase *a, const TluRebase *b);
 bool tlu_rebase_approximate(TluRebase *rebase, double ratio);
 
 // The rebase that stands for a program which scales, clamps and rounds its input, and does nothing
-// else. False if there is none, as for a negative scale.
+// else. False if there is none, as for a negative scale. TLU_BY_TFLITE asks for the rebase of
+// TFLite's dense kernel.
 bool tlu_rebase_derive(const TluProgram *program, const double *params, TluScheme scheme,
                        TluRebase *rebase);
+
+// The scheme from which the above gave this rebase, under that setting.
+static inline TluScheme tlu_scheme_behind(TluScheme setting, const TluRebase *rebase) {
+    return setting == TLU_BY_TFLITE && rebase->scheme == TLU_BY_DOUBLE ? TLU_BY_DOUBLE : setting;
+}
 
 // To the nearest integer, ties away from zero.
 TluRef tlu_emit_away(TluBuilder *builder, TluRef x);

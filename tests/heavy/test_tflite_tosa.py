@@ -1,4 +1,4 @@
-"""The schemes `double` and `up`, and interpolated tables, against the real TFLite and TOSA."""
+"""The schemes of rebasing, and interpolated tables, against the real TFLite and TOSA."""
 
 import json
 import subprocess
@@ -10,7 +10,10 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from exports import export, outputs_of
+from graphs import Graph
 from harness import ROOT, report
+from runtime import compile_model
 
 TYPES = {"int8": schema.TensorType.INT8, "int16": schema.TensorType.INT16}
 TYPES["int32"] = schema.TensorType.INT32
@@ -132,6 +135,83 @@ def test_double_and_its_multiplier_are_those_of_tflite(tmp_path):
         assert differences(rows, ys, {"scheme": "double"}, tmp_path, scale, output) == 0, scale
         single.append(differences(rows, ys, {"scheme": "up"}, tmp_path, scale, output))
     assert np.count_nonzero(single) >= 5  # so these cases do tell the two apart
+
+
+OPS, OPTIONS = schema.BuiltinOperator, schema.BuiltinOptions
+KERNELS = {  # the op, its options, and the shapes of its input and weights
+    "Gemm": (
+        OPS.FULLY_CONNECTED,
+        (OPTIONS.FullyConnectedOptions, schema.FullyConnectedOptionsT()),
+        (2000, 3),
+        (16, 3),
+    ),
+    "Conv": (
+        OPS.CONV_2D,
+        (OPTIONS.Conv2DOptions, schema.Conv2DOptionsT(strideW=1, strideH=1)),
+        (2000, 1, 1, 3),
+        (16, 1, 1, 3),
+    ),
+    "MatMul": (
+        OPS.BATCH_MATMUL,
+        (OPTIONS.BatchMatMulOptions, schema.BatchMatMulOptionsT()),
+        (1, 2000, 3),
+        (1, 3, 16),
+    ),
+}
+
+
+def twin_layers(op, x, weights, bias, scales, zeros):
+    """A layer as a QDQ model, the model's input, and what TFLite's kernel makes of the same."""
+    (sx, sw, sy), (zx, zy) = np.float32(scales), np.int8(zeros)
+    channels = [] if op == "MatMul" else [(bias, float(sx * sw), 0)]
+    result = np.zeros((*x.shape[:-1], len(bias)), np.int8)
+    operands = [
+        (x, float(sx), int(zx)),
+        (weights, float(sw), 0),
+        *channels,
+        (result, float(sy), int(zy)),
+    ]
+    expected = tflite(*KERNELS[op][:2], operands)
+    if op == "Conv":
+        x, weights = np.moveaxis(x, 3, 1), np.moveaxis(weights, 3, 1)
+    g = Graph()
+    floats = [g.dequantize(g.input("x", np.int8, x.shape), sx, zx), g.dequantize(weights, sw)]
+    floats += [g.dequantize(bias, sx * sw) for _ in channels]
+    y = g.quantize(g.op(op, *floats, **({"transB": 1} if op == "Gemm" else {})), sy, zy, out="y")
+    return g.model(y), {"x": x}, expected
+
+
+def departures(layers, scheme, folder):
+    model, feed, expected = layers
+    _, exported = export(model, folder, "--rebase", scheme)
+    return np.count_nonzero(outputs_of(exported, [feed])[0]["y"].ravel() != expected)
+
+
+@pytest.mark.parametrize(
+    ("op", "other"), [("Gemm", "double"), ("Conv", "away"), ("MatMul", "away")]
+)
+def test_the_scheme_tflite_is_each_reference_kernel(op, other, tmp_path):
+    """The last two ratios, 1/8 and 1/6, have exact ties."""
+    rng, missed = np.random.default_rng(7), 0
+    drawn = [(a, b, a * b * rng.uniform(3, 60)) for a, b in rng.uniform(0.001, 0.1, (6, 2))]
+    for scales in [*drawn, (0.5, 0.25, 1), (0.5, 1, 3)]:
+        x, weights = (
+            rng.integers(-m, m, s, np.int8) for m, s in zip((128, 9), KERNELS[op][2:], strict=True)
+        )
+        bias = rng.integers(-300, 300, 16, np.int32)
+        layers = twin_layers(op, x, weights, bias, scales, rng.integers(-20, 20, 2))
+        assert departures(layers, "tflite", tmp_path) == 0, scales
+        missed += departures(layers, other, tmp_path)
+    assert missed > 100
+
+
+@pytest.mark.parametrize(("op", "last"), [("Conv", 2**29 - 1), ("Gemm", (2**31 - 1) // 3)])
+def test_a_multiplier_of_3_fails_just_where_tflite_wraps(op, last, tmp_path):
+    x, weights = (np.zeros(it, np.int8) for it in KERNELS[op][2:])
+    for top, wraps in (last, False), (last + 1, True):
+        model, _, ys = twin_layers(op, x, weights, np.full(16, top, np.int32), (1, 3, 1), (0, 0))
+        assert set(ys) == {-128 if wraps else 127}
+        compile_model(model, tmp_path, "--rebase", "tflite", status=int(wraps))
 
 
 @pytest.mark.parametrize("scheme", ["up", "double"])

@@ -108,7 +108,14 @@ def test_an_input_with_no_usable_range_asks_for_one(tmp_path, dtype):
     x = g.op("MatMul", g.input("x", dtype, (50, 4)), WEIGHTS.astype(dtype), out="sum")
     x = g.op("Div", x, dtype(8))
     g.op("Clip", g.op("Floor", x) if dtype is np.float32 else x, dtype(0), dtype(15), out="y")
-    assert "--input-range" in refusal("plan", g.save(tmp_path / "bare.onnx", "y"))
+    bare = g.save(tmp_path / "bare.onnx", "y")
+    if dtype is np.int32:  # its sum can wrap
+        assert (
+            "--input-range"
+            in compile_model(g.model("y"), tmp_path, status=1).summary["failures"][0]
+        )
+    else:
+        assert "--input-range" in refusal("plan", bare)
     compiled = compile_model(g.model("y"), tmp_path, "--input-range", "0:100")
     assert_domain(compiled, "y", sum_limits(WEIGHTS, 0, 100))
     assert compiled.sites["y"].inputs["assumed"].all()
