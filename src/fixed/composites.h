@@ -3,6 +3,11 @@
 
 #include "src/ops/splice.h"
 
+// Exporters mask attention with the least float, or with minus infinity. No integer holds those,
+// and one that is far below every score masks just as well.
+#define TLU_MASK_FROM (-0x1p29)
+#define TLU_MASK_AS (-0x1p20)
+
 // Each is a graph's `find_composite`. The second spells ops out as ezkl does.
 const TluOp *tlu_composite(const TluNode *node);
 const TluOp *tlu_ezkl_composite(const TluNode *node);

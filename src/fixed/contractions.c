@@ -1,8 +1,10 @@
 // Einsum and Attention, as layout ops around MatMuls.
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
 #include "src/fixed/composites.h"
+#include "src/ops/fold.h"
 
 // An operand of an Einsum, with a letter for each axis. Those of an ellipsis count down to '0'.
 typedef struct {
@@ -189,6 +191,69 @@ static TluValue *masked(TluSplice *splice, TluValue *scores, TluValue *mask) {
                          tlu_splice_number(splice, TLU_FLOAT32, -INFINITY));
 }
 
+// A mask that is shorter than the keys hides the rest of them.
+static TluValue *full_mask(TluSplice *splice, TluValue *mask, int64_t keys) {
+    int rank = mask->shape.rank;
+    if (rank < 0 || (rank && mask->shape.dims[rank - 1] < 0))
+        tlu_splice_fail(splice, TLU_UNSUPPORTED, "the length of its mask '%s' is unknown",
+                        mask->name);
+    if (splice->error || !rank || mask->shape.dims[rank - 1] >= keys)
+        return mask;
+    int64_t pads[2 * TLU_MAX_RANK] = {0};
+    pads[2 * rank - 1] = keys - mask->shape.dims[rank - 1];
+    if (mask->type != TLU_BOOL && !tlu_type_is_float(mask->type))
+        tlu_splice_fail(splice, TLU_UNSUPPORTED,
+                        "its mask '%s' is short, and its type has no minus infinity to pad it with",
+                        mask->name);
+    return tlu_splice_op(
+        splice, "Pad", mask, tlu_splice_list(splice, pads, 2 * rank),
+        tlu_splice_number(splice, mask->type, mask->type == TLU_BOOL ? 0 : -INFINITY));
+}
+
+// For each query, whether its masks leave it any key. onnxruntime takes a type's least number for
+// minus infinity, and a mask that varies can hold no less than TLU_MASK_AS for either.
+static TluValue *has_keys(TluSplice *splice, TluValue *mask, TluValue *causal) {
+    double hidden = mask->type == TLU_FLOAT16 ? -65504 : mask->is_constant ? -FLT_MAX : TLU_MASK_AS;
+    if (mask->type == TLU_BOOL)
+        mask = masked(splice, tlu_splice_number(splice, TLU_FLOAT32, 0), mask);
+    if (causal)
+        mask = masked(splice, mask, causal);
+    TluAxes last = mask->shape.rank > 0 ? TLU_AXIS(mask->shape.rank - 1) : 0;
+    return tlu_splice_with(splice, "Greater", tlu_splice_reduced(splice, "ReduceMax", mask, last),
+                           hidden);
+}
+
+// Gives a query with no key weights of 0. The nodes that follow keep the names that they would have
+// without these, since sites are named after them.
+static TluValue *without_empty_rows(TluSplice *splice, TluValue *weights, TluValue *mask,
+                                    TluValue *causal) {
+    unsigned made = splice->made;
+    TluValue *is_kept = has_keys(splice, mask, causal);
+    const TluTensor *known = is_kept->is_constant && !splice->error
+                                 ? tlu_fold(splice->graph, is_kept, &splice->error)
+                                 : NULL;
+    if (!known || memchr(known->data, false, (size_t)known->count))
+        weights = tlu_splice_op(splice, "Where", is_kept, weights,
+                                tlu_splice_number(splice, TLU_FLOAT32, 0));
+    splice->made = made;
+    return weights;
+}
+
+static TluValue *attention_weights(TluSplice *splice, TluValue *scores, TluValue *mask) {
+    TluValue *causal = NULL;
+    if (mask) {
+        mask = full_mask(splice, mask, scores->shape.dims[3]);
+        scores = masked(splice, scores, mask);
+    }
+    if (tlu_node_int(splice->origin, "is_causal", 0)) {
+        causal = tlu_splice_triangle(splice, scores, 0, false);
+        scores = masked(splice, scores, causal);
+    }
+    TluValue *weights = tlu_splice_softmax(splice, scores, TLU_AXIS(3));
+    bool can_hide_all = mask && (mask->type == TLU_BOOL || tlu_type_is_float(mask->type));
+    return can_hide_all ? without_empty_rows(splice, weights, mask, causal) : weights;
+}
+
 static bool expand_attention(TluGraph *graph, TluNode *node, GError **error) {
     enum { QUERIES, KEYS, VALUES, MASK };
     TluSplice splice = {.graph = graph, .origin = node};
@@ -211,11 +276,8 @@ static bool expand_attention(TluGraph *graph, TluNode *node, GError **error) {
         x = tlu_splice_with(&splice, "Mul",
                             tlu_splice_op(&splice, "Tanh", tlu_splice_with(&splice, "Div", x, cap)),
                             cap);
-    if (tlu_node_input(node, MASK))
-        x = masked(&splice, x, node->inputs[MASK]);
-    if (tlu_node_int(node, "is_causal", 0))
-        x = masked(&splice, x, tlu_splice_triangle(&splice, x, 0, false));
-    x = tlu_splice_op(&splice, "MatMul", tlu_splice_softmax(&splice, x, TLU_AXIS(3)), values);
+    x = tlu_splice_op(&splice, "MatMul", attention_weights(&splice, x, tlu_node_input(node, MASK)),
+                      values);
     if (node->inputs[QUERIES]->shape.rank == 3)
         x = tlu_splice_shaped(&splice, tlu_splice_permuted(&splice, x, SWAP_HEADS, 4),
                               (TluShape){3, {0, 0, -1}});

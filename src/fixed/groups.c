@@ -25,6 +25,10 @@ bool tlu_node_is_curve(const TluNode *node) {
     static const char *const LINEAR[] = {"Add", "Mean", "Mul", "Neg", "Sub", "Sum", "Where", NULL};
     if (!takes_floats(node) || node->op->role == TLU_ROLE_IDENTITY)
         return false;
+    // Attention compares its mask, which spans far too much for a table.
+    if (node->origin && g_str_equal(node->origin->op_type, "Attention") &&
+        g_str_equal(node->op->name, "Greater"))
+        return false;
     if (node->op->role == TLU_ROLE_CAST)
         return !tlu_type_is_float(node->outputs[0]->type);
     if (node->op->primitive == TLU_DIV)

@@ -1,11 +1,7 @@
+#include "src/fixed/composites.h"
 #include "src/fixed/ezkl.h"
 #include "src/fixed/fixer.h"
 #include "src/ops/fold.h"
-
-// Exporters mask attention with the least float, or with minus infinity. No integer holds those,
-// and one that is far below every score masks just as well.
-#define MASK_FROM (-0x1p29)
-#define MASK_AS (-0x1p20)
 
 // How far past its true bound ezkl's rounding of an inverse can take a quotient.
 #define EZKL_SLACK 3
@@ -60,10 +56,10 @@ static void read_block(TluFixer *self, const TluValue *constant, Quantizing how,
     tlu_tensor_read(constant->tensor, first, 1, count, block);
     for (int64_t i = 0; i < count; i++) {
         double x = how.inverts ? 1 / block[i] : block[i];
-        bool is_mask = x <= MASK_FROM && !how.inverts && !self->is_ezkl &&
+        bool is_mask = x <= TLU_MASK_FROM && !how.inverts && !self->is_ezkl &&
                        !tlu_node_is(self->node, TLU_OP_LINEAR);
         self->graph->lowered_mask = is_mask ? constant->name : self->graph->lowered_mask;
-        block[i] = round((is_mask ? MASK_AS : x) * how.factor) * how.raise + 0.0;
+        block[i] = round((is_mask ? TLU_MASK_AS : x) * how.factor) * how.raise + 0.0;
         if (!tlu_is_defined(block[i])) {
             tlu_fixer_refuse(self, "'%s' holds %g, which has no integer at its scale",
                              constant->name, x);

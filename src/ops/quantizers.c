@@ -4,6 +4,7 @@
 
 #include "src/ops/lower.h"
 #include "src/ops/operand.h"
+#include "src/tables/rebase.h"
 
 enum { DATA, SCALE, ZERO };
 
@@ -40,9 +41,12 @@ static TluRef dequantize(const TluLowering *at) {
     return tlu_emit2(at->builder, TLU_MUL, x, at->args[SCALE]);
 }
 
+// onnxruntime rounds a float to an integer narrower than a byte. The caller truncates it to others.
 static TluRef cast(const TluLowering *at) {
-    if (at->node->outputs[0]->type != TLU_BOOL)
-        return at->args[DATA];
+    TluType to = at->node->outputs[0]->type;
+    bool rounds = tlu_type_is_float(at->node->inputs[DATA]->type) && tlu_type_bits(to) < CHAR_BIT;
+    if (to != TLU_BOOL)
+        return rounds ? tlu_emit_away(at->builder, at->args[DATA]) : at->args[DATA];
     TluRef is_zero = tlu_emit_with(at->builder, TLU_EQUAL, at->args[DATA], 0);
     return tlu_emit_with(at->builder, TLU_EQUAL, is_zero, 0);
 }

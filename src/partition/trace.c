@@ -8,6 +8,7 @@
 #include "src/ops/fold.h"
 #include "src/partition/assume.h"
 #include "src/partition/cells.h"
+#include "src/partition/ties.h"
 
 enum { MAX_LEAVES = 1 << 16 }; // Concats of Concats could make exponentially many
 
@@ -128,6 +129,10 @@ static bool end_in_site(Trace *trace, Leg *leg, const TluRegion *region, GError 
                       &leg->bounds, error))
         return false;
     leg->way.kind = sites->len > leg->way.site ? TLU_LEG_SITE : TLU_LEG_IDENTITY;
+    if (leg->way.kind == TLU_LEG_SITE) {
+        TluSite *site = tlu_plan_site(trace->partition->plan, leg->way.site);
+        site->ties = tlu_site_ties(site, branches);
+    }
     return true;
 }
 
