@@ -110,10 +110,7 @@ def test_an_input_with_no_usable_range_asks_for_one(tmp_path, dtype):
     g.op("Clip", g.op("Floor", x) if dtype is np.float32 else x, dtype(0), dtype(15), out="y")
     bare = g.save(tmp_path / "bare.onnx", "y")
     if dtype is np.int32:  # its sum can wrap
-        assert (
-            "--input-range"
-            in compile_model(g.model("y"), tmp_path, status=1).summary["failures"][0]
-        )
+        assert "--input-range" in report("plan", bare, status=1)["failures"][0]
     else:
         assert "--input-range" in refusal("plan", bare)
     compiled = compile_model(g.model("y"), tmp_path, "--input-range", "0:100")

@@ -1,6 +1,7 @@
 """A value that can wrap in a runtime's 32-bit register fails the verdict."""
 
 import numpy as np
+import onnx
 import pytest
 from graphs import Graph
 from harness import report
@@ -59,15 +60,19 @@ def wraps(model):
     return ys[0].ravel()[1] < ys[0].ravel()[0]
 
 
+def planned(model, folder, *options, status=0):
+    onnx.save(model, folder / "model.onnx")
+    return report("plan", folder / "model.onnx", *options, status=status)
+
+
 def assert_fails_until_allowed(model, folder, value):
     assert wraps(model)
-    compiled = compile_model(model, folder, status=1)
-    (risk,) = compiled.summary["risks"]
+    summary = planned(model, folder, status=1)
+    (risk,) = summary["risks"]
     assert risk["node"] == "sum" and f"{value} in channel 1," in risk["reason"]
-    assert risk["reason"] in compiled.summary["failures"][0]
-    assert report("verify", compiled.artifact, status=1)["risks"] == [risk]
-    compile_model(model, folder, "--limit-bits", 32, status=1)
-    allowed = compile_model(model, folder, "--limit-bits", 33).summary
+    assert risk["reason"] in summary["failures"][0]
+    planned(model, folder, "--limit-bits", 32, status=1)
+    allowed = planned(model, folder, "--limit-bits", 33)
     assert not allowed["skipped"] and any("33 bits" in it for it in allowed["assumptions"])
 
 
@@ -75,7 +80,7 @@ def assert_fails_until_allowed(model, folder, value):
 def test_a_sum_fails_from_the_first_term_at_which_onnxruntime_wraps(op, tmp_path):
     g = Graph()
     model = g.model(SUMS[op](g, FITTING))
-    assert not wraps(model) and not compile_model(model, tmp_path).summary["risks"]
+    assert not wraps(model) and not planned(model, tmp_path)["risks"]
     g = Graph()
     assert_fails_until_allowed(g.model(SUMS[op](g, FITTING + 1)), tmp_path, (FITTING + 1) * 255**2)
 
@@ -104,7 +109,7 @@ def test_a_bias_counts_to_the_last_unit(op, tmp_path):
         g = Graph()
         return g.model(BIASES[op](g, I32([0, top - 4 * 255**2, 0])))
 
-    assert not wraps(model(TOP)) and not compile_model(model(TOP), tmp_path).summary["risks"]
+    assert not wraps(model(TOP)) and not planned(model(TOP), tmp_path)["risks"]
     assert_fails_until_allowed(model(TOP + 1), tmp_path, TOP + 1)
 
 
@@ -118,9 +123,21 @@ def test_a_sum_of_two_accumulators_has_a_register_too(tmp_path):
 def test_a_sum_that_nothing_bounds_is_allowed_by_no_limit(tmp_path):
     g = Graph()
     y = g.op("MatMul", g.input("a", I32, [2, 2]), g.input("b", I32, [2, 2]), name="sum")
-    assert compile_model(g.model(y), tmp_path, "--limit-bits", 64, status=1).nodes("risks") == [
-        "sum"
-    ]
+    (risk,) = planned(g.model(y), tmp_path, "--limit-bits", 64, status=1)["risks"]
+    assert risk["node"] == "sum"
+
+
+def test_an_artifact_keeps_the_failure(tmp_path):
+    g = Graph()
+    compiled = compile_model(g.model(SUMS["QLinearConv"](g, FITTING + 1)), tmp_path, status=1)
+    verified = report("verify", compiled.artifact, "--model", tmp_path / "model.onnx", status=1)
+    assert verified["failures"] == compiled.summary["failures"]
+
+
+def test_a_bias_past_int32_compiles_under_a_wider_limit(tmp_path):
+    g = Graph()
+    model = g.model(BIASES["Add, inside a site"](g, I32([0, TOP, 0])))
+    assert compile_model(model, tmp_path, "--limit-bits", 33).summary["undefined"] == 0
 
 
 def rescaled(bias, ratio, op="Gemm"):
