@@ -252,11 +252,38 @@ static void override_policy(TluPlan *plan, const TluPolicy *given) {
     policy->fails_on_skipped |= given->fails_on_skipped;
 }
 
+// Nothing in it can be trusted, not even how much work it asks for, so none of it is checked or
+// shown.
+static void fail_unsealed(TluRun *run) {
+    static const char REASON[] =
+        "it does not have the seal that it records, so it was changed after it was written";
+    g_autoptr(TluPlan) plan = tlu_plan_new(&TLU_DEFAULT_SETTINGS);
+    g_autoptr(TluResults) results = tlu_results_new(0);
+    g_ptr_array_add(results->discrepancies, g_strdup(REASON));
+    if (run->report || run->options->wants_json) {
+        g_autoptr(json_t) document = tlu_json_plan(plan, results);
+        json_object_update_new(document, describe_run(run, results));
+        json_object_update_new(document, json_pack("{sn sn sn sn sb}", "digest", "model_sha256",
+                                                   "settings", "basis", "exact", false));
+        if (run->report)
+            json_object_update(run->report, document);
+        else
+            tlu_print_json(json_incref(document));
+    }
+    if (!run->report)
+        tlu_print(run->options->wants_json ? stderr : stdout, "FAIL: %s; compile it again", REASON);
+    run->fails = true;
+}
+
 bool tlu_command_verify(TluRun *run, GError **error) {
     const TluOptions *options = run->options;
     g_autoptr(TluArtifact) artifact = tlu_artifact_open(options->input, error);
     if (!artifact)
         return false;
+    if (!tlu_artifact_is_intact(artifact)) {
+        fail_unsealed(run);
+        return true;
+    }
     TluPlan *plan = tlu_artifact_plan(artifact);
     g_autoptr(TluPlan) derived =
         options->model ? tlu_onnx_plan(options->model, &plan->settings, plan, error) : NULL;

@@ -4,6 +4,7 @@
 #include "cli/text.h"
 #include "io/export/concrete/module.h"
 #include "io/export/ezkl.h"
+#include "io/export/failed.h"
 #include "io/export/onnx.h"
 #include "io/export/origin.h"
 #include "io/hdf5/artifact.h"
@@ -28,7 +29,9 @@ static bool export_onnx(const TluOptions *options, const TluShipment *shipment, 
 
 static bool export_ezkl(const TluOptions *options, const TluShipment *shipment, GError **error) {
     TluEzklExport done = {.risks = tlu_arena_array(shipment->arena, sizeof(TluRemark))};
-    if (!tlu_export_ezkl(options->model, shipment->plan, shipment->path, &done, error))
+    if (!tlu_export_ezkl(options->model, shipment->plan,
+                         options->allows_failed ? NULL : shipment->results, shipment->path, &done,
+                         error))
         return false;
     warn_of(done.risks, "node", "can fail under any settings");
     warn_of(shipment->plan->skipped, "node", "was skipped, so its table is not checked");
@@ -118,6 +121,10 @@ bool tlu_command_export(TluRun *run, GError **error) {
     const TluPlan *plan = artifact ? tlu_artifact_plan(artifact) : NULL;
     int64_t site = plan && options->site ? tlu_find_site(options, plan, error) : 0;
     if (!plan || site < 0)
+        return false;
+    // The export for ezkl mends some failures, and so judges for itself.
+    if (!options->allows_failed && options->format != TLU_TO_EZKL &&
+        !tlu_export_check_verdict(plan, tlu_artifact_results(artifact), error))
         return false;
     g_autoptr(TluArena) arena = tlu_arena_new();
     TluShipment shipment = {arena,

@@ -1,5 +1,6 @@
 #include "io/export/ezkl.h"
 
+#include "io/export/failed.h"
 #include "io/export/origin.h"
 #include "io/ezkl.h"
 #include "io/file.h"
@@ -170,8 +171,8 @@ static bool write_files(const TluOrigin *origin, const char *settings, const cha
            tlu_batch_commit(batch, error);
 }
 
-bool tlu_export_ezkl(const char *model, const TluPlan *plan, const char *folder,
-                     TluEzklExport *done, GError **error) {
+bool tlu_export_ezkl(const char *model, const TluPlan *plan, const TluResults *results,
+                     const char *folder, TluEzklExport *done, GError **error) {
     g_auto(TluOrigin) origin = {0};
     if (!tlu_is_ezkl(&plan->settings))
         return tlu_bad_input(
@@ -198,5 +199,6 @@ bool tlu_export_ezkl(const char *model, const TluPlan *plan, const char *folder,
     }
     done->clips = clipper.clips;
     done->lookup_range = needs.lookups;
-    return settings && write_files(&origin, settings, folder, error);
+    return settings && (!results || tlu_export_check_mended(plan, results, done->risks, error)) &&
+           write_files(&origin, settings, folder, error);
 }

@@ -1,7 +1,7 @@
 // A model and settings for ezkl, under which no input within the verified ranges leaves a limit.
 #pragma once
 
-#include "src/tables/plan.h"
+#include "verify/results.h"
 
 #define TLU_EZKL_MODEL "network.onnx"
 #define TLU_EZKL_SETTINGS "settings.json"
@@ -13,5 +13,6 @@ typedef struct {
 } TluEzklExport;
 
 // Writes both files into `folder`. Fails unless the plan, which is an artifact's, is the model's.
-bool tlu_export_ezkl(const char *model, const TluPlan *plan, const char *folder,
-                     TluEzklExport *done, GError **error);
+// It also fails if `results` have a failure that the export does not mend; NULL allows any.
+bool tlu_export_ezkl(const char *model, const TluPlan *plan, const TluResults *results,
+                     const char *folder, TluEzklExport *done, GError **error);

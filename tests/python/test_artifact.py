@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from graphs import Graph
 from harness import ROOT, excusing_leaks_of, read_sites, refusal, report, run
+from sealing import failed_resealed, verify_resealed
 
 WEIGHTS = np.int8([[3, 50, -7], [-2, 90, -7], [1, 20, 5]])
 # The first and last channels differ in their domains alone, and so share a table.
@@ -195,26 +196,28 @@ def extreme(value):
 def test_a_changed_field_never_passes(dataset, column, edit, artifact):
     assert change(artifact, dataset, column, 2 if dataset == "code" else 0, edit)
     assert_caught(artifact)
+    if column != "sha256":  # only the seal guards that, since each entry is checked itself
+        assert verify_resealed(artifact, timeout=30).returncode in (1, 2)
 
 
 def test_a_cell_mapped_to_its_neighbour_s_table_has_wrong_entries(artifact):
     neighbour = read_sites(artifact)["dense"].cells["table"][1]
     change(artifact, "cells", "table", 2, lambda _: neighbour)
-    document = report("verify", artifact, status=1)
+    document = failed_resealed(artifact)
     differing = np.count_nonzero(expected_table("dense", 1) != expected_table("dense", 2))
     assert (document["wrong_entries"], document["wrong"][0]["cell"]) == (differing, 2)
 
 
 def test_an_output_outside_its_declared_interval_is_named(artifact):
     change(artifact, "cells", "output_hi", 3, lambda hi: hi - 1)
-    site = report("verify", artifact, status=1)["sites"][1]
+    site = failed_resealed(artifact)["sites"][1]
     assert site["escapes"] == np.count_nonzero(expected_table("join", 0) == 127)
 
 
 @pytest.mark.parametrize("column", ["keep_bits", "max_index_bits", "rounding"])
 def test_settings_that_do_not_give_the_index_rules_fail(column, artifact):
     change(artifact, "settings", column, 0, lambda _: 1)
-    assert report("verify", artifact, status=1)["wrong_entries"] > 0
+    assert failed_resealed(artifact)["wrong_entries"] > 0
 
 
 def test_a_changed_digest_fails(artifact):
@@ -255,8 +258,8 @@ def test_verify_rejects_another_model_even_under_a_borrowed_hash(artifact, tmp_p
     assert "another model" in report("verify", artifact, "--model", other, status=1)["failures"][0]
     with h5py.File(artifact, "r+") as file:
         file.attrs["model_sha256"] = np.bytes_(hashlib.sha256(other.read_bytes()).hexdigest())
-    seal, failure = report("verify", artifact, "--model", other, status=1)["failures"]
-    assert "seal" in seal
+    assert "seal" in report("verify", artifact, "--model", other, status=1)["failures"][0]
+    (failure,) = failed_resealed(artifact, "--model", other)["failures"]
     assert "'dense'" in failure and "domains" in failure
 
 

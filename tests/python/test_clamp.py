@@ -10,6 +10,7 @@ from exports import check_layers, export, outputs_of, random_feed
 from graphs import Graph
 from harness import ROOT, read_sites, refusal, report, run
 from layers import SCALES, WEIGHTS, domain, errors, function, layer, pair
+from sealing import failed_resealed
 
 CELLS = range(len(SCALES))
 DIGITS = ROOT / "examples/digits/digits.onnx"
@@ -159,7 +160,7 @@ def test_verify_finds_a_changed_window(model, column, place, change):
         cells = file["cells"][:]
         cells[column][1, place] = int(cells[column][1, place]) + change
         file["cells"][:] = cells
-    failures = report("verify", model.with_suffix(".h5"), status=1)["failures"]
+    failures = failed_resealed(model.with_suffix(".h5"))["failures"]
     assert any("the index rule for 'sums'" in it for it in failures)
 
 

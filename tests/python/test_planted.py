@@ -8,7 +8,8 @@ import h5py
 import numpy as np
 import pytest
 from graphs import Graph
-from harness import ROOT, report, run
+from harness import ROOT, report
+from sealing import verify_resealed
 
 NUMBERS = {
     "maps": {"cells": "table"},
@@ -72,7 +73,7 @@ def plant(path, dataset, column, at):
 
 
 def is_caught(artifact, model):
-    done = run("verify", artifact, "--model", model, "--json", env={"OMP_NUM_THREADS": "1"})
+    done = verify_resealed(artifact, "--model", model, env={"OMP_NUM_THREADS": "1"})
     if done.returncode != 1:
         return done.returncode == 2 and "is damaged" in done.stderr
     return any(

@@ -9,6 +9,7 @@ from graphs import Graph
 from harness import ROOT, report, run
 from runtime import compile_model
 from schemes import SCHEMES, multiplier_of, part, rescale, results
+from sealing import failed_resealed, verify_resealed
 from test_artifact import assert_caught, change
 
 F32 = np.float32
@@ -122,9 +123,10 @@ def test_a_changed_rebase_is_found(column, edit, tmp_path):
     assert report("verify", artifact, "--model", tmp_path / "model.onnx")["verdict"] == "pass"
     assert change(artifact, "rebases", column, 1, edit)
     assert_caught(artifact)
+    assert verify_resealed(artifact).returncode in (1, 2)
 
 
 def test_a_changed_multiplier_is_a_wrong_entry(tmp_path):
     artifact = compile_model(layer(), tmp_path, "--rebase", "up").artifact
     change(artifact, "rebases", "multiplier", 0, lambda x: x + 1)
-    assert report("verify", artifact, status=1)["wrong_entries"] == 1
+    assert failed_resealed(artifact)["wrong_entries"] == 1
