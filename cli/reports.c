@@ -6,6 +6,7 @@
 #include "io/output.h"
 #include "io/report/page.h"
 #include "io/sweep/folder.h"
+#include "io/sweep/summary.h"
 #include "verify/verdict.h"
 
 static char *joined(const json_t *reasons) {
@@ -84,7 +85,7 @@ static bool report_artifact(const TluOptions *options, GError **error) {
 }
 
 static bool report_sweep(const TluOptions *options, GError **error) {
-    g_autoptr(json_t) summary = tlu_sweep_summary(options->input, error);
+    g_autoptr(json_t) summary = tlu_summary_read(options->input, error);
     return summary && tlu_sweep_report(options->input, summary, options->output, NULL, error);
 }
 

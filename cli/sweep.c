@@ -1,5 +1,5 @@
 // `sweep`. A run is finished once it has a record, which holds only for as long as its model, its
-// options and this program are the same.
+// options, its artifact and this program are the same.
 #include <stdio.h>
 
 #include "cli/commands.h"
@@ -7,6 +7,7 @@
 #include "io/file.h"
 #include "io/hdf5/artifact.h"
 #include "io/onnx/model.h"
+#include "io/output.h"
 #include "io/report/page.h"
 #include "io/spec.h"
 #include "io/state.h"
@@ -60,8 +61,10 @@ static json_t *identity_of(Sweep *self, const TluSweepRun *run, const TluOptions
             return NULL;
         remember_hash(self, run, &hash);
     }
-    return tlu_identity(g_hash_table_lookup(self->hashes, run->path), &options->settings,
-                        options->method, error);
+    json_t *identity = tlu_identity(g_hash_table_lookup(self->hashes, run->path),
+                                    &options->settings, options->method, error);
+    json_object_set_new(identity, "keeps_limits", json_boolean(run->keeps_limits));
+    return identity;
 }
 
 // The run's record, if it holds.
@@ -72,14 +75,28 @@ static json_t *record_of(Sweep *self, const TluSweepRun *run) {
     g_autoptr(TluArena) arena = tlu_arena_new();
     const TluOptions *options = options_of(arena, run, NULL);
     g_autoptr(json_t) identity = options ? identity_of(self, run, options, NULL) : NULL;
-    g_autofree char *artifact = tlu_sweep_artifact(self->folder, run->id);
     bool holds = json_equal(identity, json_object_get(record, "identity")) &&
-                 (run->is_check || g_file_test(artifact, G_FILE_TEST_IS_REGULAR));
+                 (run->is_check || tlu_sweep_has_artifact(self->folder, run->id, record));
     return holds ? g_steal_pointer(&record) : NULL;
 }
 
 static char *spool_path(const Sweep *self, const TluSweepRun *run) {
     return g_strconcat(self->state, "/", run->id, ".spool", NULL);
+}
+
+// On a command line, --max-error replaces a spec's own limits. One that is meant for a whole sweep
+// must not loosen them, so the stricter holds.
+static TluPlan *read_spec(const TluSweepRun *run, TluPolicy policy, GError **error) {
+    int64_t most = run->keeps_limits ? policy.max_error : -1;
+    policy.max_error = run->keeps_limits ? -1 : policy.max_error;
+    TluPlan *plan = tlu_spec_read(run->path, &policy, error);
+    for (guint i = 0; plan && most >= 0 && i < plan->sites->len; i++) {
+        TluSite *site = tlu_plan_site(plan, i);
+        int64_t own = tlu_site_max_error(site, &plan->settings.policy);
+        if (own < 0 || own > most)
+            site->max_error = tlu_arena_copy(plan->arena, &most, 1, sizeof most);
+    }
+    return plan;
 }
 
 static bool open_run(TluLineup *lineup, uint32_t number, TluArena *arena, TluJob *job,
@@ -89,9 +106,10 @@ static bool open_run(TluLineup *lineup, uint32_t number, TluArena *arena, TluJob
     const TluSweepRun *run = task->run;
     task->started = tlu_now();
     const TluOptions *options = options_of(arena, run, error);
-    if (!options)
+    g_autofree char *artifact = tlu_sweep_artifact(self->folder, run->id);
+    if (!options || (!run->is_check && !tlu_output_check(artifact, TLU_OUTPUT_ARTIFACT, error)))
         return false;
-    TluPlan *plan = run->is_check ? tlu_spec_read(run->path, &options->settings.policy, error)
+    TluPlan *plan = run->is_check ? read_spec(run, options->settings.policy, error)
                                   : tlu_onnx_plan(run->path, &options->settings, NULL, error);
     if (!tlu_arena_adopt(arena, plan, (GDestroyNotify)tlu_plan_free))
         return false;
@@ -116,9 +134,12 @@ static json_t *keep_results(const Sweep *self, const Task *task, const TluJob *j
     if (!task->run->is_check &&
         !tlu_artifact_write(artifact, task->run->id, job->plan, results, tables, error))
         return NULL;
-    json_t *record = tlu_report_document(job->plan, results, tables, error);
+    g_autoptr(json_t) record = tlu_report_document(job->plan, results, tables, error);
+    if (!record || (!task->run->is_check &&
+                    !tlu_sweep_note_artifact(self->folder, task->run->id, record, error)))
+        return NULL;
     json_object_set(record, "identity", task->identity);
-    return record;
+    return g_steal_pointer(&record);
 }
 
 // A run that the system failed, as on a full disk, keeps its spool for the next attempt.
@@ -159,6 +180,8 @@ static bool claim_runs(Sweep *self, GError **error) {
         g_autoptr(json_t) record = is_own(self, i) ? record_of(self, run) : NULL;
         g_autofree char *path = tlu_sweep_record_path(self->folder, run->id);
         if (is_own(self, i) && (!record || tlu_json_says(record, "verdict", "error"))) {
+            if (!tlu_file_check_replaceable(path, error))
+                return false;
             remove(path);
             self->lineup.count = g_array_append_vals(self->tasks, &(Task){.run = run}, 1)->len;
         }
@@ -243,7 +266,8 @@ static bool check_usage(const TluOptions *options, GError **error) {
         return tlu_bad_input(error,
                              "--baseline is the output folder too; write this sweep to another");
     g_autoptr(TluArena) arena = tlu_arena_new();
-    return tlu_summary_new(arena, options->output, options->baseline, error) != NULL;
+    return tlu_sweep_check_folder(options->output, error) &&
+           tlu_summary_new(arena, options->output, options->baseline, error) != NULL;
 }
 
 bool tlu_command_sweep(TluRun *run, GError **error) {

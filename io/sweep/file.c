@@ -171,9 +171,10 @@ static void name_run(const Reader *self, TluSweepRun *run, const char *label, js
     run->id += *run->id == '.';
 }
 
-// A spec has limits of its own, so of all the options it takes only the method.
+// The other options shape tables, and a check builds none.
 static json_t *applicable(const Reader *self, json_t *options, bool is_check) {
-    json_t *kept = is_check ? json_pack("{sO*}", "method", json_object_get(options, "method"))
+    json_t *kept = is_check ? json_pack("{sO* sO*}", "method", json_object_get(options, "method"),
+                                        "max-error", json_object_get(options, "max-error"))
                             : json_copy(options);
     return tlu_json_adopt(self->arena, kept);
 }
@@ -185,6 +186,8 @@ static void add_runs(Reader *self, const TluYamlNode *at, TluSweepRun run, const
         run.options = applicable(self, self->options, run.is_check);
         json_object_update(run.options, own_options);
         json_object_update(run.options, combination);
+        run.keeps_limits = run.is_check && (json_object_get(combination, "max-error") ||
+                                            !json_object_get(own_options, "max-error"));
         name_run(self, &run, label, combination);
         GPtrArray *words = words_of(self, run.options, true);
         g_ptr_array_add(words, NULL);

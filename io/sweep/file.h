@@ -11,6 +11,7 @@ typedef struct {
     bool is_check;
     json_t *options;    // by their long names
     const char **words; // the options as a command line has them, then NULL
+    bool keeps_limits;  // its max-error is the sweep's, and so holds beside its spec's own
 } TluSweepRun;
 
 typedef enum {

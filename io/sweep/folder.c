@@ -1,7 +1,10 @@
 #include "io/sweep/folder.h"
 
 #include "io/file.h"
+#include "io/hdf5/artifact.h"
+#include "io/output.h"
 #include "io/report/page.h"
+#include "verify/verdict.h"
 
 enum { MAX_PAGE_BYTES = 16 << 20 };
 
@@ -23,6 +26,45 @@ bool tlu_sweep_record_write(const char *folder, const char *id, const json_t *re
     g_autofree char *path = tlu_sweep_record_path(folder, id);
     g_autofree char *text = tlu_json_dump(record, JSON_COMPACT);
     return tlu_file_replace(path, text, id, error);
+}
+
+bool tlu_sweep_note_artifact(const char *folder, const char *id, json_t *record, GError **error) {
+    g_autofree char *path = tlu_sweep_artifact(folder, id);
+    TluHash hash;
+    if (!tlu_file_hash(path, &hash, error))
+        return false;
+    json_object_set_new(record, "artifact_sha256", json_string(tlu_hash_text(&hash).text));
+    return true;
+}
+
+// The sweeps of version 0.1 noted no hash of the file.
+static bool has_digest(const char *path, const json_t *record) {
+    g_autoptr(TluArtifact) artifact = tlu_artifact_open_intact(path, NULL);
+    const TluResults *results = artifact ? tlu_artifact_results(artifact) : NULL;
+    return results && tlu_json_says(record, "digest", tlu_hash_text(&results->digest).text) &&
+           (tlu_json_says(record, "verdict", "fail") ||
+            g_str_equal(tlu_verdict(tlu_artifact_plan(artifact), results), "pass"));
+}
+
+bool tlu_sweep_has_artifact(const char *folder, const char *id, const json_t *record) {
+    g_autofree char *path = tlu_sweep_artifact(folder, id);
+    TluHash hash;
+    if (!json_object_get(record, "artifact_sha256"))
+        return has_digest(path, record);
+    return tlu_file_hash(path, &hash, NULL) &&
+           tlu_json_says(record, "artifact_sha256", tlu_hash_text(&hash).text);
+}
+
+static bool check_summary(const char *folder, const char *name, TluOutputKind kind,
+                          GError **error) {
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    return !g_file_test(path, G_FILE_TEST_EXISTS) || tlu_output_check(path, kind, error);
+}
+
+bool tlu_sweep_check_folder(const char *folder, GError **error) {
+    return check_summary(folder, "summary.json", TLU_OUTPUT_SWEEP_SUMMARY, error) &&
+           check_summary(folder, "junit.xml", TLU_OUTPUT_SWEEP_JUNIT, error) &&
+           check_summary(folder, "report.html", TLU_OUTPUT_SWEEP_PAGE, error);
 }
 
 json_t *tlu_sweep_summary(const char *folder, GError **error) {

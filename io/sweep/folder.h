@@ -13,6 +13,15 @@ json_t *tlu_sweep_record(const char *folder, const char *id);
 bool tlu_sweep_record_write(const char *folder, const char *id, const json_t *record,
                             GError **error);
 
+// Notes in a run's record which bytes its artifact has.
+bool tlu_sweep_note_artifact(const char *folder, const char *id, json_t *record, GError **error);
+
+// Whether the artifact is still the one that a record, or a run of a summary, describes.
+bool tlu_sweep_has_artifact(const char *folder, const char *id, const json_t *record);
+
+// Fails if a file that is no sweep's, or is read-only, has the name of one of the summaries.
+bool tlu_sweep_check_folder(const char *folder, GError **error);
+
 json_t *tlu_sweep_summary(const char *folder, GError **error);
 
 // Writes summary.json, junit.xml and report.html. No other process may do so at the same time.

@@ -86,8 +86,8 @@ static void cross_check(TluSummary *summary, const TluSweepRun *run, const json_
 
 static void add_results(TluSummary *summary, const TluSweepRun *run, const json_t *record,
                         json_t *row) {
-    static const char *const COPIED[] = {"verdict", "error",     "digest", "basis",
-                                         "points",  "max_error", "seconds"};
+    static const char *const COPIED[] = {"verdict", "error",     "digest",  "basis",
+                                         "points",  "max_error", "seconds", "artifact_sha256"};
     for (size_t i = 0; i < G_N_ELEMENTS(COPIED); i++)
         if (json_object_get(record, COPIED[i]))
             json_object_set(row, COPIED[i], json_object_get(record, COPIED[i]));
@@ -124,6 +124,12 @@ static json_t *change_of(const TluSummary *summary, const TluSweepRun *run, cons
     g_autoptr(json_t) before = tlu_sweep_record(summary->baseline, tlu_json_word(earlier, "id"));
     if (!tlu_json_says(before, "digest", tlu_json_word(earlier, "digest")))
         return changed("missing", "the baseline has lost its record of it");
+    // A baseline need not keep its artifacts, but one that it keeps must be what it says.
+    const char *id = tlu_json_word(earlier, "id");
+    g_autofree char *artifact = tlu_sweep_artifact(summary->baseline, id);
+    if (g_file_test(artifact, G_FILE_TEST_EXISTS) &&
+        !tlu_sweep_has_artifact(summary->baseline, id, before))
+        return changed("missing", "the baseline's artifact is not the one that it recorded");
     g_autoptr(json_t) found = tlu_compare(before, record);
     return json_pack("{sO so}", "change", json_object_get(found, "change"), "reasons",
                      first_few(json_object_get(found, "reasons")));
@@ -163,10 +169,30 @@ static json_t *tally(const json_t *runs, const char *key, const char *const *wor
     return counts;
 }
 
-json_t *tlu_summary_finish(TluSummary *summary) {
+static json_t *sum_up(json_t *runs, const char *baseline) {
     static const char *const VERDICTS[] = {"pass", "fail", "error", "incomplete", "missing", NULL};
     static const char *const CHANGES[] = {"worse", "missing", "better", "changed",
                                           "new",   "same",    NULL};
+    json_t *run;
+    bool fails = false;
+    for (size_t i = 0; (run = json_array_get(runs, i)); i++)
+        fails |= tlu_sweep_run_is_bad(run);
+    g_autoptr(GString) headline = g_string_new(NULL);
+    g_string_printf(headline, "%zu run%s", json_array_size(runs),
+                    json_array_size(runs) == 1 ? "" : "s");
+    json_t *verdicts = tally(runs, "verdict", VERDICTS, headline);
+    json_t *changes = baseline ? tally(runs, "change", CHANGES,
+                                       g_string_append(headline, " Against the baseline"))
+                               : json_null();
+    return json_pack("{ss ss so so so sO}", "verdict",
+                     tlu_json_number(verdicts, "incomplete") ? "incomplete"
+                     : fails                                 ? "fail"
+                                                             : "pass",                                                    //
+                     "headline", headline->str, "verdicts", verdicts, "changes", changes, //
+                     "baseline", baseline ? tlu_json_text(baseline) : json_null(), "runs", runs);
+}
+
+json_t *tlu_summary_finish(TluSummary *summary) {
     const char *name;
     json_t *run;
     json_object_foreach(summary->unmatched, name, run) json_array_append_new(
@@ -178,21 +204,22 @@ json_t *tlu_summary_finish(TluSummary *summary) {
                   "command", json_object_get(run, "command"), "verdict", "missing", "digest",
                   "artifact", //
                   "change", "missing", "reasons", "the sweep no longer has it"));
-    bool fails = false;
-    for (size_t i = 0; (run = json_array_get(summary->runs, i)); i++)
-        fails |= tlu_sweep_run_is_bad(run);
-    g_autoptr(GString) headline = g_string_new(NULL);
-    g_string_printf(headline, "%zu run%s", json_array_size(summary->runs),
-                    json_array_size(summary->runs) == 1 ? "" : "s");
-    json_t *verdicts = tally(summary->runs, "verdict", VERDICTS, headline);
-    json_t *changes = summary->baseline ? tally(summary->runs, "change", CHANGES,
-                                                g_string_append(headline, " Against the baseline"))
-                                        : json_null();
-    return json_pack("{ss ss so so so sO}", "verdict",
-                     tlu_json_number(verdicts, "incomplete") ? "incomplete"
-                     : fails                                 ? "fail"
-                                                             : "pass",                                                    //
-                     "headline", headline->str, "verdicts", verdicts, "changes", changes, //
-                     "baseline", summary->baseline ? tlu_json_text(summary->baseline) : json_null(),
-                     "runs", summary->runs);
+    return sum_up(summary->runs, summary->baseline);
+}
+
+json_t *tlu_summary_read(const char *folder, GError **error) {
+    g_autoptr(json_t) recorded = tlu_sweep_summary(folder, error);
+    json_t *runs = json_object_get(recorded, "runs"), *run;
+    bool is_current = true;
+    for (size_t i = 0; (run = json_array_get(runs, i)); i++) {
+        if (!json_is_string(json_object_get(run, "artifact")) ||
+            tlu_sweep_has_artifact(folder, tlu_json_word(run, "id"), run))
+            continue;
+        json_object_update_new(
+            run, json_pack("{ss sn sn ss}", "verdict", "incomplete", "digest", "artifact", "error",
+                           "its artifact has changed or gone; run the sweep again"));
+        is_current = false;
+    }
+    return is_current ? g_steal_pointer(&recorded)
+                      : sum_up(runs, json_string_value(json_object_get(recorded, "baseline")));
 }

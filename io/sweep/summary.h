@@ -14,3 +14,6 @@ void tlu_summary_add(TluSummary *summary, const TluSweepRun *run, const json_t *
 
 // The runs in the order that they were added, and then those that only the baseline has.
 json_t *tlu_summary_finish(TluSummary *summary);
+
+// The summary in a folder, in which a run is incomplete if its artifact has since changed or gone.
+json_t *tlu_summary_read(const char *folder, GError **error);

@@ -213,7 +213,7 @@ def test_checks_and_options_of_every_kind(sweep, tmp_path):
         ("finn.yaml method=prove", 2**17),
     ]
     assert [it["max_error"] for it in runs[::2]] == [1, 0, 1]
-    assert runs[5]["options"] == {"method": "reference"}
+    assert runs[5]["options"] == {"method": "reference", "max-error": 9}
     assert "--no-fuse" in runs[0]["command"] and "skipped" not in runs[0]["command"]
 
 
@@ -321,3 +321,63 @@ def test_diff_sees_an_entry_that_was_changed_in_the_file(tmp_path):
     (site,) = (it for it in found["sites"] if it["change"] != "same")
     assert (found["change"], site["name"]) == ("changed", "silu_q")
     assert [site["first_difference"][it] for it in ("cell", "entry")] == [5, 200]
+
+
+@pytest.mark.parametrize("harm", ["emptied", "failed", "one entry"])
+def test_a_run_holds_only_with_the_artifact_that_it_wrote(harm, sweep, tmp_path):
+    sweep.write_text("models: models/a.onnx\noptions: {keep-bits: 6}")
+    out, page = tmp_path / "out", tmp_path / "page.html"
+    artifact = out / report("sweep", sweep, "-o", out)["runs"][0]["artifact"]
+    right = artifact.read_bytes()
+    if harm == "emptied":
+        artifact.write_bytes(b"")
+    elif harm == "failed":  # with the same digest
+        options = ["--keep-bits", 6, "--max-error", 0]
+        report("compile", sweep.parent / "models/a.onnx", "-o", artifact, *options, status=1)
+    else:
+        flip_entry(artifact, "y", 0, 3)
+    assert run("report", out, "-o", page).returncode == 0
+    assert "<title>incomplete" in page.read_text()
+    later = report("sweep", sweep, "-o", tmp_path / "later", "--baseline", out, status=1)
+    assert later["runs"][0]["change"] == "missing"
+    assert report("sweep", sweep, "-o", out, "--summarize", status=1)["verdict"] == "incomplete"
+    assert report("sweep", sweep, "-o", out)["verdict"] == "pass"
+    assert artifact.read_bytes() == right
+    artifact.unlink()
+    assert report("sweep", sweep, "-o", tmp_path / "later", "--baseline", out)["verdict"] == "pass"
+
+
+@pytest.mark.parametrize(
+    ("in_spec", "entry", "shared", "verdicts"),
+    [
+        ("", "{}", "options: {max-error: 0}", ["fail"]),
+        ("", "{}", "matrix: {max-error: [0, 1]}", ["fail", "pass"]),
+        ("max-error: 1", "{}", "options: {max-error: 0}", ["fail"]),
+        ("max-error: 0", "{}", "options: {max-error: 1}", ["fail"]),
+        ("max-error: 0", "{max-error: 1}", "options: {max-error: 0}", ["pass"]),
+    ],
+)
+def test_a_sweep_s_max_error_tightens_its_checks(in_spec, entry, shared, verdicts, sweep, tmp_path):
+    spec = (ROOT / "examples/check/finn.yaml").read_text()  # its largest error is 1
+    (sweep.parent / "spec.yaml").write_text(spec.replace("max-error: 1", in_spec))
+    sweep.write_text(f"checks: {{path: spec.yaml, options: {entry}}}\n{shared}")
+    summary = report("sweep", sweep, "-o", tmp_path, status=int("fail" in verdicts))
+    assert [it["verdict"] for it in summary["runs"]] == verdicts
+
+
+@pytest.mark.parametrize("name", ["summary.json", "junit.xml", "report.html"])
+def test_a_sweep_spares_the_files_that_it_finds(name, sweep, tmp_path):
+    (tmp_path / name).write_text("mine")
+    assert name in refusal("sweep", sweep, "-o", tmp_path)
+    assert (tmp_path / name).read_text() == "mine" and not artifacts_in(tmp_path)
+
+
+def test_a_sweep_writes_through_no_link_to_its_model(sweep, tmp_path):
+    sweep.write_text("models: models/a.onnx")
+    model = sweep.parent / "models/a.onnx"
+    artifact = tmp_path / report("sweep", sweep, "-o", tmp_path)["runs"][0]["artifact"]
+    before = model.read_bytes()
+    artifact.unlink()
+    artifact.symlink_to(model)
+    assert "a model" in report("sweep", sweep, "-o", tmp_path, status=1)["runs"][0]["error"]
+    assert model.read_bytes() == before
