@@ -154,7 +154,7 @@ static TluStatus lead(TluRanks *ranks, char **arguments) {
 }
 
 int main(G_GNUC_UNUSED int argc, char **argv) {
-    TluRanks *ranks = tlu_ranks_start(tlu_signals_catch());
+    TluRanks *ranks = tlu_ranks_start(argv, tlu_signals_catch());
     int status = tlu_ranks_is_leader(ranks) ? (int)lead(ranks, argv + 1) : tlu_ranks_serve(ranks);
     tlu_ranks_stop(ranks, status);
     return status;

@@ -18,6 +18,19 @@ run_resumably() {
     return "$status"
 }
 
+# As sbatch, but the new job inherits nothing that Slurm set to describe this one. It would take
+# those variables for its own: this job's SLURM_MEM_PER_CPU, say, stops its srun if it has --mem.
+submit() (
+    for name in "${!SLURM_@}" "${!SLURMD_@}"; do
+        case $name in
+        # These are the user's or the site's.
+        SLURM_CONF* | SLURM_CLUSTERS | SLURM_JWT | SLURM_MPI_TYPE | SLURM_PMIX_* | SLURM_HINT) ;;
+        *) unset "$name" ;;
+        esac
+    done
+    sbatch "$@"
+)
+
 requeue() {
     local job=$SLURM_JOB_ID
     # The last task of an array has the number of the whole array.

@@ -23,6 +23,7 @@ state=$artifact.state
 status=0
 run_resumably compile "$model" -o "$artifact" --state "$state" "${@:3}" || status=$?
 if ((status <= 1)) && [[ $artifact -nt $state/identity.json ]]; then
-    rm -r -- "$state"
+    rm -f -- "$state"/{spool,identity.json,.lock}
+    rmdir --ignore-fail-on-non-empty -- "$state"
 fi
 exit "$status"

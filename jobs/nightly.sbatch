@@ -22,7 +22,7 @@ cd "$root" # logs are named from here, since Slurm would read a % in a path as a
 
 # This comes first, so that a bad night does not end the chain. There is only ever one chain.
 if [[ -z $(squeue --noheader --me --name "$name" --states PENDING) ]]; then
-    sbatch --job-name "$name" --begin "${TLUFORGE_BEGIN:-01:00}" --dependency singleton \
+    submit --job-name "$name" --begin "${TLUFORGE_BEGIN:-01:00}" --dependency singleton \
         --output nightly.log --open-mode append "$jobs/nightly.sbatch" "$sweep" "$root" "${@:3}"
 fi
 
@@ -40,9 +40,9 @@ baseline=()
 
 # Even if Slurm refuses the sweep, there is a summary to say that nothing ran.
 after=()
-if array=$(sbatch --parsable --output "$night/sweep-%a.log" "${@:3}" \
+if array=$(submit --parsable --output "$night/sweep-%a.log" "${@:3}" \
     "$jobs/sweep.sbatch" "$sweep" "$root/$night" "${baseline[@]}"); then
     after=(--dependency "afterany:${array%%;*}")
 fi
-sbatch "${after[@]}" --output "$night/summary.log" \
+submit "${after[@]}" --output "$night/summary.log" \
     "$jobs/summary.sbatch" "$sweep" "$root/$night" "${baseline[@]}"

@@ -1,18 +1,18 @@
 #include "mpi/post.h"
 
-#include <mpi.h>
-
 typedef struct {
     MPI_Request request;
     GByteArray *message;
 } Parcel;
 
 struct TluPost {
+    MPI_Comm peers;
     GArray *parcels;
 };
 
-TluPost *tlu_post_new(void) {
+TluPost *tlu_post_new(MPI_Comm peers) {
     TluPost *post = g_new(TluPost, 1);
+    post->peers = peers;
     post->parcels = g_array_new(false, false, sizeof(Parcel));
     return post;
 }
@@ -41,7 +41,7 @@ void tlu_post_free(TluPost *post) {
 // Units and replies are bounded far below the 2 GiB that a count can express.
 void tlu_post_send(TluPost *post, int to, int tag, GByteArray *message) {
     g_array_append_vals(post->parcels, &(Parcel){MPI_REQUEST_NULL, message}, 1);
-    MPI_Isend(message->data, (int)message->len, MPI_BYTE, to, tag, MPI_COMM_WORLD,
+    MPI_Isend(message->data, (int)message->len, MPI_BYTE, to, tag, post->peers,
               &g_array_index(post->parcels, Parcel, post->parcels->len - 1).request);
 }
 
@@ -51,14 +51,14 @@ GByteArray *tlu_post_receive(TluPost *post, int *from, int *tag) {
     forget_sent(post);
     // A probe looks before it makes progress, so the first may miss what is already there.
     for (int attempt = 0; attempt < 2 && !has_arrived; attempt++)
-        MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &has_arrived, &status);
+        MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, post->peers, &has_arrived, &status);
     if (!has_arrived)
         return NULL;
     *from = status.MPI_SOURCE;
     *tag = status.MPI_TAG;
     MPI_Get_count(&status, MPI_BYTE, &size);
     GByteArray *message = g_byte_array_set_size(g_byte_array_new(), (guint)size);
-    MPI_Recv(message->data, size, MPI_BYTE, *from, *tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Recv(message->data, size, MPI_BYTE, *from, *tag, post->peers, MPI_STATUS_IGNORE);
     return message;
 }
 

@@ -3,12 +3,12 @@
 #pragma once
 
 #include <glib.h>
+#include <mpi.h>
 #include <stdbool.h>
 
 typedef struct TluPost TluPost;
 
-// MPI must be running.
-TluPost *tlu_post_new(void);
+TluPost *tlu_post_new(MPI_Comm peers);
 
 // Waits until all that was sent has left. Accepts NULL.
 void tlu_post_free(TluPost *post);

@@ -3,6 +3,7 @@
 #include <mpi.h>
 
 #include "mpi/crew.h"
+#include "mpi/launcher.h"
 #include "mpi/post.h"
 #include "mpi/unit.h"
 #include "src/base/clock.h"
@@ -29,6 +30,7 @@ struct TluRanks {
     int rank, count;
     const TluKernel *kernel;
     Greeting *greetings;
+    MPI_Comm peers;
     TluPost *post; // NULL if MPI was not started
     TluCrew *crew;
     GQueue room; // a rank for each unit that it can yet be given
@@ -37,16 +39,6 @@ struct TluRanks {
     const volatile sig_atomic_t *caught;
     bool is_stranded; // srun has started several tasks with no way to reach each other
 };
-
-// Starting MPI costs a third of a second, which is more than many a whole run.
-static bool has_launcher(void) {
-    return g_getenv("OMPI_COMM_WORLD_SIZE") || g_getenv("PMIX_RANK") || g_getenv("PMI_RANK");
-}
-
-static bool is_one_of_several(void) {
-    const char *tasks = g_getenv("SLURM_STEP_NUM_TASKS");
-    return tasks && !g_str_equal(tasks, "1") && g_getenv("SLURM_PROCID");
-}
 
 static Greeting greet(TluRanks *ranks) {
     Greeting greeting = {.threads = tlu_crew_size()};
@@ -79,25 +71,27 @@ static TluRanks *muster(TluRanks *ranks) {
     ranks->greetings[0] = own;
     if (ranks->post)
         MPI_Gather(&own, sizeof own, MPI_BYTE, ranks->greetings, sizeof own, MPI_BYTE, 0,
-                   MPI_COMM_WORLD);
+                   ranks->peers);
     if (tlu_ranks_is_leader(ranks))
         make_room(ranks);
     ranks->crew = tlu_crew_new(ranks->kernel);
     return ranks;
 }
 
-TluRanks *tlu_ranks_start(const volatile sig_atomic_t *caught) {
+TluRanks *tlu_ranks_start(char **argv, const volatile sig_atomic_t *caught) {
     TluRanks *ranks = g_new0(TluRanks, 1);
     ranks->count = 1;
     ranks->caught = caught;
-    if (has_launcher()) {
+    TluLaunch launch = tlu_launch_claim(argv);
+    if (launch == TLU_LAUNCHED) {
         int provided;
         MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
-        MPI_Comm_rank(MPI_COMM_WORLD, &ranks->rank);
-        MPI_Comm_size(MPI_COMM_WORLD, &ranks->count);
-        ranks->post = tlu_post_new();
+        ranks->peers = tlu_launch_peers(argv + 1);
+        MPI_Comm_rank(ranks->peers, &ranks->rank);
+        MPI_Comm_size(ranks->peers, &ranks->count);
+        ranks->post = tlu_post_new(ranks->peers);
     }
-    ranks->is_stranded = !ranks->post && is_one_of_several();
+    ranks->is_stranded = launch == TLU_STRANDED;
     if (ranks->is_stranded && g_strcmp0(g_getenv("SLURM_PROCID"), "0") != 0)
         ranks->rank = 1; // and so leaves the message to the first
     return muster(ranks);
@@ -245,6 +239,7 @@ void tlu_ranks_stop(TluRanks *ranks, int status) {
     tlu_crew_free(ranks->crew);
     if (ranks->post) {
         tlu_post_free(ranks->post);
+        MPI_Comm_free(&ranks->peers);
         MPI_Finalize();
     }
     g_queue_clear(&ranks->room);

@@ -11,7 +11,8 @@ typedef struct TluRanks TluRanks;
 
 // Collective. With no launcher there is one rank, and MPI is not started. A handler may put a
 // signal's number in `*caught`. Any other rank passes that on to the leader, which raises it too.
-TluRanks *tlu_ranks_start(const volatile sig_atomic_t *caught);
+// Tasks with different commands are separate runs, each with a leader of its own.
+TluRanks *tlu_ranks_start(char **argv, const volatile sig_atomic_t *caught);
 
 // One rank, whatever launched the process.
 TluRanks *tlu_ranks_alone(void);

@@ -5,6 +5,7 @@ import os
 import subprocess
 
 import pytest
+import test_launchers as launchers
 from harness import BINARY, ROOT, report
 from stopping import slow_model
 from test_sweep import SWEEP, artifacts_in, by_model, ramp, summary_in
@@ -129,3 +130,40 @@ def test_the_nightly_example_passes(folder):
     summary = json.loads((folder / "nights/latest/summary.json").read_text())
     assert (summary["verdict"], len(summary["runs"])) == ("pass", 15 + 6)
     assert len(set(artifacts_in(folder / "nights/latest").values())) == 5
+
+
+@pytest.mark.parametrize("script", launchers.SCRIPTS)
+def test_every_command_runs_and_only_equal_ones_are_one_job(script, folder):
+    launchers.prepare(folder, script)
+    on_slurm("srun --mpi=pmix -N 2 sh task.sh", folder)
+    assert launchers.ranks_used(folder) == launchers.SCRIPTS[script]
+
+
+def test_a_wrapper_may_run_its_command_twice(folder):
+    ramp(folder / "m.onnx")
+    (folder / "twice.sh").write_text(launchers.TWICE)
+    on_slurm('srun --mpi=pmix -N 2 sh twice.sh "$TLUFORGE" compile m.onnx -o m.h5 --json', folder)
+    assert launchers.ranks_used(folder) == {"first": 2, "second0": 1, "second1": 1}
+
+
+def test_without_pmix_scripts_run_and_bare_tasks_are_refused(folder):
+    launchers.prepare(folder, "c a$SLURM_PROCID; c b$SLURM_PROCID; true")
+    script = """
+        srun -N 2 sh task.sh
+        srun -N 2 "$TLUFORGE" plan model.onnx 2>refused.log || echo $?
+    """
+    assert on_slurm(script, folder) == ["2"]
+    assert launchers.ranks_used(folder) == {"a0": 1, "a1": 1, "b0": 1, "b1": 1}
+    assert "--mpi=pmix" in (folder / "refused.log").read_text()
+
+
+def test_a_night_s_own_memory_does_not_reach_its_sweep(folder):
+    ramp(folder / "model.onnx")
+    (folder / "sweep.yaml").write_text("models: model.onnx")
+    script = """
+        sbatch -Q -o first.log --mem-per-cpu=100 "$J/nightly.sbatch" sweep.yaml nights \
+            --array=1 --mem=500
+        await_night
+    """
+    on_slurm(script, folder)
+    assert summary_in(folder / "nights/latest")["verdict"] == "pass"
