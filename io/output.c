@@ -37,11 +37,12 @@ static const struct {
 };
 
 static Content content_of(const char *head, size_t size) {
-    if (size >= LEAST_HDF5_BYTES && memcmp(head, "\x89HDF", 4) == 0)
-        return HDF5;
     // A model starts with its IR version, and then with the tag of a field from 2 to 8.
     if (size > 2 && head[0] == '\x08' && head[2] && strchr("\x12\x1a\x22\x28\x32\x3a\x42", head[2]))
         return ONNX;
+    // The signature may follow a block of the user's, as in MATLAB's files.
+    if (size >= LEAST_HDF5_BYTES && tlu_bytes_hold(head, size, "\x89HDF\r\n"))
+        return HDF5;
     for (size_t i = 0; i < size; i++)
         if ((uint8_t)head[i] < ' ' && !g_ascii_isspace(head[i]))
             return OTHER;

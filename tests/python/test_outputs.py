@@ -56,7 +56,7 @@ def originals(tmp_path_factory):
     onnx.save(model_of(network), folder / "float.onnx")
     (folder / "settings.json").write_text(json.dumps({"run_args": ARGUMENTS}))
     (folder / "sweep.yaml").write_text("models: model.onnx\n")
-    with h5py.File(folder / "keras.h5", "w") as file:
+    with h5py.File(folder / "keras.h5", "w", userblock_size=512) as file:
         file["weights"] = np.ones(3)
     report("compile", "model.onnx", "-o", "out.h5", "--keep-bits", 10, cwd=folder)
     for name, reach in [("fixed.h5", "-1:1"), ("wider.h5", "-1000000:1000000")]:

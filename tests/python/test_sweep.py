@@ -381,3 +381,24 @@ def test_a_sweep_writes_through_no_link_to_its_model(sweep, tmp_path):
     artifact.symlink_to(model)
     assert "a model" in report("sweep", sweep, "-o", tmp_path, status=1)["runs"][0]["error"]
     assert model.read_bytes() == before
+
+
+def test_a_sweep_that_noted_no_hashes_is_held_to_its_digests_and_verdicts(sweep, tmp_path):
+    sweep.write_text("models: models/a.onnx\noptions: {keep-bits: 6}")
+    summary, page = report("sweep", sweep, "-o", tmp_path), tmp_path / "page.html"
+    del summary["runs"][0]["artifact_sha256"]
+    (tmp_path / "summary.json").write_text(json.dumps(summary))
+    again = [
+        "compile",
+        sweep.parent / "models/a.onnx",
+        "-o",
+        tmp_path / summary["runs"][0]["artifact"],
+    ]
+    for options, verdict in [
+        ([6], "pass"),
+        ([7], "incomplete"),
+        ([6, "--max-error", 0], "incomplete"),
+    ]:
+        run(*again, "--keep-bits", *options)
+        run("report", tmp_path, "-o", page)
+        assert f"<title>{verdict}" in page.read_text()
