@@ -25,7 +25,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Trials, clear_trials)
 
 static TluGraph *infer_under(const TluOnnx *onnx, GArray *symbols, const int64_t *binding,
                              GError **error) {
-    TluSettings settings = TLU_DEFAULT_SETTINGS;
+    TluSettings settings = tlu_edit_settings();
     for (guint k = 0; k < symbols->len; k++)
         g_array_index(symbols, TluDimension, k).extent = binding[0] + k * binding[1];
     settings.dimensions = (TluDimension *)symbols->data;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "io/onnx/file.h"
+#include "src/tables/plan.h"
 
 typedef enum {
     TLU_EDIT_SIMPLIFY,
@@ -36,6 +37,13 @@ bool tlu_edit(TluEditor *editor, const TluEdit *edits, size_t count, GError **er
 bool tlu_edit_bypass(TluEditor *editor, const char *op_type, bool only_standard, GError **error);
 bool tlu_edit_gathers(TluEditor *editor, GError **error);
 bool tlu_edit_declare(TluEditor *editor, GError **error);
+
+// An edit proves nothing, so it needs no size for a dimension, and may repeat a declared shape.
+static inline TluSettings tlu_edit_settings(void) {
+    TluSettings settings = TLU_DEFAULT_SETTINGS;
+    settings.guesses_dimensions = true;
+    return settings;
+}
 
 // The names of the tensors that depend on no input. The graph must be sorted.
 GHashTable *tlu_edit_constants(const Onnx__GraphProto *graph);

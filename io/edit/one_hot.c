@@ -176,7 +176,8 @@ static Onnx__ModelProto *swap_inputs(Rewriter *self) {
 bool tlu_edit_gathers(TluEditor *editor, GError **error) {
     TluOnnx *onnx = editor->onnx;
     Onnx__GraphProto *graph = onnx->model->graph;
-    g_autoptr(TluGraph) shapes = tlu_onnx_graph(onnx, &TLU_DEFAULT_SETTINGS, error);
+    TluSettings settings = tlu_edit_settings();
+    g_autoptr(TluGraph) shapes = tlu_onnx_graph(onnx, &settings, error);
     if (!shapes)
         return false;
     g_autoptr(GHashTable) inputs = g_hash_table_new(g_str_hash, g_str_equal),

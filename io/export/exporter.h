@@ -18,6 +18,7 @@ typedef struct {
     const char **tensors, **integers; // for each value
     const char **lone_tables;         // for each table that is some site's only one, once written
     GPtrArray *probes;                // the outputs that they add; NULL if there are to be none
+    const TluShape **least_shapes;    // for each value of unknown rank that has one
     GError *error;                    // the first; all that is made after it is discarded
 } TluExporter;
 
@@ -53,6 +54,20 @@ const char *tlu_export_ceil(TluExporter *self, const char *x);
 
 // 1 where a < b, else 0.
 const char *tlu_export_less(TluExporter *self, const char *a, const char *b);
+
+// guards.c
+
+// From here on, the value can be had only if it is what the analysis assumed. It may be NULL.
+void tlu_export_guard(TluExporter *self, const TluValue *value);
+
+// unranked.c: the shapes of tensors whose rank is unknown.
+
+// Notes the axes that the model's constants give the node's result, which the next gives to `x`.
+void tlu_export_note_axes(TluExporter *self, const TluNode *node);
+const char *tlu_export_with_axes(TluExporter *self, const TluValue *value, const char *x);
+
+// Drops the leading ones of the constants that the maker's nodes broadcast, from these on.
+void tlu_export_trim(TluExporter *self, guint first_node, guint first_constant);
 
 // program.c: the nodes of fixed point.
 

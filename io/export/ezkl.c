@@ -1,6 +1,7 @@
 #include "io/export/ezkl.h"
 
 #include "io/export/failed.h"
+#include "io/export/interface.h"
 #include "io/export/origin.h"
 #include "io/ezkl.h"
 #include "io/file.h"
@@ -189,6 +190,7 @@ bool tlu_export_ezkl(const char *model, const TluPlan *plan, const TluResults *r
         add_clips(&clipper, &origin, error) ? tlu_origin_analyse(&origin, &roomy, error) : NULL;
     if (!clipped)
         return false;
+    tlu_export_interface(origin.onnx->arena, origin.graph, origin.onnx->model);
     TluEzklNeeds needs = tlu_ezkl_needs(&origin.wiring.ranges);
     clipper.changes.lookups = needs.lookups;
     clipper.changes.reach = needs.reach;

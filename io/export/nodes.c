@@ -32,7 +32,7 @@ const char *tlu_export_expand(TluExporter *self, const char *x, const TluShape *
         return x;
     TluShape growth = tlu_shape_align(from, to->rank);
     for (int axis = 0; axis < to->rank; axis++)
-        growth.dims[axis] = growth.dims[axis] == 1 ? MAX(to->dims[axis], 1) : 1;
+        growth.dims[axis] = growth.dims[axis] != to->dims[axis] ? MAX(to->dims[axis], 1) : 1;
     return TLU_MAKE(self->maker, "Expand", x, tlu_make_list(self->maker, growth.dims, to->rank));
 }
 

@@ -1,7 +1,9 @@
 #include "io/export/onnx.h"
 
 #include "io/export/exporter.h"
+#include "io/export/interface.h"
 #include "io/export/origin.h"
+#include "io/export/widen.h"
 #include "io/onnx/prune.h"
 
 enum { LEAST_OPSET = 9 }; // the first with Where
@@ -55,6 +57,20 @@ static bool needs_own_node(const TluExporter *self, const TluValue *value) {
     return route->is_untabled || (source && tlu_source_reach(source) >= TLU_MAX_INTEGER);
 }
 
+static void export_source(TluExporter *self, const TluValue *value, bool has_tensor) {
+    const TluSource *source = self->wiring->ranges.sources[value->id];
+    guint nodes = self->maker->nodes->len, constants = self->maker->initializers->len;
+    if (needs_own_node(self, value))
+        take_as_it_is(self, value);
+    else
+        self->integers[value->id] =
+            tlu_export_with_axes(self, value, make_integer(self, value, source));
+    if (has_tensor)
+        make_tensor(self, value, source);
+    if (value->shape.rank < 0)
+        tlu_export_trim(self, nodes, constants);
+}
+
 static void export_node(TluExporter *self, const TluNode *node) {
     const TluSource *const *sources = self->wiring->ranges.sources;
     const TluValue *first = node->outputs[0];
@@ -71,47 +87,28 @@ static void export_node(TluExporter *self, const TluNode *node) {
         tlu_export_node(self, node, tlu_export_tensor(self, first));
     for (uint32_t i = 0; i < node->output_count; i++) {
         const TluValue *value = node->outputs[i];
-        if (!value || !sources[value->id])
-            continue;
-        if (needs_own_node(self, value))
-            take_as_it_is(self, value);
-        else
-            self->integers[value->id] = make_integer(self, value, sources[value->id]);
-        if (is_exact)
-            make_tensor(self, value, sources[value->id]);
+        if (value && sources[value->id])
+            export_source(self, value, is_exact);
     }
 }
 
 static bool export_graph(TluExporter *self, const TluGraph *graph, GError **error) {
-    for (guint i = 0; i < graph->inputs->len; i++)
+    for (guint i = 0; i < graph->inputs->len; i++) {
         take_as_it_is(self, graph->inputs->pdata[i]);
+        tlu_export_guard(self, graph->inputs->pdata[i]);
+    }
     for (guint i = 0; i < graph->nodes->len; i++) {
-        export_node(self, graph->nodes->pdata[i]);
+        const TluNode *node = graph->nodes->pdata[i];
+        tlu_export_note_axes(self, node);
+        export_node(self, node);
+        for (uint32_t k = 0; k < node->output_count; k++)
+            tlu_export_guard(self, node->outputs[k]);
         if (self->error) {
             g_propagate_error(error, self->error);
-            return tlu_node_blame(graph->nodes->pdata[i], error);
+            return tlu_node_blame(node, error);
         }
     }
     return tlu_arena_check(self->maker->arena, error);
-}
-
-// Exporters write "any" as -1, and some declare what their nodes do not compute. Runtimes check.
-static void correct_declarations(TluArena *arena, const TluGraph *graph,
-                                 Onnx__ValueInfoProto **infos, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        const TluValue *value = tlu_graph_find(graph, infos[i]->name);
-        int rank;
-        Onnx__TensorShapeProto__Dimension **dims = tlu_info_dims(infos[i], &rank);
-        if (value->type != TLU_TYPE_UNKNOWN && value->shape.rank >= 0 && value->shape.rank != rank)
-            infos[i]->type =
-                tlu_make_info(arena, value->name, value->type, value->shape.rank)->type;
-        else if (value->type != TLU_TYPE_UNKNOWN && rank >= 0)
-            infos[i]->type->tensor_type->elem_type = (int32_t)value->type;
-        for (int axis = 0; axis < rank; axis++)
-            if (dims[axis]->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE &&
-                dims[axis]->dim_value < 0)
-                dims[axis]->value_case = ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE__NOT_SET;
-    }
 }
 
 // Drops the imports that nothing uses any more, and lists the nodes that a plain runtime may not
@@ -177,17 +174,17 @@ bool tlu_export_onnx(const char *model, const TluPlan *plan, TluShelf *shelf, co
                             tlu_new(arena, const char *, graph->values->len),
                             tlu_new(arena, const char *, graph->values->len),
                             tlu_new(arena, const char *, plan->tables->len),
-                            .probes = probes};
+                            .probes = probes,
+                            .least_shapes = tlu_new(arena, const TluShape *, graph->values->len)};
     if (!export_graph(&exporter, graph, error))
         return false;
     tlu_maker_finish(exporter.maker, onnx->model);
     Onnx__GraphProto *proto = onnx->model->graph;
-    proto->n_value_info = 0;
-    correct_declarations(arena, graph, proto->input, proto->n_input);
-    correct_declarations(arena, graph, proto->output, proto->n_output);
+    tlu_export_interface(arena, graph, onnx->model);
     if (probes)
         declare_probes(arena, proto, probes);
-    if (!tlu_onnx_prune(arena, proto, TLU_PRUNE_ALL, error))
+    if (!tlu_onnx_prune(arena, proto, TLU_PRUNE_ALL, error) ||
+        (graph->has_batched_constants && !tlu_export_widen(onnx, graph, error)))
         return false;
     find_foreign(onnx->model, graph, (TluPlan *)plan, foreign);
     return tlu_onnx_save(onnx, onnx->model, path, error);

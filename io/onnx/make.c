@@ -192,9 +192,6 @@ void *tlu_make_field(TluArena *arena, const GPtrArray *list, size_t *count) {
 }
 
 void tlu_maker_finish(TluMaker *maker, Onnx__ModelProto *model) {
-    enum {
-        FREE_INITIALIZERS = 4
-    }; // the first version of the format in which they need not be inputs
     Onnx__GraphProto *graph = model->graph;
     g_autoptr(GPtrArray) all = g_ptr_array_new();
     for (size_t i = 0; i < graph->n_initializer; i++)
@@ -203,7 +200,7 @@ void tlu_maker_finish(TluMaker *maker, Onnx__ModelProto *model) {
     graph->initializer = tlu_make_field(maker->arena, all, &graph->n_initializer);
     graph->node = tlu_make_field(maker->arena, maker->nodes, &graph->n_node);
     if (maker->initializers->len)
-        model->ir_version = MAX(model->ir_version, FREE_INITIALIZERS);
+        model->ir_version = MAX(model->ir_version, TLU_FREE_INITIALIZERS);
 }
 
 static Onnx__OperatorSetIdProto *opset_message(TluArena *arena, const char *domain, int version) {

@@ -4,6 +4,10 @@
 #include "io/onnx/file.h"
 #include "src/graph/graph.h"
 
+// The first version of the format in which initializers need not be inputs, and so the first in
+// which an input can have a default.
+enum { TLU_FREE_INITIALIZERS = 4 };
+
 typedef struct {
     TluArena *arena;
     GPtrArray *nodes, *initializers;

@@ -1,9 +1,13 @@
 #include "io/onnx/model.h"
 
+#include <inttypes.h>
+
+#include "io/onnx/premises.h"
 #include "io/onnx/tensor.h"
 #include "io/onnx/values.h"
 #include "src/fixed/composites.h"
 #include "src/fixed/lower.h"
+#include "src/ops/batch.h"
 #include "src/ops/infer.h"
 #include "src/partition/partition.h"
 #include "verify/choose.h"
@@ -190,33 +194,77 @@ TluGraph *tlu_onnx_skeleton(const Onnx__GraphProto *proto, GError **error) {
     return read_nodes(graph, NULL, proto, error) ? g_steal_pointer(&graph) : NULL;
 }
 
-static char *describe_guess(const TluGraph *graph) {
-    return g_strdup_printf("the dimension '%s' is taken to be 1; set it with --dim '%s=N'",
-                           graph->guessed_dimension, graph->guessed_dimension);
+// The newest version of a domain whose ops are known here, or 0 if none of its ops is.
+static int64_t newest_opset(const char *domain) {
+    if (tlu_onnx_is_standard(domain))
+        return 29;
+    return tlu_op_find(domain, "Quant") ? 2 : g_str_equal(domain, "com.microsoft");
 }
 
-static TluGraph *lowered(TluGraph *graph, const TluOnnx *onnx, const TluSettings *settings,
-                         GError **error) {
-    if (!settings->fixed.is_on || tlu_lower_to_fixed(graph, settings, error))
-        return graph;
-    g_prefix_error(error, "%s: ", onnx->path);
-    tlu_graph_free(graph);
-    return NULL;
+// A later version may give an op another meaning under the same name and attributes.
+static bool check_opsets(const TluGraph *graph, const Onnx__ModelProto *model, GError **error) {
+    g_autoptr(GHashTable) used = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < graph->nodes->len; i++)
+        g_hash_table_add(used, (char *)((TluNode *)graph->nodes->pdata[i])->domain);
+    for (size_t i = 0; i < model->n_opset_import; i++) {
+        const Onnx__OperatorSetIdProto *opset = model->opset_import[i];
+        const char *domain = tlu_onnx_is_standard(opset->domain) ? "" : opset->domain;
+        int64_t newest = newest_opset(domain);
+        if (newest && opset->version > newest && g_hash_table_contains(used, domain))
+            return tlu_bad_input(error,
+                                 "it has opset %" PRId64 " of %s, and the newest that tluforge "
+                                 "knows is %" PRId64 "; export it at that opset or an older one",
+                                 opset->version, *domain ? domain : "ONNX", newest);
+    }
+    return true;
+}
+
+// Shapes that do not fit may be the fault of a dimension that nobody gave a size.
+static bool infer(TluGraph *graph, GError **error) {
+    if (tlu_infer(graph, error))
+        return true;
+    const TluSymbol *suspect = NULL;
+    for (guint k = 0; k < graph->symbols->len; k++) {
+        const TluSymbol *symbol = tlu_graph_symbol(graph, k);
+        if (!symbol->is_given && (!suspect || (symbol->axis > 0 && suspect->axis == 0)))
+            suspect = symbol;
+    }
+    if (suspect)
+        g_prefix_error(error, "the dimension '%s' has no size; set it with --dim '%s=N'. At 1, ",
+                       suspect->name, suspect->name);
+    return false;
+}
+
+static bool analyse(TluGraph *graph, const TluSettings *settings, GError **error) {
+    graph->believes_declarations = settings->guesses_dimensions;
+    if (settings->fixed.is_on)
+        graph->find_composite = tlu_is_ezkl(settings) ? tlu_ezkl_composite : tlu_composite;
+    if (!infer(graph, error))
+        return false;
+    tlu_batch_find(graph);
+    return (settings->guesses_dimensions || tlu_onnx_check_bound(graph, error)) &&
+           (!settings->fixed.is_on || tlu_lower_to_fixed(graph, settings, error));
 }
 
 TluGraph *tlu_onnx_graph(const TluOnnx *onnx, const TluSettings *settings, GError **error) {
     g_autoptr(TluGraph) graph = tlu_graph_new();
-    if (read_graph(graph, onnx, settings, error)) {
-        if (settings->fixed.is_on)
-            graph->find_composite = tlu_is_ezkl(settings) ? tlu_ezkl_composite : tlu_composite;
-        if (tlu_infer(graph, error))
-            return lowered(g_steal_pointer(&graph), onnx, settings, error);
-        g_autofree char *guess = graph->guessed_dimension ? describe_guess(graph) : NULL;
-        if (guess)
-            g_prefix_error(error, "%s. As it is, ", guess);
-    }
+    if (read_graph(graph, onnx, settings, error) && check_opsets(graph, onnx->model, error) &&
+        analyse(graph, settings, error))
+        return g_steal_pointer(&graph);
     g_prefix_error(error, "%s: ", onnx->path);
     return NULL;
+}
+
+static const TluOp *no_composite(G_GNUC_UNUSED const TluNode *node) {
+    return NULL;
+}
+
+TluGraph *tlu_onnx_shapes(const TluOnnx *onnx, const TluSettings *settings, GError **error) {
+    g_autoptr(TluGraph) graph = tlu_graph_new();
+    graph->find_composite = no_composite; // and so no search for integers in floats, either
+    return read_graph(graph, onnx, settings, error) && tlu_infer(graph, error)
+               ? g_steal_pointer(&graph)
+               : NULL;
 }
 
 TluPlan *tlu_onnx_plan_opened(const TluOnnx *onnx, const TluSettings *settings,
@@ -226,12 +274,10 @@ TluPlan *tlu_onnx_plan_opened(const TluOnnx *onnx, const TluSettings *settings,
         return NULL;
     TluPlan *plan =
         tlu_partition(graph, settings, (TluAutoBits){earlier, tlu_choose_bits}, NULL, error);
-    g_autofree char *guess =
-        graph->guessed_dimension && !graph->guessed_only_batch ? describe_guess(graph) : NULL;
-    if (!plan)
+    if (plan)
+        tlu_onnx_list_premises(onnx->model, graph, plan);
+    else
         g_prefix_error(error, "%s: ", onnx->path);
-    else if (guess)
-        tlu_plan_remark(plan, plan->warnings, onnx->path, guess);
     return plan;
 }
 

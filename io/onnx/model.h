@@ -7,8 +7,11 @@
 
 // The graph, sorted with its types and shapes inferred, and in fixed point if the settings ask. It
 // points into `onnx`. A symbolic dimension of an input takes its extent from `settings`, by its own
-// name or as INPUT[AXIS], and is otherwise 1.
+// name or as INPUT[AXIS], and is otherwise 1, which is an error if its size matters.
 TluGraph *tlu_onnx_graph(const TluOnnx *onnx, const TluSettings *settings, GError **error);
+
+// Just the model's own nodes, with their types and their shapes at the settings' dimensions.
+TluGraph *tlu_onnx_shapes(const TluOnnx *onnx, const TluSettings *settings, GError **error);
 
 // Just which node reads and makes which tensor: no attributes, types or order.
 TluGraph *tlu_onnx_skeleton(const Onnx__GraphProto *proto, GError **error);

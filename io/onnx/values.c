@@ -1,5 +1,7 @@
 #include "io/onnx/values.h"
 
+#include <inttypes.h>
+
 typedef Onnx__TensorShapeProto__Dimension Dimension;
 
 // Sets the type and the rank, and returns the dimensions if there are any.
@@ -31,7 +33,22 @@ typedef struct {
     GHashTable *extents;
     bool *is_used; // for each of the settings' dimensions
     GString *names;
+    GHashTable *numbers; // of the symbols, by name and binding
 } Binder;
+
+// Axes of one name are one symbol, unless INPUT[AXIS] binds one of them apart.
+static void add_use(Binder *binder, TluValue *input, TluSymbol symbol) {
+    TluGraph *graph = binder->graph;
+    const char *key = tlu_arena_printf(graph->arena, "%" PRId64 " %s",
+                                       symbol.is_given ? symbol.extent : 0, symbol.name);
+    uint32_t *number = g_hash_table_lookup(binder->numbers, key);
+    if (!number) {
+        number = tlu_arena_copy(graph->arena, &graph->symbols->len, 1, sizeof *number);
+        g_hash_table_insert(binder->numbers, (char *)key, number);
+        g_array_append_val(graph->symbols, symbol);
+    }
+    g_array_append_vals(graph->symbol_uses, &(TluSymbolUse){input, symbol.axis, *number}, 1);
+}
 
 static void bind(Binder *binder, TluValue *input, int axis, const char *symbol) {
     const char *place = tlu_arena_printf(binder->graph->arena, "%s[%d]", input->name, axis);
@@ -44,12 +61,9 @@ static void bind(Binder *binder, TluValue *input, int axis, const char *symbol) 
             binder->is_used[i] = true;
         }
     }
-    if (*extent < 0 &&
-        (!binder->graph->guessed_dimension || (axis > 0 && binder->graph->guessed_only_batch))) {
-        binder->graph->guessed_dimension = name;
-        binder->graph->guessed_only_batch = axis == 0;
-    }
-    *extent = *extent < 0 ? 1 : *extent;
+    bool is_given = *extent >= 0;
+    *extent = is_given ? *extent : 1;
+    add_use(binder, input, (TluSymbol){name, *extent, is_given, input, .axis = axis});
     if (g_hash_table_insert(binder->extents, (char *)name, extent))
         g_string_append_printf(binder->names, "%s'%s'", binder->names->len ? ", " : "", name);
 }
@@ -63,7 +77,8 @@ static void mark_integers(TluGraph *graph, const Onnx__ModelProto *model,
          it && it < settings->assumptions + settings->assumption_count; it++) {
         TluValue *input = *it->tensor || graph->inputs->len != 1 ? tlu_graph_find(graph, it->tensor)
                                                                  : graph->inputs->pdata[0];
-        if (input && !input->is_constant && it->lo == rint(it->lo) && it->hi == rint(it->hi))
+        if (settings->has_integer_inputs && input && !input->is_constant &&
+            it->lo == rint(it->lo) && it->hi == rint(it->hi))
             input->wholeness = TLU_BOUNDED_INPUT;
     }
     for (size_t i = 0; i < model->n_metadata_props; i++) {
@@ -83,7 +98,8 @@ bool tlu_onnx_inputs(TluGraph *graph, const Onnx__ModelProto *model, const TluSe
     g_autofree bool *is_used = g_new0(bool, settings->dimension_count + 1);
     g_autoptr(GString) names = g_string_new(NULL);
     const Onnx__GraphProto *proto = model->graph;
-    Binder binder = {graph, settings, extents, is_used, names};
+    g_autoptr(GHashTable) numbers = g_hash_table_new(g_str_hash, g_str_equal);
+    Binder binder = {graph, settings, extents, is_used, names, numbers};
     for (size_t i = 0; i < proto->n_input; i++) {
         const char *name = proto->input[i]->name ? proto->input[i]->name : "";
         const TluValue *known = tlu_graph_find(graph, name);
@@ -114,13 +130,18 @@ void tlu_onnx_declare(TluGraph *graph, Onnx__ValueInfoProto *const *infos, size_
                       GHashTable *extents) {
     for (size_t i = 0; i < count; i++) {
         TluValue *value = infos[i]->name ? tlu_graph_find(graph, infos[i]->name) : NULL;
-        Dimension *const *dimensions =
-            value && value->producer ? declare(value, infos[i]->type) : NULL;
-        for (int axis = 0; dimensions && axis < value->shape.rank; axis++) {
+        if (!value || !value->producer)
+            continue;
+        TluValue said = {.type = value->type, .shape = TLU_UNKNOWN_SHAPE};
+        Dimension *const *dimensions = declare(&said, infos[i]->type);
+        for (int axis = 0; dimensions && axis < said.shape.rank; axis++) {
             const char *symbol = symbol_of(dimensions[axis]);
             const int64_t *bound = symbol ? g_hash_table_lookup(extents, symbol) : NULL;
-            value->shape.dims[axis] = bound ? *bound : extent_of(dimensions[axis]);
+            said.shape.dims[axis] = bound ? *bound : extent_of(dimensions[axis]);
         }
+        value->type = said.type;
+        if (said.shape.rank >= 0)
+            value->declared = tlu_arena_copy(graph->arena, &said.shape, 1, sizeof said.shape);
     }
 }
 

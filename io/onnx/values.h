@@ -9,12 +9,14 @@
 // A key of the model's metadata that is this and an input's name marks that input as one-hot.
 #define TLU_ONE_HOT_KEY "tluforge.one_hot:"
 
-// Adds the graph's inputs, with every dimension bound. Its initializers must be there already.
+// Adds the graph's inputs and their symbols, with every dimension at the size given, or else at 1.
+// Its initializers must be there already.
 // `extents` learns the extent of each symbolic dimension, by name.
 bool tlu_onnx_inputs(TluGraph *graph, const Onnx__ModelProto *model, const TluSettings *settings,
                      GHashTable *extents, GError **error);
 
-// Gives computed values what the model says of them, which counts only after an unknown op.
+// Gives computed values the types that the model says they have, which count only after an unknown
+// op, and their `declared` shapes.
 void tlu_onnx_declare(TluGraph *graph, Onnx__ValueInfoProto *const *infos, size_t count,
                       GHashTable *extents);
 

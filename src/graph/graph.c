@@ -10,6 +10,8 @@ TluGraph *tlu_graph_new(void) {
     graph->inputs = g_ptr_array_new();
     graph->outputs = g_ptr_array_new();
     graph->values_by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    graph->symbols = tlu_arena_array(graph->arena, sizeof(TluSymbol));
+    graph->symbol_uses = tlu_arena_array(graph->arena, sizeof(TluSymbolUse));
     return graph;
 }
 

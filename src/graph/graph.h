@@ -2,10 +2,10 @@
 #pragma once
 
 #include "src/base/sha256.h"
+#include "src/graph/symbol.h"
 #include "src/graph/tensor.h"
 #include "src/program/program.h"
 
-typedef struct TluNode TluNode;
 typedef struct TluOp TluOp;
 typedef struct TluLayout TluLayout;
 
@@ -13,13 +13,11 @@ typedef struct TluLayout TluLayout;
 typedef enum {
     TLU_NOT_WHOLE,
     TLU_FLOAT_INPUT,   // an input of the model, perhaps moved about
-    TLU_BOUNDED_INPUT, // one to which the user gave a range between integers
+    TLU_BOUNDED_INPUT, // one that the user says holds integers, in a given range
     TLU_SCALED_SOURCE, // a dialect's quantizer's output
     TLU_WHOLE,         // integers, computed
     TLU_WHOLE_SOURCE,  // integers that the analysis will know as a source
 } TluWholeness;
-
-typedef struct TluValue TluValue;
 
 // In fixed point, a tensor is this integer over 2^scale.
 typedef struct {
@@ -40,13 +38,16 @@ struct TluValue {
     uint32_t id; // its place in the graph's values, for arrays that passes keep beside it
     TluType type;
     TluShape shape;
-    TluNode *producer;       // NULL for an input or an initializer
-    bool is_used;            // by a node that matters, or as an output
-    bool is_constant;        // it depends on no input's values
-    const TluTensor *tensor; // a constant's elements, once something has needed them
-    const TluLayout *layout; // how a layout op makes it from that op's first input
-    bool is_inner;           // the model does not have it
-    bool is_one_hot;         // an input with a single 1 along its last axis, and else 0
+    TluNode *producer;           // NULL for an input or an initializer
+    bool is_used;                // by a node that matters, or as an output
+    bool is_constant;            // it depends on no input's values
+    const TluTensor *tensor;     // a constant's elements, once something has needed them
+    const TluLayout *layout;     // how a layout op makes it from that op's first input
+    bool is_inner;               // the model does not have it
+    bool is_one_hot;             // an input with a single 1 along its last axis, and else 0
+    const TluShape *declared;    // what the model says of a computed value, which proves nothing
+    bool is_shape_believed;      // its shape is partly that, and not inferred
+    const TluBatching *batching; // the batch axes that it has, if any
     TluWholeness wholeness;
     const TluValue *holder; // for an inner integer: the model's float tensor that stands for it
     const TluTensor *held_scale, *held_offset; // how that holds it, unless just as it is
@@ -107,11 +108,17 @@ typedef struct {
     GPtrArray *outputs;
     GHashTable *values_by_name;
     int opset;
-    const char *guessed_dimension; // a symbolic one that was taken to be 1
-    bool guessed_only_batch;       // each such is an input's first
-    const GPtrArray *mapped;       // the files of its external data, as GBytes; may be NULL
-    TluPendingHash *sha256;        // of the model's file and its external data
+    GArray *symbols;            // TluSymbol
+    GArray *symbol_uses;        // TluSymbolUse
+    bool has_batched_constants; // an export must repeat some of its constants for each sample
+    bool believes_declarations; // where a shape cannot be inferred
+    const GPtrArray *mapped;    // the files of its external data, as GBytes; may be NULL
+    TluPendingHash *sha256;     // of the model's file and its external data
 } TluGraph;
+
+static inline TluSymbol *tlu_graph_symbol(const TluGraph *graph, guint number) {
+    return &g_array_index(graph->symbols, TluSymbol, number);
+}
 
 // Whether the tensor's data lies in one of the mapped files.
 bool tlu_graph_maps(const TluGraph *graph, const TluTensor *tensor);

@@ -1,5 +1,6 @@
 #include "src/ops/infer.h"
 
+#include "src/ops/extents.h"
 #include "src/ops/fold.h"
 #include "src/ops/operand.h"
 #include "src/ops/whole.h"
@@ -96,6 +97,28 @@ static bool interpret(TluGraph *graph, TluNode *node, GError **error) {
            (graph->find_composite ? spell_out : tlu_expose_integers)(graph, node, error);
 }
 
+static void believe(TluValue *value) {
+    TluShape inferred = value->shape;
+    value->shape = *value->declared;
+    tlu_value_describe(value, TLU_TYPE_UNKNOWN, &inferred);
+    value->is_shape_believed = !tlu_shape_equal(&inferred, &value->shape);
+}
+
+// A declared shape is worked out afresh where the op allows it. One that the model does not declare
+// stays unknown, since a digest depends on the ranks of the cells after it.
+static void settle_declared(const TluGraph *graph, const TluNode *node) {
+    for (uint32_t i = 0; i < node->output_count; i++) {
+        TluValue *output = node->outputs[i];
+        TluExtents extents;
+        if (!output || !output->declared)
+            continue;
+        if (tlu_node_is(node, TLU_OP_OPAQUE) && tlu_extents_of(node, i, &extents))
+            tlu_value_describe(output, TLU_TYPE_UNKNOWN, &extents.shape);
+        if (graph->believes_declarations)
+            believe(output);
+    }
+}
+
 bool tlu_infer(TluGraph *graph, GError **error) {
     if (!tlu_graph_sort(graph, error))
         return false;
@@ -115,6 +138,7 @@ bool tlu_infer(TluGraph *graph, GError **error) {
         node->refusal = failure ? tlu_arena_text(graph->arena, failure->message) : NULL;
         if (failure && node->op && node->op->kind == TLU_OP_DIALECT)
             g_ptr_array_set_size(graph->nodes, (gint)before); // what it had spliced in so far
+        settle_declared(graph, node);
         const TluNode *producer = node->outputs[0]->producer;
         if (!producer || producer == node) {
             node->id = graph->nodes->len;

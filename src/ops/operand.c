@@ -100,9 +100,9 @@ void tlu_value_describe(TluValue *value, TluType type, const TluShape *shape) {
         value->type = type;
     if (shape->rank < 0)
         return;
-    TluShape declared = value->shape;
+    TluShape known = value->shape;
     value->shape = *shape;
-    for (int axis = 0; declared.rank == shape->rank && axis < shape->rank; axis++)
+    for (int axis = 0; known.rank == shape->rank && axis < shape->rank; axis++)
         if (shape->dims[axis] < 0)
-            value->shape.dims[axis] = declared.dims[axis];
+            value->shape.dims[axis] = known.dims[axis];
 }

@@ -37,5 +37,5 @@ bool tlu_rank_check(int64_t rank, GError **error);
 bool tlu_operand_choice(const TluNode *node, const char *attribute, const char *const *choices,
                         int *choice, GError **error);
 
-// Records what was inferred. What it leaves unknown keeps whatever the model declared.
+// Records what was inferred. What it leaves unknown stays as it was.
 void tlu_value_describe(TluValue *value, TluType type, const TluShape *shape);

@@ -169,7 +169,7 @@ static void expose_product(TluSplice *splice) {
     if ((*x)->wholeness == TLU_FLOAT_INPUT && !splice->error)
         tlu_error_set(
             &splice->error, TLU_UNSUPPORTED,
-            "it computes on floats: '%s' is not quantized; if that holds integers, give their range with --input-range",
+            "it computes on floats: '%s' is not quantized; if that holds only whole numbers, say so with --integer-inputs, and give their range with --input-range",
             (*x)->name);
     if ((*x)->wholeness == TLU_BOUNDED_INPUT)
         expose_variable(splice, x);

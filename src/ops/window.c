@@ -73,6 +73,33 @@ static int64_t spread(const TluSlide *axis, AutoPad mode, int64_t extra) {
     return MAX(axis->stride * (axis->input - 1) + extra + reach(axis) - padding, 0);
 }
 
+// What makes onnxruntime place the windows otherwise than ONNX's specification does, or NULL.
+static const char *dispute(const TluNode *node, const TluSlide *axis, AutoPad mode, int64_t extra) {
+    TluRole role = node->op->role;
+    if (mode != NOT_SET && axis->padding_before + axis->padding_after > 0)
+        return "both auto_pad and pads";
+    if (mode < SAME_UPPER || role == TLU_ROLE_CONV)
+        return NULL;
+    if (role == TLU_ROLE_CONV_TRANSPOSE)
+        return reach(axis) + extra < axis->stride && !tlu_node_tensor(node, "output_shape")
+                   ? "SAME padding and a stride above its kernel"
+                   : NULL;
+    return axis->dilation > 1 ? "SAME padding and dilations" : NULL;
+}
+
+static bool check_axis(const TluNode *node, const TluSlide *axis, AutoPad mode, int64_t extra,
+                       TluWindow *window, GError **error) {
+    if (axis->kernel < 1 || axis->kernel > INT32_MAX || axis->input > INT32_MAX ||
+        __builtin_mul_overflow(window->taps, axis->kernel, &window->taps))
+        return tlu_bad_input(error, "its kernel or its input is empty or enormous");
+    const char *cause = dispute(node, axis, mode, extra);
+    return !cause ||
+           tlu_bad_input(error,
+                         "it has %s, for which onnxruntime and ONNX's specification give "
+                         "different results; export it with explicit pads, and no auto_pad",
+                         cause);
+}
+
 static bool kernel_shape(const TluNode *node, const TluShape *weights, TluList *kernel,
                          GError **error) {
     if (!weights)
@@ -110,9 +137,8 @@ bool tlu_window_sliding(const TluNode *node, const TluShape *kernel, TluWindow *
     for (int i = 0; i < n; i++) {
         TluSlide axis = {input.dims[i + 2], size.at[i], strides.at[i],
                          dilations.at[i],   pads.at[i], pads.at[n + i]};
-        if (axis.kernel < 1 || axis.kernel > INT32_MAX || axis.input > INT32_MAX ||
-            __builtin_mul_overflow(window->taps, axis.kernel, &window->taps))
-            return tlu_bad_input(error, "its kernel or its input is empty or enormous");
+        if (!check_axis(node, &axis, (AutoPad)mode, extra.at[i], window, error))
+            return false;
         int64_t *output = &window->output.dims[i + 2];
         if (node->op->role != TLU_ROLE_CONV_TRANSPOSE) {
             *output = slide(&axis, (AutoPad)mode, tlu_node_int(node, "ceil_mode", 0), window);

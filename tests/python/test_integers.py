@@ -113,7 +113,8 @@ def test_an_input_with_no_usable_range_asks_for_one(tmp_path, dtype):
         assert "--input-range" in report("plan", bare, status=1)["failures"][0]
     else:
         assert "--input-range" in refusal("plan", bare)
-    compiled = compile_model(g.model("y"), tmp_path, "--input-range", "0:100")
+    whole = ["--integer-inputs"] if dtype is np.float32 else []
+    compiled = compile_model(g.model("y"), tmp_path, "--input-range", "0:100", *whole)
     assert_domain(compiled, "y", sum_limits(WEIGHTS, 0, 100))
     assert compiled.sites["y"].inputs["assumed"].all()
     assert_runs_alike(

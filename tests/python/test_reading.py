@@ -195,7 +195,9 @@ def test_a_batch_of_any_size(tmp_path, plain, batch):
     assert digest(layer(shape=(batch, 5)), tmp_path) == plain
 
 
-@pytest.mark.parametrize(("options", "length"), [([], 1), (["--dim", "time=7"], 7)])
+@pytest.mark.parametrize(
+    ("options", "length"), [(["--dim", "x[1]=1"], 1), (["--dim", "time=7"], 7)]
+)
 def test_dim_binds_a_symbolic_dimension(tmp_path, options, length):
     g = Graph()
     total = g.op("ReduceSum", g.dequantize(g.input("x", np.uint8, [2, "time"]), 1.0), [1])

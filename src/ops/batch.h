@@ -1,0 +1,15 @@
+// Tells the pure batch axes among a graph's symbolic dimensions from those whose size matters.
+//
+// The graph is analysed at one size. Along a pure batch axis every fact of that analysis is the
+// same for each sample, and so holds at any size. Whatever cannot be shown to be one is not taken
+// for one.
+#pragma once
+
+#include "src/graph/graph.h"
+
+// For a graph just inferred: sets the `reason` of each symbol whose size matters, the `batching` of
+// each value for the others, and the graph's `has_batched_constants`.
+void tlu_batch_find(TluGraph *graph);
+
+// Takes every symbol for a batch axis, and only sets each value's `batching`.
+void tlu_batch_trace(TluGraph *graph);

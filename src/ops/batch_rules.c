@@ -1,0 +1,228 @@
+// Where the ops that compute take a batch axis.
+#include "src/ops/extents.h"
+#include "src/ops/fold.h"
+#include "src/ops/lower.h"
+#include "src/ops/operand.h"
+#include "src/ops/tracer.h"
+#include "src/ops/window.h"
+
+static const char MEETS[] = "matches it with an axis of a fixed size";
+
+static int rank_of(const TluTracer *self, uint32_t input) {
+    const TluValue *value = tlu_node_input(self->node, input);
+    return value ? value->shape.rank : TLU_UNKNOWN;
+}
+
+// The first `count` axes of the input are those of the result that come before axis `end`.
+static void carry_aligned(TluTracer *self, uint32_t input, int count, int end) {
+    for (int axis = 0; axis < count; axis++)
+        tlu_trace_carry(self, input, axis, self->shape->rank < 0 ? -1 : end - count + axis);
+}
+
+// Once all are carried: an operand broadcasts along a free axis only if it has that axis too, or an
+// extent of 1 there.
+static void check_axis(TluTracer *self, const TluValue *operand, const TluShape *shape, int from,
+                       int to) {
+    bool has_it = tlu_trace_symbols(operand, TLU_AXIS(from)) != 0;
+    for (int i = 0; i < self->result.count; i++)
+        if (self->result.at[i].axis == to &&
+            shape->dims[from] != (has_it ? self->shape->dims[to] : 1))
+            tlu_trace_pin(self, self->result.at[i].symbols, MEETS);
+}
+
+static void check_aligned(TluTracer *self, const TluValue *operand, const TluShape *shape,
+                          int count, int end) {
+    for (int axis = 0; axis < count; axis++)
+        check_axis(self, operand, shape, axis, end - count + axis);
+}
+
+static void check_parameter(TluTracer *self, uint32_t input) {
+    const TluNode *node = self->node;
+    TluValue *value = node->inputs[input];
+    if (node->refusal || !value->is_constant || !tlu_fold(self->graph, value, NULL))
+        return;
+    const TluShape *shape = &tlu_lower_constant(self->arena, node, input)->shape;
+    check_aligned(self, NULL, shape, shape->rank, self->shape->rank);
+}
+
+static void trace_elementwise(TluTracer *self) {
+    const TluNode *node = self->node;
+    uint32_t count = tlu_node_data_inputs(node), broadcast = node->op->align ? 1 : count;
+    for (uint32_t i = 0; i < broadcast; i++)
+        carry_aligned(self, i, rank_of(self, i), self->shape->rank);
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        const TluValue *input = node->inputs[i];
+        if (input && i < broadcast)
+            check_aligned(self, input, &input->shape, input->shape.rank, self->shape->rank);
+        else if (input && i < count)
+            check_parameter(self, i);
+        else // CastLike reads only its type
+            self->accounted[i] = node->op->role == TLU_ROLE_CAST ? TLU_ALL_AXES : 0;
+    }
+}
+
+static void trace_concat(TluTracer *self) {
+    const TluNode *node = self->node;
+    int along = tlu_concat_axis(node);
+    for (uint32_t i = 0; i < node->input_count; i++)
+        for (int axis = 0; axis < self->shape->rank; axis++)
+            if (axis != along)
+                tlu_trace_carry(self, i, axis, axis);
+    for (uint32_t i = 0; i < node->input_count; i++)
+        for (int k = 0; k < self->result.count; k++)
+            if (!tlu_trace_symbols(node->inputs[i], TLU_AXIS(self->result.at[k].axis)))
+                tlu_trace_pin(self, self->result.at[k].symbols, MEETS);
+}
+
+static void trace_matmul(TluTracer *self) {
+    const TluNode *node = self->node;
+    int ranks[] = {rank_of(self, 0), rank_of(self, 1)};
+    int end = self->shape->rank - (ranks[0] > 1) - (ranks[1] > 1);
+    for (uint32_t k = 0; k < 2; k++)
+        carry_aligned(self, k, ranks[k] - 2, end);
+    for (uint32_t k = 0; k < 2; k++)
+        check_aligned(self, node->inputs[k], &node->inputs[k]->shape, ranks[k] - 2, end);
+    if (ranks[0] > 1)
+        tlu_trace_carry(self, 0, ranks[0] - 2, end);
+    if (ranks[1] > 1)
+        tlu_trace_carry(self, 1, ranks[1] - 1, self->shape->rank - 1);
+}
+
+static void trace_gemm(TluTracer *self) {
+    const TluValue *bias = tlu_node_input(self->node, 2);
+    tlu_trace_carry(self, 0, tlu_node_int(self->node, "transA", 0) != 0, 0);
+    tlu_trace_carry(self, 1, tlu_node_int(self->node, "transB", 0) == 0, 1);
+    if (bias) // it may not have the batch itself
+        check_aligned(self, NULL, &bias->shape, bias->shape.rank, 2);
+}
+
+static bool is_pointwise(const TluSlide *slide) {
+    return slide->kernel == 1 && slide->stride == 1 && !slide->padding_before &&
+           !slide->padding_after;
+}
+
+static void trace_window(TluTracer *self) {
+    const TluNode *node = self->node;
+    TluRole role = node->op->role;
+    bool convolves = role == TLU_ROLE_CONV || role == TLU_ROLE_CONV_TRANSPOSE;
+    TluWindow window;
+    if (!(convolves ? tlu_window_sliding(node, &node->inputs[1]->shape, &window, NULL)
+                    : tlu_window_of(self->graph, node, &window, NULL)))
+        return;
+    bool keeps = window.output.rank == rank_of(self, 0);
+    for (int axis = 0, to = 0; axis < rank_of(self, 0); axis++) {
+        bool is_inside = window.axes & TLU_AXIS(axis);
+        bool passes = is_inside ? !window.whole && role != TLU_ROLE_CONV_TRANSPOSE &&
+                                      is_pointwise(&window.slides[axis - 2])
+                                : window.whole || axis == 0;
+        if (passes)
+            tlu_trace_carry(self, 0, axis, to);
+        to += keeps || !is_inside;
+    }
+}
+
+static bool is_one_of(const TluNode *node, const char *const *op_types) {
+    return g_strv_contains(op_types, node->op_type);
+}
+#define IS_ONE_OF(node, ...) is_one_of(node, (const char *const[]){__VA_ARGS__, NULL})
+
+// All axes, if the one given is none of the input's.
+static TluAxes axes_from(const TluTracer *self, int64_t given, bool takes_rest) {
+    int axis = 0;
+    if (!tlu_axis(given, rank_of(self, 0), &axis, NULL))
+        return TLU_ALL_AXES;
+    return takes_rest ? ~(TLU_AXIS(axis) - 1) : TLU_AXIS(axis);
+}
+
+// The axes of its first input along which an op that has no table works.
+static TluAxes working_axes(TluTracer *self) {
+    const TluNode *node = self->node;
+    bool flattens = self->graph->opset < 13;
+    TluList list;
+    if (IS_ONE_OF(node, "Softmax", "LogSoftmax", "Hardmax"))
+        return axes_from(self, tlu_node_int(node, "axis", flattens ? 1 : -1), flattens);
+    if (IS_ONE_OF(node, "LayerNormalization", "RMSNormalization"))
+        return axes_from(self, tlu_node_int(node, "axis", -1), true);
+    if (IS_ONE_OF(node, "LpNormalization", "TopK"))
+        return axes_from(self, tlu_node_int(node, "axis", -1), false);
+    if (IS_ONE_OF(node, "ArgMax", "ArgMin"))
+        return axes_from(self, tlu_node_int(node, "axis", 0), false);
+    if (IS_ONE_OF(node, "GroupNormalization", "InstanceNormalization", "LRN", "RotaryEmbedding"))
+        return axes_from(self, 1, true);
+    if (IS_ONE_OF(node, "Trilu"))
+        return axes_from(self, -2, true);
+    if (IS_ONE_OF(node, "CumSum", "CumProd") &&
+        tlu_operand_list(self->graph, node, NULL, 1, &list, NULL) && list.count == 1)
+        return axes_from(self, list.at[0], false);
+    return TLU_ALL_AXES;
+}
+
+static void trace_copies(TluTracer *self, const TluExtents *extents) {
+    for (const TluCopiedAxis *it = extents->copies; it < extents->copies + extents->count; it++)
+        tlu_trace_carry(self, it->input, it->from, it->to);
+    for (const TluCopiedAxis *it = extents->copies; it < extents->copies + extents->count; it++) {
+        const TluValue *input = self->node->inputs[it->input];
+        check_axis(self, input, &input->shape, it->from, it->to);
+    }
+    for (uint32_t i = 0; i < self->node->input_count; i++)
+        self->accounted[i] |= i < G_N_ELEMENTS(extents->batches) ? extents->batches[i] : 0;
+}
+
+static void release_all(TluTracer *self) {
+    for (uint32_t i = 0; i < self->node->input_count; i++)
+        tlu_trace_release(self, i, TLU_ALL_AXES);
+}
+
+static void trace_opaque(TluTracer *self) {
+    const TluNode *node = self->node;
+    TluExtents extents;
+    if (!tlu_node_input(node, 0))
+        return;
+    TluAxes working = working_axes(self);
+    if (tlu_extents_of(node, self->number, &extents)) {
+        trace_copies(self, &extents);
+    } else if (g_str_has_prefix(node->op_type, "Reduce") || strstr(node->op_type, "Pool")) {
+        trace_window(self);
+    } else if (working == TLU_ALL_AXES && self->shape->rank < 0) {
+        release_all(self);
+    } else {
+        bool keeps = self->shape->rank == rank_of(self, 0);
+        for (int axis = 0, to = 0; axis < rank_of(self, 0); axis++) {
+            if (!(working & TLU_AXIS(axis)))
+                tlu_trace_carry(self, 0, axis, to);
+            to += keeps || !(working & TLU_AXIS(axis));
+        }
+        if (IS_ONE_OF(node, "RotaryEmbedding"))
+            for (uint32_t i = 1; i < node->input_count; i++)
+                self->accounted[i] |= TLU_AXIS(0);
+    }
+}
+
+void tlu_trace_rule(TluTracer *self) {
+    const TluNode *node = self->node;
+    bool is_understood = node->op && node->op->kind != TLU_OP_DIALECT && tlu_op_check(node, NULL);
+    // Such a node is exported as it is, and nothing after it is proved for any one size.
+    if (!is_understood || (node->refusal && node->outputs[0]->shape.rank < 0)) {
+        if (self->shape->rank < 0)
+            release_all(self);
+        else if (node->op && node->op->kind == TLU_OP_ELEMENTWISE)
+            trace_elementwise(self);
+        return;
+    }
+    TluRole role = node->op->role;
+    switch (node->op->kind) {
+    case TLU_OP_ELEMENTWISE: trace_elementwise(self); break;
+    case TLU_OP_LAYOUT: tlu_trace_layout(self); break;
+    case TLU_OP_CONCAT: trace_concat(self); break;
+    case TLU_OP_LINEAR:
+        (role == TLU_ROLE_MATMUL ? trace_matmul
+         : role == TLU_ROLE_GEMM ? trace_gemm
+                                 : trace_window)(self);
+        break;
+    case TLU_OP_GENERATOR:
+        if (IS_ONE_OF(node, "ConstantOfShape"))
+            tlu_trace_target(self, 0);
+        break;
+    default: trace_opaque(self);
+    }
+}
