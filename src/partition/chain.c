@@ -10,52 +10,64 @@ struct TluLink {
     const TluLink *next;
 };
 
-static const TluField **copy_fields(TluArena *arena, const TluChain *chain, uint32_t extra) {
-    const TluField **fields = tlu_new(arena, const TluField *, chain->field_count + extra);
-    for (uint32_t i = 0; i < chain->field_count; i++)
-        fields[i] = chain->fields[i];
-    return fields;
+// The region's fields are to be the chain's from `first_field` on.
+static void add_link(TluArena *arena, TluChain *chain, const TluRegion *region,
+                     uint32_t first_field) {
+    TluLink link = {*region, first_field, chain->first};
+    if (region->nodes->len)
+        chain->first = tlu_arena_copy(arena, &link, 1, sizeof link);
+    chain->node_count += region->nodes->len;
 }
 
 TluChain tlu_chain_prepend(TluArena *arena, TluChain chain, const TluRegion *region) {
-    if (region->nodes->len == 0)
-        return chain;
-    TluLink link = {*region, chain.field_count, chain.first};
-    chain.first = tlu_arena_copy(arena, &link, 1, sizeof link);
-    if (region->program.params)
-        chain.fields = copy_fields(arena, &chain, region->program.params);
-    for (uint32_t i = 0; i < region->program.params; i++)
-        chain.fields[chain.field_count++] = region->fields[i];
+    add_link(arena, &chain, region, chain.fields.count);
+    tlu_bundle_add(arena, &chain.fields, region->fields, region->program.params);
     return chain;
 }
 
+static const TluField *pull(TluArena *arena, const TluField *field, const void *layout) {
+    return tlu_layout_pull(arena, layout, field);
+}
+
+static const TluField *push(TluArena *arena, const TluField *field, const void *layout) {
+    return tlu_layout_push(arena, layout, field, NULL);
+}
+
 bool tlu_chain_pull(TluArena *arena, TluChain *chain, const TluLayout *layout) {
-    const TluField **fields = copy_fields(arena, chain, 0);
-    for (uint32_t i = 0; i < chain->field_count; i++)
-        if (!(fields[i] = tlu_layout_pull(arena, layout, fields[i])))
-            return false;
-    chain->fields = fields;
-    return true;
+    return tlu_bundle_move(arena, &chain->fields, pull, layout);
 }
 
 bool tlu_chain_splits(const TluChain *chain, const TluNode *concat) {
     const TluShape *shape = &concat->outputs[0]->shape;
-    for (uint32_t i = 0; i < chain->field_count; i++)
-        if (chain->fields[i]->count > 1 &&
-            (tlu_shape_count(shape) < 0 || !tlu_shape_fits(&chain->fields[i]->shape, shape)))
+    for (uint32_t i = 0; i < chain->fields.moving_count; i++) {
+        const TluField *field = chain->fields.moving[i];
+        if (field->count > 1 &&
+            (tlu_shape_count(shape) < 0 || !tlu_shape_fits(&field->shape, shape)))
             return false;
+    }
     return true;
+}
+
+// Where an operand of a Concat lies in its output.
+typedef struct {
+    const TluNode *concat;
+    const TluShape *shape;
+    int64_t start;
+} Part;
+
+static const TluField *take_part(TluArena *arena, const TluField *field, const void *how) {
+    const Part *part = how;
+    if (field->count <= 1)
+        return field;
+    int axis = tlu_concat_axis(part->concat);
+    return tlu_layout_part(arena, field, part->shape->rank, axis, part->start,
+                           part->shape->dims[axis]);
 }
 
 TluChain tlu_chain_part(TluArena *arena, TluChain chain, const TluNode *concat, uint32_t operand,
                         int64_t start) {
-    const TluShape *shape = &concat->inputs[operand]->shape;
-    chain.fields = copy_fields(arena, &chain, 0);
-    for (uint32_t i = 0; i < chain.field_count; i++)
-        if (chain.fields[i]->count > 1)
-            chain.fields[i] =
-                tlu_layout_part(arena, chain.fields[i], shape->rank, tlu_concat_axis(concat), start,
-                                shape->dims[tlu_concat_axis(concat)]);
+    tlu_bundle_move(arena, &chain.fields, take_part,
+                    &(Part){concat, &concat->inputs[operand]->shape, start});
     return chain;
 }
 
@@ -78,22 +90,25 @@ static bool find_stages(const TluPartition *partition, TluValue **anchor, GArray
     return true;
 }
 
-// The chain's fields lie last region first, so a stage's layout moves its own and all that follow.
+// The stages are listed last first. Each one's layout moves its own fields and all earlier ones.
 static bool push_stages(TluArena *arena, const GArray *stages, TluBranch *branch) {
     TluChain *chain = &branch->chain;
-    for (guint k = 0; k < stages->len; k++)
-        *chain = tlu_chain_prepend(arena, *chain, &g_array_index(stages, Stage, k).region);
-    uint32_t first = chain->field_count;
     for (guint k = stages->len; k-- > 0 && branch->source;) {
         const Stage *stage = &g_array_index(stages, Stage, k);
-        first -= stage->region.program.params;
-        for (uint32_t i = first; i < chain->field_count; i++)
-            if (!(chain->fields[i] =
-                      tlu_layout_push(arena, stage->moved->layout, chain->fields[i], NULL)))
-                return false;
+        tlu_bundle_add(arena, &chain->fields, stage->region.fields, stage->region.program.params);
+        if (!tlu_bundle_move(arena, &chain->fields, push, stage->moved->layout))
+            return false;
         branch->source = tlu_source_move(arena, stage->moved->layout, branch->source);
     }
-    return branch->source != NULL;
+    if (!branch->source)
+        return false;
+    chain->fields = tlu_bundle_unpack(arena, chain->fields);
+    for (guint k = 0, first = chain->fields.count; k < stages->len; k++) {
+        const TluRegion *region = &g_array_index(stages, Stage, k).region;
+        first -= region->program.params;
+        add_link(arena, chain, region, first);
+    }
+    return true;
 }
 
 bool tlu_branch_find(const TluPartition *partition, TluValue *anchor, TluBranch *branch,
@@ -120,7 +135,8 @@ TluRef tlu_chain_emit(const TluChain *chain, TluBuilder *builder, GPtrArray *fie
         const TluProgram *program = &link->region.program;
         g_autofree TluRef *params = g_new(TluRef, program->params + 1);
         for (uint32_t i = 0; i < program->params; i++)
-            params[i] = tlu_emit_field(builder, fields, chain->fields[link->first_field + i]);
+            params[i] =
+                tlu_emit_field(builder, fields, chain->fields.moving[link->first_field + i]);
         value = tlu_emit_program(builder, program, link == chain->first ? inputs : &value, params);
     }
     return value;

@@ -2,15 +2,16 @@
 // run one after another as one function, once their constants are restated in one frame.
 #pragma once
 
+#include "src/partition/bundle.h"
 #include "src/partition/region.h"
 
 typedef struct TluLink TluLink;
 
 // Chains share their links, so copying one is cheap.
 typedef struct {
-    const TluLink *first;    // the region that runs first; NULL if there is none
-    const TluField **fields; // of all the regions, in the chain's present frame
-    uint32_t field_count;
+    const TluLink *first; // the region that runs first; NULL if there is none
+    TluBundle fields;     // of all the regions, in the chain's present frame
+    uint32_t node_count;
 } TluChain;
 
 // What feeds one input of a site: a source, and a chain from its tensor onward.
@@ -36,7 +37,8 @@ TluChain tlu_chain_part(TluArena *arena, TluChain chain, const TluNode *concat, 
 bool tlu_branch_find(const TluPartition *partition, TluValue *anchor, TluBranch *branch,
                      GError **error);
 
-// Emits the chain on the given inputs of its first region. See tlu_emit_field for `fields`.
+// Emits the chain on the given inputs of its first region. Its bundle must be unpacked. See
+// tlu_emit_field for `fields`.
 TluRef tlu_chain_emit(const TluChain *chain, TluBuilder *builder, GPtrArray *fields,
                       const TluRef *inputs);
 

@@ -265,6 +265,7 @@ bool tlu_pass_run(TluPass *pass, GError **error) {
         if (!set_untabled(pass, graph->inputs->pdata[i], TLU_FLOW_EDGE, error))
             return false;
     for (guint i = 0; i < graph->nodes->len; i++) {
+        tlu_trace_count_paths(&pass->partition, graph->nodes->pdata[i]);
         if (!visit(pass, graph->nodes->pdata[i], error))
             return false;
         tlu_rescale_follow(&pass->partition, graph->nodes->pdata[i]);

@@ -22,6 +22,7 @@ typedef struct {
     bool is_rescalable;        // it is an accumulator with no offset, perhaps clamped
     bool ends_site;            // a site was traced back from it, even if that was then skipped
     bool is_skipped;           // its node, or a site that ends at it, is a skipped layer
+    float paths;               // of a float: how many lead back through Concats to integers
     const TluInterval *bounds; // of a value that is not live, if a user's range leads to any
     const TluShape *last_axes; // of a value of unknown rank, as far as its making shows them
 } TluFacts;
@@ -37,8 +38,10 @@ typedef struct {
     TluFacts *facts;  // for each value
     TluRoute *routes; // likewise, if they are wanted
     uint64_t points;  // of the sites so far
-    uint64_t cells, entries; // likewise
-    bool is_stale;           // a cut was made behind the pass, so it must be made again
-    bool is_counted;         // an earlier pass found the cells to be within their limit
-    bool has_put_off;        // until then, a large site is only counted
+    uint64_t cells, entries;  // likewise
+    uint64_t traced;          // nodes, each counted for every site that it is part of
+    uint64_t concat_operands; // of the nodes visited
+    bool is_stale;            // a cut was made behind the pass, so it must be made again
+    bool is_counted;          // an earlier pass found the cells to be within their limit
+    bool has_put_off;         // until then, a large site is only counted
 } TluPartition;

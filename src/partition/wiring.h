@@ -24,7 +24,7 @@ typedef struct {
     TluLegKind kind;
     const TluValue *value;    // whose shape it has
     const TluValue *through;  // the output of the layout op or Concat
-    uint32_t first_child;     // children come after their parents
+    uint32_t first_child;     // children come after their parents; layout legs may share one
     const TluField *constant; // also what a Pad fills with
     uint32_t site;
     TluSupply supplies[TLU_MAX_INPUTS];

@@ -97,6 +97,23 @@ def test_the_mlp_classifies_under_real_encryption(classifier, tmp_path):
         assert scores.argmax() == label
 
 
+def test_slices_that_share_a_site(tmp_path):
+    g = Graph()
+    x = g.dequantize(
+        g.quantize(g.op("Clip", g.input("x", np.float32, [1, 8]), -1.0, 1.0), 0.1), 0.1
+    )
+    x = g.op("Tanh", x)
+    for _ in range(6):
+        parts = (g.op("Slice", x, *np.int64([[lo], [hi], [1]])) for lo, hi in ((3, 8), (0, 3)))
+        x = g.op("Concat", *parts, axis=1)
+    model = g.model(g.quantize(x, 0.125, out="y"))
+    model.graph.output[0].CopyFrom(
+        onnx.helper.make_tensor_value_info("y", onnx.TensorProto.INT8, [1, 8])
+    )
+    counted, stated = assert_simulates(model, tmp_path, feeds_for("x", (1, 8)), "--keep-bits", 8)
+    assert counted == stated
+
+
 def quantized_cnn(folder, pool, weight_type):
     """Quantized by onnxruntime, with int8 activations and a scale for each channel."""
     g = Graph()

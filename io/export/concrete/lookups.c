@@ -159,14 +159,25 @@ static TluTerm leg_term(TluScript *self, const TluLeg *leg, const TluTerm *child
     }
 }
 
+// A leg with several parents is computed once, and named.
 TluTerm tlu_script_route(TluScript *self, const TluValue *value) {
     const TluRoute *route = &self->wiring->routes[value->id];
     g_autofree TluTerm *terms = g_new0(TluTerm, route->leg_count);
+    g_autofree uint32_t *parents = g_new0(uint32_t, route->leg_count);
+    g_autoptr(GString) shared = g_string_new(NULL);
+    for (uint32_t i = 0; i < route->leg_count; i++)
+        parents[route->legs[i].first_child] += route->legs[i].kind == TLU_LEG_LAYOUT;
     for (uint32_t i = route->leg_count; i-- > 0;) {
         const TluLeg *leg = &route->legs[i];
         terms[i] = leg_term(self, leg, &terms[leg->first_child]);
         terms[i].code = TLU_CODE(self, "spread(%s, %s)", terms[i].code,
                                  tlu_script_shape(self, &leg->value->shape));
+        if (parents[i] > 1) {
+            g_string_append_printf(shared, "(part%u := %s), ", i, terms[i].code);
+            terms[i].code = TLU_CODE(self, "part%u", i);
+        }
     }
+    if (shared->len)
+        terms[0].code = TLU_CODE(self, "(%s%s)[-1]", shared->str, terms[0].code);
     return terms[0];
 }
