@@ -1,10 +1,22 @@
 #include "src/partition/layers.h"
 
+#include "src/ops/operand.h"
+
+// FINN writes an ArgMax as a TopK of one.
+static bool is_top_one(const TluNode *node) {
+    const TluShape *shape = &node->outputs[0]->shape;
+    int axis;
+    return g_str_equal(node->op->name, "TopK") &&
+           tlu_axis(tlu_node_int(node, "axis", -1), shape->rank, &axis, NULL) &&
+           shape->dims[axis] == 1;
+}
+
 static bool fits_tail(const TluNode *node) {
     static const char *const HEADS[] = {"Softmax", "LogSoftmax", "ArgMax", "ArgMin", NULL};
     if (tlu_node_is(node, TLU_OP_OPAQUE))
-        return g_strv_contains(HEADS, node->op->name);
-    return tlu_node_is(node, TLU_OP_LAYOUT) || tlu_node_is(node, TLU_OP_CONCAT) ||
+        return g_strv_contains(HEADS, node->op->name) || is_top_one(node);
+    return tlu_node_is(node, TLU_OP_EXACT) || tlu_node_is(node, TLU_OP_LAYOUT) ||
+           tlu_node_is(node, TLU_OP_CONCAT) ||
            (tlu_node_is(node, TLU_OP_ELEMENTWISE) && !tlu_node_is_quantizer(node));
 }
 

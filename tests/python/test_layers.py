@@ -43,6 +43,7 @@ TAILS = {
     "Softmax": lambda g, x: g.op("Mul", g.op("Softmax", g.op("Tanh", x)), 2.0),
     "LogSoftmax": lambda g, x: g.op("LogSoftmax", x),
     "ArgMax": lambda g, x: g.op("ArgMax", g.op("Softmax", x), axis=1),
+    "TopK of one": lambda g, x: g.op("TopK", x, np.int64([1]), out=["top", "label"])[1],
 }
 
 
@@ -60,6 +61,7 @@ NO_TAILS = {
     "mean of floats": (lambda g, x: g.op("ReduceMean", g.op("Tanh", x), out="a"), ["a"]),
     "norm": (lambda g, x: g.op("LayerNormalization", x, np.ones(8, F32), out="a"), ["a"]),
     "Einsum": (lambda g, x: g.op("Einsum", x, x, equation="ij,kj->ik", out="a"), ["a"]),
+    "TopK": (lambda g, x: g.op("TopK", x, np.int64([3]), out=["a", "places"])[0], ["a"]),
     "attention": (lambda g, x: product(g, g.op("Softmax", x, out="a"), out="b"), ["a", "b"]),
     "after a skipped node": (
         lambda g, x: product(
@@ -95,6 +97,12 @@ def test_a_node_that_fixed_point_spells_out_is_one_layer(tmp_path):
     g, x = start()
     y = g.op("Softmax", float_product(g, x, "a"))
     assert layers(g, y, tmp_path, "--scale", 6, "--input-range", "-1:1") == ([], 2, 2)
+
+
+def test_arithmetic_on_a_label_is_part_of_the_tail_in_fixed_point(tmp_path):
+    g, x = start()
+    y = g.op("Add", g.op("ArgMax", float_product(g, x, "a"), axis=1), np.int64(1))
+    assert layers(g, y, tmp_path, "--scale", 6, "--input-range", "-1:1") == ([], 1, 1)
 
 
 def test_a_float_model_that_needs_no_lookup_in_fixed_point_has_no_layer(tmp_path):
