@@ -65,6 +65,10 @@ static void export_source(TluExporter *self, const TluValue *value, bool has_ten
     else
         self->integers[value->id] =
             tlu_export_with_axes(self, value, make_integer(self, value, source));
+    const TluValue *own = value->holder ? value->holder : value;
+    if (own->batching && own->batching->is_repeated && tlu_node_is(value->producer, TLU_OP_LINEAR))
+        self->integers[value->id] = tlu_export_repeat(self->maker, self->wiring->ranges.graph, own,
+                                                      self->integers[value->id]);
     if (has_tensor)
         make_tensor(self, value, source);
     if (value->shape.rank < 0)

@@ -1,6 +1,5 @@
 #include "io/export/widen.h"
 
-#include "io/onnx/make.h"
 #include "io/onnx/model.h"
 #include "io/onnx/prune.h"
 #include "src/ops/batch.h"
@@ -40,6 +39,14 @@ static const char *repeated(TluMaker *maker, const TluGraph *graph, const char *
     x = TLU_MAKE(maker, "Expand", x, repeats_of(maker, graph, factor.symbols));
     memcpy(shape.dims, split, (size_t)(factor.axis + 1) * sizeof *split);
     return TLU_MAKE(maker, "Reshape", x, tlu_make_list(maker, shape.dims, shape.rank));
+}
+
+const char *tlu_export_repeat(TluMaker *maker, const TluGraph *graph, const TluValue *value,
+                              const char *x) {
+    x = TLU_MAKE(maker, "Expand", x, tlu_make_list(maker, value->shape.dims, value->shape.rank));
+    for (int i = 0; i < value->batching->count; i++)
+        x = repeated(maker, graph, x, value->shape, value->batching->at[i]);
+    return x;
 }
 
 // How many of the result's first axes the operand must broadcast along.

@@ -3,8 +3,11 @@
 // into.
 #pragma once
 
-#include "io/onnx/file.h"
-#include "src/graph/graph.h"
+#include "io/onnx/make.h"
+
+// Repeats `x`, which holds the value for the size that was analysed, for every sample at run time.
+const char *tlu_export_repeat(TluMaker *maker, const TluGraph *graph, const TluValue *value,
+                              const char *x);
 
 // Repeats each such constant of the exported model for every sample, at run time. `original` is the
 // graph that was analysed.

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "io/onnx/make.h"
+#include "src/ops/op.h"
 
 enum { MAX_OF_A_KIND = 8 }; // any more share one sentence
 
@@ -105,12 +106,23 @@ static void list_inputs(const TluGraph *graph, List whole, List one_hot) {
     finish(&one_hot, "One-hot values are assumed");
 }
 
+static void list_skipped_sums(const TluGraph *graph, List list) {
+    for (guint i = 0; i < graph->nodes->len; i++) {
+        const TluNode *node = graph->nodes->pdata[i];
+        if (node->refusal && node->op && node->op->role == TLU_ROLE_ADD &&
+            node->outputs[0]->wholeness == TLU_WHOLE_SOURCE)
+            add(&list, node->name, "The skipped node '%s' gives only whole numbers.", node->name);
+    }
+    finish(&list, "Whole results are assumed");
+}
+
 void tlu_onnx_list_premises(const Onnx__ModelProto *model, const TluGraph *graph, TluPlan *plan) {
     List empty = {.plan = plan};
     list_dimensions(graph, empty);
     list_ranges(graph, empty);
     list_frozen(model, graph, empty);
     list_inputs(graph, empty, empty);
+    list_skipped_sums(graph, empty);
     if (graph->lowered_mask)
         add(&empty, graph->lowered_mask,
             "The constant '%s' is a mask: it and any other that falls below -2^29 can be held as "

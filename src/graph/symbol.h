@@ -33,6 +33,7 @@ typedef struct {
     int count;
     TluFreeFactor at[TLU_MAX_RANK];
     bool is_borrowed; // they came from folded constants alone, so an export may lack them
+    bool is_repeated; // likewise, but an export repeats the tensor for each sample as it makes it
 } TluBatching;
 
 // An axis of an input that has a symbol.

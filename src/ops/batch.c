@@ -123,7 +123,8 @@ static void run_rule(TluTracer *self, const TluNode *node, uint32_t number) {
     self->result = (TluBatching){0};
     self->real = 0;
     self->accounted = tlu_new(self->arena, TluAxes, node->input_count);
-    if (!tlu_trace_shape_arithmetic(self))
+    // A shape that was believed is one of a single size.
+    if (!node->outputs[number]->is_shape_believed && !tlu_trace_shape_arithmetic(self))
         tlu_trace_rule(self);
     for (uint32_t i = 0; i < node->input_count; i++) {
         tlu_trace_pin(self, tlu_trace_symbols(node->inputs[i], ~self->accounted[i]), WORKS);
@@ -140,6 +141,10 @@ static bool takes_borrowed(const TluNode *node) {
            (node->op && !node->refusal && g_strv_contains(MOVES, node->op_type));
 }
 
+static bool is_product_of_constants(const TluNode *node) {
+    return tlu_node_is(node, TLU_OP_LINEAR) && tlu_node_is_constant_from(node, 0);
+}
+
 static void record(TluTracer *self, TluValue *output) {
     TluBatching *result = &self->result;
     TluSymbols borrowed = 0;
@@ -149,7 +154,8 @@ static void record(TluTracer *self, TluValue *output) {
         if (!is_alone(self, &axis, output->shape.dims[result->at[i].axis]))
             self->graph->has_batched_constants = true;
     }
-    result->is_borrowed = borrowed != 0;
+    result->is_repeated = borrowed && is_product_of_constants(self->node);
+    result->is_borrowed = borrowed && !result->is_repeated;
     tlu_trace_pin(self, self->real ? borrowed : 0, BORROWS);
     output->batching =
         result->count ? tlu_arena_copy(self->arena, result, 1, sizeof *result) : NULL;
@@ -169,7 +175,7 @@ static void check_origin(TluTracer *self, const TluNode *last) {
     if (!tlu_node_is(&whole, TLU_OP_OPAQUE) || whole.outputs[0]->producer != last ||
         !is_touched(self, &whole))
         return;
-    run_rule(self, &whole, 0);
+    run_rule(self, tlu_arena_copy(self->arena, &whole, 1, sizeof whole), 0);
     const TluBatching *found = whole.outputs[0]->batching;
     for (int axis = 0; axis < self->shape->rank; axis++) {
         TluBatching wanted = along(&self->result, axis), got = along(found, axis);
@@ -189,7 +195,7 @@ static void trace_node(TluTracer *self, const TluNode *node) {
             self->graph->has_batched_constants = true;
     }
     for (uint32_t i = 0; is_followed && i < node->output_count; i++)
-        if (node->outputs[i]) {
+        if (node->outputs[i] && (i == 0 || node->outputs[i]->is_used)) {
             run_rule(self, node, i);
             record(self, node->outputs[i]);
         }

@@ -262,8 +262,9 @@ void tlu_trace_layout(TluTracer *self) {
     };
     const TluNode *node = self->node;
     if (knows_no_extent(self->shape)) { // the node is exported as it is, with all its operands
-        for (uint32_t i = 0; i < node->input_count; i++)
-            self->accounted[i] |= i ? TLU_ALL_AXES : ~TLU_SIZES;
+        tlu_trace_release(self, 0, ~TLU_SIZES);
+        for (uint32_t i = 1; i < node->input_count; i++)
+            self->accounted[i] = TLU_ALL_AXES;
         return;
     }
     bool is_inferred = g_str_has_prefix(node->op_type, "Gather") || tlu_operands_are_fixed(node);

@@ -86,6 +86,11 @@ static bool is_count(Size size) {
     return size.value >= 1 && size.value == rint(size.value);
 }
 
+// Whether `a` is a plain number that `b` reaches at every size.
+static bool is_below(const TluTracer *self, Size a, Size b) {
+    return !a.product && a.value <= coefficient(self, b);
+}
+
 // PyTorch's expand compares a shape with -1, and chooses by the outcome.
 static TluProduct combine(TluTracer *self, const Size *x) {
     const TluOp *op = self->node->op;
@@ -102,6 +107,9 @@ static TluProduct combine(TluTracer *self, const Size *x) {
     if (g_str_equal(op->name, "Div") && are_counts && !(x[1].product & ~x[0].product) &&
         fmod(coefficient(self, x[0]), coefficient(self, x[1])) == 0)
         return x[0].product & ~x[1].product;
+    if (g_str_equal(op->name, "Min") && self->node->input_count == 2 &&
+        (is_below(self, x[0], x[1]) || is_below(self, x[1], x[0])))
+        return 0;
     if (!g_str_equal(op->name, "Equal") || (x[0].value >= 0 && x[1].value >= 0))
         tlu_trace_pin(self, tlu_product_symbols(self, x[0].product | x[1].product | x[2].product),
                       COMPUTES);

@@ -90,6 +90,18 @@ class Chain:
         self.x = self.requantized(g.op("Concat", token, self.x, axis=1))
         self.t = self.t if self.t == "t" else self.t + 1
 
+    def query(self):
+        """A learned token that is projected after it is repeated."""
+        g, n = self.g, self.size(0)
+        rows = g.op(
+            "Flatten", g.op("Tile", self.weights(1, 2, self.c), self.shape(n, 1, 1)), axis=2
+        )
+        rows = self.requantized(g.op("MatMul", rows, self.weights(self.c, self.c)))
+        pair = g.op("Reshape", rows, self.shape(n, 2, -1))
+        self.x = self.requantized(
+            g.op("Add", self.x, g.op("Slice", pair, ints(1), ints(2), ints(1)))
+        )
+
     def state(self):
         zeros = self.g.op("ConstantOfShape", self.shape(self.size(0), 1, self.c))
         self.x = self.requantized(self.g.op("Sub", zeros, self.x))
@@ -126,7 +138,9 @@ def random_model(seed, is_quantized):
     chain, is_pure = Chain(seed, is_quantized), True
     for _ in range(3):
         if chain.rng.random() < 0.8:
-            getattr(chain, chain.pick("dense", "gains", "rows", "heads", "token", "state"))()
+            getattr(
+                chain, chain.pick("dense", "gains", "rows", "heads", "token", "query", "state")
+            )()
         else:
             layer = chain.pick("sums", "divides", "counts", "shifts", "scrambles")
             axis = chain.pick(0, 1)

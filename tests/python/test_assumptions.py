@@ -7,7 +7,7 @@ import onnx
 import pytest
 from batch_graphs import ints
 from graphs import Graph
-from harness import refusal, report, run
+from harness import ROOT, refusal, report, run
 from onnx import helper
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument
 from runtime import session
@@ -49,6 +49,36 @@ def summed_rows():
 
 def test_a_declared_shape_proves_nothing(tmp_path):
     assert "sum" in [it["node"] for it in planned(summed_rows(), tmp_path)["skipped"]]
+
+
+def test_a_skipped_sum_of_integers_is_listed(tmp_path):
+    g = Graph()
+    x = g.op("Cast", g.input("x", I8, [4]), to=1)
+    x = g.op("Clip", g.op("Add", x, x, out_shift=3, name="hidden"), 0.0, 15.0)
+    model = g.model(g.op("Clip", g.op("Floor", g.op("Div", x, 3.0)), 0.0, 3.0))
+    assert planned(model, tmp_path)["assumptions"] == [
+        "The skipped node 'hidden' gives only whole numbers."
+    ]
+
+
+def test_the_export_of_an_old_artifact_enforces_what_that_took_for_granted(tmp_path):
+    """The artifact is from the last release that wrote format 2, with no options."""
+    g = Graph()
+    rows = g.op("Reshape", g.input("x", U8, [8]), g.input("shape", np.int64, [2]), out="rows")
+    sums = [g.op("ReduceSum", g.dequantize(it, 0.5), ints(1)) for it in (rows, "z")]
+    g.input("z", U8, ["n", "t"])
+    model = g.model(*(g.quantize(it, 4.0, U8(0)) for it in sums))
+    onnx.save(declaring(model, "rows", onnx.TensorProto.UINT8, [4, 2]), tmp_path / "m.onnx")
+    artifact, path = ROOT / "tests/data/guessed_shapes.h5", tmp_path / "e.onnx"
+    assert report("verify", artifact, "--model", tmp_path / "m.onnx")["verdict"] == "pass"
+    done = run("export", artifact, "--to", "onnx", "--model", tmp_path / "m.onnx", "-o", path)
+    assert done.returncode == 0, done.stderr
+    feed = {"x": U8(range(100, 108)), "shape": ints(4, 2), "z": U8([[9], [200], [77]])}
+    assert_alike(model, onnx.load(path), feed)
+    with pytest.raises((InvalidArgument, Fail), match="rows must have its declared shape"):
+        session(onnx.load(path)).run(None, feed | {"shape": ints(2, 4)})
+    with pytest.raises(InvalidArgument, match="invalid dimensions"):
+        session(onnx.load(path)).run(None, feed | {"z": U8([[9, 9]])})
 
 
 def test_a_stale_output_is_declared_afresh(tmp_path):

@@ -1,5 +1,6 @@
 """An export is right at every size of a symbolic dimension, or else it rejects that size."""
 
+import json
 import re
 
 import numpy as np
@@ -11,6 +12,7 @@ from harness import refusal, report, run
 from onnx import helper
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 from runtime import session
+from test_ezkl_settings import ARGUMENTS
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}
 FIXED = ("--scale", 10, "--input-range=-2:2")
@@ -104,7 +106,17 @@ def queries(g, x):
     return g.op("MatMul", learned, g.op("Transpose", x, perm=[0, 2, 1]))
 
 
+def first_rows(limit):
+    def build(g, x):
+        ends = g.op("Min", g.op("Shape", x), ints(limit, 9))
+        return g.op("Add", x, g.op("Slice", weights(limit, 9), ints(0, 0), ends))
+
+    return build
+
+
 PATTERNS = {
+    "at most one row": (first_rows(1), [["n", 3]], []),
+    "at most two rows": (first_rows(2), [["n", 3]], ["n"]),
     "lstm": (lstm, [["t", "n", 3]], ["t"]),
     "learned state": (lambda g, x: lstm(g, x, weights(1, 1, 2)), [["t", "n", 3]], ["t"]),
     "learned queries": (queries, [["n", 2, 3]], []),
@@ -152,6 +164,20 @@ def test_the_refusal_names_the_dimension_the_node_and_the_option(tmp_path):
     message = refusal("plan", tmp_path / "m.onnx", *FIXED)
     assert "'t' matters, since node 'mean' (ReduceMean)" in message
     assert message.endswith("with --dim 't=N'")
+
+
+def test_ezkl_binds_dimensions_by_its_variables_and_its_export_fixes_them(tmp_path):
+    model, settings = tmp_path / "m.onnx", tmp_path / "settings.json"
+    onnx.save(mean_of_tokens(), model)
+    options = ("--ezkl-settings", settings, "--input-range=-2:2")
+    settings.write_text(json.dumps({"run_args": ARGUMENTS | {"variables": [["n", 1]]}}))
+    assert "--dim 't=N'" in refusal("plan", model, *options)
+    settings.write_text(json.dumps({"run_args": ARGUMENTS | {"variables": [["n", 1], ["t", 3]]}}))
+    report("compile", model, "-o", tmp_path / "m.h5", *options)
+    done = run("export", tmp_path / "m.h5", "--to", "ezkl", "--model", model, "-o", tmp_path / "z")
+    assert done.returncode == 0, done.stderr
+    (export,) = (tmp_path / "z").glob("*.onnx")
+    assert session(onnx.load(export)).get_inputs()[0].shape == ["n", 3, 2]
 
 
 def test_a_batch_axis_stays_free_when_it_is_given_a_size(tmp_path):

@@ -101,7 +101,7 @@ def run_in_numpy(_, node, values):
     [
         ("match_kws", []),
         ("match_mnist_mlp", ["--input-range", "0:255"]),
-        ("quantlib_dronet", ["--input-range", "0:255"]),
+        ("quantlib_dronet", ["--input-range", "0:255", "--integer-inputs"]),
     ],
 )
 def test_against_numpy(name, options, tmp_path):
@@ -120,7 +120,12 @@ def test_against_numpy(name, options, tmp_path):
 @pytest.mark.parametrize(
     ("name", "options", "nodes", "words"),
     [
-        ("quantlib_dronet", ["--input-range", "0:255"], ["Add_29", "Add_51", "Add_73"], "in1_add"),
+        (
+            "quantlib_dronet",
+            ["--input-range", "0:255", "--integer-inputs"],
+            ["Add_29", "Add_51", "Add_73"],
+            "in1_add",
+        ),
         ("match_mnist_mlp", [], ["/fc1/MatMul"], "--input-range"),
     ],
 )
