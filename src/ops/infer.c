@@ -133,7 +133,7 @@ bool tlu_infer(TluGraph *graph, GError **error) {
             g_propagate_error(error, g_steal_pointer(&failure));
             return tlu_node_blame(node, error);
         }
-        if (failure && node->outputs[0]->type == TLU_TYPE_UNKNOWN)
+        if (failure && (node->outputs[0]->type == TLU_TYPE_UNKNOWN || node->outputs[0]->declared))
             describe_refused(graph, node);
         node->refusal = failure ? tlu_arena_text(graph->arena, failure->message) : NULL;
         if (failure && node->op && node->op->kind == TLU_OP_DIALECT)

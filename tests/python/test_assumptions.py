@@ -90,6 +90,7 @@ def test_a_stale_output_is_declared_afresh(tmp_path):
 
 
 OPAQUE = {
+    "Add": ([[2, 3], [2, 3]], {}),
     "Einsum": ([[2, 3, 4], [4, 5]], {"equation": "...i,ij"}),
     "LSTM": ([[3, 2, 4], [1, 20, 4], [1, 20, 5]], {"hidden_size": 5}),
     "Attention": ([[2, 3, 8], [2, 4, 4], [2, 4, 5]], {"q_num_heads": 2, "kv_num_heads": 1}),
@@ -103,6 +104,8 @@ def test_the_declared_shape_of_a_skipped_op_is_worked_out_again(tmp_path, op):
     feed = {g.input(f"x{k}", F32, it): np.zeros(it, F32) for k, it in enumerate(shapes)}
     g.op(op, *feed, out="opaque", **attributes)
     wanted = session(g.model("opaque")).run(None, feed)[0].shape
+    if op == "Add":
+        g.nodes[0].attribute.append(helper.make_attribute("out_shift", 3))
     rows = g.dequantize(g.quantize("opaque", 1.0, U8(0)), 1.0)
     model = g.model(g.quantize(g.op("ReduceSum", rows), 64.0, out="y"))
     declaring(model, "opaque", onnx.TensorProto.FLOAT, [1] * len(wanted))
