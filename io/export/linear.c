@@ -136,7 +136,10 @@ static const char *window_sum(TluExporter *self, const TluNode *node, const TluW
     tlu_make_int(maker, like, "group", shape[0]);
     for (const TluAttribute *it = node->attributes; it < node->attributes + node->attribute_count;
          it++)
-        if (g_strv_contains(GEOMETRY, it->name))
+        // A pool may list pads of 0 beside auto_pad, and a Conv may not.
+        if (g_strv_contains(GEOMETRY, it->name) &&
+            !(g_str_equal(it->name, "pads") &&
+              tlu_field_is(tlu_field_from_tensor(maker->arena, it->tensor), 0)))
             tlu_make_attribute(maker, like, it);
     return convolve(self, like, centred(self, node, 0), ones, (double)window->taps);
 }

@@ -148,6 +148,11 @@ def test_a_size_on_which_onnxruntime_disagrees_is_refused(tmp_path, op, attribut
     assert "explicit pads" in refusal("plan", tmp_path / "m.onnx")
 
 
+def test_pads_of_zero_beside_auto_pad_are_not(tmp_path):
+    model = windows("AveragePool", auto_pad="SAME_UPPER", pads=[0, 0], count_include_pad=1)
+    assert_alike(model, exported(model, tmp_path)[0], {"x": U8([[[9, 200, 3, 0, 77, 50]]])})
+
+
 def test_a_stride_that_the_kernel_covers_is_not(tmp_path):
     model = windows("ConvTranspose", auto_pad="SAME_UPPER", strides=[3], dilations=[2])
     assert_alike(model, exported(model, tmp_path)[0], {"x": U8([[[9, 200, 3, 0, 77, 50]]])})
