@@ -243,13 +243,15 @@ bool tlu_command_compile(TluRun *run, GError **error) {
 }
 
 // The artifact's own policy holds, but for what the command line says.
-static void override_policy(TluPlan *plan, const TluPolicy *given) {
+static void override_policy(TluPlan *plan, const TluOptions *options) {
+    const TluPolicy *given = &options->settings.policy;
     TluPolicy *policy = &plan->settings.policy;
     for (guint i = 0; given->max_error >= 0 && i < plan->sites->len; i++)
         tlu_plan_site(plan, i)->max_error = NULL;
     policy->max_error = given->max_error < 0 ? policy->max_error : given->max_error;
     policy->allows_undefined |= given->allows_undefined;
-    policy->fails_on_skipped |= given->fails_on_skipped;
+    policy->fails_on_skipped =
+        (policy->fails_on_skipped || given->fails_on_skipped) && !options->allows_skipped;
 }
 
 // Nothing in it can be trusted, not even how much work it asks for, so none of it is checked or
@@ -296,13 +298,12 @@ bool tlu_command_verify(TluRun *run, GError **error) {
         return tlu_error_status(*error) == TLU_BAD_INPUT &&
                tlu_artifact_blame(options->input, error);
     tlu_check_rules(plan, results);
-    tlu_check_record(plan, tlu_artifact_results(artifact), tlu_artifact_is_intact(artifact),
-                     results);
+    tlu_check_record(plan, tlu_artifact_results(artifact), results);
     if (derived) {
         tlu_check_model(plan, derived, results);
         plan->identities = derived->identities; // the first format does not list them
     }
-    override_policy(plan, &options->settings.policy);
+    override_policy(plan, options);
     tlu_conclude(run, plan, results, describe_run(run, results));
     return true;
 }

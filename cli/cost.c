@@ -12,7 +12,7 @@ static TluSettings at_width(TluArena *arena, TluSettings settings, int bits) {
     }
     settings.tunings = tunings;
     settings.index.keep_bits = bits;
-    settings.index.is_auto = false;
+    settings.index.is_auto = settings.index.is_exact = false;
     return settings;
 }
 

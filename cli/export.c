@@ -104,7 +104,7 @@ static void conclude(const TluOptions *options, const TluShipment *shipment) {
             tlu_count_of(tlu_unchecked_outsides(shipment->plan), "site").text);
     warn_of(shipment->plan->identities, "site", "rests on an assumed range");
     warn_of(shipment->omitted, "site", "is left out");
-    tlu_print(stderr, "wrote %s, with a lookup or a rebase for each of %s", options->output,
+    tlu_print(stderr, "wrote %s, with %s", options->output,
               tlu_count_of(shipment->end - shipment->first - shipment->omitted->len, "site").text);
 }
 

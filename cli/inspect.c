@@ -48,6 +48,8 @@ static void print_errors(const TluSite *site, const TluTally *tally) {
 }
 
 static char *describe_use(const TluSite *site, TluIndexRule rule) {
+    if (tlu_site_has_forms(site))
+        return g_strdup("it is not rounded");
     if (site->rebases)
         return g_strdup_printf("it is rebased by the scheme '%s'",
                                TLU_SCHEMES[site->rebases->scheme]);
@@ -57,13 +59,22 @@ static char *describe_use(const TluSite *site, TluIndexRule rule) {
                            rule.is_signed ? 'i' : 'u', rule.bits);
 }
 
-static void print_site(const TluSite *site, const TluTally *tally) {
+static void print_forms(const TluPlan *plan, const TluSite *site) {
+    for (TluFormKind form = TLU_AFFINE; TLU_FORM_KINDS[form]; form++) {
+        uint32_t cells = tlu_site_cells_of_form(plan, site, form);
+        if (cells)
+            printf("form: %s, in %s\n", TLU_FORM_KINDS[form], tlu_count_of(cells, "cell").text);
+    }
+}
+
+static void print_site(const TluPlan *plan, const TluSite *site, const TluTally *tally) {
     static const char *const BIASES[] = {"with no bias", "bias included", "bias in the offset"};
     TluRange output = tlu_site_output(site);
     tlu_print(stdout, "site: %s", site->name);
     printf("cells: %s, of shape %s, with %s\n", tlu_count(site->cell_count).text,
            tlu_shape_text(&site->cell_shape).text,
-           tlu_count_of(tlu_site_tables(site), "table").text);
+           tlu_count_of(tlu_site_tables(site), tlu_site_has_forms(site) ? "form" : "table").text);
+    print_forms(plan, site);
     for (const TluSiteInput *it = site->inputs; it < site->inputs + site->program.inputs; it++) {
         g_autofree char *use = describe_use(site, it->rule);
         tlu_print(stdout, "input: %s, %s in %" PRId64 "..%" PRId64 ", %s; %s", it->tensor,
@@ -94,12 +105,42 @@ static void print_cell(const TluSite *site, uint32_t number, const char *dataset
         printf("rebase: %s(x * %" PRId64 " / 2^%d) + %" PRId64 ", clamped to %" PRId64 "..%" PRId64
                "\n",
                TLU_SCHEMES[it->scheme], it->multiplier, it->shift, it->zero, it->lo, it->hi);
-    else
+    else if (tlu_site_is_lookup(site))
         tlu_print(stdout, "table: row %" PRIu64 " of %s", row, dataset);
 }
 
-static bool inspect_cell(const TluOptions *options, const TluArtifact *artifact,
-                         const TluSite *site, GError **error) {
+static void print_unary(const char *label, const TluUnary *unary) {
+    const TluAffine *it = &unary->affine;
+    const TluThresholds *steps = &unary->steps;
+    if (unary->kind == TLU_AFFINE)
+        printf("%s: affine, (%" PRId64 " * x + %" PRId64 ") >> %" PRId64
+               ", with x clamped to %" PRId64 "..%" PRId64 " and the result to %" PRId64
+               "..%" PRId64 "\n",
+               label, it->multiplier, it->offset, it->shift, it->inputs.lo, it->inputs.hi,
+               it->outputs.lo, it->outputs.hi);
+    else if (steps->count)
+        printf("%s: %s from %" PRId64 " to %" PRId64 ", with values in %" PRId64 "..%" PRId64
+               "; --json lists them\n",
+               label, tlu_count_of(steps->count, "threshold").text, steps->thresholds[0],
+               steps->thresholds[steps->count - 1], unary->range.lo, unary->range.hi);
+    else
+        printf("%s: no threshold, and the value %" PRId64 "\n", label, steps->values[0]);
+}
+
+static void print_form(const TluForm *form) {
+    if (!tlu_form_is_join(form->kind)) {
+        print_unary("form", &form->outer);
+        return;
+    }
+    printf("form: %s, G(Ta(a) %c Tb(b))\n", TLU_FORM_KINDS[form->kind],
+           form->kind == TLU_SUM ? '+' : '*');
+    print_unary("Ta", &form->terms[0]);
+    print_unary("Tb", &form->terms[1]);
+    print_unary("G", &form->outer);
+}
+
+static bool inspect_cell(const TluOptions *options, TluArtifact *artifact, const TluSite *site,
+                         GError **error) {
     if (options->cell >= site->cell_count)
         return tlu_bad_input(error, "--cell is %" PRId64 ", but the cells of '%s' are 0 to %u",
                              options->cell, site->name, site->cell_count - 1);
@@ -107,10 +148,23 @@ static bool inspect_cell(const TluOptions *options, const TluArtifact *artifact,
     uint64_t row = 0;
     const char *dataset =
         site->rebases ? NULL : tlu_artifact_place(artifact, site->cells[cell].table, &row);
-    if (options->wants_json)
-        tlu_print_json(tlu_json_cell(site, cell, dataset, row));
-    else
+    const TluPlan *plan = tlu_artifact_plan(artifact);
+    TluForm form = {0};
+    if (tlu_site_has_forms(site) &&
+        !tlu_shelf_read_form(plan->arena, plan, tlu_artifact_shelf(artifact), site, cell, &form,
+                             error))
+        return false;
+    if (!options->wants_json) {
         print_cell(site, cell, dataset, row);
+        if (form.kind)
+            print_form(&form);
+        return true;
+    }
+    json_t *object = tlu_json_cell(site, cell, dataset, row);
+    json_object_update_new(object, form.kind
+                                       ? tlu_json_form(&form)
+                                       : json_pack("{ss}", "form", tlu_site_form_name(plan, site)));
+    tlu_print_json(object);
     return true;
 }
 
@@ -118,6 +172,11 @@ int64_t tlu_find_site(const TluOptions *options, const TluPlan *plan, GError **e
     for (guint i = 0; i < plan->sites->len; i++)
         if (g_str_equal(tlu_plan_site(plan, i)->name, options->site))
             return i;
+    if (!plan->sites->len) {
+        tlu_error_set(error, TLU_BAD_INPUT, "%s has no site '%s', nor any other", options->input,
+                      options->site);
+        return -1;
+    }
     tlu_error_set(
         error, TLU_BAD_INPUT,
         "%s has no site '%s'; the nearest is '%s', and `tluforge inspect` or `plan` lists them all",
@@ -125,7 +184,7 @@ int64_t tlu_find_site(const TluOptions *options, const TluPlan *plan, GError **e
     return -1;
 }
 
-static bool inspect_site(const TluOptions *options, const TluArtifact *artifact, GError **error) {
+static bool inspect_site(const TluOptions *options, TluArtifact *artifact, GError **error) {
     const TluPlan *plan = tlu_artifact_plan(artifact);
     const TluResults *results = tlu_artifact_results(artifact);
     int64_t found = tlu_find_site(options, plan, error);
@@ -137,7 +196,7 @@ static bool inspect_site(const TluOptions *options, const TluArtifact *artifact,
     if (options->wants_json)
         tlu_print_json(tlu_json_site_in_full(plan, results, site));
     else
-        print_site(tlu_plan_site(plan, site), tlu_results_tally(results, site));
+        print_site(plan, tlu_plan_site(plan, site), tlu_results_tally(results, site));
     return true;
 }
 

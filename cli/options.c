@@ -7,10 +7,16 @@
 #include "io/settings.h"
 #include "src/base/nearest.h"
 
+static bool asks_for_rounding(Option option) {
+    return option >= KEEP_BITS && option <= ENTRIES && option != NO_CLAMP;
+}
+
 static bool apply_setting(TluSettings *settings, Option option, const char *name, const char *text,
                           GError **error) {
+    static const char *const FORMS[] = {"auto", "thresholds", NULL};
     TluFixedOptions *fixed = &settings->fixed;
     int choice = 0;
+    settings->index.is_exact &= !asks_for_rounding(option);
     switch (option) {
     case KEEP_BITS: return tlu_parse_keep_bits(text, &settings->index, error);
     case MAX_INDEX_BITS:
@@ -26,6 +32,14 @@ static bool apply_setting(TluSettings *settings, Option option, const char *name
     case ENTRIES:
         settings->index.entries =
             (uint8_t)(choice = tlu_parse_choice(name, text, TLU_ENTRY_KINDS, error));
+        break;
+    case FORM:
+        settings->index.needs_thresholds =
+            (choice = tlu_parse_choice(name, text, FORMS, error)) > 0;
+        break;
+    case TOLERANCE:
+        settings->policy.tolerance =
+            (uint8_t)(choice = tlu_parse_choice(name, text, TLU_TOLERANCES, error));
         break;
     case NO_FUSE: settings->fuses = false; break;
     case INTEGER_INPUTS: settings->has_integer_inputs = true; break;
@@ -75,7 +89,8 @@ static bool apply(TluOptions *options, Option option, const char *text, GError *
     case MAX_ERROR:
         return tlu_parse_number(name, text, 0, INT64_MAX, &settings->policy.max_error, error);
     case ALLOW_UNDEFINED: settings->policy.allows_undefined = true; break;
-    case FAIL_ON_SKIPPED: settings->policy.fails_on_skipped = true; break;
+    case ALLOW_SKIPPED: options->allows_skipped = true; break;
+    case FAIL_ON_SKIPPED: break;
     case STATE: options->state = text; break;
     case BASELINE: options->baseline = text; break;
     case SHARD: return tlu_parse_shard(options, text, error);
@@ -158,12 +173,13 @@ static bool is_given(const TluOptions *options, Option option) {
 
 static bool take_ezkl_settings(TluOptions *options, GError **error) {
     static const Option DECIDED[] = {
-        SCALE, PARAM_SCALE, REBASE_MULTIPLIER, REBASE, KEEP_BITS, CLAMPS, SITES, TARGET};
+        SCALE, PARAM_SCALE, REBASE_MULTIPLIER, REBASE, KEEP_BITS, CLAMPS, FORM, SITES, TARGET};
     for (size_t i = 0; i < G_N_ELEMENTS(DECIDED); i++)
         if (is_given(options, DECIDED[i]))
             return tlu_bad_input(error,
                                  "--ezkl-settings decides what --%s would; give only one of them",
                                  TLU_OPTIONS[DECIDED[i]].name);
+    options->settings.index.is_exact = false; // ezkl has tables, and no other form
     return tlu_ezkl_read(options->ezkl_settings, options->arena, &options->settings,
                          options->dimensions, error);
 }
@@ -208,6 +224,34 @@ static bool follow_target(TluOptions *options, GError **error) {
     return true;
 }
 
+static bool check_conflicts(const TluOptions *options, GError **error) {
+    if (is_given(options, ALLOW_SKIPPED) && is_given(options, FAIL_ON_SKIPPED))
+        return tlu_bad_input(
+            error, "--allow-skipped is the opposite of --fail-on-skipped; give one of them");
+    for (Option option = 0; options->settings.index.needs_thresholds && option < OPTIONS; option++)
+        if (asks_for_rounding(option) && is_given(options, option))
+            return tlu_bad_input(
+                error,
+                "--form is for exact sites, and --%s asks for rounded tables; give one of them",
+                TLU_OPTIONS[option].name);
+    return true;
+}
+
+// A command that reads no model starts from the policy that its artifact records.
+static bool settle_policy(TluOptions *options, const TluUsage *usage, GError **error) {
+    options->settings.policy.fails_on_skipped = usage->groups & TLU_TAKES_SETTINGS
+                                                    ? !options->allows_skipped
+                                                    : is_given(options, FAIL_ON_SKIPPED);
+    if (!options->settings.index.is_auto)
+        return true;
+    if (!(TLU_OPTIONS[MAX_ERROR].group & usage->groups))
+        return tlu_bad_input(
+            error, "--keep-bits auto chooses one width, and cost shows them all; leave it out");
+    return is_given(options, MAX_ERROR) || options->sites ||
+           options->settings.policy.tolerance != TLU_STEP_IF_EXACT ||
+           tlu_bad_input(error, "--keep-bits auto needs a bound to meet, such as --max-error 1");
+}
+
 static bool apply_all(TluOptions *options, const TluUsage *usage, const GArray *all,
                       GError **error) {
     for (guint i = 0; i < all->len; i++) {
@@ -226,13 +270,9 @@ static bool apply_all(TluOptions *options, const TluUsage *usage, const GArray *
     }
     if (!options->input && *usage->operand)
         return tlu_bad_input(error, "name a file: tluforge %s %s", usage->name, usage->operand);
-    if (!follow_target(options, error) || !settle_fixed_point(options, error))
+    if (!check_conflicts(options, error) || !follow_target(options, error) ||
+        !settle_fixed_point(options, error) || !settle_policy(options, usage, error))
         return false;
-    if (options->settings.index.is_auto && !is_given(options, MAX_ERROR) && !options->sites)
-        return tlu_bad_input(error, "--keep-bits auto %s",
-                             TLU_OPTIONS[MAX_ERROR].group & usage->groups
-                                 ? "needs a bound to meet, such as --max-error 1"
-                                 : "chooses one width, and cost shows them all; leave it out");
     options->settings.tunings = (TluTuning *)options->tunings->data;
     options->settings.tuning_count = options->tunings->len;
     options->settings.dimensions = (TluDimension *)options->dimensions->data;

@@ -58,7 +58,8 @@ typedef struct {
     TluSettings settings;
     TluMethod method;
     int format; // TluFormat, or negative if none is given
-    bool wants_json, is_quiet, allows_no_match, only_summarizes, has_probes, allows_failed;
+    bool wants_json, is_quiet, allows_no_match, only_summarizes, has_probes, allows_failed,
+        allows_skipped;
     const char *help; // if that is all that is wanted
     uint64_t given;   // a bit for each option
     GArray *dimensions, *assumptions, *tunings, *edits;

@@ -4,7 +4,16 @@
 
 #include "cli/outside.h"
 #include "cli/text.h"
-#include "verify/verdict.h"
+
+static uint64_t bytes_of_a_cell(const TluSite *site) {
+    enum { HEADER_BYTES = 256, STEP_BYTES = 16 };
+    size_t size = tlu_type_size(tlu_table_type(tlu_site_output(site)));
+    if (!tlu_site_has_forms(site))
+        return tlu_site_entries(site) * size;
+    size += tlu_type_size(tlu_table_type(site->inputs->domain));
+    return HEADER_BYTES +
+           tlu_site_form_steps(site) * (site->program.inputs > 1 ? STEP_BYTES : size);
+}
 
 TluNeeds *tlu_plan_needs(const TluPlan *plan, const TluRecipes *recipes) {
     TluNeeds *needs = g_new0(TluNeeds, plan->sites->len + 1), *total = &needs[plan->sites->len];
@@ -12,8 +21,7 @@ TluNeeds *tlu_plan_needs(const TluPlan *plan, const TluRecipes *recipes) {
     for (guint i = 0; i < plan->sites->len; i++) {
         const TluSite *site = tlu_plan_site(plan, i);
         const uint32_t *recipe = tlu_site_recipes(recipes, i);
-        uint64_t bytes =
-            tlu_site_entries(site) * tlu_type_size(tlu_table_type(tlu_site_output(site)));
+        uint64_t bytes = bytes_of_a_cell(site);
         for (uint32_t cell = 0; bytes && cell < site->cell_count;
              cell++, last_user[*recipe++] = i + 1) {
             if (last_user[*recipe] != i + 1)
@@ -25,7 +33,18 @@ TluNeeds *tlu_plan_needs(const TluPlan *plan, const TluRecipes *recipes) {
     return needs;
 }
 
-static void add_inputs(TluGrid *grid, const TluSite *site) {
+// Until it is built, a cell of one input may yet turn out to be affine.
+static const char *describe_forms(const TluPlan *plan, const TluSite *site) {
+    if (site->form != TLU_THRESHOLDS || site->options.needs_thresholds)
+        return tlu_site_form_name(plan, site);
+    if (!plan->tables->len)
+        return "affine/thresholds";
+    uint32_t affine = tlu_site_cells_of_form(plan, site, TLU_AFFINE);
+    return affine && affine < site->cell_count ? "affine+thresholds"
+                                               : tlu_site_form_name(plan, site);
+}
+
+static void add_inputs(TluGrid *grid, const TluPlan *plan, const TluSite *site) {
     g_autoptr(GString) widths = g_string_new(NULL), removed = g_string_new(NULL);
     g_autoptr(GString) indices = g_string_new(NULL);
     for (uint32_t k = 0; k < site->program.inputs; k++) {
@@ -49,14 +68,14 @@ static void add_inputs(TluGrid *grid, const TluSite *site) {
     tlu_grid_add(grid, "%s", widths->str);
     bool is_lookup = tlu_site_is_lookup(site);
     tlu_grid_add(grid, "%s", is_lookup ? removed->str : "-");
-    tlu_grid_add(grid, "%s", is_lookup ? indices->str : site->rebases ? "rebase" : "-");
+    tlu_grid_add(grid, "%s", is_lookup ? indices->str : describe_forms(plan, site));
 }
 
-static void add_site(TluGrid *grid, const TluSite *site, const TluTally *tally,
+static void add_site(TluGrid *grid, const TluPlan *plan, const TluSite *site, const TluTally *tally,
                      const TluNeeds *needs) {
     TluRange output = tlu_site_output(site);
     tlu_grid_add(grid, "%s", site->name);
-    add_inputs(grid, site);
+    add_inputs(grid, plan, site);
     tlu_grid_add(grid, "%s", tlu_count(site->cell_count).text);
     tlu_grid_add(grid, "%s", tlu_count(tally ? tlu_site_tables(site) : needs->tables).text);
     tlu_grid_add(grid, "%s", tlu_amount((double)tlu_site_points(site)).text);
@@ -91,11 +110,12 @@ void tlu_print_sites(FILE *stream, const TluPlan *plan, const TluResults *result
     if (results)
         tlu_grid_add(grid, "error");
     for (guint i = 0; i < plan->sites->len; i++)
-        add_site(grid, tlu_plan_site(plan, i), results ? tlu_results_tally(results, i) : NULL,
+        add_site(grid, plan, tlu_plan_site(plan, i), results ? tlu_results_tally(results, i) : NULL,
                  results ? NULL : &needs[i]);
-    tlu_grid_print(grid, stream);
+    if (plan->sites->len)
+        tlu_grid_print(grid, stream);
     tlu_print_outside(stream, plan, results);
-    print_remarks(stream, "Skipped, with no table:", plan->skipped);
+    print_remarks(stream, "Skipped, and so not verified:", plan->skipped);
     print_remarks(stream, "At the model's edges, in floats:", plan->edges);
     fputc('\n', stream);
 }
@@ -122,84 +142,6 @@ void tlu_print_checks(FILE *stream, const TluPlan *plan, const TluResults *resul
     }
     tlu_grid_print(grid, stream);
     fputc('\n', stream);
-}
-
-static void append_error(GString *line, const TluPlan *plan, const TluResults *results) {
-    guint worst = 0;
-    for (guint i = 1; i < plan->sites->len; i++)
-        if (tlu_results_tally(results, i)->max_error > tlu_results_tally(results, worst)->max_error)
-            worst = i;
-    const TluSite *site = tlu_plan_site(plan, worst);
-    uint64_t error = tlu_results_tally(results, worst)->max_error;
-    TluRange output = tlu_site_output(site);
-    if (error)
-        g_string_append_printf(
-            line, "; the largest error is %s, in '%s', whose output spans %" PRId64 "..%" PRId64,
-            tlu_count_of(error, "step").text, site->name, output.lo, output.hi);
-    else
-        g_string_append(line, "; there is no rounding error");
-}
-
-static void append_scope(GString *line, const TluPlan *plan, uint64_t points) {
-    g_string_append(line, "checked ");
-    if (plan->tables->len)
-        g_string_append_printf(line, "%s, and ", tlu_count_of(plan->tables->len, "table").text);
-    g_string_append_printf(
-        line, "%s of %s", tlu_count_of(points, "point").text,
-        tlu_count_of(plan->sites->len, plan->is_of_checks ? "check" : "site").text);
-    if (!plan->is_of_checks)
-        g_string_append_printf(line, " on %s domains",
-                               tlu_plan_assumed(plan) ? "assumed" : "proved");
-}
-
-static void append_gaps(GString *line, const TluPlan *plan, const TluTally *total) {
-    g_string_append(line, ". Not established: ");
-    if (tlu_unchecked_outsides(plan))
-        g_string_append_printf(line, "inputs outside the assumed ranges of %s; ",
-                               tlu_count_of(tlu_unchecked_outsides(plan), "site").text);
-    if (total->faults[TLU_UNDEFINED])
-        g_string_append_printf(line, "%s; ",
-                               tlu_count_of(total->faults[TLU_UNDEFINED], "undefined point").text);
-    if (total->faults[TLU_OVERFLOW])
-        g_string_append_printf(line, "%s; ",
-                               tlu_count_of(total->faults[TLU_OVERFLOW], "overflowing point").text);
-    if (plan->skipped->len)
-        g_string_append_printf(line, "%s; ", tlu_count_of(plan->skipped->len, "skipped node").text);
-    g_string_append(line, plan->is_of_checks ? "any other input."
-                                             : "how errors add up from site to site.");
-}
-
-static GPtrArray *print_failures(FILE *stream, const TluPlan *plan, const TluResults *results) {
-    GPtrArray *failures = tlu_failures(plan, results);
-    for (guint i = 0; i < failures->len; i++)
-        tlu_print(stream, "failed: %s", (char *)failures->pdata[i]);
-    return failures;
-}
-
-char *tlu_closing_words(const TluPlan *plan, const TluResults *results) {
-    TluTally total = tlu_results_total(results);
-    g_autoptr(GPtrArray) failures = tlu_failures(plan, results);
-    GString *line = g_string_new(NULL);
-    append_scope(line, plan, total.points);
-    if (total.evaluated && total.evaluated < total.points)
-        g_string_append_printf(line, " (%s settled by intervals, %s evaluated)",
-                               tlu_amount((double)(total.points - total.evaluated)).text,
-                               tlu_amount((double)total.evaluated).text);
-    append_error(line, plan, results);
-    tlu_append_outside(line, plan, results);
-    if (failures->len)
-        g_string_append_printf(line, ". %s: %s",
-                               failures->len > 1 ? "The first failure" : "The failure",
-                               (char *)failures->pdata[0]);
-    append_gaps(line, plan, &total);
-    tlu_tally_clear(&total);
-    return g_string_free(line, false);
-}
-
-void tlu_print_verdict(FILE *stream, const TluPlan *plan, const TluResults *results) {
-    g_autoptr(GPtrArray) failures = print_failures(stream, plan, results);
-    g_autofree char *words = tlu_closing_words(plan, results);
-    tlu_print(stream, "%s: %s", failures->len ? "FAIL" : "PASS", words);
 }
 
 static void add_node(TluGrid *grid, const TluListed *node) {
@@ -238,7 +180,7 @@ void tlu_print_nodes(FILE *stream, const TluPlan *plan) {
 }
 
 void tlu_print_outlook(FILE *stream, const TluPlan *plan, const TluNeeds *total) {
-    g_ptr_array_unref(print_failures(stream, plan, NULL));
+    tlu_print_failures(stream, plan, NULL);
     tlu_print(stream,
               "PLAN: %s with %s on %s domains, in at most %s (%s); %s. Nothing is built or "
               "checked yet.",

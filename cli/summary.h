@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
+#include "cli/closing.h"
 #include "verify/estimate.h"
-#include "verify/results.h"
 
 // What a site may need at most, as planning knows it: equal tables are found only by building them.
 typedef struct {
@@ -23,13 +23,7 @@ void tlu_print_checks(FILE *stream, const TluPlan *plan, const TluResults *resul
 
 void tlu_print_nodes(FILE *stream, const TluPlan *plan);
 
-// What was and was not established. The caller frees it.
-char *tlu_closing_words(const TluPlan *plan, const TluResults *results);
-
-// Each reason to fail, then the verdict with those words.
-void tlu_print_verdict(FILE *stream, const TluPlan *plan, const TluResults *results);
-
-// The like, before anything is built.
+// Each reason to fail and a closing line, before anything is built.
 void tlu_print_outlook(FILE *stream, const TluPlan *plan, const TluNeeds *total);
 
 // One line on what compiling will take, on `threads` cores.

@@ -43,10 +43,11 @@ bool tlu_parse_keep_bits(const char *text, TluIndexOptions *index, GError **erro
 
 bool tlu_parse_target(TluOptions *options, const char *text, GError **error) {
     static const TluTarget TARGETS[] = {
-        {"concrete", "--keep-bits 7 --clamp --rounding exact"},
-        {"ezkl", "--scale 7 --rebase away --no-fuse --limit-bits 29"},
-        {"tflite", "--rebase double --limit-bits 32 --no-fuse"},
-        {"finn", "--keep-bits 16 --clamp --no-fuse"},
+        {"concrete", "--keep-bits 7 --clamp --rounding exact --tolerance span"},
+        {"ezkl",
+         "--scale 7 --max-index-bits 24 --rebase away --no-fuse --limit-bits 29 --tolerance step"},
+        {"tflite", "--rebase tflite --limit-bits 32 --no-fuse --tolerance step"},
+        {"finn", "--form thresholds --no-fuse --tolerance step"},
     };
     const char *names[G_N_ELEMENTS(TARGETS) + 1] = {NULL};
     for (size_t i = 0; i < G_N_ELEMENTS(TARGETS); i++)

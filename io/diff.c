@@ -64,14 +64,25 @@ static void note_entry(const Differ *self, json_t *row, uint32_t cell, int64_t e
                                   (json_int_t)entry, "before", a, "after", b));
 }
 
+static void note_form(json_t *row, uint32_t cell, int64_t word) {
+    json_object_set_new(
+        row, "difference",
+        json_sprintf("the form of cell %u differs, first in word %" PRId64, cell, word));
+}
+
 static bool diff_sites(Differ *self, json_t *row, GError **error) {
     const TluSite *a = self->sides[0].site, *b = self->sides[1].site;
     TluHash hashes[] = {tlu_site_hash(a, self->hasher), tlu_site_hash(b, self->hasher)};
     if (!tlu_hash_equal(&hashes[0], &hashes[1]))
         json_object_set_new(row, "difference",
                             json_string("its function, domains or rounding differ"));
+    if (a->kind != b->kind || a->form != b->form)
+        json_object_set_new(row, "difference",
+                            json_sprintf("its form was %s and is %s",
+                                         tlu_site_form_name(self->sides[0].plan, a),
+                                         tlu_site_form_name(self->sides[1].plan, b)));
     for (uint32_t cell = 0;
-         tlu_site_is_lookup(a) && tlu_site_is_lookup(b) && cell < MIN(a->cell_count, b->cell_count);
+         tlu_site_is_stored(a) && a->kind == b->kind && cell < MIN(a->cell_count, b->cell_count);
          cell++) {
         uint32_t *known = &self->equal_to[a->cells[cell].table];
         if (*known == b->cells[cell].table + 1)
@@ -81,6 +92,8 @@ static bool diff_sites(Differ *self, json_t *row, GError **error) {
             return tlu_site_blame(b, cell, error);
         if (entry >= 0) {
             note_entry(self, row, cell, entry);
+            if (tlu_site_has_forms(a))
+                note_form(row, cell, entry);
             break;
         }
         *known = b->cells[cell].table + 1;

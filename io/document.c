@@ -53,6 +53,10 @@ static json_t *input_of(const TluSite *site, const TluSiteInput *input) {
                   "bias", TLU_BIASES[input->bias]);
     if (tlu_site_is_lookup(site))
         json_object_update_new(object, rule_of(input->rule));
+    if (tlu_site_has_forms(site)) // which take the whole input, as an unrounded table would
+        json_object_update_new(
+            object, rule_of((TluIndexRule){.bits = (uint8_t)tlu_range_width(input->domain),
+                                           input->domain.lo < 0}));
     return object;
 }
 
@@ -116,6 +120,18 @@ static json_t *cost_of(const TluSite *site) {
         "bootstraps", tlu_json_integer_if(cost.bootstraps, cost.lookups >= 0));
 }
 
+// How many cells have each.
+static json_t *forms_of(const TluPlan *plan, const TluSite *site) {
+    json_t *object = json_object();
+    for (TluFormKind form = 0; TLU_FORM_KINDS[form]; form++) {
+        uint32_t cells =
+            tlu_site_takes_form(site, form) ? tlu_site_cells_of_form(plan, site, form) : 0;
+        if (cells)
+            json_object_set_new(object, TLU_FORM_KINDS[form], json_integer(cells));
+    }
+    return object;
+}
+
 static json_t *site_of(const TluPlan *plan, const TluResults *results, uint32_t number) {
     const TluSite *site = tlu_plan_site(plan, number);
     TluRange output = tlu_site_output(site);
@@ -133,15 +149,19 @@ static json_t *site_of(const TluPlan *plan, const TluResults *results, uint32_t 
                                "points", INTEGER(tlu_site_points(site)));
     if (site->rebases)
         json_object_set_new(object, "scheme", json_string(TLU_SCHEMES[site->rebases->scheme]));
-    if (tlu_site_is_lookup(site))
-        json_object_update_new(object,
-                               json_pack("{so so}", "settings",
-                                         tlu_json_site_settings(site, &plan->settings.policy),
-                                         "cost", cost_of(site)));
+    json_object_set_new(object, "form", json_string(tlu_site_form_name(plan, site)));
+    if (tlu_site_is_stored(site))
+        json_object_update_new(
+            object,
+            json_pack("{so so}", "settings", tlu_json_site_settings(site, &plan->settings.policy),
+                      "cost", tlu_site_is_lookup(site) ? cost_of(site) : json_null()));
     json_object_set_new(object, "ties", real(site->ties));
     json_object_set_new(object, "outside",
                         outside_of(site, results ? tlu_results_outside(results, number) : NULL));
     if (results) {
+        json_object_set_new(object, "exact",
+                            json_boolean(tlu_is_exact(tlu_results_tally(results, number))));
+        json_object_set_new(object, "forms", forms_of(plan, site));
         json_object_set_new(object, "tables", json_integer(tlu_site_tables(site)));
         json_object_set_new(object, "table_bytes",
                             json_integer(INTEGER(tlu_site_table_bytes(plan, site))));
@@ -185,6 +205,7 @@ static json_t *findings_of(const TluPlan *plan, const TluResults *results, bool 
                                "table_bytes", INTEGER(tlu_plan_table_bytes(plan)),           //
                                "wrong_entries", INTEGER(tlu_results_wrong_entries(results)), //
                                "wrong", damage_of(plan, results->damage));
+    json_object_set_new(object, "exact", json_boolean(tlu_results_are_exact(results)));
     json_object_update_new(object, counts_of(&total));
     tlu_tally_clear(&total);
     return object;
@@ -273,4 +294,25 @@ json_t *tlu_json_cell(const TluSite *site, uint32_t number, const char *dataset,
                               : json_pack("{sI so sI}", "table", INTEGER(cell->table), //
                                           "dataset", tlu_json_text(dataset), "row", INTEGER(row)));
     return object;
+}
+
+static json_t *unary_of(const TluUnary *unary) {
+    const TluAffine *it = &unary->affine;
+    if (unary->kind == TLU_AFFINE)
+        return json_pack("{ss so sI sI sI sI sI}", "form", TLU_FORM_KINDS[unary->kind],       //
+                         "clamp", ends_of(it->inputs), "multiplier", INTEGER(it->multiplier), //
+                         "offset", INTEGER(it->offset), "shift", INTEGER(it->shift),          //
+                         "lo", INTEGER(it->outputs.lo), "hi", INTEGER(it->outputs.hi));
+    return json_pack("{ss so so}", "form", TLU_FORM_KINDS[unary->kind], //
+                     "thresholds",
+                     tlu_json_integers(unary->steps.thresholds, unary->steps.count), //
+                     "values", tlu_json_integers(unary->steps.values, unary->steps.count + 1));
+}
+
+json_t *tlu_json_form(const TluForm *form) {
+    if (!tlu_form_is_join(form->kind))
+        return unary_of(&form->outer);
+    return json_pack("{ss s[oo] so}", "form", TLU_FORM_KINDS[form->kind],           //
+                     "terms", unary_of(&form->terms[0]), unary_of(&form->terms[1]), //
+                     "outer", unary_of(&form->outer));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "io/json.h"
+#include "src/forms/form.h"
 #include "verify/results.h"
 
 // The plan, and what is known of it once `results` is not NULL.
@@ -12,3 +13,6 @@ json_t *tlu_json_site_in_full(const TluPlan *plan, const TluResults *results, ui
 
 // A cell with its rebase, or with where its table is.
 json_t *tlu_json_cell(const TluSite *site, uint32_t number, const char *dataset, uint64_t row);
+
+// The numbers of a cell's form.
+json_t *tlu_json_form(const TluForm *form);

@@ -52,32 +52,50 @@ static json_t *ezkl_of(const TluEzklOptions *ezkl) {
                      "decomp_base", (json_int_t)ezkl->base, "decomp_legs", (json_int_t)ezkl->legs);
 }
 
+// For a site that --sites does not single out. Under a share of the span it is the most that any
+// has.
+static json_t *max_error_of(const TluSettings *settings) {
+    TluCell widest = {.output = tlu_range_of_bits(32)};
+    TluSite site = {.cell_count = 1, .cells = &widest, .options = settings->index};
+    int64_t most = tlu_site_max_error(&site, &settings->policy);
+    return tlu_json_integer_if(most, most >= 0);
+}
+
+static json_t *index_options_of(const TluIndexOptions *index) {
+    json_t *bits = index->is_auto ? json_string("auto")
+                                  : tlu_json_integer_if(index->keep_bits,
+                                                        index->keep_bits && !index->is_exact);
+    return json_pack("{sb ss so si ss sb sb ss}", "exact", index->is_exact, //
+                     "form",
+                     index->is_exact ? index->needs_thresholds ? "thresholds" : "auto" : "table", //
+                     "keep_bits", bits, "max_index_bits", index->max_index_bits,                  //
+                     "rounding", TLU_ROUNDINGS[index->rounding],                                  //
+                     "overflow_protection", index->protects, "clamp", index->clamps,              //
+                     "entries", TLU_ENTRY_KINDS[index->entries]);
+}
+
 json_t *tlu_json_settings(const TluSettings *settings) {
     const TluPolicy *policy = &settings->policy;
     const TluFixedOptions *fixed = &settings->fixed;
-    return json_pack("{so si ss sb sb ss so so so so so so sb sb sb ss sb so}", //
-                     "keep_bits",
-                     settings->index.is_auto ? json_string("auto")
-                                             : tlu_json_integer_if(settings->index.keep_bits,
-                                                                   settings->index.keep_bits), //
-                     "max_index_bits", settings->index.max_index_bits,                         //
-                     "rounding", TLU_ROUNDINGS[settings->index.rounding],                      //
-                     "overflow_protection", settings->index.protects,                          //
-                     "fuse", settings->fuses,                                                  //
-                     "rebase", TLU_SCHEMES[settings->scheme],                                  //
-                     "limit_bits",
-                     tlu_json_integer_if(settings->limit_bits, settings->limit_bits),             //
-                     "scale", tlu_json_integer_if(fixed->scale, fixed->is_on),                    //
-                     "param_scale", tlu_json_integer_if(fixed->param_scale, fixed->is_on),        //
-                     "rebase_multiplier", tlu_json_integer_if(fixed->multiplier, fixed->is_on),   //
-                     "ezkl", tlu_is_ezkl(settings) ? ezkl_of(&settings->ezkl) : json_null(),      //
-                     "max_error", tlu_json_integer_if(policy->max_error, policy->max_error >= 0), //
-                     "allow_undefined", policy->allows_undefined,                                 //
-                     "fail_on_skipped", policy->fails_on_skipped,                                 //
-                     "clamp", settings->index.clamps,                                             //
-                     "entries", TLU_ENTRY_KINDS[settings->index.entries],                         //
-                     "integer_inputs", settings->has_integer_inputs,                              //
-                     "sites", tunings_of(settings));
+    json_t *object = index_options_of(&settings->index);
+    json_object_update_new(
+        object,
+        json_pack("{sb ss so so so so so so ss sb sb sb sb so}", "fuse", settings->fuses,        //
+                  "rebase", TLU_SCHEMES[settings->scheme],                                       //
+                  "limit_bits", tlu_json_integer_if(settings->limit_bits, settings->limit_bits), //
+                  "scale", tlu_json_integer_if(fixed->scale, fixed->is_on),                      //
+                  "param_scale", tlu_json_integer_if(fixed->param_scale, fixed->is_on),          //
+                  "rebase_multiplier", tlu_json_integer_if(fixed->multiplier, fixed->is_on),     //
+                  "ezkl", tlu_is_ezkl(settings) ? ezkl_of(&settings->ezkl) : json_null(),        //
+                  "max_error", max_error_of(settings),                                           //
+                  "tolerance",
+                  TLU_TOLERANCES[policy->tolerance],              //
+                  "allow_undefined", policy->allows_undefined,    //
+                  "allow_skipped", !policy->fails_on_skipped,     //
+                  "fail_on_skipped", policy->fails_on_skipped,    //
+                  "integer_inputs", settings->has_integer_inputs, //
+                  "sites", tunings_of(settings)));
+    return object;
 }
 
 static int64_t read_value(TluYaml *yaml, TluTunable tunable, const TluYamlNode *node) {
@@ -131,7 +149,9 @@ static int add_text(yaml_document_t *document, const char *text, yaml_scalar_sty
 
 // The bits, and whatever else is not the default.
 static int add_tuning(yaml_document_t *document, const TluTuning *tuning) {
-    TluTuning usual = tlu_tuning_of("", &TLU_DEFAULT_SETTINGS.index, -1);
+    TluIndexOptions rounded = TLU_DEFAULT_SETTINGS.index;
+    rounded.is_exact = false;
+    TluTuning usual = tlu_tuning_of("", &rounded, -1);
     int map = yaml_document_add_mapping(document, NULL, YAML_FLOW_MAPPING_STYLE);
     for (TluTunable k = 0; k < TLU_TUNABLES; k++) {
         int64_t value = tuning->values[k];
@@ -160,8 +180,8 @@ bool tlu_tunings_write(const char *path, const TluPlan *plan, GError **error) {
     for (guint i = 0; i < plan->sites->len; i++) {
         const TluSite *site = tlu_plan_site(plan, i);
         TluTuning tuning = tlu_tuning_of(site->name, &site->options,
-                                         tlu_site_max_error(site, &plan->settings.policy));
-        if (!tlu_site_is_lookup(site))
+                                         tlu_site_given_error(site, &plan->settings.policy));
+        if (!tlu_site_is_stored(site))
             continue;
         int name = add_text(&document, site->name, YAML_DOUBLE_QUOTED_SCALAR_STYLE);
         yaml_document_append_mapping_pair(&document, root, name, add_tuning(&document, &tuning));

@@ -1,6 +1,7 @@
 // Wherever a plan's tables are kept: the spool while compiling, the artifact afterwards.
 #pragma once
 
+#include "src/forms/form.h"
 #include "src/tables/pack.h"
 #include "src/tables/plan.h"
 
@@ -14,5 +15,9 @@ struct TluShelf {
 bool tlu_shelf_read(const TluPlan *plan, TluShelf *shelf, uint32_t number, TluPacker *packer,
                     TluTable *table, GError **error);
 
-// The same test of every table.
+// The same for a cell of a form site. The form's arrays belong to `arena`.
+bool tlu_shelf_read_form(TluArena *arena, const TluPlan *plan, TluShelf *shelf, const TluSite *site,
+                         uint32_t cell, TluForm *form, GError **error);
+
+// The first of those tests, of every table.
 bool tlu_shelf_check(const TluPlan *plan, TluShelf *shelf, GError **error);

@@ -23,6 +23,7 @@ typedef struct {
     guint dealt;
     uint64_t points; // for each unit
     double work;
+    uint64_t table_cost; // of building one, in entries
 } Batch;
 
 typedef struct {
@@ -52,7 +53,8 @@ static void add_zone(Dealing *self, TluZone zone, uint64_t size) {
     const TluSite *site = tlu_plan_site(self->job.plan, zone.site);
     uint64_t points = self->moments * tlu_points_a_moment(site, self->job.method);
     uint64_t left = size - MIN(tlu_ledger_done(self->ledger, zone), size);
-    bool stops_itself = self->job.method == TLU_PROVE && is_divisible(site);
+    bool stops_itself =
+        tlu_site_has_forms(site) || (self->job.method == TLU_PROVE && is_divisible(site));
     Batch batch = {zone, .points = stops_itself ? UINT64_MAX : points,
                    .work = (double)left / (double)points};
     self->dealer.total += left;
@@ -77,9 +79,14 @@ static bool put_item(Dealing *self, uint32_t number, const TluSlice *slice, uint
     const TluSite *site = tlu_plan_site(self->job.plan, number);
     TluPlace place = {number, slice->cell};
     uint32_t table = tlu_ledger_table(self->ledger, place);
-    TluItem item = {*slice, self->job.shelf ? TLU_TABLE_BROUGHT : TLU_TABLE_TO_BUILD,
+    // A table is quicker to build again than to send, but a form is not.
+    const TluStored *stored =
+        tlu_site_has_forms(site) || (self->job.shelf && tlu_site_is_lookup(site))
+            ? tlu_ledger_stored(self->ledger, place)
+            : NULL;
+    TluItem item = {*slice, stored ? TLU_TABLE_BROUGHT : TLU_TABLE_TO_BUILD,
                     .audits = tlu_ledger_claim_audit(self->ledger, place)};
-    item.origin = !tlu_site_is_lookup(site) ? TLU_TABLE_NONE
+    item.origin = !tlu_site_is_stored(site) ? TLU_TABLE_NONE
                   : table == *held          ? TLU_TABLE_AS_BEFORE
                                             : item.origin;
     *held = table;
@@ -87,8 +94,8 @@ static bool put_item(Dealing *self, uint32_t number, const TluSlice *slice, uint
     if (item.origin != TLU_TABLE_BROUGHT)
         return true;
     TluPacked packed;
-    if (!self->job.shelf->fetch(self->job.shelf, tlu_plan_table(self->job.plan, table), &packed,
-                                error))
+    TluShelf *shelf = self->job.shelf ? self->job.shelf : tlu_spool_shelf(self->job.spool);
+    if (!shelf->fetch(shelf, stored, &packed, error))
         return false;
     tlu_unit_put_table(unit, &packed);
     return true;
@@ -122,6 +129,8 @@ static bool next(TluDealer *dealer, GByteArray **unit, GError **error) {
     const TluSite *site = tlu_plan_site(self->job.plan, batch->zone.site);
     if (!batch->slices)
         batch->slices = tlu_ledger_slices(self->ledger, batch->zone);
+    if (!batch->table_cost)
+        batch->table_cost = tlu_table_cost(site);
     uint64_t allowance = self->moments * tlu_points_a_moment(site, self->job.method);
     TluUnitHead head = {{self->number, batch->zone},
                         self->job.method,
@@ -129,7 +138,7 @@ static bool next(TluDealer *dealer, GByteArray **unit, GError **error) {
                         .allowance = is_divisible(site) ? allowance : UINT64_MAX};
     g_autoptr(GByteArray) made = tlu_unit_new(head, site);
     // An entry costs more than a point: it is also hashed, compressed and expanded again.
-    if (!fill_unit(self, batch, allowance / 16 / MAX(tlu_site_entries(site), 1) + 1, made, error))
+    if (!fill_unit(self, batch, allowance / 16 / batch->table_cost + 1, made, error))
         return false;
     if (batch->dealt == batch->slices->len)
         g_array_set_size(self->batches, self->batches->len - 1);

@@ -30,6 +30,12 @@ uint32_t tlu_ledger_table(const TluLedger *ledger, TluPlace place) {
                          : tlu_plan_site(ledger->job.plan, place.site)->cells[place.cell].table;
 }
 
+const TluStored *tlu_ledger_stored(const TluLedger *ledger, TluPlace place) {
+    uint32_t table = tlu_ledger_table(ledger, place);
+    return ledger->stock ? tlu_stock_find(ledger->stock, table)
+                         : tlu_plan_table(ledger->job.plan, table);
+}
+
 bool tlu_ledger_claim_audit(TluLedger *ledger, TluPlace place) {
     uint32_t *audited = &ledger->audited[recipe_at(ledger, place)], before = *audited;
     *audited = tlu_ledger_table(ledger, place) + 1;
@@ -47,7 +53,10 @@ static void enter_audit(TluLedger *ledger, uint32_t site, TluReader *note, bool 
         tlu_stock_assign(ledger->stock, table, &audit->table, wrong, audit->wrong_entries);
         return;
     }
-    tlu_plan_table(ledger->job.plan, table)->hash = audit->table.hash;
+    TluStored *stored = tlu_plan_table(ledger->job.plan, table);
+    stored->hash = audit->table.hash;
+    stored->form = audit->table.form;
+    stored->is_exact = audit->table.is_exact;
     if (audit->wrong_entries)
         tlu_results_add_wrong(ledger->results, table, place, wrong, audit->wrong_entries);
 }
@@ -75,6 +84,13 @@ static bool is_table_type(TluType type) {
     return *known;
 }
 
+static bool is_table_of(const TluSite *site, const TluStored *table) {
+    if (tlu_site_has_forms(site))
+        return table->type == TLU_FORM_WORDS && tlu_site_takes_form(site, table->form);
+    return tlu_site_is_lookup(site) && table->form == TLU_TABLE &&
+           table->entries == tlu_site_entries(site) && is_table_type(table->type);
+}
+
 static bool is_audit_of(const TluSite *site, TluReader *note) {
     const TluAudit *audit = tlu_wire_try(note, TluAudit, 1);
     const TluWrongEntry *wrong =
@@ -82,8 +98,7 @@ static bool is_audit_of(const TluSite *site, TluReader *note) {
     for (uint32_t i = 0; wrong && i < audit->wrong_entries; i++)
         if (wrong[i].entry >= audit->table.entries)
             return false;
-    return wrong && tlu_site_is_lookup(site) && audit->cell < site->cell_count &&
-           audit->table.entries == tlu_site_entries(site) && is_table_type(audit->table.type);
+    return wrong && audit->cell < site->cell_count && is_table_of(site, &audit->table);
 }
 
 // A checksum shows that a note is as it was written, but not that this job could have written it.
@@ -166,7 +181,7 @@ static bool is_all_audited(const TluLedger *ledger) {
     const GArray *firsts = ledger->job.recipes->firsts;
     for (guint recipe = 0; recipe < firsts->len; recipe++)
         if (!ledger->audited[recipe] &&
-            tlu_site_is_lookup(
+            tlu_site_is_stored(
                 tlu_plan_site(ledger->job.plan, g_array_index(firsts, TluPlace, recipe).site)))
             return false;
     return true;

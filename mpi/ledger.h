@@ -32,6 +32,9 @@ GArray *tlu_ledger_slices(TluLedger *ledger, TluZone zone);
 // What tells one table of a site from another.
 uint32_t tlu_ledger_table(const TluLedger *ledger, TluPlace place);
 
+// The cell's table, or NULL if it has not been built yet.
+const TluStored *tlu_ledger_stored(const TluLedger *ledger, TluPlace place);
+
 // Whether the cell's table is still to be audited. From then on it is taken to be.
 bool tlu_ledger_claim_audit(TluLedger *ledger, TluPlace place);
 

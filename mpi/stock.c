@@ -54,10 +54,14 @@ void tlu_stock_assign(TluStock *stock, uint32_t recipe, const TluStored *table,
     stock->by_recipe[recipe] = intern(stock, table);
 }
 
+const TluStored *tlu_stock_find(const TluStock *stock, uint32_t recipe) {
+    return stock->by_recipe[recipe] ? &stock->by_recipe[recipe]->table : NULL;
+}
+
 void tlu_stock_finish(TluStock *stock, TluPlan *plan, TluResults *results) {
     for (guint i = 0; i < plan->sites->len; i++) {
         const TluSite *site = tlu_plan_site(plan, i);
-        for (uint32_t cell = 0; tlu_site_is_lookup(site) && cell < site->cell_count; cell++) {
+        for (uint32_t cell = 0; tlu_site_is_stored(site) && cell < site->cell_count; cell++) {
             Built *built = stock->by_recipe[tlu_site_recipes(stock->recipes, i)[cell]];
             if (!built->number)
                 built->number = g_array_append_val(plan->tables, built->table)->len;

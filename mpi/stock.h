@@ -15,5 +15,8 @@ bool tlu_stock_keep(TluStock *stock, TluStored *table, const TluPacked *packed, 
 void tlu_stock_assign(TluStock *stock, uint32_t recipe, const TluStored *table,
                       const TluWrongEntry *wrong, uint32_t wrong_count);
 
+// The recipe's table, or NULL if it has none yet.
+const TluStored *tlu_stock_find(const TluStock *stock, uint32_t recipe);
+
 // Once every recipe has one: numbers the tables by first use, and tells the plan and the results.
 void tlu_stock_finish(TluStock *stock, TluPlan *plan, TluResults *results);

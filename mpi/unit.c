@@ -1,5 +1,7 @@
 #include "mpi/unit.h"
 
+#include "src/forms/words.h"
+
 typedef struct {
     const TluUnitHead *head;
     TluSite site; // just its name and its program
@@ -61,13 +63,24 @@ static bool take_table(Work *work, const TluItem *item, TluPacked *packed, GErro
         *packed = tlu_unit_get_table(&work->items);
         return tlu_unpack(work->unpacker, packed, &work->table, error);
     }
-    if (item->origin != TLU_TABLE_TO_BUILD)
-        return true;
     if (!tlu_checker_build(work->checker, &work->table, error))
         return false;
     if (item->audits)
         *packed = tlu_pack(work->packer, &work->table);
     return !item->audits || tlu_unpack(work->unpacker, packed, &work->table, error);
+}
+
+static bool load_table(Work *work, const TluItem *item, TluPacked *packed, GError **error) {
+    return item->origin == TLU_TABLE_NONE || item->origin == TLU_TABLE_AS_BEFORE ||
+           (take_table(work, item, packed, error) &&
+            tlu_checker_load(work->checker, &work->table, error));
+}
+
+static TluStored describe(const TluTable *table, TluHasher *hasher) {
+    bool is_form = table->type == TLU_FORM_WORDS;
+    return (TluStored){tlu_table_hash(table, hasher), table->type, table->entries,
+                       .form = is_form ? tlu_words_kind(table) : TLU_TABLE,
+                       is_form && tlu_words_claim_exact(table)};
 }
 
 static bool audit(Work *work, const TluItem *item, const TluPacked *packed, GError **error) {
@@ -76,10 +89,7 @@ static bool audit(Work *work, const TluItem *item, const TluPacked *packed, GErr
     g_autoptr(GArray) wrong = g_array_new(false, false, sizeof(TluWrongEntry));
     if (!tlu_checker_audit(work->checker, &work->table, work->head->samples, wrong, error))
         return false;
-    TluAudit found = {
-        item->slice.cell,
-        wrong->len,
-        {tlu_table_hash(&work->table, work->hasher), work->table.type, work->table.entries, 0}};
+    TluAudit found = {item->slice.cell, wrong->len, describe(&work->table, work->hasher)};
     tlu_wire_put(work->audits, &found, sizeof found);
     tlu_wire_put(work->audits, wrong->data, wrong->len * sizeof(TluWrongEntry));
     if (item->origin == TLU_TABLE_TO_BUILD)
@@ -105,7 +115,7 @@ static bool do_items(Work *work, GError **error) {
         const TluItem *item = tlu_wire_get(&work->items, TluItem, 1);
         TluPacked packed = {0};
         tlu_checker_bind(work->checker, get_binding(work));
-        if (!take_table(work, item, &packed, error) ||
+        if (!load_table(work, item, &packed, error) ||
             (item->audits && !audit(work, item, &packed, error)))
             return tlu_site_blame(&work->site, item->slice.cell, error);
         judge(work, item->slice);

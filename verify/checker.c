@@ -3,7 +3,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "src/forms/words.h"
 #include "src/tables/minimax.h"
+#include "verify/forms/find.h"
+#include "verify/forms/pairs.h"
 #include "verify/prove.h"
 #include "verify/quotient.h"
 #include "verify/ramp.h"
@@ -15,7 +18,7 @@ const char *const TLU_METHODS[] = {"prove", "enumerate", "reference", NULL};
 struct TluChecker {
     TluSiteInfo info;
     TluSubject subject;
-    TluQuotient quotient;                        // the function, if `prove` has it in closed info
+    TluQuotient quotient;                        // the function, if `prove` has it in closed form
     TluSweeper *enumerator, *reference, *prover; // the last only for its own method
     TluSweeper *of_entries, *of_points;          // each is one of the above
     const TluCell *cell;
@@ -23,6 +26,15 @@ struct TluChecker {
     // By the kernel, for the cell now bound; else they have no entries. The first holds the
     // function where each index points.
     TluTable plain, built;
+    // Of a form site:
+    TluArena *arena, *of_form;
+    const TluKernel *kernel;
+    const TluProgram *program;
+    const double *params;
+    TluFinder *finder;    // once a form is to be built
+    TluPairProver *pairs; // for a join under `prove`
+    TluForm form;
+    bool is_form_new; // `pairs` has not been given it yet
 };
 
 static TluQuotient find_quotient(const TluProgram *program, const TluSiteInfo *info) {
@@ -46,12 +58,17 @@ TluChecker *tlu_checker_new(TluMethod method, const TluKernel *kernel, const Tlu
             has_rival ? tlu_rival_new(&info->rival, tlu_ramp_apply) : tlu_reference_new(program),
         .maker = tlu_table_maker_new(),
         .refiner = tlu_table_maker_new(),
+        .arena = tlu_arena_new(),
+        .kernel = kernel,
+        .program = program,
     };
     checker->of_entries = method == TLU_REFERENCE ? checker->reference : checker->enumerator;
     if (method == TLU_PROVE && !has_rival)
         checker->prover = tlu_prover_new(kernel, program, info->reach);
     if (method == TLU_PROVE && info->kind == TLU_REBASE_SITE)
         checker->quotient = find_quotient(program, info);
+    if (method == TLU_PROVE && info->kind == TLU_FORM_SITE && program->inputs > 1)
+        checker->pairs = tlu_pair_prover_new(checker->arena, kernel, program, info->reach);
     checker->of_points = checker->prover ? checker->prover : checker->of_entries;
     return checker;
 }
@@ -64,11 +81,13 @@ void tlu_checker_free(TluChecker *checker) {
     tlu_sweeper_free(checker->prover);
     tlu_table_maker_free(checker->maker);
     tlu_table_maker_free(checker->refiner);
+    tlu_arena_free(checker->arena);
+    tlu_arena_free(checker->of_form);
     g_free(checker);
 }
 
 void tlu_checker_bind(TluChecker *checker, TluBinding binding) {
-    const double *params = binding.params;
+    const double *params = checker->params = binding.params;
     checker->subject.rebase = binding.rebase;
     checker->cell = binding.cell;
     if (checker->info.indexing.rules->clamps)
@@ -93,10 +112,31 @@ static bool make_tables(TluChecker *checker, TluSweeper *of_entries, TluSweeper 
 }
 
 bool tlu_checker_build(TluChecker *checker, TluTable *table, GError **error) {
+    if (checker->info.kind == TLU_FORM_SITE) {
+        if (!checker->finder)
+            checker->finder =
+                tlu_finder_new(checker->arena, checker->kernel, checker->program, &checker->info);
+        *table = tlu_finder_find(checker->finder, checker->params, checker->cell->windows);
+        return true;
+    }
     bool is_built = make_tables(checker, checker->enumerator,
                                 checker->prover ? checker->prover : checker->enumerator, error);
     *table = checker->built;
     return is_built;
+}
+
+bool tlu_checker_load(TluChecker *checker, const TluTable *table, GError **error) {
+    if (checker->info.kind != TLU_FORM_SITE)
+        return true;
+    tlu_arena_free(checker->of_form);
+    checker->of_form = tlu_arena_new();
+    checker->subject.form = &checker->form;
+    if (!tlu_form_read(checker->of_form, table, &checker->form, error))
+        return false;
+    if (tlu_form_is_join(checker->form.kind) != (checker->program->inputs > 1))
+        return tlu_bad_input(error, "its form has not as many inputs as its function");
+    checker->is_form_new = true;
+    return true;
 }
 
 static void compare_entry(const TluTable *table, uint32_t entry, int64_t expected, GArray *wrong) {
@@ -151,8 +191,45 @@ static void sample_table(const TluChecker *checker, const TluTable *table, uint3
     }
 }
 
+static bool probe_point(const TluChecker *checker, int64_t first, int64_t last, GError **error) {
+    double fast = value_at(checker->enumerator, first, last),
+           exact = value_at(checker->reference, first, last);
+    return fast == exact || !(tlu_is_defined(fast) || tlu_is_defined(exact)) ||
+           tlu_system_error(
+               error,
+               "at the input %" PRId64
+               " the kernel gives %.17g, and should give %.17g; try TLUFORGE_ISA=scalar, and report this",
+               last, fast, exact);
+}
+
+// The samples lie either side of the form's steps, after places that are spread over the part of
+// the window where it is not flat. Those of a join are spread over its first input too.
+static bool probe_form(const TluChecker *checker, uint32_t samples, GError **error) {
+    uint32_t moving = checker->program->inputs - 1, pairs = samples / 2;
+    TluRange rows = checker->cell->windows[0], along = checker->cell->windows[moving];
+    TluCursor cursor = {0};
+    if (!moving) {
+        TluLevel first = tlu_unary_level(&checker->form.outer, along.lo, &cursor.outer);
+        TluLevel last = tlu_unary_level(&checker->form.outer, along.hi, &cursor.outer);
+        along =
+            first.inputs.hi < last.inputs.lo ? (TluRange){first.inputs.hi, last.inputs.lo} : along;
+    }
+    for (uint32_t k = 0; k < pairs; k++) {
+        int64_t at[TLU_MAX_INPUTS] = {rows.lo + (rows.hi - rows.lo) / pairs * (pairs - k)};
+        at[moving] = along.lo + (along.hi - along.lo) / pairs * k;
+        int64_t end =
+            MIN(tlu_form_stretch(&checker->form, at, moving, along.hi, &cursor).end, along.hi);
+        if (!probe_point(checker, at[0], end, error) ||
+            !probe_point(checker, at[0], MIN(end + 1, along.hi), error))
+            return false;
+    }
+    return true;
+}
+
 bool tlu_checker_audit(TluChecker *checker, const TluTable *table, uint32_t samples, GArray *wrong,
                        GError **error) {
+    if (checker->info.kind == TLU_FORM_SITE)
+        return probe_form(checker, samples, error);
     if ((!checker->built.entries || checker->of_entries != checker->enumerator) &&
         !make_tables(checker, checker->of_entries, checker->of_points, NULL))
         return tlu_bad_input(error, "it has a table, but its function is undefined at every entry");
@@ -167,17 +244,10 @@ bool tlu_checker_audit(TluChecker *checker, const TluTable *table, uint32_t samp
 
 bool tlu_checker_probe(TluChecker *checker, const TluSlice *slice, uint32_t samples,
                        GError **error) {
-    for (uint32_t k = 0; k < samples; k++) {
-        int64_t x = slice->lo[0] + (slice->hi[0] - slice->lo[0]) / samples * k;
-        double fast = value_at(checker->enumerator, 0, x),
-               exact = value_at(checker->reference, 0, x);
-        if (fast != exact && (tlu_is_defined(fast) || tlu_is_defined(exact)))
-            return tlu_system_error(
-                error,
-                "at the input %" PRId64
-                " the kernel gives %.17g, and should give %.17g; try TLUFORGE_ISA=scalar, and report this",
-                x, fast, exact);
-    }
+    for (uint32_t k = 0; k < samples; k++)
+        if (!probe_point(checker, 0, slice->lo[0] + (slice->hi[0] - slice->lo[0]) / samples * k,
+                         error))
+            return false;
     return true;
 }
 
@@ -190,8 +260,33 @@ bool tlu_checker_is_spent(const TluChecker *checker) {
     return checker->of_points->effort > checker->of_points->allowance;
 }
 
+// A form is built once, by a unit that is given whole slices, so each method must stop itself.
+static bool judge_form(TluChecker *checker, TluSlice *slice, TluTally *tally) {
+    TluSweeper *sweeper = checker->of_points;
+    if (checker->pairs && checker->is_form_new)
+        tlu_pair_prover_start(checker->pairs, &checker->form, checker->params,
+                              checker->cell->windows);
+    checker->is_form_new = false;
+    if (checker->pairs)
+        return tlu_judge_pairs(checker->pairs, sweeper, checker->params, &checker->subject, slice,
+                               tally);
+    if (checker->prover)
+        return tlu_judge(sweeper, &checker->subject, slice, tally);
+    TluSlice front;
+    uint64_t allowance = sweeper->allowance;
+    bool has_rest = tlu_slice_split(slice, allowance - MIN(sweeper->effort, allowance), &front);
+    uint64_t points = tlu_slice_points(&front);
+    sweeper->allowance = UINT64_MAX;
+    tlu_judge(sweeper, &checker->subject, &front, tally);
+    sweeper->allowance = allowance;
+    sweeper->effort = has_rest ? allowance + 1 : sweeper->effort + points;
+    return !has_rest;
+}
+
 bool tlu_checker_judge(TluChecker *checker, const TluTable *table, TluSlice *slice,
                        TluTally *tally) {
+    if (checker->info.kind == TLU_FORM_SITE)
+        return judge_form(checker, slice, tally);
     checker->subject.table = table;
     if (checker->quotient.divisor)
         return tlu_judge_quotient(checker->of_points, &checker->quotient, &checker->subject, slice,

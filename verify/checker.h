@@ -31,17 +31,23 @@ static inline TluBinding tlu_site_binding(const TluSite *site, uint32_t cell) {
 }
 
 static inline bool tlu_info_needs_cell(const TluSiteInfo *info) {
-    return info->indexing.rules->clamps || info->entries == TLU_MINIMAX;
+    return info->kind == TLU_FORM_SITE || info->indexing.rules->clamps ||
+           info->entries == TLU_MINIMAX;
 }
 
 // What it points to must stay in place until the next call.
 void tlu_checker_bind(TluChecker *checker, TluBinding binding);
 
-// The cell's table, from the kernel. It is valid until the next call of this or of the audit.
+// The cell's table or the words of its form, from the kernel. They are valid until the next call of
+// this or of the audit.
 bool tlu_checker_build(TluChecker *checker, TluTable *table, GError **error);
 
+// In a form site, reads the form that the calls below then check. Fails if it is malformed.
+bool tlu_checker_load(TluChecker *checker, const TluTable *table, GError **error);
+
 // Compares `table` with the cell's own, puts `samples` of its entries through the reference
-// evaluator as well, and appends each entry that differs to `wrong`, perhaps twice.
+// evaluator as well, and appends each entry that differs to `wrong`, perhaps twice. A form has no
+// entries: it is probed as below, and the judge finds what is wrong with it.
 bool tlu_checker_audit(TluChecker *checker, const TluTable *table, uint32_t samples, GArray *wrong,
                        GError **error);
 
@@ -50,8 +56,8 @@ bool tlu_checker_audit(TluChecker *checker, const TluTable *table, uint32_t samp
 bool tlu_checker_probe(TluChecker *checker, const TluSlice *slice, uint32_t samples,
                        GError **error);
 
-// Lets `prove` go on for about as long as `points` would take to enumerate. At first there is no
-// limit.
+// Lets `prove`, or any method on a form, go on for about as long as `points` would take to
+// enumerate. At first there is no limit.
 void tlu_checker_allow(TluChecker *checker, uint64_t points);
 bool tlu_checker_is_spent(const TluChecker *checker);
 

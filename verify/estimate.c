@@ -16,10 +16,18 @@ enum {
 
 uint64_t tlu_points_a_moment(const TluSite *site, TluMethod method) {
     uint64_t cost = site->program.length + (tlu_program_has_elementary(&site->program) ? 100 : 0);
-    cost += tlu_site_is_lookup(site) ? 0 : 200; // what stands for the function is not vectorised
+    cost += tlu_site_is_stored(site) ? 0 : 200; // what stands for the function is not vectorised
+    uint64_t pair = tlu_site_has_forms(site) ? 300 : 100;
     if (method == TLU_REFERENCE)
         return MAX((UINT64_C(1) << 19) / cost, 1);
-    return MAX((UINT64_C(1) << 31) / (cost + (site->program.inputs > 1 ? 100 : 0)), 1);
+    return MAX((UINT64_C(1) << 31) / (cost + (site->program.inputs > 1 ? pair : 0)), 1);
+}
+
+uint64_t tlu_table_cost(const TluSite *site) {
+    enum { STEP_COST = 16 };
+    return MAX(tlu_site_has_forms(site) ? STEP_COST * tlu_site_form_steps(site)
+                                        : tlu_site_entries(site),
+               1);
 }
 
 uint32_t tlu_samples_a_table(const TluSite *site) {
@@ -29,7 +37,7 @@ uint32_t tlu_samples_a_table(const TluSite *site) {
 }
 
 static double moments_at_most(const TluSite *site, TluMethod method) {
-    double entries = (double)site->cell_count * tlu_site_entries(site);
+    double entries = (double)site->cell_count * (double)tlu_table_cost(site);
     double outside = tlu_site_checks_outside(site) ? (double)tlu_site_outside(site) : 0;
     return ((double)tlu_site_points(site) + outside + 16 * entries) /
            (double)tlu_points_a_moment(site, method);
@@ -49,24 +57,50 @@ typedef struct {
     TluHasher *hasher;
 } Tools;
 
-// The cost of the slice, as if each stratum went on as it starts.
+// Checks the slice for as long as `trial` points would take, and returns whether that was all of
+// it.
+// `*cost` is that of the whole slice, if it goes on as it starts.
+static bool try_slice(TluChecker *checker, const TluTable *table, TluSlice slice, uint64_t trial,
+                      TluMethod method, TluEstimate *cost) {
+    TluSlice front;
+    TluTally tally = {0};
+    uint64_t points = tlu_slice_points(&slice);
+    double started = tlu_time_used();
+    if (method != TLU_PROVE)
+        slice.hi[1] = MIN(slice.hi[1], slice.lo[1] + (int64_t)trial);
+    tlu_slice_split(&slice, method == TLU_PROVE ? UINT64_MAX : trial, &front);
+    tlu_checker_allow(checker, trial);
+    tlu_checker_judge(checker, table, &front, &tally);
+    double scale = (double)points / (double)tally.points;
+    *cost = (TluEstimate){0, (double)tally.evaluated * scale, (tlu_time_used() - started) * scale};
+    bool is_done = tally.points == points;
+    tlu_tally_clear(&tally);
+    return is_done;
+}
+
+// The work of `prove` can all lie in a sliver of a domain, so how a stratum starts says little of
+// it. One of the strata that a trial does not finish is cut into strata again, and stands for all.
 static TluEstimate time_points(TluChecker *checker, const TluTable *table, TluSlice rest,
                                uint64_t trial, TluMethod method) {
     TluEstimate total = {0};
-    uint64_t stratum_points = tlu_slice_points(&rest) / STRATA + 1;
-    for (bool has_more = true; has_more;) {
-        TluSlice stratum, front;
-        TluTally tally = {0};
-        has_more = tlu_slice_split(&rest, stratum_points, &stratum);
-        double points = (double)tlu_slice_points(&stratum), started = tlu_time_used();
-        if (method != TLU_PROVE)
-            stratum.hi[1] = MIN(stratum.hi[1], stratum.lo[1] + (int64_t)trial);
-        tlu_slice_split(&stratum, method == TLU_PROVE ? UINT64_MAX : trial, &front);
-        tlu_checker_allow(checker, trial);
-        tlu_checker_judge(checker, table, &front, &tally);
-        total.seconds += (tlu_time_used() - started) * points / (double)tally.points;
-        total.evaluations += (double)tally.evaluated * points / (double)tally.points;
-        tlu_tally_clear(&tally);
+    for (double weight = 1; weight > 0;) {
+        TluSlice open[STRATA + 1];
+        uint32_t open_count = 0;
+        uint64_t stratum_points = tlu_slice_points(&rest) / STRATA + 1;
+        bool goes_deeper = method == TLU_PROVE && rest.hi[0] - rest.lo[0] >= STRATA;
+        for (bool has_more = true; has_more;) {
+            TluEstimate cost;
+            has_more = tlu_slice_split(&rest, stratum_points, &open[open_count]);
+            if (!try_slice(checker, table, open[open_count], trial, method, &cost) && goes_deeper &&
+                open_count < STRATA) {
+                open_count++;
+                continue;
+            }
+            total.seconds += weight * cost.seconds;
+            total.evaluations += weight * cost.evaluations;
+        }
+        rest = open[open_count / 2];
+        weight *= open_count;
     }
     return total;
 }
@@ -88,13 +122,15 @@ static double time_table(const Tools *tools, TluChecker *checker, const TluSite 
                          TluTable *table) {
     g_autoptr(GArray) wrong = g_array_new(false, false, sizeof(TluWrongEntry));
     double started = tlu_time_used();
-    if (!tlu_site_is_lookup(site))
+    if (!tlu_site_is_stored(site))
         return 0;
     if (!tlu_checker_build(checker, table, NULL))
         return NAN;
     TluPacked packed = tlu_pack(tools->packer, table);
     tlu_unpack(tools->unpacker, &packed, table, NULL);
     tlu_table_hash(table, tools->hasher);
+    if (!tlu_checker_load(checker, table, NULL))
+        return NAN;
     if (tools->method != TLU_REFERENCE) // whose entries count as points
         tlu_checker_audit(checker, table, tlu_samples_a_table(site), wrong, NULL);
     return tlu_time_used() - started;

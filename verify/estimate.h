@@ -8,6 +8,9 @@
 // of its program. Work of that size hides the cost of its messages, and keeps no one waiting.
 uint64_t tlu_points_a_moment(const TluSite *site, TluMethod method);
 
+// What one of the site's tables or forms takes to build, as a number of entries. It is at least 1.
+uint64_t tlu_table_cost(const TluSite *site);
+
 // How many entries of each of the site's tables also go through the reference evaluator.
 uint32_t tlu_samples_a_table(const TluSite *site);
 

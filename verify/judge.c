@@ -2,6 +2,7 @@
 // together, and counts each stretch on which neither changes in one go.
 #include "verify/judge.h"
 
+#include "verify/forms/matches.h"
 #include "verify/ordinary.h"
 #include "verify/ramp.h"
 
@@ -26,6 +27,7 @@ typedef struct {
     int64_t input[TLU_MAX_INPUTS]; // the next point
     uint32_t rows[2], row_count;   // the first entry of each row in reach; none if one overflows
     TluRow row;                    // for the quick loops
+    TluMatcher matcher;            // likewise
     Step step;
     TluTally tally; // of points not yet weighted
     uint64_t histogram[TLU_BINS];
@@ -96,9 +98,24 @@ static TluStretch rebase_at(const TluSubject *subject, int64_t x, int64_t last) 
     return (TluStretch){x, value, false};
 }
 
+// The reference method trusts no search for the end of a stretch.
+static TluStretch form_at(Judge *judge, int64_t x) {
+    const TluSubject *subject = judge->subject;
+    TluCursor *cursor = &judge->matcher.cursor;
+    TluStretch stretch =
+        subject->method == TLU_REFERENCE
+            ? (TluStretch){x, tlu_form_apply(subject->form, judge->input, cursor), false}
+            : tlu_form_stretch(subject->form, judge->input, judge->moving,
+                               judge->slice->hi[judge->moving], cursor);
+    int64_t fixed = judge->input[!judge->moving];
+    stretch.overflows = escapes((TluRange){fixed, fixed}, subject->info->limit);
+    return stretch;
+}
+
 static void formula_step(Judge *judge, int64_t x) {
     const TluSiteInfo *info = judge->subject->info;
-    TluStretch stretch = info->kind == TLU_REBASE_SITE
+    TluStretch stretch = info->kind == TLU_FORM_SITE ? form_at(judge, x)
+                         : info->kind == TLU_REBASE_SITE
                              ? rebase_at(judge->subject, x, judge->slice->hi[0])
                              : tlu_given_at(&info->given, x);
     set_step(judge, stretch.end, stretch.overflows, (TluRange){stretch.value, stretch.value});
@@ -211,11 +228,21 @@ static size_t count_ordinary(Judge *judge, const double *values, size_t count) {
     return done;
 }
 
+// A form is applied to the whole block at once, so that is tried only at the block's start.
+static size_t count_quickly(Judge *judge, const double *values, size_t count, bool is_start) {
+    if (!judge->matcher.form)
+        return tlu_row_count_block(&judge->row, judge->tally.max_error, judge->input[judge->moving],
+                                   values, count);
+    return is_start && !judge->subject->moves_first
+               ? tlu_match_block(&judge->matcher, judge->tally.max_error, judge->input, values,
+                                 count)
+               : 0;
+}
+
 static void take_block(TluSink *sink, const double *values, size_t count) {
     Judge *judge = (Judge *)sink;
     for (size_t at = 0; at < count;) {
-        size_t quick = tlu_row_count_block(&judge->row, judge->tally.max_error,
-                                           judge->input[judge->moving], values + at, count - at);
+        size_t quick = count_quickly(judge, values + at, count - at, at == 0);
         judge->input[judge->moving] += (int64_t)quick;
         if ((at += quick) == count)
             return;
@@ -229,7 +256,10 @@ static void take_block(TluSink *sink, const double *values, size_t count) {
 
 static void take_flight(TluSink *sink, TluFlight *flight) {
     Judge *judge = (Judge *)sink;
-    tlu_row_count_flight(&judge->row, judge->tally.max_error, flight);
+    if (judge->matcher.form)
+        tlu_match_flight(&judge->matcher, flight);
+    else
+        tlu_row_count_flight(&judge->row, judge->tally.max_error, flight);
     judge->input[judge->moving] = flight->first;
 }
 
@@ -269,7 +299,7 @@ static uint64_t judge_line(Judge *judge, TluSweeper *sweeper, const TluIndexing 
     uint32_t moving = judge->moving;
     TluLine line = {slice->lo[!moving], slice->lo[moving], 1,
                     (uint64_t)(slice->hi[moving] - slice->lo[moving]) + 1};
-    if (moving)
+    if (moving && judge->table)
         choose_rows(judge, indexing->rules[0], line.fixed);
     set_row(judge);
     judge->input[!moving] = line.fixed;
@@ -284,7 +314,7 @@ static uint64_t judge_line(Judge *judge, TluSweeper *sweeper, const TluIndexing 
 bool tlu_judge(TluSweeper *sweeper, const TluSubject *subject, TluSlice *slice, TluTally *tally) {
     const TluIndexing *indexing = &subject->info->indexing;
     const TluTable *table = subject->info->kind == TLU_LOOKUP_SITE ? subject->table : NULL;
-    uint32_t moving = indexing->count - 1;
+    uint32_t moving = subject->moves_first ? 0 : indexing->count - 1;
     Judge judge = {{take_run, take_block, take_flight},
                    subject,
                    table,
@@ -292,6 +322,8 @@ bool tlu_judge(TluSweeper *sweeper, const TluSubject *subject, TluSlice *slice, 
                    indexing->rules[moving],
                    .moving = moving,
                    .row_count = 1};
+    judge.matcher =
+        (TluMatcher){subject->form, .limit = subject->info->limit, slice->output, judge.histogram};
     judge.columns = tlu_index_range(judge.rule);
     judge.slack = (uint32_t)tlu_index_slack(judge.rule);
     uint64_t points = tlu_slice_points(slice), allowance = sweeper->allowance;

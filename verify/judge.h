@@ -1,6 +1,7 @@
 // Compares a function's values with what the artifact computes, a run at a time.
 #pragma once
 
+#include "src/forms/form.h"
 #include "verify/slices.h"
 #include "verify/tally.h"
 
@@ -13,6 +14,8 @@ typedef struct {
     const TluTable *table;   // of a lookup
     const TluRebase *rebase; // of a rebase site
     TluMethod method;
+    const TluForm *form; // of a form site
+    bool moves_first;    // of a join: the sweeper's program has its inputs exchanged
 } TluSubject;
 
 // Sweeps the slice, with the function that `sweeper` is bound to, and merges it into `tally`.

@@ -9,6 +9,7 @@ typedef struct {
     double *next;
     const TluSite *site;
     const TluTable *table;
+    const TluForm *form;
     TluSiteInfo info;
     TluSweeper *sweeper;
     uint32_t cell, moving;
@@ -45,6 +46,9 @@ static double got_at(const Plotter *self, int64_t x) {
         return (double)tlu_rebase_apply(&self->site->rebases[self->cell], x);
     if (tlu_site_is_lookup(self->site))
         return entry_at(self, x);
+    if (tlu_site_has_forms(self->site))
+        return (double)tlu_form_apply(self->form, (int64_t[]){self->moving ? self->fixed : x, x},
+                                      &(TluCursor){0});
     TluStretch stretch = tlu_given_at(&self->site->given, x);
     return stretch.overflows ? NAN : (double)stretch.value;
 }
@@ -96,11 +100,12 @@ uint32_t tlu_plot_cell(const TluTally *tally) {
 }
 
 void tlu_plot(TluPlot *plot, const TluSite *site, const TluTally *tally, const TluTable *table,
-              uint32_t samples) {
+              const TluForm *form, uint32_t samples) {
     const TluWitness *witness = witness_of(tally);
     Plotter self = {{.run = take_run, .block = take_block},
                     .site = site,
                     table,
+                    form,
                     tlu_site_info(site),
                     .cell = tlu_plot_cell(tally),
                     site->program.inputs - 1};

@@ -1,6 +1,7 @@
 // Samples of one cell's function beside what stands for it, for people to look at.
 #pragma once
 
+#include "src/forms/form.h"
 #include "src/tables/plan.h"
 #include "verify/tally.h"
 
@@ -22,7 +23,7 @@ typedef struct {
 // The cell with the largest error, or else with the first fault.
 uint32_t tlu_plot_cell(const TluTally *tally);
 
-// Only a lookup needs `table`, which is that cell's. With two inputs, the first is held where the
-// error is worst.
+// A lookup needs that cell's `table`, and a form site its `form`. With two inputs, the first is
+// held where the error is worst.
 void tlu_plot(TluPlot *plot, const TluSite *site, const TluTally *tally, const TluTable *table,
-              uint32_t samples);
+              const TluForm *form, uint32_t samples);

@@ -159,3 +159,7 @@ TluSweeper *tlu_prover_new(const TluKernel *kernel, const TluProgram *program, i
     self->evaluator = tlu_enumerator_evaluator(self->enumerator);
     return &self->sweeper;
 }
+
+TluSweeper *tlu_prover_enumerator(TluSweeper *prover) {
+    return ((Prover *)prover)->enumerator;
+}

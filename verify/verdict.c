@@ -42,6 +42,23 @@ static char *overflow_text(const TluSite *site, const TluWitness *first) {
                                              : "the input leaves the table, or a slope int16");
 }
 
+static const char *bound_name(const TluSite *site, const TluPolicy *policy) {
+    return site->max_error                          ? "its max-error"
+           : policy->max_error >= 0                 ? "--max-error"
+           : policy->tolerance == TLU_STEP_IF_EXACT ? "the default bound of"
+                                                    : "the tolerance of";
+}
+
+static const char *way_out(const TluSite *site, const TluPolicy *policy) {
+    if (tlu_site_given_error(site, policy) >= 0)
+        return "";
+    return site->options.is_exact
+               ? "; it has no exact form, so narrow it with --ranges, or accept the error with --max-error"
+           : site->rebases
+               ? "; accept it with --max-error"
+               : "; keep more bits with --keep-bits auto, or accept it with --max-error";
+}
+
 static void explain_site(const TluSite *site, const TluTally *tally, const TluPolicy *policy,
                          GPtrArray *reasons) {
     g_autofree char *overflow = overflow_text(site, &tally->first[TLU_OVERFLOW]);
@@ -65,11 +82,22 @@ static void explain_site(const TluSite *site, const TluTally *tally, const TluPo
     if (most >= 0 && tally->max_error > (uint64_t)most) {
         g_autofree char *where = tlu_witness_text(site, &tally->worst);
         SAY(reasons,
-            "site '%s': the error is %" PRIu64 ", above %smax-error %" PRId64
-            ", at %s (expected %" PRId64 ", got %" PRId64 ")",
-            site->name, tally->max_error, site->max_error ? "its " : "--", most, where,
-            tally->worst.expected, tally->worst.got);
+            "site '%s': the error is %" PRIu64 ", above %s %" PRId64 ", at %s (expected %" PRId64
+            ", got %" PRId64 ")%s",
+            site->name, tally->max_error, bound_name(site, policy), most, where,
+            tally->worst.expected, tally->worst.got, way_out(site, policy));
     }
+}
+
+// An error that the policy would accept is still a fault in a form that was found to be exact.
+static void explain_claim(const TluPlan *plan, const TluSite *site, const TluTally *tally,
+                          GPtrArray *reasons) {
+    if (!tlu_site_has_forms(site) || !tally->max_error || tally->worst.cell >= site->cell_count ||
+        !tlu_plan_table(plan, site->cells[tally->worst.cell].table)->is_exact)
+        return;
+    g_autofree char *where = tlu_witness_text(site, &tally->worst);
+    SAY(reasons, "site '%s', %s: its exact form gives %" PRId64 " and should give %" PRId64,
+        site->name, where, tally->worst.got, tally->worst.expected);
 }
 
 // What happens there fails nothing, but the report of it must be whole.
@@ -93,19 +121,32 @@ GPtrArray *tlu_failures(const TluPlan *plan, const TluResults *results) {
         for (guint i = 0; i < results->discrepancies->len; i++)
             g_ptr_array_add(reasons, g_strdup(results->discrepancies->pdata[i]));
         for (guint i = 0; i < plan->sites->len; i++) {
+            explain_claim(plan, tlu_plan_site(plan, i), tlu_results_tally(results, i), reasons);
             explain_site(tlu_plan_site(plan, i), tlu_results_tally(results, i), policy, reasons);
             explain_outside(tlu_plan_site(plan, i), tlu_results_outside(results, i), reasons);
         }
     }
     if (policy->fails_on_skipped && plan->skipped->len)
-        SAY(reasons, "%u %s skipped, and --fail-on-skipped is set", plan->skipped->len,
-            plural(plan->skipped->len, "node was", "nodes were"));
+        SAY(reasons, "%u %s skipped, and so not verified, first '%s'; --allow-skipped accepts that",
+            plan->skipped->len, plural(plan->skipped->len, "node was", "nodes were"),
+            g_array_index(plan->skipped, TluRemark, 0).node);
     return reasons;
 }
 
 const char *tlu_verdict(const TluPlan *plan, const TluResults *results) {
     g_autoptr(GPtrArray) failures = tlu_failures(plan, results);
     return failures->len ? "fail" : "pass";
+}
+
+bool tlu_is_exact(const TluTally *tally) {
+    return !tally->max_error && !tally->faults[TLU_OVERFLOW];
+}
+
+bool tlu_results_are_exact(const TluResults *results) {
+    for (guint i = 0; i < results->tallies->len; i++)
+        if (!tlu_is_exact(tlu_results_tally(results, i)))
+            return false;
+    return !tlu_results_wrong_entries(results);
 }
 
 static void check_rebases(const TluSite *site, TluScheme scheme, TluResults *results) {
@@ -155,19 +196,18 @@ void tlu_check_rules(const TluPlan *plan, TluResults *results) {
         const TluSite *site = tlu_plan_site(plan, i);
         if (site->rebases)
             check_rebases(site, plan->settings.scheme, results);
-        else
+        else if (tlu_site_is_lookup(site))
             check_index_rules(site, results);
     }
 }
 
 // Wrong entries change the results too, and then are the better thing to name.
-void tlu_check_record(const TluPlan *plan, const TluResults *recorded, bool is_intact,
-                      TluResults *results) {
+void tlu_check_record(const TluPlan *plan, const TluResults *recorded, TluResults *results) {
     if (tlu_results_wrong_entries(results))
         return;
-    if (!is_intact || !tlu_hash_equal(&recorded->digest, &results->digest))
+    if (!tlu_hash_equal(&recorded->digest, &results->digest))
         SAY(results->discrepancies,
-            "it does not have the digest or the seal that it records, so it was changed after it was written");
+            "it does not have the digest that it records, so it was changed after it was written");
     for (guint i = 0; i < plan->sites->len; i++)
         if (!tlu_tally_equal(tlu_results_tally(recorded, i), tlu_results_tally(results, i)) ||
             !tlu_tally_equal(tlu_results_outside(recorded, i), tlu_results_outside(results, i)))
@@ -182,10 +222,13 @@ void tlu_check_model(const TluPlan *plan, const TluPlan *derived, TluResults *re
     if (!tlu_hash_equal(&recorded, &found))
         SAY(results->discrepancies, "it was compiled from another model, whose SHA-256 is %s",
             tlu_hash_text(&recorded).text);
-    if (plan->risks->len != derived->risks->len)
-        SAY(results->discrepancies, "it lists %u risks under ezkl, but the model has %u",
-            plan->risks->len, derived->risks->len);
-    if (plan->sites->len != derived->sites->len || plan->skipped->len != derived->skipped->len) {
+    // Formats 1 and 2 were written by rules that found fewer risks and skipped fewer nodes.
+    bool is_old = plan->settings.guesses_dimensions;
+    if (is_old ? plan->risks->len > derived->risks->len : plan->risks->len != derived->risks->len)
+        SAY(results->discrepancies, "it lists %u risks, but the model has %u", plan->risks->len,
+            derived->risks->len);
+    if (plan->sites->len != derived->sites->len ||
+        (!is_old && plan->skipped->len != derived->skipped->len)) {
         SAY(results->discrepancies,
             "it has %u sites and %u skipped nodes, but the model has %u and %u", plan->sites->len,
             plan->skipped->len, derived->sites->len, derived->skipped->len);

@@ -9,14 +9,17 @@ GPtrArray *tlu_failures(const TluPlan *plan, const TluResults *results);
 // "pass" or "fail".
 const char *tlu_verdict(const TluPlan *plan, const TluResults *results);
 
+// Whether the artifact gives the function's value wherever that is defined.
+bool tlu_is_exact(const TluTally *tally);
+bool tlu_results_are_exact(const TluResults *results);
+
 // The three below add to the results what an artifact's own tables cannot show.
 
 // Whether each index rule and rebase is the one that the settings and the domains give.
 void tlu_check_rules(const TluPlan *plan, TluResults *results);
 
-// Whether the artifact is intact, and records the digest and the results just computed.
-void tlu_check_record(const TluPlan *plan, const TluResults *recorded, bool is_intact,
-                      TluResults *results);
+// Whether the artifact records the digest and the results just computed.
+void tlu_check_record(const TluPlan *plan, const TluResults *recorded, TluResults *results);
 
 // Whether the sites are those of `derived`, a plan made afresh from the model.
 void tlu_check_model(const TluPlan *plan, const TluPlan *derived, TluResults *results);

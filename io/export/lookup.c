@@ -1,5 +1,4 @@
 #include "io/export/exporter.h"
-#include "io/export/tables.h"
 
 // Broadcasts `shape` with that of the result.
 static const char *supplied(TluExporter *self, const TluSupply *supply, TluShape *shape) {
@@ -77,9 +76,22 @@ static const char *switched(TluExporter *self, uint32_t site, const char *result
                     tlu_make_number(self->maker, TLU_FLOAT64, -INFINITY));
 }
 
+static const char *apply_forms(TluExporter *self, const TluLeg *leg, TluShape *shape) {
+    const TluSite *site = tlu_plan_site(self->plan, leg->site);
+    const char *inputs[TLU_MAX_INPUTS] = {0};
+    for (uint32_t k = 0; k < site->program.inputs; k++)
+        inputs[k] = input_of(self, leg, k, shape);
+    const TluLoaded *loaded = self->error ? NULL
+                                          : tlu_site_load(self->maker->arena, self->plan,
+                                                          self->shelf, site, &self->error);
+    return loaded ? tlu_export_forms(self, loaded, inputs) : "";
+}
+
 static const char *look_up(TluExporter *self, const TluLeg *leg, TluShape *shape) {
     const TluSite *site = tlu_plan_site(self->plan, leg->site);
     const char *entry = NULL;
+    if (tlu_site_has_forms(site))
+        return apply_forms(self, leg, shape);
     if (site->rebases)
         return tlu_export_rebase(self, site, input_of(self, leg, 0, shape));
     for (uint32_t k = 0; k < site->program.inputs; k++) {

@@ -49,6 +49,23 @@ static bool load_tables(TluArena *arena, const TluPlan *plan, TluShelf *shelf, T
     return true;
 }
 
+static bool load_forms(TluArena *arena, const TluPlan *plan, TluShelf *shelf, TluLoaded *loaded,
+                       GError **error) {
+    g_autoptr(GArray) numbers = g_array_new(false, false, sizeof(uint32_t));
+    loaded->rows = find_rows(arena, loaded->site, numbers);
+    TluForm *forms = tlu_new(arena, TluForm, numbers->len);
+    loaded->forms = forms;
+    for (uint32_t cell = 0; cell < loaded->site->cell_count; cell++) {
+        if (loaded->rows[cell] < loaded->count)
+            continue;
+        TluForm *form = &forms[loaded->count++];
+        if (!tlu_shelf_read_form(arena, plan, shelf, loaded->site, cell, form, error))
+            return false;
+        loaded->range = tlu_range_hull(loaded->range, form->outer.range);
+    }
+    return true;
+}
+
 const TluLoaded *tlu_site_load(TluArena *arena, const TluPlan *plan, TluShelf *shelf,
                                const TluSite *site, GError **error) {
     TluLoaded *loaded = tlu_new(arena, TluLoaded, 1);
@@ -56,11 +73,16 @@ const TluLoaded *tlu_site_load(TluArena *arena, const TluPlan *plan, TluShelf *s
     for (uint32_t i = 0; site->rebases && i < site->cell_count; i++)
         loaded->range =
             tlu_range_hull(loaded->range, (TluRange){site->rebases[i].lo, site->rebases[i].hi});
-    return site->rebases || load_tables(arena, plan, shelf, loaded, error) ? loaded : NULL;
+    return site->rebases || (tlu_site_has_forms(site) ? load_forms : load_tables)(
+                                arena, plan, shelf, loaded, error)
+               ? loaded
+               : NULL;
 }
 
 int64_t tlu_loaded_apply(const TluLoaded *loaded, uint32_t cell, const int64_t *inputs) {
     const TluSite *site = loaded->site;
+    if (loaded->forms)
+        return tlu_form_apply(&loaded->forms[loaded->rows[cell]], inputs, &(TluCursor){0});
     return site->rebases
                ? tlu_rebase_apply(&site->rebases[cell], inputs[0])
                : tlu_loaded_at(loaded, loaded->rows[cell], tlu_site_entry(site, cell, inputs));

@@ -7,8 +7,9 @@
 typedef struct {
     const TluSite *site;
     // The distinct tables end to end, in order of first use and in a type that holds them all. NULL
-    // for a rebase.
+    // unless the site is a lookup.
     const TluTensor *values;
+    const TluForm *forms; // of a form site: the distinct ones, in the same order
     uint32_t count, entries;
     const uint32_t *rows; // for each cell, which of them is its own
     TluRange range;       // of all that it can return

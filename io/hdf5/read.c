@@ -2,11 +2,11 @@
 
 #include "io/file.h"
 #include "io/hdf5/artifact.h"
+#include "io/hdf5/forms.h"
 #include "io/hdf5/sanity.h"
-#include "io/hdf5/schema.h"
 #include "verify/verdict.h"
 
-// A dataset of tables.
+// A dataset of tables, or that of the forms.
 typedef struct {
     hid_t dataset, space;
     TluType type;
@@ -96,14 +96,25 @@ static const Pool *open_pool(TluArtifact *self, const char *name) {
     pool->dataset = H5Dopen2(self->file.id, name, H5P_DEFAULT);
     pool->space = H5Dget_space(pool->dataset);
     g_auto(TluHandle) type = H5Dget_type(pool->dataset);
-    if (H5Sget_simple_extent_ndims(pool->space) != 2)
+    bool has_forms = g_str_equal(name, TLU_FORMS_PATH);
+    if (H5Sget_simple_extent_ndims(pool->space) != (has_forms ? 1 : 2))
         return pool;
     H5Sget_simple_extent_dims(pool->space, pool->dims, NULL);
-    for (const TluType *candidate = TLU_TABLE_TYPES; *candidate; candidate++)
+    if (has_forms && H5Tequal(type, H5T_STD_I64LE) > 0)
+        pool->type = TLU_FORM_WORDS;
+    for (const TluType *candidate = TLU_TABLE_TYPES; !has_forms && *candidate; candidate++)
         if (H5Tequal(type, tlu_hdf5_table_type(*candidate)) > 0 &&
             pool->dims[1] <= 1 << TLU_MAX_INDEX_BITS)
             pool->type = *candidate;
     return pool;
+}
+
+static bool is_in_pool(const TluTableRow *it, const Pool *pool) {
+    enum { MAX_WORDS = 1 << 27 }; // more than a join of the largest parts has
+    if (!pool->type || it->row >= pool->dims[0] ||
+        (pool->type == TLU_FORM_WORDS) != (it->form != TLU_TABLE))
+        return false;
+    return !it->form || (it->words && it->words <= MIN(pool->dims[0] - it->row, MAX_WORDS));
 }
 
 static bool read_table_index(TluArtifact *self, GError **error) {
@@ -112,10 +123,12 @@ static bool read_table_index(TluArtifact *self, GError **error) {
         return false;
     self->index = (TluTableRow *)rows.data;
     for (size_t i = 0; i < rows.count; i++) {
-        const Pool *pool = open_pool(self, self->index[i].dataset);
-        if (!pool->type || self->index[i].row >= pool->dims[0])
+        const TluTableRow *it = &self->index[i];
+        const Pool *pool = open_pool(self, it->dataset);
+        if (!is_in_pool(it, pool))
             return tlu_bad_input(error, "table %zu is not where its index says", i);
-        TluStored table = {self->index[i].hash, pool->type, (uint32_t)pool->dims[1], i};
+        TluStored table = {it->hash, pool->type, it->form ? it->words : (uint32_t)pool->dims[1],
+                           i,        it->form,   it->is_exact};
         g_array_append_val(self->plan->tables, table);
     }
     return true;
@@ -147,7 +160,7 @@ static bool read_sites(TluArtifact *self, GError **error) {
         site.cells = share(&cells, row->first_cell, site.cell_count);
         site.params =
             share(&params, row->first_param, (uint64_t)site.cell_count * site.program.params);
-        if (!tlu_site_is_lookup(&site))
+        if (site.kind == TLU_REBASE_SITE)
             site.rebases = share(&rebases, row->first_rebase, site.cell_count);
         if (!tlu_site_admit(self->plan, tuner, &site, error))
             return false;
@@ -220,19 +233,23 @@ static bool read_seal(TluArtifact *self, GError **error) {
     return true;
 }
 
+static bool read_row(const Pool *pool, uint64_t row, void *entries) {
+    hsize_t extent[] = {1, pool->dims[1]};
+    g_auto(TluHandle) memory = H5Screate_simple(2, extent, NULL);
+    H5Sselect_hyperslab(pool->space, H5S_SELECT_SET, (hsize_t[]){row, 0}, NULL, extent, NULL);
+    return H5Dread(pool->dataset, tlu_hdf5_table_type(pool->type), memory, pool->space, H5P_DEFAULT,
+                   entries) >= 0;
+}
+
 static bool fetch(TluShelf *shelf, const TluStored *table, TluPacked *packed, GError **error) {
     TluArtifact *self = (TluArtifact *)shelf;
     const TluTableRow *place = &self->index[table->place];
     const Pool *pool = open_pool(self, place->dataset);
-    hsize_t extent[] = {1, table->entries};
     size_t size = table->entries * tlu_type_size(table->type);
-    g_auto(TluHandle) memory = H5Screate_simple(2, extent, NULL);
-    g_byte_array_set_size(self->table, (guint)size);
-    H5Sselect_hyperslab(pool->space, H5S_SELECT_SET, (hsize_t[]){place->row, 0}, NULL, extent,
-                        NULL);
-    *packed = (TluPacked){table->type, table->entries, false, size, self->table->data};
-    return H5Dread(pool->dataset, tlu_hdf5_table_type(table->type), memory, pool->space,
-                   H5P_DEFAULT, self->table->data) >= 0 ||
+    uint8_t *data = g_byte_array_set_size(self->table, (guint)size)->data;
+    *packed = (TluPacked){table->type, table->entries, false, size, data};
+    return (place->form ? tlu_forms_read(pool->dataset, pool->space, place->row, place->words, data)
+                        : read_row(pool, place->row, data)) ||
            tlu_bad_input(error, "row %" PRIu64 " of %s is unreadable", place->row, place->dataset);
 }
 

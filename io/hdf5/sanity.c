@@ -39,7 +39,8 @@ static int64_t reach_of(const TluSite *site, uint32_t k) {
     TluIndexing indexing = tlu_site_indexing(site);
     if (k >= indexing.count)
         return 0;
-    return site->rebases              ? INT64_C(1) << TLU_MAX_REBASE_BITS
+    return tlu_site_has_forms(site)   ? (int64_t)TLU_MAX_INTEGER
+           : site->rebases            ? INT64_C(1) << TLU_MAX_REBASE_BITS
            : indexing.rules[k].clamps ? INT64_C(1) << TLU_MAX_CLAMPED_BITS
                                       : tlu_indexing_reach(&indexing);
 }
@@ -51,6 +52,9 @@ static bool check_input(const TluSite *site, const TluCell *cell, uint32_t k, GE
             most = k < site->program.inputs ? (int64_t)TLU_MAX_INTEGER : 0;
     if (!is_range(domain.lo, domain.hi) || !holds((TluRange){-reach, reach}, domain))
         return tlu_bad_input(error, "its domain is empty, or wider than its index rule allows");
+    if (tlu_site_has_forms(site) &&
+        (!holds(cell->windows[k], domain) || !holds((TluRange){-reach, reach}, cell->windows[k])))
+        return tlu_bad_input(error, "its window does not hold its domain");
     if (rule.clamps &&
         (!holds((TluRange){-reach, reach}, cell->windows[k]) || cell->shifts[k] > rule.shift ||
          tlu_index_of(tlu_cell_rule(cell, k, rule), cell->windows[k].hi) >> rule.bits))
@@ -72,16 +76,31 @@ static bool check_cell(const TluPlan *plan, const TluSite *site, const TluCell *
     if (site->rebases)
         return (!cell->table && tlu_rebase_is_sound(&site->rebases[cell - site->cells])) ||
                tlu_bad_input(error, "the numbers of its rebase are out of range");
-    return (cell->table < plan->tables->len &&
-            tlu_plan_table(plan, cell->table)->entries == tlu_indexing_entries(&indexing)) ||
+    const TluStored *table =
+        cell->table < plan->tables->len ? tlu_plan_table(plan, cell->table) : NULL;
+    if (tlu_site_has_forms(site))
+        return (table && tlu_site_takes_form(site, table->form)) ||
+               tlu_bad_input(error, "it has no form of its site's kind");
+    return (table && !table->form && table->entries == tlu_indexing_entries(&indexing)) ||
            tlu_bad_input(error, "it has no table of the size that its index rule needs");
+}
+
+static bool has_no_index(const TluSite *site) {
+    for (const TluSiteInput *it = site->inputs; it < site->inputs + TLU_MAX_INPUTS; it++)
+        if (it->rule.bits || it->rule.shift || it->rule.clamps)
+            return false;
+    return true;
 }
 
 static bool has_sound_rules(const TluSite *site) {
     int index_bits = 0;
+    if (tlu_site_has_forms(site))
+        return site->options.is_exact && site->form >= TLU_THRESHOLDS && has_no_index(site) &&
+               site->program.inputs == (site->form == TLU_THRESHOLDS ? 1 : 2);
+    if (site->form != TLU_TABLE)
+        return false;
     if (!tlu_site_is_lookup(site))
-        return site->rebases && site->program.inputs == 1 && !site->inputs->rule.bits &&
-               !site->inputs->rule.shift && !site->inputs->rule.clamps;
+        return site->rebases && site->program.inputs == 1 && has_no_index(site);
     for (uint32_t k = 0; k < site->program.inputs; k++) {
         TluIndexRule rule = site->inputs[k].rule;
         index_bits += rule.bits;
@@ -108,7 +127,7 @@ static void tune(const TluPlan *plan, TluTuner *tuner, TluSite *site) {
     TluIndexOptions options = plan->settings.index;
     tlu_tuner_apply(tuner, site->name, &options, &site->max_error);
     options.keep_bits = options.is_auto ? site->options.keep_bits : options.keep_bits;
-    site->options = tlu_site_is_lookup(site) ? options : (TluIndexOptions){0};
+    site->options = tlu_site_is_stored(site) ? options : (TluIndexOptions){0};
 }
 
 bool tlu_site_admit(const TluPlan *plan, TluTuner *tuner, TluSite *site, GError **error) {

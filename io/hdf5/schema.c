@@ -17,7 +17,16 @@ static const char *scheme_label(int value) {
 }
 
 static const char *kind_label(int value) {
-    return value <= TLU_REBASE_SITE ? tlu_site_kind_name(&(TluSite){.kind = value}) : NULL;
+    static const char *const KINDS[] = {"lookup", "rebase", "form"};
+    return value <= TLU_FORM_SITE ? KINDS[value] : NULL;
+}
+
+static const char *form_label(int value) {
+    return value <= TLU_PRODUCT ? TLU_FORM_KINDS[value] : NULL;
+}
+
+static const char *tolerance_label(int value) {
+    return value <= TLU_SHARE_OF_SPAN ? TLU_TOLERANCES[value] : NULL;
 }
 
 static const char *op_label(int value) {
@@ -45,8 +54,9 @@ hid_t tlu_hdf5_table_type(TluType type) {
     { name, offsetof(ROW, member), TLU_COLUMN_##kind, since, count, NULL }
 #define ARRAY(name, member, kind, count) ADDED(1, name, member, kind, count)
 #define COLUMN(name, member, kind) ARRAY(name, member, kind, 0)
-#define ENUM(name, member, label)                                                                  \
-    { name, offsetof(ROW, member), TLU_COLUMN_ENUM, 1, 0, label }
+#define ADDED_ENUM(since, name, member, label)                                                     \
+    { name, offsetof(ROW, member), TLU_COLUMN_ENUM, since, 0, label }
+#define ENUM(name, member, label) ADDED_ENUM(1, name, member, label)
 #define ADDED_SCHEMA(since, path, columns)                                                         \
     { path, sizeof(ROW), columns, G_N_ELEMENTS(columns), since }
 #define SCHEMA(path, columns) ADDED_SCHEMA(1, path, columns)
@@ -74,7 +84,10 @@ static const TluColumn SETTINGS[] = {
     COLUMN("decomp_legs", ezkl.legs, I64),
     ADDED(2, "auto", index.is_auto, BOOL, 0),
     ADDED(2, "clamp", index.clamps, BOOL, 0),
-    {"entries", offsetof(ROW, index.entries), TLU_COLUMN_ENUM, 2, 0, entries_label},
+    ADDED_ENUM(2, "entries", index.entries, entries_label),
+    ADDED(3, "exact", index.is_exact, BOOL, 0),
+    ADDED(3, "thresholds", index.needs_thresholds, BOOL, 0),
+    ADDED_ENUM(3, "tolerance", policy.tolerance, tolerance_label),
     ADDED(3, "integer_inputs", has_integer_inputs, BOOL, 0),
 };
 const TluSchema TLU_SETTINGS_ROWS = SCHEMA("/settings", SETTINGS);
@@ -128,6 +141,7 @@ static const TluColumn SITES[] = {
     COLUMN("first_rebase", first_rebase, U64),
     ADDED(2, "keep_bits", site.options.keep_bits, I32, 0),
     ADDED(2, "has_outside", site.has_outside, BOOL, 0),
+    ADDED_ENUM(3, "form", site.form, form_label),
     ADDED(3, "ties", site.ties, F64, 0),
 };
 const TluSchema TLU_SITE_ROWS = SCHEMA("/sites", SITES);
@@ -192,9 +206,9 @@ const TluSchema TLU_REBASE_ROWS = SCHEMA("/rebases", REBASES);
 
 #define ROW TluTableRow
 static const TluColumn TABLES[] = {
-    COLUMN("dataset", dataset, TEXT),
-    COLUMN("row", row, U64),
-    ARRAY("sha256", hash, U8, sizeof(TluHash)),
+    COLUMN("dataset", dataset, TEXT),           COLUMN("row", row, U64),
+    ARRAY("sha256", hash, U8, sizeof(TluHash)), ADDED_ENUM(3, "form", form, form_label),
+    ADDED(3, "words", words, U32, 0),           ADDED(3, "exact", is_exact, BOOL, 0),
 };
 const TluSchema TLU_TABLE_ROWS = SCHEMA("/table_index", TABLES);
 #undef ROW

@@ -22,6 +22,9 @@ typedef struct {
     const char *dataset;
     uint64_t row;
     TluHash hash;
+    uint32_t words; // of a form, whose `row` is its first word
+    uint8_t form;   // TluFormKind
+    bool is_exact;
 } TluTableRow;
 
 extern const TluSchema TLU_SETTINGS_ROWS, TLU_DIMENSION_ROWS, TLU_ASSUMPTION_ROWS, TLU_SITE_ROWS,

@@ -2,7 +2,7 @@
 
 #include "io/file.h"
 #include "io/hdf5/artifact.h"
-#include "io/hdf5/schema.h"
+#include "io/hdf5/forms.h"
 #include "verify/verdict.h"
 
 static bool write_settings(const TluRecordFile *file, const TluSettings *settings) {
@@ -135,7 +135,8 @@ static bool write_tables(const TluRecordFile *file, const TluPlan *plan, TluShel
                          GError **error) {
     g_autofree TluTableRow *index = g_new0(TluTableRow, plan->tables->len);
     g_auto(TluHandle) creation = tlu_hdf5_timeless(H5P_GROUP_CREATE);
-    if (H5Gclose(H5Gcreate2(file->id, "/tables", H5P_DEFAULT, creation, H5P_DEFAULT)) < 0)
+    if (H5Gclose(H5Gcreate2(file->id, "/tables", H5P_DEFAULT, creation, H5P_DEFAULT)) < 0 ||
+        !tlu_forms_write(file->id, plan, shelf, index, error))
         return false;
     for (guint i = 0; i < plan->tables->len; i++)
         if (!index[i].dataset && !write_pool(file->id, plan, shelf, i, index, error))

@@ -42,6 +42,8 @@ json_t *tlu_report_document(const TluPlan *plan, const TluResults *results, TluS
         const TluSite *site = tlu_plan_site(plan, i);
         const TluTally *tally = tlu_results_tally(results, i);
         TluTable table;
+        TluForm form;
+        g_autoptr(TluArena) arena = tlu_arena_new();
         if (tlu_plot_cell(tally) >= site->cell_count) {
             tlu_error_set(error, TLU_BAD_INPUT, "the results of '%s' name a cell that it lacks",
                           site->name);
@@ -51,7 +53,10 @@ json_t *tlu_report_document(const TluPlan *plan, const TluResults *results, TluS
             !tlu_shelf_read(plan, tables, site->cells[tlu_plot_cell(tally)].table, packer, &table,
                             error))
             return NULL;
-        tlu_plot(plot, site, tally, &table,
+        if (tlu_site_has_forms(site) &&
+            !tlu_shelf_read_form(arena, plan, tables, site, tlu_plot_cell(tally), &form, error))
+            return NULL;
+        tlu_plot(plot, site, tally, &table, &form,
                  CLAMP(ALL_SAMPLES / plan->sites->len, FEWEST_SAMPLES, TLU_MAX_SAMPLES / 2));
         json_object_set_new(json_array_get(json_object_get(document, "sites"), i), "plot",
                             plot_of(plot));

@@ -130,7 +130,7 @@ function describeSite(site) {
       worst ? `The worst point is ${where(worst)}: expected ${worst.expected}, got ${worst.got}.` : "No point differs.",
       faults.filter(([key]) => site[key]).map(([key, first, verb]) => ` ${whole(site[key])} points ${verb}, first at ${where(site[`first_${first}`])}.`)),
     html("p", { class: "faint" }, `Samples of cell ${plot.cell}`, site.inputs.length > 1 && `, with the first input held at ${plot.held}`, ": the ",
-      html("b", { class: "function" }, "function"), ", the ", html("b", { class: "table" }, site.kind === "lookup" ? "table" : site.kind),
+      html("b", { class: "function" }, "function"), ", the ", html("b", { class: "table" }, site.form ?? site.kind),
       worst && [" and the ", html("b", { class: "worst" }, "worst input")], "."),
     html("div", { class: "plots" }, Object.keys(captions).filter((it) => plot[it]).map((it) => drawPlot(plot[it], captions[it], worst))),
   ];
@@ -140,13 +140,16 @@ const inputsOf = (site, show) => site.inputs.map(show).join(", ");
 const widest = (site, key) => Math.max(...site.inputs.map((it) => it[key] ?? 0));
 const faultsOf = (site) => site.overflows + site.undefined + site.escapes;
 const sign = (input) => (input.lo < 0 ? "i" : "u");
+const ruleOf = (input) => (input.index_bits ? (input.index_signed ? "i" : "u") + input.index_bits + (input.window ? " clamped" : "") : "");
+const formsOf = (site) => Object.keys(site.forms ?? {}).filter((it) => it !== "table").join(" and ");
+const indexOf = (site) => site.scheme ?? (formsOf(site) || inputsOf(site, ruleOf));
 
 const SITE_COLUMNS = [
   { title: "site", isText: true, value: (it) => it.name },
   { title: "domain", value: (it) => Math.max(...it.inputs.map((x) => x.hi - x.lo)), show: (it) => inputsOf(it, span) },
   { title: "basis", isText: true, value: (it) => (it.inputs.some((x) => x.basis === "assumed") ? "assumed" : "proved") },
   { title: "width", value: (it) => widest(it, "width"), show: (it) => inputsOf(it, (x) => sign(x) + x.width) },
-  { title: "index", value: (it) => widest(it, "index_bits"), show: (it) => inputsOf(it, (x) => (x.index_bits ? (x.index_signed ? "i" : "u") + x.index_bits + (x.window ? " clamped" : "") : it.scheme ?? "")) },
+  { title: "index", value: (it) => widest(it, "index_bits"), show: indexOf },
   { title: "cells", value: (it) => it.cells, show: (it) => whole(it.cells) },
   { title: "tables", value: (it) => it.tables, show: (it) => whole(it.tables) },
   { title: "points", value: (it) => it.points, show: (it) => amount(it.points) },
@@ -159,14 +162,15 @@ const SITE_COLUMNS = [
 const remarks = (all) => all.map((it) => `${it.node}: ${it.reason}`);
 
 function describeDocument(it, heading) {
-  const worst = it.sites.reduce((a, b) => (b.max_error > a.max_error ? b : a));
+  const worst = it.sites.reduce((a, b) => (b.max_error > a.max_error ? b : a), { max_error: 0 });
   const settings = Object.entries(it.settings).filter(([, value]) => value !== null);
   return [
     list("Failures", it.failures),
+    list("Assumptions", it.assumptions ?? []),
     worst.max_error > 0 && [html(heading, {}, "The largest error"), ...describeSite(worst)],
     html(heading, {}, "Sites"),
     new Grid("sites", it.sites, SITE_COLUMNS, describeSite).node,
-    list("Skipped, with no table", remarks(it.skipped)),
+    list("Skipped, and so not verified", remarks(it.skipped)),
     list("With no table, since ranges are assumed", remarks(it.identities ?? [])),
     list("At the model's edges, in floats", remarks(it.edges)),
     html("p", { class: "faint" }, settings.map(([key, value]) => `${key} ${JSON.stringify(value)}`).join(", "), `; digest ${it.digest}`),

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "src/forms/choose.h"
 #include "src/graph/walk.h"
 #include "src/partition/formula.h"
 #include "src/partition/proved.h"
@@ -252,6 +253,8 @@ bool tlu_site_add(TluPartition *partition, const char *name, const TluChain *cha
         !check_points(partition, &site, error) || !tlu_sizer_fit(partition->sizer, &site, error) ||
         !count_entries(partition, &site, error) || !tlu_site_declare(&site, error))
         return false;
+    if (tlu_site_has_forms(&site))
+        tlu_site_allow_for_error(&site);
     const TluSite *assumed =
         partition->clamped ? g_hash_table_lookup(partition->clamped, name) : NULL;
     if (assumed)

@@ -1,5 +1,7 @@
 #include "src/partition/sizing.h"
 
+#include "src/forms/choose.h"
+#include "src/tables/declare.h"
 #include "src/tables/window.h"
 
 struct TluSizer {
@@ -42,7 +44,10 @@ static bool check_unrounded(const TluSizer *sizer, const TluSite *site, GError *
 static bool choose_bits(const TluSizer *sizer, TluSite *site, GError **error) {
     const TluSite *earlier =
         sizer->earlier ? g_hash_table_lookup(sizer->earlier, site->name) : NULL;
-    int64_t max_error = tlu_site_max_error(site, &sizer->settings->policy);
+    const TluPolicy *policy = &sizer->settings->policy;
+    if (policy->tolerance == TLU_SHARE_OF_SPAN && !tlu_site_declare_function(site, error))
+        return false;
+    int64_t max_error = tlu_site_max_error(site, policy);
     if (max_error < 0)
         return tlu_bad_input(error,
                              "keep-bits is auto for the site '%s', which has no bound to "
@@ -61,6 +66,10 @@ bool tlu_sizer_fit(TluSizer *sizer, TluSite *site, GError **error) {
     if (site->rebases)
         return check_reach(sizer, site, TLU_MAX_REBASE_BITS, error);
     site->options = options;
+    if (options.is_exact && !tlu_site_choose_form(site, sizer->settings->fixed.is_on, error))
+        return false;
+    if (tlu_site_has_forms(site))
+        return true;
     if (options.clamps && !check_reach(sizer, site, TLU_MAX_CLAMPED_BITS, error))
         return false;
     if (options.clamps)
@@ -75,6 +84,8 @@ bool tlu_sizer_check(const TluSizer *sizer, const TluPlan *plan, GError **error)
     const TluTuning *unused = tlu_tuner_unused(sizer->tuner);
     if (!unused)
         return true;
+    if (!plan->sites->len)
+        return tlu_bad_input(error, "--sites has '%s', but the model has no site", unused->pattern);
     return tlu_bad_input(error,
                          "--sites has '%s', which is no site's name; the nearest is '%s', "
                          "and `tluforge plan` lists them all",

@@ -141,6 +141,10 @@ static bool check_site(const TluSite *site, bool rounds, GError **error) {
         return tlu_bad_input(
             error,
             "it is a rebase, and Concrete rescales only by tables; compile with --rebase table");
+    if (tlu_site_has_forms(site))
+        return tlu_bad_input(
+            error, "it has an exact form in place of a table, and Concrete has only tables; "
+                   "compile with --target concrete, or with --keep-bits");
     TluCost cost = tlu_site_cost(site);
     if (cost.lookups < 1)
         return tlu_bad_input(

@@ -154,7 +154,8 @@ static bool declare_cell(const TluProbe *probe, GError **error) {
     if (rebase)
         include(&search, (double)tlu_rebase_apply(rebase, cell->lo[0]),
                 (double)tlu_rebase_apply(rebase, cell->hi[0]));
-    else if (!has_entries_within(&search, &domain) && !search_entries(&search, cell, error))
+    else if (tlu_site_is_lookup(probe->site) && !has_entries_within(&search, &domain) &&
+             !search_entries(&search, cell, error))
         return false;
     if (search.lo <= search.hi)
         cell->output = (TluRange){(int64_t)fmax(search.lo, -TLU_MAX_INTEGER),
@@ -167,6 +168,12 @@ bool tlu_site_declare(TluSite *site, GError **error) {
     for (uint32_t i = 0; firsts && i < site->cell_count; i++)
         site->cells[i].output = site->cells[firsts[i]].output;
     return firsts != NULL;
+}
+
+bool tlu_site_declare_function(TluSite *site, GError **error) {
+    TluSite untabled = *site;
+    untabled.kind = TLU_FORM_SITE;
+    return tlu_site_declare(&untabled, error);
 }
 
 static bool is_identity_on(TluEvaluator *evaluator, int64_t lo, int64_t hi) {

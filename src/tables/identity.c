@@ -28,6 +28,8 @@ static void add_function(TluHasher *hasher, const TluSite *site) {
     }
     if (site->inputs->rule.clamps || tlu_site_is_minimax(site))
         ADD_NUMBERS(hasher, site->inputs->rule.clamps, tlu_site_is_minimax(site));
+    if (tlu_site_has_forms(site))
+        ADD_NUMBERS(hasher, site->form, site->options.needs_thresholds);
     const TluGiven *given = &site->given;
     if (site->kind == TLU_GIVEN_SITE) {
         ADD_NUMBERS(hasher, given->kind, given->count, given->shift, given->first, given->gain,
@@ -47,6 +49,8 @@ static void add_params(TluHasher *hasher, const TluSite *site, uint32_t number) 
     for (uint32_t k = 0; k < site->program.inputs; k++) {
         if (site->inputs[k].rule.clamps)
             ADD_NUMBERS(hasher, cell->shifts[k], cell->windows[k].lo, cell->windows[k].hi);
+        if (tlu_site_has_forms(site))
+            ADD_NUMBERS(hasher, cell->windows[k].lo, cell->windows[k].hi);
         if (tlu_site_is_minimax(site))
             ADD_NUMBERS(hasher, cell->lo[k], cell->hi[k]);
     }
@@ -128,7 +132,7 @@ TluHash tlu_plan_digest(const TluPlan *plan) {
     for (guint i = 0; i < plan->sites->len; i++) {
         const TluSite *site = tlu_plan_site(plan, i);
         add_site(hasher, site);
-        for (uint32_t cell = 0; tlu_site_is_lookup(site) && cell < site->cell_count; cell++)
+        for (uint32_t cell = 0; tlu_site_is_stored(site) && cell < site->cell_count; cell++)
             tlu_hasher_add(hasher, &tlu_plan_table(plan, site->cells[cell].table)->hash,
                            sizeof(TluHash));
     }

@@ -40,8 +40,10 @@ typedef struct {
     uint8_t rounding; // TluRounding
     bool protects;    // against overflow
     bool clamps;
-    bool is_auto;    // `keep_bits` is the fewest that meet the site's bound on error
-    uint8_t entries; // TluEntries
+    bool is_auto;          // `keep_bits` is the fewest that meet the site's bound on error
+    uint8_t entries;       // TluEntries
+    bool is_exact;         // no option has asked for rounded tables, so those above are not used
+    bool needs_thresholds; // an exact site of one input takes that form and no other
 } TluIndexOptions;
 
 typedef struct {

@@ -50,6 +50,8 @@ static const uint8_t *transpose(const uint8_t *from, size_t rows, size_t columns
 
 TluPacked tlu_pack(TluPacker *packer, const TluTable *table) {
     size_t size = tlu_table_bytes(table);
+    if (table->type == TLU_FORM_WORDS) // they are packed already
+        return (TluPacked){table->type, table->entries, false, size, table->data};
     size_t bound = libdeflate_zlib_compress_bound(NULL, size);
     const uint8_t *shuffled =
         transpose(table->data, table->entries, tlu_type_size(table->type), packer->shuffled);
@@ -65,7 +67,7 @@ TluPacked tlu_pack(TluPacker *packer, const TluTable *table) {
 
 bool tlu_unpack(TluPacker *packer, const TluPacked *packed, TluTable *table, GError **error) {
     *table = (TluTable){packed->type, packed->entries, packed->bytes};
-    if (!packed->is_compressed)
+    if (!packed->is_compressed || packed->type == TLU_FORM_WORDS)
         return true;
     size_t size = tlu_table_bytes(table), read = 0, written = 0;
     uint8_t *bytes =

@@ -3,6 +3,7 @@
 #include "src/base/nearest.h"
 
 const char *const TLU_BIASES[] = {"none", "accumulator", "offset", NULL};
+const char *const TLU_TOLERANCES[] = {"auto", "step", "span", NULL};
 
 TluPlan *tlu_plan_new(const TluSettings *settings) {
     TluArena *arena = tlu_arena_new();
@@ -85,6 +86,8 @@ uint64_t tlu_site_beyond(const TluSite *site) {
             if (tlu_site_is_lookup(site))
                 safe = tlu_range_meet(
                     safe, tlu_index_inputs(tlu_cell_rule(cell, k, site->inputs[k].rule)));
+            if (tlu_site_has_forms(site))
+                safe = tlu_range_meet(safe, cell->windows[k]);
             all[k] = tlu_range_meet(safe, cell->proved[k]);
             inside[k] = tlu_range_meet(safe, tlu_cell_domain(cell, k));
         }
@@ -141,6 +144,50 @@ uint32_t tlu_unchecked_outsides(const TluPlan *plan) {
     return count;
 }
 
+int64_t tlu_site_max_error(const TluSite *site, const TluPolicy *policy) {
+    enum { SHARE = 32, MOST_STEPS = 8 };
+    if (tlu_site_given_error(site, policy) >= 0)
+        return tlu_site_given_error(site, policy);
+    if (policy->tolerance != TLU_SHARE_OF_SPAN)
+        return policy->tolerance == TLU_ONE_STEP || site->options.is_exact ? 1 : -1;
+    TluRange output = tlu_site_output(site);
+    return CLAMP((output.hi - output.lo + 1) / SHARE, 1, MOST_STEPS);
+}
+
+int tlu_site_width(const TluSite *site) {
+    int width = 0;
+    for (uint32_t k = 0; k < site->program.inputs; k++)
+        width += tlu_range_width(site->inputs[k].domain);
+    return width;
+}
+
+uint32_t tlu_site_cells_of_form(const TluPlan *plan, const TluSite *site, TluFormKind form) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; tlu_site_is_stored(site) && i < site->cell_count; i++)
+        count += tlu_plan_table(plan, site->cells[i].table)->form == form;
+    return count;
+}
+
+const char *tlu_site_form_name(const TluPlan *plan, const TluSite *site) {
+    if (site->rebases)
+        return "rebase";
+    if (site->kind == TLU_GIVEN_SITE)
+        return TLU_FORM_KINDS[site->given.kind == TLU_GIVEN_THRESHOLDS ? TLU_THRESHOLDS
+                                                                       : TLU_TABLE];
+    bool is_affine = site->form == TLU_THRESHOLDS && plan->tables->len &&
+                     tlu_site_cells_of_form(plan, site, TLU_AFFINE) == site->cell_count;
+    return TLU_FORM_KINDS[is_affine ? TLU_AFFINE : site->form];
+}
+
+uint64_t tlu_site_form_steps(const TluSite *site) {
+    enum { MOST = 1 << 24, MOST_OF_A_TERM = 1 << 17 };
+    TluRange output = tlu_site_output(site), a = site->inputs[0].domain, b = site->inputs[1].domain;
+    int64_t steps = MIN(output.hi - output.lo, MOST);
+    if (site->program.inputs == 1)
+        return (uint64_t)MIN(steps, a.hi - a.lo);
+    return (uint64_t)(steps + MIN(a.hi - a.lo, MOST_OF_A_TERM) + MIN(b.hi - b.lo, MOST_OF_A_TERM));
+}
+
 TluIndexing tlu_site_indexing(const TluSite *site) {
     return (TluIndexing){site->program.inputs, {site->inputs[0].rule, site->inputs[1].rule}};
 }
@@ -163,7 +210,8 @@ TluSiteInfo tlu_site_info(const TluSite *site) {
                         tlu_site_is_minimax(site) ? TLU_MINIMAX : TLU_AT_POINT,
                         site->limit ? *site->limit : tlu_range_of_bits(64),
                         .given = site->given,
-                        .rival = site->rival};
+                        .rival = site->rival,
+                        .needs_thresholds = site->options.needs_thresholds};
     info.reach = tlu_site_is_lookup(site) ? tlu_indexing_reach(&info.indexing) : 0;
     for (const TluSiteInput *it = site->inputs; it < site->inputs + site->program.inputs; it++) {
         TluRange inputs = tlu_site_checks_outside(site) ? it->proved : it->domain;
@@ -194,12 +242,18 @@ static bool can_share_windows(const TluSite *site) {
     return memcmp(site->params, tlu_site_params(site, 1), (site->cell_count - 1) * size) == 0;
 }
 
+// An exact site rounds only if it has two inputs, no form, and more bits than any table.
+static TluIndexRule rule_for(TluSite *site, uint32_t k) {
+    TluRange domain = site->inputs[k].domain;
+    if (site->options.is_exact && tlu_site_width(site) <= TLU_MAX_INDEX_BITS)
+        return (TluIndexRule){.bits = (uint8_t)tlu_range_width(domain), domain.lo < 0};
+    return site->options.clamps ? clamp_cells(site, k)
+                                : tlu_index_rule(&site->options, site->program.inputs, domain);
+}
+
 void tlu_site_set_rules(TluSite *site) {
     for (uint32_t k = 0; k < site->program.inputs; k++)
-        site->inputs[k].rule =
-            site->options.clamps
-                ? clamp_cells(site, k)
-                : tlu_index_rule(&site->options, site->program.inputs, site->inputs[k].domain);
+        site->inputs[k].rule = rule_for(site, k);
     if (!can_share_windows(site))
         return;
     for (uint32_t i = 0; i < site->cell_count; i++)
@@ -259,7 +313,7 @@ TluRange tlu_site_output(const TluSite *site) {
 
 uint32_t tlu_site_tables(const TluSite *site) {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_int_hash, g_int_equal);
-    for (uint32_t i = 0; tlu_site_is_lookup(site) && i < site->cell_count; i++)
+    for (uint32_t i = 0; tlu_site_is_stored(site) && i < site->cell_count; i++)
         g_hash_table_add(seen, &site->cells[i].table);
     return g_hash_table_size(seen);
 }
@@ -267,7 +321,7 @@ uint32_t tlu_site_tables(const TluSite *site) {
 uint64_t tlu_site_table_bytes(const TluPlan *plan, const TluSite *site) {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_int_hash, g_int_equal);
     uint64_t bytes = 0;
-    for (uint32_t i = 0; tlu_site_is_lookup(site) && i < site->cell_count; i++)
+    for (uint32_t i = 0; tlu_site_is_stored(site) && i < site->cell_count; i++)
         if (g_hash_table_add(seen, &site->cells[i].table))
             bytes += bytes_of(tlu_plan_table(plan, site->cells[i].table));
     return bytes;

@@ -27,9 +27,18 @@ typedef struct {
     double lo, hi;
 } TluAssumption;
 
+// The bound on a site's error where the user gave none.
+typedef enum {
+    TLU_STEP_IF_EXACT, // one step for a site that is to be exact, and none for one that rounds
+    TLU_ONE_STEP,
+    TLU_SHARE_OF_SPAN, // a 32nd of its output's span, but from 1 to 8 steps
+} TluTolerance;
+extern const char *const TLU_TOLERANCES[]; // their names, then NULL
+
 // What fails a verdict, beyond what always does.
 typedef struct {
-    int64_t max_error; // negative for no limit
+    int64_t max_error; // negative if the user gave none
+    uint8_t tolerance; // TluTolerance
     bool allows_undefined;
     bool fails_on_skipped;
 } TluPolicy;
@@ -68,10 +77,10 @@ typedef struct {
 } TluSettings;
 
 #define TLU_DEFAULT_SETTINGS                                                                       \
-    ((TluSettings){.index = {16, 16, .rounding = TLU_EXACT, .protects = true},                     \
+    ((TluSettings){.index = {16, 16, .rounding = TLU_EXACT, .protects = true, .is_exact = true},   \
                    .fuses = true,                                                                  \
                    .ezkl.text = "",                                                                \
-                   .policy.max_error = -1})
+                   .policy = {-1, .fails_on_skipped = true}})
 
 static inline bool tlu_is_ezkl(const TluSettings *settings) {
     return *settings->ezkl.text;
@@ -95,9 +104,9 @@ typedef struct {
     int64_t lo[TLU_MAX_INPUTS], hi[TLU_MAX_INPUTS];
     double scale[TLU_MAX_INPUTS], offset[TLU_MAX_INPUTS]; // the tensor holds scale * x + offset
     TluRange output;                                      // declared
-    uint32_t table;                   // among the plan's, once built, in a lookup
+    uint32_t table;                   // among the plan's, once built, unless it is a rebase
     uint8_t shifts[TLU_MAX_INPUTS];   // of a site that clamps
-    TluRange windows[TLU_MAX_INPUTS]; // likewise
+    TluRange windows[TLU_MAX_INPUTS]; // likewise, or the inputs that its form is made for
     TluRange proved[TLU_MAX_INPUTS];  // of a site that has an outside: it holds the domain
 } TluCell;
 
@@ -106,11 +115,13 @@ typedef struct {
 } TluRemark;
 
 // What stands for a site's function. Only `check` has the last, and no artifact does.
-typedef enum { TLU_LOOKUP_SITE, TLU_REBASE_SITE, TLU_GIVEN_SITE } TluSiteKind;
+typedef enum { TLU_LOOKUP_SITE, TLU_REBASE_SITE, TLU_FORM_SITE, TLU_GIVEN_SITE } TluSiteKind;
 
 typedef struct {
     const char *name;
     uint8_t kind;           // TluSiteKind
+    uint8_t form;           // TluFormKind; under TLU_THRESHOLDS each cell is affine if it can be
+    bool may_err;           // while planning: it is a join whose form may not be exact
     const TluRemark *steps; // each of its nodes, and what that computes, for people
     uint32_t step_count;
     const char *ops; // the types of its nodes, for people
@@ -140,6 +151,7 @@ typedef struct {
     int64_t reach; // no input is larger in magnitude
     TluGiven given;
     TluRebase rival;
+    bool needs_thresholds;
 } TluSiteInfo;
 
 // A node of the model, or a part of one, as `plan --nodes` lists it.
@@ -155,12 +167,14 @@ typedef struct {
     TluRange range;        // of the integer that holds its output
 } TluListed;
 
-// A distinct table. Its entries are elsewhere, since no rank holds them all.
+// A distinct table or form. Its entries are elsewhere, since no rank holds them all.
 typedef struct {
     TluHash hash;
     TluType type;
     uint32_t entries;
     uint64_t place; // in whatever holds it
+    uint8_t form;   // TluFormKind
+    bool is_exact;  // as a form claims
 } TluStored;
 
 // How many of a model's layers were verified.
@@ -235,10 +249,13 @@ GHashTable *tlu_plan_names(const TluPlan *plan);
 // The name of the site that is most like `typed`.
 const char *tlu_plan_nearest(const TluPlan *plan, const char *typed);
 
-// The bound on a site's error; negative if it has none.
-static inline int64_t tlu_site_max_error(const TluSite *site, const TluPolicy *policy) {
+// The bound on a site's error that the user gave; negative if there is none.
+static inline int64_t tlu_site_given_error(const TluSite *site, const TluPolicy *policy) {
     return site->max_error ? *site->max_error : policy->max_error;
 }
+
+// The bound that holds, whoever set it.
+int64_t tlu_site_max_error(const TluSite *site, const TluPolicy *policy);
 
 static inline TluRange tlu_cell_domain(const TluCell *cell, uint32_t input) {
     return (TluRange){cell->lo[input], cell->hi[input]};
@@ -285,6 +302,32 @@ static inline const TluRebase *tlu_site_rebase(const TluSite *site, uint32_t cel
 static inline bool tlu_site_is_lookup(const TluSite *site) {
     return site->kind == TLU_LOOKUP_SITE;
 }
+
+static inline bool tlu_site_has_forms(const TluSite *site) {
+    return site->kind == TLU_FORM_SITE;
+}
+
+// Whether each of its cells names one of the plan's tables, which may hold a form.
+static inline bool tlu_site_is_stored(const TluSite *site) {
+    return tlu_site_is_lookup(site) || tlu_site_has_forms(site);
+}
+
+// Whether a cell of a form site can have that form.
+static inline bool tlu_site_takes_form(const TluSite *site, TluFormKind form) {
+    return form == site->form || (form == TLU_AFFINE && site->form == TLU_THRESHOLDS);
+}
+
+// The bits of its inputs together.
+int tlu_site_width(const TluSite *site);
+
+// How many of a built site's cells have that form.
+uint32_t tlu_site_cells_of_form(const TluPlan *plan, const TluSite *site, TluFormKind form);
+
+// The most general form among its cells, or "rebase".
+const char *tlu_site_form_name(const TluPlan *plan, const TluSite *site);
+
+// About how many steps the forms of one of its cells take, if its function is monotone.
+uint64_t tlu_site_form_steps(const TluSite *site);
 
 static inline bool tlu_site_rounds(const TluSite *site) {
     return site->inputs[0].rule.shift || site->inputs[1].rule.shift;

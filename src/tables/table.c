@@ -23,6 +23,8 @@ struct TluTableMaker {
 const TluType TLU_TABLE_TYPES[] = {TLU_INT8,  TLU_UINT8,  TLU_INT16, TLU_UINT16,
                                    TLU_INT32, TLU_UINT32, TLU_INT64, TLU_TYPE_UNKNOWN};
 
+const char *const TLU_FORM_KINDS[] = {"table", "affine", "thresholds", "sum", "product", NULL};
+
 TluType tlu_table_type(TluRange values) {
     const TluType *type = TLU_TABLE_TYPES;
     while (*type != TLU_INT64 &&

@@ -15,6 +15,13 @@ typedef struct {
     const void *data;
 } TluTable;
 
+// What stands for a cell's function. The artifact stores these numbers.
+typedef enum { TLU_TABLE, TLU_AFFINE, TLU_THRESHOLDS, TLU_SUM, TLU_PRODUCT } TluFormKind;
+extern const char *const TLU_FORM_KINDS[]; // their names, then NULL
+
+// The type of a table that holds the words of a form. No table of entries has it.
+#define TLU_FORM_WORDS TLU_UINT64
+
 // Whether a program's result is an integer at all. It is false of NaN.
 static inline bool tlu_is_defined(double value) {
     return fabs(value) <= TLU_MAX_INTEGER;

@@ -23,6 +23,8 @@ struct TluTuner {
 };
 
 TluTuning tlu_tuning_of(const char *pattern, const TluIndexOptions *options, int64_t max_error) {
+    if (options->is_exact)
+        return (TluTuning){pattern, {-1, -1, -1, -1, -1, -1, max_error}};
     return (TluTuning){pattern,
                        {options->keep_bits ? options->keep_bits : -1, options->rounding,
                         options->max_index_bits, options->protects, options->clamps,
@@ -45,6 +47,9 @@ TluTuner *tlu_tuner_new(TluArena *arena, const TluTuning *tunings, size_t count)
 }
 
 static void set(TluIndexOptions *options, TluTunable tunable, int value) {
+    // Any setting asks for rounded tables, but for a switch that is left as it would be.
+    options->is_exact &=
+        (tunable == TLU_TUNE_CLAMP && !value) || (tunable == TLU_TUNE_PROTECTION && value);
     switch (tunable) {
     case TLU_TUNE_KEEP_BITS:
         options->is_auto = !value;

@@ -56,21 +56,59 @@ def refusal(*args, status=2, **options):
     return messages[0]
 
 
+def read_list(words, count):
+    first, last, bits = next(words), next(words), next(words)
+    packed = np.int64([next(words) for _ in range(-(-count * bits // 64))]).view(np.uint8)
+    heights = np.unpackbits(packed, count=count * bits, bitorder="little").reshape(count, bits)
+    quotient, rest = divmod(last - first, parts := max(count - 1, 1))
+    places = np.arange(count)
+    return first + quotient * places + rest * places // parts + heights @ (1 << np.arange(bits))
+
+
+def read_form(words):
+    """The function of the form that an iterator over words starts with."""
+    kind = next(words) % 256
+    if kind == 1:
+        first, last, multiplier, offset, shift, lo, hi = (next(words) for _ in range(7))
+        return lambda x: np.clip((multiplier * np.clip(x, first, last) + offset) >> shift, lo, hi)
+    if kind == 2:
+        thresholds = read_list(words, next(words))
+        values = read_list(words, len(thresholds) + 1)
+        return lambda x: values[np.searchsorted(thresholds, x, side="right")]
+    next(words), next(words)
+    left, right, outer = read_form(words), read_form(words), read_form(words)
+    return lambda a, b: outer((np.add if kind == 3 else np.multiply)(left(a), right(b)))
+
+
 @dataclass
 class Site:
     name: str
     cell_shape: tuple
     inputs: np.ndarray
     cells: np.ndarray
-    tables: np.ndarray  # a row for each cell; None for a rebase
+    tables: np.ndarray  # a row for each cell; None unless it is a lookup
+    forms: list = None  # or a function for each cell
 
     def per_cell(self, column, k=None):
         """A column of the cells, or its value for input k, in the shape of the cells."""
         values = self.cells[column] if k is None else self.cells[column][:, k]
         return values.reshape(self.cell_shape)
 
+    def cell(self, number):
+        """That cell alone."""
+        tables = None if self.tables is None else self.tables[number, None]
+        forms = self.forms and [self.forms[number]]
+        return Site(self.name, (), self.inputs, self.cells[[number]], tables, forms)
+
     def look_up(self, *xs):
         """The table's answer for integer tensors; under approximate rounding, the lower index's."""
+        if self.forms:
+            numbers = np.arange(len(self.cells)).reshape(self.cell_shape)
+            numbers, *xs = np.broadcast_arrays(numbers, *(np.asarray(x, np.int64) for x in xs))
+            answers = np.zeros(numbers.shape, np.int64)
+            for cell, form in enumerate(self.forms):
+                answers[numbers == cell] = form(*(x[numbers == cell] for x in xs))
+            return answers
         entry = 0
         for k, (rule, x) in enumerate(zip(self.inputs, xs, strict=True)):
             shift, bits = int(rule["lsbs_removed"]), int(rule["index_bits"])
@@ -91,6 +129,14 @@ def tables_of(numbers, index, pools):
     )
 
 
+def forms_of(numbers, index, words):
+    def read(row):
+        return read_form(iter(words[int(row["row"]) :][: row["words"]].tolist()))
+
+    distinct = {it: read(index[it]) for it in set(numbers)}
+    return [distinct[it] for it in numbers]
+
+
 def read_sites(path):
     with h5py.File(path) as file:
         index, inputs, cells = file["table_index"][:], file["inputs"][:], file["cells"][:]
@@ -104,5 +150,6 @@ def read_sites(path):
                 inputs[int(row["first_input"]) :][: row["inputs"]],
                 own,
                 tables_of(own["table"], index, pools) if row["kind"] == 0 else None,
+                forms_of(own["table"], index, pools[b"/forms"]) if row["kind"] == 2 else None,
             )
         return sites

@@ -247,8 +247,7 @@ def differences(runtime, values, site):
     xs = [integers_in_domain(site, k, cells, tensor) for k, tensor in enumerate(tensors)]
     answers = np.zeros(len(cells), np.int64)
     for cell in np.unique(cells):
-        one = replace(site, cell_shape=(), cells=site.cells[[cell]], tables=site.tables[cell, None])
-        answers[cells == cell] = one.look_up(*(x[cells == cell] for x in xs))
+        answers[cells == cell] = site.cell(cell).look_up(*(x[cells == cell] for x in xs))
     return np.abs(answers - outputs.astype(np.int64)), ties
 
 
@@ -303,6 +302,8 @@ class Compiled:
 def compile_model(model, folder, *options, status=0):
     path, artifact = folder / "model.onnx", folder / "model.h5"
     onnx.save(model, path)
+    if not {"--fail-on-skipped", "--allow-skipped"} & set(map(str, options)):
+        options += ("--allow-skipped",)  # many tests are of what is skipped, and each says what
     summary = report(
         "compile", path, "-o", artifact, *options, status=status, env={"OMP_NUM_THREADS": "1"}
     )

@@ -10,7 +10,7 @@ from harness import run
 
 def seal_of(file):
     """The datasets are sealed in the order in which they were made, and so lie in the file."""
-    datasets = [it for it in file.values() if isinstance(it, h5py.Dataset)]
+    datasets = [it for it in file.values() if isinstance(it, h5py.Dataset) and it.name != "/forms"]
     seal = hashlib.sha256()
     for dataset in sorted(datasets, key=lambda it: h5py.h5o.get_info(it.id).addr):
         seal.update(np.uint64(len(dataset)).tobytes() + dataset[:].tobytes())

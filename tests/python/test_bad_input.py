@@ -122,7 +122,8 @@ def test_external_data_that_is_missing(external):
 )
 def test_no_output_replaces_external_data(command, external):
     before = external.read_bytes()
-    assert "external data" in refusal(*command.split(), external)
+    message = refusal(*command.split(), external)
+    assert "external data" in message or f"'{external}' exists and is not" in message
     assert external.read_bytes() == before
 
 

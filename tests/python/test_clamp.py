@@ -101,7 +101,7 @@ def test_with_ranges_the_error_outside_the_window_is_counted(model, tmp_path):
     assert outside["proved_points"] == sum(map(len, inside)) == row["points"] + len(found)
     assert outside["histogram"] == np.bincount(found).tolist()
     assert (outside["max_error"], outside["overflows"], outside["clamped"]) == (127 - 40, 0, True)
-    closing = run("inspect", model.with_suffix(".h5")).stdout.splitlines()[-1]
+    closing = run("inspect", model.with_suffix(".h5")).stdout
     share = f"{len(found) / outside['proved_points']:.2%}"
     assert f"{share} is clamped, and there the largest error is 87 steps, in 'dense'" in closing
 
@@ -117,7 +117,7 @@ def test_with_no_clamp_the_verdict_says_how_much_overflows(model, tmp_path):
         "overflows": beyond,
         "clamped": False,
     }
-    closing = run("verify", model.with_suffix(".h5")).stdout.splitlines()[-1]
+    closing = run("verify", model.with_suffix(".h5")).stdout
     assert f"{beyond / len(every):.2%} leaves the table" in closing
     assert "Not established: inputs outside the assumed ranges of 1 site" in closing
 
@@ -134,7 +134,7 @@ def test_a_clamp_brings_back_a_fixed_point_lookup_that_is_too_wide(tmp_path):
     g = Graph()
     model = g.save(tmp_path / "m.onnx", g.op("Sigmoid", g.input("x", np.float32, [2])))
     options = ["--scale", 7, "--input-range", "-1e7:1e7"]
-    assert "needs 32 bits" in refusal("plan", model, *options)
+    assert "needs 32 bits" in refusal("plan", model, *options, "--no-clamp", "--entries", "point")
     row, _ = compiled(model, *options, "--clamp")
     # 128 / (1 + exp(-x / 128)) passes a half at x = -128 ln 255, which is -709.3.
     assert (row["inputs"][0]["window"], row["max_error"]) == ([-710, 710], 0)

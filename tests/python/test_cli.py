@@ -267,10 +267,11 @@ def test_the_table_and_the_closing_line_show_the_error(command, commands):
     (row,) = table_rows(text)
     assert_holds(row, site="y", width="i16", removed="10", index="i7", tables="1")
     assert_holds(row, error=str(errors.max()), inexact=f"{np.mean(errors > 0):.2%}")
-    last = text.splitlines()[-1]
-    assert last.startswith("PASS")
+    findings, _, last = text.split("\n\n")[-1].strip().rpartition("\n")
+    assert last.startswith(f"PASS: 1 of 1 layer, largest error {errors.max()} steps.")
+    assert "not the original model" in last and "python -m tluforge evaluate" in last
     for fact in ["65,536 points", "proved", f"{errors.max()} steps", "0..127", "Not established"]:
-        assert fact in last
+        assert fact in findings
 
 
 def test_the_closing_line_of_a_plan_claims_nothing(model):
@@ -297,7 +298,7 @@ def test_an_overflow_fails(model, output):
     args = ["compile", model, "-o", output, *ROUNDED, "--no-overflow-protection"]
     (site,) = report(*args, status=1)["sites"]
     assert (site["overflows"], site["first_overflow"]["input"]) == (512, [32768 - 512])
-    assert "512 overflowing points" in closing_line(*args, status=1)
+    assert "512 overflowing points" in run(*args).stdout
     assert report(*args, "--allow-undefined", status=1)["verdict"] == "fail"
 
 
@@ -309,19 +310,26 @@ def test_undefined_points_fail_unless_allowed_and_are_never_hidden(tmp_path, out
     assert "0, undefined" in run("cost", args[1]).stdout
 
 
-def test_skipped_nodes_fail_on_request_and_are_never_hidden(tmp_path, output):
+def test_skipped_nodes_fail_unless_allowed_and_are_never_hidden(tmp_path, output):
     model = ramp(tmp_path / "softmax.onnx", has_softmax=True)
     for args in [["plan", model], ["compile", model, "-o", output]]:
-        (skipped,) = report(*args)["skipped"]
+        (skipped,) = report(*args, status=1)["skipped"]
         assert skipped["node"] == "odds" and "Softmax" in skipped["reason"]
-        assert "1 skipped node" in closing_line(*args)
-        assert report(*args, "--fail-on-skipped", status=1)["skipped"] == [skipped]
+        assert "1 skipped node" in run(*args, "--allow-skipped").stdout
+        assert report(*args, "--allow-skipped")["skipped"] == [skipped]
+        assert "opposite" in refusal(*args, "--allow-skipped", "--fail-on-skipped")
+    assert re.match(r"PASS: (\d) of (?!\1)", closing_line("verify", output))
+    assert report("verify", output, "--fail-on-skipped", status=1)["skipped"] == [skipped]
+    report("compile", model, "-o", output, status=1)
+    report("verify", output, status=1)
+    report("verify", output, "--allow-skipped")
 
 
 def test_a_verdict_on_assumed_ranges_says_so(model, output):
     text = run("compile", model, "-o", output, "--input-range", "-100:200").stdout
     assert "i9 assumed (16 proved)" in text
-    assert re.match("PASS.*301 points.*assumed", text.splitlines()[-1])
+    assert re.search("301 points.*assumed", text)
+    assert text.splitlines()[-1] == "PASS: 1 of 1 layer, exact, under 1 assumption."
 
 
 def test_a_log_gets_plain_lines_and_quiet_gets_none(model, output):
@@ -467,4 +475,4 @@ def test_the_report_says_what_was_settled_and_what_evaluated(tmp_path):
     assert (walked["settled"], walked["evaluated"]) == (0, 10**7)
     assert proved["method"] == "prove" and proved["settled"] + proved["evaluated"] == 10**7
     assert 127 < proved["evaluated"] < 10**4
-    assert re.search(r"PASS: .* settled by intervals, .* evaluated", run(*command).stdout)
+    assert re.search(r"Checked .* settled by intervals, .* evaluated", run(*command).stdout)

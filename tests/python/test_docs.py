@@ -20,8 +20,8 @@ def test_the_reader_of_the_artifact_works(tmp_path):
 
 def test_the_readme_shows_the_demo(tmp_path):
     model = ROOT / "examples/digits/digits.onnx"
-    output = run("compile", model, "-o", tmp_path / "out.h5", "--keep-bits", 12).stdout
-    shown = re.search(r"```text\n(.*?)\n\n", (ROOT / "README.md").read_text(), re.S)[1]
+    output = run("compile", model, "-o", tmp_path / "out.h5").stdout
+    shown = re.search(r"```text\n(.*?)\n```", (ROOT / "README.md").read_text(), re.S)[1]
     assert set(shown.splitlines()) - {"..."} <= set(output.splitlines())
 
 

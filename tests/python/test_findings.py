@@ -75,7 +75,7 @@ def test_a_boolean_that_could_be_neither_0_nor_1(op, tmp_path):
     operands = {"Add": [flag, other], "Sub": [flag, other], "Where": [flag, other, x]}
     odd = g.op(op, *operands.get(op, [flag, np.float32([-3, 300])]))
     model = g.save(tmp_path / "model.onnx", g.quantize(g.op("Where", odd, x, 0.0), 2.0))
-    skipped = report("plan", model)["skipped"]
+    skipped = report("plan", model, "--allow-skipped")["skipped"]
     assert any("boolean; cast it" in it["reason"] for it in skipped)
 
 

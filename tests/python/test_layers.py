@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+from exports import assert_same, export, outputs_of
 from graphs import Graph
-from harness import refusal, report
+from harness import refusal, report, run
 
 F32 = np.float32
 WEIGHTS = np.random.default_rng(0).integers(-9, 9, (8, 8)).astype(np.int8)
@@ -112,6 +113,23 @@ def test_a_float_model_that_needs_no_lookup_in_fixed_point_has_no_layer(tmp_path
         0,
         0,
     )
+
+
+@pytest.mark.parametrize(("body", "count"), [(product, 1), (lambda g, x: x, 0)])
+def test_a_model_that_needs_no_site_passes_through_every_command(body, count, tmp_path):
+    g, x = start()
+    model = g.model(g.op("Neg", body(g, requantized(g, x)), out="y"))
+    model.graph.output[0].CopyFrom(model.graph.input[0])
+    model.graph.output[0].name = "y"
+    compiled, exported = export(model, tmp_path, "--fail-on-skipped")
+    feeds = [{"x": np.random.default_rng(1).normal(0, 9, (2, 8)).astype(F32)}]
+    assert_same(outputs_of(exported, feeds), outputs_of(model, feeds))
+    verified = report("verify", compiled.artifact, "--model", tmp_path / "model.onnx")
+    for summary in compiled.summary, verified, report("inspect", compiled.artifact):
+        assert (summary["sites"], summary["verdict"]) == ([], "pass")
+        assert summary["coverage"] == {"verified": count, "total": count}
+    assert run("inspect", compiled.artifact).returncode == 0
+    assert "no site 'y'" in refusal("inspect", compiled.artifact, "--site", "y")
 
 
 @pytest.mark.parametrize("layer", [product, lambda g, x: float_product(g, x, "y")])

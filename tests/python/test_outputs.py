@@ -60,7 +60,7 @@ def originals(tmp_path_factory):
         file["weights"] = np.ones(3)
     report("compile", "model.onnx", "-o", "out.h5", "--keep-bits", 10, cwd=folder)
     for name, reach in [("fixed.h5", "-1:1"), ("wider.h5", "-1000000:1000000")]:
-        options = ["--ezkl-settings", "settings.json", "--input-range", reach]
+        options = ["--ezkl-settings", "settings.json", "--input-range", reach, "--allow-skipped"]
         report("compile", "float.onnx", "-o", name, *options, cwd=folder, status=1)
     return folder
 

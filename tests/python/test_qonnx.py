@@ -286,7 +286,7 @@ def beside_a_site(path, op, inputs, options):
     ],
 )
 def test_a_quantizer_with_no_fixed_table_is_skipped(tmp_path, op, inputs, options, reason):
-    summary = report("plan", beside_a_site(tmp_path, op, inputs, options))
+    summary = report("plan", beside_a_site(tmp_path, op, inputs, options), status=1)
     assert [it["name"] for it in summary["sites"]] == ["good"]
     [skipped] = summary["skipped"]
     assert skipped["node"] == "odd" and reason in skipped["reason"]

@@ -214,7 +214,7 @@ def test_a_dynamically_quantized_model_is_refused(tmp_path):
 def test_dynamic_quantization_is_said_once_beside_other_sites(tmp_path):
     g, _ = pair(a=(1, 3))
     g.op("QLinearSigmoid", "a", *A, *Y, out="y", **MS)
-    summary = report("plan", g.save(tmp_path / "model.onnx", "y", dynamic_layers(g)))
+    summary = report("plan", g.save(tmp_path / "model.onnx", "y", dynamic_layers(g)), status=1)
     [skipped] = summary["skipped"]
     assert "DynamicQuantizeLinear" in skipped["reason"] and "quantize_static" in skipped["reason"]
     assert [it["name"] for it in summary["sites"]] == ["y"]
@@ -242,7 +242,7 @@ def beside_a_site(path, op, inputs):
     ],
 )
 def test_a_node_whose_meaning_is_not_fixed_is_skipped(tmp_path, op, inputs, reason):
-    [skipped] = report("plan", beside_a_site(tmp_path, op, inputs))["skipped"]
+    [skipped] = report("plan", beside_a_site(tmp_path, op, inputs), status=1)["skipped"]
     assert skipped["node"] == "odd" and reason in skipped["reason"]
 
 

@@ -120,7 +120,7 @@ def test_a_site_that_intervals_cannot_settle_is_still_shared_out(tmp_path):
     g = Graph()
     x = g.dequantize(g.input("x", np.int32, [1]), 1 / 64)
     model = g.save(tmp_path / "m.onnx", g.quantize(g.op("Sin", x), 1 / 64))
-    args = [model, "--input-range", f"0:{(1 << 26) - 1}", "--method"]
+    args = [model, "--keep-bits", 16, "--input-range", f"0:{(1 << 26) - 1}", "--method"]
     walked = build(tmp_path, *args, "enumerate")[0]
     proved, document = build(tmp_path, *args, "prove", ranks=3)
     assert proved == walked

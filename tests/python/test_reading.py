@@ -268,7 +268,8 @@ def reveal(g, constant):
 
 def assert_revealed(g, expected, folder):
     outputs = {reveal(g, name): value for name, value in expected.items() if value.size}
-    report("compile", g.save(folder / "case.onnx", *outputs), "-o", folder / "case.h5")
+    model = g.save(folder / "case.onnx", *outputs)
+    report("compile", model, "-o", folder / "case.h5", "--allow-skipped")
     sites = read_sites(folder / "case.h5")
     for name, value in outputs.items():
         got = np.broadcast_to(sites[name].look_up(1) / UNIT, value.shape)

@@ -1,0 +1,102 @@
+#include "src/forms/form.h"
+
+TluRange tlu_form_combine_ranges(TluFormKind kind, TluRange a, TluRange b) {
+    TluRange hull = TLU_NO_RANGE;
+    for (int corner = 0; corner < 4; corner++) {
+        int64_t x = corner & 1 ? a.hi : a.lo, y = corner & 2 ? b.hi : b.lo;
+        if (!tlu_is_defined(kind == TLU_SUM ? (double)x + (double)y : (double)x * (double)y))
+            return TLU_NO_RANGE;
+        int64_t value = tlu_form_combine(kind, x, y);
+        hull = tlu_range_hull(hull, (TluRange){value, value});
+    }
+    return hull;
+}
+
+static int64_t term_at(const TluForm *form, uint32_t k, int64_t x, TluCursor *cursor) {
+    return tlu_unary_apply(&form->terms[k], x, &cursor->terms[k]);
+}
+
+int64_t tlu_form_apply(const TluForm *form, const int64_t *inputs, TluCursor *cursor) {
+    int64_t x = tlu_form_is_join(form->kind)
+                    ? tlu_form_combine(form->kind, term_at(form, 0, inputs[0], cursor),
+                                       term_at(form, 1, inputs[1], cursor))
+                    : inputs[0];
+    return tlu_unary_apply(&form->outer, x, &cursor->outer);
+}
+
+// Replaces each of `values`, which rise by one, with the function of it.
+static void apply_rising(const TluUnary *unary, size_t count, uint32_t *cursor, int64_t *values) {
+    if (unary->kind == TLU_AFFINE) {
+        const TluAffine affine = unary->affine;
+        for (size_t i = 0; i < count; i++)
+            values[i] = tlu_affine_apply(&affine, values[i]);
+        return;
+    }
+    const TluThresholds steps = unary->steps;
+    uint32_t reached = tlu_thresholds_reached(&steps, *values, *cursor);
+    for (size_t i = 0; i < count; i++) {
+        reached += reached < steps.count && steps.thresholds[reached] <= values[i];
+        values[i] = steps.values[reached];
+    }
+    *cursor = reached;
+}
+
+void tlu_form_apply_along(const TluForm *form, const int64_t *inputs, size_t count,
+                          TluCursor *cursor, int64_t *values) {
+    bool is_join = tlu_form_is_join(form->kind);
+    for (size_t i = 0; i < count; i++)
+        values[i] = inputs[is_join] + (int64_t)i;
+    if (!is_join) {
+        apply_rising(&form->outer, count, &cursor->outer, values);
+        return;
+    }
+    apply_rising(&form->terms[1], count, &cursor->terms[1], values);
+    int64_t fixed = term_at(form, 0, inputs[0], cursor);
+    for (size_t i = 0; i < count; i++)
+        values[i] = tlu_unary_apply(&form->outer, tlu_form_combine(form->kind, fixed, values[i]),
+                                    &cursor->outer);
+}
+
+// One term of a join as its input rises, with the other fixed.
+typedef struct {
+    const TluForm *form;
+    TluCursor *cursor;
+    uint32_t moving;
+    int64_t fixed, last;
+    TluRange level; // of the outer function
+} Walk;
+
+static bool can_leap(const Walk *walk, int64_t x, int64_t leap) {
+    if (leap > walk->last - x)
+        return false;
+    int64_t combined = tlu_form_combine(walk->form->kind, walk->fixed,
+                                        term_at(walk->form, walk->moving, x + leap, walk->cursor));
+    return combined >= walk->level.lo && combined <= walk->level.hi;
+}
+
+// A monotone term leaves a level of the outer function once and for all, so the place can be found
+// by doubling and halving.
+static int64_t search_end(const Walk *walk, int64_t x) {
+    int64_t leap = 1;
+    for (; can_leap(walk, x, leap); leap *= 2)
+        x += leap;
+    while (leap /= 2)
+        x += can_leap(walk, x, leap) ? leap : 0;
+    return x;
+}
+
+TluStretch tlu_form_stretch(const TluForm *form, const int64_t *inputs, uint32_t moving,
+                            int64_t last, TluCursor *cursor) {
+    if (!tlu_form_is_join(form->kind)) {
+        TluLevel level = tlu_unary_level(&form->outer, *inputs, &cursor->outer);
+        return (TluStretch){level.inputs.hi, level.value, false};
+    }
+    const TluUnary *term = &form->terms[moving];
+    TluLevel own = tlu_unary_level(term, inputs[moving], &cursor->terms[moving]);
+    int64_t fixed = term_at(form, !moving, inputs[!moving], cursor);
+    TluLevel level = tlu_unary_level(&form->outer, tlu_form_combine(form->kind, fixed, own.value),
+                                     &cursor->outer);
+    Walk walk = {form, cursor, moving, fixed, last, level.inputs};
+    return (TluStretch){term->is_monotone ? search_end(&walk, inputs[moving]) : own.inputs.hi,
+                        level.value, false};
+}

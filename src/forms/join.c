@@ -1,0 +1,109 @@
+#include "src/forms/join.h"
+
+#include "src/program/builder.h"
+
+enum { BOTH = 3 }; // a bit for each input
+
+// The one instruction at which the inputs meet, or NULL if there are several or it has no form.
+static const TluInstruction *find_meeting(const TluProgram *program, uint8_t *inputs) {
+    const TluInstruction *meeting = NULL;
+    for (TluRef at = 0; at < program->length; at++) {
+        const TluInstruction *it = &program->code[at];
+        bool reads_one = false;
+        inputs[at] = it->op == TLU_INPUT ? 1 << it->operands[0] : 0;
+        for (int k = 0; k < tlu_primitive_arity(it->op); k++) {
+            inputs[at] |= inputs[it->operands[k]];
+            reads_one |= inputs[it->operands[k]] && inputs[it->operands[k]] != BOTH;
+        }
+        if (inputs[at] != BOTH || !reads_one)
+            continue;
+        if (meeting || it->op < TLU_ADD || it->op > TLU_DIV)
+            return NULL;
+        meeting = it;
+    }
+    return inputs[program->length - 1] == BOTH ? meeting : NULL;
+}
+
+// Emits the code up to `last`, with x for either input, and `given` in place of `replaced`.
+static TluRef emit_part(TluBuilder *builder, const TluProgram *program, TluRef last,
+                        const TluInstruction *replaced, TluRef given) {
+    g_autofree TluRef *refs = g_new0(TluRef, (size_t)last + 1);
+    for (TluRef at = 0; at <= last; at++) {
+        TluInstruction it = program->code[at];
+        for (int k = 0; k < tlu_primitive_arity(it.op); k++)
+            it.operands[k] = refs[it.operands[k]];
+        it.operands[0] = it.op == TLU_INPUT ? 0 : it.operands[0];
+        refs[at] = &program->code[at] == replaced ? given : tlu_emit(builder, it);
+    }
+    return refs[last];
+}
+
+static void split_term(TluArena *arena, const TluProgram *program, const TluInstruction *meeting,
+                       int side, TluProgram *operand, TluProgram *term) {
+    g_autoptr(TluBuilder) builder = tlu_builder_new();
+    TluRef u = emit_part(builder, program, meeting->operands[side], NULL, 0);
+    if (side && meeting->op == TLU_SUB)
+        u = tlu_emit1(builder, TLU_NEG, u);
+    if (side && meeting->op == TLU_DIV)
+        u = tlu_emit2(builder, TLU_DIV, tlu_emit_literal(builder, 1), u);
+    *operand = tlu_builder_finish(builder, arena, u, 1, program->params);
+    TluRef limit = tlu_emit_param(builder, program->params + 1, TLU_F64);
+    u = tlu_emit2(builder, TLU_MUL, u, tlu_emit_param(builder, program->params, TLU_F64));
+    u = tlu_emit2(builder, TLU_MAX, u, tlu_emit1(builder, TLU_NEG, limit));
+    u = tlu_emit1(builder, TLU_RINT, tlu_emit2(builder, TLU_MIN, u, limit));
+    *term = tlu_builder_finish(builder, arena, u, 1, program->params + TLU_JOIN_EXTRA_PARAMS);
+}
+
+static TluProgram split_outer(TluArena *arena, const TluProgram *program,
+                              const TluInstruction *meeting) {
+    g_autoptr(TluBuilder) builder = tlu_builder_new();
+    TluRef x = tlu_emit_input(builder, 0);
+    x = tlu_emit2(builder, TLU_MUL, x, tlu_emit_param(builder, program->params, TLU_F64));
+    x = tlu_emit_round(builder, x, meeting->precision);
+    x = emit_part(builder, program, program->length - 1, meeting, x);
+    return tlu_builder_finish(builder, arena, x, 1, program->params + TLU_JOIN_EXTRA_PARAMS);
+}
+
+static bool is_chain(const TluProgram *program, const uint8_t *inputs) {
+    for (const TluInstruction *it = program->code; it < program->code + program->length; it++) {
+        int joined = 0;
+        for (int k = 0; k < tlu_primitive_arity(it->op); k++)
+            joined += inputs[it->operands[k]] == BOTH;
+        if (joined > 1)
+            return false;
+    }
+    return true;
+}
+
+bool tlu_join_split(TluArena *arena, const TluProgram *program, TluJoin *join) {
+    g_autofree uint8_t *inputs = g_new0(uint8_t, program->length);
+    const TluInstruction *meeting = find_meeting(program, inputs);
+    if (!meeting)
+        return false;
+    *join = (TluJoin){.kind = meeting->op <= TLU_SUB ? TLU_SUM : TLU_PRODUCT,
+                      .is_quotient = meeting->op == TLU_DIV,
+                      .is_chain = is_chain(program, inputs),
+                      .outer = split_outer(arena, program, meeting)};
+    for (int side = 0; side < 2; side++) {
+        int input = inputs[meeting->operands[side]] >> 1;
+        split_term(arena, program, meeting, side, &join->operands[input], &join->terms[input]);
+    }
+    return true;
+}
+
+double tlu_join_unit(TluFormKind kind, const int *exponents) {
+    return ldexp(1, kind == TLU_SUM ? -exponents[0] : -exponents[0] - exponents[1]);
+}
+
+bool tlu_join_ignores_sign_of_zero(const TluJoin *join, const double *params) {
+    g_autofree double *values = g_new0(double, join->outer.length);
+    return tlu_program_run(&join->outer, &(double){0.0}, params, values) ==
+           tlu_program_run(&join->outer, &(double){-0.0}, params, values);
+}
+
+TluProgram tlu_program_swapped(TluArena *arena, const TluProgram *program) {
+    TluInstruction *code = tlu_arena_copy(arena, program->code, program->length, sizeof *code);
+    for (TluInstruction *it = code; it < code + program->length; it++)
+        it->operands[0] ^= it->op == TLU_INPUT;
+    return (TluProgram){code, program->length, program->inputs, program->params};
+}

@@ -1,0 +1,27 @@
+// Turns a function of one integer into an affine form or thresholds.
+#pragma once
+
+#include "src/base/arena.h"
+#include "src/forms/unary.h"
+
+// Every function of a window this small gets an exact form. In a larger one it may take this many
+// steps.
+enum { TLU_ALWAYS_EXACT_POINTS = 1 << 24, TLU_MAX_STEPS = 1 << 20 };
+
+// Belongs to one thread, and to `arena`.
+typedef struct TluStaircase TluStaircase;
+
+// Both sweepers have the same program. The first may stop early, and the second takes any line.
+TluStaircase *tlu_staircase_new(TluArena *arena, TluSweeper *searcher, TluSweeper *sampler);
+
+typedef struct {
+    TluRange window;
+    uint64_t max_steps, max_effort; // the second as a sweeper counts it
+    bool needs_thresholds;          // even where an affine form is exact
+} TluStaircaseRequest;
+
+// Finds the form, which is valid until the next call. An undefined input takes the value before it,
+// or at the start the one after. Returns whether the form is known to be exact: a function that
+// passes either limit gets the better of a line and of thresholds through samples of it.
+bool tlu_staircase_find(TluStaircase *staircase, const double *params, TluStaircaseRequest request,
+                        TluUnary *unary);

@@ -1,0 +1,93 @@
+#include "src/forms/unary.h"
+
+static bool is_range(TluRange range) {
+    return range.lo <= range.hi && tlu_is_defined((double)range.lo) &&
+           tlu_is_defined((double)range.hi);
+}
+
+static __int128 magnitude(int64_t x) {
+    return x < 0 ? -(__int128)x : x;
+}
+
+bool tlu_affine_is_sound(const TluAffine *affine) {
+    __int128 reach = MAX(MAX(magnitude(affine->inputs.lo), magnitude(affine->inputs.hi)), 1);
+    return is_range(affine->inputs) && is_range(affine->outputs) && affine->shift >= 0 &&
+           affine->shift < TLU_AFFINE_BITS &&
+           !((magnitude(affine->multiplier) * reach + magnitude(affine->offset)) >>
+             TLU_AFFINE_BITS);
+}
+
+// Leaps away from `near` until the answer is bracketed, and then bisects.
+uint32_t tlu_thresholds_reached(const TluThresholds *steps, int64_t x, uint32_t near) {
+    const int64_t *thresholds = steps->thresholds;
+    uint32_t least = near, most = near;
+    for (uint32_t leap = 1; least > 0 && thresholds[least - 1] > x; leap *= 2) {
+        most = least - 1;
+        least -= MIN(leap, least);
+    }
+    for (uint32_t leap = 1; most < steps->count && thresholds[most] <= x; leap *= 2) {
+        least = most + 1;
+        most += MIN(leap, steps->count - most);
+    }
+    while (least < most) {
+        uint32_t middle = least + (most - least) / 2;
+        if (thresholds[middle] <= x)
+            least = middle + 1;
+        else
+            most = middle;
+    }
+    return least;
+}
+
+static TluRange hull_of(const int64_t *values, uint32_t first, uint32_t last) {
+    TluRange hull = TLU_NO_RANGE;
+    for (uint32_t k = first; k <= last; k++)
+        hull = tlu_range_hull(hull, (TluRange){values[k], values[k]});
+    return hull;
+}
+
+TluUnary tlu_unary_of_affine(TluAffine affine) {
+    return (TluUnary){TLU_AFFINE, affine, .range = affine.outputs, true};
+}
+
+TluUnary tlu_unary_of_thresholds(TluThresholds steps) {
+    bool rises = false, falls = false;
+    for (uint32_t k = 0; k < steps.count; k++) {
+        rises |= steps.values[k + 1] > steps.values[k];
+        falls |= steps.values[k + 1] < steps.values[k];
+    }
+    return (TluUnary){TLU_THRESHOLDS, .steps = steps, hull_of(steps.values, 0, steps.count),
+                      !(rises && falls)};
+}
+
+// The last input in the given direction, 1 or -1, that still gives the value at x.
+static int64_t affine_level_end(const TluAffine *affine, int64_t x, int64_t value, int direction) {
+    int64_t edge = direction > 0 ? affine->inputs.hi : affine->inputs.lo;
+    if (tlu_affine_apply(affine, edge) == value)
+        return direction > 0 ? INT64_MAX : INT64_MIN;
+    // The value changes before the edge, so the sums below lie between those at x and at the edge.
+    x = CLAMP(x, affine->inputs.lo, affine->inputs.hi);
+    int64_t slope = affine->multiplier * direction, unit = INT64_C(1) << affine->shift;
+    int64_t sum = affine->multiplier * x + affine->offset;
+    return x + direction * (((slope > 0 ? (value + 1) * unit - 1 : value * unit) - sum) / slope);
+}
+
+TluLevel tlu_unary_level(const TluUnary *unary, int64_t x, uint32_t *cursor) {
+    int64_t value = tlu_unary_apply(unary, x, cursor);
+    if (unary->kind == TLU_AFFINE)
+        return (TluLevel){{affine_level_end(&unary->affine, x, value, -1),
+                           affine_level_end(&unary->affine, x, value, 1)},
+                          value};
+    const TluThresholds *steps = &unary->steps;
+    return (TluLevel){{*cursor > 0 ? steps->thresholds[*cursor - 1] : INT64_MIN,
+                       *cursor < steps->count ? steps->thresholds[*cursor] - 1 : INT64_MAX},
+                      value};
+}
+
+TluRange tlu_unary_range(const TluUnary *unary, TluRange inputs) {
+    uint32_t first = 0, last = 0;
+    int64_t a = tlu_unary_apply(unary, inputs.lo, &first);
+    int64_t b = tlu_unary_apply(unary, inputs.hi, &last);
+    return unary->is_monotone ? (TluRange){MIN(a, b), MAX(a, b)}
+                              : hull_of(unary->steps.values, first, last);
+}

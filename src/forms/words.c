@@ -1,0 +1,192 @@
+// Thresholds and their values nearly always lie close to a straight line. So a list of numbers is
+// stored as the two ends of a line below them all, and as each one's height above it in a few bits.
+#include "src/forms/words.h"
+
+enum { KIND_MASK = 0xff, APPROXIMATE = 0x100, WORD_BITS = 64, MAX_HEIGHT_BITS = 56 };
+
+// Steps from `first` to `last` in equal parts, rounded down.
+typedef struct {
+    int64_t value, quotient, remainder, parts, carried;
+} Line;
+
+static Line line_through(int64_t first, int64_t last, uint32_t count) {
+    int64_t parts = MAX(count, 2) - 1, remainder = ((last - first) % parts + parts) % parts;
+    return (Line){first, (last - first - remainder) / parts, remainder, parts, 0};
+}
+
+static int64_t line_next(Line *line) {
+    int64_t value = line->value;
+    bool carries = (line->carried += line->remainder) >= line->parts;
+    line->carried -= carries ? line->parts : 0;
+    line->value += line->quotient + carries;
+    return value;
+}
+
+static size_t packed_words(uint32_t count, int64_t bits) {
+    return (count * (size_t)bits + WORD_BITS - 1) / WORD_BITS;
+}
+
+#define PUT(words, ...)                                                                            \
+    g_array_append_vals(words, (int64_t[]){__VA_ARGS__},                                           \
+                        sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t))
+
+static void put_heights(GArray *words, const int64_t *numbers, uint32_t count, Line line,
+                        int bits) {
+    unsigned __int128 pending = 0;
+    int filled = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        pending |= (unsigned __int128)(numbers[i] - line_next(&line)) << filled;
+        if ((filled += bits) >= WORD_BITS) {
+            PUT(words, (int64_t)(uint64_t)pending);
+            pending >>= WORD_BITS;
+            filled -= WORD_BITS;
+        }
+    }
+    if (filled)
+        PUT(words, (int64_t)(uint64_t)pending);
+}
+
+static void put_list(GArray *words, const int64_t *numbers, uint32_t count) {
+    int64_t first = count ? numbers[0] : 0, last = count ? numbers[count - 1] : 0;
+    Line chord = line_through(first, last, count);
+    TluRange heights = {0, 0};
+    for (uint32_t i = 0; i < count; i++) {
+        int64_t height = numbers[i] - line_next(&chord);
+        heights = tlu_range_hull(heights, (TluRange){height, height});
+    }
+    int bits =
+        heights.lo < heights.hi ? tlu_range_width((TluRange){0, heights.hi - heights.lo}) : 0;
+    PUT(words, first + heights.lo, last + heights.lo, bits);
+    if (bits)
+        put_heights(words, numbers, count,
+                    line_through(first + heights.lo, last + heights.lo, count), bits);
+}
+
+static void put_unary(GArray *words, const TluUnary *unary) {
+    const TluAffine *it = &unary->affine;
+    if (unary->kind == TLU_AFFINE) {
+        PUT(words, TLU_AFFINE, it->inputs.lo, it->inputs.hi, it->multiplier, it->offset, it->shift,
+            it->outputs.lo, it->outputs.hi);
+        return;
+    }
+    PUT(words, TLU_THRESHOLDS, unary->steps.count);
+    put_list(words, unary->steps.thresholds, unary->steps.count);
+    put_list(words, unary->steps.values, unary->steps.count + 1);
+}
+
+TluTable tlu_form_write(const TluForm *form, GArray *words) {
+    g_array_set_size(words, 0);
+    if (tlu_form_is_join(form->kind)) {
+        PUT(words, form->kind, form->exponents[0], form->exponents[1]);
+        put_unary(words, &form->terms[0]);
+        put_unary(words, &form->terms[1]);
+    }
+    put_unary(words, &form->outer);
+    g_array_index(words, int64_t, 0) |= form->is_exact ? 0 : APPROXIMATE;
+    return (TluTable){TLU_FORM_WORDS, words->len, words->data};
+}
+
+// Words may lie anywhere in a file's buffer, so they are copied out.
+static int64_t word_at(const TluTable *words, size_t place) {
+    int64_t word = 0;
+    if (place < words->entries)
+        memcpy(&word, (const char *)words->data + place * sizeof word, sizeof word);
+    return word;
+}
+
+TluFormKind tlu_words_kind(const TluTable *words) {
+    return word_at(words, 0) & KIND_MASK;
+}
+
+bool tlu_words_claim_exact(const TluTable *words) {
+    return !(word_at(words, 0) & APPROXIMATE);
+}
+
+typedef struct {
+    TluArena *arena;
+    const TluTable *words;
+    size_t next; // it may pass the end, where all words read as 0
+} Reader;
+
+static int64_t get(Reader *reader) {
+    return word_at(reader->words, reader->next++);
+}
+
+static bool is_within(int64_t value, int64_t least, int64_t most) {
+    return value >= least && value <= most;
+}
+
+// NULL unless each number is an integer that float64 holds.
+static const int64_t *get_list(Reader *reader, uint32_t count) {
+    const int64_t most = INT64_C(1) << MAX_HEIGHT_BITS;
+    int64_t first = get(reader), last = get(reader), bits = get(reader);
+    if (!is_within(first, -most, most) || !is_within(last, -most, most) ||
+        !is_within(bits, 0, MAX_HEIGHT_BITS) ||
+        reader->next + packed_words(count, bits) > reader->words->entries)
+        return NULL;
+    int64_t *numbers = tlu_arena_try_alloc(reader->arena, (size_t)count + 1, sizeof *numbers);
+    Line line = line_through(first, last, count);
+    unsigned __int128 pending = 0;
+    for (int64_t i = 0, filled = 0; numbers && i < count; i++, filled -= bits, pending >>= bits) {
+        if (filled < bits) {
+            pending |= (unsigned __int128)(uint64_t)get(reader) << filled;
+            filled += WORD_BITS;
+        }
+        numbers[i] = line_next(&line) + (int64_t)(pending & ((UINT64_C(1) << bits) - 1));
+        if (!is_within(numbers[i], -(int64_t)TLU_MAX_INTEGER, (int64_t)TLU_MAX_INTEGER))
+            return NULL;
+    }
+    return numbers;
+}
+
+static bool get_thresholds(Reader *reader, TluUnary *unary) {
+    int64_t count = get(reader);
+    if (!is_within(count, 0, TLU_MAX_THRESHOLDS))
+        return false;
+    TluThresholds steps = {.count = (uint32_t)count};
+    if (!(steps.thresholds = get_list(reader, steps.count)) ||
+        !(steps.values = get_list(reader, steps.count + 1)))
+        return false;
+    for (uint32_t k = 1; k < steps.count; k++)
+        if (steps.thresholds[k] <= steps.thresholds[k - 1])
+            return false;
+    *unary = tlu_unary_of_thresholds(steps);
+    return true;
+}
+
+static bool get_unary(Reader *reader, int64_t kind, TluUnary *unary) {
+    if (kind != TLU_AFFINE)
+        return kind == TLU_THRESHOLDS && get_thresholds(reader, unary);
+    TluAffine it;
+    int64_t *numbers[] = {&it.inputs.lo, &it.inputs.hi,  &it.multiplier, &it.offset,
+                          &it.shift,     &it.outputs.lo, &it.outputs.hi};
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+        *numbers[i] = get(reader);
+    *unary = tlu_unary_of_affine(it);
+    return tlu_affine_is_sound(&it);
+}
+
+static bool get_join(Reader *reader, TluForm *form) {
+    for (int k = 0; k < TLU_MAX_INPUTS; k++) {
+        int64_t exponent = get(reader);
+        if (!is_within(exponent, -TLU_MAX_EXPONENT, TLU_MAX_EXPONENT))
+            return false;
+        form->exponents[k] = (int)exponent;
+    }
+    for (int k = 0; k < TLU_MAX_INPUTS; k++)
+        if (!get_unary(reader, get(reader), &form->terms[k]))
+            return false;
+    TluRange all = tlu_form_combine_ranges(form->kind, form->terms[0].range, form->terms[1].range);
+    return all.lo <= all.hi && get_unary(reader, get(reader), &form->outer);
+}
+
+bool tlu_form_read(TluArena *arena, const TluTable *words, TluForm *form, GError **error) {
+    Reader reader = {arena, words, 0};
+    int64_t kind = get(&reader) & ~(int64_t)APPROXIMATE;
+    *form = (TluForm){.kind = tlu_words_kind(words), .is_exact = tlu_words_claim_exact(words)};
+    bool is_read = kind == TLU_SUM || kind == TLU_PRODUCT ? get_join(&reader, form)
+                                                          : get_unary(&reader, kind, &form->outer);
+    return tlu_arena_check(arena, error) &&
+           ((is_read && reader.next == words->entries) ||
+            tlu_bad_input(error, "the numbers of its form are out of range"));
+}
