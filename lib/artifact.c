@@ -10,6 +10,7 @@ struct TluforgeArtifact {
     const TluPlan *plan;
     GHashTable *sites;        // by name
     const TluLoaded **loaded; // for each site, once it has been looked up in
+    const TluForm **forms;    // likewise for each of the plan's tables that is a form
 };
 
 TluforgeStatus tluforge_open(const char *path, TluforgeArtifact **artifact) {
@@ -20,7 +21,8 @@ TluforgeStatus tluforge_open(const char *path, TluforgeArtifact **artifact) {
         return tlu_public_status(error);
     const TluPlan *plan = tlu_artifact_plan(file);
     TluforgeArtifact opened = {file, plan, tlu_plan_names(plan),
-                               tlu_new(plan->arena, const TluLoaded *, plan->sites->len)};
+                               tlu_new(plan->arena, const TluLoaded *, plan->sites->len),
+                               tlu_new(plan->arena, const TluForm *, plan->tables->len)};
     *artifact = g_memdup2(&opened, sizeof opened);
     g_autoptr(GPtrArray) failures = tlu_failures(plan, tlu_artifact_results(file));
     return failures->len ? tlu_public_failure(failures->pdata[0]) : TLUFORGE_PASS;
@@ -102,12 +104,51 @@ static bool check_inputs(const TluSite *site, uint32_t cell, const int64_t *inpu
     return true;
 }
 
+// Forms are read one by one, since all those of a site with 16-bit outputs can take gigabytes.
+static const TluForm *form_of(TluforgeArtifact *artifact, const TluSite *site, uint32_t cell,
+                              GError **error) {
+    const TluPlan *plan = artifact->plan;
+    const TluForm **kept = &artifact->forms[site->cells[cell].table];
+    TluForm form;
+    if (*kept && tlu_site_takes_form(site, (*kept)->kind))
+        return *kept;
+    if (!tlu_shelf_read_form(plan->arena, plan, tlu_artifact_shelf(artifact->file), site, cell,
+                             &form, error))
+        return NULL;
+    return *kept = tlu_arena_copy(plan->arena, &form, 1, sizeof form);
+}
+
+// Look-ups come in any order. So the search starts where x would be if the thresholds were even.
+static int64_t apply_unary(const TluUnary *unary, int64_t x) {
+    uint32_t count = unary->steps.count, near = 0;
+    if (count > 1) {
+        int64_t first = unary->steps.thresholds[0], last = unary->steps.thresholds[count - 1];
+        double share = (double)(CLAMP(x, first, last) - first) / (double)(last - first);
+        near = (uint32_t)(share * count);
+    }
+    return tlu_unary_apply(unary, x, &near);
+}
+
+static int64_t apply_form(const TluForm *form, const int64_t *inputs) {
+    if (!tlu_form_is_join(form->kind))
+        return apply_unary(&form->outer, inputs[0]);
+    int64_t a = apply_unary(&form->terms[0], inputs[0]),
+            b = apply_unary(&form->terms[1], inputs[1]);
+    return apply_unary(&form->outer, tlu_form_combine(form->kind, a, b));
+}
+
 TluforgeStatus tluforge_look_up(TluforgeArtifact *artifact, size_t site, size_t cell,
                                 const int64_t *inputs, int64_t *result) {
     GError *error = NULL;
     const TluSite *it = site_with(artifact, site, cell, &error);
     if (!it || !check_inputs(it, (uint32_t)cell, inputs, &error))
         return tlu_public_status(error);
+    if (tlu_site_has_forms(it)) {
+        const TluForm *form = form_of(artifact, it, (uint32_t)cell, &error);
+        if (form)
+            *result = apply_form(form, inputs);
+        return tlu_public_status(error);
+    }
     const TluLoaded **loaded = &artifact->loaded[site];
     if (!*loaded)
         *loaded = tlu_site_load(artifact->plan->arena, artifact->plan,

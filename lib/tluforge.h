@@ -1,4 +1,4 @@
-/* tluforge as a library: compile and verify a model's tables, and look values up in an artifact.
+/* tluforge as a library: compile and verify a model's sites, and look values up in an artifact.
  *
  * Nothing here prints, exits or starts MPI. Work runs on OpenMP threads, as OMP_NUM_THREADS allows.
  * HDF5 is not safe to share, so call from one thread at a time. */
@@ -52,7 +52,7 @@ typedef struct {
     uint64_t max_error;
 } TluforgeSite;
 
-/* Sites are numbered from 0, in graph order. */
+/* Sites are numbered from 0, in graph order. There may be none. */
 TLUFORGE_API size_t tluforge_site_count(const TluforgeArtifact *artifact);
 TLUFORGE_API TluforgeStatus tluforge_site_find(const TluforgeArtifact *artifact, const char *name,
                                                size_t *site);
@@ -63,9 +63,9 @@ TLUFORGE_API TluforgeStatus tluforge_site_describe(const TluforgeArtifact *artif
 TLUFORGE_API TluforgeStatus tluforge_domain(const TluforgeArtifact *artifact, size_t site,
                                             size_t cell, int64_t *lo, int64_t *hi);
 
-/* What the cell's table or rebase gives; under approximate rounding, at the lower index. An input
- * outside the domain is TLUFORGE_BAD_INPUT, unless the site clamps it. A site's tables are read
- * when it is first looked up in, and then kept. */
+/* What the cell's table, form or rebase gives; under approximate rounding, at the lower index. An
+ * input outside the domain is TLUFORGE_BAD_INPUT, unless the site clamps it. A site's tables, or a
+ * cell's form, are read at the first look-up, and then kept. */
 TLUFORGE_API TluforgeStatus tluforge_look_up(TluforgeArtifact *artifact, size_t site, size_t cell,
                                              const int64_t *inputs, int64_t *result);
 

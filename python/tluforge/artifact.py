@@ -11,12 +11,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .errors import BadInput, blaming
+from .forms import Evaluator, Form, read_form
 
 Array = NDArray[Any]
 StrPath = str | PathLike[str]
 
 FORMAT_VERSION = 3
 ROUNDINGS = ("exact", "truncate", "approximate")
+REBASE_SITE, FORM_SITE = 1, 2
+MAX_EXPANDED_ENTRIES = 1 << 27
+
+
+def _integers(x: ArrayLike) -> Array:
+    return np.asarray(x).astype(np.int64, casting="same_kind")
 
 
 @dataclass(frozen=True)
@@ -31,13 +38,13 @@ class Input:
     offset: Array
     rounding: str
     lsbs_removed: Array
-    index_bits: int
+    index_bits: int  # for a form, of the table that would hold it
     index_signed: bool
     window: tuple[Array, Array] | None  # if it is clamped
 
     def place(self, x: ArrayLike) -> Array:
         """Along the table's axis, from 0. Under approximate rounding, the lower of the two."""
-        x = np.asarray(x).astype(np.int64, casting="same_kind")
+        x = _integers(x)
         if self.window is not None:
             x = np.clip(x, *self.window) - self.window[0]
         half = (1 << self.lsbs_removed) // 2 if self.rounding == "exact" else 0
@@ -56,12 +63,39 @@ class Site:
     inputs: tuple[Input, ...]
     output: tuple[Array, Array]  # declared
     max_error: int
-    rebases: Array | None  # a record for each cell, unless it is a lookup
-    table_numbers: Array  # among the whole artifact's
+    rebases: Array | None  # a record for each cell, if it is a rebase
+    table_numbers: Array  # among the whole artifact's tables and forms
+    form_windows: tuple[tuple[Array, Array], ...] = ()  # for each input, if it has forms
+
+    @cached_property
+    def forms(self) -> list[Form]:
+        """The site's distinct forms, if it has any. They are read when first asked for."""
+        if not self.form_windows:
+            return []
+        with blaming(self.path), h5py.File(self.path) as file:
+            index, words = file["table_index"][:][np.unique(self.table_numbers)], file["forms"]
+            return [read_form(words[int(it["row"]) : int(it["row"] + it["words"])]) for it in index]
+
+    @cached_property
+    def _evaluator(self) -> Evaluator:
+        return Evaluator(self.forms)
+
+    def _expand_forms(self) -> Array:
+        entries = len(self.forms) << sum(it.index_bits for it in self.inputs)
+        if entries > MAX_EXPANDED_ENTRIES:
+            raise BadInput(
+                f"the site '{self.name}' has forms, which as tables would have {entries} entries;"
+                " use its `forms` or `look_up`, or compile with --keep-bits"
+            )
+        sizes = [(1 << it.index_bits, it.index_signed) for it in self.inputs]
+        xs = np.ix_(*(np.arange(size) - size // 2 * is_signed for size, is_signed in sizes))
+        return np.array([self._evaluator(row, *xs).ravel() for row in range(len(self.forms))])
 
     @cached_property
     def tables(self) -> Array:
-        """The site's distinct tables, a row each. They are read when first asked for."""
+        """The site's distinct tables, a row each, or its forms written out as such."""
+        if self.form_windows:
+            return self._expand_forms()
         if self.rebases is not None:
             raise BadInput(f"the site '{self.name}' is a rebase, and has no table")
         with blaming(self.path), h5py.File(self.path) as file:
@@ -70,15 +104,23 @@ class Site:
 
     @cached_property
     def map(self) -> Array:
-        """Each cell's row of `tables`."""
+        """Each cell's row of `tables`, and its place in `forms`."""
         return np.asarray(np.searchsorted(np.unique(self.table_numbers), self.table_numbers))
 
     def look_up(self, *xs: ArrayLike) -> Array:
         """The result for integer tensors, which broadcast against the cells."""
+        if self.form_windows:
+            return self._apply_forms([_integers(it) for it in xs])
         tables, entry = self.tables, np.zeros((), np.int64)
         for source, x in zip(self.inputs, xs, strict=True):
             entry = (entry << source.index_bits) + source.place(x)
         return np.asarray(tables[self.map, entry])
+
+    def _apply_forms(self, xs: list[Array]) -> Array:
+        for source, (lo, hi), x in zip(self.inputs, self.form_windows, xs, strict=True):
+            if np.any((x < lo) | (x > hi)):
+                raise BadInput(f"a value of '{source.tensor}' overflows the window of its form")
+        return self._evaluator(self.map, *xs)
 
 
 @dataclass(frozen=True)
@@ -88,23 +130,36 @@ class Artifact:
     sites: dict[str, Site]  # in graph order
 
 
-def _read_input(row: Any, k: int, cells: Array) -> Input:
+def _window(cells: Array, k: int) -> tuple[Array, Array]:
+    return cells["window"][..., 2 * k], cells["window"][..., 2 * k + 1]
+
+
+def _index_holding(lo: int, hi: int) -> tuple[int, bool]:
+    """The bits of the narrowest index for that range, and whether it has a sign."""
+    return max(max(hi, ~lo, 0).bit_length() + (lo < 0), 1), lo < 0
+
+
+def _read_input(row: Any, k: int, cells: Array, has_forms: bool) -> Input:
+    lo, hi = cells["lo"][..., k], cells["hi"][..., k]
+    bits, is_signed = (
+        _index_holding(int(lo.min()), int(hi.max()))
+        if has_forms
+        else (int(row["index_bits"]), bool(row["index_signed"]))
+    )
     is_clamped = "clamped" in row.dtype.names and row["clamped"]  # version 1 lacks it
     shifts = cells["lsbs_removed"][..., k] if is_clamped else row["lsbs_removed"]
     return Input(
         tensor=row["tensor"].decode(),
         is_assumed=bool(row["assumed"]),
-        lo=cells["lo"][..., k],
-        hi=cells["hi"][..., k],
+        lo=lo,
+        hi=hi,
         scale=cells["scale"][..., k],
         offset=cells["offset"][..., k],
         rounding=ROUNDINGS[row["rounding"]],
         lsbs_removed=np.full(cells.shape, shifts, np.int64),
-        index_bits=int(row["index_bits"]),
-        index_signed=bool(row["index_signed"]),
-        window=(cells["window"][..., 2 * k], cells["window"][..., 2 * k + 1])
-        if is_clamped
-        else None,
+        index_bits=bits,
+        index_signed=is_signed,
+        window=_window(cells, k) if is_clamped else None,
     )
 
 
@@ -117,15 +172,17 @@ def _read_site(path: Path, rows: dict[str, Array], number: int) -> Site:
 
     cells = of_cells("cells", "first_cell")
     inputs = rows["inputs"][int(row["first_input"]) :][: row["inputs"]]
+    has_forms = row["kind"] == FORM_SITE
     return Site(
         path=path,
         name=row["name"].decode(),
         ops=row["ops"].decode(),
-        inputs=tuple(_read_input(it, k, cells) for k, it in enumerate(inputs)),
+        inputs=tuple(_read_input(it, k, cells, has_forms) for k, it in enumerate(inputs)),
         output=(cells["output_lo"], cells["output_hi"]),
         max_error=int(rows["results"][number]["max_error"]),
-        rebases=of_cells("rebases", "first_rebase") if row["kind"] else None,
+        rebases=of_cells("rebases", "first_rebase") if row["kind"] == REBASE_SITE else None,
         table_numbers=cells["table"],
+        form_windows=tuple(_window(cells, k) for k in range(len(inputs) * has_forms)),
     )
 
 

@@ -60,14 +60,14 @@ class Probed:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "probed.onnx")
             files = (Path(artifact).absolute(), "--model", Path(model).absolute(), "-o", path)
-            run_program("export", *files, "--to", "onnx", "--probes")
+            run_program("export", *files, "--to", "onnx", "--probes", "--allow-failed")
             self._session = Session(str(path), f"the export of {artifact}")
         self.artifact = read(artifact)
         self.sites = list(self.artifact.sites.values())
         self.outputs = [it for it in self._session.outputs if not it.startswith("tluforge/site")]
 
     def output(self, feed: Feed, name: str, tabled: Sequence[bool]) -> Array:
-        return self._session.run({**feed, SWITCHES: np.array(tabled)}, [name])[0]
+        return self._session.run({**feed, SWITCHES: np.array(tabled, bool)}, [name])[0]
 
     def inputs(self, feed: Feed, tabled: bool) -> list[list[Array]]:
         """For each site, the integers that reach it."""

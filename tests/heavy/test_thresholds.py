@@ -5,9 +5,10 @@ import json
 import numpy as np
 import onnx
 import pytest
-from consumers import as_tensors, every_input, exported, zoo
+import wide
+from consumers import as_tensors, every_input, exported, write_export, zoo
 from graphs import Graph
-from harness import read_sites, report, run
+from harness import read_sites, report
 from networks import exported as brevitas
 from qonnx.core.modelwrapper import ModelWrapper
 from qonnx.core.onnx_exec import execute_onnx
@@ -53,6 +54,51 @@ def test_rising_and_falling_sites_on_every_input(tmp_path, monkeypatch, options)
     assert "site 'join' is left out: it has two inputs" in warnings
 
 
+def test_target_finn_gives_the_thresholds_that_tables_have(tmp_path):
+    model = zoo(tmp_path / "zoo.onnx")
+    inputs = every_input(exported(model, "thresholds", "--no-fuse")[0])
+    artifact, path, _ = exported(model, "thresholds", "--target", "finn")
+    assert set(inputs) - set(assert_same_integers(artifact, path, inputs)) == {"int", "join"}
+
+
+def about_steps(rows, count):
+    """Each cell's ends, and both sides of about that many of its steps."""
+    kept = []
+    for own in (rows[rows[:, 0] == cell] for cell in np.unique(rows[:, 0])):
+        steps = np.flatnonzero(np.diff(own[:, 3]))
+        steps = np.r_[steps[:: len(steps) // count + 1], steps[-1:]]
+        kept.append(own[np.r_[0, steps, steps + 1, -1]])
+    return np.concatenate(kept)
+
+
+@pytest.mark.parametrize(("seed", "options"), [(0, []), (1, ["--target", "finn"])])
+@pytest.mark.parametrize("name", ["affine", "mixed", "fine"])
+def test_forms_give_the_models_own_thresholds(tmp_path, seed, options, name):
+    artifact, path = wide.compiled(seed, *options)[1], tmp_path / "t.onnx"
+    write_export(artifact, "thresholds", path, name)
+    rows = about_steps(wide.rows_of(seed, name, wide.CELLS), 120 if name == "fine" else 256)
+    assert assert_same_integers(artifact, path, {name: rows}) == [name]
+
+
+def test_forms_that_have_no_thresholds_are_left_out(tmp_path):
+    warnings = write_export(wide.compiled(0)[1], "thresholds", tmp_path / "t.onnx")
+    assert "site 'gelu' is left out: its cell 0 both rises and falls; --to header" in warnings
+    assert "site 'sum' is left out: it has two inputs" in warnings
+
+
+def test_an_affine_site_with_gaps_between_its_outputs(tmp_path):
+    g = Graph()
+    x = g.op("Clip", g.input("x", np.int32, [1, 2]), np.int32(-40), np.int32(60))
+    y = g.op("Mul", g.op("Cast", x, to=onnx.TensorProto.FLOAT), np.float32([6, -9]))
+    model = g.save(tmp_path / "m.onnx", g.quantize(y, 1.0, np.int16(0), out="y"))
+    artifact, path, _ = exported(model, "thresholds")
+    xs = np.array([-(2**31), *range(-42, 63), 2**31 - 1])
+    rows = [np.c_[0 * xs + k, xs, 0 * xs, xs.clip(-40, 60) * it] for k, it in enumerate([6, -9])]
+    assert assert_same_integers(artifact, path, {"y": np.concatenate(rows)}) == ["y"]
+    (node,) = (it for it in onnx.load(path).graph.node if it.op_type == "MultiThreshold")
+    assert onnx.helper.get_node_attr_value(node, "out_scale") == 3
+
+
 def test_cells_along_any_axes_and_outputs_with_gaps(tmp_path):
     g = Graph()
     x = g.dequantize(g.input("x", np.int8, [2, 5, 3]), 1.0)
@@ -81,18 +127,6 @@ def test_a_threshold_that_float32_would_round_is_exact(tmp_path):
 
 def test_a_brevitas_network(tmp_path):
     onnx.save(brevitas("mlp", is_binary=False), tmp_path / "m.onnx")
-    report(
-        "compile",
-        tmp_path / "m.onnx",
-        "-o",
-        tmp_path / "m.h5",
-        "--target",
-        "finn",
-        "--max-error",
-        0,
-    )
-    assert (
-        run("export", tmp_path / "m.h5", "--to", "thresholds", "-o", tmp_path / "t.onnx").returncode
-        == 0
-    )
-    assert len(assert_same_integers(tmp_path / "m.h5", tmp_path / "t.onnx")) == 2
+    report("compile", tmp_path / "m.onnx", "-o", tmp_path / "tables.h5", "--no-fuse")
+    artifact, path, _ = exported(tmp_path / "m.onnx", "thresholds", "--target", "finn")
+    assert len(assert_same_integers(artifact, path, every_input(tmp_path / "tables.h5"))) == 2

@@ -37,9 +37,14 @@ def exported(model, to, *options, site=None):
     """The artifact's path, the export's, and the warnings."""
     artifact, path = model.with_suffix(".h5"), model.with_name(f"tables.{to}")
     report("compile", model, "-o", artifact, *options)
+    return artifact, path, write_export(artifact, to, path, site)
+
+
+def write_export(artifact, to, path, site=None):
+    """Returns the warnings."""
     done = run("export", artifact, "--to", to, "-o", path, *(["--site", site] if site else []))
     assert done.returncode == 0, done.stderr
-    return artifact, path, done.stderr
+    return done.stderr
 
 
 def rebases_of(artifact, name):

@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 import pytest
 import tluforge
+import wide
 from exports import export, outputs_of
 from graphs import Graph
 from harness import BINARY, ROOT, read_sites, report
@@ -57,6 +58,74 @@ def test_the_reader_gives_what_the_export_computes(tmp_path, options):
     first, _, join = artifact.sites.values()
     np.testing.assert_array_equal(first.look_up(X.astype(int) @ WEIGHTS), got["block1/relu"])
     np.testing.assert_array_equal(join.look_up(got["block1/relu"], got["block2/tanh"]), got["join"])
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_the_reader_gives_what_the_model_does_in_every_form(seed):
+    sites, tensors = tluforge.read(wide.compiled(seed)[1]).sites, wide.tensors(seed)
+    for name, sources in wide.SOURCES.items():
+        wide.assert_right(name, sites[name].look_up(*map(tensors.get, sources)), tensors[name])
+    kinds = {name: {type(it) for it in site.forms} for name, site in sites.items()}
+    assert kinds["mixed"] == {tluforge.Affine, tluforge.Thresholds} and not kinds["uneven"]
+    assert {np.sign(it.multiplier) for it in sites["affine"].forms} == {-1, 0, 1}
+    assert {-1, 1} <= set(np.diff(sites["gelu"].forms[0].values))
+    joins = [sites[it].forms[0] for it in ("sum", "residual", "product", "gate")]
+    assert [it.is_product for it in joins] == [False, False, True, True]
+    with pytest.raises(tluforge.BadInput, match="'acc' overflows"):
+        sites["affine"].look_up(wide.REACH + 1)
+
+
+def test_forms_are_written_out_as_tables_unless_those_are_huge():
+    sites, tensors = tluforge.read(wide.compiled(0)[1]).sites, wide.tensors(0)
+    site = sites["mixed"]
+    found = site.tables[site.map, site.inputs[0].place(tensors["acc"])]
+    np.testing.assert_array_equal(found, tensors["mixed"])
+    with pytest.raises(tluforge.BadInput, match="`look_up`, or compile with --keep-bits"):
+        _ = sites["sum"].tables
+
+
+def test_the_reader_does_what_the_manual_shows_on_a_default_artifact(tmp_path):
+    report("compile", ROOT / "examples/digits/digits.onnx", "-o", tmp_path / "digits.h5")
+    site = tluforge.read(tmp_path / "digits.h5").sites["logits_q"]
+    (source,), results = site.inputs, site.look_up(site.inputs[0].hi)
+    assert site.forms and len(site.tables) == len(site.forms)
+    np.testing.assert_array_equal(site.tables[site.map, source.place(source.hi)], results)
+    np.testing.assert_array_equal(results, site.output[1])
+
+
+def test_calibrate_and_evaluate_take_forms():
+    (model, artifact), rows = wide.compiled(0), slice(0, 500 * wide.BATCH, 500)
+    samples = tluforge.Samples([{name: it[rows] for name, it in wide.feed(0).items()}])
+    done = tluforge.evaluate(artifact, model, samples, output="sum", by_site=False)
+    assert done.tabled == done.original and not done.escapes
+    done = tluforge.calibrate(model, samples, margin=0, held_out=0, artifact=artifact)
+    acc = wide.tensors(0)["acc"][rows]
+    assert done.ranges["acc"] == (acc.min() - 0.5, acc.max() + 0.5)
+
+
+@pytest.mark.parametrize(("options", "status"), [([], 1), (["--allow-skipped"], 0)])
+def test_calibrate_and_evaluate_take_skipped_nodes_and_failed_artifacts(tmp_path, options, status):
+    g = Graph()
+    x = g.op("Tanh", g.dequantize(g.input("x", np.int8, [1, 3]), 1 / 16))
+    x = g.op("MatMul", g.dequantize(g.quantize(x, 0.01), 0.01), np.float32(WEIGHTS) / 7.3)
+    model, artifact = g.save(tmp_path / "m.onnx", g.quantize(x, 0.5)), tmp_path / "m.h5"
+    assert report("compile", model, "-o", artifact, *options, status=status)["skipped"]
+    samples = tluforge.Samples([{"x": it[None]} for it in X])
+    done = tluforge.evaluate(artifact, model, samples)
+    assert (done.verdict, done.tabled) == (["pass", "fail"][status], done.original)
+    done = tluforge.calibrate(model, samples, margin=0, held_out=0, artifact=artifact)
+    assert done.ranges == {"x": (X.min() - 0.5, X.max() + 0.5)}
+
+
+def test_an_artifact_with_no_site(tmp_path):
+    model, samples = wide.siteless(tmp_path / "m.onnx"), tmp_path / "x.npy"
+    np.save(samples, X)
+    artifact, ranges = built(model), tmp_path / "r.json"
+    assert tluforge.read(artifact).sites == {}
+    done = json.loads(companion("evaluate", artifact, samples, "--model", model, "--json"))
+    assert done["tabled"] == done["original"] and done["sites"] == []
+    companion("calibrate", model, samples, "--artifact", artifact, "-o", ranges)
+    assert json.loads(ranges.read_text()) == {}
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "tests/data").glob("format*.h5")))

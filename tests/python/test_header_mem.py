@@ -1,6 +1,7 @@
 """The C header in C and C++ compilers, and the .mem files in Icarus Verilog."""
 
 import ctypes
+import itertools
 import json
 import re
 import subprocess
@@ -8,12 +9,15 @@ import subprocess
 import h5py
 import numpy as np
 import pytest
-from consumers import every_input, exported, zoo
-from harness import refusal, report
+import wide
+from consumers import every_input, exported, write_export, zoo
+from harness import ROOT, read_sites, refusal, report
 from schemes import SCHEMES, rescale
 
 STRICT = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror", "-O1"]
 COMPILERS = [["cc", "-std=c99", "-xc"], ["c++", "-std=c++11", "-xc++"]]
+# With this, undefined behaviour stops the process, and no library is needed.
+TRAPPING = ["-fsanitize=undefined", "-fsanitize-undefined-trap-on-error"]
 OPTIONS = [
     [],
     ["--keep-bits", 3],
@@ -42,7 +46,7 @@ def shared_library(header, calls, compiler):
         void each(int k, int64_t *r, int count) {{ for (; count--; r += 4) {{ {cases} }} }}\n"""
     path = header.with_name(f"{compiler[0]}.so")
     subprocess.run(
-        [*compiler, *STRICT, "-shared", "-fPIC", "-o", path, "-"],
+        [*compiler, *STRICT, *TRAPPING, "-shared", "-fPIC", "-o", path, "-"],
         input=source,
         text=True,
         check=True,
@@ -57,20 +61,50 @@ def shared_library(header, calls, compiler):
     return call
 
 
-@pytest.mark.parametrize("options", OPTIONS)
-def test_the_header_reproduces_the_artifact_on_every_input(model, options):
-    artifact, header, _ = exported(model, "header", *options)
+def calls_in(header):
+    """A call of each site's function, by its name."""
     functions = re.findall(
         r"int64_t (tlu_\w+)\(uint32_t cell, int64_t x(, int64_t y)?", header.read_text()
     )
-    calls = [f"{name}((uint32_t)r[0], r[1]{', r[2]' if y else ''})" for name, y in functions]
-    assert {"tlu_tables_relu", "tlu_tables_relu_2", "tlu_tables_a_b_d"} <= dict(functions).keys()
+    return {name: f"{name}((uint32_t)r[0], r[1]{', r[2]' if y else ''})" for name, y in functions}
+
+
+@pytest.mark.parametrize("options", OPTIONS)
+def test_the_header_reproduces_the_artifact_on_every_input(model, options):
+    artifact, header, _ = exported(model, "header", *options)
+    assert {"tlu_tables_relu", "tlu_tables_relu_2", "tlu_tables_a_b_d"} <= calls_in(header).keys()
+    calls = calls_in(header).values()
     expected = every_input(artifact)
     assert len(calls) == len(expected) == 8
     for compiler in COMPILERS:
         call = shared_library(header, calls, compiler)
         for k, (name, rows) in enumerate(expected.items()):
             np.testing.assert_array_equal(call(k, rows), rows[:, 3], name)
+
+
+@pytest.mark.parametrize(("seed", "compiler"), list(enumerate(COMPILERS)))
+def test_the_headers_forms_give_what_the_model_does(tmp_path, seed, compiler):
+    artifact, header = wide.compiled(seed)[1], tmp_path / "wide.h"
+    write_export(artifact, "header", header)
+    call, sites = shared_library(header, calls_in(header).values(), compiler), read_sites(artifact)
+    assert list(sites) == list(wide.SOURCES)
+    for k, (name, site) in enumerate(sites.items()):
+        rows = wide.rows_of(seed, name, len(site.cells))
+        wide.assert_right(name, call(k, rows), rows[:, 3])
+        # Any other input takes the nearest end. Each source's domain fills its table.
+        ends = [(lo, hi) for lo, hi in zip(site.cells["lo"][0], site.cells["hi"][0], strict=True)]
+        cells, far = range(len(site.cells)), [(-(2**63), 2**63 - 1)] * 2
+        near, far = (np.array(list(itertools.product(cells, *it))) for it in (ends, far))
+        np.testing.assert_array_equal(call(k, far), call(k, near), name)
+
+
+def test_the_header_holds_forms_in_few_bytes(tmp_path):
+    write_export(wide.compiled(0)[1], "header", tmp_path / "w.h")
+    found = re.findall(r"const (\w+)_t tlu_w_(\w+)\[(\d+)\]", (tmp_path / "w.h").read_text())
+    arrays = {name: (kind, int(count)) for kind, name, count in found}
+    assert arrays["affine_heights"] == ("uint8", 1)
+    assert arrays["affine_map"] == ("uint8", wide.CELLS) and "mixed_map" not in arrays
+    assert arrays["mixed_heights"][0] == "uint8" and arrays["mixed_heights"][1] < 255 * wide.CELLS
 
 
 def test_the_headers_rebases_hold_for_wide_products(model):
@@ -118,6 +152,29 @@ def test_icarus_passes_the_vectors_and_they_are_the_artifacts(model, options):
             assert set(map(tuple, [*rows[steps], *rows[steps + 1]])) <= vectors
 
 
+def test_icarus_passes_the_vectors_of_forms_and_they_are_the_models(tmp_path):
+    write_export(wide.compiled(1)[1], "mem", tmp_path)
+    done = simulate(tmp_path)
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout
+    assert done.stdout.count("PASS") == len(wide.SOURCES)
+    for name in wide.SOURCES:
+        vectors = words(tmp_path / f"site_{name}.vectors.mem")
+        assert len(set(vectors[:, 3])) >= 16, name
+        wide.assert_right(name, vectors[:, 3], wide.results_at(1, name, vectors))
+
+
+@pytest.mark.parametrize("site", ["affine", "gelu", "residual", "product"])
+def test_the_bench_fails_on_a_wrong_word_of_a_form(tmp_path, site):
+    write_export(wide.compiled(1)[1], "mem", tmp_path, site)
+    rules = words(tmp_path / f"site_{site}.rules.mem")
+    # Each step of the first rule comes one input later.
+    rule = rules[0]
+    rule[4 if rule[0] == 1 else 2] += -rule[3] if rule[0] == 1 else 1
+    np.savetxt(tmp_path / f"site_{site}.rules.mem", rules.view(np.uint64), "%x")
+    done = simulate(tmp_path)
+    assert done.returncode and f"FAIL site_{site}: cell" in done.stdout
+
+
 def test_the_bench_fails_on_a_wrong_word(model):
     _, folder, _ = exported(model, "mem", site="tanh")
     table = folder / "site_tanh.tables.mem"
@@ -134,6 +191,32 @@ def test_a_changed_table_is_not_exported(model, to):
         for pool in file["tables"].values():
             pool[0, 0] += 1
     assert "changed after it was written" in refusal("export", artifact, "--to", to, "-o", path)
+
+
+@pytest.mark.parametrize("to", ["header", "mem", "thresholds"])
+def test_a_changed_form_is_not_exported(model, to):
+    artifact, path, _ = exported(model, to, "--form", "thresholds")
+    with h5py.File(artifact, "r+") as file:
+        file["forms"][3] += 1
+    assert "changed after it was written" in refusal("export", artifact, "--to", to, "-o", path)
+
+
+def test_concrete_is_refused_a_form_with_the_option_that_gives_tables():
+    model = ROOT / "examples/digits/digits.onnx"
+    report("compile", model, "-o", "a.h5")
+    for to in ("mlir", "concrete"):
+        message = refusal("export", "a.h5", "--to", to, "--model", model, "-o", "a")
+        assert "an exact form" in message and "--target concrete" in message
+
+
+def test_an_artifact_with_no_site(tmp_path):
+    model = wide.siteless(tmp_path / "m.onnx")
+    artifact, header, _ = exported(model, "header")
+    for compiler in COMPILERS:
+        subprocess.run([*compiler, *STRICT, "-fsyntax-only", header], check=True)
+    assert simulate(exported(model, "mem")[1]).returncode == 0
+    assert exported(model, "mlir")[1].read_text().endswith("module {\n}\n")
+    assert "has no site" in refusal("export", artifact, "--to", "thresholds", "-o", "t.onnx")
 
 
 def test_bad_usage_is_refused(model):

@@ -6,7 +6,9 @@ import shlex
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
+import wide
 from consumers import every_input, zoo
 from harness import BINARY, ROOT, report
 
@@ -47,6 +49,36 @@ int main(int, char **argv) {
 }
 """
 
+# Describes each site, and replaces the last number of each row in the site's file with the result.
+LOOKER = r"""
+#include <inttypes.h>
+#include <stdio.h>
+#include <tluforge.h>
+int main(int argc, char **argv) {
+    TluforgeArtifact *artifact;
+    TluforgeSite site;
+    int status = argc != 2 || tluforge_open(argv[1], &artifact);
+    for (size_t i = 0; !status && i < tluforge_site_count(artifact); i++) {
+        static int64_t rows[1 << 20][4];
+        int64_t lo[2], hi[2], y;
+        if (tluforge_site_describe(artifact, i, &site) || tluforge_domain(artifact, i, 0, lo, hi))
+            return 1;
+        FILE *file = fopen(site.name, "r+b");
+        size_t count = fread(rows, sizeof *rows, sizeof rows / sizeof *rows, file);
+        for (size_t k = 0; k < count; k++)
+            status |= tluforge_look_up(artifact, i, rows[k][0], rows[k] + 1, rows[k] + 3);
+        rewind(file);
+        fwrite(rows, sizeof *rows, count, file);
+        fclose(file);
+        hi[site.inputs - 1]++;
+        printf("%s %zu %s %" PRIu64 " %d\n", site.name, site.cells, site.tensors[site.inputs - 1],
+               site.max_error, tluforge_look_up(artifact, i, 0, hi, &y));
+    }
+    tluforge_close(artifact);
+    return status;
+}
+"""
+
 
 def call(*command, **options):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
@@ -76,7 +108,8 @@ def test_the_example_builds_with_cmake_and_compiles_a_model(prefix, tmp_path, op
     assert not done.stderr
 
 
-def test_a_cxx_host_builds_with_pkg_config_and_gets_each_status(prefix, tmp_path):
+@pytest.fixture(scope="module")
+def linking(prefix):
     (folder,) = (it.parent for it in prefix.rglob("tluforge.pc"))
     flags = call(
         "pkg-config",
@@ -85,8 +118,27 @@ def test_a_cxx_host_builds_with_pkg_config_and_gets_each_status(prefix, tmp_path
         "tluforge",
         env={**os.environ, "PKG_CONFIG_PATH": str(folder)},
     )
+    return [*shlex.split(flags.stdout), f"-Wl,-rpath,{folder.parent}"]
+
+
+def test_look_ups_in_every_form_give_what_the_model_does(linking, tmp_path):
+    (tmp_path / "looker.c").write_text(LOOKER)
+    call("cc", *CFLAGS, "looker.c", *linking, cwd=tmp_path)
+    artifact, expected, lines = wide.compiled(0)[1], {}, []
+    for site in report("inspect", artifact)["sites"]:
+        name, cells = site["name"], site["cells"]
+        expected[name] = wide.rows_of(0, name, cells)
+        (expected[name] * [1, 1, 1, 0]).tofile(tmp_path / name)
+        lines.append(f"{name} {cells} {wide.SOURCES[name][-1]} {site['max_error']} 2")
+    assert call("./a.out", artifact, cwd=tmp_path).stdout.splitlines() == lines
+    for name in wide.SOURCES:
+        wide.assert_right(name, np.fromfile(tmp_path / name, np.int64)[3::4], expected[name][:, 3])
+    report("compile", wide.siteless(tmp_path / "none.onnx"), "-o", tmp_path / "none.h5")
+    assert call("./a.out", "none.h5", cwd=tmp_path).stdout == ""
+
+
+def test_a_cxx_host_builds_with_pkg_config_and_gets_each_status(linking, tmp_path):
     (tmp_path / "host.cpp").write_text(HOST)
-    linking = [*shlex.split(flags.stdout), f"-Wl,-rpath,{folder.parent}"]
     call("c++", *CFLAGS, "-ffast-math", "-Wall", "-Werror", "host.cpp", *linking, cwd=tmp_path)
     model = zoo(tmp_path / "zoo.onnx")
     done = call("./a.out", model, cwd=tmp_path)

@@ -1,6 +1,7 @@
 // A C99 header: each site's arrays, and one inline function.
 #include <inttypes.h>
 
+#include "io/export/sites/forms.h"
 #include "io/export/sites/sites.h"
 #include "io/file.h"
 #include "prelude.txt.h"
@@ -54,6 +55,52 @@ static const char *put_result(Header *self, const char *function, const TluLoade
                             table, site->inputs[1].rule.bits);
 }
 
+// A site's function, once its arrays are written.
+typedef struct {
+    const char *rules, *row; // `rule` is that row of that array
+    const char *result;
+    bool reads_cell;
+} Body;
+
+static Body put_table_or_rebase(Header *self, TluArena *scratch, const char *function,
+                                const TluLoaded *loaded) {
+    const TluTensor *rules = tlu_cell_rules(scratch, loaded->site);
+    const char *result = put_result(self, function, loaded);
+    bool has_many = rules->shape.dims[0] > 1;
+    return (Body){put_array(self, function, "rules", rules), has_many ? "cell" : "0", result,
+                  has_many || loaded->count > 1};
+}
+
+// The expression for a cell's form. They are in order of first use, so only shared ones need a map.
+static const char *put_form_row(Header *self, TluArena *scratch, const char *function,
+                                const TluLoaded *loaded) {
+    uint32_t cells = loaded->site->cell_count;
+    if (loaded->count == 1 || loaded->count == cells)
+        return loaded->count == 1 ? "0" : "cell";
+    TluTensor map = {TLU_UINT32, {1, {cells}}, cells, (void *)loaded->rows};
+    return tlu_arena_printf(scratch, "%s[cell]",
+                            put_array(self, function, "map", tlu_narrowest(scratch, &map, NULL)));
+}
+
+static Body put_forms(Header *self, TluArena *scratch, const char *function,
+                      const TluLoaded *loaded) {
+    TluFormArrays arrays = tlu_form_arrays(scratch, loaded);
+    const char *heights =
+        tlu_arena_printf(scratch, "%s, %zu", put_array(self, function, "heights", arrays.heights),
+                         tlu_type_size(arrays.heights->type));
+    const char *row = put_form_row(self, scratch, function, loaded);
+    const char *result =
+        loaded->site->program.inputs == 1
+            ? tlu_arena_printf(scratch, "tluforge_form(rule, x, %s)", heights)
+            : tlu_arena_printf(scratch,
+                               "tluforge_form(rule + %d,\n        tluforge_form(rule, x, %s) %c\n"
+                               "        tluforge_form(rule + %d, y, %s),\n        %s)",
+                               2 * TLU_RULE_WORDS, heights,
+                               loaded->site->form == TLU_SUM ? '+' : '*', TLU_RULE_WORDS, heights,
+                               heights);
+    return (Body){put_array(self, function, "rules", arrays.rules), row, result, loaded->count > 1};
+}
+
 static bool put_site(Header *self, guint number, const char *function, GError **error) {
     const TluShipment *shipment = self->shipment;
     const TluSite *site = tlu_plan_site(shipment->plan, number);
@@ -61,20 +108,16 @@ static bool put_site(Header *self, guint number, const char *function, GError **
     const TluLoaded *loaded = tlu_site_load(scratch, shipment->plan, shipment->shelf, site, error);
     if (!loaded)
         return false;
-    const TluTensor *rules = tlu_cell_rules(scratch, site);
     g_string_append_printf(self->text, "\n/* %s */\nenum { %s = %u };\n",
                            tlu_shipment_caption(shipment, number),
                            tlu_namer_take(self->namer, function, "cells"), site->cell_count);
-    const char *result = put_result(self, function, loaded),
-               *array = put_array(self, function, "rules", rules);
+    Body body = (loaded->forms ? put_forms : put_table_or_rebase)(self, scratch, function, loaded);
     g_string_append_printf(self->text,
                            "\nstatic inline int64_t %s(uint32_t cell, int64_t x%s) {\n"
                            "    const int64_t *rule = %s[%s];\n%s    return %s;\n}\n",
-                           function, site->program.inputs > 1 ? ", int64_t y" : "", array,
-                           rules->shape.dims[0] > 1 ? "cell" : "0",
-                           rules->shape.dims[0] > 1 || loaded->count > 1 ? "" : "    (void)cell;\n",
-                           result);
-    return true;
+                           function, site->program.inputs > 1 ? ", int64_t y" : "", body.rules,
+                           body.row, body.reads_cell ? "" : "    (void)cell;\n", body.result);
+    return tlu_arena_check(scratch, error);
 }
 
 bool tlu_export_header(const TluShipment *shipment, GError **error) {

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "io/batch.h"
+#include "io/export/sites/forms.h"
 #include "io/export/sites/sites.h"
 #include "io/output.h"
 #include "modules.v.h"
@@ -56,14 +57,16 @@ static void add_line(Vectors *self, uint32_t axis, TluRange line, int64_t steps)
         add_step(self, axis, (TluRange){x, MIN(x + stride, last)}, false);
 }
 
+// A join may saturate all along the edges of its domain, so it has a line through the middle too.
 static void add_cell(Vectors *self) {
     const TluSite *site = self->loaded->site;
     const TluCell *cell = &site->cells[self->cell];
-    uint32_t inputs = site->program.inputs;
+    uint32_t inputs = site->program.inputs, lines = inputs + tlu_form_is_join(site->form);
     for (uint32_t axis = 0; axis < inputs; axis++) {
         TluRange other = tlu_cell_domain(cell, !axis);
-        for (uint32_t end = 0; end < inputs; end++) {
-            self->inputs[!axis] = end ? other.hi : other.lo;
+        int64_t places[] = {other.lo, other.hi, other.lo + (other.hi - other.lo) / 2};
+        for (uint32_t line = 0; line < lines; line++) {
+            self->inputs[!axis] = places[line];
             add_line(self, axis, tlu_cell_verified(site, self->cell, axis),
                      MAX(MANY_STEPS / site->cell_count, FEW_STEPS));
         }
@@ -103,28 +106,57 @@ static bool save_words(const Folder *folder, const char *name, const char *suffi
     return save(folder, name, suffix, text->str, error);
 }
 
-static void add_instances(GString *bench, const char *name, const TluLoaded *loaded, int64_t rules,
-                          uint64_t vectors) {
+// One site on its way into the folder and the bench.
+typedef struct {
+    const Folder *folder;
+    const char *name;
+    const TluLoaded *loaded;
+    TluArena *scratch;
+    GString *bench;
+} Instance;
+
+static bool save_map(const Instance *self, GError **error) {
+    uint32_t cells = self->loaded->site->cell_count;
+    TluTensor map = {TLU_UINT32, {1, {cells}}, cells, (void *)self->loaded->rows};
+    return save_words(self->folder, self->name, ".map.mem", &map, 32, error);
+}
+
+// This and the next save a site's words, and give the bench its module with the parameters.
+static bool save_table_or_rebase(const Instance *self, GError **error) {
+    const TluLoaded *loaded = self->loaded;
     const TluSite *site = loaded->site;
-    g_autofree char *ports =
-        g_strdup_printf("(%s$cell, %s$x, %s$y, %s$result)", name, name, name, name);
-    g_string_append_printf(
-        bench, "    wire [31:0] %s$cell;\n    wire signed [63:0] %s$x, %s$y, %s$result;\n", name,
-        name, name, name);
-    g_string_append_printf(bench, "    tluforge_%s #(.NAME(\"%s\"), .RULES(%" PRId64 "), ",
-                           tlu_site_kind_name(site), name, rules);
+    const TluTensor *rules = tlu_cell_rules(self->scratch, site);
+    g_string_append_printf(self->bench, "    tluforge_%s #(.NAME(\"%s\"), .RULES(%" PRId64 "), ",
+                           tlu_site_kind_name(site), self->name, rules->shape.dims[0]);
     if (site->rebases)
-        g_string_append_printf(bench, ".SCHEME(\"%s\"))", TLU_SCHEMES[site->rebases->scheme]);
+        g_string_append_printf(self->bench, ".SCHEME(\"%s\"))", TLU_SCHEMES[site->rebases->scheme]);
     else
         g_string_append_printf(
-            bench,
+            self->bench,
             ".CELLS(%u), .TABLES(%u), .ENTRIES(%u),\n        .SECOND_BITS(%d), .WIDTH(%d), .SIGNED(%d))",
             site->cell_count, loaded->count, loaded->entries, site->inputs[1].rule.bits,
             tlu_range_width(loaded->range), loaded->range.lo < 0);
-    g_string_append_printf(bench,
-                           "\n        %s %s;\n    tluforge_test #(.NAME(\"%s\"), .VECTORS(%" PRIu64
-                           "))\n        %s$test %s;\n",
-                           name, ports, name, vectors, name, ports);
+    return save_words(self->folder, self->name, ".rules.mem", rules, 64, error) &&
+           (site->rebases || (save_map(self, error) &&
+                              save_words(self->folder, self->name, ".tables.mem", loaded->values,
+                                         tlu_range_width(loaded->range), error)));
+}
+
+static bool save_forms(const Instance *self, GError **error) {
+    const TluSite *site = self->loaded->site;
+    TluFormArrays arrays = tlu_form_arrays(self->scratch, self->loaded);
+    g_string_append_printf(
+        self->bench,
+        "    tluforge_form #(.NAME(\"%s\"), .CELLS(%u), .FORMS(%u), .JOIN(\"%s\"),\n"
+        "        .HEIGHTS(%" PRId64 "), .WIDTH(%d), .DEPTH(%u))",
+        self->name, site->cell_count, self->loaded->count,
+        tlu_form_is_join(site->form) ? TLU_FORM_KINDS[site->form] : "none", arrays.heights->count,
+        arrays.height_bits, g_bit_storage(arrays.most_thresholds));
+    return tlu_arena_check(self->scratch, error) &&
+           save_words(self->folder, self->name, ".rules.mem", arrays.rules, 64, error) &&
+           save_map(self, error) &&
+           save_words(self->folder, self->name, ".heights.mem", arrays.heights, arrays.height_bits,
+                      error);
 }
 
 static bool save_site(const TluShipment *shipment, const Folder *folder, const TluSite *site,
@@ -137,14 +169,19 @@ static bool save_site(const TluShipment *shipment, const Folder *folder, const T
     Vectors vectors = {loaded, .text = text};
     for (; vectors.cell < site->cell_count; vectors.cell++)
         add_cell(&vectors);
-    const TluTensor *rules = tlu_cell_rules(scratch, site);
-    TluTensor map = {TLU_UINT32, {1, {site->cell_count}}, site->cell_count, (void *)loaded->rows};
-    add_instances(bench, name, loaded, rules->shape.dims[0], vectors.count);
-    return save(folder, name, ".vectors.mem", text->str, error) &&
-           save_words(folder, name, ".rules.mem", rules, 64, error) &&
-           (site->rebases || (save_words(folder, name, ".map.mem", &map, 32, error) &&
-                              save_words(folder, name, ".tables.mem", loaded->values,
-                                         tlu_range_width(loaded->range), error)));
+    g_string_append_printf(
+        bench, "    wire [31:0] %s$cell;\n    wire signed [63:0] %s$x, %s$y, %s$result;\n", name,
+        name, name, name);
+    Instance instance = {folder, name, loaded, scratch, bench};
+    if (!(loaded->forms ? save_forms : save_table_or_rebase)(&instance, error))
+        return false;
+    const char *ports =
+        tlu_arena_printf(scratch, "(%s$cell, %s$x, %s$y, %s$result)", name, name, name, name);
+    g_string_append_printf(bench,
+                           "\n        %s %s;\n    tluforge_test #(.NAME(\"%s\"), .VECTORS(%" PRIu64
+                           "))\n        %s$test %s;\n",
+                           name, ports, name, vectors.count, name, ports);
+    return save(folder, name, ".vectors.mem", text->str, error);
 }
 
 bool tlu_export_mem(const TluShipment *shipment, GError **error) {

@@ -66,6 +66,69 @@ module tluforge_rebase #(
     assign result = scaled < lo ? lo : scaled > hi ? hi : scaled;
 endmodule
 
+// NAME.map.mem has each cell's form, and NAME.rules.mem the rules of each form: one, or those of a
+// join's two terms and then that of its result. A rule is eight words, of one of two kinds:
+//     1, first, last, multiplier, offset, shift, lo, hi
+//     2, n, a list of n rising thresholds, a list of n + 1 values
+// A list is first, step and start. Its number i is first + step * i, plus word start + i of
+// NAME.heights.mem unless start is -1.
+module tluforge_form #(
+    parameter NAME = "", CELLS = 1, FORMS = 1,
+    parameter [55:0] JOIN = "none", // or "sum" or "product"
+    parameter HEIGHTS = 1, WIDTH = 1,
+    parameter DEPTH = 1 // the bits of the greatest n
+) (
+    input [31:0] channel,
+    input signed [63:0] x, y,
+    output signed [63:0] result
+);
+    localparam WORDS = JOIN == "none" ? 8 : 24;
+    reg signed [63:0] rules[0:FORMS*WORDS-1];
+    reg [31:0] map[0:CELLS-1];
+    reg [WIDTH-1:0] heights[0:HEIGHTS-1];
+    initial begin
+        $readmemh({NAME, ".rules.mem"}, rules);
+        $readmemh({NAME, ".map.mem"}, map);
+        $readmemh({NAME, ".heights.mem"}, heights);
+    end
+
+    function signed [63:0] clamp(input signed [63:0] value, lo, hi);
+        clamp = value < lo ? lo : value > hi ? hi : value;
+    endfunction
+
+    function signed [63:0] affine(input [31:0] rule, input signed [63:0] value);
+        affine = clamp((rules[rule+3] * clamp(value, rules[rule+1], rules[rule+2]) + rules[rule+4])
+                       >>> rules[rule+5], rules[rule+6], rules[rule+7]);
+    endfunction
+
+    function signed [63:0] number(input [31:0] list, input signed [63:0] i);
+        number = rules[list] + rules[list+1] * i + (rules[list+2] < 0 ? 0 : heights[rules[list+2]+i]);
+    endfunction
+
+    // How many thresholds are at most the value, a bit at a time.
+    function signed [63:0] reached(input [31:0] rule, input signed [63:0] value);
+        reg signed [63:0] leap;
+        begin
+            reached = 0;
+            for (leap = 1 << (DEPTH - 1); leap > 0; leap = leap >>> 1)
+                if (reached + leap <= rules[rule+1] && number(rule + 2, reached + leap - 1) <= value)
+                    reached = reached + leap;
+        end
+    endfunction
+
+    function signed [63:0] apply(input [31:0] rule, input signed [63:0] value);
+        apply = rules[rule] == 1 ? affine(rule, value) : number(rule + 5, reached(rule, value));
+    endfunction
+
+    function signed [63:0] form(input [31:0] rule, input signed [63:0] a, b);
+        if (JOIN == "sum") form = apply(rule + 16, apply(rule, a) + apply(rule + 8, b));
+        else if (JOIN == "product") form = apply(rule + 16, apply(rule, a) * apply(rule + 8, b));
+        else form = apply(rule, a);
+    endfunction
+
+    assign result = form(map[channel] * WORDS, x, y);
+endmodule
+
 // Drives a site with NAME.vectors.mem, which has a cell, two inputs and the result on each line.
 module tluforge_test #(parameter NAME = "", VECTORS = 1) (
     output reg [31:0] channel,

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "io/export/sites/forms.h"
 #include "src/tables/circuit.h"
 #include "verify/verdict.h"
 
@@ -10,12 +11,15 @@ bool tlu_shipment_check_size(const TluShipment *shipment, GError **error) {
     for (guint i = shipment->first; i < shipment->end; i++) {
         const TluSite *site = tlu_plan_site(shipment->plan, i);
         entries += (uint64_t)tlu_site_tables(site) * tlu_site_entries(site);
+        if (tlu_site_has_forms(site) &&
+            !tlu_forms_count(shipment->plan, shipment->shelf, site, &entries, error))
+            return false;
     }
     return entries <= TLU_MAX_WRITTEN_ENTRIES ||
            tlu_bad_input(
                error,
-               "the tables have %" PRIu64
-               " entries, and at most %d are written as text; export one --site at a time, or compile with --clamp and fewer --keep-bits",
+               "the sites have %" PRIu64
+               " entries and thresholds, and at most %d are written as text; export one --site at a time, or compile with --clamp and fewer --keep-bits",
                entries, TLU_MAX_WRITTEN_ENTRIES);
 }
 

@@ -25,7 +25,7 @@ bool tlu_export_mlir(const TluShipment *shipment, GError **error);
 
 // For those above.
 
-// Fails if the sites have too many entries to write as text.
+// Fails if the sites have too many entries and thresholds to write as text.
 bool tlu_shipment_check_size(const TluShipment *shipment, GError **error);
 
 const char *tlu_shipment_caption(const TluShipment *shipment, guint site);
@@ -39,6 +39,6 @@ bool tlu_shipment_rounds(const TluShipment *shipment);
 // Where a cell was verified: under a clamp, that is also outside an assumed range.
 TluRange tlu_cell_verified(const TluSite *site, uint32_t cell, uint32_t input);
 
-// For each cell, a row of int64: a rebase's multiplier, shift, zero, lo and hi, or else the
-// TluPlacing of each input. If all rows are equal there is just one.
+// For each cell of a site with no forms, a row of int64: a rebase's multiplier, shift, zero, lo and
+// hi, or else the TluPlacing of each input. If all rows are equal there is just one.
 const TluTensor *tlu_cell_rules(TluArena *arena, const TluSite *site);

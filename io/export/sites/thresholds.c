@@ -35,6 +35,43 @@ static int64_t common_divisor(int64_t a, int64_t b) {
     return ABS(a);
 }
 
+static const TluUnary *form_of(const Ladder *self, uint32_t cell) {
+    return &self->loaded->forms[self->loaded->rows[cell]].outer;
+}
+
+// This and the next note the cell's steps, and return whether all are in the direction of `sign`.
+static bool survey_table(Ladder *self, uint32_t cell, TluRange domain, int64_t sign) {
+    const TluSite *site = self->loaded->site;
+    uint32_t row = self->loaded->rows[cell], end = tlu_site_entry(site, cell, &domain.hi);
+    for (uint32_t entry = tlu_site_entry(site, cell, &domain.lo); entry < end; entry++) {
+        int64_t rise =
+            tlu_loaded_at(self->loaded, row, entry + 1) - tlu_loaded_at(self->loaded, row, entry);
+        if (rise * sign < 0)
+            return false;
+        self->step = common_divisor(self->step, rise);
+    }
+    return true;
+}
+
+// A monotone form is left once nothing can refine the step, or it has too many levels to export.
+static bool survey_form(Ladder *self, uint32_t cell, TluRange domain, int64_t sign) {
+    const TluUnary *form = form_of(self, cell);
+    uint32_t cursor = 0, most = MAX_THRESHOLDS / self->loaded->site->cell_count;
+    TluLevel level = tlu_unary_level(form, domain.lo, &cursor);
+    for (uint32_t steps = 0; level.inputs.hi < domain.hi;) {
+        if (form->is_monotone && (self->step == 1 || steps > most))
+            break;
+        TluLevel next = tlu_unary_level(form, level.inputs.hi + 1, &cursor);
+        int64_t rise = next.value - level.value;
+        if (rise * sign < 0)
+            return false;
+        self->step = common_divisor(self->step, rise);
+        steps += rise != 0;
+        level = next;
+    }
+    return true;
+}
+
 // Notes the cell's direction and its outputs. Returns whether it is monotone.
 static bool survey_cell(Ladder *self, uint32_t cell) {
     const TluSite *site = self->loaded->site;
@@ -46,18 +83,11 @@ static bool survey_cell(Ladder *self, uint32_t cell) {
         tlu_range_hull(self->inputs, sign > 0 ? domain : (TluRange){-domain.hi, -domain.lo});
     self->step =
         site->rebases ? 1 : common_divisor(self->step, cell ? first - self->outputs.lo : 0);
+    self->step = common_divisor(self->step, last - first);
     self->outputs = tlu_range_hull(self->outputs, (TluRange){MIN(first, last), MAX(first, last)});
     if (site->rebases) // it never falls
         return true;
-    uint32_t row = self->loaded->rows[cell], end = tlu_site_entry(site, cell, &domain.hi);
-    for (uint32_t entry = tlu_site_entry(site, cell, &domain.lo); entry < end; entry++) {
-        int64_t rise =
-            tlu_loaded_at(self->loaded, row, entry + 1) - tlu_loaded_at(self->loaded, row, entry);
-        if (rise * sign < 0)
-            return false;
-        self->step = common_divisor(self->step, rise);
-    }
-    return true;
+    return (self->loaded->forms ? survey_form : survey_table)(self, cell, domain, sign);
 }
 
 // The least sign * x of the range at which the cell gives `wanted` or more, or one past the range.
@@ -73,6 +103,19 @@ static int64_t first_reaching(const Ladder *self, uint32_t cell, int64_t sign, T
     return range.lo;
 }
 
+// The same for a form, which says where each of its levels ends.
+static int64_t form_first_reaching(const TluUnary *form, uint32_t *cursor, int64_t sign,
+                                   TluRange range, int64_t wanted) {
+    while (range.lo <= range.hi) {
+        TluLevel level = tlu_unary_level(form, sign * range.lo, cursor);
+        if (level.value >= wanted)
+            break;
+        range.lo =
+            1 + (sign > 0 ? MIN(level.inputs.hi, range.hi) : -MAX(level.inputs.lo, -range.hi));
+    }
+    return range.lo;
+}
+
 // The least sign * x at which the cell reaches each level. One that it always or never reaches
 // lies at or just past an end of all the inputs.
 static void climb_cell(const Ladder *self, uint32_t cell) {
@@ -81,11 +124,15 @@ static void climb_cell(const Ladder *self, uint32_t cell) {
     TluRange domain = tlu_cell_verified(self->loaded->site, cell, 0);
     domain = sign > 0 ? domain : (TluRange){-domain.hi, -domain.lo};
     int64_t x = domain.lo, reached = INT64_MIN;
+    uint32_t cursor = 0;
     for (int64_t level = 0; level < levels; level++) {
         int64_t wanted = self->outputs.lo + (level + 1) * self->step;
         // A steep cell passes many levels at one x.
         if (reached < wanted) {
-            x = first_reaching(self, cell, sign, (TluRange){x, domain.hi}, wanted);
+            TluRange rest = {x, domain.hi};
+            x = self->loaded->forms
+                    ? form_first_reaching(form_of(self, cell), &cursor, sign, rest, wanted)
+                    : first_reaching(self, cell, sign, rest, wanted);
             reached = x > domain.hi ? INT64_MAX : result_at(self, cell, sign * x);
         }
         double threshold = (double)(x == domain.lo  ? self->inputs.lo
@@ -212,6 +259,15 @@ static void add_site(Model *self, const Ladder *ladder) {
     declare(self, self->outputs, site->name, &shape);
 }
 
+static void omit(const TluShipment *shipment, TluRemark site) {
+    site.reason = tlu_arena_printf(
+        shipment->arena, "%s; --to header and --to mem take any site%s", site.reason,
+        shipment->plan->settings.fuses
+            ? ", and compiling with --no-fuse splits one that has several quantizers"
+            : "");
+    g_array_append_val(shipment->omitted, site);
+}
+
 static bool add_sites(Model *self, const TluShipment *shipment, GError **error) {
     TluArena *arena = shipment->arena;
     for (guint i = shipment->first; i < shipment->end; i++)
@@ -228,7 +284,7 @@ static bool add_sites(Model *self, const TluShipment *shipment, GError **error) 
         if (!tlu_arena_check(arena, error))
             return false;
         if (omitted.reason)
-            g_array_append_val(shipment->omitted, omitted);
+            omit(shipment, omitted);
         else if (ladder.thresholds)
             add_site(self, &ladder);
     }
@@ -241,13 +297,14 @@ bool tlu_export_thresholds(const TluShipment *shipment, GError **error) {
                          inner = g_ptr_array_new();
     Model self = {tlu_maker_new(arena, &(Onnx__GraphProto)ONNX__GRAPH_PROTO__INIT), inputs, outputs,
                   .inner = inner};
+    if (shipment->first == shipment->end)
+        return tlu_bad_input(error, "the artifact has no site, and so no thresholds to write");
     if (!add_sites(&self, shipment, error))
         return false;
     if (!outputs->len) {
         const TluRemark *first = &g_array_index(shipment->omitted, TluRemark, 0);
-        return tlu_bad_input(
-            error, "no site has thresholds: for '%s', %s; --to header and --to mem take any site",
-            first->node, first->reason);
+        return tlu_bad_input(error, "no site has thresholds: for '%s', %s", first->node,
+                             first->reason);
     }
     Onnx__ModelProto *model =
         tlu_make_model(self.maker, "thresholds", inputs, outputs, OPSET, QONNX_DOMAIN);
