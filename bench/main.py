@@ -71,6 +71,33 @@ def resnet() -> Rows:
     yield against_rate("`compile` ResNet-50 at 12 bits, against NumPy", run, rate)
 
 
+def exact() -> Rows:
+    for name, title, bits in (
+        ("resnet50", "ResNet-50", 12),
+        ("residual_16", "a 16-bit residual block", 16),
+    ):
+        pairs = [  # in turn, so that both meet the same noise
+            [compile_model(model(name), *options) for options in ([], ["--keep-bits", bits])]
+            for _ in range(7 if name == "resnet50" else 2)
+        ]
+        ours, rounded = (min(runs, key=lambda it: it.seconds) for runs in zip(*pairs, strict=True))
+        agree("The claim that it is exact", ours.json()["exact"], True)
+        measure = f"exact `compile` of {title}, against `--keep-bits {bits}`"
+        yield (
+            measure,
+            f"{ours.seconds:.2f} s",
+            f"{rounded.seconds:.2f} s",
+            f"{rounded.seconds / ours.seconds:.3g}×",
+        )
+        sizes = [it.json()["table_bytes"] / 1e6 for it in (ours, rounded)]
+        yield (
+            "its `table_bytes`, against the same",
+            f"{sizes[0]:.2f} MB",
+            f"{sizes[1]:.2f} MB",
+            f"{sizes[0] / sizes[1]:.0%}",
+        )
+
+
 def relu() -> Rows:
     run = compile_model(model("relu"), *ENUMERATE, repeats=3)
     rate = numpy_rate("relu_small", numpy_sweep.relu)
@@ -182,7 +209,7 @@ def coordinator() -> Rows:
 
 
 def memory() -> Rows:
-    run = compile_model(model("resnet50"), ranks=2)
+    run = compile_model(model("resnet50"), "--keep-bits", 16, ranks=2)
     yield "peak memory of any rank, ResNet-50 at 16 bits", f"{run.peak_bytes / 1e6:.0f} MB", "", ""
     peak = compile_model(model("huge_layer")).peak_bytes / 1e6
     size = (WORK / "huge_layer.data").stat().st_size / 1e6
@@ -194,7 +221,8 @@ def methods() -> Rows:
     for name, title in (("resnet50", "ResNet-50"), ("vit", "ViT-B/16")):
         runs, files = [], []
         for method in ("prove", "enumerate"):
-            runs.append(compile_model(model(name), *TWELVE_BITS, "--method", method, threads=2))
+            options = [*TWELVE_BITS, "--allow-skipped", "--method", method]
+            runs.append(compile_model(model(name), *options, threads=2))
             files.append(hashlib.sha256(artifact(model(name)).read_bytes()).hexdigest())
         agree("The artifact of enumerate", *files)
         fast, slow = (it.seconds for it in runs)
@@ -229,7 +257,7 @@ def state() -> Rows:
     folder = WORK / "state"
     for title, options in (
         ("12 bits", TWELVE_BITS),
-        ("16 bits", ()),
+        ("16 bits", ("--keep-bits", 16)),
         ("by `enumerate`", ENUMERATE),
     ):
         kept, plain = [], []
@@ -265,6 +293,7 @@ def state() -> Rows:
 MEASURES: dict[str, Callable[[], Rows]] = {
     it.__name__: it
     for it in (
+        exact,
         resnet,
         relu,
         gelu,

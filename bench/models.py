@@ -37,11 +37,13 @@ class Network:
         self.nodes.append(helper.make_node(op_type, names, [output], output, **attributes))
         return output
 
-    def save(self, output: str, path: Path, element: int = onnx.TensorProto.FLOAT) -> None:
+    def save(
+        self, output: str, path: Path, element: int = onnx.TensorProto.FLOAT, opset: int = 20
+    ) -> None:
         declared = helper.make_tensor_value_info(output, element, None)
         graph = helper.make_graph(self.nodes, path.stem, [self.input], [declared], self.constants)
-        opset = helper.make_opsetid("", 20)
-        onnx.save(helper.make_model(graph, opset_imports=[opset], ir_version=9), path)
+        imports = [helper.make_opsetid("", opset)]
+        onnx.save(helper.make_model(graph, opset_imports=imports, ir_version=9), path)
 
 
 class Photographs(quantization.CalibrationDataReader):  # type: ignore[misc]
@@ -167,6 +169,24 @@ def layer(
     net.save(y, path, onnx.TensorProto.INT8)
 
 
+def residual_16(path: Path) -> None:
+    """Two layers and a skip connection, with 16-bit activations."""
+    random, net = np.random.default_rng(0), Network(np.uint16, [1, 32])
+
+    def product(x: str, *shape: int) -> str:
+        weights = random.integers(-127, 128, shape, np.int8)
+        return net.op("MatMul", x, net.op("DequantizeLinear", weights, np.float32(0.0021)))
+
+    def requantize(x: str, scale: float) -> str:
+        grid = np.float32(scale), np.uint16(31000)
+        return net.op("DequantizeLinear", net.op("QuantizeLinear", x, *grid), *grid)
+
+    x = net.op("DequantizeLinear", "x", np.float32(3.1e-4), np.uint16(33000))
+    y = requantize(net.op("Relu", product(x, 32, 128)), 4.3e-4)
+    y = requantize(product(y, 128, 32), 6.7e-4)
+    net.save(requantize(net.op("Add", x, y), 8.9e-4), path, opset=21)
+
+
 def llama_block(path: Path) -> None:
     """The products of one of Llama 7B's 32 blocks, with random int8 weights: 202 million."""
     random = np.random.default_rng(0)
@@ -238,6 +258,7 @@ MAKERS: dict[str, Callable[[Path], None]] = {
     "gelu_large": lambda path: layer(path, gelu, 8192),
     "conv": lambda path: layer(path, relu, 256, depth=1024, image=(14, 14)),
     "dense": lambda path: layer(path, relu, 256, depth=1024),
+    "residual_16": residual_16,
     "llama_block": llama_block,
     "huge_layer": huge_layer,
     "chain_10k": lambda path: chain(path, 10_000),

@@ -23,7 +23,9 @@ def chains() -> list[Timed]:
 
 @cache
 def block(method: str) -> Timed:
-    return compile_model(models.model("llama_block", WORK), "--method", method, ranks=2)
+    return compile_model(
+        models.model("llama_block", WORK), "--keep-bits", 16, "--method", method, ranks=2
+    )
 
 
 @dataclass

@@ -3,6 +3,7 @@
 import models
 import onnx
 import pytest
+from exactness import check_exact
 from harness import BINARY, report, run
 from runtime import check_artifact
 
@@ -18,12 +19,13 @@ def first_layers(model, sites, folder):
 def test_prove_equals_enumerate_and_onnxruntime(name, tmp_path):
     model = models.model(name, BINARY.parent / "bench")
     proved, walked = tmp_path / "prove.h5", tmp_path / "enumerate.h5"
-    summary = report("compile", model, "-o", proved, "--keep-bits", 12)
+    options = ["--keep-bits", 12, "--allow-skipped"]
+    summary = report("compile", model, "-o", proved, *options)
     assert summary["run"]["evaluated"] < summary["points"] / 10
     if name == "vit":
         model = first_layers(model, summary["sites"], tmp_path)
-        summary = report("compile", model, "-o", proved, "--keep-bits", 12)
-    report("compile", model, "-o", walked, "--keep-bits", 12, "--method", "enumerate", timeout=600)
+        summary = report("compile", model, "-o", proved, *options)
+    report("compile", model, "-o", walked, *options, "--method", "enumerate", timeout=600)
     assert proved.read_bytes() == walked.read_bytes()
     photograph = models.Photographs([0.5] * 3, [0.25] * 3).get_next()
     check_artifact(onnx.load(model), proved, summary, [photograph], rare=1e-3)
@@ -43,3 +45,18 @@ def test_resnet_clamped_to_eight_bits_errs_by_one_step_at_most(tmp_path):
     assert summary["points"] == pytest.approx(plain["points"], rel=1e-4)
     photograph = models.Photographs([0.5] * 3, [0.25] * 3).get_next()
     check_artifact(onnx.load(model), proved, summary, [photograph], rare=1e-3)
+
+
+def test_resnet_is_exact_and_small_by_default(tmp_path):
+    model = models.model("resnet50", BINARY.parent / "bench")
+    photograph = models.Photographs([0.5] * 3, [0.25] * 3).get_next()
+    summary, counts = check_exact(onnx.load(model), tmp_path, photograph, most=300)
+    assert summary["table_bytes"] < 4e6 and not summary["skipped"]
+    assert counts.off_runtime < counts.to_runtime / 1000
+
+
+def test_vit_is_exact_by_default_but_for_what_is_skipped(tmp_path):
+    model = models.model("vit", BINARY.parent / "bench")
+    summary = report("compile", model, "-o", tmp_path / "out.h5", status=1)
+    assert summary["exact"] and len(summary["failures"]) == 1
+    assert summary["coverage"]["total"] - summary["coverage"]["verified"] == 25 + 12

@@ -21,3 +21,9 @@ def test_cases(method, groups):
         command + [f"--group={it}" for it in groups], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_no_model_passes_beside_a_wrong_result():
+    command = [sys.executable, SHARED / "tools" / "check-faults", BINARY]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr

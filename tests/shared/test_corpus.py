@@ -14,7 +14,7 @@ MODELS = sorted((SHARED / "corpus" / "qdq").glob("*.onnx")) if SHARED else []
 def compiled(request, tmp_path_factory):
     assert request.param, "TLUFORGE_SHARED names no folder with models in corpus/qdq"
     artifact = tmp_path_factory.mktemp("corpus") / "model.h5"
-    summary = report("compile", request.param, "-o", artifact)
+    summary = report("compile", request.param, "-o", artifact, "--allow-skipped")
     yield onnx.load(request.param), artifact, summary
     artifact.unlink()
 
