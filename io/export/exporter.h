@@ -5,8 +5,8 @@
 // made in one pass, and those that no output needs are then pruned.
 #pragma once
 
-#include "io/export/tables.h"
 #include "io/onnx/make.h"
+#include "io/shelf.h"
 #include "src/partition/wiring.h"
 
 typedef struct {
@@ -81,7 +81,7 @@ const char *tlu_export_rebase(TluExporter *self, const TluSite *site, const char
 
 // forms.c
 
-const char *tlu_export_forms(TluExporter *self, const TluLoaded *loaded, const char *const *inputs);
+const char *tlu_export_forms(TluExporter *self, const TluSite *site, const char *const *inputs);
 
 // linear.c: x for the sources that ops make.
 

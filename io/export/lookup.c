@@ -1,4 +1,5 @@
 #include "io/export/exporter.h"
+#include "io/export/tables.h"
 
 // Broadcasts `shape` with that of the result.
 static const char *supplied(TluExporter *self, const TluSupply *supply, TluShape *shape) {
@@ -81,10 +82,7 @@ static const char *apply_forms(TluExporter *self, const TluLeg *leg, TluShape *s
     const char *inputs[TLU_MAX_INPUTS] = {0};
     for (uint32_t k = 0; k < site->program.inputs; k++)
         inputs[k] = input_of(self, leg, k, shape);
-    const TluLoaded *loaded = self->error ? NULL
-                                          : tlu_site_load(self->maker->arena, self->plan,
-                                                          self->shelf, site, &self->error);
-    return loaded ? tlu_export_forms(self, loaded, inputs) : "";
+    return tlu_export_forms(self, site, inputs);
 }
 
 static const char *look_up(TluExporter *self, const TluLeg *leg, TluShape *shape) {

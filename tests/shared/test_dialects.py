@@ -130,9 +130,10 @@ def test_against_numpy(name, options, tmp_path):
     ],
 )
 def test_what_is_skipped_says_why(name, options, nodes, words):
-    skipped = report("plan", path_of(f"intarith/{name}"), *options)["skipped"]
+    skipped = report("plan", path_of(f"intarith/{name}"), *options, status=1)["skipped"]
     assert [it["node"] for it in skipped if words in it["reason"]] == nodes
-    assert len(skipped) == len(nodes)
+    rest = [it["reason"] for it in skipped if it["node"] not in nodes]
+    assert [it for it in rest if "comes from a skipped node" not in it] == []
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 // A C99 header: each site's arrays, and one inline function.
 #include <inttypes.h>
 
-#include "io/export/sites/forms.h"
+#include "io/export/arrays.h"
 #include "io/export/sites/sites.h"
 #include "io/file.h"
 #include "prelude.txt.h"

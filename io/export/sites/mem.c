@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "io/batch.h"
-#include "io/export/sites/forms.h"
+#include "io/export/arrays.h"
 #include "io/export/sites/sites.h"
 #include "io/output.h"
 #include "modules.v.h"

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "io/export/sites/forms.h"
+#include "io/export/arrays.h"
 #include "src/tables/circuit.h"
 #include "verify/verdict.h"
 

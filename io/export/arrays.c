@@ -1,4 +1,4 @@
-#include "io/export/sites/forms.h"
+#include "io/export/arrays.h"
 
 enum { NO_HEIGHTS = -1 };
 

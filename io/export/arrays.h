@@ -1,5 +1,5 @@
-// A site's forms as two arrays of integers, which the C header and the .mem files both hold.
-// docs/hardware.md gives the layout.
+// A site's forms as two arrays of integers, which the C header, the .mem files and the ONNX export
+// all hold. docs/hardware.md gives the layout.
 #pragma once
 
 #include "io/export/tables.h"
