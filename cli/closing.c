@@ -43,8 +43,7 @@ static char *describe_scope(const TluPlan *plan, const TluResults *results, cons
         line, "%s of %s", tlu_count_of(total->points, "point").text,
         tlu_count_of(plan->sites->len, plan->is_of_checks ? "check" : "site").text);
     if (!plan->is_of_checks)
-        g_string_append_printf(line, " on %s domains",
-                               tlu_plan_assumed(plan) ? "assumed" : "proved");
+        g_string_append_printf(line, " on %s domains", tlu_plan_basis(plan));
     if (total->evaluated && total->evaluated < total->points)
         g_string_append_printf(line, " (%s settled by intervals, %s evaluated)",
                                tlu_amount((double)(total->points - total->evaluated)).text,

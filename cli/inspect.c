@@ -78,8 +78,7 @@ static void print_site(const TluPlan *plan, const TluSite *site, const TluTally 
     for (const TluSiteInput *it = site->inputs; it < site->inputs + site->program.inputs; it++) {
         g_autofree char *use = describe_use(site, it->rule);
         tlu_print(stdout, "input: %s, %s in %" PRId64 "..%" PRId64 ", %s; %s", it->tensor,
-                  it->is_assumed ? "assumed" : "proved", it->domain.lo, it->domain.hi,
-                  BIASES[it->bias], use);
+                  tlu_input_basis(it), it->domain.lo, it->domain.hi, BIASES[it->bias], use);
     }
     printf("output: %" PRId64 "..%" PRId64 "\n", output.lo, output.hi);
     print_errors(site, tally);

@@ -185,8 +185,7 @@ void tlu_print_outlook(FILE *stream, const TluPlan *plan, const TluNeeds *total)
               "PLAN: %s with %s on %s domains, in at most %s (%s); %s. Nothing is built or "
               "checked yet.",
               tlu_count_of(plan->sites->len, "site").text,
-              tlu_count_of(tlu_plan_points(plan), "point").text,
-              tlu_plan_assumed(plan) ? "assumed" : "proved",
+              tlu_count_of(tlu_plan_points(plan), "point").text, tlu_plan_basis(plan),
               tlu_count_of(total->tables, "table").text, tlu_bytes(total->bytes).text,
               tlu_count_of(plan->skipped->len, "skipped node").text);
 }

@@ -47,7 +47,7 @@ static json_t *input_of(const TluSite *site, const TluSiteInput *input) {
         json_pack("{ss ss sI sI ss si so ss}", "tensor", input->tensor,                          //
                   "cells_of", input->cells_of,                                                   //
                   "lo", INTEGER(input->domain.lo), "hi", INTEGER(input->domain.hi),              //
-                  "basis", input->is_assumed ? "assumed" : "proved",                             //
+                  "basis", tlu_input_basis(input),                                               //
                   "width", tlu_range_width(input->domain),                                       //
                   "proved_width", tlu_json_integer_if(input->proved_width, input->proved_width), //
                   "bias", TLU_BIASES[input->bias]);
@@ -245,7 +245,7 @@ json_t *tlu_json_plan(const TluPlan *plan, const TluResults *results) {
     json_t *document = results ? findings_of(plan, results, !failures->len) : json_object();
     json_object_update_new(document,
                            json_pack("{so ss sI ss so so so so so so}", "failures", reasons, //
-                                     "basis", tlu_plan_assumed(plan) ? "assumed" : "proved", //
+                                     "basis", tlu_plan_basis(plan),                          //
                                      "points", INTEGER(tlu_plan_points(plan)),               //
                                      "model_sha256", tlu_hash_text(&model).text,             //
                                      "settings", tlu_json_settings(&plan->settings),         //

@@ -46,7 +46,7 @@ const char *tlu_site_caption(TluArena *arena, const TluSite *site, uint64_t max_
     for (const TluSiteInput *it = site->inputs; it < site->inputs + site->program.inputs; it++)
         g_string_append_printf(line, "%s %s, %s in %" PRId64 "..%" PRId64,
                                it == site->inputs ? " of" : ", and", tlu_quoted(arena, it->tensor),
-                               it->is_assumed ? "assumed" : "proved", it->domain.lo, it->domain.hi);
+                               tlu_input_basis(it), it->domain.lo, it->domain.hi);
     return tlu_arena_printf(arena, "%s. Cells: %s. Largest error: %" PRIu64 ".", line->str,
                             tlu_shape_text(&site->cell_shape).text, max_error);
 }

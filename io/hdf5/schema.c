@@ -159,6 +159,7 @@ static const TluColumn INPUTS[] = {
     COLUMN("assumed", is_assumed, BOOL),
     COLUMN("proved_width", proved_width, U8),
     ADDED(2, "clamped", rule.clamps, BOOL, 0),
+    ADDED(3, "follows_one_hot", follows_one_hot, BOOL, 0),
     ADDED(2, "rank", shape.rank, I32, 0),
     ADDED(2, "shape", shape.dims, I64, TLU_MAX_RANK),
 };

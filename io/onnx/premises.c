@@ -116,12 +116,36 @@ static void list_skipped_sums(const TluGraph *graph, List list) {
     finish(&list, "Whole results are assumed");
 }
 
+// Each domain after a one-hot input follows from those before it.
+static void mark_one_hot_domains(const TluGraph *graph, TluPlan *plan) {
+    g_autofree bool *follows = g_new0(bool, graph->values->len);
+    for (guint i = 0; i < graph->inputs->len; i++) {
+        const TluValue *input = graph->inputs->pdata[i];
+        follows[input->id] = input->is_one_hot;
+    }
+    for (guint i = 0; i < graph->nodes->len; i++) {
+        const TluNode *node = graph->nodes->pdata[i];
+        bool any = false;
+        for (uint32_t k = 0; k < node->input_count; k++)
+            any |= node->inputs[k] && follows[node->inputs[k]->id];
+        for (uint32_t k = 0; k < node->output_count; k++)
+            if (node->outputs[k])
+                follows[node->outputs[k]->id] = any && !node->outputs[k]->is_constant;
+    }
+    for (guint i = 0; i < plan->sites->len; i++) {
+        TluSite *site = tlu_plan_site(plan, i);
+        for (TluSiteInput *it = site->inputs; it < site->inputs + site->program.inputs; it++)
+            it->follows_one_hot = follows[it->source_id];
+    }
+}
+
 void tlu_onnx_list_premises(const Onnx__ModelProto *model, const TluGraph *graph, TluPlan *plan) {
     List empty = {.plan = plan};
     list_dimensions(graph, empty);
     list_ranges(graph, empty);
     list_frozen(model, graph, empty);
     list_inputs(graph, empty, empty);
+    mark_one_hot_domains(graph, plan);
     list_skipped_sums(graph, empty);
     if (graph->lowered_mask)
         add(&empty, graph->lowered_mask,

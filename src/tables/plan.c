@@ -137,6 +137,18 @@ uint32_t tlu_plan_assumed(const TluPlan *plan) {
     return count;
 }
 
+const char *tlu_input_basis(const TluSiteInput *input) {
+    return input->is_assumed || input->follows_one_hot ? "assumed" : "proved";
+}
+
+const char *tlu_plan_basis(const TluPlan *plan) {
+    TluSiteInput any = {.is_assumed = tlu_plan_assumed(plan) > 0};
+    for (guint i = 0; i < plan->sites->len; i++)
+        for (uint32_t k = 0; k < TLU_MAX_INPUTS; k++)
+            any.follows_one_hot |= tlu_plan_site(plan, i)->inputs[k].follows_one_hot;
+    return tlu_input_basis(&any);
+}
+
 uint32_t tlu_unchecked_outsides(const TluPlan *plan) {
     uint32_t count = tlu_plan_assumed(plan);
     for (guint i = 0; i < plan->sites->len; i++)

@@ -94,7 +94,8 @@ typedef struct {
     TluRange proved;      // likewise
     TluIndexRule rule;    // if it clamps, with the largest shift and the hull of the cells' windows
     uint8_t bias;         // TluBias
-    bool is_assumed;
+    bool is_assumed;      // its domain rests on a range that the user gave
+    bool follows_one_hot; // or on an input's being one-hot
     uint8_t proved_width; // with no assumption; 0 if nothing then bounds it
     uint32_t source_id,
         frame_id; // while planning: the graph's values that those two names stand for
@@ -287,7 +288,11 @@ static inline bool tlu_site_is_assumed(const TluSite *site) {
 // How many sites rest on a range that the user gave, with those that it makes identities.
 uint32_t tlu_plan_assumed(const TluPlan *plan);
 
-// How many of them are verified on their assumed domains alone.
+// "assumed" or "proved": what an input's domain rests on, and what all of a plan's do.
+const char *tlu_input_basis(const TluSiteInput *input);
+const char *tlu_plan_basis(const TluPlan *plan);
+
+// How many of the sites that rest on a range are verified on their assumed domains alone.
 uint32_t tlu_unchecked_outsides(const TluPlan *plan);
 
 static inline const double *tlu_site_params(const TluSite *site, uint32_t cell) {

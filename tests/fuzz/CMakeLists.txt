@@ -7,4 +7,5 @@ foreach(target model artifact spool settings)
     target_link_libraries(fuzz_${target} PRIVATE fuzzing_${target} -fsanitize=fuzzer)
   endif()
 endforeach()
-target_link_options(fuzzing_artifact INTERFACE -Wl,--wrap=tlu_artifact_open_intact)
+target_link_options(fuzzing_artifact INTERFACE -Wl,--wrap=tlu_artifact_open_intact
+                    -Wl,--wrap=tlu_artifact_is_intact)

@@ -12,6 +12,11 @@ TluArtifact *__wrap_tlu_artifact_open_intact(const char *path, GError **error);
 TluArtifact *__wrap_tlu_artifact_open_intact(const char *path, GError **error) {
     return tlu_artifact_open(path, error);
 }
+
+bool __wrap_tlu_artifact_is_intact(const TluArtifact *artifact);
+bool __wrap_tlu_artifact_is_intact(G_GNUC_UNUSED const TluArtifact *artifact) {
+    return true;
+}
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -60,8 +60,8 @@ static bool has_few_levels(const TluPlan *plan) {
 
 void fuzz_export(const TluPlan *plan, const char *files) {
     for (TluFormat format = 0; TLU_FORMATS[format]; format++) {
-        g_autofree char *words = g_strdup_printf("%s --to %s -o out.%s", files, TLU_FORMATS[format],
-                                                 TLU_FORMATS[format]);
+        g_autofree char *words = g_strdup_printf("%s --allow-failed --to %s -o out.%s", files,
+                                                 TLU_FORMATS[format], TLU_FORMATS[format]);
         if (format != TLU_TO_THRESHOLDS || has_few_levels(plan))
             fuzz_command(tlu_command_export, words);
     }

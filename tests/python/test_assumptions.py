@@ -213,9 +213,10 @@ def test_a_one_hot_input_is_listed_and_the_export_rejects_any_other(tmp_path, op
         "edit", tmp_path / "ids.onnx", "-o", edited, "--gather-to-matmul", tmp_path / "p.onnx"
     )
     assert done.returncode == 0, done.stderr
-    assert report("plan", edited)["assumptions"] == [
-        "The input 'ids_one_hot' is one-hot along its last axis."
-    ]
+    report("compile", edited, "-o", tmp_path / "edited.h5")
+    summary = report("inspect", tmp_path / "edited.h5")
+    assert summary["assumptions"] == ["The input 'ids_one_hot' is one-hot along its last axis."]
+    assert summary["basis"] == summary["sites"][0]["inputs"][0]["basis"] == "assumed"
     export = exported(onnx.load(edited), tmp_path)[0]
     assert_alike(onnx.load(edited), export, {"ids_one_hot": np.eye(3, dtype=F32)})
     for row in [1, 1, 0], [0, 0, 0], [0.5, 0.5, 0], [2, -1, 0], [np.nan, 1, 0]:
