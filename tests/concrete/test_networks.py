@@ -271,7 +271,7 @@ def test_what_concrete_cannot_run_is_refused(tmp_path, ending, words):
     g = Graph()
     x = g.op("Tanh", g.dequantize(g.input("x", np.int8, [1, 256]), 0.05))
     model = g.save(tmp_path / "m.onnx", ending(g, g.dequantize(g.quantize(x, 1 / 127), 1 / 127)))
-    report("compile", model, "-o", tmp_path / "m.h5", "--keep-bits", 6)
+    report("compile", model, "-o", tmp_path / "m.h5", "--keep-bits", 6, "--allow-skipped")
     assert words in refusal(
         "export", tmp_path / "m.h5", "--to", "concrete", "--model", model, "-o", tmp_path / "m.py"
     )
