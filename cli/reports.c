@@ -76,6 +76,11 @@ static bool report_artifact(const TluOptions *options, GError **error) {
     json_t *document = tlu_report_document(plan, results, tlu_artifact_shelf(artifact), error);
     if (!document)
         return tlu_artifact_blame(options->input, error);
+    g_autoptr(GPtrArray) findings = tlu_findings(plan, results);
+    json_t *sentences = json_array();
+    for (guint i = 0; i < findings->len; i++)
+        json_array_append_new(sentences, json_string(findings->pdata[i]));
+    json_object_set_new(document, "findings", sentences);
     g_autoptr(json_t) data = json_pack("{so}", "document", document);
     g_autofree char *title = g_path_get_basename(options->input),
                     *headline = tlu_closing_words(plan, results);

@@ -166,7 +166,7 @@ function describeDocument(it, heading) {
   const settings = Object.entries(it.settings).filter(([, value]) => value !== null);
   return [
     list("Failures", it.failures),
-    list("Assumptions", it.assumptions ?? []),
+    it.findings ? list("Findings", it.findings) : list("Assumptions", it.assumptions ?? []),
     worst.max_error > 0 && [html(heading, {}, "The largest error"), ...describeSite(worst)],
     html(heading, {}, "Sites"),
     new Grid("sites", it.sites, SITE_COLUMNS, describeSite).node,

@@ -82,7 +82,7 @@ def test_names_stay_text(show, tmp_path):
     page = show(page_of(model, tmp_path, "--keep-bits", 4, "--max-error", 0, status=1)[1])
     page.locator(".row").click()
     assert column(page, "sites", 1) == [HOSTILE]
-    assert HOSTILE in page.inner_text("header")
+    assert f"steps, in '{HOSTILE}'" in page.inner_text("main")
     assert page.locator("img").count() == 0
 
 

@@ -210,13 +210,30 @@ def test_fixed_point_takes_thresholds_past_24_bits(tmp_path):
     assert "not the original model" in closing and "python -m tluforge evaluate" in closing
 
 
+def one_scale(path, function):
+    """Channels with one function, and domains of -32385..32385, 0..32385 and 0..255."""
+    g, weights = Graph(), np.int8([[-127, 0, 0], [127, 127, 1]])
+    x = g.dequantize(g.input("x", np.uint8, [1, 2]), 0.01)
+    sums = g.op("MatMul", x, g.dequantize(weights, 0.01))
+    return g.save(path, g.quantize(function(g, sums), 0.05, out="y"))
+
+
+def test_cells_with_one_function_share_a_form(tmp_path):
+    summary, artifact = compiled(
+        one_scale(tmp_path / "m.onnx", lambda g, x: x), "--form=thresholds"
+    )
+    assert (summary["sites"][0]["cells"], summary["tables"], summary["exact"]) == (3, 1, True)
+    assert read_sites(artifact)["y"].cells["window"][:, :2].tolist() == [[-32385, 32385]] * 3
+
+
 def test_an_undefined_input_takes_a_value_that_its_cell_declares(tmp_path):
-    g = Graph()
-    x = g.dequantize(g.input("x", np.int8, [1, 2]), 0.01)
-    sums = g.op("MatMul", x, g.dequantize(np.int8([[127, 0], [127, 1]]), 0.01))
-    model = g.save(tmp_path / "m.onnx", g.quantize(g.op("Sqrt", sums), 0.02))
+    def with_a_hole(g, x):
+        return g.op("Add", g.op("Sqrt", g.op("Sub", g.op("Mul", x, x), 1.0)), x)
+
+    model = one_scale(tmp_path / "m.onnx", with_a_hole)
     summary = compiled(model, "--form", "thresholds", status=1)[0]
-    assert (summary["undefined"], summary["escapes"]) == (128 * 254 + 128, 0)
+    assert summary["undefined"] == pytest.approx(19999 + 10000 + 256, abs=3)
+    assert summary["escapes"] == 0
     assert compiled(model, "--form", "thresholds", "--allow-undefined")[0]["exact"]
 
 

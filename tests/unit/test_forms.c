@@ -208,6 +208,77 @@ TEST(Forms, WithAFaultInAnyWordAreRefusedOrJudgedRightly) {
                     TLU_FORM_KINDS[kind]);
 }
 
+// rint(y), between -100 and 100, on inputs from -9 to 9.
+static void start_small_join(Trial *trial, TluBuilder *builder, TluRef y) {
+    y = tlu_emit_with(builder, TLU_MIN, tlu_emit_with(builder, TLU_MAX, y, -100), 100);
+    y = tlu_emit1(builder, TLU_RINT, y);
+    start_trial(trial, tlu_builder_finish(builder, trial->arena, y, 2, 0), (TluRange){-9, 9},
+                (TluRange){-9, 9});
+}
+
+// The finder must not call the form exact, and `prove` must not believe it if it does.
+static void expect_inexact(const Trial *trial) {
+    TluTable words = find(trial, tlu_kernel_at(0));
+    TluForm form;
+    EXPECT(tlu_form_read(trial->arena, &words, &form, NULL) && !form.is_exact);
+    form.is_exact = true;
+    words = tlu_form_write(&form, tlu_arena_array(trial->arena, sizeof(int64_t)));
+    EXPECT(expect_methods_agree(trial, &words, &form, 0) > 0);
+}
+
+TEST(Forms, AJoinThatTellsTheZerosApartIsNotExact) {
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    g_autoptr(TluBuilder) builder = tlu_builder_new();
+    Trial trial = {.arena = arena};
+    TluRef a = tlu_emit_input(builder, 0), b = tlu_emit_input(builder, 1);
+    TluRef product = tlu_emit2(builder, TLU_MUL, a, b);
+    start_small_join(&trial, builder,
+                     tlu_emit2(builder, TLU_DIV, tlu_emit_literal(builder, 50), product));
+    expect_inexact(&trial);
+}
+
+TEST(Forms, AJoinWithAnInfiniteOperandIsNotExact) {
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    g_autoptr(TluBuilder) builder = tlu_builder_new();
+    Trial trial = {.arena = arena};
+    TluRef a =
+        tlu_emit2(builder, TLU_DIV, tlu_emit_literal(builder, 8), tlu_emit_input(builder, 0));
+    TluRef sum =
+        tlu_emit2(builder, TLU_ADD, tlu_emit1(builder, TLU_FLOOR, a), tlu_emit_input(builder, 1));
+    start_small_join(&trial, builder, tlu_emit_with(builder, TLU_MUL, sum, 0x1p-60));
+    expect_inexact(&trial);
+}
+
+TEST(Forms, ASpikeInATermIsNotLeaptOver) {
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    g_autoptr(TluBuilder) builder = tlu_builder_new();
+    Trial trial = {.arena = arena};
+    TluRef a = tlu_emit_input(builder, 0), b = tlu_emit_input(builder, 1);
+    start_small_join(&trial, builder,
+                     tlu_emit2(builder, TLU_ADD, a, tlu_emit_with(builder, TLU_MAX, b, 99)));
+    TluUnary same = tlu_unary_of_affine((TluAffine){{-200, 200}, {-100, 100}, .multiplier = 1});
+    TluUnary spike =
+        tlu_unary_of_thresholds((TluThresholds){2, (int64_t[]){-4, -3}, (int64_t[]){99, 50, 99}});
+    TluForm form = {TLU_SUM, true, same, .terms = {same, spike}};
+    TluTable words = tlu_form_write(&form, tlu_arena_array(arena, sizeof(int64_t)));
+    EXPECT(tlu_form_read(arena, &words, &form, NULL));
+    EXPECT_EQ(expect_methods_agree(&trial, &words, &form, 0), 49);
+}
+
+TEST(Forms, ExactTermsOfASumMustShareTheirScale) {
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    g_autoptr(TluBuilder) builder = tlu_builder_new();
+    Trial trial = {.arena = arena};
+    TluRef a = tlu_emit_input(builder, 0), b = tlu_emit_input(builder, 1);
+    start_small_join(&trial, builder, tlu_emit2(builder, TLU_ADD, a, b));
+    TluUnary same = tlu_unary_of_affine((TluAffine){{-99, 99}, {-99, 99}, .multiplier = 1}),
+             twice = same;
+    twice.affine.multiplier = 2;
+    TluForm form = {TLU_SUM, true, same, {same, twice}, {0, 1}};
+    TluTable words = tlu_form_write(&form, tlu_arena_array(arena, sizeof(int64_t)));
+    EXPECT_EQ(expect_methods_agree(&trial, &words, &form, 0), 9);
+}
+
 enum { SPAN = 12 };
 
 // Whether a line with small numbers has these values at 0 to SPAN - 1. Corners this close together
