@@ -117,8 +117,7 @@ static void append_accuracy(GString *line, const TluPlan *plan, const TluResults
         g_string_append_printf(line, ", with %s",
                                tlu_count_of(total.faults[TLU_UNDEFINED], "undefined point").text);
     if (plan->premises->len)
-        g_string_append_printf(line, ", under %s",
-                               tlu_count_of(plan->premises->len, "assumption").text);
+        g_string_append(line, ", under assumptions");
     if (!plan->is_of_checks && (total.max_error || plan->settings.fixed.is_on))
         g_string_append(line, ". This is not the original model: `python -m tluforge evaluate` "
                               "measures the difference");

@@ -34,7 +34,7 @@ struct TluChecker {
     TluFinder *finder;    // once a form is to be built
     TluPairProver *pairs; // for a join under `prove`
     TluForm form;
-    bool is_form_new; // `pairs` has not been given it yet
+    bool needs_proof; // `pairs` has not been given this form for this function yet
 };
 
 static TluQuotient find_quotient(const TluProgram *program, const TluSiteInfo *info) {
@@ -86,7 +86,16 @@ void tlu_checker_free(TluChecker *checker) {
     g_free(checker);
 }
 
+// What was proved of a form holds only for one function on one window.
+static bool is_other_function(const TluChecker *checker, TluBinding binding) {
+    return !checker->cell ||
+           memcmp(checker->params, binding.params, checker->program->params * sizeof(double)) !=
+               0 ||
+           memcmp(checker->cell->windows, binding.cell->windows, sizeof binding.cell->windows) != 0;
+}
+
 void tlu_checker_bind(TluChecker *checker, TluBinding binding) {
+    checker->needs_proof |= checker->pairs && is_other_function(checker, binding);
     const double *params = checker->params = binding.params;
     checker->subject.rebase = binding.rebase;
     checker->cell = binding.cell;
@@ -135,7 +144,7 @@ bool tlu_checker_load(TluChecker *checker, const TluTable *table, GError **error
         return false;
     if (tlu_form_is_join(checker->form.kind) != (checker->program->inputs > 1))
         return tlu_bad_input(error, "its form has not as many inputs as its function");
-    checker->is_form_new = true;
+    checker->needs_proof = true;
     return true;
 }
 
@@ -263,10 +272,10 @@ bool tlu_checker_is_spent(const TluChecker *checker) {
 // A form is built once, by a unit that is given whole slices, so each method must stop itself.
 static bool judge_form(TluChecker *checker, TluSlice *slice, TluTally *tally) {
     TluSweeper *sweeper = checker->of_points;
-    if (checker->pairs && checker->is_form_new)
+    if (checker->pairs && checker->needs_proof)
         tlu_pair_prover_start(checker->pairs, &checker->form, checker->params,
                               checker->cell->windows);
-    checker->is_form_new = false;
+    checker->needs_proof = false;
     if (checker->pairs)
         return tlu_judge_pairs(checker->pairs, sweeper, checker->params, &checker->subject, slice,
                                tally);

@@ -35,7 +35,7 @@ static inline bool tlu_info_needs_cell(const TluSiteInfo *info) {
            info->entries == TLU_MINIMAX;
 }
 
-// What it points to must stay in place until the next call.
+// What it points to must stay in place until the next call returns.
 void tlu_checker_bind(TluChecker *checker, TluBinding binding);
 
 // The cell's table or the words of its form, from the kernel. They are valid until the next call of

@@ -53,7 +53,7 @@ static const char *way_out(const TluSite *site, const TluPolicy *policy) {
     if (tlu_site_given_error(site, policy) >= 0)
         return "";
     return site->options.is_exact
-               ? "; it has no exact form, so narrow it with --ranges, or accept the error with --max-error"
+               ? "; where no form is exact, narrow the site with --ranges, or give --max-error"
            : site->rebases
                ? "; accept it with --max-error"
                : "; keep more bits with --keep-bits auto, or accept it with --max-error";

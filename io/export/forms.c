@@ -24,7 +24,7 @@ static const int64_t *rule_of(const Part *self, uint32_t row) {
     const TluTensor *rules = self->arrays->rules;
     const int64_t *rule =
         (const int64_t *)rules->data + row * rules->shape.dims[1] + self->part * TLU_RULE_WORDS;
-    return rule[KIND] == self->kind ? rule : NULL;
+    return rules->data && rule[KIND] == self->kind ? rule : NULL;
 }
 
 // A number that follows from a rule's words, the first of which is at `word`.

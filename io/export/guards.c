@@ -44,6 +44,19 @@ static const char *one_hot_fault(TluExporter *self, const TluValue *value) {
                     total(self, tlu_export_by(self, "Sub", ones->output[0], 1)));
 }
 
+static const char *fraction_fault(TluExporter *self, const TluValue *value) {
+    const char *x = tlu_make_cast(self->maker, value->name, TLU_FLOAT64);
+    return total(self, TLU_MAKE(self->maker, "Sub", x, tlu_export_rint(self, x)));
+}
+
+// Formats 1 and 2 assumed this unasked, and even of an input that was never used so.
+static bool is_assumed_whole(const TluExporter *self, const TluValue *value) {
+    const TluSettings *settings = &self->plan->settings;
+    return !value->producer && value->wholeness == TLU_BOUNDED_INPUT &&
+           tlu_type_is_float(value->type) && !settings->fixed.is_on &&
+           !settings->guesses_dimensions;
+}
+
 // The rank comes first, so that a shape of another rank differs or cannot be compared.
 static const char *shape_fault(TluExporter *self, const TluValue *value) {
     TluMaker *maker = self->maker;
@@ -64,6 +77,9 @@ void tlu_export_guard(TluExporter *self, const TluValue *value) {
     if (value && value->is_one_hot)
         attach(self, value,
                zero_unless(self, one_hot_fault(self, value), value->name, "be one-hot"));
+    else if (value && is_assumed_whole(self, value))
+        attach(self, value,
+               zero_unless(self, fraction_fault(self, value), value->name, "hold whole numbers"));
     else if (value && value->is_shape_believed)
         attach(self, value,
                zero_unless(self, shape_fault(self, value), value->name, "have its declared shape"));

@@ -140,29 +140,66 @@ static TluFormKind choose_for_join(const Survey *survey, int table_bits, bool *m
     TluJoin join;
     if (!tlu_join_split(survey->arena, &survey->site->program, &join))
         return TLU_TABLE;
-    if (width <= table_bits) {
-        TluInterval outputs = bound_function(survey, 0);
-        if (!is_large(survey) || !(outputs.hi - outputs.lo <= SMALL_OUTPUTS))
-            return TLU_TABLE;
-    }
-    *may_err = !scales_exactly(survey, &join) || seems_dense(survey);
+    TluInterval outputs = bound_function(survey, 0);
+    if (width <= table_bits && !(is_large(survey) && outputs.hi - outputs.lo <= SMALL_OUTPUTS))
+        return TLU_TABLE;
+    *may_err = !scales_exactly(survey, &join) || seems_dense(survey) ||
+               outputs.hi - outputs.lo >= TLU_MAX_STEPS;
     bool has_tables = width <= table_bits || (width <= TLU_MAX_INDEX_BITS &&
                                               (uint64_t)survey->count << width <= MANY_ENTRIES);
     return has_tables && (*may_err || !join.is_chain) ? TLU_TABLE : join.kind;
 }
 
-// Cells with one function share a window, and so a form. But an undefined input takes a neighbour's
-// value, which must be one that its own cell declares.
+static double points_of(const TluRange *sides) {
+    return (double)(sides[0].hi - sides[0].lo + 1) * (double)(sides[1].hi - sides[1].lo + 1);
+}
+
+// How the cells of one function share its form.
+typedef enum {
+    UNSHARED,
+    SHARED,
+    // The form may err, so all the cells take its window as their domain. Their outputs then hold
+    // what it computes, and one sweep counts the errors of them all.
+    MERGED,
+} Sharing;
+
+// An undefined input takes a neighbour's value, which must be one that its own cell declares.
+static Sharing sharing_of(const Survey *survey, uint32_t function, double points) {
+    TluInterval outputs = bound_function(survey, function);
+    double window = points_of(survey->hulls[function]);
+    if (outputs.maybe_nan)
+        return UNSHARED;
+    if (survey->site->program.inputs > 1)
+        return !survey->site->may_err ? SHARED : window <= points ? MERGED : UNSHARED;
+    return window > TLU_ALWAYS_EXACT_POINTS && outputs.hi - outputs.lo >= TLU_MAX_STEPS ? MERGED
+                                                                                        : SHARED;
+}
+
+static void set_window(TluCell *cell, uint32_t inputs, const TluRange *hull, Sharing sharing) {
+    TluRange small = tlu_range_meet(
+        *hull, (TluRange){-TLU_ALWAYS_EXACT_POINTS / 2, TLU_ALWAYS_EXACT_POINTS / 2 - 1});
+    if (sharing == MERGED && inputs == 1 && cell->lo[0] >= small.lo && cell->hi[0] <= small.hi) {
+        cell->windows[0] = small; // on which a form is always exact
+        return;
+    }
+    for (uint32_t k = 0; k < inputs; k++) {
+        cell->windows[k] = sharing == UNSHARED ? tlu_cell_domain(cell, k) : hull[k];
+        cell->lo[k] = sharing == MERGED ? hull[k].lo : cell->lo[k];
+        cell->hi[k] = sharing == MERGED ? hull[k].hi : cell->hi[k];
+    }
+}
+
 static void set_windows(const Survey *survey, TluSite *site) {
     const uint32_t *functions = tlu_site_recipes(&survey->recipes, 0);
-    bool *is_shared = tlu_new(survey->arena, bool, survey->count);
-    for (uint32_t i = 0; survey->count < site->cell_count && i < survey->count; i++)
-        is_shared[i] = !bound_function(survey, i).maybe_nan;
+    double *points = tlu_new(survey->arena, double, survey->count);
+    Sharing *sharings = tlu_new(survey->arena, Sharing, survey->count);
     for (uint32_t i = 0; i < site->cell_count; i++)
-        for (uint32_t k = 0; k < site->program.inputs; k++)
-            site->cells[i].windows[k] = is_shared[functions[i]]
-                                            ? survey->hulls[functions[i]][k]
-                                            : tlu_cell_domain(&site->cells[i], k);
+        points[functions[i]] += (double)tlu_cell_points(&site->cells[i], site->program.inputs);
+    for (uint32_t i = 0; survey->count < site->cell_count && i < survey->count; i++)
+        sharings[i] = sharing_of(survey, i, points[i]);
+    for (uint32_t i = 0; i < site->cell_count; i++)
+        set_window(&site->cells[i], site->program.inputs, survey->hulls[functions[i]],
+                   sharings[functions[i]]);
 }
 
 bool tlu_site_choose_form(TluSite *site, bool is_fixed_point, GError **error) {
@@ -190,20 +227,12 @@ bool tlu_site_choose_form(TluSite *site, bool is_fixed_point, GError **error) {
     return true;
 }
 
-static bool may_be_approximated(const TluSite *site, const TluCell *cell) {
-    return site->may_err || (cell->output.hi - cell->output.lo >= TLU_MAX_STEPS &&
-                             (site->program.inputs > 1 ||
-                              cell->windows->hi - cell->windows->lo >= TLU_ALWAYS_EXACT_POINTS));
-}
-
 // No form passes the limits that its function saturates at, since it clamps as well.
 void tlu_site_allow_for_error(TluSite *site) {
     const int64_t most = (int64_t)TLU_MAX_INTEGER;
     g_autofree TluInterval *scratch = g_new(TluInterval, site->program.length);
-    for (uint32_t i = 0; i < site->cell_count; i++) {
+    for (uint32_t i = 0; site->may_err && i < site->cell_count; i++) {
         TluRange *output = &site->cells[i].output;
-        if (!may_be_approximated(site, &site->cells[i]))
-            continue;
         TluInterval limits =
             bound(site, tlu_site_params(site, i), (Windows){{-most, most}, {-most, most}}, scratch);
         output->lo -= (double)output->lo > fmax(limits.lo, -TLU_MAX_INTEGER);

@@ -7,6 +7,6 @@
 // TLU_UNSUPPORTED is a reason to skip it.
 bool tlu_site_choose_form(TluSite *site, bool is_fixed_point, GError **error);
 
-// Once a form site has declared its function's outputs: adds the step by which a form that may not
-// be exact can pass them.
+// Once a form site has declared its function's outputs: adds the step by which a join whose terms
+// are rounded can pass them.
 void tlu_site_allow_for_error(TluSite *site);

@@ -24,16 +24,27 @@ int64_t tlu_form_apply(const TluForm *form, const int64_t *inputs, TluCursor *cu
     return tlu_unary_apply(&form->outer, x, &cursor->outer);
 }
 
-// Replaces each of `values`, which rise by one, with the function of it.
+// Each of these replaces the `values` with the function of them.
+static void apply_affine(TluAffine affine, size_t count, int64_t *values) {
+    for (size_t i = 0; i < count; i++)
+        values[i] = tlu_affine_apply(&affine, values[i]);
+}
+
+// For values that rise by one.
 static void apply_rising(const TluUnary *unary, size_t count, uint32_t *cursor, int64_t *values) {
     if (unary->kind == TLU_AFFINE) {
-        const TluAffine affine = unary->affine;
-        for (size_t i = 0; i < count; i++)
-            values[i] = tlu_affine_apply(&affine, values[i]);
+        apply_affine(unary->affine, count, values);
         return;
     }
     const TluThresholds steps = unary->steps;
     uint32_t reached = tlu_thresholds_reached(&steps, *values, *cursor);
+    uint32_t end = reached + (uint32_t)count - 1;
+    if (reached && end <= steps.count && steps.thresholds[end - 1] == values[count - 1] &&
+        steps.thresholds[reached - 1] == *values) { // each input is a threshold
+        memcpy(values, steps.values + reached, count * sizeof *values);
+        *cursor = end;
+        return;
+    }
     for (size_t i = 0; i < count; i++) {
         reached += reached < steps.count && steps.thresholds[reached] <= values[i];
         values[i] = steps.values[reached];
@@ -41,8 +52,23 @@ static void apply_rising(const TluUnary *unary, size_t count, uint32_t *cursor, 
     *cursor = reached;
 }
 
-void tlu_form_apply_along(const TluForm *form, const int64_t *inputs, size_t count,
-                          TluCursor *cursor, int64_t *values) {
+// Where the values go up or down by one, a guess of the value names the run to try first.
+static void apply_guessed(const TluThresholds *given, const double *guesses, size_t count,
+                          uint32_t *cursor, int64_t *values) {
+    const TluThresholds steps = *given;
+    double first = (double)steps.values[0],
+           direction = steps.values[steps.count] < steps.values[0] ? -1 : 1;
+    for (size_t i = 0; i < count; i++) {
+        double place = (guesses[i] - first) * direction;
+        uint32_t run = place > 0 && place < steps.count ? (uint32_t)place : 0;
+        if (!run || steps.thresholds[run - 1] > values[i] || steps.thresholds[run] <= values[i])
+            run = *cursor = tlu_thresholds_reached(&steps, values[i], *cursor);
+        values[i] = steps.values[run];
+    }
+}
+
+void tlu_form_apply_along(const TluForm *form, const int64_t *inputs, const double *guesses,
+                          size_t count, TluCursor *cursor, int64_t *values) {
     bool is_join = tlu_form_is_join(form->kind);
     for (size_t i = 0; i < count; i++)
         values[i] = inputs[is_join] + (int64_t)i;
@@ -53,8 +79,11 @@ void tlu_form_apply_along(const TluForm *form, const int64_t *inputs, size_t cou
     apply_rising(&form->terms[1], count, &cursor->terms[1], values);
     int64_t fixed = term_at(form, 0, inputs[0], cursor);
     for (size_t i = 0; i < count; i++)
-        values[i] = tlu_unary_apply(&form->outer, tlu_form_combine(form->kind, fixed, values[i]),
-                                    &cursor->outer);
+        values[i] = tlu_form_combine(form->kind, fixed, values[i]);
+    if (form->outer.kind == TLU_AFFINE)
+        apply_affine(form->outer.affine, count, values);
+    else
+        apply_guessed(&form->outer.steps, guesses, count, &cursor->outer, values);
 }
 
 // One term of a join as its input rises, with the other fixed.

@@ -35,9 +35,10 @@ TluRange tlu_form_combine_ranges(TluFormKind kind, TluRange a, TluRange b);
 
 int64_t tlu_form_apply(const TluForm *form, const int64_t *inputs, TluCursor *cursor);
 
-// The values from `inputs` on, as the last input rises by one each time.
-void tlu_form_apply_along(const TluForm *form, const int64_t *inputs, size_t count,
-                          TluCursor *cursor, int64_t *values);
+// The values from `inputs` on, as the last input rises by one each time. `guesses` of them change
+// nothing, but spare a join most of its searches.
+void tlu_form_apply_along(const TluForm *form, const int64_t *inputs, const double *guesses,
+                          size_t count, TluCursor *cursor, int64_t *values);
 
 // A stretch from `inputs` on, as the one that is `moving` rises. It need not go on past `last`.
 TluStretch tlu_form_stretch(const TluForm *form, const int64_t *inputs, uint32_t moving,

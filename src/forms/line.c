@@ -41,7 +41,8 @@ static Problem pose(const TluSteps *steps) {
 
 // Raises the shift until some multiplier has a possible slope, and takes the middle one of those.
 static bool choose_slope(const Problem *problem, TluAffine *affine) {
-    for (double unit = ldexp(1, (int)affine->shift); affine->shift < TLU_AFFINE_BITS; unit *= 2) {
+    for (; affine->shift < TLU_AFFINE_BITS; affine->shift++) {
+        double unit = (double)(INT64_C(1) << affine->shift);
         double first = floor(problem->least * unit) + 1, last = ceil(problem->most * unit) - 1;
         if (!tlu_is_defined(first) || !tlu_is_defined(last))
             return false;
@@ -49,7 +50,6 @@ static bool choose_slope(const Problem *problem, TluAffine *affine) {
             affine->multiplier = (int64_t)floor((first + last) / 2);
             return true;
         }
-        affine->shift++;
     }
     return false;
 }

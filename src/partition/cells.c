@@ -11,6 +11,7 @@
 #include "src/tables/identity.h"
 
 #define MAX_PAIRED_POINTS (UINT64_C(1) << 32) // in a cell of a two-source site
+#define MAX_NARROW_BITS 12
 #define FEW_CELLS (1 << 18)
 #define FEW_ENTRIES (UINT64_C(1) << 24)
 
@@ -190,8 +191,12 @@ static bool fill_cells(TluPartition *partition, TluSite *site, const TluBranch *
     return true;
 }
 
-static bool check_points(const TluPartition *partition, const TluSite *site, GError **error) {
-    for (uint32_t i = 0; site->program.inputs > 1 && i < site->cell_count; i++)
+// A join that has a form is swept along its wider input, so it is the narrower one that costs.
+static bool check_pairs(const TluSite *site, bool has_form, GError **error) {
+    int narrower = MIN(site->inputs[0].proved_width, site->inputs[1].proved_width);
+    if (site->program.inputs == 1 || (has_form && narrower <= MAX_NARROW_BITS))
+        return true;
+    for (uint32_t i = 0; i < site->cell_count; i++)
         if (tlu_cell_points(&site->cells[i], site->program.inputs) > MAX_PAIRED_POINTS)
             return tlu_unsupported(error,
                                    "it joins '%s' (%d bits) and '%s' (%d bits), which is "
@@ -199,6 +204,10 @@ static bool check_points(const TluPartition *partition, const TluSite *site, GEr
                                    "join, or narrow them with --ranges",
                                    site->inputs[0].tensor, site->inputs[0].proved_width,
                                    site->inputs[1].tensor, site->inputs[1].proved_width);
+    return true;
+}
+
+static bool check_points(const TluPartition *partition, const TluSite *site, GError **error) {
     return partition->points + tlu_site_points(site) <= TLU_MAX_POINTS ||
            tlu_unsupported(error, "it brings the model past 2^62 points; narrow '%s' with --ranges",
                            site->inputs[0].tensor);
@@ -217,6 +226,15 @@ static bool count_entries(TluPartition *partition, const TluSite *site, GError *
                error,
                "site '%s' brings its tables past the limit of 2^40 entries, a TiB or more; lower --keep-bits",
                site->name);
+}
+
+// The limits are checked before the work that they bound, and again once the site's form is known.
+static bool size_site(TluPartition *partition, TluSite *site, GError **error) {
+    return check_pairs(site, partition->plan->settings.index.is_exact, error) &&
+           check_points(partition, site, error) && tlu_sizer_fit(partition->sizer, site, error) &&
+           (tlu_site_has_forms(site) ? check_points(partition, site, error)
+                                     : check_pairs(site, false, error)) &&
+           count_entries(partition, site, error);
 }
 
 static TluBounds declared_bounds(TluArena *arena, const TluSite *site) {
@@ -250,8 +268,7 @@ bool tlu_site_add(TluPartition *partition, const char *name, const TluChain *cha
         return true;
     }
     if (!tlu_rescale_site(partition, &site, chain, branches, error) ||
-        !check_points(partition, &site, error) || !tlu_sizer_fit(partition->sizer, &site, error) ||
-        !count_entries(partition, &site, error) || !tlu_site_declare(&site, error))
+        !size_site(partition, &site, error) || !tlu_site_declare(&site, error))
         return false;
     if (tlu_site_has_forms(&site))
         tlu_site_allow_for_error(&site);

@@ -11,6 +11,7 @@ from harness import read_sites, report, run
 
 CONTEXTS = {"float64": gmpy2.ieee(64), "float32": gmpy2.ieee(32), "float16": gmpy2.ieee(16)}
 DOUBLE = CONTEXTS["float64"]
+SAME = ["add", "sub", "mul", "div", "sqrt", "rint", "exp", "erf", "tanh", "log"]
 OPS = {
     "copy": DOUBLE.plus,
     "neg": DOUBLE.minus,
@@ -22,9 +23,9 @@ OPS = {
     "less": lambda a, b: gmpy2.mpfr(a < b),
     "guard": lambda a, b: b if gmpy2.is_nan(b) else a,
     "select": lambda a, b, c: b if a else c,
-    **{it: getattr(DOUBLE, it) for it in "add sub mul div sqrt rint exp erf tanh log".split()},
+    **{it: getattr(DOUBLE, it) for it in SAME},
 }
-ARITIES = {"select": 3, **dict.fromkeys("add sub mul div min max less guard".split(), 2)}
+ARITIES = {"select": 3, **dict.fromkeys([*SAME[:4], "min", "max", "less", "guard"], 2)}
 
 
 def names_of(column):

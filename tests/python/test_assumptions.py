@@ -186,6 +186,10 @@ def test_a_range_between_whole_ends_does_not_make_a_float_an_integer(tmp_path):
     whole = planned(model, tmp_path, "--input-range", "x=0:1", "--integer-inputs")
     assert not whole["skipped"]
     assert whole["assumptions"][1:] == ["The float input 'x' holds only whole numbers."]
+    runner = session(exported(model, tmp_path, "--input-range", "x=0:1", "--integer-inputs")[0])
+    assert runner.run(None, {"x": F32([[1, 0]]), "z": I8([1])})[0] == 10
+    with pytest.raises((InvalidArgument, Fail), match="x must hold whole numbers"):
+        runner.run(None, {"x": F32([[0.5, 0]]), "z": I8([1])})
 
 
 def test_an_input_with_a_default_is_listed_and_is_no_input_of_the_export(tmp_path):

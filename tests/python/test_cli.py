@@ -329,7 +329,7 @@ def test_a_verdict_on_assumed_ranges_says_so(model, output):
     text = run("compile", model, "-o", output, "--input-range", "-100:200").stdout
     assert "i9 assumed (16 proved)" in text
     assert re.search("301 points.*assumed", text)
-    assert text.splitlines()[-1] == "PASS: 1 of 1 layer, exact, under 1 assumption."
+    assert text.splitlines()[-1] == "PASS: 1 of 1 layer, exact, under assumptions."
 
 
 def test_a_log_gets_plain_lines_and_quiet_gets_none(model, output):

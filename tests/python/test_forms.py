@@ -152,10 +152,10 @@ def test_the_errors_of_any_other_product_are_counted(op, tmp_path):
     report("verify", artifact, "--max-error", 0, status=1)
 
 
-def skip_connection(path):
+def skip_connection(path, depth=8):
     """An accumulator that is added to an 8-bit tensor, with no quantizer between."""
-    g, weights = Graph(), np.random.default_rng(3).integers(-127, 128, (8, 2), dtype=np.int8)
-    x = g.dequantize(g.input("x", np.int8, ["batch", 8]), 0.013)
+    g, weights = Graph(), np.random.default_rng(3).integers(-127, 128, (depth, 2), dtype=np.int8)
+    x = g.dequantize(g.input("x", np.int8, ["batch", depth]), 0.013)
     sums = g.op("MatMul", x, g.dequantize(weights, F32([0.002, 0.003]), axis=1))
     total = g.op("Add", sums, g.dequantize(g.input("z", np.int8, ["batch", 2]), 0.05))
     return g.save(path, g.quantize(g.op("Relu", total), 0.06, out="y"))
@@ -177,6 +177,56 @@ def test_an_accumulator_joins_a_tensor_within_one_step(tmp_path):
     assert gaps.max() <= 1 and gaps.mean() < 1e-3
 
 
+def test_a_form_lifts_the_limit_on_pairs_where_one_input_is_narrow(tmp_path):
+    model = skip_connection(tmp_path / "m.onnx", depth=4000)
+    summary = compiled(model)[0]
+    assert summary["points"] > 2 * 2**32 and summary["max_error"] <= 1
+    rng, widths = np.random.default_rng(0), {"x": 4000, "z": 2}
+    feeds = {it: rng.integers(-128, 128, (2000, n), dtype=np.int8) for it, n in widths.items()}
+    assert gaps_to_onnxruntime(model, feeds).max() <= 1
+    assert "2^32 points" in refusal("plan", model, "--keep-bits", 8)
+
+
+def test_cells_that_share_a_form_that_errs_are_swept_once(tmp_path):
+    g, rng = Graph(), np.random.default_rng(0)
+    x = g.dequantize(g.input("x", np.int8, [1, 2]), 0.011)
+    a, b = (g.dequantize(rng.integers(8, 20, (2, 30), dtype=np.int8), it) for it in (0.013, 0.007))
+    product = g.op("Mul", g.op("MatMul", x, a), g.op("Tanh", g.op("MatMul", x, b)))
+    summary = compiled(g.save(tmp_path / "m.onnx", g.quantize(product, 0.001, out="y")))[0]
+    (row,), cells = summary["sites"], read_sites(tmp_path / "m.h5")["y"].cells
+    assert (row["form"], row["cells"], row["tables"]) == ("product", 30, 1)
+    assert len(np.unique(cells["lo"], axis=0)) == len(np.unique(cells["hi"], axis=0)) == 1
+
+
+def test_a_narrow_cell_stays_exact_beside_one_of_too_many_steps(tmp_path):
+    g, weights = Graph(), np.zeros((1100, 3), np.int8)
+    weights[:, 0], weights[0, 1], weights[:1050, 2] = 127, 9, 127
+    x = g.dequantize(g.input("x", np.int8, [1, 1100]), 0.5)
+    sums = g.op("Mul", g.op("MatMul", x, g.dequantize(weights, 0.5)), 0.77)
+    y = g.op("Cast", g.op("Round", sums), to=onnx.TensorProto.INT32, out="y")
+    summary, artifact = compiled(g.save(tmp_path / "m.onnx", y))
+    assert (summary["max_error"], summary["escapes"], summary["tables"]) == (1, 0, 2)
+    x = np.arange(-128 * 9, 127 * 9 + 1)
+    got = read_sites(artifact)["y"].cell(1).look_up(x)
+    np.testing.assert_array_equal(got, np.rint(F32(x / 4) * F32(0.77)))
+
+
+def test_a_proof_is_not_carried_over_to_another_cell(tmp_path):
+    g = Graph()
+    a, b = (
+        g.dequantize(g.input(it, np.int16, [1, 2]), 2.0**-k)
+        for it, k in zip("ab", (7, 9), strict=True)
+    )
+    y = g.quantize(g.op("Mul", g.op("Add", a, b), F32([1, 3])), 0.1, out="y")
+    artifact = compiled(g.save(tmp_path / "m.onnx", y), *narrowed(a=(0, 300), b=(0, 300)))[1]
+    with h5py.File(artifact, "r+") as file:
+        cells = file["cells"][:]
+        cells["table"] = 0
+        file["cells"][:] = cells
+    failures = json.loads(verify_resealed(artifact).stdout)["failures"]
+    assert any("cell 1" in it and "its exact form gives" in it for it in failures)
+
+
 def test_a_join_with_no_form_takes_a_table_or_fails(tmp_path):
     model = join(tmp_path / "m.onnx", "Max")
     summary = compiled(model, *narrowed(a=(0, 4000), b=(-30, 30)))[0]
@@ -184,7 +234,7 @@ def test_a_join_with_no_form_takes_a_table_or_fails(tmp_path):
     assert (summary["sites"][0]["form"], summary["exact"]) == ("table", True)
     wide = narrowed(a=(0, 8000), b=(0, 4000))
     (failure,) = compiled(model, *wide, status=1)[0]["failures"]
-    assert "no exact form" in failure and "--max-error" in failure
+    assert "no form is exact" in failure and "--max-error" in failure
     assert not compiled(model, *wide, "--max-error", 20)[0]["exact"]
 
 

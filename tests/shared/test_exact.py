@@ -1,4 +1,4 @@
-"""With no option about precision, every static model of the corpus is exact, and so is its export."""
+"""By default, every static model of the corpus is exact, and so is its export."""
 
 import onnx
 import pytest

@@ -13,7 +13,7 @@ size_t tlu_match_block(TluMatcher *matcher, uint64_t max_error, const int64_t *i
     if (!holds(matcher->limit, inputs[0]) || !holds(matcher->limit, x) ||
         !holds(matcher->limit, x + (int64_t)count - 1))
         return 0;
-    tlu_form_apply_along(matcher->form, inputs, count, &matcher->cursor, got);
+    tlu_form_apply_along(matcher->form, inputs, values, count, &matcher->cursor, got);
     size_t done = 0, exact = 0;
     for (; done < count && tlu_is_defined(values[done]); done++) {
         int64_t expected = (int64_t)values[done];

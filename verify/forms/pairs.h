@@ -9,7 +9,7 @@ typedef struct TluPairProver TluPairProver;
 TluPairProver *tlu_pair_prover_new(TluArena *arena, const TluKernel *kernel,
                                    const TluProgram *program, int64_t reach);
 
-// For each new form, before its slices. The windows must hold those.
+// For each new form, function or window, before its slices. The windows must hold those.
 void tlu_pair_prover_start(TluPairProver *prover, const TluForm *form, const double *params,
                            const TluRange *windows);
 
