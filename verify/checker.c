@@ -1,6 +1,5 @@
 #include "verify/checker.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "src/forms/words.h"
@@ -148,116 +147,31 @@ bool tlu_checker_load(TluChecker *checker, const TluTable *table, GError **error
     return true;
 }
 
-static void compare_entry(const TluTable *table, uint32_t entry, int64_t expected, GArray *wrong) {
-    TluWrongEntry found = {entry, expected, tlu_table_at(table, entry)};
-    if (found.got != expected)
-        g_array_append_val(wrong, found);
-}
-
-typedef struct {
-    TluSink sink;
-    double value;
-} Catcher;
-
-static void catch_value(TluSink *sink, double value, G_GNUC_UNUSED uint64_t count) {
-    ((Catcher *)sink)->value = value;
-}
-
-static double value_at(TluSweeper *sweeper, int64_t first, int64_t last) {
-    Catcher catcher = {{.run = catch_value}, 0};
-    sweeper->sweep(sweeper, &(TluLine){first, last, 1, 1}, &catcher.sink);
-    return catcher.value;
-}
-
-static double value_at_entry(TluSweeper *sweeper, const TluIndexing *indexing, uint32_t entry) {
-    int64_t at[TLU_MAX_INPUTS] = {0};
-    uint32_t last = indexing->count - 1;
-    tlu_indexing_locate(indexing, entry, at);
-    return value_at(sweeper, tlu_index_point(indexing->rules[0], at[0]),
-                    tlu_index_point(indexing->rules[last], at[last]));
-}
-
-static void sample_entry(const TluChecker *checker, const TluTable *table, uint32_t entry,
-                         GArray *wrong) {
-    double value = value_at_entry(checker->reference, &checker->info.indexing, entry);
-    if (tlu_is_defined(value))
-        compare_entry(table, entry, (int64_t)value, wrong);
-    else if (tlu_is_defined(value_at_entry(checker->enumerator, &checker->info.indexing, entry)))
-        g_array_append_vals(wrong, &(TluWrongEntry){entry, 0, tlu_table_at(table, entry)}, 1);
-}
-
-// A faulty kernel shows first where the table steps, so the sample is the entries either side of
-// the first step after each of some places. Those are spread evenly over the part that is not flat.
-static void sample_table(const TluChecker *checker, const TluTable *table, uint32_t samples,
-                         GArray *wrong) {
-    uint32_t last = table->entries - 1, first = tlu_table_run_end(table, 0, last),
-             pairs = samples / 2;
-    for (uint32_t k = 0; k < pairs; k++) {
-        uint32_t place = first + (uint32_t)((uint64_t)(last - first) * k / pairs);
-        uint32_t entry = tlu_table_run_end(table, place, last);
-        sample_entry(checker, table, entry < last ? entry : place, wrong);
-        sample_entry(checker, table, MIN(entry + 1, last), wrong);
-    }
-}
-
-static bool probe_point(const TluChecker *checker, int64_t first, int64_t last, GError **error) {
-    double fast = value_at(checker->enumerator, first, last),
-           exact = value_at(checker->reference, first, last);
-    return fast == exact || !(tlu_is_defined(fast) || tlu_is_defined(exact)) ||
-           tlu_system_error(
-               error,
-               "at the input %" PRId64
-               " the kernel gives %.17g, and should give %.17g; try TLUFORGE_ISA=scalar, and report this",
-               last, fast, exact);
-}
-
-// The samples lie either side of the form's steps, after places that are spread over the part of
-// the window where it is not flat. Those of a join are spread over its first input too.
-static bool probe_form(const TluChecker *checker, uint32_t samples, GError **error) {
-    uint32_t moving = checker->program->inputs - 1, pairs = samples / 2;
-    TluRange rows = checker->cell->windows[0], along = checker->cell->windows[moving];
-    TluCursor cursor = {0};
-    if (!moving) {
-        TluLevel first = tlu_unary_level(&checker->form.outer, along.lo, &cursor.outer);
-        TluLevel last = tlu_unary_level(&checker->form.outer, along.hi, &cursor.outer);
-        along =
-            first.inputs.hi < last.inputs.lo ? (TluRange){first.inputs.hi, last.inputs.lo} : along;
-    }
-    for (uint32_t k = 0; k < pairs; k++) {
-        int64_t at[TLU_MAX_INPUTS] = {rows.lo + (rows.hi - rows.lo) / pairs * (pairs - k)};
-        at[moving] = along.lo + (along.hi - along.lo) / pairs * k;
-        int64_t end =
-            MIN(tlu_form_stretch(&checker->form, at, moving, along.hi, &cursor).end, along.hi);
-        if (!probe_point(checker, at[0], end, error) ||
-            !probe_point(checker, at[0], MIN(end + 1, along.hi), error))
-            return false;
-    }
-    return true;
+static TluSampler sampler_of(const TluChecker *checker) {
+    return (TluSampler){checker->enumerator, checker->reference, &checker->info.indexing};
 }
 
 bool tlu_checker_audit(TluChecker *checker, const TluTable *table, uint32_t samples, GArray *wrong,
                        GError **error) {
+    TluSampler sampler = sampler_of(checker);
     if (checker->info.kind == TLU_FORM_SITE)
-        return probe_form(checker, samples, error);
+        return tlu_sample_form(&sampler, &checker->form, checker->cell->windows, samples, error);
     if ((!checker->built.entries || checker->of_entries != checker->enumerator) &&
         !make_tables(checker, checker->of_entries, checker->of_points, NULL))
         return tlu_bad_input(error, "it has a table, but its function is undefined at every entry");
     TluTable fresh = checker->built;
     if (fresh.type != table->type || memcmp(fresh.data, table->data, tlu_table_bytes(table)) != 0)
         for (uint32_t entry = 0; entry < table->entries; entry++)
-            compare_entry(table, entry, tlu_table_at(&fresh, entry), wrong);
-    sample_table(checker, checker->info.entries == TLU_MINIMAX ? &checker->plain : table, samples,
-                 wrong);
+            tlu_compare_entry(table, entry, tlu_table_at(&fresh, entry), wrong);
+    tlu_sample_table(&sampler, checker->info.entries == TLU_MINIMAX ? &checker->plain : table,
+                     samples, wrong);
     return true;
 }
 
 bool tlu_checker_probe(TluChecker *checker, const TluSlice *slice, uint32_t samples,
                        GError **error) {
-    for (uint32_t k = 0; k < samples; k++)
-        if (!probe_point(checker, 0, slice->lo[0] + (slice->hi[0] - slice->lo[0]) / samples * k,
-                         error))
-            return false;
-    return true;
+    TluSampler sampler = sampler_of(checker);
+    return tlu_sample_range(&sampler, (TluRange){slice->lo[0], slice->hi[0]}, samples, error);
 }
 
 void tlu_checker_allow(TluChecker *checker, uint64_t points) {

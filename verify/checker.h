@@ -2,12 +2,7 @@
 #pragma once
 
 #include "verify/judge.h"
-
-// An entry that is not what the definition gives.
-typedef struct {
-    uint32_t entry;
-    int64_t expected, got;
-} TluWrongEntry;
+#include "verify/samples.h"
 
 // Belongs to one thread.
 typedef struct TluChecker TluChecker;

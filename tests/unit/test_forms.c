@@ -8,6 +8,7 @@
 #include "tests/unit/program_text.h"
 #include "verify/checker.h"
 #include "verify/random.h"
+#include "verify/reference.h"
 
 typedef struct {
     TluArena *arena;
@@ -277,6 +278,32 @@ TEST(Forms, ExactTermsOfASumMustShareTheirScale) {
     TluForm form = {TLU_SUM, true, same, {same, twice}, {0, 1}};
     TluTable words = tlu_form_write(&form, tlu_arena_array(arena, sizeof(int64_t)));
     EXPECT_EQ(expect_methods_agree(&trial, &words, &form, 0), 9);
+}
+
+// A kernel that rounded ties the wrong way would find and check a form with the same fault.
+TEST(Forms, SamplesShowAKernelThatStepsOneInputLate) {
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    TluProgram programs[2];
+    for (int late = 0; late < 2; late++) {
+        g_autoptr(TluBuilder) builder = tlu_builder_new();
+        TluRef y = tlu_emit_with(builder, TLU_SUB, tlu_emit_input(builder, 0), late);
+        y = tlu_emit1(builder, TLU_FLOOR, tlu_emit_with(builder, TLU_DIV, y, 1000));
+        programs[late] = tlu_builder_finish(builder, arena, y, 1, 0);
+    }
+    g_autoptr(TluSweeper) reference = tlu_reference_new(&programs[0]);
+    reference->bind(reference, NULL);
+    for (int late = 0; late < 2; late++) {
+        Trial trial = {.arena = arena};
+        TluForm form;
+        start_trial(&trial, programs[late], (TluRange){77, 99777}, (TluRange){0, 0});
+        TluTable words = find(&trial, tlu_kernel_at(0));
+        g_autoptr(TluSweeper) kernel =
+            tlu_enumerator_new(tlu_kernel_at(0), &programs[late], 1 << 20);
+        kernel->bind(kernel, NULL);
+        TluSampler sampler = {kernel, reference, &(TluIndexing){.count = 1}};
+        EXPECT(tlu_form_read(arena, &words, &form, NULL));
+        EXPECT_EQ(tlu_sample_form(&sampler, &form, trial.cell.windows, 4, NULL), !late);
+    }
 }
 
 enum { SPAN = 12 };
