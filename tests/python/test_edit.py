@@ -271,7 +271,7 @@ def test_a_one_hot_product_is_bounded_by_each_column(edit, tmp_path, dequantizes
     assert numpy_helper.to_array(result.graph.initializer[0]).tolist() == table.tolist()
     summary = report("compile", tmp_path / "out.onnx", "-o", tmp_path / "out.h5")
     site = read_sites(tmp_path / "out.h5")["y"]
-    assert (summary["basis"], summary["skipped"]) == ("proved", [])
+    assert (summary["basis"], summary["skipped"]) == ("assumed", [])
     assert site.per_cell("lo", 0).ravel().tolist() == table.min(0).tolist()
     assert site.per_cell("hi", 0).ravel().tolist() == table.max(0).tolist()
     assert np.array_equal(site.look_up(table)[0], np.rint(abs(table) / 2))
