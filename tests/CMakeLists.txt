@@ -11,7 +11,8 @@ add_subdirectory(fuzz)
 
 # Each file under these folders is one test, labelled with its folder. They run the program itself,
 # bare and under mpirun.
-set(environment TLUFORGE=$<TARGET_FILE:tluforge>)
+# Tests run side by side, so a thread that spins while it waits takes a core from another.
+set(environment TLUFORGE=$<TARGET_FILE:tluforge> OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1)
 if(TLUFORGE_SANITIZE)
   target_sources(tluforge PRIVATE leaks/keep_loaded.c)
   # A leak gets a status that no test expects.

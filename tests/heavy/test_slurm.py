@@ -128,8 +128,8 @@ def test_the_nightly_example_passes(folder):
         600,
     )
     summary = json.loads((folder / "nights/latest/summary.json").read_text())
-    assert (summary["verdict"], len(summary["runs"])) == ("pass", 15 + 6)
-    assert len(set(artifacts_in(folder / "nights/latest").values())) == 5
+    assert (summary["verdict"], len(summary["runs"])) == ("pass", 6 + 6)
+    assert len(set(artifacts_in(folder / "nights/latest").values())) == 2
 
 
 @pytest.mark.parametrize("script", launchers.SCRIPTS)

@@ -94,32 +94,30 @@ class Site:
         values = self.cells[column] if k is None else self.cells[column][:, k]
         return values.reshape(self.cell_shape)
 
-    def cell(self, number):
-        """That cell alone."""
-        tables = None if self.tables is None else self.tables[number, None]
-        forms = self.forms and [self.forms[number]]
-        return Site(self.name, (), self.inputs, self.cells[[number]], tables, forms)
-
     def look_up(self, *xs):
         """The table's answer for integer tensors; under approximate rounding, the lower index's."""
+        return self.look_up_in(np.arange(len(self.cells)).reshape(self.cell_shape), *xs)
+
+    def look_up_in(self, cells, *xs):
+        """The same, given the cell of each element."""
         if self.forms:
-            numbers = np.arange(len(self.cells)).reshape(self.cell_shape)
-            numbers, *xs = np.broadcast_arrays(numbers, *(np.asarray(x, np.int64) for x in xs))
-            answers = np.zeros(numbers.shape, np.int64)
-            for cell, form in enumerate(self.forms):
-                answers[numbers == cell] = form(*(x[numbers == cell] for x in xs))
+            cells, *xs = np.broadcast_arrays(cells, *(np.asarray(x, np.int64) for x in xs))
+            answers, numbers = np.zeros(cells.shape, np.int64), self.cells["table"][cells]
+            for cell in np.unique(self.cells["table"], return_index=True)[1]:
+                own = numbers == self.cells["table"][cell]
+                answers[own] = self.forms[cell](*(x[own] for x in xs))
             return answers
         entry = 0
         for k, (rule, x) in enumerate(zip(self.inputs, xs, strict=True)):
             shift, bits = int(rule["lsbs_removed"]), int(rule["index_bits"])
             if "clamped" in rule.dtype.names and rule["clamped"]:
-                lo, hi = self.per_cell("window", 2 * k), self.per_cell("window", 2 * k + 1)
-                shift = self.per_cell("lsbs_removed", k).astype(np.int64)
+                lo, hi = self.cells["window"][cells, 2 * k], self.cells["window"][cells, 2 * k + 1]
+                shift = self.cells["lsbs_removed"][cells, k].astype(np.int64)
                 x = np.clip(np.asarray(x, np.int64), lo, hi) - lo
             half = (1 << shift) // 2 if rule["rounding"] == 0 else 0
             lowest = -(1 << bits) // 2 if rule["index_signed"] else 0
             entry = (entry << bits) + ((np.asarray(x, np.int64) + half) >> shift) - lowest
-        return self.tables[np.arange(len(self.cells)).reshape(self.cell_shape), entry]
+        return self.tables[cells, entry]
 
 
 def tables_of(numbers, index, pools):

@@ -245,10 +245,7 @@ def differences(runtime, values, site):
     check_whole_tensors(site, values)
     cells, tensors, outputs, ties = Carrier(runtime, values, site).samples()
     xs = [integers_in_domain(site, k, cells, tensor) for k, tensor in enumerate(tensors)]
-    answers = np.zeros(len(cells), np.int64)
-    for cell in np.unique(cells):
-        answers[cells == cell] = site.cell(cell).look_up(*(x[cells == cell] for x in xs))
-    return np.abs(answers - outputs.astype(np.int64)), ties
+    return np.abs(site.look_up_in(cells, *xs) - outputs.astype(np.int64)), ties
 
 
 def check_artifact(model, artifact, summary, feeds=None, rare=0.0):

@@ -97,7 +97,7 @@ def test_a_wide_layer_is_exact_on_every_input(activation, dtype, tmp_path):
     assert sum(row["forms"].values()) == row["cells"]
     for cell, own in enumerate(site.cells):
         sums = np.arange(own["lo"][0], own["hi"][0] + 1)
-        np.testing.assert_array_equal(site.cell(cell).look_up(sums), expected(cell, sums))
+        np.testing.assert_array_equal(site.look_up_in(cell, sums), expected(cell, sums))
 
     rng = np.random.default_rng(2)
     corners = np.where(weights.T > 0, 127, -128)
@@ -207,7 +207,7 @@ def test_a_narrow_cell_stays_exact_beside_one_of_too_many_steps(tmp_path):
     summary, artifact = compiled(g.save(tmp_path / "m.onnx", y))
     assert (summary["max_error"], summary["escapes"], summary["tables"]) == (1, 0, 2)
     x = np.arange(-128 * 9, 127 * 9 + 1)
-    got = read_sites(artifact)["y"].cell(1).look_up(x)
+    got = read_sites(artifact)["y"].look_up_in(1, x)
     np.testing.assert_array_equal(got, np.rint(F32(x / 4) * F32(0.77)))
 
 
