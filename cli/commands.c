@@ -301,7 +301,9 @@ bool tlu_command_verify(TluRun *run, GError **error) {
     tlu_check_record(plan, tlu_artifact_results(artifact), results);
     if (derived) {
         tlu_check_model(plan, derived, results);
-        plan->identities = derived->identities; // the first format does not list them
+        // Earlier formats list no identities, and no sum that passes its register.
+        plan->identities = derived->identities;
+        plan->risks = derived->risks->len > plan->risks->len ? derived->risks : plan->risks;
     }
     override_policy(plan, options);
     tlu_conclude(run, plan, results, describe_run(run, results));

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from graphs import Graph
-from harness import report
+from harness import ROOT, report
 from onnx import TensorProto
 from runtime import compile_model, session
 
@@ -185,3 +185,11 @@ def test_tflite_gives_each_site_the_scheme_of_its_op(tmp_path):
     ]
     verified = report("verify", compiled.artifact, "--model", tmp_path / "model.onnx")
     assert verified["settings"]["rebase"] == "tflite"
+
+
+def test_an_artifact_of_format_2_fails_beside_a_model_whose_sum_wraps(tmp_path):
+    """It was compiled from this model with --keep-bits 4, when such a sum still passed."""
+    g, artifact = Graph(), ROOT / "tests/data/wrapped_sum.h5"
+    model = g.save(tmp_path / "m.onnx", SUMS["QLinearMatMul"](g, FITTING + 1))
+    (failure,) = report("verify", artifact, "--model", model, status=1)["failures"]
+    assert "sums in int32" in failure
