@@ -90,7 +90,7 @@ TluRecipes tlu_recipes_of(const TluSite *sites, size_t count) {
 }
 
 TluRecipes tlu_recipes_find(const TluPlan *plan) {
-    return tlu_recipes_of(tlu_plan_site(plan, 0), plan->sites->len);
+    return tlu_recipes_of((const TluSite *)plan->sites->data, plan->sites->len);
 }
 
 void tlu_recipes_clear(TluRecipes *recipes) {
