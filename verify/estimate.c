@@ -58,8 +58,7 @@ typedef struct {
 } Tools;
 
 // Checks the slice for as long as `trial` points would take, and returns whether that was all of
-// it.
-// `*cost` is that of the whole slice, if it goes on as it starts.
+// it. `*cost` is that of the whole slice, if it goes on as it starts.
 static bool try_slice(TluChecker *checker, const TluTable *table, TluSlice slice, uint64_t trial,
                       TluMethod method, TluEstimate *cost) {
     TluSlice front;

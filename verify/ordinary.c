@@ -2,10 +2,6 @@
 
 #include "verify/tally.h"
 
-static bool holds(TluRange range, int64_t value) {
-    return value >= range.lo && value <= range.hi;
-}
-
 // The largest error of an ordinary point, which then is also its bin.
 static uint64_t tolerance(uint64_t max_error) {
     return MIN(max_error, TLU_FINE_BINS - 1);
@@ -15,7 +11,7 @@ static uint64_t tolerance(uint64_t max_error) {
 size_t tlu_row_count_block(const TluRow *row, uint64_t max_error, int64_t x, const double *values,
                            size_t count) {
     const TluRow own = *row;
-    if (!holds(own.inputs, x) || !holds(own.inputs, x + (int64_t)count - 1))
+    if (!tlu_range_has(own.inputs, x) || !tlu_range_has(own.inputs, x + (int64_t)count - 1))
         return 0;
     int64_t origin = own.first - tlu_index_range(own.rule).lo;
     size_t done = 0;
@@ -23,8 +19,8 @@ size_t tlu_row_count_block(const TluRow *row, uint64_t max_error, int64_t x, con
         int64_t expected = (int64_t)values[done];
         int64_t got = tlu_table_at(&own.table, (uint32_t)(origin + tlu_index_of(own.rule, x)));
         uint64_t error = tlu_distance(expected, got);
-        if (error > tolerance(max_error) || !holds(own.declared, expected) ||
-            !holds(own.declared, got))
+        if (error > tolerance(max_error) || !tlu_range_has(own.declared, expected) ||
+            !tlu_range_has(own.declared, got))
             break;
         own.histogram[error]++;
     }
@@ -34,9 +30,10 @@ size_t tlu_row_count_block(const TluRow *row, uint64_t max_error, int64_t x, con
 void tlu_row_count_flight(const TluRow *row, uint64_t max_error, TluFlight *flight) {
     const TluRow own = *row;
     TluFlight rest = *flight;
-    if (!holds(own.inputs, rest.first) || !holds(own.inputs, rest.ends[rest.count - 1]) ||
-        !holds(own.declared, rest.start) ||
-        !holds(own.declared, rest.start + (int64_t)(rest.count - 1) * rest.direction))
+    if (!tlu_range_has(own.inputs, rest.first) ||
+        !tlu_range_has(own.inputs, rest.ends[rest.count - 1]) ||
+        !tlu_range_has(own.declared, rest.start) ||
+        !tlu_range_has(own.declared, rest.start + (int64_t)(rest.count - 1) * rest.direction))
         return;
     TluRange indices = tlu_index_range(own.rule);
     int64_t origin = own.first - indices.lo, got = 0, step_end = INT64_MIN;
@@ -44,7 +41,8 @@ void tlu_row_count_flight(const TluRow *row, uint64_t max_error, TluFlight *flig
     while (rest.count) {
         if (rest.first > step_end) {
             got = tlu_table_at(&own.table, entry);
-            if (!holds(own.declared, got) || tlu_distance(rest.start, got) > tolerance(max_error))
+            if (!tlu_range_has(own.declared, got) ||
+                tlu_distance(rest.start, got) > tolerance(max_error))
                 break; // before a search for the step's end, which the next call would repeat
             entry = tlu_table_run_end(&own.table, entry, (uint32_t)(origin + indices.hi));
             step_end = tlu_index_end(own.rule, entry++ - origin);

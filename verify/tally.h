@@ -11,10 +11,6 @@ static inline uint32_t tlu_bin_of(uint64_t error) {
                                  : TLU_BINS - 1 - (uint32_t)__builtin_clzll(error);
 }
 
-static inline uint64_t tlu_distance(int64_t a, int64_t b) {
-    return a > b ? (uint64_t)a - (uint64_t)b : (uint64_t)b - (uint64_t)a;
-}
-
 typedef enum {
     TLU_OVERFLOW,  // the index leaves the table, or the input its limit
     TLU_UNDEFINED, // the function is

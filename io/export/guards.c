@@ -1,6 +1,7 @@
 // Nodes that stop a runtime when what the analysis assumed of a tensor does not hold. ONNX has no
 // assertion, so each is a Gather whose index then leaves its axis.
 #include "io/export/exporter.h"
+#include "io/onnx/premises.h"
 
 static const char *total(TluExporter *self, const char *x) {
     Onnx__NodeProto *sum = TLU_MAKE_NODE(self->maker, "ReduceSum", TLU_MAKE(self->maker, "Abs", x));
@@ -50,10 +51,9 @@ static const char *fraction_fault(TluExporter *self, const TluValue *value) {
 }
 
 // Formats 1 and 2 assumed this unasked, and even of an input that was never used so.
-static bool is_assumed_whole(const TluExporter *self, const TluValue *value) {
+static bool must_be_whole(const TluExporter *self, const TluValue *value) {
     const TluSettings *settings = &self->plan->settings;
-    return !value->producer && value->wholeness == TLU_BOUNDED_INPUT &&
-           tlu_type_is_float(value->type) && !settings->fixed.is_on &&
+    return !value->producer && tlu_is_assumed_whole(value, settings) &&
            !settings->guesses_dimensions;
 }
 
@@ -77,7 +77,7 @@ void tlu_export_guard(TluExporter *self, const TluValue *value) {
     if (value && value->is_one_hot)
         attach(self, value,
                zero_unless(self, one_hot_fault(self, value), value->name, "be one-hot"));
-    else if (value && is_assumed_whole(self, value))
+    else if (value && must_be_whole(self, value))
         attach(self, value,
                zero_unless(self, fraction_fault(self, value), value->name, "hold whole numbers"));
     else if (value && value->is_shape_believed)

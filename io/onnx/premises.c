@@ -92,14 +92,18 @@ static void list_frozen(const Onnx__ModelProto *model, const TluGraph *graph, Li
     finish(&list, "The default value is kept");
 }
 
+bool tlu_is_assumed_whole(const TluValue *input, const TluSettings *settings) {
+    return input->wholeness == TLU_BOUNDED_INPUT && tlu_type_is_float(input->type) &&
+           !settings->fixed.is_on;
+}
+
 static void list_inputs(const TluGraph *graph, List whole, List one_hot) {
     for (guint i = 0; i < graph->inputs->len; i++) {
         const TluValue *input = graph->inputs->pdata[i];
         if (input->is_one_hot)
             add(&one_hot, input->name, "The input '%s' is one-hot along its last axis.",
                 input->name);
-        else if (input->wholeness == TLU_BOUNDED_INPUT && tlu_type_is_float(input->type) &&
-                 !whole.plan->settings.fixed.is_on)
+        else if (tlu_is_assumed_whole(input, &whole.plan->settings))
             add(&whole, input->name, "The float input '%s' holds only whole numbers.", input->name);
     }
     finish(&whole, "Whole numbers are assumed");

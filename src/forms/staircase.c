@@ -155,14 +155,10 @@ static TluSteps sample_for_line(TluStaircase *self, TluRange active) {
     return (TluSteps){(uint32_t)self->count - 1, self->ends, self->ends + 1, self->values};
 }
 
-static uint64_t distance(int64_t a, int64_t b) {
-    return (uint64_t)ABS(a - b);
-}
-
 static uint64_t error_at_samples(const TluStaircase *self, const TluAffine *affine) {
     uint64_t error = 0;
     for (size_t k = 0; k < self->count; k++)
-        error = MAX(error, distance(tlu_affine_apply(affine, self->ends[k]), self->values[k]));
+        error = MAX(error, tlu_distance(tlu_affine_apply(affine, self->ends[k]), self->values[k]));
     return error;
 }
 
@@ -170,7 +166,7 @@ static uint64_t error_at_samples(const TluStaircase *self, const TluAffine *affi
 static uint64_t half_largest_step(const TluStaircase *self) {
     uint64_t step = 0;
     for (size_t k = 1; k < self->count; k++)
-        step = MAX(step, distance(self->values[k], self->values[k - 1]));
+        step = MAX(step, tlu_distance(self->values[k], self->values[k - 1]));
     return (step + 1) / 2;
 }
 

@@ -27,6 +27,14 @@ static inline TluRange tlu_range_meet(TluRange a, TluRange b) {
     return (TluRange){MAX(a.lo, b.lo), MIN(a.hi, b.hi)};
 }
 
+static inline bool tlu_range_has(TluRange range, int64_t value) {
+    return value >= range.lo && value <= range.hi;
+}
+
+static inline uint64_t tlu_distance(int64_t a, int64_t b) {
+    return a > b ? (uint64_t)a - (uint64_t)b : (uint64_t)b - (uint64_t)a;
+}
+
 // The hull of nothing.
 #define TLU_NO_RANGE ((TluRange){INT64_MAX, INT64_MIN})
 

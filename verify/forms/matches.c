@@ -2,23 +2,20 @@
 
 #include "verify/tally.h"
 
-static bool holds(TluRange range, int64_t value) {
-    return value >= range.lo && value <= range.hi;
-}
-
 size_t tlu_match_block(TluMatcher *matcher, uint64_t max_error, const int64_t *inputs,
                        const double *values, size_t count) {
     const TluRange declared = matcher->declared;
     int64_t x = inputs[tlu_form_is_join(matcher->form->kind)], got[TLU_BLOCK];
-    if (!holds(matcher->limit, inputs[0]) || !holds(matcher->limit, x) ||
-        !holds(matcher->limit, x + (int64_t)count - 1))
+    if (!tlu_range_has(matcher->limit, inputs[0]) || !tlu_range_has(matcher->limit, x) ||
+        !tlu_range_has(matcher->limit, x + (int64_t)count - 1))
         return 0;
     tlu_form_apply_along(matcher->form, inputs, values, count, &matcher->cursor, got);
     size_t done = 0, exact = 0;
     for (; done < count && tlu_is_defined(values[done]); done++) {
         int64_t expected = (int64_t)values[done];
         uint64_t error = tlu_distance(expected, got[done]);
-        if (error > max_error || !holds(declared, expected) || !holds(declared, got[done]))
+        if (error > max_error || !tlu_range_has(declared, expected) ||
+            !tlu_range_has(declared, got[done]))
             break;
         if (error)
             matcher->histogram[tlu_bin_of(error)]++;
@@ -43,10 +40,10 @@ static bool has_run(const TluUnary *unary, uint32_t *cursor, TluRange run, int64
 void tlu_match_flight(TluMatcher *matcher, TluFlight *flight) {
     const TluUnary unary = matcher->form->outer;
     TluFlight rest = *flight;
-    if (tlu_form_is_join(matcher->form->kind) || !holds(matcher->limit, rest.first) ||
-        !holds(matcher->limit, rest.ends[rest.count - 1]) ||
-        !holds(matcher->declared, rest.start) ||
-        !holds(matcher->declared, rest.start + (int64_t)(rest.count - 1) * rest.direction))
+    if (tlu_form_is_join(matcher->form->kind) || !tlu_range_has(matcher->limit, rest.first) ||
+        !tlu_range_has(matcher->limit, rest.ends[rest.count - 1]) ||
+        !tlu_range_has(matcher->declared, rest.start) ||
+        !tlu_range_has(matcher->declared, rest.start + (int64_t)(rest.count - 1) * rest.direction))
         return;
     uint32_t cursor = matcher->cursor.outer;
     tlu_unary_apply(&unary, rest.first, &cursor);
