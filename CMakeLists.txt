@@ -35,7 +35,8 @@ tluforge_add_kernels(tluforge_src)
 tluforge_layer(verify PUBLIC tluforge_src PkgConfig::GMP PRIVATE OpenMP::OpenMP_C PkgConfig::MPFR)
 tluforge_layer(io PUBLIC tluforge_verify PkgConfig::JANSSON onnx_messages
                PRIVATE HDF5::HDF5 PkgConfig::DEFLATE PkgConfig::YAML)
-tluforge_layer(mpi PUBLIC tluforge_io PRIVATE MPI::MPI_C OpenMP::OpenMP_C PkgConfig::MPFR)
+tluforge_layer(backends PUBLIC tluforge_io)
+tluforge_layer(mpi PUBLIC tluforge_backends PRIVATE MPI::MPI_C OpenMP::OpenMP_C PkgConfig::MPFR)
 tluforge_layer(cli PUBLIC tluforge_mpi)
 
 add_executable(tluforge cli/main.c)

@@ -1,12 +1,12 @@
 #include <inttypes.h>
 
+#include "backends/concrete/module.h"
+#include "backends/ezkl/ezkl.h"
+#include "backends/failed.h"
+#include "backends/onnx/onnx.h"
+#include "backends/origin.h"
 #include "cli/commands.h"
 #include "cli/text.h"
-#include "io/export/concrete/module.h"
-#include "io/export/ezkl.h"
-#include "io/export/failed.h"
-#include "io/export/onnx.h"
-#include "io/export/origin.h"
 #include "io/hdf5/artifact.h"
 #include "io/output.h"
 #include "verify/verdict.h"

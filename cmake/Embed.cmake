@@ -1,7 +1,7 @@
 # Text that the program writes as it stands is kept in files of its own. Each becomes an array in a
 # header: io/report/report.css is REPORT_CSS, in report.css.h.
-foreach(path io/report/report.css io/report/report.js io/export/sites/prelude.txt
-             io/export/sites/modules.v io/export/concrete/runtime.py)
+foreach(path io/report/report.css io/report/report.js backends/sites/prelude.txt
+             backends/sites/modules.v backends/concrete/runtime.py)
   set(file ${PROJECT_SOURCE_DIR}/${path})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
   file(READ ${file} bytes HEX)

@@ -2,7 +2,7 @@
 // lasts also holds notes of the work done, and is the checkpoint.
 #pragma once
 
-#include "io/shelf.h"
+#include "src/forms/store.h"
 
 typedef struct TluSpool TluSpool;
 

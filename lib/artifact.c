@@ -1,8 +1,8 @@
 #include <inttypes.h>
 
-#include "io/export/tables.h"
 #include "io/hdf5/artifact.h"
 #include "lib/status.h"
+#include "src/forms/loaded.h"
 #include "verify/verdict.h"
 
 struct TluforgeArtifact {

@@ -2,7 +2,7 @@
 // on how often it was stopped and resumed.
 #pragma once
 
-#include "mpi/ledger.h"
+#include "mpi/journal.h"
 #include "mpi/ranks.h"
 
 // A dealer that checks every entry and every point that the job's spool has no note of. Its units

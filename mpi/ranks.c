@@ -2,9 +2,9 @@
 
 #include <mpi.h>
 
-#include "mpi/crew.h"
 #include "mpi/launcher.h"
-#include "mpi/post.h"
+#include "mpi/message_queue.h"
+#include "mpi/thread_pool.h"
 #include "mpi/unit.h"
 #include "src/base/clock.h"
 

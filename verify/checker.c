@@ -10,7 +10,7 @@
 #include "verify/quotient.h"
 #include "verify/ramp.h"
 #include "verify/reference.h"
-#include "verify/rival.h"
+#include "verify/rescale.h"
 
 const char *const TLU_METHODS[] = {"prove", "enumerate", "reference", NULL};
 

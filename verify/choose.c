@@ -5,7 +5,7 @@
 
 #include <mpfr.h>
 
-#include "src/tables/identity.h"
+#include "src/tables/digest.h"
 #include "verify/checker.h"
 
 enum {

@@ -1,7 +1,7 @@
 // How much work a plan is.
 #pragma once
 
-#include "src/tables/identity.h"
+#include "src/tables/digest.h"
 #include "verify/checker.h"
 
 // How many of the site's points a core evaluates in some tens of milliseconds, going by the length

@@ -2,8 +2,8 @@
 // together, and counts each stretch on which neither changes in one go.
 #include "verify/judge.h"
 
+#include "verify/fast_path.h"
 #include "verify/forms/matches.h"
-#include "verify/ordinary.h"
 #include "verify/ramp.h"
 
 // A stretch of inputs on which the table can return the same values. Approximate rounding of two

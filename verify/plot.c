@@ -1,6 +1,6 @@
 #include "verify/plot.h"
 
-#include "verify/rival.h"
+#include "verify/rescale.h"
 
 enum { NEAR_STEPS = 2, NEAR_INPUTS = 16, NARROWINGS = 4 };
 

@@ -5,7 +5,7 @@
 
 #include "src/program/interval.h"
 #include "src/tables/table.h"
-#include "verify/stairs.h"
+#include "verify/breakpoints.h"
 
 enum {
     MAX_DEPTH = 66,           // a line has fewer than 2^64 points

@@ -1,7 +1,7 @@
 // Finds a function's runs without visiting their points. docs/verification.md has the argument.
 #pragma once
 
-#include "src/kernel/sweep.h"
+#include "src/kernel/scan.h"
 
 // Takes the arguments of tlu_enumerator_new. The program's results must be integers, or NaN.
 // It sweeps only lines of step 1, and stops early once its effort passes its allowance.

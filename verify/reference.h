@@ -2,7 +2,7 @@
 // intervals or the scalar evaluator that both of them fall back on.
 #pragma once
 
-#include "src/kernel/sweep.h"
+#include "src/kernel/scan.h"
 
 // `program` must outlive the sweeper.
 TluSweeper *tlu_reference_new(const TluProgram *program);

@@ -1,7 +1,7 @@
 // What verification found in a whole plan, and the verdict on that.
 #pragma once
 
-#include "src/tables/identity.h"
+#include "src/tables/digest.h"
 #include "verify/checker.h"
 
 // A stored table with wrong entries.

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "src/tables/window.h"
+#include "src/sizing/window.h"
 
 enum { MAX_DAMAGE_NAMED = 10 };
 

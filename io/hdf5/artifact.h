@@ -1,7 +1,7 @@
 // The artifact: one HDF5 file with a plan, its tables and its results.
 #pragma once
 
-#include "io/shelf.h"
+#include "src/forms/store.h"
 #include "verify/results.h"
 
 // Replaces `path` with the whole artifact, or leaves it as it was. `tag` is for its draft, or NULL.

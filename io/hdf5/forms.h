@@ -3,7 +3,7 @@
 #pragma once
 
 #include "io/hdf5/schema.h"
-#include "io/shelf.h"
+#include "src/forms/store.h"
 
 #define TLU_FORMS_PATH "/forms"
 

@@ -5,11 +5,11 @@
 #include "io/onnx/premises.h"
 #include "io/onnx/tensor.h"
 #include "io/onnx/values.h"
-#include "src/fixed/composites.h"
-#include "src/fixed/lower.h"
+#include "src/lower/fixed/composites.h"
+#include "src/lower/fixed/lower.h"
+#include "src/lower/partition.h"
 #include "src/ops/batch.h"
 #include "src/ops/infer.h"
-#include "src/partition/partition.h"
 #include "verify/choose.h"
 
 static const TluTensor *numbers(TluArena *arena, TluType type, int rank, size_t count,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "io/document.h"
-#include "io/shelf.h"
+#include "src/forms/store.h"
 
 // The plan's JSON, with a `plot` for each site. Only a plan with lookups needs `tables`.
 json_t *tlu_report_document(const TluPlan *plan, const TluResults *results, TluShelf *tables,

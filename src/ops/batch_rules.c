@@ -1,10 +1,10 @@
 // Where the ops that compute take a batch axis.
 #include "src/ops/extents.h"
 #include "src/ops/fold.h"
+#include "src/ops/footprint.h"
 #include "src/ops/lower.h"
 #include "src/ops/operand.h"
 #include "src/ops/tracer.h"
-#include "src/ops/window.h"
 
 static const char MEETS[] = "matches it with an axis of a fixed size";
 

@@ -4,8 +4,8 @@
 
 #include "src/graph/walk.h"
 #include "src/kernel/evaluator.h"
+#include "src/ops/footprint.h"
 #include "src/ops/lower.h"
-#include "src/ops/window.h"
 
 int tlu_concat_axis(const TluNode *node) {
     int rank = node->inputs[0]->shape.rank;

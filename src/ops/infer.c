@@ -2,8 +2,8 @@
 
 #include "src/ops/extents.h"
 #include "src/ops/fold.h"
+#include "src/ops/integer_valued.h"
 #include "src/ops/operand.h"
-#include "src/ops/whole.h"
 
 static bool check_type(const TluValue *value, GError **error) {
     return !value || tlu_type_bits(value->type) ||

@@ -1,8 +1,8 @@
 // The shapes of products, pools and reductions. Their domains are in src/ranges.
 #include <inttypes.h>
 
+#include "src/ops/footprint.h"
 #include "src/ops/operand.h"
-#include "src/ops/window.h"
 
 static bool disagree(int64_t a, int64_t b) {
     return a >= 0 && b >= 0 && a != b;

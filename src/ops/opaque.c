@@ -1,7 +1,7 @@
 // Standard ops that have no table. Knowing them lets types and shapes pass, so that the sites after
 // them are still found, and tells a harmless float tail from an op that might quantize.
+#include "src/ops/footprint.h"
 #include "src/ops/operand.h"
-#include "src/ops/window.h"
 
 static bool describe(TluNode *node, bool same_type, bool same_shape) {
     const TluValue *input = tlu_node_input(node, 0);

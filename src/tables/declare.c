@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "src/tables/probe.h"
+#include "src/tables/query.h"
 
 enum {
     MAX_SPLITS = 1024, // in one search; the boxes then left count by their intervals

@@ -6,7 +6,7 @@
 
 #include "src/base/sha256.h"
 #include "src/graph/type.h"
-#include "src/kernel/sweep.h"
+#include "src/kernel/scan.h"
 #include "src/tables/index.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 #include "tests/unit/plain_loop.h"
 
-#include "src/tables/identity.h"
-#include "src/tables/window.h"
+#include "src/sizing/window.h"
+#include "src/tables/digest.h"
 #include "verify/random.h"
 
 static void choose_domains(GRand *random, TluSite *site, uint32_t k, int reach) {

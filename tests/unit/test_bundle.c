@@ -1,6 +1,6 @@
 // A bundle against a plain list of fields that are each moved at every step.
 #include "src/graph/layout.h"
-#include "src/partition/bundle.h"
+#include "src/lower/bundle.h"
 #include "tests/shim/shim.h"
 
 static const TluShape CUBE = {3, {3, 3, 3}};

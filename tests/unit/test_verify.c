@@ -1,9 +1,9 @@
 // Tables, declared outputs and every method, against the plain loop.
 #include <inttypes.h>
 
+#include "src/sizing/window.h"
 #include "src/tables/declare.h"
 #include "src/tables/pack.h"
-#include "src/tables/window.h"
 #include "tests/shim/shim.h"
 #include "tests/unit/plain_loop.h"
 #include "tests/unit/program_text.h"

@@ -2,8 +2,8 @@
 // are found as a site with one input is.
 #include "verify/forms/find.h"
 
+#include "src/forms/fit.h"
 #include "src/forms/scaling.h"
-#include "src/forms/staircase.h"
 #include "src/forms/words.h"
 #include "verify/prove.h"
 

@@ -1,0 +1,133 @@
+#include "backends/arrays.h"
+
+enum { NO_HEIGHTS = -1 };
+
+// Number i is first + step * i + heights[start + i]. Unlike the artifact's lines, this one needs no
+// division.
+typedef struct {
+    int64_t first, step, start;
+} List;
+
+typedef struct {
+    GArray *heights;
+    GHashTable *starts; // by the bytes of a list's heights, so that equal ones are held once
+} Pool;
+
+static uint32_t part_count(const TluSite *site) {
+    return site->program.inputs > 1 ? TLU_MAX_INPUTS + 1 : 1;
+}
+
+static const TluUnary *part_of(const TluForm *form, uint32_t part) {
+    return tlu_form_is_join(form->kind) && part < TLU_MAX_INPUTS ? &form->terms[part]
+                                                                 : &form->outer;
+}
+
+// Of the numbers less a line through 0.
+static TluRange hull_above(const int64_t *numbers, uint32_t count, int64_t step) {
+    TluRange hull = TLU_NO_RANGE;
+    for (uint32_t i = 0; i < count; i++)
+        hull = tlu_range_hull(hull, (TluRange){numbers[i] - step * i, numbers[i] - step * i});
+    return hull;
+}
+
+static int64_t add_heights(Pool *pool, GBytes *heights) {
+    gpointer start;
+    if (!g_hash_table_lookup_extended(pool->starts, heights, NULL, &start)) {
+        start = GUINT_TO_POINTER(pool->heights->len);
+        g_hash_table_insert(pool->starts, g_bytes_ref(heights), start);
+        g_array_append_vals(pool->heights, g_bytes_get_data(heights, NULL),
+                            (guint)(g_bytes_get_size(heights) / sizeof(int64_t)));
+    }
+    return GPOINTER_TO_UINT(start);
+}
+
+// The line has the slope of the chord, unless a level one lies closer.
+static List add_list(Pool *pool, const int64_t *numbers, uint32_t count) {
+    if (count < 2)
+        return (List){count ? numbers[0] : 0, 0, NO_HEIGHTS};
+    int64_t step = llround((double)(numbers[count - 1] - numbers[0]) / (count - 1));
+    TluRange hull = hull_above(numbers, count, step), level = hull_above(numbers, count, 0);
+    if (level.hi - level.lo < hull.hi - hull.lo) {
+        hull = level;
+        step = 0;
+    }
+    if (hull.lo == hull.hi)
+        return (List){hull.lo, step, NO_HEIGHTS};
+    int64_t *heights = g_new(int64_t, count);
+    for (uint32_t i = 0; i < count; i++)
+        heights[i] = numbers[i] - step * i - hull.lo;
+    g_autoptr(GBytes) bytes = g_bytes_new_take(heights, count * sizeof *heights);
+    return (List){hull.lo, step, add_heights(pool, bytes)};
+}
+
+static void write_rule(Pool *pool, const TluUnary *unary, int64_t *rule) {
+    if (unary->kind == TLU_AFFINE) {
+        const TluAffine *it = &unary->affine;
+        int64_t words[TLU_RULE_WORDS] = {TLU_AFFINE, it->inputs.lo, it->inputs.hi,  it->multiplier,
+                                         it->offset, it->shift,     it->outputs.lo, it->outputs.hi};
+        memcpy(rule, words, sizeof words);
+        return;
+    }
+    const TluThresholds *it = &unary->steps;
+    List thresholds = add_list(pool, it->thresholds, it->count);
+    List values = add_list(pool, it->values, it->count + 1);
+    int64_t words[TLU_RULE_WORDS] = {TLU_THRESHOLDS,  it->count,        thresholds.first,
+                                     thresholds.step, thresholds.start, values.first,
+                                     values.step,     values.start};
+    memcpy(rule, words, sizeof words);
+}
+
+const TluTensor *tlu_narrowest(TluArena *arena, const TluTensor *numbers, int *bits) {
+    int64_t most = 0;
+    for (int64_t i = 0; i < numbers->count; i++)
+        most = MAX(most, tlu_tensor_get_int(numbers, i));
+    int width = tlu_range_width((TluRange){0, most});
+    TluType type = width <= 8    ? TLU_UINT8
+                   : width <= 16 ? TLU_UINT16
+                   : width <= 32 ? TLU_UINT32
+                                 : TLU_UINT64;
+    TluTensor *narrow = tlu_tensor_new(arena, type, &numbers->shape);
+    size_t size = tlu_type_size(narrow->type);
+    for (int64_t i = 0; i < narrow->count; i++)
+        memcpy((char *)narrow->data + (size_t)i * size, &(int64_t){tlu_tensor_get_int(numbers, i)},
+               size);
+    if (bits)
+        *bits = width;
+    return narrow;
+}
+
+TluFormArrays tlu_form_arrays(TluArena *arena, const TluLoaded *loaded) {
+    g_autoptr(GArray) heights = g_array_new(false, true, sizeof(int64_t));
+    g_autoptr(GHashTable) starts =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    uint32_t parts = part_count(loaded->site);
+    TluTensor *rules = tlu_tensor_new(
+        arena, TLU_INT64, &(TluShape){2, {loaded->count, (int64_t)parts * TLU_RULE_WORDS}});
+    TluFormArrays arrays = {.rules = rules};
+    for (int64_t i = 0; i < rules->count / TLU_RULE_WORDS; i++) {
+        const TluUnary *unary = part_of(&loaded->forms[i / parts], (uint32_t)(i % parts));
+        write_rule(&(Pool){heights, starts}, unary, (int64_t *)rules->data + i * TLU_RULE_WORDS);
+        arrays.most_thresholds = MAX(arrays.most_thresholds, unary->steps.count);
+    }
+    g_array_set_size(heights, MAX(heights->len, 1));
+    arrays.heights = tlu_narrowest(
+        arena, &(TluTensor){TLU_INT64, {1, {heights->len}}, heights->len, heights->data},
+        &arrays.height_bits);
+    return arrays;
+}
+
+bool tlu_forms_count(const TluPlan *plan, TluShelf *shelf, const TluSite *site, uint64_t *count,
+                     GError **error) {
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_int_hash, g_int_equal);
+    for (uint32_t cell = 0; cell < site->cell_count; cell++) {
+        if (!g_hash_table_add(seen, &site->cells[cell].table))
+            continue;
+        g_autoptr(TluArena) scratch = tlu_arena_new();
+        TluForm form;
+        if (!tlu_shelf_read_form(scratch, plan, shelf, site, cell, &form, error))
+            return false;
+        for (uint32_t part = 0; part < part_count(site); part++)
+            *count += TLU_RULE_WORDS + part_of(&form, part)->steps.count;
+    }
+    return true;
+}

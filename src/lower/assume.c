@@ -1,0 +1,249 @@
+#include "src/lower/assume.h"
+
+#include <math.h>
+
+#include "src/base/nearest.h"
+#include "src/ops/lower.h"
+
+typedef struct Limit {
+    TluAssumption given;
+    const TluValue *named;
+    const TluNode *dequantizer; // whose output is named, if the limit is filed under its input
+    bool is_fixed;              // its ends have been restated in the steps of an integer
+    bool is_used;
+    struct Limit *next; // on the same value
+} Limit;
+
+struct TluAssumed {
+    Limit *limits;
+    size_t count;
+    GHashTable *by_value;
+    bool is_believed;
+};
+
+static const char *nearest_tensor(const TluGraph *graph, const char *name) {
+    TluNearest nearest = {.typed = name};
+    for (guint i = 0; i < graph->values->len; i++) {
+        const TluValue *value = graph->values->pdata[i];
+        if (!value->is_constant && tlu_graph_find(graph, value->name))
+            tlu_nearest_consider(&nearest, value->name);
+    }
+    return nearest.name ? nearest.name : "";
+}
+
+static const TluValue *find_tensor(const TluGraph *graph, const char *name, GError **error) {
+    const TluValue *value = *name ? tlu_graph_find(graph, name) : NULL;
+    if (value || (!*name && graph->inputs->len == 1))
+        return value ? value : graph->inputs->pdata[0];
+    g_autoptr(GString) inputs = g_string_new(NULL);
+    for (guint i = 0; i < MIN(graph->inputs->len, 8); i++)
+        g_string_append_printf(inputs, "%s'%s'", i ? ", " : "",
+                               ((TluValue *)graph->inputs->pdata[i])->name);
+    if (*name)
+        tlu_error_set(error, TLU_BAD_INPUT,
+                      "a range is given for '%s', but the model has no such "
+                      "tensor; the nearest is '%s', and its inputs are %s",
+                      name, nearest_tensor(graph, name), inputs->str);
+    else
+        tlu_error_set(error, TLU_BAD_INPUT,
+                      "--input-range must be NAME=LO:HI, since the model has "
+                      "%u inputs: %s",
+                      graph->inputs->len, inputs->str);
+    return NULL;
+}
+
+// Returns the first integer that holds the tensor. For a mean, that is still the sum.
+static const TluValue *restate_in_fixed_point(Limit *limit) {
+    const TluFixed *fixed = limit->named->fixed;
+    int64_t terms = fixed->divisor ? fixed->divisor >> (fixed->wide.scale - fixed->last.scale) : 1;
+    limit->given.lo = round(ldexp(limit->given.lo * (double)terms, fixed->first.scale));
+    limit->given.hi = round(ldexp(limit->given.hi * (double)terms, fixed->first.scale));
+    limit->is_fixed = true;
+    return fixed->first.integer;
+}
+
+static bool check_overlap(const TluAssumed *assumed, const TluAssumption *assumptions, size_t i,
+                          GError **error) {
+    const Limit *limit = &assumed->limits[i];
+    for (const Limit *other = limit->next; other; other = other->next) {
+        TluAssumption a = assumptions[other - assumed->limits], b = assumptions[i];
+        if (other->named == limit->named && (a.lo > b.hi || b.lo > a.hi))
+            return tlu_bad_input(
+                error, "'%s' is given both [%g, %g] and [%g, %g], which share no value; give one",
+                limit->named->name, a.lo, a.hi, b.lo, b.hi);
+    }
+    return true;
+}
+
+TluAssumed *tlu_assumed_new(TluArena *arena, const TluGraph *graph, const TluSettings *settings,
+                            bool believed, GError **error) {
+    const TluAssumption *assumptions = settings->assumptions;
+    size_t count = settings->assumption_count;
+    TluAssumed *assumed = tlu_new(arena, TluAssumed, 1);
+    *assumed = (TluAssumed){
+        tlu_new(arena, Limit, count), count,
+        tlu_arena_adopt(arena, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref),
+        believed};
+    for (size_t i = 0; i < count; i++) {
+        Limit *limit = &assumed->limits[i];
+        const TluValue *value = find_tensor(graph, assumptions[i].tensor, error);
+        if (!value)
+            return NULL;
+        *limit = (Limit){.given = assumptions[i], .named = value};
+        if (value->fixed) {
+            value = restate_in_fixed_point(limit);
+        } else if (tlu_node_is(value->producer, TLU_OP_ELEMENTWISE) &&
+                   value->producer->op->role == TLU_ROLE_DEQUANTIZE) {
+            limit->dequantizer = value->producer;
+            value = value->producer->inputs[0];
+        }
+        limit->next = g_hash_table_lookup(assumed->by_value, value);
+        g_hash_table_insert(assumed->by_value, (TluValue *)value, limit);
+        if (!check_overlap(assumed, assumptions, i, error))
+            return NULL;
+    }
+    return assumed;
+}
+
+// A range that was measured in floats can miss a narrow domain by a rounding error. Such an end of
+// it is not used, and so the domain is never left empty.
+static double unless_above(double given, double hi) {
+    return given > hi ? -INFINITY : given;
+}
+
+static double unless_below(double given, double lo) {
+    return given < lo ? INFINITY : given;
+}
+
+static const TluSource *restrict_steps(TluArena *arena, const TluSource *source,
+                                       TluAssumption range) {
+    const TluField *lo =
+        tlu_field_combine(arena, unless_above, tlu_field_scalar(arena, range.lo), source->hi);
+    const TluField *hi =
+        tlu_field_combine(arena, unless_below, tlu_field_scalar(arena, range.hi), source->lo);
+    return tlu_source_integer(arena, NULL, tlu_field_combine(arena, fmax, source->lo, lo),
+                              tlu_field_combine(arena, fmin, source->hi, hi));
+}
+
+bool tlu_assume_source(TluAssumed *assumed, TluPartition *partition, const TluValue *value,
+                       GError **error) {
+    TluArena *arena = partition->ranges.arena;
+    const TluSource **source = &partition->ranges.sources[value->id];
+    Limit *limit = g_hash_table_lookup(assumed->by_value, value);
+    partition->facts[value->id].has_range = limit != NULL;
+    for (; limit && assumed->is_believed; limit = limit->next) {
+        const TluSource *seen =
+            limit->dequantizer ? tlu_source_view(arena, limit->dequantizer, *source) : *source;
+        seen = limit->is_fixed ? restrict_steps(arena, seen, limit->given)
+                               : tlu_source_restrict(arena, seen, limit->given.lo, limit->given.hi);
+        if (!seen)
+            return tlu_bad_input(error,
+                                 "'%s' is given the range [%g, %g], but some of its elements "
+                                 "can take no value there; is it in the tensor's own units?",
+                                 limit->named->name, limit->given.lo, limit->given.hi);
+        TluSource *narrowed = tlu_source_copy(arena, *source);
+        narrowed->lo = seen->lo;
+        narrowed->hi = seen->hi;
+        *source = narrowed;
+        limit->is_used = true;
+    }
+    return true;
+}
+
+static TluInterval operand_bounds(const TluPartition *partition, const TluValue *value) {
+    const TluInterval *bounds = partition->facts[value->id].bounds;
+    const TluSource *source = partition->ranges.sources[value->id];
+    if (source && partition->plan->settings.fixed.is_on && tlu_type_is_integer(value->type))
+        return tlu_interval(tlu_field_fold(fmin, source->lo), tlu_field_fold(fmax, source->hi));
+    if (!value->tensor)
+        return bounds ? *bounds : tlu_interval(-INFINITY, INFINITY);
+    const TluField *field = tlu_field_from_tensor(partition->ranges.arena, value->tensor);
+    return tlu_interval(tlu_field_fold(fmin, field), tlu_field_fold(fmax, field));
+}
+
+static TluInterval run_elementwise(const TluPartition *partition, const TluNode *node) {
+    g_autoptr(TluArena) scratch = tlu_arena_new();
+    g_autoptr(TluBuilder) builder = tlu_builder_new();
+    uint32_t count = tlu_node_data_inputs(node);
+    TluRef *args = tlu_new(scratch, TluRef, count);
+    TluInterval *inputs = tlu_new(scratch, TluInterval, count);
+    for (uint32_t i = 0; i < count; i++) {
+        args[i] = tlu_emit_input(builder, i);
+        if (node->inputs[i])
+            inputs[i] = operand_bounds(partition, node->inputs[i]);
+    }
+    TluProgram program =
+        tlu_builder_finish(builder, scratch, tlu_lower(builder, node, args), count, 0);
+    return tlu_interval_run(&program, inputs, NULL, tlu_new(scratch, TluInterval, program.length));
+}
+
+static TluInterval run_moves(const TluPartition *partition, const TluValue *value) {
+    TluInterval hull = tlu_interval(INFINITY, -INFINITY);
+    if (value->layout && value->layout->fills)
+        hull = tlu_interval(value->layout->fill, value->layout->fill);
+    for (uint32_t i = 0; i < tlu_node_data_inputs(value->producer); i++) {
+        TluInterval part = operand_bounds(partition, value->producer->inputs[i]);
+        hull = tlu_interval(fmin(hull.lo, part.lo), fmax(hull.hi, part.hi));
+    }
+    return hull;
+}
+
+static bool follows_from_bounds(const TluPartition *partition, const TluValue *value) {
+    const TluNode *node = value->producer;
+    if (!node || !node->op || node->refusal || node->op->kind > TLU_OP_CONCAT ||
+        !tlu_type_bits(value->type))
+        return false;
+    if (tlu_is_integer_result(value)) // it may clamp whatever it is given
+        return true;
+    for (uint32_t i = 0; i < tlu_node_data_inputs(node); i++)
+        if (node->inputs[i] && partition->facts[node->inputs[i]->id].bounds)
+            return true;
+    return false;
+}
+
+const TluSource *tlu_source_untabled(const TluPartition *partition, const TluValue *value) {
+    TluArena *arena = partition->ranges.arena;
+    const TluSource *anything = tlu_source_of_type(arena, value), *narrower = NULL;
+    const TluInterval *known = partition->facts[value->id].bounds;
+    if (known || tlu_is_integer_result(value)) {
+        TluInterval bounds = known ? *known : run_elementwise(partition, value->producer);
+        narrower = bounds.lo <= bounds.hi
+                       ? tlu_source_restrict(arena, anything, fmax(bounds.lo, -TLU_MAX_INTEGER),
+                                             fmin(bounds.hi, TLU_MAX_INTEGER))
+                       : NULL;
+    }
+    return narrower ? narrower : anything;
+}
+
+void tlu_assume_bounds(TluAssumed *assumed, TluPartition *partition, const TluValue *value) {
+    TluInterval bounds = tlu_interval(-INFINITY, INFINITY);
+    if (follows_from_bounds(partition, value))
+        bounds = tlu_node_is(value->producer, TLU_OP_ELEMENTWISE)
+                     ? run_elementwise(partition, value->producer)
+                     : run_moves(partition, value);
+    Limit *limit = g_hash_table_lookup(assumed->by_value, value);
+    for (; limit && assumed->is_believed && tlu_type_is_float(value->type); limit = limit->next) {
+        TluPrecision precision = tlu_type_precision(value->type);
+        bounds.lo = fmax(bounds.lo, tlu_round(limit->given.lo, precision));
+        bounds.hi = fmin(bounds.hi, tlu_round(limit->given.hi, precision));
+        limit->is_used = true;
+    }
+    if (bounds.lo <= bounds.hi && (isfinite(bounds.lo) || isfinite(bounds.hi)))
+        partition->facts[value->id].bounds =
+            tlu_arena_copy(partition->ranges.arena, &bounds, 1, sizeof bounds);
+}
+
+// A file of measured ranges has one for every tensor, so they get one warning between them.
+void tlu_assumed_warn(const TluAssumed *assumed, TluPlan *plan) {
+    const TluValue *first = NULL;
+    size_t others = 0;
+    for (size_t i = 0; i < assumed->count; i++)
+        if (!assumed->limits[i].is_used) {
+            others += first != NULL;
+            first = first ? first : assumed->limits[i].named;
+        }
+    const char *reason = "its range has no effect, since it is a constant or lies inside a site";
+    g_autofree char *longer = g_strdup_printf("%s; so it is with %zu more", reason, others);
+    if (first)
+        tlu_plan_remark(plan, plan->warnings, first->name, others ? longer : reason);
+}

@@ -1,0 +1,148 @@
+// A lookup is f(x) = round(2^out * g(x / 2^in)), where g is some float nodes in float64 throughout.
+#include "src/lower/fixed/ezkl.h"
+#include "src/lower/fixed/fixer.h"
+#include "src/ops/lower.h"
+
+typedef struct {
+    TluFixer *fixer;
+    TluBuilder *builder;
+    GHashTable *refs;  // of the values lowered so far
+    GPtrArray *inputs; // the integer, and then the constants that vary
+    GPtrArray *nodes;
+} Curve;
+
+static TluRef operand(Curve *self, const TluNode *node, uint32_t input) {
+    TluValue *value = node->inputs[input];
+    if (value && !value->is_constant)
+        return GPOINTER_TO_UINT(g_hash_table_lookup(self->refs, value));
+    double number = tlu_operand_number(node, input);
+    if (!value || !isnan(number))
+        return tlu_emit_literal(self->builder, number);
+    g_ptr_array_add(self->inputs, value);
+    return tlu_emit_input(self->builder, self->inputs->len - 1);
+}
+
+static void emit_node(Curve *self, const TluNode *node) {
+    g_autofree TluRef *args = g_new0(TluRef, node->input_count);
+    for (uint32_t i = 0; i < tlu_node_data_inputs(node); i++)
+        args[i] = operand(self, node, i);
+    TluLowering at = {self->builder, node, args, true};
+    TluRef result = !tlu_type_is_float(node->outputs[0]->type)
+                        ? tlu_lower(self->builder, node, args)
+                    : self->fixer->is_ezkl ? tlu_ezkl_lower(&at)
+                                           : node->op->lower(&at);
+    g_hash_table_insert(self->refs, node->outputs[0], GUINT_TO_POINTER(result));
+    g_ptr_array_add(self->nodes, (TluNode *)node);
+}
+
+static TluRef emit_behind(Curve *self, TluValue *result) {
+    g_autoptr(GPtrArray) pending = g_ptr_array_new();
+    g_ptr_array_add(pending, result);
+    while (pending->len) {
+        guint waiting = pending->len;
+        const TluValue *value = pending->pdata[waiting - 1];
+        const TluNode *node =
+            g_hash_table_contains(self->refs, value) ? NULL : self->fixer->makers[value->id];
+        for (uint32_t i = node ? tlu_node_data_inputs(node) : 0; i-- > 0;)
+            if (node->inputs[i] && !node->inputs[i]->is_constant &&
+                !g_hash_table_contains(self->refs, node->inputs[i]))
+                g_ptr_array_add(pending, node->inputs[i]);
+        if (pending->len == waiting && node)
+            emit_node(self, node);
+        if (pending->len == waiting)
+            g_ptr_array_set_size(pending, (gint)waiting - 1);
+    }
+    return GPOINTER_TO_UINT(g_hash_table_lookup(self->refs, result));
+}
+
+// What a lookup is to compute: `value` from `start`, or the reciprocal of that.
+typedef struct {
+    TluValue *start, *value;
+    bool inverts;
+} Request;
+
+// Past where Softmax's exponential or a norm's inverse has rounded to 0, clamping its input changes
+// nothing and keeps the table small. A norm that has itself rounded to 0 is taken as one step.
+static TluHeld windowed(TluFixer *self, Request request, TluHeld x, int out) {
+    TluTrait from = self->facts[request.start->id].trait, to = self->facts[request.value->id].trait;
+    if (from == TLU_TRAIT_BELOW_GREATEST && to == TLU_TRAIT_EXPONENTIAL &&
+        self->makers[request.value->id]->inputs[0] == request.start && !request.inverts)
+        return tlu_fixer_clamp(self, x, -ldexp((out + 1) * G_LN2, x.scale) - 1, INFINITY);
+    if (to != (request.inverts ? TLU_TRAIT_NORM : TLU_TRAIT_INVERSE_NORM) ||
+        from < TLU_TRAIT_SQUARED_NORM)
+        return x;
+    return tlu_fixer_clamp(
+        self, x, 1, from == TLU_TRAIT_SQUARED_NORM ? ldexp(4, 2 * out + x.scale) + 1 : INFINITY);
+}
+
+static TluRef emit_rounded(Curve *self, TluRef y, int scale) {
+    y = tlu_emit_away(self->builder, tlu_emit_with(self->builder, TLU_MUL, y, ldexp(1, scale)));
+    y = tlu_emit_with(self->builder, TLU_AT_LEAST, y, -TLU_MAX_INTEGER);
+    return tlu_emit_with(self->builder, TLU_AT_MOST, y, TLU_MAX_INTEGER);
+}
+
+// ezkl has no answer at 0, which is reported as a risk. Anywhere else 1 / x is at most this.
+static TluRef emit_inverse(Curve *self, TluRef x, int scale) {
+    TluRef y = tlu_emit2(self->builder, TLU_DIV, tlu_emit_literal(self->builder, 1), x);
+    if (!self->fixer->is_ezkl)
+        return y;
+    y = tlu_emit_with(self->builder, TLU_MIN, y, ldexp(1, scale));
+    return tlu_emit_with(self->builder, TLU_MAX, y, -ldexp(1, scale));
+}
+
+// A lookup keeps its input's scale, but for that of an integer, which would leave it no fraction.
+static int scale_after(const TluFixer *self, Request request, TluHeld x) {
+    bool is_sign = self->is_ezkl && !request.inverts && g_str_equal(self->node->op->name, "Sign");
+    if (is_sign || tlu_type_is_integer(request.value->type))
+        return 0;
+    return x.scale || self->is_ezkl ? x.scale : self->settings->fixed.scale;
+}
+
+static TluHeld append_curve(TluFixer *fixer, Request request, const TluOp *op) {
+    g_autoptr(TluBuilder) builder = tlu_builder_new();
+    g_autoptr(GHashTable) refs = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) inputs = g_ptr_array_new();
+    Curve self = {
+        fixer, builder, refs, inputs,
+        tlu_arena_adopt(fixer->graph->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref)};
+    TluHeld x = tlu_fixer_held(fixer, request.start),
+            y = {request.value, scale_after(fixer, request, x)};
+    g_ptr_array_add(inputs, (fixer->is_ezkl ? x : windowed(fixer, request, x, y.scale)).integer);
+    TluRef result = tlu_emit_with(builder, TLU_MUL, tlu_emit_input(builder, 0), ldexp(1, -x.scale));
+    g_hash_table_insert(refs, request.start, GUINT_TO_POINTER(result));
+    result = emit_behind(&self, request.value);
+    if (request.inverts) {
+        result = emit_inverse(&self, result, x.scale);
+        g_ptr_array_add(self.nodes, (TluNode *)fixer->node);
+    }
+    if (!tlu_type_is_integer(request.value->type)) {
+        result = emit_rounded(&self, result, y.scale);
+        y = tlu_fixer_integer(fixer, request.value, y.scale);
+    }
+    TluNode *node = tlu_fixer_program(fixer, op, (TluValue **)inputs->pdata, inputs->len, builder,
+                                      result, y.integer);
+    node->fused = self.nodes;
+    node->demand = op == &TLU_LOOK_UP ? TLU_NO_DEMAND
+                   : request.inverts  ? TLU_INVERTS
+                                      : TLU_COMPARES;
+    return y;
+}
+
+void tlu_fixer_curve(TluFixer *self, TluValue *value) {
+    TluValue *start = self->groups[value->id].start;
+    TluHeld y = append_curve(self, (Request){start ? start : self->node->inputs[0], value, false},
+                             start ? &TLU_LOOK_UP : &TLU_COMPUTE);
+    if (y.integer != value)
+        tlu_fixer_finish(self, value, y, 1);
+}
+
+TluHeld tlu_fixer_inverse(TluFixer *self, TluValue *value) {
+    const TluGroup *group = &self->groups[value->id];
+    TluHeld *known = &self->inverses[value->id];
+    if (!known->integer) {
+        *known = append_curve(self, (Request){group->root, value, true},
+                              self->is_ezkl ? &TLU_COMPUTE : &TLU_LOOK_UP);
+        known->integer->name = tlu_arena_printf(self->graph->arena, "%s/inverse", value->name);
+    }
+    return *known;
+}

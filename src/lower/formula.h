@@ -1,0 +1,8 @@
+// A site's nodes, for people.
+#pragma once
+
+#include "src/lower/chain.h"
+
+// Sets the site's `ops` and `steps`.
+void tlu_site_describe(TluArena *arena, TluSite *site, const TluChain *chain,
+                       const TluBranch *branches);

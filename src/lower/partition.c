@@ -1,0 +1,224 @@
+#include "src/lower/partition.h"
+
+#include "src/lower/layers.h"
+#include "src/lower/pass.h"
+#include "src/lower/proved.h"
+#include "src/lower/registers.h"
+#include "src/lower/survey.h"
+
+// A skipped site can call for new cuts and another pass. Any pass is sound, if not maximal.
+enum { MAX_PASSES = 8 };
+
+static void conclude(const TluPass *pass) {
+    TluPlan *plan = pass->partition.plan;
+    const char *mask = pass->partition.ranges.graph->lowered_mask;
+    plan->coverage = tlu_count_layers(&pass->partition);
+    for (guint i = 0; i < plan->sites->len; i++)
+        tlu_check_rebase_register(plan, tlu_plan_site(plan, i));
+    tlu_assumed_warn(pass->assumed, plan);
+    if (mask)
+        tlu_plan_remark(
+            plan, plan->warnings, mask,
+            "it is taken for a mask, so its values below -2^29 are held as -2^20, as are any others");
+    if (plan->settings.lists_nodes)
+        tlu_list_nodes(&pass->partition);
+    if (tlu_is_ezkl(&plan->settings))
+        tlu_list_risks(&pass->partition);
+}
+
+// What a partition is asked for.
+typedef struct {
+    const TluSettings *settings;
+    bool believes; // their assumptions
+    TluSizer *sizer;
+    GHashTable *clamped, *kept;
+} Request;
+
+static TluCuts *first_cuts(TluArena *arena, TluGraph *graph, const TluSettings *settings) {
+    return tlu_cuts_new(arena, graph, settings->fuses && !settings->fixed.is_on);
+}
+
+static TluPlan *find_sites(TluGraph *graph, Request request, TluWiring *wiring, GError **error) {
+    const TluSettings *settings = request.settings;
+    g_autoptr(TluArena) lasting = tlu_arena_new();
+    TluCuts *cuts = first_cuts(lasting, graph, settings);
+    const bool *is_tail = tlu_find_tail(lasting, graph);
+    bool is_counted = false;
+    for (int passes = 1;; passes++) {
+        g_autoptr(TluArena) arena = tlu_arena_new();
+        g_autoptr(TluPlan) plan = tlu_plan_new(settings);
+        TluPass pass = {
+            .partition = {{graph, arena, tlu_new(arena, const TluSource *, graph->values->len)},
+                          plan,
+                          cuts,
+                          request.sizer,
+                          request.clamped,
+                          request.kept,
+                          .facts = tlu_new(arena, TluFacts, graph->values->len),
+                          .routes = wiring ? tlu_new(arena, TluRoute, graph->values->len) : NULL,
+                          .is_counted = is_counted},
+            .assumed = tlu_assumed_new(arena, graph, settings, request.believes, error),
+            .is_tail = is_tail,
+        };
+        if (!pass.assumed || !tlu_pass_run(&pass, error))
+            return NULL;
+        if (pass.partition.has_put_off) {
+            is_counted = true;
+            cuts = first_cuts(lasting, graph, settings); // without those that its skips made
+            passes = 0;
+            continue;
+        }
+        if ((tlu_cuts_settle(cuts) || pass.partition.is_stale) && passes < MAX_PASSES)
+            continue;
+        conclude(&pass);
+        if (wiring) {
+            *wiring = (TluWiring){pass.partition.ranges, .routes = pass.partition.routes};
+            arena = NULL;
+        }
+        return g_steal_pointer(&plan);
+    }
+}
+
+// Whether it computes on floats, and no activation is ever quantized or dequantized.
+static bool is_float_model(const TluGraph *graph) {
+    bool has_floats = false;
+    for (guint i = 0; i < graph->nodes->len; i++) {
+        const TluNode *node = graph->nodes->pdata[i];
+        const TluValue *input = tlu_node_input(node, 0);
+        if (node->outputs[0]->is_constant)
+            continue;
+        if (tlu_node_is_quantizer(node) || (node->op && node->op->role == TLU_ROLE_DEQUANTIZE))
+            return false;
+        has_floats |=
+            tlu_type_is_float(node->outputs[0]->type) || (input && tlu_type_is_float(input->type));
+    }
+    return has_floats;
+}
+
+// A model may need no site. But if no layer of it can be verified, it is the wrong kind of model.
+static bool check_has_work(const TluPlan *plan, const TluGraph *graph, GError **error) {
+    if (plan->sites->len || plan->coverage.verified || plan->risks->len)
+        return true;
+    for (guint i = 0; i < graph->nodes->len; i++)
+        if (tlu_node_is_dynamic(graph->nodes->pdata[i]))
+            return tlu_bad_input(error, "%s", ((TluNode *)graph->nodes->pdata[i])->refusal);
+    bool is_float = !plan->settings.fixed.is_on && is_float_model(graph);
+    if (plan->skipped->len) {
+        const TluRemark *first = &g_array_index(plan->skipped, TluRemark, 0);
+        return tlu_bad_input(
+            error,
+            "it has no site, since %u of its nodes had to be skipped; the "
+            "first is '%s': %s%s",
+            plan->skipped->len, first->node, first->reason,
+            is_float
+                ? ". A float model needs --scale, or static quantization of its activations in QDQ format, as onnxruntime's quantize_static does"
+                : "");
+    }
+    return !is_float ||
+           tlu_bad_input(
+               error,
+               "it has no site, since it has no quantizer; give --scale for fixed point, or quantize it statically "
+               "in QDQ format, as onnxruntime's quantize_static does");
+}
+
+static void keep_proved_bounds(TluWiring *wiring, const TluRanges *proved) {
+    guint count = wiring->ranges.graph->values->len;
+    wiring->proved = tlu_new(wiring->ranges.arena, TluRange, count);
+    for (guint i = 0; i < count; i++)
+        wiring->proved[i] = proved->sources && proved->sources[i]
+                                ? tlu_source_hull(proved->sources[i])
+                                : TLU_NO_RANGE;
+}
+
+// What an assumption has touched is whatever comes out otherwise without it.
+static void compare_with_proved(TluGraph *graph, TluPlan *plan, GHashTable *kept,
+                                TluWiring *wiring) {
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    bool clamps = false;
+    for (guint i = 0; i < plan->sites->len; i++)
+        clamps |= tlu_plan_site(plan, i)->options.clamps;
+    g_autoptr(GHashTable) clamped = clamps ? tlu_plan_names(plan) : NULL;
+    Request request = {&plan->settings, false,
+                       tlu_sizer_new(arena, &plan->settings, (TluAutoBits){plan, NULL}),
+                       .clamped = clamped};
+    TluWiring unassumed = {0};
+    g_autoptr(TluPlan) proved = find_sites(graph, request, wiring ? &unassumed : NULL, NULL);
+    if (wiring)
+        keep_proved_bounds(wiring, &unassumed.ranges);
+    g_clear_pointer(&unassumed.ranges.arena, tlu_arena_free);
+    proved = proved ? proved : tlu_plan_new(&plan->settings);
+    tlu_find_lost_clamps(plan, proved, kept);
+    tlu_mark_assumed(plan, proved);
+}
+
+// A range can make a site the identity. One that is to clamp must still have its table, which takes
+// another round.
+static TluPlan *find_and_compare(TluGraph *graph, Request request, TluWiring *wiring,
+                                 GError **error) {
+    g_autoptr(GHashTable) kept = request.kept =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (int round = 1;; round++) {
+        g_autoptr(TluPlan) plan = find_sites(graph, request, wiring, error);
+        guint before = g_hash_table_size(kept);
+        if (plan && request.settings->assumption_count)
+            compare_with_proved(graph, plan, kept, wiring);
+        else if (plan)
+            g_array_set_size(plan->identities, 0);
+        if (g_hash_table_size(kept) == before || round == MAX_PASSES)
+            return g_steal_pointer(&plan);
+        if (wiring)
+            g_clear_pointer(&wiring->ranges.arena, tlu_arena_free);
+    }
+}
+
+// A file that `auto` wrote would otherwise outvote a stricter --max-error unseen.
+static void warn_of_looser_bounds(TluPlan *plan) {
+    const TluPolicy *policy = &plan->settings.policy;
+    for (guint i = 0; policy->max_error >= 0 && i < plan->sites->len; i++)
+        if (tlu_site_max_error(tlu_plan_site(plan, i), policy) > policy->max_error)
+            tlu_plan_remark(
+                plan, plan->warnings, tlu_plan_site(plan, i)->name,
+                "--sites gives it a looser max-error, which holds in place of --max-error");
+}
+
+// As against a Cast, or one that was spliced in where floats may hold integers.
+static bool is_models_quantizer(const TluNode *node) {
+    return node->op && node->op->role == TLU_ROLE_QUANTIZE &&
+           (!node->origin || tlu_node_is(node->origin, TLU_OP_DIALECT));
+}
+
+// A float model's masks and indices can make a few sites, and so a pass that covers little.
+static void warn_of_floats(TluPlan *plan, const TluGraph *graph) {
+    if (!plan->skipped->len || plan->settings.fixed.is_on)
+        return;
+    g_autoptr(GHashTable) skipped = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < plan->skipped->len; i++)
+        g_hash_table_add(skipped, (char *)g_array_index(plan->skipped, TluRemark, i).node);
+    const TluNode *first = NULL;
+    for (guint i = 0; i < graph->nodes->len; i++) {
+        const TluNode *node = graph->nodes->pdata[i];
+        if (is_models_quantizer(node))
+            return;
+        if (!first && tlu_node_is(node, TLU_OP_LINEAR) &&
+            tlu_type_is_float(node->outputs[0]->type) && g_hash_table_contains(skipped, node->name))
+            first = node;
+    }
+    if (first)
+        tlu_plan_remark(
+            plan, plan->warnings, first->name,
+            "it is skipped, and nothing here is quantized; a float model needs --scale");
+}
+
+TluPlan *tlu_partition(TluGraph *graph, const TluSettings *settings, TluAutoBits bits,
+                       TluWiring *wiring, GError **error) {
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    Request request = {settings, true, .sizer = tlu_sizer_new(arena, settings, bits)};
+    g_autoptr(TluPlan) plan = find_and_compare(graph, request, wiring, error);
+    if (!plan || !check_has_work(plan, graph, error) ||
+        !tlu_sizer_check(request.sizer, plan, error))
+        return NULL;
+    warn_of_looser_bounds(plan);
+    warn_of_floats(plan, graph);
+    plan->hashing = tlu_hash_share(plan->arena, graph->sha256);
+    return g_steal_pointer(&plan);
+}

@@ -1,0 +1,8 @@
+// Where a runtime that sums in floats may land on the other side of a rounding than the exact sum.
+#pragma once
+
+#include "src/lower/chain.h"
+
+// The share of the site's points at which its output changes if each such sum is off by 2^-22 of
+// itself, which is a few units of a float32. A large site is sampled, always at the same points.
+double tlu_site_ties(const TluSite *site, const TluBranch *branches);

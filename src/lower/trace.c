@@ -1,0 +1,384 @@
+// The trace is a tree. It goes back through a region to an anchor, through that if it is a layout
+// op, and forks at a Concat. Each leaf is a site, in whose frame the constants then stand; what the
+// leaves declare is carried forward again to the root. Where the tree would outgrow the graph,
+// paths that meet again with the same function share the rest of their way.
+#include "src/lower/trace.h"
+
+#include <math.h>
+
+#include "src/lower/assume.h"
+#include "src/lower/cells.h"
+#include "src/lower/ties.h"
+#include "src/ops/fold.h"
+
+enum {
+    MAX_LEAVES = 1 << 16, // Concats of Concats could make exponentially many
+    FEW_PATHS = 16,
+    // Each site has a program of its own, so sites that overlap can outgrow any graph.
+    MAX_TRACED = 1 << 18,
+    MAX_TRACED_A_NODE = 32,
+};
+
+typedef struct {
+    TluValue *value; // what the chain takes as its input
+    TluChain chain;
+    TluLeg way;
+    TluBounds bounds; // of a leaf, or of what a Pad fills with; later, of the whole subtree
+    int64_t order;    // it is greater than its children's, and the same as its siblings'
+} Leg;
+
+// The leg that went on from a value with a chain.
+typedef struct {
+    const TluValue *value;
+    TluChain chain;
+    guint number;
+} Visit;
+
+typedef struct {
+    TluPartition *partition;
+    TluArena *arena;
+    const TluValue *result;
+    GArray *legs;
+    GArray *pending;    // legs' numbers, the next to be traced last
+    GHashTable *visits; // NULL unless legs are shared
+    const GPtrArray *first_integers;
+    const TluNode *suspect; // the node to name if the leg in hand is skipped
+    guint leaves;
+    bool forks;
+    bool meets_edge; // an operand of a Concat is a float input of the model
+} Trace;
+
+static Leg *leg_at(const Trace *trace, guint number) {
+    return &g_array_index(trace->legs, Leg, number);
+}
+
+// The leg's elements have no table, so the first quantizer on their way must start a site.
+static void lose(Trace *trace, Leg *leg) {
+    const TluSource *anything = tlu_source_untabled(trace->partition, trace->result);
+    leg->way.kind = TLU_LEG_LOST;
+    leg->bounds = (TluBounds){anything->lo, anything->hi};
+    for (guint i = 0; trace->first_integers && i < trace->first_integers->len; i++)
+        trace->partition->is_stale |=
+            tlu_cuts_add(trace->partition->cuts, trace->first_integers->pdata[i]);
+}
+
+// Artifacts of formats 1 and 2 were made with no such limit, and with no shared legs.
+static bool is_of_old_format(const TluPartition *partition) {
+    return partition->plan->settings.guesses_dimensions;
+}
+
+static bool count_traced(const Trace *trace, uint64_t nodes, GError **error) {
+    TluPartition *partition = trace->partition;
+    partition->traced += nodes;
+    return is_of_old_format(partition) ||
+           partition->traced <=
+               MAX_TRACED + (uint64_t)MAX_TRACED_A_NODE * partition->ranges.graph->nodes->len ||
+           tlu_bad_input(
+               error,
+               "its sites overlap so much that they pass the limit of 2^18 nodes in all, plus %d for each node of the model; quantize within the chain of elementwise ops or Concats before it, and give --no-fuse so that later sites start there",
+               MAX_TRACED_A_NODE);
+}
+
+// Readies the leg's chain to be emitted.
+static bool unpack(const Trace *trace, Leg *leg, GError **error) {
+    leg->chain.fields = tlu_bundle_unpack(trace->arena, leg->chain.fields);
+    return count_traced(trace, leg->chain.node_count, error);
+}
+
+static void set_children(Leg *parent, const TluValue *through, guint first) {
+    parent->way.kind = through->layout ? TLU_LEG_LAYOUT : TLU_LEG_CONCAT;
+    parent->way.through = through;
+    parent->way.first_child = first;
+}
+
+static void add_children(Trace *trace, guint parent, const TluValue *through, const Leg *children,
+                         guint count) {
+    guint first = trace->legs->len;
+    set_children(leg_at(trace, parent), through, first);
+    g_array_append_vals(trace->legs, children, count);
+    for (guint child = first + count; child-- > first;)
+        g_array_append_val(trace->pending, child);
+}
+
+static bool is_uniform(const TluChain *chain) {
+    for (uint32_t i = 0; i < chain->fields.moving_count; i++)
+        if (chain->fields.moving[i]->count > 1)
+            return false;
+    return true;
+}
+
+// Going further back gives the fewest cells, but may lose what only this source knows.
+static bool is_best_source(const Trace *trace, const TluValue *anchor, const TluChain *chain) {
+    const TluSource *source = trace->partition->ranges.sources[anchor->id];
+    if (!source || trace->partition->facts[anchor->id].has_range)
+        return source != NULL;
+    if (!anchor->layout)
+        return tlu_type_is_integer(anchor->type);
+    // In fixed point gates are cut from one tensor, and each lookup is to see only its own part.
+    if (trace->partition->plan->settings.fixed.is_on &&
+        tlu_shape_count(&anchor->layout->from) != tlu_shape_count(&anchor->shape))
+        return true;
+    return anchor->layout->fills || anchor->producer->inputs[0]->is_constant ||
+           (tlu_type_is_integer(anchor->type) && tlu_source_is_uniform(source) &&
+            is_uniform(chain));
+}
+
+static guint hash_visit(gconstpointer key) {
+    const Visit *visit = key;
+    return g_direct_hash(visit->value) * 31 + g_direct_hash(visit->chain.first);
+}
+
+static gboolean is_same_visit(gconstpointer left, gconstpointer right) {
+    const Visit *a = left, *b = right;
+    return a->value == b->value && a->chain.first == b->chain.first;
+}
+
+static void add_or_share_child(Trace *trace, guint parent, const TluValue *through, Leg child) {
+    Visit visit = {child.value, child.chain, trace->legs->len};
+    const Visit *earlier = trace->visits ? g_hash_table_lookup(trace->visits, &visit) : NULL;
+    if (earlier && tlu_bundle_equal(&earlier->chain.fields, &child.chain.fields)) {
+        set_children(leg_at(trace, parent), through, earlier->number);
+        return;
+    }
+    if (trace->visits)
+        g_hash_table_add(trace->visits, tlu_arena_copy(trace->arena, &visit, 1, sizeof visit));
+    child.order = child.value->producer ? 2 * (int64_t)child.value->producer->id + 1 : -1;
+    add_children(trace, parent, through, &child, 1);
+}
+
+static bool pass_layout(Trace *trace, guint number, const TluValue *anchor, bool *passed,
+                        GError **error) {
+    Leg *leg = leg_at(trace, number), child = {anchor->producer->inputs[0], .chain = leg->chain};
+    *passed = tlu_chain_pull(trace->arena, &child.chain, anchor->layout);
+    if (*passed && anchor->layout->fills &&
+        !(unpack(trace, leg, error) &&
+          tlu_chain_apply(trace->arena, &leg->chain,
+                          tlu_field_scalar(trace->arena, anchor->layout->fill), &leg->bounds,
+                          error)))
+        return false;
+    leg->way.constant = leg->bounds.lo;
+    if (*passed)
+        add_or_share_child(trace, number, anchor, child);
+    return true;
+}
+
+static bool pass_concat(Trace *trace, guint number, const TluValue *anchor) {
+    const TluNode *node = anchor->producer;
+    TluChain chain = leg_at(trace, number)->chain;
+    if (trace->leaves + trace->pending->len + node->input_count > MAX_LEAVES ||
+        !tlu_chain_splits(&chain, node))
+        return false;
+    g_autofree Leg *children = g_new0(Leg, node->input_count);
+    int64_t start = 0;
+    for (uint32_t k = 0; k < node->input_count; k++) {
+        children[k].value = node->inputs[k];
+        children[k].order = 2 * (int64_t)node->id;
+        children[k].chain = tlu_chain_part(trace->arena, chain, node, k, start);
+        if (tlu_shape_count(&anchor->shape) >= 0)
+            start += node->inputs[k]->shape.dims[tlu_concat_axis(node)];
+    }
+    add_children(trace, number, anchor, children, node->input_count);
+    trace->forks = true;
+    return true;
+}
+
+static bool end_in_site(Trace *trace, Leg *leg, const TluRegion *region, GError **error) {
+    TluBranch branches[TLU_MAX_INPUTS];
+    for (uint32_t k = 0; k < region->program.inputs; k++)
+        if (!tlu_branch_find(trace->partition, region->anchors[k], &branches[k], error) ||
+            !count_traced(trace, branches[k].chain.node_count + branches[k].supply.move_count,
+                          error))
+            return false;
+    g_autofree char *name = trace->forks
+                                ? g_strdup_printf("%s#%u", trace->result->name, trace->leaves)
+                                : g_strdup(trace->result->name);
+    const GArray *sites = trace->partition->plan->sites;
+    leg->way.site = sites->len;
+    for (uint32_t k = 0; k < region->program.inputs; k++)
+        leg->way.supplies[k] = branches[k].supply;
+    if (!unpack(trace, leg, error) || !tlu_site_add(trace->partition, name, &leg->chain, branches,
+                                                    region->program.inputs, &leg->bounds, error))
+        return false;
+    leg->way.kind = sites->len > leg->way.site ? TLU_LEG_SITE : TLU_LEG_IDENTITY;
+    if (leg->way.kind == TLU_LEG_SITE) {
+        TluSite *site = tlu_plan_site(trace->partition->plan, leg->way.site);
+        site->ties = tlu_site_ties(site, branches);
+    }
+    return true;
+}
+
+static bool end_in_constant(Trace *trace, Leg *leg, GError **error) {
+    const TluTensor *tensor = tlu_fold(trace->partition->ranges.graph, leg->value, error);
+    if (!tensor || !unpack(trace, leg, error) ||
+        !tlu_chain_apply(trace->arena, &leg->chain, tlu_field_from_tensor(trace->arena, tensor),
+                         &leg->bounds, error))
+        return false;
+    leg->way.kind = TLU_LEG_CONSTANT;
+    leg->way.constant = leg->bounds.lo;
+    return true;
+}
+
+static bool trace_leg(Trace *trace, guint number, GError **error) {
+    Leg *leg = leg_at(trace, number);
+    if (!count_traced(trace, 1, error))
+        return false;
+    if (leg->value->is_constant)
+        return end_in_constant(trace, leg, error);
+    TluFlow flow = trace->partition->facts[leg->value->id].flow;
+    trace->meets_edge |= flow == TLU_FLOW_EDGE;
+    if (flow != TLU_FLOW_LIVE) {
+        lose(trace, leg);
+        return true;
+    }
+    TluRegion region;
+    bool is_lowered = tlu_region_lower(trace->partition, leg->value, &region, error);
+    trace->first_integers = number ? trace->first_integers : region.first_integers;
+    trace->suspect = region.join ? region.join : trace->suspect;
+    if (!is_lowered) {
+        trace->partition->traced += region.nodes->len;
+        return false;
+    }
+    leg->chain = tlu_chain_prepend(trace->arena, leg->chain, &region);
+
+    const TluValue *anchor = region.anchors[0];
+    bool passed = false;
+    if (region.program.inputs == 1 && !is_best_source(trace, anchor, &leg->chain)) {
+        if (tlu_node_is(anchor->producer, TLU_OP_CONCAT))
+            passed = pass_concat(trace, number, anchor);
+        else if (anchor->layout && !pass_layout(trace, number, anchor, &passed, error))
+            return false;
+    }
+    return passed || end_in_site(trace, leg_at(trace, number), &region, error);
+}
+
+static TluBounds join_children(const Trace *trace, const Leg *leg) {
+    const TluNode *node = leg->way.through->producer;
+    g_autofree const TluField **lo = g_new(const TluField *, node->input_count);
+    g_autofree const TluField **hi = g_new(const TluField *, node->input_count);
+    for (uint32_t k = 0; k < node->input_count; k++) {
+        lo[k] = leg_at(trace, leg->way.first_child + k)->bounds.lo;
+        hi[k] = leg_at(trace, leg->way.first_child + k)->bounds.hi;
+    }
+    return (TluBounds){tlu_concat_field(trace->arena, node, lo, fmin),
+                       tlu_concat_field(trace->arena, node, hi, fmax)};
+}
+
+static const TluField *move_bound(const Trace *trace, const Leg *leg, const TluField *child,
+                                  const TluField *fill, TluCombine merge) {
+    const TluField *moved = tlu_layout_push(trace->arena, leg->way.through->layout, child, merge);
+    return fill ? tlu_field_combine(trace->arena, merge, moved, fill) : moved;
+}
+
+static gint by_order(gconstpointer left, gconstpointer right, gpointer legs) {
+    int64_t a = ((Leg *)legs)[*(const guint *)left].order,
+            b = ((Leg *)legs)[*(const guint *)right].order;
+    return (a < b) - (a > b);
+}
+
+// A shared leg may have been made before one of its parents. The sort is stable, and so keeps the
+// children of a Concat together.
+static void put_parents_first(Trace *trace) {
+    guint count = trace->legs->len;
+    g_autofree Leg *legs = g_memdup2(trace->legs->data, count * sizeof(Leg));
+    g_autoptr(GArray) sorted = g_array_sized_new(false, false, sizeof(guint), count);
+    g_autofree guint *places = g_new0(guint, count);
+    for (guint number = 0; number < count; number++)
+        g_array_append_val(sorted, number);
+    g_array_sort_with_data(sorted, by_order, legs);
+    for (guint place = 0; place < count; place++)
+        places[g_array_index(sorted, guint, place)] = place;
+    for (guint number = 0; number < count; number++) {
+        legs[number].way.first_child = places[legs[number].way.first_child];
+        *leg_at(trace, places[number]) = legs[number];
+    }
+}
+
+// Children come after their parents.
+static TluBounds gather_bounds(const Trace *trace) {
+    for (guint number = trace->legs->len; number-- > 0;) {
+        Leg *leg = leg_at(trace, number);
+        const TluBounds *child = &leg_at(trace, leg->way.first_child)->bounds;
+        if (leg->way.through && leg->way.through->layout)
+            leg->bounds = (TluBounds){move_bound(trace, leg, child->lo, leg->bounds.lo, fmin),
+                                      move_bound(trace, leg, child->hi, leg->bounds.hi, fmax)};
+        else if (leg->way.through)
+            leg->bounds = join_children(trace, leg);
+    }
+    return leg_at(trace, 0)->bounds;
+}
+
+static void record_route(const Trace *trace) {
+    TluLeg *legs = tlu_new(trace->arena, TluLeg, trace->legs->len);
+    for (guint number = 0; number < trace->legs->len; number++) {
+        legs[number] = leg_at(trace, number)->way;
+        legs[number].value = leg_at(trace, number)->value;
+    }
+    trace->partition->routes[trace->result->id] = (TluRoute){legs, trace->legs->len, false};
+}
+
+static bool trace_legs(Trace *trace, GError **error) {
+    TluPartition *partition = trace->partition;
+    TluFacts *facts = &partition->facts[trace->result->id];
+    GArray *pending = trace->pending;
+    while (pending->len) {
+        guint number = g_array_index(pending, guint, pending->len - 1);
+        g_array_set_size(pending, pending->len - 1);
+        g_autoptr(GError) failure = NULL;
+        trace->suspect = trace->result->producer;
+        if (!trace_leg(trace, number, &failure)) {
+            if (failure->code != TLU_UNSUPPORTED) {
+                g_propagate_error(error, g_steal_pointer(&failure));
+                return false;
+            }
+            tlu_plan_remark(partition->plan, partition->plan->skipped, trace->suspect->name,
+                            failure->message);
+            lose(trace, leg_at(trace, number));
+            facts->is_skipped = true;
+        }
+        facts->ends_site |= facts->is_skipped || leg_at(trace, number)->way.kind == TLU_LEG_SITE;
+        trace->leaves += !leg_at(trace, number)->way.through;
+    }
+    return true;
+}
+
+void tlu_trace_count_paths(TluPartition *partition, const TluNode *node) {
+    bool forks = tlu_node_is(node, TLU_OP_CONCAT);
+    bool passes =
+        forks || tlu_node_is(node, TLU_OP_LAYOUT) || tlu_node_is(node, TLU_OP_ELEMENTWISE);
+    float paths = 0;
+    for (uint32_t k = 0; passes && k < tlu_node_data_inputs(node); k++) {
+        const TluValue *input = node->inputs[k];
+        float own = input && tlu_type_is_float(input->type) ? partition->facts[input->id].paths : 1;
+        paths = forks ? paths + fmaxf(own, 1) : fmaxf(paths, own);
+    }
+    partition->concat_operands += forks ? node->input_count : 0;
+    for (uint32_t i = 0; i < node->output_count; i++)
+        if (node->outputs[i])
+            partition->facts[node->outputs[i]->id].paths = paths;
+}
+
+bool tlu_trace(TluPartition *partition, TluValue *result, const TluSource **source,
+               GError **error) {
+    g_autoptr(GArray) legs = g_array_new(false, true, sizeof(Leg));
+    g_autoptr(GArray) pending = g_array_new(false, true, sizeof(guint));
+    Trace trace = {partition, partition->ranges.arena, result, legs, .pending = pending};
+    bool shares =
+        !is_of_old_format(partition) &&
+        partition->facts[result->id].paths > (float)MAX(partition->concat_operands, FEW_PATHS);
+    g_autoptr(GHashTable) visits = shares ? g_hash_table_new(hash_visit, is_same_visit) : NULL;
+    trace.visits = visits;
+    g_array_append_vals(legs, &(Leg){.value = result, .order = INT64_MAX}, 1);
+    g_array_set_size(pending, 1);
+    if (!trace_legs(&trace, error))
+        return false;
+    if (shares)
+        put_parents_first(&trace);
+    if (trace.meets_edge)
+        tlu_plan_remark(partition->plan, partition->plan->edges, result->producer->name,
+                        "part of what it quantizes is a float input of the model");
+    if (partition->routes)
+        record_route(&trace);
+    TluBounds bounds = gather_bounds(&trace);
+    *source = tlu_source_integer(trace.arena, result, bounds.lo, bounds.hi);
+    return true;
+}

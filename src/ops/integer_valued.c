@@ -1,0 +1,194 @@
+#include "src/ops/integer_valued.h"
+
+#include <math.h>
+
+#include "src/ops/fold.h"
+#include "src/ops/splice.h"
+
+static bool is_one_of(const TluNode *node, const char *const *op_types) {
+    return node && !node->refusal && !*node->domain && g_strv_contains(op_types, node->op_type);
+}
+#define IS_ONE_OF(node, ...) is_one_of(node, (const char *const[]){__VA_ARGS__, NULL})
+
+static bool is_dequantized(const TluValue *value) {
+    while (value->layout || tlu_node_is_identity(value->producer))
+        value = value->producer->inputs[0];
+    return value->producer && value->producer->op &&
+           value->producer->op->role == TLU_ROLE_DEQUANTIZE;
+}
+
+// The least and greatest element of a float constant, if each is an integer.
+static bool whole_range(TluGraph *graph, TluValue *constant, double *range) {
+    const TluTensor *tensor = constant->is_constant ? tlu_fold(graph, constant, NULL) : NULL;
+    range[0] = range[1] = 0;
+    for (int64_t i = 0; tensor && i < tensor->count; i++) {
+        double value = tlu_tensor_get(tensor, i);
+        if (value != rint(value) || fabs(value) > TLU_MAX_INTEGER)
+            return false;
+        range[0] = i ? fmin(range[0], value) : value;
+        range[1] = i ? fmax(range[1], value) : value;
+    }
+    return tensor != NULL;
+}
+
+// The least among the node's operands. A constant of integers counts as `constant`.
+static TluWholeness operand_wholeness(TluGraph *graph, const TluNode *node, TluWholeness constant) {
+    TluWholeness least = TLU_WHOLE_SOURCE;
+    double range[2];
+    for (uint32_t i = 0; i < tlu_node_data_inputs(node); i++)
+        if (node->inputs[i] && !node->inputs[i]->is_constant)
+            least = MIN(least, node->inputs[i]->wholeness);
+    for (uint32_t i = 0; least >= TLU_WHOLE && i < tlu_node_data_inputs(node); i++)
+        if (node->inputs[i] && node->inputs[i]->is_constant)
+            least =
+                MIN(least, whole_range(graph, node->inputs[i], range) ? constant : TLU_NOT_WHOLE);
+    return least;
+}
+
+// Each of a Clip's limits, if both are the same integer everywhere.
+static bool clip_limits(TluGraph *graph, const TluNode *clip, double *limits) {
+    for (uint32_t k = 0; k < 2; k++) {
+        TluValue *given = tlu_node_input(clip, k + 1);
+        double range[2] = {tlu_node_float(clip, k ? "max" : "min", NAN)};
+        if (given && (!whole_range(graph, given, range) || given->tensor->count != 1))
+            return false;
+        limits[k] = range[0];
+    }
+    return limits[0] == rint(limits[0]) && limits[1] == rint(limits[1]) && limits[0] <= limits[1] &&
+           fmax(-limits[0], limits[1]) < TLU_MAX_INTEGER;
+}
+
+static TluWholeness wholeness_of(TluGraph *graph, const TluNode *node) {
+    TluRole role = node->op ? node->op->role : TLU_ROLE_NONE;
+    if (IS_ONE_OF(node, "Floor", "Ceil", "Round"))
+        return TLU_WHOLE;
+    if (node->refusal ||
+        !node->op) // so that what follows an unknown requantization is still read as integers
+        return role == TLU_ROLE_ADD && operand_wholeness(graph, node, TLU_WHOLE) >= TLU_WHOLE
+                   ? TLU_WHOLE_SOURCE
+                   : TLU_NOT_WHOLE;
+    if (node->op == &TLU_FROM_INTEGER)
+        return node->inputs[1]->tensor->count == 1 &&
+                       tlu_tensor_get(node->inputs[1]->tensor, 0) == 1
+                   ? TLU_WHOLE_SOURCE
+                   : TLU_SCALED_SOURCE;
+    if (role == TLU_ROLE_CAST && tlu_type_is_integer(node->inputs[0]->type))
+        return TLU_WHOLE_SOURCE;
+    if (node->op->kind == TLU_OP_LAYOUT || tlu_node_is_identity(node) || role == TLU_ROLE_MAX) {
+        const TluLayout *layout = node->outputs[0]->layout;
+        return layout && layout->fill != rint(layout->fill) ? TLU_NOT_WHOLE
+                                                            : node->inputs[0]->wholeness;
+    }
+    bool keeps_source =
+        role == TLU_ROLE_ADD || role == TLU_ROLE_SUB || node->op->kind == TLU_OP_CONCAT;
+    if (keeps_source || IS_ONE_OF(node, "Mul", "Neg", "Abs", "Relu", "Min", "Max")) {
+        TluWholeness least = operand_wholeness(graph, node, TLU_WHOLE);
+        return least < TLU_WHOLE ? TLU_NOT_WHOLE : keeps_source ? least : TLU_WHOLE;
+    }
+    if (node->op->kind != TLU_OP_LINEAR || role == TLU_ROLE_MEAN ||
+        tlu_node_float(node, "alpha", 1) != 1 || tlu_node_float(node, "beta", 1) != 1)
+        return TLU_NOT_WHOLE;
+    for (uint32_t i = 0; i < tlu_node_data_inputs(node); i++)
+        if (node->inputs[i] && node->inputs[i]->wholeness != TLU_WHOLE_SOURCE)
+            return TLU_NOT_WHOLE;
+    return TLU_WHOLE_SOURCE;
+}
+
+void tlu_doubt_inputs(TluGraph *graph) {
+    bool dequantizes = false;
+    for (guint i = 0; i < graph->nodes->len; i++)
+        dequantizes |=
+            g_str_equal(((TluNode *)graph->nodes->pdata[i])->op_type, "DequantizeLinear");
+    for (guint i = 0; dequantizes && i < graph->inputs->len; i++) {
+        TluValue *input = graph->inputs->pdata[i];
+        input->wholeness = input->is_one_hot ? input->wholeness : TLU_NOT_WHOLE;
+    }
+}
+
+void tlu_track_integers(TluGraph *graph, const TluNode *node) {
+    if (graph->find_composite || (node->outputs[0]->is_constant && node->op != &TLU_FROM_INTEGER))
+        return;
+    TluWholeness wholeness = wholeness_of(graph, node);
+    for (uint32_t i = 0; i < node->output_count; i++)
+        if (node->outputs[i] && !tlu_type_is_integer(node->outputs[i]->type))
+            node->outputs[i]->wholeness = wholeness;
+}
+
+// `x`, clamped and rounded, by way of an integer.
+static TluValue *through_integer(TluSplice *splice, TluValue *x, const double *limits,
+                                 TluRoundingMode mode, const TluValue *holder) {
+    TluValue *lo = tlu_splice_number(splice, TLU_FLOAT64, limits[0]),
+             *hi = tlu_splice_number(splice, TLU_FLOAT64, limits[1]);
+    TluValue *integer = tlu_splice_integer(splice, x, lo, hi, mode, holder);
+    TluType type = tlu_type_is_float(holder->type) ? holder->type : TLU_FLOAT32;
+    return tlu_splice_scaled(splice, integer, tlu_splice_number(splice, TLU_FLOAT64, 1), NULL,
+                             type);
+}
+
+// A Clip of integers, or the rounding of a Clip.
+static TluValue *expose_quantizer(TluSplice *splice) {
+    const TluNode *node = splice->origin;
+    TluValue *x = node->inputs[0];
+    double limits[2];
+    if (IS_ONE_OF(node, "Clip") && x->wholeness >= TLU_WHOLE &&
+        clip_limits(splice->graph, node, limits))
+        return through_integer(splice, x, limits, TLU_DOWN, node->outputs[0]);
+    if (!IS_ONE_OF(node, "Floor", "Ceil", "Round") || !IS_ONE_OF(x->producer, "Clip") ||
+        !clip_limits(splice->graph, x->producer, limits))
+        return NULL;
+    TluRoundingMode mode = IS_ONE_OF(node, "Round")  ? TLU_HALF_EVEN
+                           : IS_ONE_OF(node, "Ceil") ? TLU_CEILING
+                                                     : TLU_FLOORED;
+    return through_integer(splice, x, limits, mode, node->outputs[0]);
+}
+
+static void expose_variable(TluSplice *splice, TluValue **operand) {
+    TluValue *x = *operand;
+    if (!x->exposed)
+        x->exposed = through_integer(splice, x, (double[]){-INFINITY, INFINITY}, TLU_DOWN, x);
+    *operand = x->exposed;
+}
+
+static bool expose_constant(TluSplice *splice, TluValue **operand) {
+    TluValue *constant = *operand;
+    double range[2];
+    if (!constant || !constant->is_constant || !tlu_type_is_float(constant->type) ||
+        is_dequantized(constant) || !whole_range(splice->graph, constant, range))
+        return false;
+    *operand = through_integer(splice, constant, range, TLU_DOWN, constant);
+    return true;
+}
+
+// Float weights count as integers only beside an operand that suggests it, and not by mere chance.
+static void expose_product(TluSplice *splice) {
+    TluNode *node = splice->origin;
+    int weights = node->inputs[1]->is_constant;
+    TluValue **x = &node->inputs[!weights];
+    if ((*x)->wholeness == TLU_NOT_WHOLE || !expose_constant(splice, &node->inputs[weights]))
+        return;
+    if ((*x)->wholeness == TLU_FLOAT_INPUT && !splice->error)
+        tlu_error_set(
+            &splice->error, TLU_UNSUPPORTED,
+            "it computes on floats: '%s' is not quantized; if that holds only whole numbers, say so with --integer-inputs, and give their range with --input-range",
+            (*x)->name);
+    if ((*x)->wholeness == TLU_BOUNDED_INPUT)
+        expose_variable(splice, x);
+    if (node->input_count > 2 && (*x)->wholeness >= TLU_WHOLE)
+        expose_constant(splice, &node->inputs[2]);
+}
+
+bool tlu_expose_integers(TluGraph *graph, TluNode *node, GError **error) {
+    TluSplice splice = {.graph = graph, .origin = node};
+    if (node->outputs[0]->is_constant || !tlu_type_is_float(node->outputs[0]->type))
+        return true;
+    if (node->op->kind == TLU_OP_ELEMENTWISE)
+        return tlu_splice_end(&splice, expose_quantizer(&splice), error);
+    if (node->op->kind != TLU_OP_LINEAR)
+        return true;
+    for (uint32_t i = 0; i < MIN(tlu_node_data_inputs(node), 2); i++)
+        if (node->inputs[i]->wholeness == TLU_WHOLE)
+            expose_variable(&splice, &node->inputs[i]);
+    if (node->op->role < TLU_ROLE_SUM)
+        expose_product(&splice);
+    return tlu_splice_end(&splice, NULL, error);
+}

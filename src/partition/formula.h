@@ -1,8 +1,0 @@
-// A site's nodes, for people.
-#pragma once
-
-#include "src/partition/chain.h"
-
-// Sets the site's `ops` and `steps`.
-void tlu_site_describe(TluArena *arena, TluSite *site, const TluChain *chain,
-                       const TluBranch *branches);

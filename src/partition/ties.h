@@ -1,8 +1,0 @@
-// Where a runtime that sums in floats may land on the other side of a rounding than the exact sum.
-#pragma once
-
-#include "src/partition/chain.h"
-
-// The share of the site's points at which its output changes if each such sum is off by 2^-22 of
-// itself, which is a few units of a float32. A large site is sampled, always at the same points.
-double tlu_site_ties(const TluSite *site, const TluBranch *branches);

@@ -1,0 +1,130 @@
+// Level k is searched for in a window, whose first input is at most k from the start and after
+// whose last the function is farther. A guess only ever proposes a window: an end counts as found
+// once both it and the input after it are known to lie on their sides.
+#include "verify/breakpoints.h"
+
+#include <math.h>
+
+#include "src/base/clones.h"
+
+enum { ZOOM_SAMPLES = 16, GUESS_WIDTH = 8 };
+
+// Of an input, generously: how far a few roundings to float32 can move a step.
+#define JITTER 0x1p-20
+
+typedef struct {
+    int64_t first;
+    uint64_t width;
+} Window;
+
+// Values at every `stride` inputs after a window's first.
+typedef struct {
+    _Alignas(64) double values[TLU_BLOCK];
+    uint64_t count, stride;
+} Grid;
+
+static void evaluate(TluStairs *stairs, TluFeed moving, size_t count, double *values) {
+    tlu_evaluate_along(stairs->evaluator, stairs->fixed, moving, count, values);
+    stairs->evaluations += count;
+}
+
+static double height(const TluStairs *stairs, double value) {
+    return (value - stairs->start) * stairs->direction;
+}
+
+// A power of two, so that its multiples are exact in any lanes.
+static uint64_t stride_for(Window window, uint64_t samples) {
+    return window.width > samples ? UINT64_C(1) << g_bit_storage((window.width - 1) / samples) : 1;
+}
+
+static void sample(TluStairs *stairs, Window window, uint64_t samples, Grid *grid) {
+    grid->stride = stride_for(window, samples);
+    grid->count = (window.width - 1) / grid->stride;
+    TluFeed feed = {NULL, (double)(window.first + (int64_t)grid->stride), (double)grid->stride};
+    if (grid->count)
+        evaluate(stairs, feed, grid->count, grid->values);
+}
+
+// One level, in several lanes.
+static int64_t zoom(TluStairs *stairs, Window window, int level) {
+    for (Grid grid; window.width > 1;) {
+        sample(stairs, window, ZOOM_SAMPLES, &grid);
+        uint64_t below = 0;
+        for (uint64_t leap = ZOOM_SAMPLES / 2; leap; leap /= 2)
+            if (below + leap <= grid.count &&
+                height(stairs, grid.values[below + leap - 1]) <= level)
+                below += leap;
+        window = (Window){window.first + (int64_t)(below * grid.stride),
+                          MIN(grid.stride, window.width - below * grid.stride)};
+    }
+    return window.first;
+}
+
+// Every level, one in each lane. The windows start at `ends`, and have one width.
+TLU_VECTORISED static void bisect(TluStairs *stairs, uint64_t width, double *restrict ends) {
+    _Alignas(64) double probes[TLU_BLOCK], values[TLU_BLOCK];
+    const TluStairs own = *stairs;
+    for (int k = own.levels; k < TLU_BLOCK; k++) // the rest of a tile is evaluated too
+        probes[k] = ends[own.levels - 1];
+    for (uint64_t half; (half = width / 2); width -= half) {
+        for (int k = 0; k < own.levels; k++)
+            probes[k] = ends[k] + (double)half;
+        evaluate(stairs, (TluFeed){.values = probes}, (size_t)own.levels, values);
+        for (int k = 0; k < own.levels; k++)
+            ends[k] += height(&own, values[k]) <= k ? (double)half : 0;
+    }
+}
+
+// Rescaling spaces its steps evenly. An end that bisection finds strictly inside the guessed window
+// has been probed on both sides.
+TLU_VECTORISED static bool find_evenly(TluStairs *stairs, Window span, double *restrict ends) {
+    int levels = stairs->levels;
+    double guesses[TLU_BLOCK], spacing = (double)(span.width - 1) / (levels - 1);
+    double reach = fmax(fabs((double)span.first), fabs((double)span.first + (double)span.width));
+    int64_t width = GUESS_WIDTH + (int64_t)(reach * JITTER) / GUESS_WIDTH * GUESS_WIDTH;
+    int64_t first = span.first + 1 - width / 2;
+    if ((uint64_t)width >= stride_for(span, TLU_BLOCK) || first < stairs->first ||
+        span.first + (int64_t)span.width + width > stairs->last)
+        return false;
+    for (int k = 0; k < levels; k++)
+        ends[k] = guesses[k] = (double)first + floor(k * spacing);
+    bisect(stairs, (uint64_t)width, ends);
+    int64_t strays = 0;
+    for (int k = 0; k < levels; k++)
+        strays += (ends[k] == guesses[k]) | (ends[k] == guesses[k] + (double)(width - 1));
+    return !strays;
+}
+
+// One grid gives every level its window. The last is moved back to be as wide as the others.
+static void find_anywhere(TluStairs *stairs, Window span, double *ends) {
+    Grid grid;
+    sample(stairs, span, TLU_BLOCK, &grid);
+    uint64_t below = 0;
+    for (int k = 0; k < stairs->levels; k++) {
+        while (below < grid.count && height(stairs, grid.values[below]) <= k)
+            below++;
+        ends[k] =
+            (double)(span.first + (int64_t)MIN(below * grid.stride, span.width - grid.stride));
+    }
+    bisect(stairs, grid.stride, ends);
+}
+
+static void find_between(TluStairs *stairs, Window span, int64_t *ends) {
+    _Alignas(64) double found[TLU_BLOCK];
+    int levels = stairs->levels;
+    if (!(stairs->may_be_even && find_evenly(stairs, span, found)))
+        find_anywhere(stairs, span, found);
+    for (int k = 0; k < levels; k++)
+        ends[k] = (int64_t)found[k];
+}
+
+// Most of a domain is saturated, so the outermost steps are found first.
+void tlu_stairs_find(TluStairs *stairs, int64_t *ends) {
+    int top = stairs->levels - 1;
+    int64_t lo = zoom(stairs, (Window){stairs->first, (uint64_t)(stairs->last - stairs->first)}, 0);
+    int64_t hi = top ? zoom(stairs, (Window){lo, (uint64_t)(stairs->last - lo)}, top) : lo;
+    if (top > 1)
+        find_between(stairs, (Window){lo, (uint64_t)(hi - lo) + 1}, ends);
+    ends[0] = lo;
+    ends[top] = hi;
+}
