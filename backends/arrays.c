@@ -116,15 +116,15 @@ TluFormArrays tlu_form_arrays(TluArena *arena, const TluLoaded *loaded) {
     return arrays;
 }
 
-bool tlu_forms_count(const TluPlan *plan, TluShelf *shelf, const TluSite *site, uint64_t *count,
-                     GError **error) {
+bool tlu_forms_count(const TluPlan *plan, TluTableStore *store, const TluSite *site,
+                     uint64_t *count, GError **error) {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_int_hash, g_int_equal);
     for (uint32_t cell = 0; cell < site->cell_count; cell++) {
         if (!g_hash_table_add(seen, &site->cells[cell].table))
             continue;
         g_autoptr(TluArena) scratch = tlu_arena_new();
         TluForm form;
-        if (!tlu_shelf_read_form(scratch, plan, shelf, site, cell, &form, error))
+        if (!tlu_store_read_form(scratch, plan, store, site, cell, &form, error))
             return false;
         for (uint32_t part = 0; part < part_count(site); part++)
             *count += TLU_RULE_WORDS + part_of(&form, part)->steps.count;

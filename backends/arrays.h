@@ -18,8 +18,8 @@ typedef struct {
 TluFormArrays tlu_form_arrays(TluArena *arena, const TluLoaded *loaded);
 
 // Adds to `count` the words of a site's rules, and its thresholds. It holds one form at a time.
-bool tlu_forms_count(const TluPlan *plan, TluShelf *shelf, const TluSite *site, uint64_t *count,
-                     GError **error);
+bool tlu_forms_count(const TluPlan *plan, TluTableStore *store, const TluSite *site,
+                     uint64_t *count, GError **error);
 
 // The numbers, none of which is negative, in the narrowest unsigned type.
 const TluTensor *tlu_narrowest(TluArena *arena, const TluTensor *numbers, int *bits);

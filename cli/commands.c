@@ -174,8 +174,8 @@ static void warn_if_long(const TluRun *run, const TluPlan *plan, const TluRecipe
 // The spool of --state, which must hold nothing of another input or other settings.
 static TluSpool *resume(const TluRun *run, const TluHash *input, const TluSettings *settings,
                         GError **error) {
-    g_autoptr(json_t) identity = tlu_identity(input, settings, run->options->method, error);
-    return identity ? tlu_state_spool(&run->state, identity, error) : NULL;
+    g_autoptr(json_t) fingerprint = tlu_fingerprint(input, settings, run->options->method, error);
+    return fingerprint ? tlu_state_spool(&run->state, fingerprint, error) : NULL;
 }
 
 TluResults *tlu_do_work(TluRun *run, TluJob job, GError **error) {
@@ -183,19 +183,20 @@ TluResults *tlu_do_work(TluRun *run, TluJob job, GError **error) {
     g_autoptr(TluArena) arena = tlu_arena_new();
     job.recipes = &recipes;
     job.method = run->options->method;
-    TluDealer *dealer = tlu_job_dealer(arena, &job, 0, tlu_ranks_census(run->ranks).threads, error);
-    if (!dealer)
+    TluScheduler *scheduler =
+        tlu_job_scheduler(arena, &job, 0, tlu_ranks_census(run->ranks).threads, error);
+    if (!scheduler)
         return NULL;
-    run->resumed = tlu_plan_work(job.plan) - dealer->total;
+    run->resumed = tlu_plan_work(job.plan) - scheduler->total;
     if (!run->resumed)
         warn_if_long(run, job.plan, &recipes);
     else if (!run->options->is_quiet)
         tlu_print(stderr, "resuming from %s, with %d%% done", run->state.folder,
                   (int)(100 * (double)run->resumed / (double)tlu_plan_work(job.plan)));
     g_auto(TluMeter) meter = tlu_meter();
-    return tlu_ranks_deal(run->ranks, dealer, run->options->is_quiet ? NULL : &meter.progress,
-                          error)
-               ? tlu_job_results(dealer, error)
+    return tlu_ranks_schedule(run->ranks, scheduler,
+                              run->options->is_quiet ? NULL : &meter.progress, error)
+               ? tlu_job_results(scheduler, error)
                : NULL;
 }
 
@@ -228,7 +229,7 @@ bool tlu_command_compile(TluRun *run, GError **error) {
         plan && spool ? tlu_do_work(run, (TluJob){plan, .spool = spool, "compiling"}, error) : NULL;
     // The artifact is the one that may not fit, and the file of sites may be an input.
     if (!results ||
-        !tlu_artifact_write(options->output, run->state.tag, plan, results, tlu_spool_shelf(spool),
+        !tlu_artifact_write(options->output, run->state.tag, plan, results, tlu_spool_store(spool),
                             error) ||
         !write_sites(options, plan, error))
         return false;
@@ -293,7 +294,7 @@ bool tlu_command_verify(TluRun *run, GError **error) {
     if ((options->model && !derived) || !open_spool(run, plan, &spool, error))
         return false;
     g_autoptr(TluResults) results = tlu_do_work(
-        run, (TluJob){plan, .shelf = tlu_artifact_shelf(artifact), spool, "verifying"}, error);
+        run, (TluJob){plan, .store = tlu_artifact_store(artifact), spool, "verifying"}, error);
     if (!results)
         return tlu_error_status(*error) == TLU_BAD_INPUT &&
                tlu_artifact_blame(options->input, error);

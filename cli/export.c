@@ -20,7 +20,7 @@ static void warn_of(const GArray *remarks, const char *noun, const char *what) {
 
 static bool export_onnx(const TluOptions *options, const TluShipment *shipment, GError **error) {
     GArray *foreign = tlu_arena_array(shipment->arena, sizeof(TluRemark));
-    if (!tlu_export_onnx(options->model, shipment->plan, shipment->shelf, shipment->path,
+    if (!tlu_export_onnx(options->model, shipment->plan, shipment->store, shipment->path,
                          options->has_probes, foreign, error))
         return false;
     warn_of(foreign, "node", "is not standard ONNX, and stays as it was");
@@ -130,7 +130,7 @@ bool tlu_command_export(TluRun *run, GError **error) {
     TluShipment shipment = {arena,
                             plan,
                             tlu_artifact_results(artifact),
-                            tlu_artifact_shelf(artifact),
+                            tlu_artifact_store(artifact),
                             (guint)site,
                             options->site ? (guint)site + 1 : plan->sites->len,
                             options->output,

@@ -150,7 +150,7 @@ static bool inspect_cell(const TluOptions *options, TluArtifact *artifact, const
     const TluPlan *plan = tlu_artifact_plan(artifact);
     TluForm form = {0};
     if (tlu_site_has_forms(site) &&
-        !tlu_shelf_read_form(plan->arena, plan, tlu_artifact_shelf(artifact), site, cell, &form,
+        !tlu_store_read_form(plan->arena, plan, tlu_artifact_store(artifact), site, cell, &form,
                              error))
         return false;
     if (!options->wants_json) {

@@ -70,10 +70,10 @@ bool tlu_command_diff(TluRun *run, GError **error) {
 static bool report_artifact(const TluOptions *options, GError **error) {
     g_autoptr(TluArtifact) artifact = tlu_artifact_open_intact(options->input, error);
     const TluPlan *plan = artifact ? tlu_artifact_plan(artifact) : NULL;
-    if (!plan || !tlu_shelf_check(plan, tlu_artifact_shelf(artifact), error))
+    if (!plan || !tlu_store_check(plan, tlu_artifact_store(artifact), error))
         return false;
     const TluResults *results = tlu_artifact_results(artifact);
-    json_t *document = tlu_report_document(plan, results, tlu_artifact_shelf(artifact), error);
+    json_t *document = tlu_report_document(plan, results, tlu_artifact_store(artifact), error);
     if (!document)
         return tlu_artifact_blame(options->input, error);
     g_autoptr(GPtrArray) findings = tlu_findings(plan, results);

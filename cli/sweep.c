@@ -22,12 +22,12 @@ enum { SUMMARY_PART = UINT32_MAX / 2 };
 // A run that this process has to do.
 typedef struct {
     const TluSweepRun *run;
-    json_t *identity; // while it is open
+    json_t *fingerprint; // while it is open
     double started;
 } Task;
 
 typedef struct {
-    TluLineup lineup;
+    TluJobQueue jobs;
     const TluOptions *options;
     const char *folder, *state; // the second has the spools
     const GArray *runs;
@@ -61,10 +61,10 @@ static json_t *identity_of(Sweep *self, const TluSweepRun *run, const TluOptions
             return NULL;
         remember_hash(self, run, &hash);
     }
-    json_t *identity = tlu_identity(g_hash_table_lookup(self->hashes, run->path),
-                                    &options->settings, options->method, error);
-    json_object_set_new(identity, "keeps_limits", json_boolean(run->keeps_limits));
-    return identity;
+    json_t *fingerprint = tlu_fingerprint(g_hash_table_lookup(self->hashes, run->path),
+                                          &options->settings, options->method, error);
+    json_object_set_new(fingerprint, "keeps_limits", json_boolean(run->keeps_limits));
+    return fingerprint;
 }
 
 // The run's record, if it holds.
@@ -74,8 +74,8 @@ static json_t *record_of(Sweep *self, const TluSweepRun *run) {
         return g_steal_pointer(&record);
     g_autoptr(TluArena) arena = tlu_arena_new();
     const TluOptions *options = options_of(arena, run, NULL);
-    g_autoptr(json_t) identity = options ? identity_of(self, run, options, NULL) : NULL;
-    bool holds = json_equal(identity, json_object_get(record, "identity")) &&
+    g_autoptr(json_t) fingerprint = options ? identity_of(self, run, options, NULL) : NULL;
+    bool holds = json_equal(fingerprint, json_object_get(record, "identity")) &&
                  (run->is_check || tlu_sweep_has_artifact(self->folder, run->id, record));
     return holds ? g_steal_pointer(&record) : NULL;
 }
@@ -99,9 +99,9 @@ static TluPlan *read_spec(const TluSweepRun *run, TluPolicy policy, GError **err
     return plan;
 }
 
-static bool open_run(TluLineup *lineup, uint32_t number, TluArena *arena, TluJob *job,
+static bool open_run(TluJobQueue *jobs, uint32_t number, TluArena *arena, TluJob *job,
                      GError **error) {
-    Sweep *self = (Sweep *)lineup;
+    Sweep *self = (Sweep *)jobs;
     Task *task = &g_array_index(self->tasks, Task, number);
     const TluSweepRun *run = task->run;
     task->started = tlu_now();
@@ -116,9 +116,10 @@ static bool open_run(TluLineup *lineup, uint32_t number, TluArena *arena, TluJob
     TluHash model = tlu_plan_model_hash(plan);
     if (!run->is_check)
         remember_hash(self, run, &model);
-    task->identity = tlu_json_adopt(arena, identity_of(self, run, options, error));
+    task->fingerprint = tlu_json_adopt(arena, identity_of(self, run, options, error));
     g_autofree char *path = spool_path(self, run);
-    TluSpool *spool = task->identity ? tlu_identity_spool(task->identity, path, error) : NULL;
+    TluSpool *spool =
+        task->fingerprint ? tlu_fingerprint_spool(task->fingerprint, path, error) : NULL;
     TluRecipes *recipes =
         tlu_arena_adopt(arena, tlu_new(arena, TluRecipes, 1), (GDestroyNotify)tlu_recipes_clear);
     *recipes = tlu_recipes_find(plan);
@@ -130,7 +131,7 @@ static bool open_run(TluLineup *lineup, uint32_t number, TluArena *arena, TluJob
 static json_t *keep_results(const Sweep *self, const Task *task, const TluJob *job,
                             const TluResults *results, GError **error) {
     g_autofree char *artifact = tlu_sweep_artifact(self->folder, task->run->id);
-    TluShelf *tables = tlu_spool_shelf(job->spool);
+    TluTableStore *tables = tlu_spool_store(job->spool);
     if (!task->run->is_check &&
         !tlu_artifact_write(artifact, task->run->id, job->plan, results, tables, error))
         return NULL;
@@ -138,14 +139,14 @@ static json_t *keep_results(const Sweep *self, const Task *task, const TluJob *j
     if (!record || (!task->run->is_check &&
                     !tlu_sweep_note_artifact(self->folder, task->run->id, record, error)))
         return NULL;
-    json_object_set(record, "identity", task->identity);
+    json_object_set(record, "identity", task->fingerprint);
     return g_steal_pointer(&record);
 }
 
 // A run that the system failed, as on a full disk, keeps its spool for the next attempt.
-static bool close_run(TluLineup *lineup, uint32_t number, const TluJob *job,
+static bool close_run(TluJobQueue *jobs, uint32_t number, const TluJob *job,
                       const TluResults *results, const GError *failure, GError **error) {
-    Sweep *self = (Sweep *)lineup;
+    Sweep *self = (Sweep *)jobs;
     const Task *task = &g_array_index(self->tasks, Task, number);
     g_autoptr(GError) unwritten = NULL;
     g_autoptr(json_t) record = failure ? NULL : keep_results(self, task, job, results, &unwritten);
@@ -160,7 +161,7 @@ static bool close_run(TluLineup *lineup, uint32_t number, const TluJob *job,
     if (!failure || tlu_error_status(failure) != TLU_SYSTEM)
         remove(spool);
     if (!self->options->is_quiet)
-        tlu_print(stderr, "%u of %u: %s: %s", ++self->finished, lineup->count, task->run->name,
+        tlu_print(stderr, "%u of %u: %s: %s", ++self->finished, jobs->count, task->run->name,
                   tlu_json_word(record, "verdict"));
     return true;
 }
@@ -183,7 +184,7 @@ static bool claim_runs(Sweep *self, GError **error) {
             if (!tlu_file_check_replaceable(path, error))
                 return false;
             remove(path);
-            self->lineup.count = g_array_append_vals(self->tasks, &(Task){.run = run}, 1)->len;
+            self->jobs.count = g_array_append_vals(self->tasks, &(Task){.run = run}, 1)->len;
         }
     }
     g_autofree char *records = g_build_filename(self->folder, "runs", NULL);
@@ -209,10 +210,10 @@ static json_t *publish(Sweep *self, GError **error) {
 // The summary is published first too, so that a sweep that is killed reads as incomplete.
 static json_t *run_all(Sweep *self, TluRanks *ranks, GError **error) {
     g_autoptr(json_t) before = claim_runs(self, error) ? publish(self, error) : NULL;
-    if (!before || !self->lineup.count)
+    if (!before || !self->jobs.count)
         return g_steal_pointer(&before);
     g_autoptr(GError) failure = NULL;
-    if (tlu_lineup_run(&self->lineup, ranks, &failure))
+    if (tlu_job_queue_run(&self->jobs, ranks, &failure))
         return publish(self, error);
     json_decref(publish(self, NULL));
     g_propagate_error(error, g_steal_pointer(&failure));

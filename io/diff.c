@@ -23,8 +23,8 @@ typedef struct {
 } Differ;
 
 static bool fetch(Side *side, uint32_t cell, GError **error) {
-    TluShelf *shelf = tlu_artifact_shelf(side->artifact);
-    return shelf->fetch(shelf, tlu_plan_table(side->plan, side->site->cells[cell].table),
+    TluTableStore *store = tlu_artifact_store(side->artifact);
+    return store->fetch(store, tlu_plan_table(side->plan, side->site->cells[cell].table),
                         &side->packed, error);
 }
 

@@ -224,19 +224,19 @@ static void read_against(Check *self, TluYamlNode *against, TluRebase like) {
             self->yaml, against,
             "only a rebase has a multiplier for that scheme to take; give one, as in {scheme: up, multiplier: 3, shift: 8}");
     like.scheme = (uint8_t)scheme;
-    self->site.rival = scheme ? like : read_rebase(self, against, like);
+    self->site.reference = scheme ? like : read_rebase(self, against, like);
     self->site.program = (TluProgram){&JUST_THE_INPUT, 1, 1, 0};
-    self->site.ops = TLU_SCHEMES[self->site.rival.scheme];
+    self->site.ops = TLU_SCHEMES[self->site.reference.scheme];
 }
 
 // With no range of its own, the output of two rebases spans just what they give.
 static TluRange declared_output(const Check *self) {
-    const TluRebase *own = self->site.rebases, *rival = &self->site.rival;
+    const TluRebase *own = self->site.rebases, *reference = &self->site.reference;
     TluRange x = self->input.range;
     if (self->output.has_range || !own)
         return self->output.range;
-    return (TluRange){MIN(tlu_rebase_apply(own, x.lo), tlu_rebase_apply(rival, x.lo)),
-                      MAX(tlu_rebase_apply(own, x.hi), tlu_rebase_apply(rival, x.hi))};
+    return (TluRange){MIN(tlu_rebase_apply(own, x.lo), tlu_rebase_apply(reference, x.lo)),
+                      MAX(tlu_rebase_apply(own, x.hi), tlu_rebase_apply(reference, x.hi))};
 }
 
 static void add_cell(Check *self, const TluYamlNode *map, const TluPolicy *policy) {

@@ -18,7 +18,7 @@ typedef struct {
 } Header;
 
 struct TluSpool {
-    TluShelf shelf;
+    TluTableStore store;
     char *name; // for messages
     int descriptor;
     uint32_t seed;
@@ -109,9 +109,9 @@ static const uint8_t *read_back(TluSpool *spool, uint64_t place, Header *header,
     return body;
 }
 
-static bool fetch(TluShelf *shelf, const TluStored *table, TluPacked *packed, GError **error) {
+static bool fetch(TluTableStore *store, const TluStored *table, TluPacked *packed, GError **error) {
     Header header = {0};
-    const uint8_t *body = read_back((TluSpool *)shelf, table->place, &header, error);
+    const uint8_t *body = read_back((TluSpool *)store, table->place, &header, error);
     *packed = (TluPacked){table->type, table->entries, true, header.size, body};
     return body != NULL;
 }
@@ -191,6 +191,6 @@ void tlu_spool_free(TluSpool *spool) {
     g_free(spool);
 }
 
-TluShelf *tlu_spool_shelf(TluSpool *spool) {
-    return &spool->shelf;
+TluTableStore *tlu_spool_store(TluSpool *spool) {
+    return &spool->store;
 }

@@ -27,4 +27,4 @@ bool tlu_spool_note(TluSpool *spool, const GByteArray *note, GError **error);
 size_t tlu_spool_notes(const TluSpool *spool);
 GByteArray *tlu_spool_recall(TluSpool *spool, size_t number, GError **error);
 
-TluShelf *tlu_spool_shelf(TluSpool *spool);
+TluTableStore *tlu_spool_store(TluSpool *spool);

@@ -22,8 +22,8 @@ static json_t *options_of(const TluSettings *settings, TluMethod method) {
     return options;
 }
 
-json_t *tlu_identity(const TluHash *input, const TluSettings *settings, TluMethod method,
-                     GError **error) {
+json_t *tlu_fingerprint(const TluHash *input, const TluSettings *settings, TluMethod method,
+                        GError **error) {
     static TluHashText build; // runs are opened one at a time
     TluHash hash;
     if (!*build.text && !tlu_file_hash("/proc/self/exe", &hash, error))
@@ -33,8 +33,8 @@ json_t *tlu_identity(const TluHash *input, const TluSettings *settings, TluMetho
                      "options", options_of(settings, method));
 }
 
-TluSpool *tlu_identity_spool(const json_t *identity, const char *path, GError **error) {
-    g_autofree char *key = tlu_json_dump(identity, JSON_SORT_KEYS);
+TluSpool *tlu_fingerprint_spool(const json_t *fingerprint, const char *path, GError **error) {
+    g_autofree char *key = tlu_json_dump(fingerprint, JSON_SORT_KEYS);
     return tlu_spool_open(path, key, error);
 }
 
@@ -42,14 +42,16 @@ static bool is_present(const char *path) {
     return g_file_test(path, G_FILE_TEST_EXISTS | G_FILE_TEST_IS_SYMLINK);
 }
 
-// The identity is written before the spool, so a spool with none beside it is someone else's file.
+// The fingerprint is written before the spool, so a spool with none beside it is someone else's
+// file.
 static bool check_is_state(const char *folder, GError **error) {
     g_autofree char *label = g_build_filename(folder, IDENTITY, NULL);
     g_autofree char *spool = g_build_filename(folder, SPOOL, NULL);
     bool has_spool = is_present(spool), has_label = is_present(label);
-    g_autoptr(json_t) identity =
+    g_autoptr(json_t) fingerprint =
         g_file_test(label, G_FILE_TEST_IS_REGULAR) ? json_load_file(label, 0, NULL) : NULL;
-    if (has_label && !(json_object_get(identity, "build") && json_object_get(identity, "options")))
+    if (has_label &&
+        !(json_object_get(fingerprint, "build") && json_object_get(fingerprint, "options")))
         return tlu_output_refuse(label, "part of a --state", error);
     return !has_spool || has_label || tlu_output_refuse(spool, "part of a --state", error);
 }
@@ -83,13 +85,13 @@ static bool differ(const json_t *a, const json_t *b, const char *key) {
     return !json_equal(json_object_get(a, key), json_object_get(b, key));
 }
 
-static char *describe_difference(json_t *earlier, json_t *identity) {
-    if (differ(earlier, identity, "build"))
+static char *describe_difference(json_t *earlier, json_t *fingerprint) {
+    if (differ(earlier, fingerprint, "build"))
         return g_strdup("another build of tluforge");
-    if (differ(earlier, identity, "model"))
+    if (differ(earlier, fingerprint, "model"))
         return g_strdup("another model");
     json_t *before = json_object_get(earlier, "options"),
-           *now = json_object_get(identity, "options"), *value;
+           *now = json_object_get(fingerprint, "options"), *value;
     const char *key;
     json_object_foreach(before, key, value) {
         g_autofree char *name = g_strdelimit(g_strdup(key), "_", '-'),
@@ -100,19 +102,19 @@ static char *describe_difference(json_t *earlier, json_t *identity) {
     return g_strdup("other options");
 }
 
-TluSpool *tlu_state_spool(const TluState *state, json_t *identity, GError **error) {
+TluSpool *tlu_state_spool(const TluState *state, json_t *fingerprint, GError **error) {
     g_autofree char *label = g_build_filename(state->folder, IDENTITY, NULL);
     g_autofree char *path = g_build_filename(state->folder, SPOOL, NULL);
     g_autoptr(json_t) earlier = json_load_file(label, 0, NULL);
-    if (earlier && !json_equal(earlier, identity)) {
-        g_autofree char *difference = describe_difference(earlier, identity);
+    if (earlier && !json_equal(earlier, fingerprint)) {
+        g_autofree char *difference = describe_difference(earlier, fingerprint);
         tlu_error_set(
             error, TLU_BAD_INPUT,
             "the state in %s is from %s; remove it to start afresh, or name another folder",
             state->folder, difference);
         return NULL;
     }
-    return earlier || tlu_json_save(identity, label, "identity", error)
-               ? tlu_identity_spool(identity, path, error)
+    return earlier || tlu_json_save(fingerprint, label, "identity", error)
+               ? tlu_fingerprint_spool(fingerprint, path, error)
                : NULL;
 }

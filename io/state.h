@@ -7,11 +7,11 @@
 #include "verify/judge.h"
 
 // All that a run's results depend on: the hash of its input, its options, and this very program.
-json_t *tlu_identity(const TluHash *input, const TluSettings *settings, TluMethod method,
-                     GError **error);
+json_t *tlu_fingerprint(const TluHash *input, const TluSettings *settings, TluMethod method,
+                        GError **error);
 
-// A spool at `path` with what earlier runs of that identity left there.
-TluSpool *tlu_identity_spool(const json_t *identity, const char *path, GError **error);
+// A spool at `path` with what earlier runs of that fingerprint left there.
+TluSpool *tlu_fingerprint_spool(const json_t *fingerprint, const char *path, GError **error);
 
 typedef struct {
     const char *folder;
@@ -28,5 +28,5 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TluState, tlu_state_clear)
 // Fails if `path` is one of the state's own files.
 bool tlu_state_check_output(const TluState *state, const char *path, GError **error);
 
-// Fails, naming what differs, if the folder holds the work of another identity.
-TluSpool *tlu_state_spool(const TluState *state, json_t *identity, GError **error);
+// Fails, naming what differs, if the folder holds the work of another fingerprint.
+TluSpool *tlu_state_spool(const TluState *state, json_t *fingerprint, GError **error);

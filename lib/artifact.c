@@ -112,7 +112,7 @@ static const TluForm *form_of(TluforgeArtifact *artifact, const TluSite *site, u
     TluForm form;
     if (*kept && tlu_site_takes_form(site, (*kept)->kind))
         return *kept;
-    if (!tlu_shelf_read_form(plan->arena, plan, tlu_artifact_shelf(artifact->file), site, cell,
+    if (!tlu_store_read_form(plan->arena, plan, tlu_artifact_store(artifact->file), site, cell,
                              &form, error))
         return NULL;
     return *kept = tlu_arena_copy(plan->arena, &form, 1, sizeof form);
@@ -152,7 +152,7 @@ TluforgeStatus tluforge_look_up(TluforgeArtifact *artifact, size_t site, size_t 
     const TluLoaded **loaded = &artifact->loaded[site];
     if (!*loaded)
         *loaded = tlu_site_load(artifact->plan->arena, artifact->plan,
-                                tlu_artifact_shelf(artifact->file), it, &error);
+                                tlu_artifact_store(artifact->file), it, &error);
     if (*loaded)
         *result = tlu_loaded_apply(*loaded, (uint32_t)cell, inputs);
     return tlu_public_status(error);

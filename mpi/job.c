@@ -27,11 +27,11 @@ typedef struct {
 } Batch;
 
 typedef struct {
-    TluDealer dealer;
+    TluScheduler scheduler;
     TluJob job;
     uint64_t moments; // of work in a unit
     uint32_t number;
-    TluLedger *ledger;
+    TluJournal *journal;
     GArray *batches; // the next to be dealt last
 } Dealing;
 
@@ -44,7 +44,7 @@ static void clear_batch(void *batch) {
     g_clear_pointer(&((Batch *)batch)->slices, g_array_unref);
 }
 
-// A minimax table takes a sweep of its whole cell, which each part of that cell would repeat.
+// A minimax table takes a scan of its whole cell, which each part of that cell would repeat.
 static bool is_divisible(const TluSite *site) {
     return !tlu_site_is_minimax(site);
 }
@@ -52,12 +52,12 @@ static bool is_divisible(const TluSite *site) {
 static void add_zone(Dealing *self, TluZone zone, uint64_t size) {
     const TluSite *site = tlu_plan_site(self->job.plan, zone.site);
     uint64_t points = self->moments * tlu_points_a_moment(site, self->job.method);
-    uint64_t left = size - MIN(tlu_ledger_done(self->ledger, zone), size);
+    uint64_t left = size - MIN(tlu_journal_done(self->journal, zone), size);
     bool stops_itself =
         tlu_site_has_forms(site) || (self->job.method == TLU_PROVE && is_divisible(site));
     Batch batch = {zone, .points = stops_itself ? UINT64_MAX : points,
                    .work = (double)left / (double)points};
-    self->dealer.total += left;
+    self->scheduler.total += left;
     g_array_append_vals(self->batches, &batch, left > 0);
 }
 
@@ -78,14 +78,14 @@ static bool put_item(Dealing *self, uint32_t number, const TluSlice *slice, uint
                      GByteArray *unit, GError **error) {
     const TluSite *site = tlu_plan_site(self->job.plan, number);
     TluPlace place = {number, slice->cell};
-    uint32_t table = tlu_ledger_table(self->ledger, place);
+    uint32_t table = tlu_journal_table(self->journal, place);
     // A table is quicker to build again than to send, but a form is not.
     const TluStored *stored =
-        tlu_site_has_forms(site) || (self->job.shelf && tlu_site_is_lookup(site))
-            ? tlu_ledger_stored(self->ledger, place)
+        tlu_site_has_forms(site) || (self->job.store && tlu_site_is_lookup(site))
+            ? tlu_journal_stored(self->journal, place)
             : NULL;
     TluItem item = {*slice, stored ? TLU_TABLE_BROUGHT : TLU_TABLE_TO_BUILD,
-                    .audits = tlu_ledger_claim_audit(self->ledger, place)};
+                    .audits = tlu_journal_claim_audit(self->journal, place)};
     item.origin = !tlu_site_is_stored(site) ? TLU_TABLE_NONE
                   : table == *held          ? TLU_TABLE_AS_BEFORE
                                             : item.origin;
@@ -94,8 +94,8 @@ static bool put_item(Dealing *self, uint32_t number, const TluSlice *slice, uint
     if (item.origin != TLU_TABLE_BROUGHT)
         return true;
     TluPacked packed;
-    TluShelf *shelf = self->job.shelf ? self->job.shelf : tlu_spool_shelf(self->job.spool);
-    if (!shelf->fetch(shelf, stored, &packed, error))
+    TluTableStore *store = self->job.store ? self->job.store : tlu_spool_store(self->job.spool);
+    if (!store->fetch(store, stored, &packed, error))
         return false;
     tlu_unit_put_table(unit, &packed);
     return true;
@@ -109,7 +109,7 @@ static bool fill_unit(Dealing *self, Batch *batch, uint64_t tables, GByteArray *
     uint32_t held = UINT32_MAX;
     while (points && batch->dealt < last && unit->len < UNIT_BYTES) {
         TluSlice *rest = &g_array_index(batch->slices, TluSlice, batch->dealt), front;
-        if (tlu_ledger_table(self->ledger, (TluPlace){batch->zone.site, rest->cell}) != held &&
+        if (tlu_journal_table(self->journal, (TluPlace){batch->zone.site, rest->cell}) != held &&
             tables-- == 0)
             break;
         bool is_split = tlu_slice_split(rest, is_divisible(site) ? points : UINT64_MAX, &front);
@@ -121,14 +121,14 @@ static bool fill_unit(Dealing *self, Batch *batch, uint64_t tables, GByteArray *
     return true;
 }
 
-static bool next(TluDealer *dealer, GByteArray **unit, GError **error) {
-    Dealing *self = (Dealing *)dealer;
+static bool next(TluScheduler *scheduler, GByteArray **unit, GError **error) {
+    Dealing *self = (Dealing *)scheduler;
     if (self->batches->len == 0)
         return true;
     Batch *batch = &g_array_index(self->batches, Batch, self->batches->len - 1);
     const TluSite *site = tlu_plan_site(self->job.plan, batch->zone.site);
     if (!batch->slices)
-        batch->slices = tlu_ledger_slices(self->ledger, batch->zone);
+        batch->slices = tlu_journal_slices(self->journal, batch->zone);
     if (!batch->table_cost)
         batch->table_cost = tlu_table_cost(site);
     uint64_t allowance = self->moments * tlu_points_a_moment(site, self->job.method);
@@ -149,46 +149,46 @@ static bool next(TluDealer *dealer, GByteArray **unit, GError **error) {
 // Units of half what that one managed are likely to finish. But what follows may be far easier, so
 // they are never so small as to be many.
 static void deal_again(Dealing *self, TluZone zone, const TluSlice *left, uint32_t count,
-                       uint64_t swept) {
+                       uint64_t scanned) {
     Batch batch = {zone, .slices = g_array_new(false, false, sizeof(TluSlice))};
     g_array_append_vals(batch.slices, left, count);
     for (uint32_t i = 0; i < count; i++)
         batch.points += tlu_slice_points(&left[i]);
-    batch.points = MAX(swept / 2, batch.points / FAN_OUT) + 1;
+    batch.points = MAX(scanned / 2, batch.points / FAN_OUT) + 1;
     g_array_append_val(self->batches, batch);
 }
 
-static bool take(TluDealer *dealer, const GByteArray *reply, GError **error) {
-    Dealing *self = (Dealing *)dealer;
+static bool take(TluScheduler *scheduler, const GByteArray *reply, GError **error) {
+    Dealing *self = (Dealing *)scheduler;
     TluReader reader;
     if (!tlu_reply_open(reply, &reader, error))
         return false;
     TluZone zone = tlu_reply_ticket(reply).zone;
     const TluChecked *checked = tlu_wire_get(&reader, TluChecked, 1);
-    dealer->done += checked->tally.points;
+    scheduler->done += checked->tally.points;
     if (checked->slices_left)
         deal_again(self, zone, tlu_wire_get(&reader, TluSlice, checked->slices_left),
-                   checked->slices_left, checked->swept);
-    return tlu_ledger_take(self->ledger, zone, checked, &reader, error);
+                   checked->slices_left, checked->scanned);
+    return tlu_journal_take(self->journal, zone, checked, &reader, error);
 }
 
-TluDealer *tlu_job_dealer(TluArena *arena, const TluJob *job, uint32_t number, int threads,
-                          GError **error) {
+TluScheduler *tlu_job_scheduler(TluArena *arena, const TluJob *job, uint32_t number, int threads,
+                                GError **error) {
     Dealing *self = tlu_new(arena, Dealing, 1);
     *self = (Dealing){
-        .dealer = {next, take, .activity = job->activity},
+        .scheduler = {next, take, .activity = job->activity},
         .job = *job,
         .moments = (uint64_t)threads / THREADS_A_MOMENT + 1,
         .number = number,
-        .ledger = tlu_ledger_new(arena, job, error),
+        .journal = tlu_journal_new(arena, job, error),
         .batches = tlu_arena_array(arena, sizeof(Batch)),
     };
-    if (!self->ledger)
+    if (!self->journal)
         return NULL;
     list_zones(self);
-    return &self->dealer;
+    return &self->scheduler;
 }
 
-TluResults *tlu_job_results(TluDealer *dealer, GError **error) {
-    return tlu_ledger_close(((Dealing *)dealer)->ledger, error);
+TluResults *tlu_job_results(TluScheduler *scheduler, GError **error) {
+    return tlu_journal_close(((Dealing *)scheduler)->journal, error);
 }

@@ -5,10 +5,10 @@
 #include "mpi/journal.h"
 #include "mpi/ranks.h"
 
-// A dealer that checks every entry and every point that the job's spool has no note of. Its units
-// carry `number`, and are sized for that many `threads`. It belongs to `arena`.
-TluDealer *tlu_job_dealer(TluArena *arena, const TluJob *job, uint32_t number, int threads,
-                          GError **error);
+// A scheduler that checks every entry and every point that the job's spool has no note of. Its
+// units carry `number`, and are sized for that many `threads`. It belongs to `arena`.
+TluScheduler *tlu_job_scheduler(TluArena *arena, const TluJob *job, uint32_t number, int threads,
+                                GError **error);
 
-// Once such a dealer has dealt all and taken every reply. The caller frees them.
-TluResults *tlu_job_results(TluDealer *dealer, GError **error);
+// Once such a scheduler has dealt all and taken every reply. The caller frees them.
+TluResults *tlu_job_results(TluScheduler *scheduler, GError **error);

@@ -9,14 +9,14 @@ typedef struct {
     uint32_t number;
     TluArena *arena; // NULL until it is opened, and after it is closed
     TluJob job;
-    TluDealer *dealer;
+    TluScheduler *scheduler;
     uint64_t in_hand; // units
     GError *failure;  // of the job, or once it is closed of that
 } Entry;
 
 typedef struct {
-    TluDealer dealer;
-    TluLineup *lineup;
+    TluScheduler scheduler;
+    TluJobQueue *jobs;
     int threads;
     GThreadPool *clerk;
     GAsyncQueue *returned; // from the clerk
@@ -34,16 +34,15 @@ static void free_entry(void *data) {
 
 static void open_entry(const Line *self, Entry *entry) {
     entry->arena = tlu_arena_new();
-    if (self->lineup->open(self->lineup, entry->number, entry->arena, &entry->job, &entry->failure))
-        entry->dealer = tlu_job_dealer(entry->arena, &entry->job, entry->number, self->threads,
-                                       &entry->failure);
+    if (self->jobs->open(self->jobs, entry->number, entry->arena, &entry->job, &entry->failure))
+        entry->scheduler = tlu_job_scheduler(entry->arena, &entry->job, entry->number,
+                                             self->threads, &entry->failure);
 }
 
 static void close_entry(const Line *self, Entry *entry) {
     g_autoptr(GError) failure = g_steal_pointer(&entry->failure);
-    g_autoptr(TluResults) results = failure ? NULL : tlu_job_results(entry->dealer, &failure);
-    self->lineup->close(self->lineup, entry->number, &entry->job, results, failure,
-                        &entry->failure);
+    g_autoptr(TluResults) results = failure ? NULL : tlu_job_results(entry->scheduler, &failure);
+    self->jobs->close(self->jobs, entry->number, &entry->job, results, failure, &entry->failure);
     g_clear_pointer(&entry->arena, tlu_arena_free);
 }
 
@@ -59,7 +58,7 @@ static void do_errand(void *errand, void *line) {
 }
 
 static void fill_up(Line *self) {
-    while (self->started < self->dealer.total && self->started < self->dealer.done + MAX_OPEN)
+    while (self->started < self->scheduler.total && self->started < self->scheduler.done + MAX_OPEN)
         g_thread_pool_push(self->clerk,
                            g_memdup2(&(Entry){.number = self->started++}, sizeof(Entry)), NULL);
 }
@@ -73,7 +72,7 @@ static bool collect(Line *self, guint64 patience, GError **error) {
         }
         GError *failure = g_steal_pointer(&entry->failure);
         free_entry(entry);
-        self->dealer.done++;
+        self->scheduler.done++;
         if (failure) {
             g_propagate_error(error, failure);
             return false;
@@ -82,15 +81,15 @@ static bool collect(Line *self, guint64 patience, GError **error) {
     return true;
 }
 
-static bool next(TluDealer *dealer, GByteArray **unit, GError **error) {
-    Line *self = (Line *)dealer;
-    bool is_idle = !self->active->len && dealer->done < self->started;
+static bool next(TluScheduler *scheduler, GByteArray **unit, GError **error) {
+    Line *self = (Line *)scheduler;
+    bool is_idle = !self->active->len && scheduler->done < self->started;
     if (!collect(self, is_idle ? WAIT_MICROSECONDS : 0, error))
         return false;
     for (guint i = 0; i < self->active->len && !*unit;) {
         Entry *entry = self->active->pdata[i];
         if (!entry->failure)
-            entry->dealer->next(entry->dealer, unit, &entry->failure);
+            entry->scheduler->next(entry->scheduler, unit, &entry->failure);
         entry->in_hand += *unit != NULL;
         if (entry->in_hand)
             i++;
@@ -98,32 +97,32 @@ static bool next(TluDealer *dealer, GByteArray **unit, GError **error) {
             g_thread_pool_push(self->clerk, g_ptr_array_steal_index(self->active, i), NULL);
     }
     fill_up(self);
-    dealer->expects_more = dealer->done < dealer->total;
+    scheduler->expects_more = scheduler->done < scheduler->total;
     return true;
 }
 
-static bool take(TluDealer *dealer, const GByteArray *reply, G_GNUC_UNUSED GError **error) {
-    Entry **entry = (Entry **)((Line *)dealer)->active->pdata;
+static bool take(TluScheduler *scheduler, const GByteArray *reply, G_GNUC_UNUSED GError **error) {
+    Entry **entry = (Entry **)((Line *)scheduler)->active->pdata;
     while ((*entry)->number != tlu_reply_ticket(reply).job)
         entry++;
     (*entry)->in_hand--;
     if (!(*entry)->failure)
-        (*entry)->dealer->take((*entry)->dealer, reply, &(*entry)->failure);
+        (*entry)->scheduler->take((*entry)->scheduler, reply, &(*entry)->failure);
     return true;
 }
 
-bool tlu_lineup_run(TluLineup *lineup, TluRanks *ranks, GError **error) {
+bool tlu_job_queue_run(TluJobQueue *jobs, TluRanks *ranks, GError **error) {
     g_autoptr(GAsyncQueue) returned = g_async_queue_new_full(free_entry);
     g_autoptr(GPtrArray) active = g_ptr_array_new_with_free_func(free_entry);
-    Line self = {{next, take, .total = lineup->count},
-                 lineup,
+    Line self = {{next, take, .total = jobs->count},
+                 jobs,
                  tlu_ranks_census(ranks).threads,
                  .returned = returned,
                  .active = active};
     self.clerk = g_thread_pool_new(do_errand, &self, 1, true, error);
     if (!self.clerk)
         return false;
-    bool is_done = tlu_ranks_deal(ranks, &self.dealer, NULL, error);
+    bool is_done = tlu_ranks_schedule(ranks, &self.scheduler, NULL, error);
     g_atomic_int_set(&self.is_ending, true);
     g_thread_pool_free(self.clerk, false, true);
     return is_done;

@@ -6,15 +6,15 @@
 #include "mpi/job.h"
 
 // Both calls come from the clerk, one at a time.
-typedef struct TluLineup TluLineup;
-struct TluLineup {
+typedef struct TluJobQueue TluJobQueue;
+struct TluJobQueue {
     // Whatever the job points to should belong to `arena`, which lasts until it is closed.
-    bool (*open)(TluLineup *lineup, uint32_t number, TluArena *arena, TluJob *job, GError **error);
+    bool (*open)(TluJobQueue *jobs, uint32_t number, TluArena *arena, TluJob *job, GError **error);
     // Gets the job's results, or else its `failure`, which stops no other. An error here stops all.
-    bool (*close)(TluLineup *lineup, uint32_t number, const TluJob *job, const TluResults *results,
+    bool (*close)(TluJobQueue *jobs, uint32_t number, const TluJob *job, const TluResults *results,
                   const GError *failure, GError **error);
     uint32_t count;
 };
 
 // After an error or a signal, the jobs that were open are dropped without being closed.
-bool tlu_lineup_run(TluLineup *lineup, TluRanks *ranks, GError **error);
+bool tlu_job_queue_run(TluJobQueue *jobs, TluRanks *ranks, GError **error);

@@ -6,18 +6,18 @@
 #include <mpi.h>
 #include <stdbool.h>
 
-typedef struct TluPost TluPost;
+typedef struct TluMessageQueue TluMessageQueue;
 
-TluPost *tlu_post_new(MPI_Comm peers);
+TluMessageQueue *tlu_message_queue_new(MPI_Comm peers);
 
 // Waits until all that was sent has left. Accepts NULL.
-void tlu_post_free(TluPost *post);
+void tlu_message_queue_free(TluMessageQueue *queue);
 
 // Takes the message over.
-void tlu_post_send(TluPost *post, int to, int tag, GByteArray *message);
+void tlu_message_queue_send(TluMessageQueue *queue, int to, int tag, GByteArray *message);
 
 // A message that has arrived, or NULL.
-GByteArray *tlu_post_receive(TluPost *post, int *from, int *tag);
+GByteArray *tlu_message_queue_receive(TluMessageQueue *queue, int *from, int *tag);
 
 // How many messages had not left when one was last looked for.
-unsigned tlu_post_backlog(const TluPost *post);
+unsigned tlu_message_queue_backlog(const TluMessageQueue *queue);

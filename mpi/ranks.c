@@ -13,7 +13,7 @@ enum { TAG_WORK, TAG_STOP, TAG_SIGNAL };
 enum {
     UNITS_A_THREAD = 2, // one to run, and one at hand for when that is done
     MAX_BACKLOG = 64,   // of units on their way out, which bounds the leader's memory
-    // Microseconds to sleep with nothing to do. Only the crew's replies end a sleep early.
+    // Microseconds to sleep with nothing to do. Only the pool's replies end a sleep early.
     SHORTEST_NAP = 100,
     SENDING_NAP = 500, // at most, while a message needs this rank's help to leave
     LONGEST_NAP = 4000,
@@ -31,8 +31,8 @@ struct TluRanks {
     const TluKernel *kernel;
     Greeting *greetings;
     MPI_Comm peers;
-    TluPost *post; // NULL if MPI was not started
-    TluCrew *crew;
+    TluMessageQueue *queue; // NULL if MPI was not started
+    TluThreadPool *pool;
     GQueue room; // a rank for each unit that it can yet be given
     guint64 nap;
     TluTraffic traffic;
@@ -41,7 +41,7 @@ struct TluRanks {
 };
 
 static Greeting greet(TluRanks *ranks) {
-    Greeting greeting = {.threads = tlu_crew_size()};
+    Greeting greeting = {.threads = tlu_thread_pool_size()};
     g_autoptr(GError) error = NULL;
     ranks->kernel = tlu_kernel_select(g_getenv("TLUFORGE_ISA"), &error);
     if (error)
@@ -69,12 +69,12 @@ static TluRanks *muster(TluRanks *ranks) {
     Greeting own = greet(ranks);
     ranks->greetings = g_new0(Greeting, ranks->rank ? 1 : ranks->count);
     ranks->greetings[0] = own;
-    if (ranks->post)
+    if (ranks->queue)
         MPI_Gather(&own, sizeof own, MPI_BYTE, ranks->greetings, sizeof own, MPI_BYTE, 0,
                    ranks->peers);
     if (tlu_ranks_is_leader(ranks))
         make_room(ranks);
-    ranks->crew = tlu_crew_new(ranks->kernel);
+    ranks->pool = tlu_thread_pool_new(ranks->kernel);
     return ranks;
 }
 
@@ -89,7 +89,7 @@ TluRanks *tlu_ranks_start(char **argv, const volatile sig_atomic_t *caught) {
         ranks->peers = tlu_launch_peers(argv + 1);
         MPI_Comm_rank(ranks->peers, &ranks->rank);
         MPI_Comm_size(ranks->peers, &ranks->count);
-        ranks->post = tlu_post_new(ranks->peers);
+        ranks->queue = tlu_message_queue_new(ranks->peers);
     }
     ranks->is_stranded = launch == TLU_STRANDED;
     if (ranks->is_stranded && g_strcmp0(g_getenv("SLURM_PROCID"), "0") != 0)
@@ -124,20 +124,20 @@ TluCensus tlu_ranks_census(const TluRanks *ranks) {
 }
 
 static unsigned backlog(const TluRanks *ranks) {
-    return ranks->post ? tlu_post_backlog(ranks->post) : 0;
+    return ranks->queue ? tlu_message_queue_backlog(ranks->queue) : 0;
 }
 
-// A message from another rank or from this one's crew, or NULL after a short wait for one.
-// Each look at the post takes a core from the crew, so looks grow rare while nothing comes.
-static GByteArray *await(TluRanks *ranks, bool expects_post, int *from, int *tag) {
+// A message from another rank or from this one's pool, or NULL after a short wait for one.
+// Each look at the queue takes a core from the pool, so looks grow rare while nothing comes.
+static GByteArray *await(TluRanks *ranks, bool expects_messages, int *from, int *tag) {
     *from = ranks->rank;
     *tag = TAG_WORK;
-    if (!expects_post && !backlog(ranks))
-        return tlu_crew_collect(ranks->crew, LONELY_NAP);
-    GByteArray *message = tlu_crew_collect(ranks->crew, 0);
-    message = message ? message : tlu_post_receive(ranks->post, from, tag);
+    if (!expects_messages && !backlog(ranks))
+        return tlu_thread_pool_collect(ranks->pool, LONELY_NAP);
+    GByteArray *message = tlu_thread_pool_collect(ranks->pool, 0);
+    message = message ? message : tlu_message_queue_receive(ranks->queue, from, tag);
     guint64 nap = MIN(ranks->nap, backlog(ranks) ? SENDING_NAP : LONGEST_NAP);
-    message = message ? message : tlu_crew_collect(ranks->crew, nap);
+    message = message ? message : tlu_thread_pool_collect(ranks->pool, nap);
     ranks->nap = *from == ranks->rank ? 2 * nap + 1 : SHORTEST_NAP;
     return message;
 }
@@ -145,7 +145,7 @@ static GByteArray *await(TluRanks *ranks, bool expects_post, int *from, int *tag
 static void send_number(TluRanks *ranks, int to, int tag, int number) {
     GByteArray *message = g_byte_array_new();
     tlu_wire_put(message, &number, sizeof number);
-    tlu_post_send(ranks->post, to, tag, message);
+    tlu_message_queue_send(ranks->queue, to, tag, message);
 }
 
 static int take_number(GByteArray *message) {
@@ -172,24 +172,25 @@ int tlu_ranks_serve(TluRanks *ranks) {
             continue;
         room += from == ranks->rank ? 1 : -1;
         if (from == ranks->rank)
-            tlu_post_send(ranks->post, 0, TAG_WORK, message);
+            tlu_message_queue_send(ranks->queue, 0, TAG_WORK, message);
         else
-            tlu_crew_give(ranks->crew, message);
+            tlu_thread_pool_give(ranks->pool, message);
     }
 }
 
-static void give_out(TluRanks *ranks, TluDealer *dealer, TluTraffic *traffic, GError **error) {
+static void give_out(TluRanks *ranks, TluScheduler *scheduler, TluTraffic *traffic,
+                     GError **error) {
     while (!*error && !*ranks->caught && ranks->room.length && backlog(ranks) < MAX_BACKLOG) {
         GByteArray *unit = NULL;
-        if (!dealer->next(dealer, &unit, error) || !unit)
+        if (!scheduler->next(scheduler, &unit, error) || !unit)
             return;
         traffic->units++;
         traffic->bytes += unit->len;
         int rank = GPOINTER_TO_INT(g_queue_pop_head(&ranks->room));
         if (rank)
-            tlu_post_send(ranks->post, rank, TAG_WORK, unit);
+            tlu_message_queue_send(ranks->queue, rank, TAG_WORK, unit);
         else
-            tlu_crew_give(ranks->crew, unit);
+            tlu_thread_pool_give(ranks->pool, unit);
     }
 }
 
@@ -204,28 +205,29 @@ static GByteArray *await_reply(TluRanks *ranks) {
     return message;
 }
 
-bool tlu_ranks_deal(TluRanks *ranks, TluDealer *dealer, TluProgress *progress, GError **error) {
+bool tlu_ranks_schedule(TluRanks *ranks, TluScheduler *scheduler, TluProgress *progress,
+                        GError **error) {
     GError *failure = NULL;
     TluTraffic traffic = {.seconds = -tlu_now()};
     for (uint64_t replies = 0;;) {
         double started = tlu_time_used();
         uint64_t bytes = traffic.bytes;
-        give_out(ranks, dealer, &traffic, &failure);
+        give_out(ranks, scheduler, &traffic, &failure);
         if (progress && !failure)
-            progress->report(progress, dealer->activity, dealer->done, dealer->total);
+            progress->report(progress, scheduler->activity, scheduler->done, scheduler->total);
         bool is_idle = replies == traffic.units && !backlog(ranks);
-        if (is_idle && (failure || *ranks->caught || !dealer->expects_more))
+        if (is_idle && (failure || *ranks->caught || !scheduler->expects_more))
             break;
-        g_autoptr(GByteArray) reply = is_idle && !ranks->post ? NULL : await_reply(ranks);
+        g_autoptr(GByteArray) reply = is_idle && !ranks->queue ? NULL : await_reply(ranks);
         replies += reply != NULL;
         traffic.bytes += reply ? reply->len : 0;
         if (reply && !failure)
-            dealer->take(dealer, reply, &failure);
+            scheduler->take(scheduler, reply, &failure);
         traffic.busy_seconds += traffic.bytes > bytes ? tlu_time_used() - started : 0;
     }
     traffic.seconds += tlu_now();
     ranks->traffic = traffic;
-    if (!failure && *ranks->caught && dealer->done < dealer->total)
+    if (!failure && *ranks->caught && scheduler->done < scheduler->total)
         tlu_error_set(&failure, TLU_INTERRUPTED,
                       "stopped by a signal; the same command goes on from here");
     if (failure)
@@ -236,9 +238,9 @@ bool tlu_ranks_deal(TluRanks *ranks, TluDealer *dealer, TluProgress *progress, G
 void tlu_ranks_stop(TluRanks *ranks, int status) {
     for (int rank = 1; tlu_ranks_is_leader(ranks) && rank < ranks->count; rank++)
         send_number(ranks, rank, TAG_STOP, status);
-    tlu_crew_free(ranks->crew);
-    if (ranks->post) {
-        tlu_post_free(ranks->post);
+    tlu_thread_pool_free(ranks->pool);
+    if (ranks->queue) {
+        tlu_message_queue_free(ranks->queue);
         MPI_Comm_free(&ranks->peers);
         MPI_Finalize();
     }

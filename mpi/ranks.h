@@ -51,11 +51,11 @@ struct TluProgress {
     void (*report)(TluProgress *progress, const char *activity, uint64_t done, uint64_t total);
 };
 
-typedef struct TluDealer TluDealer;
-struct TluDealer {
+typedef struct TluScheduler TluScheduler;
+struct TluScheduler {
     // Sets `*unit` to the next, or leaves it NULL if there is none until a reply has been taken.
-    bool (*next)(TluDealer *dealer, GByteArray **unit, GError **error);
-    bool (*take)(TluDealer *dealer, const GByteArray *reply, GError **error);
+    bool (*next)(TluScheduler *scheduler, GByteArray **unit, GError **error);
+    bool (*take)(TluScheduler *scheduler, const GByteArray *reply, GError **error);
     const char *activity;
     uint64_t done, total;
     bool expects_more; // even with no unit in hand; `next` then waits a moment itself
@@ -64,4 +64,5 @@ struct TluDealer {
 // Deals until there is no unit left or in hand. After an error it only waits for those in hand, so
 // the ranks are always left idle. After a signal it still takes their replies, and then fails with
 // TLU_INTERRUPTED unless all is done. `progress` may be NULL.
-bool tlu_ranks_deal(TluRanks *ranks, TluDealer *dealer, TluProgress *progress, GError **error);
+bool tlu_ranks_schedule(TluRanks *ranks, TluScheduler *scheduler, TluProgress *progress,
+                        GError **error);

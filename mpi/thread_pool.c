@@ -5,52 +5,52 @@
 
 #include "mpi/unit.h"
 
-struct TluCrew {
+struct TluThreadPool {
     const TluKernel *kernel;
     GAsyncQueue *units, *replies;
     GThread *host;
 };
 
-int tlu_crew_size(void) {
+int tlu_thread_pool_size(void) {
     return omp_get_max_threads();
 }
 
-// The crew itself, in the queue, is the sign to stop. Each thread passes it on to the next.
+// The pool itself, in the queue, is the sign to stop. Each thread passes it on to the next.
 static void *work(void *data) {
-    TluCrew *crew = data;
-#pragma omp parallel default(none) shared(crew)
+    TluThreadPool *pool = data;
+#pragma omp parallel default(none) shared(pool)
     {
-        for (void *unit; (unit = g_async_queue_pop(crew->units)) != crew; g_byte_array_unref(unit))
-            g_async_queue_push(crew->replies, tlu_unit_run(unit, crew->kernel));
-        g_async_queue_push(crew->units, crew);
+        for (void *unit; (unit = g_async_queue_pop(pool->units)) != pool; g_byte_array_unref(unit))
+            g_async_queue_push(pool->replies, tlu_unit_run(unit, pool->kernel));
+        g_async_queue_push(pool->units, pool);
         mpfr_free_cache2(MPFR_FREE_LOCAL_CACHE);
     }
     return NULL;
 }
 
-TluCrew *tlu_crew_new(const TluKernel *kernel) {
-    TluCrew *crew = g_new(TluCrew, 1);
-    crew->kernel = kernel;
-    crew->units = g_async_queue_new();
-    crew->replies = g_async_queue_new_full((GDestroyNotify)g_byte_array_unref);
-    crew->host = g_thread_new("crew", work, crew);
-    return crew;
+TluThreadPool *tlu_thread_pool_new(const TluKernel *kernel) {
+    TluThreadPool *pool = g_new(TluThreadPool, 1);
+    pool->kernel = kernel;
+    pool->units = g_async_queue_new();
+    pool->replies = g_async_queue_new_full((GDestroyNotify)g_byte_array_unref);
+    pool->host = g_thread_new("pool", work, pool);
+    return pool;
 }
 
-void tlu_crew_free(TluCrew *crew) {
-    if (!crew)
+void tlu_thread_pool_free(TluThreadPool *pool) {
+    if (!pool)
         return;
-    g_async_queue_push(crew->units, crew);
-    g_thread_join(crew->host);
-    g_async_queue_unref(crew->units);
-    g_async_queue_unref(crew->replies);
-    g_free(crew);
+    g_async_queue_push(pool->units, pool);
+    g_thread_join(pool->host);
+    g_async_queue_unref(pool->units);
+    g_async_queue_unref(pool->replies);
+    g_free(pool);
 }
 
-void tlu_crew_give(TluCrew *crew, GByteArray *unit) {
-    g_async_queue_push(crew->units, unit);
+void tlu_thread_pool_give(TluThreadPool *pool, GByteArray *unit) {
+    g_async_queue_push(pool->units, unit);
 }
 
-GByteArray *tlu_crew_collect(TluCrew *crew, guint64 microseconds) {
-    return g_async_queue_timeout_pop(crew->replies, microseconds);
+GByteArray *tlu_thread_pool_collect(TluThreadPool *pool, guint64 microseconds) {
+    return g_async_queue_timeout_pop(pool->replies, microseconds);
 }

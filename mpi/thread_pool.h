@@ -4,18 +4,18 @@
 
 #include "src/kernel/kernel.h"
 
-typedef struct TluCrew TluCrew;
+typedef struct TluThreadPool TluThreadPool;
 
 // As OMP_NUM_THREADS and the rank's binding allow.
-int tlu_crew_size(void);
+int tlu_thread_pool_size(void);
 
-TluCrew *tlu_crew_new(const TluKernel *kernel);
+TluThreadPool *tlu_thread_pool_new(const TluKernel *kernel);
 
 // Waits for the units given so far. Accepts NULL.
-void tlu_crew_free(TluCrew *crew);
+void tlu_thread_pool_free(TluThreadPool *pool);
 
 // Takes the unit over.
-void tlu_crew_give(TluCrew *crew, GByteArray *unit);
+void tlu_thread_pool_give(TluThreadPool *pool, GByteArray *unit);
 
 // A reply, or NULL if none comes within the time.
-GByteArray *tlu_crew_collect(TluCrew *crew, guint64 microseconds);
+GByteArray *tlu_thread_pool_collect(TluThreadPool *pool, guint64 microseconds);

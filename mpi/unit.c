@@ -85,7 +85,7 @@ static TluStored describe(const TluTable *table, TluHasher *hasher) {
 
 static bool audit(Work *work, const TluItem *item, const TluPacked *packed, GError **error) {
     if (item->origin == TLU_TABLE_NONE)
-        return tlu_checker_probe(work->checker, &item->slice, work->head->samples, error);
+        return tlu_checker_sample(work->checker, &item->slice, work->head->samples, error);
     g_autoptr(GArray) wrong = g_array_new(false, false, sizeof(TluWrongEntry));
     if (!tlu_checker_audit(work->checker, &work->table, work->head->samples, wrong, error))
         return false;
@@ -105,7 +105,7 @@ static void judge(Work *work, TluSlice slice) {
         !tlu_checker_judge(work->checker, &work->table, &slice, &checked->tally))
         checked->slices_left = g_array_append_val(work->left, slice)->len;
     span.count = (checked->tally.points - before) / slice.weight;
-    checked->swept += span.count;
+    checked->scanned += span.count;
     checked->spans = g_array_append_vals(work->spans, &span, span.count > 0)->len;
 }
 

@@ -52,7 +52,7 @@ typedef struct {
 
 typedef struct {
     TluTally tally;
-    uint64_t swept; // points, unweighted
+    uint64_t scanned; // points, unweighted
     uint32_t slices_left, spans;
 } TluChecked;
 

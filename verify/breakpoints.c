@@ -23,13 +23,13 @@ typedef struct {
     uint64_t count, stride;
 } Grid;
 
-static void evaluate(TluStairs *stairs, TluFeed moving, size_t count, double *values) {
-    tlu_evaluate_along(stairs->evaluator, stairs->fixed, moving, count, values);
-    stairs->evaluations += count;
+static void evaluate(TluBreakpointSearch *search, TluFeed moving, size_t count, double *values) {
+    tlu_evaluate_along(search->evaluator, search->fixed, moving, count, values);
+    search->evaluations += count;
 }
 
-static double height(const TluStairs *stairs, double value) {
-    return (value - stairs->start) * stairs->direction;
+static double height(const TluBreakpointSearch *search, double value) {
+    return (value - search->start) * search->direction;
 }
 
 // A power of two, so that its multiples are exact in any lanes.
@@ -37,22 +37,22 @@ static uint64_t stride_for(Window window, uint64_t samples) {
     return window.width > samples ? UINT64_C(1) << g_bit_storage((window.width - 1) / samples) : 1;
 }
 
-static void sample(TluStairs *stairs, Window window, uint64_t samples, Grid *grid) {
+static void sample(TluBreakpointSearch *search, Window window, uint64_t samples, Grid *grid) {
     grid->stride = stride_for(window, samples);
     grid->count = (window.width - 1) / grid->stride;
     TluFeed feed = {NULL, (double)(window.first + (int64_t)grid->stride), (double)grid->stride};
     if (grid->count)
-        evaluate(stairs, feed, grid->count, grid->values);
+        evaluate(search, feed, grid->count, grid->values);
 }
 
 // One level, in several lanes.
-static int64_t zoom(TluStairs *stairs, Window window, int level) {
+static int64_t zoom(TluBreakpointSearch *search, Window window, int level) {
     for (Grid grid; window.width > 1;) {
-        sample(stairs, window, ZOOM_SAMPLES, &grid);
+        sample(search, window, ZOOM_SAMPLES, &grid);
         uint64_t below = 0;
         for (uint64_t leap = ZOOM_SAMPLES / 2; leap; leap /= 2)
             if (below + leap <= grid.count &&
-                height(stairs, grid.values[below + leap - 1]) <= level)
+                height(search, grid.values[below + leap - 1]) <= level)
                 below += leap;
         window = (Window){window.first + (int64_t)(below * grid.stride),
                           MIN(grid.stride, window.width - below * grid.stride)};
@@ -61,15 +61,16 @@ static int64_t zoom(TluStairs *stairs, Window window, int level) {
 }
 
 // Every level, one in each lane. The windows start at `ends`, and have one width.
-TLU_VECTORISED static void bisect(TluStairs *stairs, uint64_t width, double *restrict ends) {
+TLU_VECTORISED static void bisect(TluBreakpointSearch *search, uint64_t width,
+                                  double *restrict ends) {
     _Alignas(64) double probes[TLU_BLOCK], values[TLU_BLOCK];
-    const TluStairs own = *stairs;
+    const TluBreakpointSearch own = *search;
     for (int k = own.levels; k < TLU_BLOCK; k++) // the rest of a tile is evaluated too
         probes[k] = ends[own.levels - 1];
     for (uint64_t half; (half = width / 2); width -= half) {
         for (int k = 0; k < own.levels; k++)
             probes[k] = ends[k] + (double)half;
-        evaluate(stairs, (TluFeed){.values = probes}, (size_t)own.levels, values);
+        evaluate(search, (TluFeed){.values = probes}, (size_t)own.levels, values);
         for (int k = 0; k < own.levels; k++)
             ends[k] += height(&own, values[k]) <= k ? (double)half : 0;
     }
@@ -77,18 +78,19 @@ TLU_VECTORISED static void bisect(TluStairs *stairs, uint64_t width, double *res
 
 // Rescaling spaces its steps evenly. An end that bisection finds strictly inside the guessed window
 // has been probed on both sides.
-TLU_VECTORISED static bool find_evenly(TluStairs *stairs, Window span, double *restrict ends) {
-    int levels = stairs->levels;
+TLU_VECTORISED static bool find_evenly(TluBreakpointSearch *search, Window span,
+                                       double *restrict ends) {
+    int levels = search->levels;
     double guesses[TLU_BLOCK], spacing = (double)(span.width - 1) / (levels - 1);
     double reach = fmax(fabs((double)span.first), fabs((double)span.first + (double)span.width));
     int64_t width = GUESS_WIDTH + (int64_t)(reach * JITTER) / GUESS_WIDTH * GUESS_WIDTH;
     int64_t first = span.first + 1 - width / 2;
-    if ((uint64_t)width >= stride_for(span, TLU_BLOCK) || first < stairs->first ||
-        span.first + (int64_t)span.width + width > stairs->last)
+    if ((uint64_t)width >= stride_for(span, TLU_BLOCK) || first < search->first ||
+        span.first + (int64_t)span.width + width > search->last)
         return false;
     for (int k = 0; k < levels; k++)
         ends[k] = guesses[k] = (double)first + floor(k * spacing);
-    bisect(stairs, (uint64_t)width, ends);
+    bisect(search, (uint64_t)width, ends);
     int64_t strays = 0;
     for (int k = 0; k < levels; k++)
         strays += (ends[k] == guesses[k]) | (ends[k] == guesses[k] + (double)(width - 1));
@@ -96,35 +98,35 @@ TLU_VECTORISED static bool find_evenly(TluStairs *stairs, Window span, double *r
 }
 
 // One grid gives every level its window. The last is moved back to be as wide as the others.
-static void find_anywhere(TluStairs *stairs, Window span, double *ends) {
+static void find_anywhere(TluBreakpointSearch *search, Window span, double *ends) {
     Grid grid;
-    sample(stairs, span, TLU_BLOCK, &grid);
+    sample(search, span, TLU_BLOCK, &grid);
     uint64_t below = 0;
-    for (int k = 0; k < stairs->levels; k++) {
-        while (below < grid.count && height(stairs, grid.values[below]) <= k)
+    for (int k = 0; k < search->levels; k++) {
+        while (below < grid.count && height(search, grid.values[below]) <= k)
             below++;
         ends[k] =
             (double)(span.first + (int64_t)MIN(below * grid.stride, span.width - grid.stride));
     }
-    bisect(stairs, grid.stride, ends);
+    bisect(search, grid.stride, ends);
 }
 
-static void find_between(TluStairs *stairs, Window span, int64_t *ends) {
+static void find_between(TluBreakpointSearch *search, Window span, int64_t *ends) {
     _Alignas(64) double found[TLU_BLOCK];
-    int levels = stairs->levels;
-    if (!(stairs->may_be_even && find_evenly(stairs, span, found)))
-        find_anywhere(stairs, span, found);
+    int levels = search->levels;
+    if (!(search->may_be_even && find_evenly(search, span, found)))
+        find_anywhere(search, span, found);
     for (int k = 0; k < levels; k++)
         ends[k] = (int64_t)found[k];
 }
 
 // Most of a domain is saturated, so the outermost steps are found first.
-void tlu_stairs_find(TluStairs *stairs, int64_t *ends) {
-    int top = stairs->levels - 1;
-    int64_t lo = zoom(stairs, (Window){stairs->first, (uint64_t)(stairs->last - stairs->first)}, 0);
-    int64_t hi = top ? zoom(stairs, (Window){lo, (uint64_t)(stairs->last - lo)}, top) : lo;
+void tlu_breakpoints_find(TluBreakpointSearch *search, int64_t *ends) {
+    int top = search->levels - 1;
+    int64_t lo = zoom(search, (Window){search->first, (uint64_t)(search->last - search->first)}, 0);
+    int64_t hi = top ? zoom(search, (Window){lo, (uint64_t)(search->last - lo)}, top) : lo;
     if (top > 1)
-        find_between(stairs, (Window){lo, (uint64_t)(hi - lo) + 1}, ends);
+        find_between(search, (Window){lo, (uint64_t)(hi - lo) + 1}, ends);
     ends[0] = lo;
     ends[top] = hi;
 }

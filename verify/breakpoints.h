@@ -13,8 +13,8 @@ typedef struct {
     int levels;
     bool may_be_even; // whether to try evenly spaced steps first; it changes no result
     uint64_t evaluations;
-} TluStairs;
+} TluBreakpointSearch;
 
 // Leaves in ends[k], for each k below `levels`, the last input at which the function is at most k
 // from `start`.
-void tlu_stairs_find(TluStairs *stairs, int64_t *ends);
+void tlu_breakpoints_find(TluBreakpointSearch *search, int64_t *ends);

@@ -18,8 +18,8 @@ struct TluChecker {
     TluSiteInfo info;
     TluSubject subject;
     TluQuotient quotient;                        // the function, if `prove` has it in closed form
-    TluSweeper *enumerator, *reference, *prover; // the last only for its own method
-    TluSweeper *of_entries, *of_points;          // each is one of the above
+    TluScanner *enumerator, *reference, *prover; // the last only for its own method
+    TluScanner *of_entries, *of_points;          // each is one of the above
     const TluCell *cell;
     TluTableMaker *maker, *refiner; // the second for minimax entries
     // By the kernel, for the cell now bound; else they have no entries. The first holds the
@@ -38,8 +38,8 @@ struct TluChecker {
 
 static TluQuotient find_quotient(const TluProgram *program, const TluSiteInfo *info) {
     const int64_t most = (int64_t)TLU_MAX_INTEGER;
-    if (info->rival.scheme)
-        return (TluQuotient){info->rival, 1};
+    if (info->reference.scheme)
+        return (TluQuotient){info->reference, 1};
     return (TluQuotient){{1, 0, -most, most, 0, TLU_BY_AWAY},
                          info->reach >> TLU_MAX_REBASE_BITS ? 0 : tlu_program_divisor(program)};
 }
@@ -47,14 +47,14 @@ static TluQuotient find_quotient(const TluProgram *program, const TluSiteInfo *i
 TluChecker *tlu_checker_new(TluMethod method, const TluKernel *kernel, const TluProgram *program,
                             const TluSiteInfo *info) {
     TluChecker *checker = g_new(TluChecker, 1);
-    bool has_rival = info->rival.scheme;
+    bool has_reference = info->reference.scheme;
     *checker = (TluChecker){
         .info = *info,
         .subject = {&checker->info, .method = method},
-        .enumerator = has_rival ? tlu_rival_new(&info->rival, tlu_rebase_apply)
-                                : tlu_enumerator_new(kernel, program, info->reach),
-        .reference =
-            has_rival ? tlu_rival_new(&info->rival, tlu_ramp_apply) : tlu_reference_new(program),
+        .enumerator = has_reference ? tlu_rescale_scanner_new(&info->reference, tlu_rebase_apply)
+                                    : tlu_enumerator_new(kernel, program, info->reach),
+        .reference = has_reference ? tlu_rescale_scanner_new(&info->reference, tlu_ramp_apply)
+                                   : tlu_reference_new(program),
         .maker = tlu_table_maker_new(),
         .refiner = tlu_table_maker_new(),
         .arena = tlu_arena_new(),
@@ -62,7 +62,7 @@ TluChecker *tlu_checker_new(TluMethod method, const TluKernel *kernel, const Tlu
         .program = program,
     };
     checker->of_entries = method == TLU_REFERENCE ? checker->reference : checker->enumerator;
-    if (method == TLU_PROVE && !has_rival)
+    if (method == TLU_PROVE && !has_reference)
         checker->prover = tlu_prover_new(kernel, program, info->reach);
     if (method == TLU_PROVE && info->kind == TLU_REBASE_SITE)
         checker->quotient = find_quotient(program, info);
@@ -75,9 +75,9 @@ TluChecker *tlu_checker_new(TluMethod method, const TluKernel *kernel, const Tlu
 void tlu_checker_free(TluChecker *checker) {
     if (!checker)
         return;
-    tlu_sweeper_free(checker->enumerator);
-    tlu_sweeper_free(checker->reference);
-    tlu_sweeper_free(checker->prover);
+    tlu_scanner_free(checker->enumerator);
+    tlu_scanner_free(checker->reference);
+    tlu_scanner_free(checker->prover);
     tlu_table_maker_free(checker->maker);
     tlu_table_maker_free(checker->refiner);
     tlu_arena_free(checker->arena);
@@ -107,7 +107,7 @@ void tlu_checker_bind(TluChecker *checker, TluBinding binding) {
     checker->built.entries = 0;
 }
 
-static bool make_tables(TluChecker *checker, TluSweeper *of_entries, TluSweeper *of_points,
+static bool make_tables(TluChecker *checker, TluScanner *of_entries, TluScanner *of_points,
                         GError **error) {
     const TluIndexing *indexing = &checker->info.indexing;
     if (!tlu_table_make(checker->maker, of_entries, indexing, &checker->plain, error))
@@ -168,8 +168,8 @@ bool tlu_checker_audit(TluChecker *checker, const TluTable *table, uint32_t samp
     return true;
 }
 
-bool tlu_checker_probe(TluChecker *checker, const TluSlice *slice, uint32_t samples,
-                       GError **error) {
+bool tlu_checker_sample(TluChecker *checker, const TluSlice *slice, uint32_t samples,
+                        GError **error) {
     TluSampler sampler = sampler_of(checker);
     return tlu_sample_range(&sampler, (TluRange){slice->lo[0], slice->hi[0]}, samples, error);
 }
@@ -185,24 +185,24 @@ bool tlu_checker_is_spent(const TluChecker *checker) {
 
 // A form is built once, by a unit that is given whole slices, so each method must stop itself.
 static bool judge_form(TluChecker *checker, TluSlice *slice, TluTally *tally) {
-    TluSweeper *sweeper = checker->of_points;
+    TluScanner *scanner = checker->of_points;
     if (checker->pairs && checker->needs_proof)
         tlu_pair_prover_start(checker->pairs, &checker->form, checker->params,
                               checker->cell->windows);
     checker->needs_proof = false;
     if (checker->pairs)
-        return tlu_judge_pairs(checker->pairs, sweeper, checker->params, &checker->subject, slice,
+        return tlu_judge_pairs(checker->pairs, scanner, checker->params, &checker->subject, slice,
                                tally);
     if (checker->prover)
-        return tlu_judge(sweeper, &checker->subject, slice, tally);
+        return tlu_judge(scanner, &checker->subject, slice, tally);
     TluSlice front;
-    uint64_t allowance = sweeper->allowance;
-    bool has_rest = tlu_slice_split(slice, allowance - MIN(sweeper->effort, allowance), &front);
+    uint64_t allowance = scanner->allowance;
+    bool has_rest = tlu_slice_split(slice, allowance - MIN(scanner->effort, allowance), &front);
     uint64_t points = tlu_slice_points(&front);
-    sweeper->allowance = UINT64_MAX;
-    tlu_judge(sweeper, &checker->subject, &front, tally);
-    sweeper->allowance = allowance;
-    sweeper->effort = has_rest ? allowance + 1 : sweeper->effort + points;
+    scanner->allowance = UINT64_MAX;
+    tlu_judge(scanner, &checker->subject, &front, tally);
+    scanner->allowance = allowance;
+    scanner->effort = has_rest ? allowance + 1 : scanner->effort + points;
     return !has_rest;
 }
 

@@ -48,8 +48,8 @@ bool tlu_checker_audit(TluChecker *checker, const TluTable *table, uint32_t samp
 
 // For a site with no table to sample: puts `samples` of the slice's points through the kernel and
 // the reference evaluator, and fails if they disagree.
-bool tlu_checker_probe(TluChecker *checker, const TluSlice *slice, uint32_t samples,
-                       GError **error);
+bool tlu_checker_sample(TluChecker *checker, const TluSlice *slice, uint32_t samples,
+                        GError **error);
 
 // Lets `prove`, or any method on a form, go on for about as long as `points` would take to
 // enumerate. At first there is no limit.

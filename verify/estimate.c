@@ -138,7 +138,7 @@ static double time_table(const Tools *tools, TluChecker *checker, const TluSite 
 // The cost of a typical cell's table, and of one of its points.
 static TluEstimate time_cell(const Tools *tools, const TluSite *site, double *table_seconds) {
     TluSiteInfo info = tlu_site_info(site);
-    info.entries = TLU_AT_POINT; // minimax would sweep the whole cell
+    info.entries = TLU_AT_POINT; // minimax would scan the whole cell
     uint32_t number = typical_cell(site);
     g_autoptr(TluChecker) checker =
         tlu_checker_new(tools->method, tools->kernel, &site->program, &info);

@@ -212,7 +212,7 @@ static void take_run(TluSink *sink, double value, uint64_t count) {
 }
 
 // Counts points for as long as they are no fault and no new worst, and returns how many were.
-static size_t count_ordinary(Judge *judge, const double *values, size_t count) {
+static size_t count_fast_path(Judge *judge, const double *values, size_t count) {
     TluRange got = judge->step.got, declared = judge->slice->output;
     if (!judge->step.is_sound)
         return 0;
@@ -247,7 +247,7 @@ static void take_block(TluSink *sink, const double *values, size_t count) {
         if ((at += quick) == count)
             return;
         size_t part = enter_step(judge, count - at);
-        size_t done = count_ordinary(judge, values + at, part);
+        size_t done = count_fast_path(judge, values + at, part);
         at += done;
         if (done < part)
             count_points(judge, values[at++], 1);
@@ -293,8 +293,8 @@ static void weigh(TluTally *tally, uint32_t weight) {
         tally->faults[fault] *= weight;
 }
 
-// Sweeps the first line of the slice, or as much of it as the sweeper will.
-static uint64_t judge_line(Judge *judge, TluSweeper *sweeper, const TluIndexing *indexing) {
+// Scans the first line of the slice, or as much of it as the scanner will.
+static uint64_t judge_line(Judge *judge, TluScanner *scanner, const TluIndexing *indexing) {
     const TluSlice *slice = judge->slice;
     uint32_t moving = judge->moving;
     TluLine line = {slice->lo[!moving], slice->lo[moving], 1,
@@ -305,13 +305,13 @@ static uint64_t judge_line(Judge *judge, TluSweeper *sweeper, const TluIndexing 
     judge->input[!moving] = line.fixed;
     judge->input[moving] = line.start;
     judge->step.end = INT64_MIN;
-    uint64_t before = sweeper->evaluated, done = sweeper->sweep(sweeper, &line, &judge->sink);
+    uint64_t before = scanner->evaluated, done = scanner->scan(scanner, &line, &judge->sink);
     judge->tally.points += done;
-    judge->tally.evaluated += sweeper->evaluated - before;
+    judge->tally.evaluated += scanner->evaluated - before;
     return done;
 }
 
-bool tlu_judge(TluSweeper *sweeper, const TluSubject *subject, TluSlice *slice, TluTally *tally) {
+bool tlu_judge(TluScanner *scanner, const TluSubject *subject, TluSlice *slice, TluTally *tally) {
     const TluIndexing *indexing = &subject->info->indexing;
     const TluTable *table = subject->info->kind == TLU_LOOKUP_SITE ? subject->table : NULL;
     uint32_t moving = subject->moves_first ? 0 : indexing->count - 1;
@@ -326,16 +326,16 @@ bool tlu_judge(TluSweeper *sweeper, const TluSubject *subject, TluSlice *slice, 
         (TluMatcher){subject->form, .limit = subject->info->limit, slice->output, judge.histogram};
     judge.columns = tlu_index_range(judge.rule);
     judge.slack = (uint32_t)tlu_index_slack(judge.rule);
-    uint64_t points = tlu_slice_points(slice), allowance = sweeper->allowance;
+    uint64_t points = tlu_slice_points(slice), allowance = scanner->allowance;
     // What is left must be a slice again, so one of several lines is never stopped part way.
-    sweeper->allowance = UINT64_MAX;
+    scanner->allowance = UINT64_MAX;
     for (; slice->lo[!moving] < slice->hi[!moving] &&
-           (!judge.tally.points || sweeper->effort <= allowance);
+           (!judge.tally.points || scanner->effort <= allowance);
          slice->lo[!moving]++)
-        judge_line(&judge, sweeper, indexing);
-    sweeper->allowance = allowance;
+        judge_line(&judge, scanner, indexing);
+    scanner->allowance = allowance;
     if (slice->lo[!moving] == slice->hi[!moving])
-        slice->lo[moving] += (int64_t)judge_line(&judge, sweeper, indexing);
+        slice->lo[moving] += (int64_t)judge_line(&judge, scanner, indexing);
 
     bool is_finished = judge.tally.points == points;
     judge.tally.histogram = judge.histogram;

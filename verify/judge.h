@@ -15,9 +15,9 @@ typedef struct {
     const TluRebase *rebase; // of a rebase site
     TluMethod method;
     const TluForm *form; // of a form site
-    bool moves_first;    // of a join: the sweeper's program has its inputs exchanged
+    bool moves_first;    // of a join: the scanner's program has its inputs exchanged
 } TluSubject;
 
-// Sweeps the slice, with the function that `sweeper` is bound to, and merges it into `tally`.
-// Returns false if the sweeper's allowance ran out, and then leaves the slice what is still to do.
-bool tlu_judge(TluSweeper *sweeper, const TluSubject *subject, TluSlice *slice, TluTally *tally);
+// Scans the slice, with the function that `scanner` is bound to, and merges it into `tally`.
+// Returns false if the scanner's allowance ran out, and then leaves the slice what is still to do.
+bool tlu_judge(TluScanner *scanner, const TluSubject *subject, TluSlice *slice, TluTally *tally);

@@ -11,7 +11,7 @@ typedef struct {
     const TluTable *table;
     const TluForm *form;
     TluSiteInfo info;
-    TluSweeper *sweeper;
+    TluScanner *scanner;
     uint32_t cell, moving;
     int64_t fixed;
 } Plotter;
@@ -59,7 +59,7 @@ static void sample(Plotter *self, TluView *view, TluRange range, int64_t anchor,
             start = anchor - (anchor - range.lo) / step * step;
     view->line = (TluLine){self->fixed, start, step, (uint64_t)((range.hi - start) / step) + 1};
     self->next = view->expected;
-    self->sweeper->sweep(self->sweeper, &view->line, &self->sink);
+    self->scanner->scan(self->scanner, &view->line, &self->sink);
     for (uint64_t i = 0; i < view->line.count; i++)
         view->got[i] = got_at(self, start + (int64_t)i * step);
 }
@@ -111,10 +111,11 @@ void tlu_plot(TluPlot *plot, const TluSite *site, const TluTally *tally, const T
                     site->program.inputs - 1};
     const TluCell *cell = &site->cells[self.cell];
     self.info.indexing = tlu_cell_indexing(cell, self.info.indexing);
-    g_autoptr(TluSweeper) sweeper = self.sweeper =
-        site->rival.scheme ? tlu_rival_new(&site->rival, tlu_rebase_apply)
-                           : tlu_enumerator_new(tlu_kernel_at(0), &site->program, self.info.reach);
-    sweeper->bind(sweeper, tlu_site_params(site, self.cell));
+    g_autoptr(TluScanner) scanner = self.scanner =
+        site->reference.scheme
+            ? tlu_rescale_scanner_new(&site->reference, tlu_rebase_apply)
+            : tlu_enumerator_new(tlu_kernel_at(0), &site->program, self.info.reach);
+    scanner->bind(scanner, tlu_site_params(site, self.cell));
     self.fixed = witness ? CLAMP(witness->input[0], cell->lo[0], cell->hi[0])
                          : cell->lo[0] + (cell->hi[0] - cell->lo[0]) / 2;
     TluRange domain = {cell->lo[self.moving], cell->hi[self.moving]};

@@ -21,10 +21,10 @@ typedef struct {
 } Part;
 
 typedef struct {
-    TluSweeper sweeper;
+    TluScanner scanner;
     const TluProgram *program;
     const double *params;
-    TluSweeper *enumerator;
+    TluScanner *enumerator;
     TluEvaluator *evaluator;
     TluInterval *scratch;
     bool has_elementary;
@@ -43,16 +43,16 @@ static int64_t input_at(const Prover *self, uint64_t point) {
 
 static bool enumerate(Prover *self, Part part) {
     TluLine line = {self->line->fixed, input_at(self, part.first), 1, size_of(part)};
-    self->enumerator->sweep(self->enumerator, &line, self->sink);
-    self->sweeper.evaluated += line.count;
-    self->sweeper.effort += line.count;
+    self->enumerator->scan(self->enumerator, &line, self->sink);
+    self->scanner.evaluated += line.count;
+    self->scanner.effort += line.count;
     return true;
 }
 
 // Returns how many evaluations it took.
 static uint64_t emit_steps(Prover *self, Part part, double first, double last) {
     int64_t ends[TLU_BLOCK + 1];
-    TluStairs stairs = {
+    TluBreakpointSearch search = {
         .evaluator = self->evaluator,
         .fixed = self->line->fixed,
         .first = input_at(self, part.first),
@@ -62,12 +62,12 @@ static uint64_t emit_steps(Prover *self, Part part, double first, double last) {
         .levels = (int)fabs(last - first),
         .may_be_even = !self->has_elementary,
     };
-    if (stairs.levels)
-        tlu_stairs_find(&stairs, ends);
-    ends[stairs.levels] = stairs.last;
-    tlu_sink_flight(self->sink, (TluFlight){stairs.first, (int64_t)first, (int64_t)stairs.direction,
-                                            (size_t)stairs.levels + 1, ends});
-    return stairs.evaluations;
+    if (search.levels)
+        tlu_breakpoints_find(&search, ends);
+    ends[search.levels] = search.last;
+    tlu_sink_flight(self->sink, (TluFlight){search.first, (int64_t)first, (int64_t)search.direction,
+                                            (size_t)search.levels + 1, ends});
+    return search.evaluations;
 }
 
 static bool settle_monotone(Prover *self, Part part) {
@@ -75,7 +75,7 @@ static bool settle_monotone(Prover *self, Part part) {
                                              (double)input_at(self, part.last)};
     _Alignas(64) double ends[TLU_BLOCK];
     tlu_evaluate_along(self->evaluator, self->line->fixed, (TluFeed){.values = inputs}, 2, ends);
-    self->sweeper.effort += TILE_EFFORT;
+    self->scanner.effort += TILE_EFFORT;
     if (!tlu_is_defined(ends[0]) || !tlu_is_defined(ends[1]))
         return size_of(part) <= TLU_BLOCK && enumerate(self, part);
     double levels = fabs(ends[1] - ends[0]);
@@ -89,8 +89,8 @@ static bool settle_monotone(Prover *self, Part part) {
     if (levels > TLU_BLOCK)
         return false;
     uint64_t evaluations = emit_steps(self, part, ends[0], ends[1]);
-    self->sweeper.evaluated += MIN(evaluations + 2, size_of(part));
-    self->sweeper.effort += evaluations * PROBE_EFFORT;
+    self->scanner.evaluated += MIN(evaluations + 2, size_of(part));
+    self->scanner.effort += evaluations * PROBE_EFFORT;
     return true;
 }
 
@@ -104,7 +104,7 @@ static bool settle(Prover *self, Part *part) {
     inputs[self->program->inputs - 1] =
         tlu_interval((double)input_at(self, part->first), (double)input_at(self, part->last));
     TluInterval bounds = tlu_interval_run(self->program, inputs, self->params, self->scratch);
-    self->sweeper.effort += self->interval_effort;
+    self->scanner.effort += self->interval_effort;
     if (tlu_interval_is_empty(bounds) || (bounds.lo == bounds.hi && !bounds.maybe_nan)) {
         self->sink->run(self->sink, tlu_interval_is_empty(bounds) ? NAN : bounds.lo,
                         size_of(*part));
@@ -114,15 +114,15 @@ static bool settle(Prover *self, Part *part) {
     return part->is_monotone && settle_monotone(self, *part);
 }
 
-static uint64_t sweep(TluSweeper *sweeper, const TluLine *line, TluSink *sink) {
-    Prover *self = (Prover *)sweeper;
+static uint64_t scan(TluScanner *scanner, const TluLine *line, TluSink *sink) {
+    Prover *self = (Prover *)scanner;
     Part stack[MAX_DEPTH];
     self->line = line;
     self->sink = sink;
     stack[0] = (Part){0, line->count - 1, false};
     for (int depth = 1; depth > 0;) {
         Part part = stack[--depth];
-        if (part.first > 0 && sweeper->effort > sweeper->allowance)
+        if (part.first > 0 && scanner->effort > scanner->allowance)
             return part.first;
         if (!settle(self, &part)) {
             uint64_t middle = part.first + (part.last - part.first) / 2;
@@ -133,23 +133,23 @@ static uint64_t sweep(TluSweeper *sweeper, const TluLine *line, TluSink *sink) {
     return line->count;
 }
 
-static void bind(TluSweeper *sweeper, const double *params) {
-    Prover *self = (Prover *)sweeper;
+static void bind(TluScanner *scanner, const double *params) {
+    Prover *self = (Prover *)scanner;
     self->params = params;
     self->enumerator->bind(self->enumerator, params);
 }
 
-static void destroy(TluSweeper *sweeper) {
-    Prover *self = (Prover *)sweeper;
-    tlu_sweeper_free(self->enumerator);
+static void destroy(TluScanner *scanner) {
+    Prover *self = (Prover *)scanner;
+    tlu_scanner_free(self->enumerator);
     g_free(self->scratch);
     g_free(self);
 }
 
-TluSweeper *tlu_prover_new(const TluKernel *kernel, const TluProgram *program, int64_t reach) {
+TluScanner *tlu_prover_new(const TluKernel *kernel, const TluProgram *program, int64_t reach) {
     Prover *self = g_new(Prover, 1);
     *self = (Prover){
-        .sweeper = {bind, sweep, destroy, .allowance = UINT64_MAX},
+        .scanner = {bind, scan, destroy, .allowance = UINT64_MAX},
         .program = program,
         .enumerator = tlu_enumerator_new(kernel, program, reach),
         .scratch = g_new(TluInterval, program->length),
@@ -157,9 +157,9 @@ TluSweeper *tlu_prover_new(const TluKernel *kernel, const TluProgram *program, i
     };
     self->interval_effort = self->has_elementary ? TLU_BLOCK : 3 * TLU_BLOCK;
     self->evaluator = tlu_enumerator_evaluator(self->enumerator);
-    return &self->sweeper;
+    return &self->scanner;
 }
 
-TluSweeper *tlu_prover_enumerator(TluSweeper *prover) {
+TluScanner *tlu_prover_enumerator(TluScanner *prover) {
     return ((Prover *)prover)->enumerator;
 }

@@ -4,8 +4,8 @@
 #include "src/kernel/scan.h"
 
 // Takes the arguments of tlu_enumerator_new. The program's results must be integers, or NaN.
-// It sweeps only lines of step 1, and stops early once its effort passes its allowance.
-TluSweeper *tlu_prover_new(const TluKernel *kernel, const TluProgram *program, int64_t reach);
+// It scans only lines of step 1, and stops early once its effort passes its allowance.
+TluScanner *tlu_prover_new(const TluKernel *kernel, const TluProgram *program, int64_t reach);
 
 // The enumerator that the prover owns and binds.
-TluSweeper *tlu_prover_enumerator(TluSweeper *prover);
+TluScanner *tlu_prover_enumerator(TluScanner *prover);

@@ -13,7 +13,7 @@ enum {
 };
 
 typedef struct {
-    TluSweeper *sweeper;
+    TluScanner *scanner;
     const TluQuotient *function;
     const TluSubject *subject;
     const TluSlice *slice;
@@ -57,13 +57,13 @@ static uint64_t size_of(TluRange part) {
 
 static bool walk(Counter *self, TluRange part) {
     TluSlice piece = *self->slice;
-    uint64_t allowance = self->sweeper->allowance;
+    uint64_t allowance = self->scanner->allowance;
     piece.lo[0] = part.lo;
     piece.hi[0] = part.hi;
-    self->sweeper->allowance = UINT64_MAX;
-    tlu_judge(self->sweeper, self->subject, &piece, self->tally);
-    self->sweeper->allowance = allowance;
-    self->sweeper->effort += size_of(part);
+    self->scanner->allowance = UINT64_MAX;
+    tlu_judge(self->scanner, self->subject, &piece, self->tally);
+    self->scanner->allowance = allowance;
+    self->scanner->effort += size_of(part);
     return true;
 }
 
@@ -107,22 +107,22 @@ static bool count(Counter *self, TluRange part, End first) {
 static bool settle(Counter *self, TluRange part) {
     End last = look_at(self, part.hi), first = look_at(self, part.lo);
     uint64_t gaps = first.overflows ? 0 : (uint64_t)llabs(last.gap - first.gap);
-    self->sweeper->effort += PART_EFFORT;
+    self->scanner->effort += PART_EFFORT;
     if (first.regime == last.regime && !gaps && count(self, part, first))
         return true;
     bool is_dense = gaps >= size_of(part) / SHORT_PART && size_of(part) <= LONG_WALK;
     return (is_dense || size_of(part) <= SHORT_PART) && walk(self, part);
 }
 
-bool tlu_judge_quotient(TluSweeper *sweeper, const TluQuotient *function, const TluSubject *subject,
+bool tlu_judge_quotient(TluScanner *scanner, const TluQuotient *function, const TluSubject *subject,
                         TluSlice *slice, TluTally *tally) {
-    Counter self = {sweeper, function, subject, slice, .tally = tally};
+    Counter self = {scanner, function, subject, slice, .tally = tally};
     TluRange stack[MAX_DEPTH] = {{slice->lo[0], slice->hi[0]}};
     int depth = 1;
     tlu_ramp_init(&self.expected);
     tlu_ramp_init(&self.got);
     while (depth > 0 &&
-           (stack[depth - 1].lo == slice->lo[0] || sweeper->effort <= sweeper->allowance)) {
+           (stack[depth - 1].lo == slice->lo[0] || scanner->effort <= scanner->allowance)) {
         TluRange part = stack[--depth];
         if (!settle(&self, part)) {
             int64_t middle = part.lo + (part.hi - part.lo) / 2;

@@ -35,7 +35,7 @@ static int (*const BINARY[TLU_PRIMITIVES])(mpfr_ptr, mpfr_srcptr, mpfr_srcptr, m
 };
 
 typedef struct {
-    TluSweeper sweeper;
+    TluScanner scanner;
     const TluProgram *program;
     mpfr_ptr values; // each in its instruction's precision
     mpfr_t wide, nan;
@@ -119,19 +119,19 @@ static double evaluate(Reference *self, const int64_t *inputs) {
     return mpfr_get_d(&self->values[self->program->length - 1], NEAREST);
 }
 
-static uint64_t sweep(TluSweeper *sweeper, const TluLine *line, TluSink *sink) {
-    Reference *self = (Reference *)sweeper;
+static uint64_t scan(TluScanner *scanner, const TluLine *line, TluSink *sink) {
+    Reference *self = (Reference *)scanner;
     int64_t inputs[2] = {line->fixed};
     for (uint64_t i = 0; i < line->count; i++) {
         inputs[self->program->inputs - 1] = line->start + (int64_t)i * line->step;
         sink->run(sink, evaluate(self, inputs), 1);
     }
-    sweeper->evaluated += line->count;
+    scanner->evaluated += line->count;
     return line->count;
 }
 
-static void bind(TluSweeper *sweeper, const double *params) {
-    Reference *self = (Reference *)sweeper;
+static void bind(TluScanner *scanner, const double *params) {
+    Reference *self = (Reference *)scanner;
     for (TluRef at = 0; at < self->program->length; at++) {
         const TluInstruction *it = &self->program->code[at];
         if (it->op == TLU_PARAM || it->op == TLU_LITERAL) {
@@ -142,8 +142,8 @@ static void bind(TluSweeper *sweeper, const double *params) {
     }
 }
 
-static void destroy(TluSweeper *sweeper) {
-    Reference *self = (Reference *)sweeper;
+static void destroy(TluScanner *scanner) {
+    Reference *self = (Reference *)scanner;
     for (TluRef at = 0; at < self->program->length; at++)
         mpfr_clear(&self->values[at]);
     mpfr_clears(self->wide, self->nan, NULL);
@@ -151,13 +151,13 @@ static void destroy(TluSweeper *sweeper) {
     g_free(self);
 }
 
-TluSweeper *tlu_reference_new(const TluProgram *program) {
+TluScanner *tlu_reference_new(const TluProgram *program) {
     Reference *self = g_new(Reference, 1);
-    *self = (Reference){{bind, sweep, .free = destroy},
+    *self = (Reference){{bind, scan, .free = destroy},
                         program,
                         .values = g_malloc_n(program->length, sizeof(mpfr_t))};
     for (TluRef at = 0; at < program->length; at++)
         mpfr_init2(&self->values[at], FORMATS[program->code[at].precision].digits);
     mpfr_inits2(FORMATS[TLU_F64].digits, self->wide, self->nan, NULL);
-    return &self->sweeper;
+    return &self->scanner;
 }

@@ -4,5 +4,5 @@
 
 #include "src/kernel/scan.h"
 
-// `program` must outlive the sweeper.
-TluSweeper *tlu_reference_new(const TluProgram *program);
+// `program` must outlive the scanner.
+TluScanner *tlu_reference_new(const TluProgram *program);

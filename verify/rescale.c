@@ -1,13 +1,13 @@
 #include "verify/rescale.h"
 
 typedef struct {
-    TluSweeper sweeper;
+    TluScanner scanner;
     TluRebase rebase;
     int64_t (*apply)(const TluRebase *rebase, int64_t x);
-} Rival;
+} Rescale;
 
-static uint64_t sweep(TluSweeper *sweeper, const TluLine *line, TluSink *sink) {
-    const Rival *self = (Rival *)sweeper;
+static uint64_t scan(TluScanner *scanner, const TluLine *line, TluSink *sink) {
+    const Rescale *self = (Rescale *)scanner;
     int64_t value = self->apply(&self->rebase, line->start);
     uint64_t first = 0; // of the run in hand
     for (uint64_t at = 1; at < line->count; at++) {
@@ -19,19 +19,20 @@ static uint64_t sweep(TluSweeper *sweeper, const TluLine *line, TluSink *sink) {
         }
     }
     sink->run(sink, (double)value, line->count - first);
-    sweeper->evaluated += line->count;
+    scanner->evaluated += line->count;
     return line->count;
 }
 
-static void bind(G_GNUC_UNUSED TluSweeper *sweeper, G_GNUC_UNUSED const double *params) {
+static void bind(G_GNUC_UNUSED TluScanner *scanner, G_GNUC_UNUSED const double *params) {
 }
 
-static void destroy(TluSweeper *sweeper) {
-    g_free(sweeper);
+static void destroy(TluScanner *scanner) {
+    g_free(scanner);
 }
 
-TluSweeper *tlu_rival_new(const TluRebase *rebase, int64_t (*apply)(const TluRebase *, int64_t)) {
-    Rival *self = g_new(Rival, 1);
-    *self = (Rival){{bind, sweep, destroy, .allowance = UINT64_MAX}, *rebase, apply};
-    return &self->sweeper;
+TluScanner *tlu_rescale_scanner_new(const TluRebase *rebase,
+                                    int64_t (*apply)(const TluRebase *, int64_t)) {
+    Rescale *self = g_new(Rescale, 1);
+    *self = (Rescale){{bind, scan, destroy, .allowance = UINT64_MAX}, *rebase, apply};
+    return &self->scanner;
 }

@@ -17,17 +17,17 @@ static void catch_value(TluSink *sink, double value, G_GNUC_UNUSED uint64_t coun
     ((Catcher *)sink)->value = value;
 }
 
-static double value_at(TluSweeper *sweeper, int64_t first, int64_t last) {
+static double value_at(TluScanner *scanner, int64_t first, int64_t last) {
     Catcher catcher = {{.run = catch_value}, 0};
-    sweeper->sweep(sweeper, &(TluLine){first, last, 1, 1}, &catcher.sink);
+    scanner->scan(scanner, &(TluLine){first, last, 1, 1}, &catcher.sink);
     return catcher.value;
 }
 
-static double value_at_entry(TluSweeper *sweeper, const TluIndexing *indexing, uint32_t entry) {
+static double value_at_entry(TluScanner *scanner, const TluIndexing *indexing, uint32_t entry) {
     int64_t at[TLU_MAX_INPUTS] = {0};
     uint32_t last = indexing->count - 1;
     tlu_indexing_locate(indexing, entry, at);
-    return value_at(sweeper, tlu_index_point(indexing->rules[0], at[0]),
+    return value_at(scanner, tlu_index_point(indexing->rules[0], at[0]),
                     tlu_index_point(indexing->rules[last], at[last]));
 }
 

@@ -13,9 +13,9 @@ typedef struct {
 // Appends the entry to `wrong`, unless it is as expected.
 void tlu_compare_entry(const TluTable *table, uint32_t entry, int64_t expected, GArray *wrong);
 
-// Both sweepers are bound to the cell's function.
+// Both scanners are bound to the cell's function.
 typedef struct {
-    TluSweeper *kernel, *reference;
+    TluScanner *kernel, *reference;
     const TluIndexing *indexing;
 } TluSampler;
 

@@ -54,7 +54,7 @@ static double gain_of(TluScript *self, const TluField *weights, TluAxes axes) {
     return tlu_field_fold(fmax, tlu_field_reduce(self->arena, tlu_plus, squares, axes));
 }
 
-static const char *window_code(TluScript *self, const TluWindow *window) {
+static const char *window_code(TluScript *self, const TluFootprint *window) {
     enum { KERNEL, STRIDE, DILATION, BEFORE, AFTER, PLACES, FACTS };
     int64_t facts[FACTS][TLU_MAX_RANK];
     int count = window->output.rank - 2;
@@ -75,11 +75,11 @@ static const char *window_code(TluScript *self, const TluWindow *window) {
 }
 
 static TluTerm convolution(TluScript *self, const TluNode *node) {
-    TluWindow window;
+    TluFootprint window;
     if (node->op->role == TLU_ROLE_CONV_TRANSPOSE || node->outputs[0]->shape.rank > 4)
         return refused(
             tlu_script_refuse(self, "Concrete convolves only forward, in one or two dimensions"));
-    if (!tlu_window_sliding(node, &node->inputs[1]->shape, &window, tlu_script_error(self)))
+    if (!tlu_footprint_sliding(node, &node->inputs[1]->shape, &window, tlu_script_error(self)))
         return refused("");
     TluTerm x = centred(self, node->inputs[0]);
     const TluField *weights = integers_of(self, node->inputs[1], true);
@@ -123,7 +123,7 @@ static const char *axes_code(TluScript *self, TluAxes axes) {
     return tlu_script_tuple(self, list, count);
 }
 
-static TluTerm pooled_sum(TluScript *self, const TluNode *node, const TluWindow *window) {
+static TluTerm pooled_sum(TluScript *self, const TluNode *node, const TluFootprint *window) {
     TluTerm x = centred(self, node->inputs[0]);
     const char *code =
         !window->whole ? TLU_CODE(self, "total(%s.taps(%s, 0))", window_code(self, window), x.code)
@@ -134,7 +134,7 @@ static TluTerm pooled_sum(TluScript *self, const TluNode *node, const TluWindow 
 }
 
 // The least is the greatest of the negatives, negated.
-static TluTerm pooled_extreme(TluScript *self, const TluNode *node, const TluWindow *window) {
+static TluTerm pooled_extreme(TluScript *self, const TluNode *node, const TluFootprint *window) {
     TluRange bounds = tlu_script_bounds(self, node->inputs[0]);
     const char *sign = node->op->role == TLU_ROLE_MIN ? "-" : "";
     TluTerm x = tlu_script_integer(self, node->inputs[0]);
@@ -147,8 +147,8 @@ static TluTerm pooled_extreme(TluScript *self, const TluNode *node, const TluWin
 }
 
 static TluTerm pool(TluScript *self, const TluNode *node) {
-    TluWindow window;
-    if (!tlu_window_of(self->wiring->ranges.graph, node, &window, tlu_script_error(self)))
+    TluFootprint window;
+    if (!tlu_footprint_of(self->wiring->ranges.graph, node, &window, tlu_script_error(self)))
         return refused("");
     TluTerm x =
         (node->op->role <= TLU_ROLE_MEAN ? pooled_sum : pooled_extreme)(self, node, &window);

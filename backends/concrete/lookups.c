@@ -121,7 +121,7 @@ static TluTerm look_up(TluScript *self, const TluLeg *leg) {
     for (uint32_t k = 0; k < site->program.inputs; k++)
         inputs[k] = supplied(self, &leg->supplies[k]);
     const TluLoaded *loaded = tlu_circuit_check(site, self->rounds, tlu_script_error(self))
-                                  ? tlu_site_load(self->arena, shipment->plan, shipment->shelf,
+                                  ? tlu_site_load(self->arena, shipment->plan, shipment->store,
                                                   site, tlu_script_error(self))
                                   : NULL;
     if (!loaded)

@@ -13,7 +13,7 @@ typedef struct {
     TluMaker *maker;
     const TluWiring *wiring;
     const TluPlan *plan; // the artifact's
-    TluShelf *shelf;
+    TluTableStore *store;
     int opset;
     const char **tensors, **integers; // for each value
     const char **lone_tables;         // for each table that is some site's only one, once written

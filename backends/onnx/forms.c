@@ -166,7 +166,7 @@ static const char *export_part(Part self, uint32_t part, const char *x) {
 const char *tlu_export_forms(TluExporter *self, const TluSite *site, const char *const *inputs) {
     g_autoptr(TluArena) scratch = tlu_arena_new();
     const TluLoaded *loaded =
-        self->error ? NULL : tlu_site_load(scratch, self->plan, self->shelf, site, &self->error);
+        self->error ? NULL : tlu_site_load(scratch, self->plan, self->store, site, &self->error);
     TluFormArrays arrays =
         loaded ? tlu_form_arrays(self->maker->arena, loaded) : (TluFormArrays){0};
     if (!loaded || !tlu_arena_check(self->maker->arena, &self->error))

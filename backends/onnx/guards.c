@@ -51,9 +51,9 @@ static const char *fraction_fault(TluExporter *self, const TluValue *value) {
 }
 
 // Formats 1 and 2 assumed this unasked, and even of an input that was never used so.
-static bool must_be_whole(const TluExporter *self, const TluValue *value) {
+static bool must_be_integer(const TluExporter *self, const TluValue *value) {
     const TluSettings *settings = &self->plan->settings;
-    return !value->producer && tlu_is_assumed_whole(value, settings) &&
+    return !value->producer && tlu_is_assumed_integer(value, settings) &&
            !settings->guesses_dimensions;
 }
 
@@ -77,7 +77,7 @@ void tlu_export_guard(TluExporter *self, const TluValue *value) {
     if (value && value->is_one_hot)
         attach(self, value,
                zero_unless(self, one_hot_fault(self, value), value->name, "be one-hot"));
-    else if (value && must_be_whole(self, value))
+    else if (value && must_be_integer(self, value))
         attach(self, value,
                zero_unless(self, fraction_fault(self, value), value->name, "hold whole numbers"));
     else if (value && value->is_shape_believed)

@@ -119,7 +119,7 @@ static const char *product(TluExporter *self, const TluNode *node) {
 }
 
 // The sums of an AveragePool, as a depthwise convolution with ones.
-static const char *window_sum(TluExporter *self, const TluNode *node, const TluWindow *window) {
+static const char *window_sum(TluExporter *self, const TluNode *node, const TluFootprint *window) {
     static const char *const GEOMETRY[] = {"auto_pad", "dilations", "kernel_shape",
                                            "pads",     "strides",   NULL};
     TluMaker *maker = self->maker;
@@ -144,7 +144,7 @@ static const char *window_sum(TluExporter *self, const TluNode *node, const TluW
     return convolve(self, like, centred(self, node, 0), ones, (double)window->taps);
 }
 
-static const char *reduce(TluExporter *self, const TluNode *node, const TluWindow *window) {
+static const char *reduce(TluExporter *self, const TluNode *node, const TluFootprint *window) {
     TluRole role = node->op->role;
     bool sums = role == TLU_ROLE_SUM || role == TLU_ROLE_MEAN;
     const char *x = sums ? centred(self, node, 0).name : tlu_export_integer(self, node->inputs[0]);
@@ -165,8 +165,8 @@ static const char *reduce(TluExporter *self, const TluNode *node, const TluWindo
 }
 
 static const char *pool(TluExporter *self, const TluNode *node) {
-    TluWindow window;
-    if (self->error || !tlu_window_of(self->wiring->ranges.graph, node, &window, &self->error))
+    TluFootprint window;
+    if (self->error || !tlu_footprint_of(self->wiring->ranges.graph, node, &window, &self->error))
         return "";
     if (window.whole)
         return reduce(self, node, &window);

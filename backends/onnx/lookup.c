@@ -43,7 +43,7 @@ static const char *site_tables(TluExporter *self, const TluSite *site, const cha
     if (lone && *lone)
         return *lone;
     const TluLoaded *loaded =
-        self->error ? NULL : tlu_site_load(arena, self->plan, self->shelf, site, &self->error);
+        self->error ? NULL : tlu_site_load(arena, self->plan, self->store, site, &self->error);
     if (!loaded)
         return "";
     if (lone)

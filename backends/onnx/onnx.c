@@ -158,7 +158,7 @@ static void declare_probes(TluArena *arena, Onnx__GraphProto *proto, GPtrArray *
     proto->output = tlu_make_field(arena, outputs, &proto->n_output);
 }
 
-bool tlu_export_onnx(const char *model, const TluPlan *plan, TluShelf *shelf, const char *path,
+bool tlu_export_onnx(const char *model, const TluPlan *plan, TluTableStore *store, const char *path,
                      bool has_probes, GArray *foreign, GError **error) {
     g_auto(TluOrigin) origin = {0};
     if (!tlu_origin_open(&origin, model, plan, error))
@@ -173,7 +173,7 @@ bool tlu_export_onnx(const char *model, const TluPlan *plan, TluShelf *shelf, co
     TluExporter exporter = {tlu_maker_new(arena, onnx->model->graph),
                             &origin.wiring,
                             plan,
-                            shelf,
+                            store,
                             graph->opset,
                             tlu_new(arena, const char *, graph->values->len),
                             tlu_new(arena, const char *, graph->values->len),

@@ -105,7 +105,7 @@ static bool put_site(Header *self, guint number, const char *function, GError **
     const TluShipment *shipment = self->shipment;
     const TluSite *site = tlu_plan_site(shipment->plan, number);
     g_autoptr(TluArena) scratch = tlu_arena_new();
-    const TluLoaded *loaded = tlu_site_load(scratch, shipment->plan, shipment->shelf, site, error);
+    const TluLoaded *loaded = tlu_site_load(scratch, shipment->plan, shipment->store, site, error);
     if (!loaded)
         return false;
     g_string_append_printf(self->text, "\n/* %s */\nenum { %s = %u };\n",

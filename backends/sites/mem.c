@@ -163,7 +163,7 @@ static bool save_site(const TluShipment *shipment, const Folder *folder, const T
                       const char *name, GString *bench, GError **error) {
     g_autoptr(TluArena) scratch = tlu_arena_new();
     g_autoptr(GString) text = g_string_new("// cell, two inputs, result\n");
-    const TluLoaded *loaded = tlu_site_load(scratch, shipment->plan, shipment->shelf, site, error);
+    const TluLoaded *loaded = tlu_site_load(scratch, shipment->plan, shipment->store, site, error);
     if (!loaded)
         return false;
     Vectors vectors = {loaded, .text = text};

@@ -278,7 +278,7 @@ static bool add_function(const TluShipment *shipment, const TluSite *site, const
     g_autoptr(TluArena) arena = tlu_arena_new();
     g_autoptr(GString) body = g_string_new(NULL);
     Function self = {arena, body, 0,
-                     tlu_site_load(arena, shipment->plan, shipment->shelf, site, error)};
+                     tlu_site_load(arena, shipment->plan, shipment->store, site, error)};
     Value arguments[TLU_MAX_INPUTS] = {0};
     if (!self.loaded)
         return false;

@@ -12,7 +12,7 @@ bool tlu_shipment_check_size(const TluShipment *shipment, GError **error) {
         const TluSite *site = tlu_plan_site(shipment->plan, i);
         entries += (uint64_t)tlu_site_tables(site) * tlu_site_entries(site);
         if (tlu_site_has_forms(site) &&
-            !tlu_forms_count(shipment->plan, shipment->shelf, site, &entries, error))
+            !tlu_forms_count(shipment->plan, shipment->store, site, &entries, error))
             return false;
     }
     return entries <= TLU_MAX_WRITTEN_ENTRIES ||

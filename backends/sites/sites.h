@@ -12,7 +12,7 @@ typedef struct {
     TluArena *arena;
     const TluPlan *plan;
     const TluResults *results;
-    TluShelf *shelf;
+    TluTableStore *store;
     guint first, end; // the sites to export
     const char *path;
     GArray *omitted; // gets a TluRemark for each site that the format cannot express

@@ -277,7 +277,7 @@ static bool add_sites(Model *self, const TluShipment *shipment, GError **error) 
         g_autoptr(TluArena) scratch = tlu_arena_new();
         Ladder ladder = {.inputs = TLU_NO_RANGE, .outputs = TLU_NO_RANGE};
         if (site->program.inputs == 1 &&
-            !(ladder.loaded = tlu_site_load(scratch, shipment->plan, shipment->shelf, site, error)))
+            !(ladder.loaded = tlu_site_load(scratch, shipment->plan, shipment->store, site, error)))
             return false;
         TluRemark omitted = {site->name,
                              ladder.loaded ? build_ladder(arena, &ladder) : "it has two inputs"};

@@ -6,7 +6,7 @@
 
 // Replaces `path` with the whole artifact, or leaves it as it was. `tag` is for its draft, or NULL.
 bool tlu_artifact_write(const char *path, const char *tag, const TluPlan *plan,
-                        const TluResults *results, TluShelf *tables, GError **error);
+                        const TluResults *results, TluTableStore *tables, GError **error);
 
 typedef struct TluArtifact TluArtifact;
 
@@ -18,7 +18,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluArtifact, tlu_artifact_free)
 // These belong to the artifact.
 TluPlan *tlu_artifact_plan(const TluArtifact *artifact);
 const TluResults *tlu_artifact_results(const TluArtifact *artifact);
-TluShelf *tlu_artifact_shelf(TluArtifact *artifact);
+TluTableStore *tlu_artifact_store(TluArtifact *artifact);
 
 // Whether all but its tables' entries is as it was written.
 bool tlu_artifact_is_intact(const TluArtifact *artifact);

@@ -19,7 +19,7 @@ static bool flush(hid_t dataset, hid_t space, uint64_t end, GByteArray *buffer) 
     return is_written;
 }
 
-bool tlu_forms_write(hid_t file, const TluPlan *plan, TluShelf *shelf, TluTableRow *index,
+bool tlu_forms_write(hid_t file, const TluPlan *plan, TluTableStore *store, TluTableRow *index,
                      GError **error) {
     hsize_t total = 0, end = 0;
     for (guint i = 0; i < plan->tables->len; i++)
@@ -33,7 +33,7 @@ bool tlu_forms_write(hid_t file, const TluPlan *plan, TluShelf *shelf, TluTableR
     for (guint i = 0; is_written && i < plan->tables->len; i++) {
         const TluStored *it = tlu_plan_table(plan, i);
         TluPacked packed;
-        if (!it->form || !(is_written = shelf->fetch(shelf, it, &packed, error)))
+        if (!it->form || !(is_written = store->fetch(store, it, &packed, error)))
             continue;
         index[i] =
             (TluTableRow){TLU_FORMS_PATH, end, it->hash, it->entries, it->form, it->is_exact};

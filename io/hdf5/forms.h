@@ -8,7 +8,7 @@
 #define TLU_FORMS_PATH "/forms"
 
 // Also fills the forms' rows of `index`. It may fail with no error set, if HDF5 does.
-bool tlu_forms_write(hid_t file, const TluPlan *plan, TluShelf *shelf, TluTableRow *index,
+bool tlu_forms_write(hid_t file, const TluPlan *plan, TluTableStore *store, TluTableRow *index,
                      GError **error);
 
 // Reads `count` words from `first` on. `space` is the dataset's.

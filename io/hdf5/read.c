@@ -14,7 +14,7 @@ typedef struct {
 } Pool;
 
 struct TluArtifact {
-    TluShelf shelf;
+    TluTableStore store;
     const char *path;
     TluRecordFile file;
     bool is_intact;
@@ -241,8 +241,8 @@ static bool read_row(const Pool *pool, uint64_t row, void *entries) {
                    entries) >= 0;
 }
 
-static bool fetch(TluShelf *shelf, const TluStored *table, TluPacked *packed, GError **error) {
-    TluArtifact *self = (TluArtifact *)shelf;
+static bool fetch(TluTableStore *store, const TluStored *table, TluPacked *packed, GError **error) {
+    TluArtifact *self = (TluArtifact *)store;
     const TluTableRow *place = &self->index[table->place];
     const Pool *pool = open_pool(self, place->dataset);
     size_t size = table->entries * tlu_type_size(table->type);
@@ -286,7 +286,7 @@ bool tlu_artifact_blame(const char *path, GError **error) {
 TluArtifact *tlu_artifact_open(const char *path, GError **error) {
     g_autoptr(TluArtifact) self = g_new(TluArtifact, 1);
     *self = (TluArtifact){
-        .shelf = {fetch},
+        .store = {fetch},
         .file = {H5I_INVALID_HID, .seal = tlu_hasher_new()},
         .plan = tlu_plan_new(&TLU_DEFAULT_SETTINGS),
         .pools = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, close_pool),
@@ -327,8 +327,8 @@ bool tlu_artifact_is_intact(const TluArtifact *artifact) {
     return artifact->is_intact;
 }
 
-TluShelf *tlu_artifact_shelf(TluArtifact *artifact) {
-    return &artifact->shelf;
+TluTableStore *tlu_artifact_store(TluArtifact *artifact) {
+    return &artifact->store;
 }
 
 const char *tlu_artifact_place(const TluArtifact *artifact, uint32_t table, uint64_t *row) {

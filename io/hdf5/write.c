@@ -106,7 +106,7 @@ static hid_t create_pool(hid_t file, const char *name, const TluStored *like, si
 }
 
 // Pools table `first` with all the later ones of its type and size.
-static bool write_pool(hid_t file, const TluPlan *plan, TluShelf *shelf, guint first,
+static bool write_pool(hid_t file, const TluPlan *plan, TluTableStore *store, guint first,
                        TluTableRow *index, GError **error) {
     const TluStored *like = tlu_plan_table(plan, first);
     g_autoptr(GArray) members = g_array_new(false, false, sizeof(guint));
@@ -124,22 +124,22 @@ static bool write_pool(hid_t file, const TluPlan *plan, TluShelf *shelf, guint f
         TluPacked packed;
         row.hash = tlu_plan_table(plan, table)->hash;
         index[table] = row;
-        is_written = shelf->fetch(shelf, tlu_plan_table(plan, table), &packed, error) &&
+        is_written = store->fetch(store, tlu_plan_table(plan, table), &packed, error) &&
                      H5Dwrite_chunk(pool, H5P_DEFAULT, 0, (hsize_t[]){row.row, 0}, packed.size,
                                     packed.bytes) >= 0;
     }
     return H5Dclose(pool) >= 0 && is_written;
 }
 
-static bool write_tables(const TluRecordFile *file, const TluPlan *plan, TluShelf *shelf,
+static bool write_tables(const TluRecordFile *file, const TluPlan *plan, TluTableStore *store,
                          GError **error) {
     g_autofree TluTableRow *index = g_new0(TluTableRow, plan->tables->len);
     g_auto(TluHandle) creation = tlu_hdf5_timeless(H5P_GROUP_CREATE);
     if (H5Gclose(H5Gcreate2(file->id, "/tables", H5P_DEFAULT, creation, H5P_DEFAULT)) < 0 ||
-        !tlu_forms_write(file->id, plan, shelf, index, error))
+        !tlu_forms_write(file->id, plan, store, index, error))
         return false;
     for (guint i = 0; i < plan->tables->len; i++)
-        if (!index[i].dataset && !write_pool(file->id, plan, shelf, i, index, error))
+        if (!index[i].dataset && !write_pool(file->id, plan, store, i, index, error))
             return false;
     return tlu_records_write(file, &TLU_TABLE_ROWS, index, plan->tables->len);
 }
@@ -160,7 +160,7 @@ static bool write_header(const TluRecordFile *file, const TluPlan *plan,
 }
 
 bool tlu_artifact_write(const char *path, const char *tag, const TluPlan *plan,
-                        const TluResults *results, TluShelf *tables, GError **error) {
+                        const TluResults *results, TluTableStore *tables, GError **error) {
     g_autoptr(TluDraft) draft = tlu_draft_tagged(path, tag, error);
     if (!draft)
         return false;

@@ -92,8 +92,8 @@ static void list_frozen(const Onnx__ModelProto *model, const TluGraph *graph, Li
     finish(&list, "The default value is kept");
 }
 
-bool tlu_is_assumed_whole(const TluValue *input, const TluSettings *settings) {
-    return input->wholeness == TLU_BOUNDED_INPUT && tlu_type_is_float(input->type) &&
+bool tlu_is_assumed_integer(const TluValue *input, const TluSettings *settings) {
+    return input->integrality == TLU_BOUNDED_INPUT && tlu_type_is_float(input->type) &&
            !settings->fixed.is_on;
 }
 
@@ -103,7 +103,7 @@ static void list_inputs(const TluGraph *graph, List whole, List one_hot) {
         if (input->is_one_hot)
             add(&one_hot, input->name, "The input '%s' is one-hot along its last axis.",
                 input->name);
-        else if (tlu_is_assumed_whole(input, &whole.plan->settings))
+        else if (tlu_is_assumed_integer(input, &whole.plan->settings))
             add(&whole, input->name, "The float input '%s' holds only whole numbers.", input->name);
     }
     finish(&whole, "Whole numbers are assumed");
@@ -114,7 +114,7 @@ static void list_skipped_sums(const TluGraph *graph, List list) {
     for (guint i = 0; i < graph->nodes->len; i++) {
         const TluNode *node = graph->nodes->pdata[i];
         if (node->refusal && node->op && node->op->role == TLU_ROLE_ADD &&
-            node->outputs[0]->wholeness == TLU_WHOLE_SOURCE)
+            node->outputs[0]->integrality == TLU_INTEGER_SOURCE)
             add(&list, node->name, "The skipped node '%s' gives only whole numbers.", node->name);
     }
     finish(&list, "Whole results are assumed");

@@ -72,14 +72,14 @@ static void bind(Binder *binder, TluValue *input, int axis, const char *symbol) 
 static void mark_integers(TluGraph *graph, const Onnx__ModelProto *model,
                           const TluSettings *settings) {
     for (guint i = 0; i < graph->inputs->len; i++)
-        ((TluValue *)graph->inputs->pdata[i])->wholeness = TLU_FLOAT_INPUT;
+        ((TluValue *)graph->inputs->pdata[i])->integrality = TLU_FLOAT_INPUT;
     for (const TluAssumption *it = settings->assumptions;
          it && it < settings->assumptions + settings->assumption_count; it++) {
         TluValue *input = *it->tensor || graph->inputs->len != 1 ? tlu_graph_find(graph, it->tensor)
                                                                  : graph->inputs->pdata[0];
         if (settings->has_integer_inputs && input && !input->is_constant &&
             it->lo == rint(it->lo) && it->hi == rint(it->hi))
-            input->wholeness = TLU_BOUNDED_INPUT;
+            input->integrality = TLU_BOUNDED_INPUT;
     }
     for (size_t i = 0; i < model->n_metadata_props; i++) {
         const char *key = model->metadata_props[i]->key;
@@ -88,7 +88,7 @@ static void mark_integers(TluGraph *graph, const Onnx__ModelProto *model,
                               : NULL;
         if (input && !input->is_constant) {
             input->is_one_hot = true;
-            input->wholeness = TLU_WHOLE_SOURCE;
+            input->integrality = TLU_INTEGER_SOURCE;
         }
     }
 }

@@ -33,7 +33,7 @@ static json_t *plot_of(const TluPlot *plot) {
     return object;
 }
 
-json_t *tlu_report_document(const TluPlan *plan, const TluResults *results, TluShelf *tables,
+json_t *tlu_report_document(const TluPlan *plan, const TluResults *results, TluTableStore *tables,
                             GError **error) {
     g_autoptr(json_t) document = tlu_json_plan(plan, results);
     g_autoptr(TluPacker) packer = tlu_packer_new();
@@ -50,11 +50,11 @@ json_t *tlu_report_document(const TluPlan *plan, const TluResults *results, TluS
             return NULL;
         }
         if (tlu_site_is_lookup(site) &&
-            !tlu_shelf_read(plan, tables, site->cells[tlu_plot_cell(tally)].table, packer, &table,
+            !tlu_store_read(plan, tables, site->cells[tlu_plot_cell(tally)].table, packer, &table,
                             error))
             return NULL;
         if (tlu_site_has_forms(site) &&
-            !tlu_shelf_read_form(arena, plan, tables, site, tlu_plot_cell(tally), &form, error))
+            !tlu_store_read_form(arena, plan, tables, site, tlu_plot_cell(tally), &form, error))
             return NULL;
         tlu_plot(plot, site, tally, &table, &form,
                  CLAMP(ALL_SAMPLES / plan->sites->len, FEWEST_SAMPLES, TLU_MAX_SAMPLES / 2));

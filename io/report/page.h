@@ -5,7 +5,7 @@
 #include "src/forms/store.h"
 
 // The plan's JSON, with a `plot` for each site. Only a plan with lookups needs `tables`.
-json_t *tlu_report_document(const TluPlan *plan, const TluResults *results, TluShelf *tables,
+json_t *tlu_report_document(const TluPlan *plan, const TluResults *results, TluTableStore *tables,
                             GError **error);
 
 typedef struct {

@@ -66,8 +66,8 @@ static const TluField *leave_conv(const Frame *frame, const TluField *field) {
 
 static bool frame_conv(Frame *frame, GError **error) {
     const TluShape *weights = &frame->node->inputs[1]->shape;
-    TluWindow window;
-    if (!tlu_window_sliding(frame->node, weights, &window, error))
+    TluFootprint window;
+    if (!tlu_footprint_sliding(frame->node, weights, &window, error))
         return false;
     int64_t groups = tlu_node_int(frame->node, "group", 1);
     int64_t channels = is_transposed(frame) ? weights->dims[0] / groups : weights->dims[1];

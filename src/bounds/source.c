@@ -233,7 +233,7 @@ const TluSource *tlu_source_concat(TluArena *arena, const TluNode *node,
     return source.zero && source.scale && source.offset ? tlu_source_copy(arena, &source) : NULL;
 }
 
-static double whole_quotient(double a, double b) {
+static double integer_quotient(double a, double b) {
     return rint(a / b);
 }
 
@@ -242,6 +242,7 @@ const TluField *tlu_source_fill(TluArena *arena, const TluLayout *layout, const 
         return NULL;
     const TluField *x =
         tlu_field_combine(arena, tlu_minus, tlu_field_scalar(arena, layout->fill), source->offset);
-    return tlu_field_combine(
-        arena, tlu_plus, tlu_field_combine(arena, whole_quotient, x, source->scale), source->zero);
+    return tlu_field_combine(arena, tlu_plus,
+                             tlu_field_combine(arena, integer_quotient, x, source->scale),
+                             source->zero);
 }

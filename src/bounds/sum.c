@@ -121,7 +121,7 @@ const TluSource *tlu_source_biased(const TluRanges *ranges, const TluNode *node)
     return sum;
 }
 
-static bool check_window(const TluNode *node, const TluWindow *window, const TluSource *input,
+static bool check_window(const TluNode *node, const TluFootprint *window, const TluSource *input,
                          GError **error) {
     int rank = MAX(node->inputs[0]->shape.rank, window->output.rank);
     TluRole role = node->op->role;
@@ -134,7 +134,7 @@ static bool check_window(const TluNode *node, const TluWindow *window, const Tlu
             return tlu_unsupported(error, "the scale of its input is negative");
         if (window->may_miss)
             return tlu_unsupported(error, "one of its windows may hold nothing but padding");
-    } else if (!tlu_window_check_divisor(node, window, error)) {
+    } else if (!tlu_footprint_check_divisor(node, window, error)) {
         return false;
     } else if (window->padded && !tlu_field_is(input->offset, 0)) {
         return tlu_unsupported(error, "it pads an input that has an offset");
@@ -151,7 +151,7 @@ static TluSource *choose(TluArena *arena, const TluSource *input, int rank, TluA
 }
 
 static TluSource *add_up(TluArena *arena, const TluNode *node, const TluSource *input, int rank,
-                         const TluWindow *window) {
+                         const TluFootprint *window) {
     const TluField *taps = tlu_field_scalar(arena, (double)window->taps);
     TluSource *source = choose(arena, tlu_accumulator_start(arena, input, node), rank,
                                window->whole ? 0 : window->axes);
@@ -183,9 +183,9 @@ static void drop_axes(TluArena *arena, TluSource *source, int rank, TluAxes axes
 
 static bool pool(const TluRanges *ranges, const TluNode *node, TluSource **source, GError **error) {
     const TluSource *input;
-    TluWindow window;
+    TluFootprint window;
     if (!tlu_source_of(ranges, node->inputs[0], 0, &input, error) ||
-        !tlu_window_of(ranges->graph, node, &window, error))
+        !tlu_footprint_of(ranges->graph, node, &window, error))
         return false;
     if (!input)
         return tlu_refuse_floats(node->inputs[0], error);

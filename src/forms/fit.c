@@ -9,16 +9,16 @@ enum {
 };
 
 // The runs of a function as they arrive: run k has values[k], and ends at the input ends[k].
-struct TluStaircase {
+struct TluFitter {
     TluSink sink;
-    TluSweeper *searcher, *sampler;
+    TluScanner *searcher, *sampler;
     int64_t *ends, *values, *thresholds;
     size_t count, capacity;
     int64_t at, stride; // the last input so far, and the distance to the next
     bool merges;        // equal neighbours into one run
 };
 
-static void reserve(TluStaircase *self, size_t more) {
+static void reserve(TluFitter *self, size_t more) {
     if (self->count + more <= self->capacity)
         return;
     self->capacity = 2 * (self->count + more);
@@ -27,14 +27,14 @@ static void reserve(TluStaircase *self, size_t more) {
     self->thresholds = g_renew(int64_t, self->thresholds, self->capacity);
 }
 
-static inline void add_run(TluStaircase *self, int64_t value, int64_t end) {
+static inline void add_run(TluFitter *self, int64_t value, int64_t end) {
     self->count += !self->count || !self->merges || self->values[self->count - 1] != value;
     self->values[self->count - 1] = value;
     self->ends[self->count - 1] = self->at = end;
 }
 
 static void take_run(TluSink *sink, double value, uint64_t count) {
-    TluStaircase *self = (TluStaircase *)sink;
+    TluFitter *self = (TluFitter *)sink;
     reserve(self, 1);
     self->at += (int64_t)count * self->stride;
     if (tlu_is_defined(value))
@@ -49,47 +49,47 @@ static void take_block(TluSink *sink, const double *values, size_t count) {
 }
 
 static void take_flight(TluSink *sink, TluFlight *flight) {
-    reserve((TluStaircase *)sink, flight->count);
-    TluStaircase own = *(TluStaircase *)sink; // which no store to its arrays can change
+    reserve((TluFitter *)sink, flight->count);
+    TluFitter own = *(TluFitter *)sink; // which no store to its arrays can change
     for (size_t k = 0; k < flight->count; k++)
         if (flight->ends[k] > own.at)
             add_run(&own, flight->start + (int64_t)k * flight->direction, flight->ends[k]);
-    *(TluStaircase *)sink = own;
+    *(TluFitter *)sink = own;
     flight->count = 0;
 }
 
 static void clear(void *data) {
-    TluStaircase *self = data;
+    TluFitter *self = data;
     g_free(self->ends);
     g_free(self->values);
     g_free(self->thresholds);
 }
 
-TluStaircase *tlu_staircase_new(TluArena *arena, TluSweeper *searcher, TluSweeper *sampler) {
-    TluStaircase self = {{take_run, take_block, take_flight}, searcher, .sampler = sampler};
+TluFitter *tlu_fitter_new(TluArena *arena, TluScanner *searcher, TluScanner *sampler) {
+    TluFitter self = {{take_run, take_block, take_flight}, searcher, .sampler = sampler};
     return tlu_arena_adopt(arena, tlu_arena_copy(arena, &self, 1, sizeof self), clear);
 }
 
-static uint64_t sweep(TluStaircase *self, TluSweeper *sweeper, TluLine line) {
+static uint64_t scan(TluFitter *self, TluScanner *scanner, TluLine line) {
     self->stride = line.step;
     self->at = line.start - line.step;
-    return sweeper->sweep(sweeper, &line, &self->sink);
+    return scanner->scan(scanner, &line, &self->sink);
 }
 
-static void restart(TluStaircase *self, bool merges) {
+static void restart(TluFitter *self, bool merges) {
     self->count = 0;
     self->merges = merges;
 }
 
 // A function that is undefined throughout is taken to be 0.
-static void ensure_a_run(TluStaircase *self) {
+static void ensure_a_run(TluFitter *self) {
     if (!self->count)
         take_run(&self->sink, 0, 0);
 }
 
 // Returns false if it gave up. A searcher that is also the sampler cannot stop itself.
-static bool find_runs(TluStaircase *self, TluStaircaseRequest request) {
-    TluSweeper *searcher = self->searcher;
+static bool find_runs(TluFitter *self, TluFitRequest request) {
+    TluScanner *searcher = self->searcher;
     uint64_t at_once = searcher == self->sampler ? EFFORT : UINT64_MAX;
     int64_t x = request.window.lo;
     restart(self, true);
@@ -97,14 +97,14 @@ static bool find_runs(TluStaircase *self, TluStaircaseRequest request) {
                                searcher->effort <= request.max_effort;) {
         searcher->allowance = searcher->effort + EFFORT;
         uint64_t count = MIN((uint64_t)(request.window.hi - x) + 1, at_once);
-        x += (int64_t)sweep(self, searcher, (TluLine){0, x, 1, count});
+        x += (int64_t)scan(self, searcher, (TluLine){0, x, 1, count});
     }
     ensure_a_run(self);
     return x > request.window.hi && self->count <= request.max_steps + 1;
 }
 
 // Each threshold lies `gap` after the end of a run.
-static TluSteps steps_of(TluStaircase *self, int64_t gap) {
+static TluSteps steps_of(TluFitter *self, int64_t gap) {
     for (size_t k = 0; k + 1 < self->count; k++)
         self->thresholds[k] = self->ends[k] + gap;
     return (TluSteps){(uint32_t)self->count - 1, self->ends, self->thresholds, self->values};
@@ -115,14 +115,14 @@ static TluUnary thresholds_of(TluSteps steps) {
 }
 
 // Appends the value at x, unless it is undefined.
-static bool sample(TluStaircase *self, int64_t x) {
+static bool sample(TluFitter *self, int64_t x) {
     size_t before = self->count;
-    sweep(self, self->sampler, (TluLine){0, x, 1, 1});
+    scan(self, self->sampler, (TluLine){0, x, 1, 1});
     return self->count > before;
 }
 
 // From the end of the first run to the start of the last, if the function is monotone.
-static TluRange find_active(TluStaircase *self, TluRange window) {
+static TluRange find_active(TluFitter *self, TluRange window) {
     TluRange active = {self->ends[0], window.hi};
     restart(self, false);
     if (!sample(self, window.hi))
@@ -136,16 +136,16 @@ static TluRange find_active(TluStaircase *self, TluRange window) {
 }
 
 // An odd stride meets every remainder of a power of two.
-static int64_t sample_evenly(TluStaircase *self, TluRange inputs, int64_t samples) {
+static int64_t sample_evenly(TluFitter *self, TluRange inputs, int64_t samples) {
     int64_t stride = (inputs.hi - inputs.lo) / samples | 1;
     if (inputs.lo <= inputs.hi)
-        sweep(self, self->sampler,
-              (TluLine){0, inputs.lo, stride, (uint64_t)((inputs.hi - inputs.lo) / stride) + 1});
+        scan(self, self->sampler,
+             (TluLine){0, inputs.lo, stride, (uint64_t)((inputs.hi - inputs.lo) / stride) + 1});
     return stride;
 }
 
 // A line errs most at its ends, so those are sampled densely.
-static TluSteps sample_for_line(TluStaircase *self, TluRange active) {
+static TluSteps sample_for_line(TluFitter *self, TluRange active) {
     int64_t edge = MIN(LINE_SAMPLES, (active.hi - active.lo + 1) / 2);
     restart(self, false);
     sample_evenly(self, (TluRange){active.lo, active.lo + edge - 1}, edge);
@@ -155,7 +155,7 @@ static TluSteps sample_for_line(TluStaircase *self, TluRange active) {
     return (TluSteps){(uint32_t)self->count - 1, self->ends, self->ends + 1, self->values};
 }
 
-static uint64_t error_at_samples(const TluStaircase *self, const TluAffine *affine) {
+static uint64_t error_at_samples(const TluFitter *self, const TluAffine *affine) {
     uint64_t error = 0;
     for (size_t k = 0; k < self->count; k++)
         error = MAX(error, tlu_distance(tlu_affine_apply(affine, self->ends[k]), self->values[k]));
@@ -163,14 +163,14 @@ static uint64_t error_at_samples(const TluStaircase *self, const TluAffine *affi
 }
 
 // What thresholds between the samples would err by.
-static uint64_t half_largest_step(const TluStaircase *self) {
+static uint64_t half_largest_step(const TluFitter *self) {
     uint64_t step = 0;
     for (size_t k = 1; k < self->count; k++)
         step = MAX(step, tlu_distance(self->values[k], self->values[k - 1]));
     return (step + 1) / 2;
 }
 
-static TluUnary approximate(TluStaircase *self, TluStaircaseRequest request) {
+static TluUnary approximate(TluFitter *self, TluFitRequest request) {
     TluRange active = find_active(self, request.window);
     TluSteps samples = sample_for_line(self, active);
     TluAffine line;
@@ -188,15 +188,15 @@ static TluUnary approximate(TluStaircase *self, TluStaircaseRequest request) {
                                                  : thresholds_of(steps_of(self, (stride + 1) / 2));
 }
 
-bool tlu_staircase_find(TluStaircase *staircase, const double *params, TluStaircaseRequest request,
-                        TluUnary *unary) {
-    staircase->searcher->bind(staircase->searcher, params);
-    if (!find_runs(staircase, request)) {
-        staircase->sampler->bind(staircase->sampler, params);
-        *unary = approximate(staircase, request);
+bool tlu_fit_unary(TluFitter *fitter, const double *params, TluFitRequest request,
+                   TluUnary *unary) {
+    fitter->searcher->bind(fitter->searcher, params);
+    if (!find_runs(fitter, request)) {
+        fitter->sampler->bind(fitter->sampler, params);
+        *unary = approximate(fitter, request);
         return false;
     }
-    TluSteps steps = steps_of(staircase, 1);
+    TluSteps steps = steps_of(fitter, 1);
     TluAffine line;
     *unary = !request.needs_thresholds && tlu_line_fit(&steps, &line) ? tlu_unary_of_affine(line)
                                                                       : thresholds_of(steps);

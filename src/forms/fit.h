@@ -9,19 +9,18 @@
 enum { TLU_ALWAYS_EXACT_POINTS = 1 << 24, TLU_MAX_STEPS = 1 << 20 };
 
 // Belongs to one thread, and to `arena`.
-typedef struct TluStaircase TluStaircase;
+typedef struct TluFitter TluFitter;
 
-// Both sweepers have the same program. The first may stop early, and the second takes any line.
-TluStaircase *tlu_staircase_new(TluArena *arena, TluSweeper *searcher, TluSweeper *sampler);
+// Both scanners have the same program. The first may stop early, and the second takes any line.
+TluFitter *tlu_fitter_new(TluArena *arena, TluScanner *searcher, TluScanner *sampler);
 
 typedef struct {
     TluRange window;
-    uint64_t max_steps, max_effort; // the second as a sweeper counts it
+    uint64_t max_steps, max_effort; // the second as a scanner counts it
     bool needs_thresholds;          // even where an affine form is exact
-} TluStaircaseRequest;
+} TluFitRequest;
 
 // Finds the form, which is valid until the next call. An undefined input takes the value before it,
 // or at the start the one after. Returns whether the form is known to be exact: a function that
 // passes either limit gets the better of a line and of thresholds through samples of it.
-bool tlu_staircase_find(TluStaircase *staircase, const double *params, TluStaircaseRequest request,
-                        TluUnary *unary);
+bool tlu_fit_unary(TluFitter *fitter, const double *params, TluFitRequest request, TluUnary *unary);

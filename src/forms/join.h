@@ -22,7 +22,7 @@ enum { TLU_JOIN_EXTRA_PARAMS = 2 }; // the power of two, and then the limit
 bool tlu_join_split(TluArena *arena, const TluProgram *program, TluJoin *join);
 
 // Intervals may never settle g, and its inputs are far more than the pairs. So a search of it is
-// given up after this effort, which is a few times that of sweeping the pairs.
+// given up after this effort, which is a few times that of scanning the pairs.
 static inline uint64_t tlu_join_max_effort(const TluRange *windows) {
     double pairs =
         (double)(windows[0].hi - windows[0].lo + 1) * (double)(windows[1].hi - windows[1].lo + 1);

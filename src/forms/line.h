@@ -1,4 +1,4 @@
-// Finds the multiplier, the offset and the shift that reproduce a staircase.
+// Finds the multiplier, the offset and the shift that reproduce a fitter.
 #pragma once
 
 #include "src/forms/unary.h"
@@ -13,5 +13,5 @@ typedef struct {
 // An affine function that has all those values. False if there is none that int64 can compute.
 bool tlu_line_fit(const TluSteps *steps, TluAffine *affine);
 
-// One that goes from the first step to the last, for a staircase that has no exact one.
+// One that goes from the first step to the last, for a fitter that has no exact one.
 TluAffine tlu_line_approximate(const TluSteps *steps);

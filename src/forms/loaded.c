@@ -23,8 +23,8 @@ static TluType common_type(const TluPlan *plan, const GArray *numbers) {
     return tlu_table_type(values);
 }
 
-static bool load_tables(TluArena *arena, const TluPlan *plan, TluShelf *shelf, TluLoaded *loaded,
-                        GError **error) {
+static bool load_tables(TluArena *arena, const TluPlan *plan, TluTableStore *store,
+                        TluLoaded *loaded, GError **error) {
     g_autoptr(GArray) numbers = g_array_new(false, false, sizeof(uint32_t));
     g_autoptr(TluPacker) packer = tlu_packer_new();
     loaded->rows = find_rows(arena, loaded->site, numbers);
@@ -37,7 +37,7 @@ static bool load_tables(TluArena *arena, const TluPlan *plan, TluShelf *shelf, T
     char *next = loaded->values->data;
     for (guint i = 0; i < numbers->len; i++) {
         TluTable table;
-        if (!tlu_shelf_read(plan, shelf, g_array_index(numbers, uint32_t, i), packer, &table,
+        if (!tlu_store_read(plan, store, g_array_index(numbers, uint32_t, i), packer, &table,
                             error))
             return false;
         for (uint32_t entry = 0; entry < table.entries; entry++, next += size) {
@@ -49,8 +49,8 @@ static bool load_tables(TluArena *arena, const TluPlan *plan, TluShelf *shelf, T
     return true;
 }
 
-static bool load_forms(TluArena *arena, const TluPlan *plan, TluShelf *shelf, TluLoaded *loaded,
-                       GError **error) {
+static bool load_forms(TluArena *arena, const TluPlan *plan, TluTableStore *store,
+                       TluLoaded *loaded, GError **error) {
     g_autoptr(GArray) numbers = g_array_new(false, false, sizeof(uint32_t));
     loaded->rows = find_rows(arena, loaded->site, numbers);
     TluForm *forms = tlu_new(arena, TluForm, numbers->len);
@@ -59,14 +59,14 @@ static bool load_forms(TluArena *arena, const TluPlan *plan, TluShelf *shelf, Tl
         if (loaded->rows[cell] < loaded->count)
             continue;
         TluForm *form = &forms[loaded->count++];
-        if (!tlu_shelf_read_form(arena, plan, shelf, loaded->site, cell, form, error))
+        if (!tlu_store_read_form(arena, plan, store, loaded->site, cell, form, error))
             return false;
         loaded->range = tlu_range_hull(loaded->range, form->outer.range);
     }
     return true;
 }
 
-const TluLoaded *tlu_site_load(TluArena *arena, const TluPlan *plan, TluShelf *shelf,
+const TluLoaded *tlu_site_load(TluArena *arena, const TluPlan *plan, TluTableStore *store,
                                const TluSite *site, GError **error) {
     TluLoaded *loaded = tlu_new(arena, TluLoaded, 1);
     *loaded = (TluLoaded){site, .entries = tlu_site_entries(site), .range = TLU_NO_RANGE};
@@ -74,7 +74,7 @@ const TluLoaded *tlu_site_load(TluArena *arena, const TluPlan *plan, TluShelf *s
         loaded->range =
             tlu_range_hull(loaded->range, (TluRange){site->rebases[i].lo, site->rebases[i].hi});
     return site->rebases || (tlu_site_has_forms(site) ? load_forms : load_tables)(
-                                arena, plan, shelf, loaded, error)
+                                arena, plan, store, loaded, error)
                ? loaded
                : NULL;
 }

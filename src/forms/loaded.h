@@ -16,7 +16,7 @@ typedef struct {
 } TluLoaded;
 
 // It belongs to `arena`.
-const TluLoaded *tlu_site_load(TluArena *arena, const TluPlan *plan, TluShelf *shelf,
+const TluLoaded *tlu_site_load(TluArena *arena, const TluPlan *plan, TluTableStore *store,
                                const TluSite *site, GError **error);
 
 static inline int64_t tlu_loaded_at(const TluLoaded *loaded, uint32_t row, uint32_t entry) {

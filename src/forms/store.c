@@ -2,12 +2,12 @@
 
 #include "src/forms/words.h"
 
-bool tlu_shelf_read(const TluPlan *plan, TluShelf *shelf, uint32_t number, TluPacker *packer,
+bool tlu_store_read(const TluPlan *plan, TluTableStore *store, uint32_t number, TluPacker *packer,
                     TluTable *table, GError **error) {
     const TluStored *stored = tlu_plan_table(plan, number);
     g_autoptr(TluHasher) hasher = tlu_hasher_new();
     TluPacked packed;
-    if (!shelf->fetch(shelf, stored, &packed, error) || !tlu_unpack(packer, &packed, table, error))
+    if (!store->fetch(store, stored, &packed, error) || !tlu_unpack(packer, &packed, table, error))
         return false;
     TluHash hash = tlu_table_hash(table, hasher);
     return tlu_hash_equal(&hash, &stored->hash) ||
@@ -16,21 +16,21 @@ bool tlu_shelf_read(const TluPlan *plan, TluShelf *shelf, uint32_t number, TluPa
                number);
 }
 
-bool tlu_shelf_read_form(TluArena *arena, const TluPlan *plan, TluShelf *shelf, const TluSite *site,
-                         uint32_t cell, TluForm *form, GError **error) {
+bool tlu_store_read_form(TluArena *arena, const TluPlan *plan, TluTableStore *store,
+                         const TluSite *site, uint32_t cell, TluForm *form, GError **error) {
     TluTable words; // which are never compressed, and so need no packer
-    return (tlu_shelf_read(plan, shelf, site->cells[cell].table, NULL, &words, error) &&
+    return (tlu_store_read(plan, store, site->cells[cell].table, NULL, &words, error) &&
             tlu_form_read(arena, &words, form, error) &&
             (tlu_site_takes_form(site, form->kind) ||
              tlu_bad_input(error, "its form is not of its site's kind"))) ||
            tlu_site_blame(site, cell, error);
 }
 
-bool tlu_shelf_check(const TluPlan *plan, TluShelf *shelf, GError **error) {
+bool tlu_store_check(const TluPlan *plan, TluTableStore *store, GError **error) {
     g_autoptr(TluPacker) packer = tlu_packer_new();
     TluTable table;
     for (uint32_t i = 0; i < plan->tables->len; i++)
-        if (!tlu_shelf_read(plan, shelf, i, packer, &table, error))
+        if (!tlu_store_read(plan, store, i, packer, &table, error))
             return false;
     return true;
 }

@@ -11,13 +11,13 @@ typedef struct TluLayout TluLayout;
 
 // What a float tensor is known to hold, in rising order of promise.
 typedef enum {
-    TLU_NOT_WHOLE,
-    TLU_FLOAT_INPUT,   // an input of the model, perhaps moved about
-    TLU_BOUNDED_INPUT, // one that the user says holds integers, in a given range
-    TLU_SCALED_SOURCE, // a dialect's quantizer's output
-    TLU_WHOLE,         // integers, computed
-    TLU_WHOLE_SOURCE,  // integers that the analysis will know as a source
-} TluWholeness;
+    TLU_NOT_INTEGER_VALUED,
+    TLU_FLOAT_INPUT,    // an input of the model, perhaps moved about
+    TLU_BOUNDED_INPUT,  // one that the user says holds integers, in a given range
+    TLU_SCALED_SOURCE,  // a dialect's quantizer's output
+    TLU_INTEGER_VALUED, // integers, computed
+    TLU_INTEGER_SOURCE, // integers that the analysis will know as a source
+} TluIntegrality;
 
 // In fixed point, a tensor is this integer over 2^scale.
 typedef struct {
@@ -48,7 +48,7 @@ struct TluValue {
     const TluShape *declared;    // what the model says of a computed value, which proves nothing
     bool is_shape_believed;      // its shape is partly that, and not inferred
     const TluBatching *batching; // the batch axes that it has, if any
-    TluWholeness wholeness;
+    TluIntegrality integrality;
     const TluValue *holder; // for an inner integer: the model's float tensor that stands for it
     const TluTensor *held_scale, *held_offset; // how that holds it, unless just as it is
     TluValue *exposed;     // for integers in a float: the same again, after an inner integer

@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     TluBuilder *builder;
-    bool is_hasty;
+    bool is_fast;
     TluPrecision precision; // of the instruction being rewritten
 } Rewriter;
 
@@ -116,7 +116,7 @@ static Bounds elementary(const Rewriter *to, TluPrimitive op, Bounds a) {
     else if (function->trend == TLU_FALLING)
         a = swapped(a);
     Bounds y = around(builder, tlu_emit1(builder, op, a.lo), tlu_emit1(builder, op, a.hi));
-    if (to->is_hasty)
+    if (to->is_fast)
         return y;
     return between(tlu_emit_with(builder, TLU_MAX, y.lo, function->range_lo),
                    tlu_emit_with(builder, TLU_MIN, y.hi, function->range_hi));
@@ -167,7 +167,7 @@ static Bounds rewrite(const Rewriter *to, TluPrimitive op, Bounds a, Bounds b, B
     }
 }
 
-static Bounds translate(TluBuilder *builder, bool is_hasty, TluInstruction it,
+static Bounds translate(TluBuilder *builder, bool is_fast, TluInstruction it,
                         const Bounds *bounds) {
     Bounds operands[3] = {0};
     bool loose = tlu_primitive_is_elementary(it.op);
@@ -178,16 +178,16 @@ static Bounds translate(TluBuilder *builder, bool is_hasty, TluInstruction it,
     }
     if (!loose)
         return exactly(tlu_emit(builder, it));
-    Rewriter to = {builder, is_hasty, it.precision};
+    Rewriter to = {builder, is_fast, it.precision};
     Bounds result = rewrite(&to, it.op, operands[0], operands[1], operands[2]);
     result = between(tlu_emit_round(builder, result.lo, it.precision),
                      tlu_emit_round(builder, result.hi, it.precision));
-    if (is_hasty && it.precision != TLU_F64)
+    if (is_fast && it.precision != TLU_F64)
         result.lo = result.hi = tlu_emit_round(builder, pinned(builder, result), it.precision);
     return result;
 }
 
-TluBracket tlu_bracket(TluArena *arena, const TluProgram *original, bool is_hasty) {
+TluBracket tlu_bracket(TluArena *arena, const TluProgram *original, bool is_fast) {
     g_autoptr(TluBuilder) builder = tlu_builder_new();
     g_autofree Bounds *bounds = g_new0(Bounds, original->length);
     bool *is_hoisted = tlu_new(arena, bool, original->length);
@@ -198,7 +198,7 @@ TluBracket tlu_bracket(TluArena *arena, const TluProgram *original, bool is_hast
             is_hoisted[at] &= is_hoisted[it->operands[k]];
         bounds[at] = is_hoisted[at] && it->op != TLU_LITERAL
                          ? exactly(tlu_emit_param(builder, at, it->precision))
-                         : translate(builder, is_hasty, *it, bounds);
+                         : translate(builder, is_fast, *it, bounds);
     }
     Bounds last = bounds[original->length - 1];
     TluRef result = pinned(builder, last);

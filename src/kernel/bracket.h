@@ -16,6 +16,6 @@ typedef struct {
     bool estimates;   // whether a NaN may mean "undecided"
 } TluBracket;
 
-// A hasty bracket gives up on an input as soon as its bounds round to different float32 values.
+// A fast bracket gives up on an input as soon as its bounds round to different float32 values.
 // That is rare, and lets it carry one value from there on in place of two.
-TluBracket tlu_bracket(TluArena *arena, const TluProgram *original, bool is_hasty);
+TluBracket tlu_bracket(TluArena *arena, const TluProgram *original, bool is_fast);

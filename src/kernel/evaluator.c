@@ -5,7 +5,7 @@
 #include "src/base/clones.h"
 #include "src/kernel/bracket.h"
 
-// Where a sum cancels, as 1 + erf(x) does far below 0, the hasty tier fails on block after block.
+// Where a sum cancels, as 1 + erf(x) does far below 0, the fast stage fails on block after block.
 // It is then passed over for some blocks, and for the runs between them up to some length.
 enum { WARY_BLOCKS = 8, WARY_POINTS = 16 * TLU_BLOCK };
 
@@ -16,22 +16,22 @@ typedef struct {
     TluConstant *constants;
 } Tier;
 
-// What the hasty tier leaves undecided goes to the careful one, and only then to MPFR.
+// What the fast stage leaves undecided goes to the careful one, and only then to MPFR.
 struct TluEvaluator {
     TluArena *arena;
     const TluKernel *kernel;
     const TluProgram *program;
-    Tier hasty, careful; // the second only if there are estimates
-    bool was_unsure;     // the hasty tier, of the last inputs that it was given
-    int wariness;        // for how many more blocks it is passed over
+    Tier fast, careful; // the second only if there are estimates
+    bool was_unsure;    // the fast stage, of the last inputs that it was given
+    int wariness;       // for how many more blocks it is passed over
     const double *params;
     double *inputs, *values; // for the exact evaluator
     bool has_nan_param;      // kernels save an instruction in each clamp by assuming none
 };
 
-static Tier compile_tier(const TluEvaluator *evaluator, bool is_hasty, bool narrow_inputs) {
+static Tier compile_tier(const TluEvaluator *evaluator, bool is_fast, bool narrow_inputs) {
     TluArena *arena = evaluator->arena;
-    TluBracket bracket = tlu_bracket(arena, evaluator->program, is_hasty);
+    TluBracket bracket = tlu_bracket(arena, evaluator->program, is_fast);
     TluTape tape = tlu_tape_compile(arena, &bracket.program, narrow_inputs);
     TluConstant *constants = tlu_new(arena, TluConstant, bracket.program.length);
     double *slots = g_aligned_alloc0(tape.slots + 1, evaluator->kernel->tile * sizeof(double), 64);
@@ -51,8 +51,8 @@ TluEvaluator *tlu_evaluator_new(const TluKernel *kernel, const TluProgram *progr
         .inputs = tlu_new(arena, double, program->inputs),
         .values = tlu_new(arena, double, program->length),
     };
-    evaluator->hasty = compile_tier(evaluator, true, narrow_inputs);
-    if (evaluator->hasty.bracket.estimates)
+    evaluator->fast = compile_tier(evaluator, true, narrow_inputs);
+    if (evaluator->fast.bracket.estimates)
         evaluator->careful = compile_tier(evaluator, false, narrow_inputs);
     return evaluator;
 }
@@ -82,10 +82,10 @@ void tlu_evaluator_bind(TluEvaluator *evaluator, const double *params) {
     evaluator->params = params;
     evaluator->wariness = 0;
     for (TluRef at = 0; at < program->length; at++)
-        if (evaluator->hasty.bracket.is_hoisted[at])
+        if (evaluator->fast.bracket.is_hoisted[at])
             evaluator->values[at] =
                 tlu_instruction_run(&program->code[at], NULL, params, evaluator->values);
-    evaluator->has_nan_param = bind_tier(&evaluator->hasty, evaluator->values);
+    evaluator->has_nan_param = bind_tier(&evaluator->fast, evaluator->values);
     evaluator->has_nan_param |= bind_tier(&evaluator->careful, evaluator->values);
 }
 
@@ -110,21 +110,22 @@ static void run_tier(const TluKernel *kernel, const Tier *tier, const TluFeed *f
     kernel->run(&tier->machine, feeds, (count + kernel->tile - 1) / kernel->tile, out, 0);
 }
 
-// Returns whether the hasty tier left some input undecided, or was not tried.
-static bool run_hastily(TluEvaluator *evaluator, const TluFeed *feeds, size_t count, double *out) {
+// Returns whether the fast stage left some input undecided, or was not tried.
+static bool run_fast_stage(TluEvaluator *evaluator, const TluFeed *feeds, size_t count,
+                           double *out) {
     if (evaluator->wariness) {
         evaluator->wariness--;
         return true;
     }
-    run_tier(evaluator->kernel, &evaluator->hasty, feeds, count, out);
-    bool is_unsure = evaluator->hasty.bracket.estimates && has_nan(out, count);
+    run_tier(evaluator->kernel, &evaluator->fast, feeds, count, out);
+    bool is_unsure = evaluator->fast.bracket.estimates && has_nan(out, count);
     evaluator->wariness = is_unsure && evaluator->was_unsure ? WARY_BLOCKS : 0;
     evaluator->was_unsure = is_unsure;
     return is_unsure;
 }
 
 void tlu_evaluate(TluEvaluator *evaluator, const TluFeed *feeds, size_t count, double *out) {
-    bool is_unsure = run_hastily(evaluator, feeds, count, out);
+    bool is_unsure = run_fast_stage(evaluator, feeds, count, out);
     if (is_unsure) {
         run_tier(evaluator->kernel, &evaluator->careful, feeds, count, out);
         is_unsure = has_nan(out, count);
@@ -145,9 +146,9 @@ void tlu_evaluate_along(TluEvaluator *evaluator, int64_t fixed, TluFeed moving, 
 uint64_t tlu_evaluate_while(TluEvaluator *evaluator, const TluFeed *feeds, uint64_t count,
                             double awaited) {
     const TluKernel *kernel = evaluator->kernel;
-    if (evaluator->has_nan_param || (evaluator->hasty.bracket.estimates && isnan(awaited)))
+    if (evaluator->has_nan_param || (evaluator->fast.bracket.estimates && isnan(awaited)))
         return 0;
-    const Tier *tier = evaluator->wariness ? &evaluator->careful : &evaluator->hasty;
+    const Tier *tier = evaluator->wariness ? &evaluator->careful : &evaluator->fast;
     count = evaluator->wariness ? MIN(count, WARY_POINTS) : count;
     size_t tiles = (count + kernel->tile - 1) / kernel->tile;
     uint64_t done = kernel->run(&tier->machine, feeds, tiles, NULL, awaited);

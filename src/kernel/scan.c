@@ -10,7 +10,7 @@ enum {
 };
 
 typedef struct {
-    TluSweeper sweeper;
+    TluScanner scanner;
     TluEvaluator *evaluator;
     uint32_t inputs;
 } Enumerator;
@@ -62,8 +62,8 @@ void tlu_sink_flight(TluSink *sink, TluFlight flight) {
     }
 }
 
-static uint64_t sweep(TluSweeper *sweeper, const TluLine *line, TluSink *sink) {
-    const Enumerator *self = (Enumerator *)sweeper;
+static uint64_t scan(TluScanner *scanner, const TluLine *line, TluSink *sink) {
+    const Enumerator *self = (Enumerator *)scanner;
     TluFeed feeds[2] = {{.start = (double)line->fixed}}, *moving = &feeds[self->inputs - 1];
     _Alignas(64) double block[TLU_BLOCK];
     size_t last_run = 0, filled = 0;
@@ -84,34 +84,34 @@ static uint64_t sweep(TluSweeper *sweeper, const TluLine *line, TluSink *sink) {
             done += filled;
         }
     }
-    sweeper->evaluated += line->count;
+    scanner->evaluated += line->count;
     return line->count;
 }
 
-static void bind(TluSweeper *sweeper, const double *params) {
-    tlu_evaluator_bind(((Enumerator *)sweeper)->evaluator, params);
+static void bind(TluScanner *scanner, const double *params) {
+    tlu_evaluator_bind(((Enumerator *)scanner)->evaluator, params);
 }
 
-static void destroy(TluSweeper *sweeper) {
-    tlu_evaluator_free(((Enumerator *)sweeper)->evaluator);
-    g_free(sweeper);
+static void destroy(TluScanner *scanner) {
+    tlu_evaluator_free(((Enumerator *)scanner)->evaluator);
+    g_free(scanner);
 }
 
-TluSweeper *tlu_enumerator_new(const TluKernel *kernel, const TluProgram *program, int64_t reach) {
+TluScanner *tlu_enumerator_new(const TluKernel *kernel, const TluProgram *program, int64_t reach) {
     Enumerator *self = g_new(Enumerator, 1);
     *self = (Enumerator){
-        .sweeper = {bind, sweep, .free = destroy},
+        .scanner = {bind, scan, .free = destroy},
         .evaluator = tlu_evaluator_new(kernel, program, reach <= 1 << 23),
         .inputs = program->inputs,
     };
-    return &self->sweeper;
+    return &self->scanner;
 }
 
-TluEvaluator *tlu_enumerator_evaluator(TluSweeper *enumerator) {
+TluEvaluator *tlu_enumerator_evaluator(TluScanner *enumerator) {
     return ((Enumerator *)enumerator)->evaluator;
 }
 
-void tlu_sweeper_free(TluSweeper *sweeper) {
-    if (sweeper)
-        sweeper->free(sweeper);
+void tlu_scanner_free(TluScanner *scanner) {
+    if (scanner)
+        scanner->free(scanner);
 }

@@ -1,5 +1,5 @@
-// A sweep gives a program's exact values along a line of integer inputs, in order. Tables are built
-// and judged from sweeps alone, so the methods of verification differ only in how they sweep.
+// A scan gives a program's exact values along a line of integer inputs, in order. Tables are built
+// and judged from scans alone, so the methods of verification differ only in how they scan.
 #pragma once
 
 #include "src/kernel/evaluator.h"
@@ -42,23 +42,23 @@ struct TluSink {
 void tlu_sink_flight(TluSink *sink, TluFlight flight);
 
 // Belongs to one thread.
-typedef struct TluSweeper TluSweeper;
-struct TluSweeper {
+typedef struct TluScanner TluScanner;
+struct TluScanner {
     // The parameters must stay in place until they are bound again.
-    void (*bind)(TluSweeper *sweeper, const double *params);
+    void (*bind)(TluScanner *scanner, const double *params);
     // Returns how many points it gave: all, unless it may stop early, and then at least one.
-    uint64_t (*sweep)(TluSweeper *sweeper, const TluLine *line, TluSink *sink);
-    void (*free)(TluSweeper *sweeper);
+    uint64_t (*scan)(TluScanner *scanner, const TluLine *line, TluSink *sink);
+    void (*free)(TluScanner *scanner);
     uint64_t evaluated;         // points so far
     uint64_t effort, allowance; // in evaluations, or what costs as much
 };
 
 // Evaluates every point with a vector kernel. No input may be larger than `reach` in magnitude,
-// and `program` must outlive the sweeper.
-TluSweeper *tlu_enumerator_new(const TluKernel *kernel, const TluProgram *program, int64_t reach);
+// and `program` must outlive the scanner.
+TluScanner *tlu_enumerator_new(const TluKernel *kernel, const TluProgram *program, int64_t reach);
 
 // The evaluator that the enumerator owns and binds.
-TluEvaluator *tlu_enumerator_evaluator(TluSweeper *enumerator);
+TluEvaluator *tlu_enumerator_evaluator(TluScanner *enumerator);
 
-void tlu_sweeper_free(TluSweeper *sweeper);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluSweeper, tlu_sweeper_free)
+void tlu_scanner_free(TluScanner *scanner);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluScanner, tlu_scanner_free)

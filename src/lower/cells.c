@@ -191,7 +191,7 @@ static bool fill_cells(TluPartition *partition, TluSite *site, const TluBranch *
     return true;
 }
 
-// A join that has a form is swept along its wider input, so it is the narrower one that costs.
+// A join that has a form is scanned along its wider input, so it is the narrower one that costs.
 static bool check_pairs(const TluSite *site, bool has_form, GError **error) {
     int narrower = MIN(site->inputs[0].proved_width, site->inputs[1].proved_width);
     if (site->program.inputs == 1 || (has_form && narrower <= MAX_NARROW_BITS))

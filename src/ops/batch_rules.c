@@ -105,9 +105,9 @@ static void trace_window(TluTracer *self) {
     const TluNode *node = self->node;
     TluRole role = node->op->role;
     bool convolves = role == TLU_ROLE_CONV || role == TLU_ROLE_CONV_TRANSPOSE;
-    TluWindow window;
-    if (!(convolves ? tlu_window_sliding(node, &node->inputs[1]->shape, &window, NULL)
-                    : tlu_window_of(self->graph, node, &window, NULL)))
+    TluFootprint window;
+    if (!(convolves ? tlu_footprint_sliding(node, &node->inputs[1]->shape, &window, NULL)
+                    : tlu_footprint_of(self->graph, node, &window, NULL)))
         return;
     bool keeps = window.output.rank == rank_of(self, 0);
     for (int axis = 0, to = 0; axis < rank_of(self, 0); axis++) {

@@ -121,8 +121,8 @@ static const TluTensor *fold_reduction(TluGraph *graph, const TluNode *node, GEr
     };
     const TluTensor *input = node->inputs[0]->tensor;
     g_autoptr(TluArena) scratch = tlu_arena_new();
-    TluWindow window;
-    if (!tlu_window_of(graph, node, &window, error))
+    TluFootprint window;
+    if (!tlu_footprint_of(graph, node, &window, error))
         return NULL;
     TluField *all = tlu_tensor_new(scratch, TLU_FLOAT64, &input->shape);
     tlu_tensor_read(input, 0, 1, all->count, all->data);

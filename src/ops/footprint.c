@@ -31,7 +31,7 @@ int64_t tlu_slide_excess(const TluSlide *slide, int64_t places) {
 }
 
 // Also works out automatic padding.
-static int64_t slide(TluSlide *axis, AutoPad mode, bool ceil_mode, TluWindow *window) {
+static int64_t slide(TluSlide *axis, AutoPad mode, bool ceil_mode, TluFootprint *window) {
     if (axis->input < 0) {
         window->padded |=
             mode >= SAME_UPPER ? axis->kernel > 1 : axis->padding_before + axis->padding_after > 0;
@@ -88,7 +88,7 @@ static const char *dispute(const TluNode *node, const TluSlide *axis, AutoPad mo
 }
 
 static bool check_axis(const TluNode *node, const TluSlide *axis, AutoPad mode, int64_t extra,
-                       TluWindow *window, GError **error) {
+                       TluFootprint *window, GError **error) {
     if (axis->kernel < 1 || axis->kernel > INT32_MAX || axis->input > INT32_MAX ||
         __builtin_mul_overflow(window->taps, axis->kernel, &window->taps))
         return tlu_bad_input(error, "its kernel or its input is empty or enormous");
@@ -110,8 +110,8 @@ static bool kernel_shape(const TluNode *node, const TluShape *weights, TluList *
     return true;
 }
 
-bool tlu_window_sliding(const TluNode *node, const TluShape *kernel, TluWindow *window,
-                        GError **error) {
+bool tlu_footprint_sliding(const TluNode *node, const TluShape *kernel, TluFootprint *window,
+                           GError **error) {
     static const char *const MODES[] = {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", NULL};
     TluList size, strides, dilations, pads, extra, fixed;
     TluShape input = node->inputs[0]->shape;
@@ -133,7 +133,8 @@ bool tlu_window_sliding(const TluNode *node, const TluShape *kernel, TluWindow *
         !geometry(node, "output_shape", n, 1, 0, &fixed, error))
         return false;
 
-    *window = (TluWindow){.output = input, .axes = TLU_AXIS(input.rank) - TLU_AXIS(2), .taps = 1};
+    *window =
+        (TluFootprint){.output = input, .axes = TLU_AXIS(input.rank) - TLU_AXIS(2), .taps = 1};
     for (int i = 0; i < n; i++) {
         TluSlide axis = {input.dims[i + 2], size.at[i], strides.at[i],
                          dilations.at[i],   pads.at[i], pads.at[n + i]};
@@ -171,13 +172,13 @@ static bool reduced_axes(TluGraph *graph, const TluNode *node, TluAxes *axes, GE
     return true;
 }
 
-bool tlu_window_of(TluGraph *graph, const TluNode *node, TluWindow *window, GError **error) {
+bool tlu_footprint_of(TluGraph *graph, const TluNode *node, TluFootprint *window, GError **error) {
     if (!g_str_has_prefix(node->op_type, "Global") && g_str_has_suffix(node->op_type, "Pool"))
-        return tlu_window_sliding(node, NULL, window, error);
+        return tlu_footprint_sliding(node, NULL, window, error);
     const TluShape *input = &node->inputs[0]->shape;
     if (input->rank < 0)
         return tlu_unsupported(error, "the rank of its input is unknown");
-    *window = (TluWindow){.whole = true};
+    *window = (TluFootprint){.whole = true};
     if (!reduced_axes(graph, node, &window->axes, error))
         return false;
     TluShape covered = {0}, *output = &window->output;
@@ -192,7 +193,7 @@ bool tlu_window_of(TluGraph *graph, const TluNode *node, TluWindow *window, GErr
     return true;
 }
 
-bool tlu_window_check_divisor(const TluNode *node, const TluWindow *window, GError **error) {
+bool tlu_footprint_check_divisor(const TluNode *node, const TluFootprint *window, GError **error) {
     if (window->taps < 0)
         return tlu_unsupported(error, "the shape of its input is unknown");
     if (window->overhangs || (window->padded && !tlu_node_int(node, "count_include_pad", 0)))

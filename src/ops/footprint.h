@@ -20,14 +20,14 @@ typedef struct {
     bool padded;                   // some taps may fall on padding
     bool overhangs;                // ... or, under ceil_mode, beyond it
     bool may_miss;                 // some window may hold nothing but padding
-} TluWindow;
+} TluFootprint;
 
 // For Conv and ConvTranspose, whose `kernel` is the shape of their weights, and for pools (NULL).
-bool tlu_window_sliding(const TluNode *node, const TluShape *kernel, TluWindow *window,
-                        GError **error);
+bool tlu_footprint_sliding(const TluNode *node, const TluShape *kernel, TluFootprint *window,
+                           GError **error);
 
 // Fails unless a mean over the window divides by one number everywhere.
-bool tlu_window_check_divisor(const TluNode *node, const TluWindow *window, GError **error);
+bool tlu_footprint_check_divisor(const TluNode *node, const TluFootprint *window, GError **error);
 
 // For any pool or reduction.
-bool tlu_window_of(TluGraph *graph, const TluNode *node, TluWindow *window, GError **error);
+bool tlu_footprint_of(TluGraph *graph, const TluNode *node, TluFootprint *window, GError **error);

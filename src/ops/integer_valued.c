@@ -32,16 +32,17 @@ static bool whole_range(TluGraph *graph, TluValue *constant, double *range) {
 }
 
 // The least among the node's operands. A constant of integers counts as `constant`.
-static TluWholeness operand_wholeness(TluGraph *graph, const TluNode *node, TluWholeness constant) {
-    TluWholeness least = TLU_WHOLE_SOURCE;
+static TluIntegrality operand_integrality(TluGraph *graph, const TluNode *node,
+                                          TluIntegrality constant) {
+    TluIntegrality least = TLU_INTEGER_SOURCE;
     double range[2];
     for (uint32_t i = 0; i < tlu_node_data_inputs(node); i++)
         if (node->inputs[i] && !node->inputs[i]->is_constant)
-            least = MIN(least, node->inputs[i]->wholeness);
-    for (uint32_t i = 0; least >= TLU_WHOLE && i < tlu_node_data_inputs(node); i++)
+            least = MIN(least, node->inputs[i]->integrality);
+    for (uint32_t i = 0; least >= TLU_INTEGER_VALUED && i < tlu_node_data_inputs(node); i++)
         if (node->inputs[i] && node->inputs[i]->is_constant)
-            least =
-                MIN(least, whole_range(graph, node->inputs[i], range) ? constant : TLU_NOT_WHOLE);
+            least = MIN(least, whole_range(graph, node->inputs[i], range) ? constant
+                                                                          : TLU_NOT_INTEGER_VALUED);
     return least;
 }
 
@@ -58,40 +59,43 @@ static bool clip_limits(TluGraph *graph, const TluNode *clip, double *limits) {
            fmax(-limits[0], limits[1]) < TLU_MAX_INTEGER;
 }
 
-static TluWholeness wholeness_of(TluGraph *graph, const TluNode *node) {
+static TluIntegrality integrality_of(TluGraph *graph, const TluNode *node) {
     TluRole role = node->op ? node->op->role : TLU_ROLE_NONE;
     if (IS_ONE_OF(node, "Floor", "Ceil", "Round"))
-        return TLU_WHOLE;
+        return TLU_INTEGER_VALUED;
     if (node->refusal ||
         !node->op) // so that what follows an unknown requantization is still read as integers
-        return role == TLU_ROLE_ADD && operand_wholeness(graph, node, TLU_WHOLE) >= TLU_WHOLE
-                   ? TLU_WHOLE_SOURCE
-                   : TLU_NOT_WHOLE;
+        return role == TLU_ROLE_ADD &&
+                       operand_integrality(graph, node, TLU_INTEGER_VALUED) >= TLU_INTEGER_VALUED
+                   ? TLU_INTEGER_SOURCE
+                   : TLU_NOT_INTEGER_VALUED;
     if (node->op == &TLU_FROM_INTEGER)
         return node->inputs[1]->tensor->count == 1 &&
                        tlu_tensor_get(node->inputs[1]->tensor, 0) == 1
-                   ? TLU_WHOLE_SOURCE
+                   ? TLU_INTEGER_SOURCE
                    : TLU_SCALED_SOURCE;
     if (role == TLU_ROLE_CAST && tlu_type_is_integer(node->inputs[0]->type))
-        return TLU_WHOLE_SOURCE;
+        return TLU_INTEGER_SOURCE;
     if (node->op->kind == TLU_OP_LAYOUT || tlu_node_is_identity(node) || role == TLU_ROLE_MAX) {
         const TluLayout *layout = node->outputs[0]->layout;
-        return layout && layout->fill != rint(layout->fill) ? TLU_NOT_WHOLE
-                                                            : node->inputs[0]->wholeness;
+        return layout && layout->fill != rint(layout->fill) ? TLU_NOT_INTEGER_VALUED
+                                                            : node->inputs[0]->integrality;
     }
     bool keeps_source =
         role == TLU_ROLE_ADD || role == TLU_ROLE_SUB || node->op->kind == TLU_OP_CONCAT;
     if (keeps_source || IS_ONE_OF(node, "Mul", "Neg", "Abs", "Relu", "Min", "Max")) {
-        TluWholeness least = operand_wholeness(graph, node, TLU_WHOLE);
-        return least < TLU_WHOLE ? TLU_NOT_WHOLE : keeps_source ? least : TLU_WHOLE;
+        TluIntegrality least = operand_integrality(graph, node, TLU_INTEGER_VALUED);
+        return least < TLU_INTEGER_VALUED ? TLU_NOT_INTEGER_VALUED
+               : keeps_source             ? least
+                                          : TLU_INTEGER_VALUED;
     }
     if (node->op->kind != TLU_OP_LINEAR || role == TLU_ROLE_MEAN ||
         tlu_node_float(node, "alpha", 1) != 1 || tlu_node_float(node, "beta", 1) != 1)
-        return TLU_NOT_WHOLE;
+        return TLU_NOT_INTEGER_VALUED;
     for (uint32_t i = 0; i < tlu_node_data_inputs(node); i++)
-        if (node->inputs[i] && node->inputs[i]->wholeness != TLU_WHOLE_SOURCE)
-            return TLU_NOT_WHOLE;
-    return TLU_WHOLE_SOURCE;
+        if (node->inputs[i] && node->inputs[i]->integrality != TLU_INTEGER_SOURCE)
+            return TLU_NOT_INTEGER_VALUED;
+    return TLU_INTEGER_SOURCE;
 }
 
 void tlu_doubt_inputs(TluGraph *graph) {
@@ -101,17 +105,17 @@ void tlu_doubt_inputs(TluGraph *graph) {
             g_str_equal(((TluNode *)graph->nodes->pdata[i])->op_type, "DequantizeLinear");
     for (guint i = 0; dequantizes && i < graph->inputs->len; i++) {
         TluValue *input = graph->inputs->pdata[i];
-        input->wholeness = input->is_one_hot ? input->wholeness : TLU_NOT_WHOLE;
+        input->integrality = input->is_one_hot ? input->integrality : TLU_NOT_INTEGER_VALUED;
     }
 }
 
 void tlu_track_integers(TluGraph *graph, const TluNode *node) {
     if (graph->find_composite || (node->outputs[0]->is_constant && node->op != &TLU_FROM_INTEGER))
         return;
-    TluWholeness wholeness = wholeness_of(graph, node);
+    TluIntegrality integrality = integrality_of(graph, node);
     for (uint32_t i = 0; i < node->output_count; i++)
         if (node->outputs[i] && !tlu_type_is_integer(node->outputs[i]->type))
-            node->outputs[i]->wholeness = wholeness;
+            node->outputs[i]->integrality = integrality;
 }
 
 // `x`, clamped and rounded, by way of an integer.
@@ -130,7 +134,7 @@ static TluValue *expose_quantizer(TluSplice *splice) {
     const TluNode *node = splice->origin;
     TluValue *x = node->inputs[0];
     double limits[2];
-    if (IS_ONE_OF(node, "Clip") && x->wholeness >= TLU_WHOLE &&
+    if (IS_ONE_OF(node, "Clip") && x->integrality >= TLU_INTEGER_VALUED &&
         clip_limits(splice->graph, node, limits))
         return through_integer(splice, x, limits, TLU_DOWN, node->outputs[0]);
     if (!IS_ONE_OF(node, "Floor", "Ceil", "Round") || !IS_ONE_OF(x->producer, "Clip") ||
@@ -164,16 +168,17 @@ static void expose_product(TluSplice *splice) {
     TluNode *node = splice->origin;
     int weights = node->inputs[1]->is_constant;
     TluValue **x = &node->inputs[!weights];
-    if ((*x)->wholeness == TLU_NOT_WHOLE || !expose_constant(splice, &node->inputs[weights]))
+    if ((*x)->integrality == TLU_NOT_INTEGER_VALUED ||
+        !expose_constant(splice, &node->inputs[weights]))
         return;
-    if ((*x)->wholeness == TLU_FLOAT_INPUT && !splice->error)
+    if ((*x)->integrality == TLU_FLOAT_INPUT && !splice->error)
         tlu_error_set(
             &splice->error, TLU_UNSUPPORTED,
             "it computes on floats: '%s' is not quantized; if that holds only whole numbers, say so with --integer-inputs, and give their range with --input-range",
             (*x)->name);
-    if ((*x)->wholeness == TLU_BOUNDED_INPUT)
+    if ((*x)->integrality == TLU_BOUNDED_INPUT)
         expose_variable(splice, x);
-    if (node->input_count > 2 && (*x)->wholeness >= TLU_WHOLE)
+    if (node->input_count > 2 && (*x)->integrality >= TLU_INTEGER_VALUED)
         expose_constant(splice, &node->inputs[2]);
 }
 
@@ -186,7 +191,7 @@ bool tlu_expose_integers(TluGraph *graph, TluNode *node, GError **error) {
     if (node->op->kind != TLU_OP_LINEAR)
         return true;
     for (uint32_t i = 0; i < MIN(tlu_node_data_inputs(node), 2); i++)
-        if (node->inputs[i]->wholeness == TLU_WHOLE)
+        if (node->inputs[i]->integrality == TLU_INTEGER_VALUED)
             expose_variable(&splice, &node->inputs[i]);
     if (node->op->role < TLU_ROLE_SUM)
         expose_product(&splice);

@@ -11,5 +11,5 @@ bool tlu_expose_integers(TluGraph *graph, TluNode *node, GError **error);
 // In a model that has a DequantizeLinear, a float input is never taken to hold integers.
 void tlu_doubt_inputs(TluGraph *graph);
 
-// Sets the `wholeness` of a node's outputs.
+// Sets the `integrality` of a node's outputs.
 void tlu_track_integers(TluGraph *graph, const TluNode *node);

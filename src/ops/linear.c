@@ -25,11 +25,11 @@ static bool infer_conv(G_GNUC_UNUSED TluGraph *graph, TluNode *node, GError **er
     const TluShape *input = &node->inputs[0]->shape, *weights = &node->inputs[1]->shape;
     const TluValue *bias = tlu_node_input(node, 2);
     int64_t groups = tlu_node_int(node, "group", 1);
-    TluWindow window;
+    TluFootprint window;
     tlu_value_describe(node->outputs[0], product_type(node), &TLU_UNKNOWN_SHAPE);
     if (tlu_shape_count(weights) <= 0)
         return tlu_unsupported(error, "its weights are empty, or of unknown shape");
-    if (!tlu_window_sliding(node, weights, &window, error))
+    if (!tlu_footprint_sliding(node, weights, &window, error))
         return false;
     if (groups < 1 || weights->dims[0] % groups != 0)
         return tlu_bad_input(error, "%" PRId64 " groups do not divide its weights %s", groups,
@@ -85,9 +85,9 @@ static bool infer_matmul(G_GNUC_UNUSED TluGraph *graph, TluNode *node, GError **
 }
 
 static bool infer_pool(TluGraph *graph, TluNode *node, GError **error) {
-    TluWindow window;
+    TluFootprint window;
     tlu_value_describe(node->outputs[0], node->inputs[0]->type, &TLU_UNKNOWN_SHAPE);
-    if (!tlu_window_of(graph, node, &window, error))
+    if (!tlu_footprint_of(graph, node, &window, error))
         return false;
     tlu_value_describe(node->outputs[0], node->inputs[0]->type, &window.output);
     return window.taps != 0 || tlu_unsupported(error, "it reduces an empty axis");

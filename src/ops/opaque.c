@@ -27,8 +27,8 @@ static bool infer_indices(G_GNUC_UNUSED TluGraph *graph, TluNode *node,
 
 // A shape that cannot be had is left unknown: the node has no table either way.
 static bool infer_reduced(TluGraph *graph, TluNode *node, GError **error) {
-    TluWindow window;
-    if (tlu_node_input(node, 0) && tlu_window_of(graph, node, &window, NULL))
+    TluFootprint window;
+    if (tlu_node_input(node, 0) && tlu_footprint_of(graph, node, &window, NULL))
         tlu_value_describe(node->outputs[0], TLU_TYPE_UNKNOWN, &window.output);
     return infer_type(graph, node, error);
 }

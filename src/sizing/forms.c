@@ -107,15 +107,15 @@ static bool seems_dense(const Survey *survey) {
 
 // Finds a few of the forms, and asks that they be half the size of their tables.
 static bool are_forms_smaller(const Survey *survey) {
-    g_autoptr(TluSweeper) sweeper =
+    g_autoptr(TluScanner) scanner =
         tlu_enumerator_new(tlu_kernel_at(0), &survey->site->program, INT64_MAX);
-    TluStaircase *staircase = tlu_staircase_new(survey->arena, sweeper, sweeper);
+    TluFitter *fitter = tlu_fitter_new(survey->arena, scanner, scanner);
     GArray *words = tlu_arena_array(survey->arena, sizeof(int64_t));
     uint64_t of_forms = 0, of_tables = 0;
     for (uint32_t i = 0; i < survey->count; i += stride_of(survey)) {
         TluForm form = {0};
-        TluStaircaseRequest request = {survey->hulls[i][0], TLU_MAX_STEPS, UINT64_MAX, false};
-        if (!tlu_staircase_find(staircase, params_of(survey, i), request, &form.outer))
+        TluFitRequest request = {survey->hulls[i][0], TLU_MAX_STEPS, UINT64_MAX, false};
+        if (!tlu_fit_unary(fitter, params_of(survey, i), request, &form.outer))
             return false;
         of_forms += tlu_form_write(&form, words).entries * sizeof(int64_t);
         of_tables += table_bytes(survey, i);
@@ -159,7 +159,7 @@ typedef enum {
     UNSHARED,
     SHARED,
     // The form may err, so all the cells take its window as their domain. Their outputs then hold
-    // what it computes, and one sweep counts the errors of them all.
+    // what it computes, and one scan counts the errors of them all.
     MERGED,
 } Sharing;
 

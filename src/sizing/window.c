@@ -9,7 +9,7 @@ enum { MAX_DEPTH = 66 }; // a line has fewer than 2^64 points
 
 // The inputs start, start + direction, ... of one axis, with the other input held.
 typedef struct {
-    const TluProbe *probe;
+    const TluCellFunction *function;
     uint32_t axis;
     int64_t held, start, direction;
     double value; // at the start
@@ -22,7 +22,7 @@ static double input_at(const Ray *ray, int64_t step) {
 static void evaluate(const Ray *ray, int64_t first, int64_t stride, int64_t count, double *values) {
     TluFeed feeds[TLU_MAX_INPUTS] = {{.start = (double)ray->held}, {.start = (double)ray->held}};
     feeds[ray->axis] = (TluFeed){NULL, input_at(ray, first), (double)(stride * ray->direction)};
-    tlu_evaluate(ray->probe->evaluator, feeds, (size_t)count, values);
+    tlu_evaluate(ray->function->evaluator, feeds, (size_t)count, values);
 }
 
 static bool is_unchanged(const Ray *ray, double value) {
@@ -57,7 +57,7 @@ static TluInterval bound(const Ray *ray, TluRange steps) {
     TluInterval inputs[TLU_MAX_INPUTS] = {held, held};
     double a = input_at(ray, steps.lo), b = input_at(ray, steps.hi);
     inputs[ray->axis] = tlu_interval(MIN(a, b), MAX(a, b));
-    return tlu_probe_bound(ray->probe, inputs);
+    return tlu_cell_function_bound(ray->function, inputs);
 }
 
 // The last step, up to `most`, before the function first changes. Each part starts with a step that
@@ -87,27 +87,27 @@ static int64_t flat_steps(Ray ray, int64_t most) {
 }
 
 // How far from `start` the function stays as it is there, at every value of the other input.
-static int64_t flat_extent(const TluProbe *probe, uint32_t axis, int64_t start, int64_t direction,
-                           int64_t most) {
-    TluRange others = tlu_cell_domain(&probe->site->cells[probe->cell], !axis);
+static int64_t flat_extent(const TluCellFunction *function, uint32_t axis, int64_t start,
+                           int64_t direction, int64_t most) {
+    TluRange others = tlu_cell_domain(&function->site->cells[function->cell], !axis);
     for (int64_t held = others.lo; held <= others.hi && most > 0; held++)
-        most = flat_steps((Ray){probe, axis, held, start, .direction = direction}, most);
+        most = flat_steps((Ray){function, axis, held, start, .direction = direction}, most);
     return most;
 }
 
-static bool find_windows(const TluProbe *probe, G_GNUC_UNUSED GError **error) {
-    TluCell *cell = &probe->site->cells[probe->cell];
-    for (uint32_t k = 0; k < probe->site->program.inputs; k++) {
+static bool find_windows(const TluCellFunction *function, G_GNUC_UNUSED GError **error) {
+    TluCell *cell = &function->site->cells[function->cell];
+    for (uint32_t k = 0; k < function->site->program.inputs; k++) {
         TluRange window = tlu_cell_domain(cell, k);
-        window.lo += flat_extent(probe, k, window.lo, 1, window.hi - window.lo);
-        window.hi -= flat_extent(probe, k, window.hi, -1, window.hi - window.lo);
+        window.lo += flat_extent(function, k, window.lo, 1, window.hi - window.lo);
+        window.hi -= flat_extent(function, k, window.hi, -1, window.hi - window.lo);
         cell->windows[k] = window;
     }
     return true;
 }
 
 void tlu_site_find_windows(TluSite *site) {
-    g_autofree uint32_t *firsts = tlu_probe_cells(site, find_windows, NULL);
+    g_autofree uint32_t *firsts = tlu_query_cells(site, find_windows, NULL);
     for (uint32_t i = 0; i < site->cell_count; i++)
         memmove(site->cells[i].windows, site->cells[firsts[i]].windows,
                 sizeof site->cells->windows);

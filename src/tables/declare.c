@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct {
     const TluSite *site;
-    const TluProbe *probe;
+    const TluCellFunction *function;
     double lo, hi; // of what has been found
 } Search;
 
@@ -34,7 +34,7 @@ static TluInterval bound(const Search *search, const Box *box) {
     TluInterval inputs[TLU_MAX_INPUTS];
     for (int k = 0; k < TLU_MAX_INPUTS; k++)
         inputs[k] = tlu_interval(input_at(box, k, box->lo[k]), input_at(box, k, box->hi[k]));
-    return tlu_probe_bound(search->probe, inputs);
+    return tlu_cell_function_bound(search->function, inputs);
 }
 
 static int longer_side(const Box *box) {
@@ -50,7 +50,7 @@ static void sample(Search *search, const Box *box, int side, int64_t count, int6
         (TluFeed){NULL, input_at(box, side, box->lo[side]), (double)(stride * box->step[side])};
     for (int end = 0; end <= (box->lo[other] < box->hi[other]); end++) {
         feeds[other].start = input_at(box, other, (end ? box->hi : box->lo)[other]);
-        tlu_evaluate(search->probe->evaluator, feeds, (size_t)count, values);
+        tlu_evaluate(search->function->evaluator, feeds, (size_t)count, values);
         for (int64_t i = 0; i < count; i++)
             include(search, values[i], values[i]);
     }
@@ -102,11 +102,11 @@ static void search_box(Search *search, Box whole) {
 static bool search_table(Search *search, const TluCell *cell, const Box *indices, GError **error) {
     TluIndexing indexing = tlu_cell_indexing(cell, tlu_site_indexing(search->site));
     g_autoptr(TluTableMaker) maker = tlu_table_maker_new();
-    g_autoptr(TluSweeper) sweeper =
+    g_autoptr(TluScanner) scanner =
         tlu_enumerator_new(tlu_kernel_at(0), &search->site->program, INT64_MAX);
     TluTable table;
-    sweeper->bind(sweeper, tlu_site_params(search->site, search->probe->cell));
-    if (!tlu_table_make(maker, sweeper, &indexing, &table, error))
+    scanner->bind(scanner, tlu_site_params(search->site, search->function->cell));
+    if (!tlu_table_make(maker, scanner, &indexing, &table, error))
         return false;
     for (uint32_t entry = 0; entry < table.entries; entry++) {
         int64_t at[TLU_MAX_INPUTS] = {0};
@@ -145,16 +145,16 @@ static bool has_entries_within(const Search *search, const Box *domain) {
     return !bounds.maybe_nan && tlu_is_defined(bounds.lo) && tlu_is_defined(bounds.hi);
 }
 
-static bool declare_cell(const TluProbe *probe, GError **error) {
-    TluCell *cell = &probe->site->cells[probe->cell];
-    const TluRebase *rebase = tlu_site_rebase(probe->site, probe->cell);
-    Search search = {probe->site, probe, INFINITY, -INFINITY};
+static bool declare_cell(const TluCellFunction *function, GError **error) {
+    TluCell *cell = &function->site->cells[function->cell];
+    const TluRebase *rebase = tlu_site_rebase(function->site, function->cell);
+    Search search = {function->site, function, INFINITY, -INFINITY};
     Box domain = {{cell->lo[0], cell->lo[1]}, {cell->hi[0], cell->hi[1]}, .step = {1, 1}};
     search_box(&search, domain);
     if (rebase)
         include(&search, (double)tlu_rebase_apply(rebase, cell->lo[0]),
                 (double)tlu_rebase_apply(rebase, cell->hi[0]));
-    else if (tlu_site_is_lookup(probe->site) && !has_entries_within(&search, &domain) &&
+    else if (tlu_site_is_lookup(function->site) && !has_entries_within(&search, &domain) &&
              !search_entries(&search, cell, error))
         return false;
     if (search.lo <= search.hi)
@@ -164,7 +164,7 @@ static bool declare_cell(const TluProbe *probe, GError **error) {
 }
 
 bool tlu_site_declare(TluSite *site, GError **error) {
-    g_autofree uint32_t *firsts = tlu_probe_cells(site, declare_cell, error);
+    g_autofree uint32_t *firsts = tlu_query_cells(site, declare_cell, error);
     for (uint32_t i = 0; firsts && i < site->cell_count; i++)
         site->cells[i].output = site->cells[firsts[i]].output;
     return firsts != NULL;

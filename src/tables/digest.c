@@ -36,8 +36,8 @@ static void add_function(TluHasher *hasher, const TluSite *site) {
                     given->start);
         tlu_hasher_add(hasher, given->values, given->count * sizeof(int64_t));
     }
-    if (site->rival.scheme)
-        add_rebase(hasher, &site->rival);
+    if (site->reference.scheme)
+        add_rebase(hasher, &site->reference);
 }
 
 // All of a cell that its table depends on.

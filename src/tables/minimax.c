@@ -29,7 +29,7 @@ static void take_block(TluSink *sink, const double *values, size_t count) {
 }
 
 // An input that overflows has no error, and is left out.
-static void find_spans(TluSweeper *sweeper, const TluIndexing *indexing, const TluCell *cell,
+static void find_spans(TluScanner *scanner, const TluIndexing *indexing, const TluCell *cell,
                        TluRange *spans) {
     uint32_t moving = indexing->count - 1;
     TluIndexRule first = indexing->rules[0];
@@ -42,8 +42,8 @@ static void find_spans(TluSweeper *sweeper, const TluIndexing *indexing, const T
         int64_t row = moving ? tlu_index_of(first, x) - tlu_index_range(first).lo : 0;
         self.rows = (TluRange){row, row + (moving ? tlu_index_slack(first) : 0)};
         self.next = along.lo;
-        sweeper->sweep(sweeper, &(TluLine){x, along.lo, 1, (uint64_t)(along.hi - along.lo) + 1},
-                       &self.sink);
+        scanner->scan(scanner, &(TluLine){x, along.lo, 1, (uint64_t)(along.hi - along.lo) + 1},
+                      &self.sink);
     }
 }
 
@@ -54,7 +54,7 @@ static int64_t least_erring(TluRange span, int64_t preferred) {
     return CLAMP(preferred, span.hi - error, span.lo + error);
 }
 
-TluTable tlu_table_minimax(TluTableMaker *maker, TluSweeper *sweeper, const TluIndexing *indexing,
+TluTable tlu_table_minimax(TluTableMaker *maker, TluScanner *scanner, const TluIndexing *indexing,
                            const TluCell *cell, const TluTable *plain) {
     if (!indexing->rules[0].shift && !indexing->rules[indexing->count - 1].shift)
         return *plain;
@@ -62,10 +62,10 @@ TluTable tlu_table_minimax(TluTableMaker *maker, TluSweeper *sweeper, const TluI
     g_autofree int64_t *values = g_new(int64_t, plain->entries);
     for (uint32_t i = 0; i < plain->entries; i++)
         spans[i] = TLU_NO_RANGE;
-    uint64_t allowance = sweeper->allowance;
-    sweeper->allowance = UINT64_MAX;
-    find_spans(sweeper, indexing, cell, spans);
-    sweeper->allowance = allowance;
+    uint64_t allowance = scanner->allowance;
+    scanner->allowance = UINT64_MAX;
+    find_spans(scanner, indexing, cell, spans);
+    scanner->allowance = allowance;
     for (uint32_t i = 0; i < plain->entries; i++)
         values[i] = least_erring(spans[i], tlu_table_at(plain, i));
     return tlu_table_of(maker, values, plain->entries);

@@ -222,7 +222,7 @@ TluSiteInfo tlu_site_info(const TluSite *site) {
                         tlu_site_is_minimax(site) ? TLU_MINIMAX : TLU_AT_POINT,
                         site->limit ? *site->limit : tlu_range_of_bits(64),
                         .given = site->given,
-                        .rival = site->rival,
+                        .reference = site->reference,
                         .needs_thresholds = site->options.needs_thresholds};
     info.reach = tlu_site_is_lookup(site) ? tlu_indexing_reach(&info.indexing) : 0;
     for (const TluSiteInput *it = site->inputs; it < site->inputs + site->program.inputs; it++) {

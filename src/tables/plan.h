@@ -140,7 +140,7 @@ typedef struct {
     double ties;              // the share of its inputs at which the last rounding is a tie
     // For `check`:
     TluGiven given;
-    TluRebase rival; // if it has a scheme, it is the function, in place of the program
+    TluRebase reference; // if it has a scheme, it is the function, in place of the program
 } TluSite;
 
 // All that checking a site's points needs to know of it, beside its program and its cells.
@@ -151,7 +151,7 @@ typedef struct {
     TluRange limit;
     int64_t reach; // no input is larger in magnitude
     TluGiven given;
-    TluRebase rival;
+    TluRebase reference;
     bool needs_thresholds;
 } TluSiteInfo;
 

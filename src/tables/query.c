@@ -12,9 +12,9 @@ typedef struct {
     uint32_t failed;
 } Survey;
 
-TluInterval tlu_probe_bound(const TluProbe *probe, const TluInterval *inputs) {
-    return tlu_interval_run(&probe->site->program, inputs,
-                            tlu_site_params(probe->site, probe->cell), probe->scratch);
+TluInterval tlu_cell_function_bound(const TluCellFunction *function, const TluInterval *inputs) {
+    return tlu_interval_run(&function->site->program, inputs,
+                            tlu_site_params(function->site, function->cell), function->scratch);
 }
 
 static GBytes *likeness(const TluSite *site, uint32_t number) {
@@ -41,16 +41,16 @@ static uint32_t *find_firsts(const TluSite *site) {
     return firsts;
 }
 
-static void ask(Survey *survey, const TluProbe *probe) {
+static void ask(Survey *survey, const TluCellFunction *function) {
     g_autoptr(GError) failure = NULL;
-    tlu_evaluator_bind(probe->evaluator, tlu_site_params(survey->site, probe->cell));
-    if (survey->question(probe, &failure))
+    tlu_evaluator_bind(function->evaluator, tlu_site_params(survey->site, function->cell));
+    if (survey->question(function, &failure))
         return;
 #pragma omp critical
-    if (!survey->failure || probe->cell < survey->failed) {
+    if (!survey->failure || function->cell < survey->failed) {
         g_clear_error(&survey->failure);
         survey->failure = g_steal_pointer(&failure);
-        survey->failed = probe->cell;
+        survey->failed = function->cell;
     }
 }
 
@@ -61,11 +61,11 @@ static void ask_own_cells(Survey *survey) {
 #pragma omp for schedule(dynamic, 16) nowait
     for (uint32_t i = 0; i < site->cell_count; i++)
         if (survey->firsts[i] == i)
-            ask(survey, &(TluProbe){site, i, evaluator, scratch});
+            ask(survey, &(TluCellFunction){site, i, evaluator, scratch});
     mpfr_free_cache2(MPFR_FREE_LOCAL_CACHE);
 }
 
-uint32_t *tlu_probe_cells(const TluSite *site, TluQuestion question, GError **error) {
+uint32_t *tlu_query_cells(const TluSite *site, TluQuestion question, GError **error) {
     Survey survey = {site, question, .firsts = find_firsts(site)};
 #pragma omp parallel if (site->cell_count >= MANY_CELLS) default(none) shared(survey)
     ask_own_cells(&survey);

@@ -12,12 +12,12 @@ typedef struct {
     uint32_t cell;
     TluEvaluator *evaluator;
     TluInterval *scratch;
-} TluProbe;
+} TluCellFunction;
 
-TluInterval tlu_probe_bound(const TluProbe *probe, const TluInterval *inputs);
+TluInterval tlu_cell_function_bound(const TluCellFunction *function, const TluInterval *inputs);
 
-typedef bool (*TluQuestion)(const TluProbe *probe, GError **error);
+typedef bool (*TluQuestion)(const TluCellFunction *function, GError **error);
 
 // Puts the question to the first of each set of cells with the same domain and parameters, and
 // returns that first for each cell. The caller frees it. An error is that of the lowest cell.
-uint32_t *tlu_probe_cells(const TluSite *site, TluQuestion question, GError **error);
+uint32_t *tlu_query_cells(const TluSite *site, TluQuestion question, GError **error);

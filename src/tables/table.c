@@ -92,25 +92,24 @@ static void start_table(TluTableMaker *maker, uint32_t entries) {
 }
 
 // The entries that point past a window are all the function at its end.
-static void sweep_row(TluTableMaker *maker, TluSweeper *sweeper, TluIndexRule rule, int64_t fixed) {
+static void scan_row(TluTableMaker *maker, TluScanner *scanner, TluIndexRule rule, int64_t fixed) {
     uint64_t entries = UINT64_C(1) << rule.bits;
     TluLine line = {fixed, tlu_index_point(rule, tlu_index_range(rule).lo), tlu_index_step(rule),
                     entries};
     if (rule.clamps)
         line.count = MIN(entries, (uint64_t)((rule.window.hi - rule.window.lo) >> rule.shift) + 1);
-    sweeper->sweep(sweeper, &line, &maker->sink);
+    scanner->scan(scanner, &line, &maker->sink);
     if (line.count == entries)
         return;
-    sweeper->sweep(sweeper, &(TluLine){fixed, rule.window.hi, 1, 1}, &maker->sink);
+    scanner->scan(scanner, &(TluLine){fixed, rule.window.hi, 1, 1}, &maker->sink);
     maker->runs[maker->count - 1].end += (uint32_t)(entries - line.count - 1);
 }
 
-static void sweep_rows(TluTableMaker *maker, TluSweeper *sweeper, const TluIndexing *indexing) {
+static void scan_rows(TluTableMaker *maker, TluScanner *scanner, const TluIndexing *indexing) {
     TluIndexRule first = indexing->rules[0];
     TluRange rows = indexing->count > 1 ? tlu_index_range(first) : (TluRange){0, 0};
     for (int64_t row = rows.lo; row <= rows.hi; row++)
-        sweep_row(maker, sweeper, indexing->rules[indexing->count - 1],
-                  tlu_index_point(first, row));
+        scan_row(maker, scanner, indexing->rules[indexing->count - 1], tlu_index_point(first, row));
 }
 
 // Shares each undefined run between its neighbours, the lower taking the middle entry.
@@ -153,11 +152,11 @@ TluTable tlu_table_of(TluTableMaker *maker, const int64_t *values, uint32_t entr
     return finish_table(maker, entries);
 }
 
-bool tlu_table_make(TluTableMaker *maker, TluSweeper *sweeper, const TluIndexing *indexing,
+bool tlu_table_make(TluTableMaker *maker, TluScanner *scanner, const TluIndexing *indexing,
                     TluTable *table, GError **error) {
     uint32_t entries = tlu_indexing_entries(indexing);
     start_table(maker, entries);
-    sweep_rows(maker, sweeper, indexing);
+    scan_rows(maker, scanner, indexing);
     if (maker->count == 2 && maker->runs[1].value == UNDEFINED)
         return tlu_bad_input(error, "its function is undefined at every entry of its table; look "
                                     "for a NaN constant, or a Log, Sqrt or Div of the wrong sign");

@@ -1,4 +1,4 @@
-// Building a table: a sweep for each row, undefined entries filled, in the narrowest type.
+// Building a table: a scan for each row, undefined entries filled, in the narrowest type.
 #pragma once
 
 #include <math.h>
@@ -74,9 +74,9 @@ TluTableMaker *tlu_table_maker_new(void);
 void tlu_table_maker_free(TluTableMaker *maker);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluTableMaker, tlu_table_maker_free)
 
-// The table of the function that `sweeper` is bound to, valid until the next is made.
+// The table of the function that `scanner` is bound to, valid until the next is made.
 // Fails if the function is undefined at every entry.
-bool tlu_table_make(TluTableMaker *maker, TluSweeper *sweeper, const TluIndexing *indexing,
+bool tlu_table_make(TluTableMaker *maker, TluScanner *scanner, const TluIndexing *indexing,
                     TluTable *table, GError **error);
 
 // The same for entries that are known.

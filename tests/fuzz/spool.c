@@ -37,7 +37,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     g_autoptr(TluResults) results =
         tlu_do_work(&run, (TluJob){plan, .spool = spool, "fuzzing"}, &error);
     if (results &&
-        tlu_artifact_write("out.h5", NULL, plan, results, tlu_spool_shelf(spool), &error))
+        tlu_artifact_write("out.h5", NULL, plan, results, tlu_spool_store(spool), &error))
         tlu_conclude(&run, plan, results, json_object());
     return 0;
 }

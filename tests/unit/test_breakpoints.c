@@ -36,7 +36,7 @@ static uint64_t expect_every_step(Shape shape, const TluKernel *kernel, bool may
     TluProgram program = leaky_rescaling(arena, shape);
     g_autoptr(TluEvaluator) evaluator = tlu_evaluator_new(kernel, &program, shape.reach <= 1 << 23);
     double start = value_at(&program, -shape.reach), direction = copysign(1, shape.slope);
-    TluStairs stairs = {
+    TluBreakpointSearch search = {
         .evaluator = evaluator,
         .first = -shape.reach,
         .last = shape.reach,
@@ -47,14 +47,14 @@ static uint64_t expect_every_step(Shape shape, const TluKernel *kernel, bool may
     };
     int64_t ends[TLU_BLOCK];
     tlu_evaluator_bind(evaluator, NULL);
-    if (stairs.levels)
-        tlu_stairs_find(&stairs, ends);
-    for (int k = 0; k < stairs.levels && !shim_failed(); k++)
+    if (search.levels)
+        tlu_breakpoints_find(&search, ends);
+    for (int k = 0; k < search.levels && !shim_failed(); k++)
         EXPECT_THAT((value_at(&program, ends[k]) - start) * direction <= k &&
                         (value_at(&program, ends[k] + 1) - start) * direction > k,
                     "level %d ends at %" PRId64 " with {%" PRId64 ", %a, %a, %g} on %s", k, ends[k],
                     shape.reach, shape.slope, shape.leak, shape.limit, kernel->name);
-    return stairs.evaluations;
+    return search.evaluations;
 }
 
 // A leak near 1 bends the line so little that only some steps leave their guessed windows.
@@ -69,7 +69,7 @@ static Shape random_shape(GRand *random) {
                    g_rand_int_range(random, 1, TLU_BLOCK / 2 + 1)};
 }
 
-TEST(Stairs, FindEveryStepOfRandomRescalings) {
+TEST(Breakpoints, FindEveryStepOfRandomRescalings) {
     for (guint32 seed = 0; seed < 3000 && !shim_failed(); seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
         Shape shape = random_shape(random);
@@ -78,7 +78,7 @@ TEST(Stairs, FindEveryStepOfRandomRescalings) {
     }
 }
 
-TEST(Stairs, TakeAFewEvaluationsALevelWhereTheyAreEven) {
+TEST(Breakpoints, TakeAFewEvaluationsALevelWhereTheyAreEven) {
     Shape shape = {1 << 22, 1 / 3217.0, 1, 127};
     EXPECT(expect_every_step(shape, tlu_kernel_at(0), true) < 4 * 254);
     EXPECT(expect_every_step(shape, tlu_kernel_at(0), false) > 10 * 254);

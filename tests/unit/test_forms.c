@@ -290,14 +290,14 @@ TEST(Forms, SamplesShowAKernelThatStepsOneInputLate) {
         y = tlu_emit1(builder, TLU_FLOOR, tlu_emit_with(builder, TLU_DIV, y, 1000));
         programs[late] = tlu_builder_finish(builder, arena, y, 1, 0);
     }
-    g_autoptr(TluSweeper) reference = tlu_reference_new(&programs[0]);
+    g_autoptr(TluScanner) reference = tlu_reference_new(&programs[0]);
     reference->bind(reference, NULL);
     for (int late = 0; late < 2; late++) {
         Trial trial = {.arena = arena};
         TluForm form;
         start_trial(&trial, programs[late], (TluRange){77, 99777}, (TluRange){0, 0});
         TluTable words = find(&trial, tlu_kernel_at(0));
-        g_autoptr(TluSweeper) kernel =
+        g_autoptr(TluScanner) kernel =
             tlu_enumerator_new(tlu_kernel_at(0), &programs[late], 1 << 20);
         kernel->bind(kernel, NULL);
         TluSampler sampler = {kernel, reference, &(TluIndexing){.count = 1}};

@@ -106,13 +106,13 @@ static TluSite wide_site(TluArena *arena, Curve curve) {
 }
 
 TEST(Prove, EvaluatesLittleOfAFortyBitDomainWhereTheFunctionTurnsOrIsUndefined) {
-    static const Curve CURVES[] = {gelu, silu, hard_swish, logarithm, reciprocal, cosine};
-    for (size_t i = 0; i < G_N_ELEMENTS(CURVES); i++) {
+    static const Curve NONLINEAR_OPS[] = {gelu, silu, hard_swish, logarithm, reciprocal, cosine};
+    for (size_t i = 0; i < G_N_ELEMENTS(NONLINEAR_OPS); i++) {
         g_autoptr(TluArena) arena = tlu_arena_new();
-        TluSite site = wide_site(arena, CURVES[i]);
+        TluSite site = wide_site(arena, NONLINEAR_OPS[i]);
         TluTally tally = judge_cell(&site, TLU_PROVE, tlu_kernel_at(0), UINT64_MAX);
         EXPECT_EQ(tally.points, 0x1p40);
-        EXPECT_EQ(tally.faults[TLU_UNDEFINED], CURVES[i] == logarithm ? 0x1p39 : 0);
+        EXPECT_EQ(tally.faults[TLU_UNDEFINED], NONLINEAR_OPS[i] == logarithm ? 0x1p39 : 0);
         EXPECT_THAT(tally.evaluated < tally.points / 10000,
                     "curve %zu took %" PRIu64 " evaluations", i, tally.evaluated);
         tlu_tally_clear(&tally);

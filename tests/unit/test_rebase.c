@@ -53,7 +53,7 @@ static TluRebase random_rebase(GRand *random, int64_t multiplier, int shift, int
 typedef struct {
     TluSite site;
     TluSlice slice;
-    int64_t divisor; // of the site's program, if it has no rival
+    int64_t divisor; // of the site's program, if it has no reference
 } Trial;
 
 static TluProgram division(TluArena *arena, int64_t divisor) {
@@ -86,7 +86,7 @@ static Trial random_trial(guint32 seed, TluArena *arena) {
                     .rebases = tlu_arena_copy(arena, &own, 1, sizeof own),
                     .limit = tlu_arena_copy(arena, &limit, 1, sizeof limit)};
     if (seed % 2)
-        site.rival =
+        site.reference =
             random_rebase(random, multiplier + g_rand_int_range(random, 0, 2), shift, middle);
     return (Trial){site, {0, 1, {x.lo}, {x.hi}, .output = cell.output}, divisor};
 }
@@ -108,8 +108,8 @@ static void expect_plain_counts(const Trial *trial, const TluTally *tally) {
     const TluSite *site = &trial->site;
     int64_t inexact = 0, largest = 0, worst = 0, overflows = 0, d = trial->divisor;
     for (int64_t x = trial->slice.lo[0]; x <= trial->slice.hi[0]; x++) {
-        int64_t expected = site->rival.scheme ? tlu_rebase_apply(&site->rival, x)
-                                              : (2 * x + (x < 0 ? -d : d)) / (2 * d);
+        int64_t expected = site->reference.scheme ? tlu_rebase_apply(&site->reference, x)
+                                                  : (2 * x + (x < 0 ? -d : d)) / (2 * d);
         bool is_out = x < site->limit->lo || x > site->limit->hi;
         int64_t error = is_out ? 0 : llabs(expected - tlu_rebase_apply(site->rebases, x));
         overflows += is_out;

@@ -214,11 +214,11 @@ TEST(Tables, TakeTheNarrowestTypeAndSurvivePacking) {
                                  {TLU_LITERAL, .value = CASES[i].step},
                                  {TLU_MUL, .operands = {0, 1}}};
         TluProgram program = {code, 3, 1, 0};
-        g_autoptr(TluSweeper) sweeper = tlu_enumerator_new(tlu_kernel_at(0), &program, 256);
+        g_autoptr(TluScanner) scanner = tlu_enumerator_new(tlu_kernel_at(0), &program, 256);
         TluTable table = {0}, back = {0};
-        sweeper->bind(sweeper, NULL);
+        scanner->bind(scanner, NULL);
         EXPECT(tlu_table_make(
-            maker, sweeper, &(TluIndexing){1, {{TLU_EXACT, 0, 8, .is_signed = CASES[i].is_signed}}},
+            maker, scanner, &(TluIndexing){1, {{TLU_EXACT, 0, 8, .is_signed = CASES[i].is_signed}}},
             &table, NULL));
         TluPacked packed = tlu_pack(packer, &table);
         EXPECT(tlu_unpack(unpacker, &packed, &back, NULL));

@@ -10,7 +10,7 @@
 struct TluFinder {
     const TluProgram *program;
     bool needs_thresholds;
-    TluStaircase *outer, *terms[TLU_MAX_INPUTS];
+    TluFitter *outer, *terms[TLU_MAX_INPUTS];
     GArray *words;
     // Of a join:
     TluJoin join;
@@ -18,11 +18,11 @@ struct TluFinder {
     double *params; // the cell's, and then the join's own
 };
 
-static TluStaircase *new_staircase(TluArena *arena, const TluKernel *kernel,
-                                   const TluProgram *program, int64_t reach) {
-    TluSweeper *prover = tlu_arena_adopt(arena, tlu_prover_new(kernel, program, reach),
-                                         (GDestroyNotify)tlu_sweeper_free);
-    return tlu_staircase_new(arena, prover, tlu_prover_enumerator(prover));
+static TluFitter *new_fitter(TluArena *arena, const TluKernel *kernel, const TluProgram *program,
+                             int64_t reach) {
+    TluScanner *prover = tlu_arena_adopt(arena, tlu_prover_new(kernel, program, reach),
+                                         (GDestroyNotify)tlu_scanner_free);
+    return tlu_fitter_new(arena, prover, tlu_prover_enumerator(prover));
 }
 
 TluFinder *tlu_finder_new(TluArena *arena, const TluKernel *kernel, const TluProgram *program,
@@ -31,22 +31,21 @@ TluFinder *tlu_finder_new(TluArena *arena, const TluKernel *kernel, const TluPro
     *self = (TluFinder){program, info->needs_thresholds,
                         .words = tlu_arena_array(arena, sizeof(int64_t))};
     if (program->inputs == 1 || !tlu_join_split(arena, program, &self->join)) {
-        self->outer = new_staircase(arena, kernel, program, info->reach);
+        self->outer = new_fitter(arena, kernel, program, info->reach);
         return self;
     }
-    self->outer = new_staircase(arena, kernel, &self->join.outer, INT64_MAX);
+    self->outer = new_fitter(arena, kernel, &self->join.outer, INT64_MAX);
     for (int k = 0; k < TLU_MAX_INPUTS; k++)
-        self->terms[k] = new_staircase(arena, kernel, &self->join.terms[k], info->reach);
+        self->terms[k] = new_fitter(arena, kernel, &self->join.terms[k], info->reach);
     self->scaler = tlu_scaler_new(arena, kernel, &self->join);
     self->params = tlu_new(arena, double, program->params + TLU_JOIN_EXTRA_PARAMS);
     return self;
 }
 
-static TluStaircaseRequest request_for(TluRange window, uint64_t max_effort,
-                                       bool needs_thresholds) {
+static TluFitRequest request_for(TluRange window, uint64_t max_effort, bool needs_thresholds) {
     bool is_small = window.hi - window.lo < TLU_ALWAYS_EXACT_POINTS;
-    return (TluStaircaseRequest){window, is_small ? TLU_ALWAYS_EXACT_POINTS : TLU_MAX_STEPS,
-                                 max_effort, needs_thresholds};
+    return (TluFitRequest){window, is_small ? TLU_ALWAYS_EXACT_POINTS : TLU_MAX_STEPS, max_effort,
+                           needs_thresholds};
 }
 
 static void find_join(TluFinder *self, const double *params, const TluRange *windows,
@@ -58,15 +57,14 @@ static void find_join(TluFinder *self, const double *params, const TluRange *win
     for (int k = 0; k < TLU_MAX_INPUTS; k++) {
         extra[0] = ldexp(1, form->exponents[k] = scaling.exponents[k]);
         extra[1] = scaling.limits[k];
-        TluStaircaseRequest request = {windows[k], TLU_MAX_TERM_POINTS, UINT64_MAX, false};
-        form->is_exact &=
-            tlu_staircase_find(self->terms[k], self->params, request, &form->terms[k]);
+        TluFitRequest request = {windows[k], TLU_MAX_TERM_POINTS, UINT64_MAX, false};
+        form->is_exact &= tlu_fit_unary(self->terms[k], self->params, request, &form->terms[k]);
     }
     extra[0] = tlu_join_unit(form->kind, form->exponents);
     TluRange all = tlu_form_combine_ranges(form->kind, form->terms[0].range, form->terms[1].range);
     form->is_exact &=
-        tlu_staircase_find(self->outer, self->params,
-                           request_for(all, tlu_join_max_effort(windows), false), &form->outer);
+        tlu_fit_unary(self->outer, self->params,
+                      request_for(all, tlu_join_max_effort(windows), false), &form->outer);
     form->is_exact &= tlu_join_ignores_sign_of_zero(&self->join, self->params);
 }
 
@@ -75,9 +73,9 @@ TluTable tlu_finder_find(TluFinder *finder, const double *params, const TluRange
     if (finder->scaler) {
         find_join(finder, params, windows, &form);
     } else {
-        form.is_exact = tlu_staircase_find(
-            finder->outer, params, request_for(*windows, UINT64_MAX, finder->needs_thresholds),
-            &form.outer);
+        form.is_exact =
+            tlu_fit_unary(finder->outer, params,
+                          request_for(*windows, UINT64_MAX, finder->needs_thresholds), &form.outer);
         form.kind = form.outer.kind;
     }
     return tlu_form_write(&form, finder->words);

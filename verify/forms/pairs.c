@@ -4,13 +4,13 @@
 #include "verify/forms/parts.h"
 #include "verify/prove.h"
 
-// A slice is swept along its first input if that is this many times as long as its second.
+// A slice is scanned along its first input if that is this many times as long as its second.
 enum { TALL = 16 };
 
 struct TluPairProver {
     TluPartsProver *parts; // NULL if the function has none
     TluProgram swapped;
-    TluSweeper *along_first;
+    TluScanner *along_first;
     bool is_proved; // the form in hand is
 };
 
@@ -20,7 +20,7 @@ TluPairProver *tlu_pair_prover_new(TluArena *arena, const TluKernel *kernel,
     self->parts = tlu_parts_prover_new(arena, kernel, program);
     self->swapped = tlu_program_swapped(arena, program);
     self->along_first = tlu_arena_adopt(arena, tlu_prover_new(kernel, &self->swapped, reach),
-                                        (GDestroyNotify)tlu_sweeper_free);
+                                        (GDestroyNotify)tlu_scanner_free);
     return self;
 }
 
@@ -52,7 +52,7 @@ static void judge_along_first(TluPairProver *self, const TluSubject *subject, co
     }
 }
 
-bool tlu_judge_pairs(TluPairProver *prover, TluSweeper *sweeper, const double *params,
+bool tlu_judge_pairs(TluPairProver *prover, TluScanner *scanner, const double *params,
                      const TluSubject *subject, TluSlice *slice, TluTally *tally) {
     if (prover->is_proved && has_no_fault(subject, slice)) {
         uint64_t points = tlu_slice_points(slice) * slice->weight;
@@ -60,10 +60,10 @@ bool tlu_judge_pairs(TluPairProver *prover, TluSweeper *sweeper, const double *p
         return true;
     }
     if ((slice->hi[0] - slice->lo[0]) / TALL <= slice->hi[1] - slice->lo[1])
-        return tlu_judge(sweeper, subject, slice, tally);
+        return tlu_judge(scanner, subject, slice, tally);
     prover->along_first->bind(prover->along_first, params);
     prover->along_first->effort = 0;
     judge_along_first(prover, subject, slice, tally);
-    sweeper->effort += prover->along_first->effort;
+    scanner->effort += prover->along_first->effort;
     return true;
 }

@@ -8,7 +8,7 @@ struct TluPartsProver {
     const TluProgram *program;
     TluJoin join;
     TluEvaluator *operands[TLU_MAX_INPUTS];
-    TluSweeper *outer;
+    TluScanner *outer;
     double *params; // the cell's, and then the join's own
 };
 
@@ -23,7 +23,7 @@ TluPartsProver *tlu_parts_prover_new(TluArena *arena, const TluKernel *kernel,
             tlu_arena_adopt(arena, tlu_evaluator_new(kernel, &self->join.operands[k], false),
                             (GDestroyNotify)tlu_evaluator_free);
     self->outer = tlu_arena_adopt(arena, tlu_prover_new(kernel, &self->join.outer, INT64_MAX),
-                                  (GDestroyNotify)tlu_sweeper_free);
+                                  (GDestroyNotify)tlu_scanner_free);
     self->params = tlu_new(arena, double, program->params + TLU_JOIN_EXTRA_PARAMS);
     return self;
 }

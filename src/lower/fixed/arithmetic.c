@@ -139,7 +139,7 @@ static void lower_as_it_is(TluFixer *self) {
                                : node->op->lower(&(TluLowering){builder, node, args, true});
     TluHeld y = is_integer ? (TluHeld){output, 0} : tlu_fixer_integer(self, output, scale);
     tlu_fixer_program(self, &TLU_COMPUTE, inputs, count, builder, result, y.integer)->demand =
-        tlu_node_is_curve(node) ? TLU_COMPARES : TLU_NO_DEMAND;
+        tlu_node_is_nonlinear(node) ? TLU_COMPARES : TLU_NO_DEMAND;
     if (!is_integer)
         tlu_fixer_finish(self, output, y, 1);
 }
@@ -159,7 +159,7 @@ static bool is_named(const TluNode *node, const char *const *names) {
 static bool holds_at_any_scale(const TluNode *node) {
     if (tlu_type_is_integer(node->outputs[0]->type))
         return tlu_node_data_inputs(node) <= MAX_OPERANDS &&
-               (node->outputs[0]->type == TLU_BOOL || !tlu_node_is_curve(node));
+               (node->outputs[0]->type == TLU_BOOL || !tlu_node_is_nonlinear(node));
     return IS_NAMED(node, "Abs", "Neg", "Relu", "Where") ||
            (IS_NAMED(node, "Clip") && !node->attribute_count);
 }
@@ -182,7 +182,7 @@ void tlu_fixer_arithmetic(TluFixer *self) {
         tlu_fixer_finish(self, output_of(self), tlu_fixer_inverse(self, node->inputs[0]), 1);
     else if (self->is_ezkl && IS_NAMED(node, "Cast", "Ceil", "Clip", "Floor", "Round", "Sign",
                                        "Sqrt", "ThresholdedRelu"))
-        tlu_fixer_curve(self, output_of(self));
+        tlu_fixer_nonlinear(self, output_of(self));
     else if (self->is_ezkl)
         tlu_fixer_refuse(
             self, "tluforge does not know how ezkl would compute %s; spell it out in simpler ops",

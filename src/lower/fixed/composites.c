@@ -130,8 +130,8 @@ static bool expand_reduction(TluGraph *graph, TluNode *node, GError **error) {
 
 static bool expand_log_sum_exp(TluGraph *graph, TluNode *node, GError **error) {
     TluSplice splice = {.graph = graph, .origin = node};
-    TluWindow window = {0};
-    tlu_window_of(graph, node, &window, &splice.error);
+    TluFootprint window = {0};
+    tlu_footprint_of(graph, node, &window, &splice.error);
     TluValue *x = node->inputs[0], *weights = exponentials(&splice, x, window.axes).weights;
     TluValue *logarithm =
         tlu_splice_op(&splice, "Log", reduced_alike(&splice, "ReduceSum", weights));
@@ -185,8 +185,8 @@ static const TluField *shortfall(TluArena *arena, const TluSlide *slide, int64_t
 // It divides by the whole window everywhere, and then makes up for that at the borders.
 static bool expand_uneven_pool(TluGraph *graph, TluNode *node, GError **error) {
     TluSplice splice = {.graph = graph, .origin = node};
-    TluWindow window;
-    if (!tlu_window_of(graph, node, &window, error))
+    TluFootprint window;
+    if (!tlu_footprint_of(graph, node, &window, error))
         return false;
     int n = window.output.rank - 2;
     int64_t kernel[TLU_MAX_RANK], strides[TLU_MAX_RANK], dilations[TLU_MAX_RANK],
@@ -216,10 +216,11 @@ static bool expand_uneven_pool(TluGraph *graph, TluNode *node, GError **error) {
 }
 
 static bool is_uneven_pool(const TluNode *node) {
-    TluWindow window;
+    TluFootprint window;
     return g_str_equal(node->op->name, "AveragePool") &&
-           tlu_window_sliding(node, NULL, &window, NULL) && tlu_shape_count(&window.output) >= 0 &&
-           !tlu_window_check_divisor(node, &window, NULL);
+           tlu_footprint_sliding(node, NULL, &window, NULL) &&
+           tlu_shape_count(&window.output) >= 0 &&
+           !tlu_footprint_check_divisor(node, &window, NULL);
 }
 
 #define REDUCING "axes:I keepdims:i noop_with_empty_axes:i"

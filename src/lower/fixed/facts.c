@@ -35,8 +35,8 @@ static TluFact with_trait(TluFact fact, TluTrait trait) {
 
 static TluFact of_reduction(TluGraph *graph, const TluNode *node, TluFact input) {
     TluRole role = node->op->role;
-    TluWindow window;
-    if (!tlu_window_of(graph, node, &window, NULL) || !window.whole || window.taps < 0)
+    TluFootprint window;
+    if (!tlu_footprint_of(graph, node, &window, NULL) || !window.whole || window.taps < 0)
         return NOTHING;
     TluFact own = {.of = original(node->inputs[0]), .axes = window.axes, .ratio = 1},
             fact = NOTHING;

@@ -61,7 +61,7 @@ void tlu_fixer_keep(TluFixer *self, TluValue *value, TluHeld x);
 // curves.c: what is computed in float64.
 
 // Lowers a value that lies in a lookup, or under ezkl one whose node has no table but is no sum.
-void tlu_fixer_curve(TluFixer *self, TluValue *value);
+void tlu_fixer_nonlinear(TluFixer *self, TluValue *value);
 
 // 1 over a variable.
 TluHeld tlu_fixer_inverse(TluFixer *self, TluValue *value);

@@ -21,7 +21,7 @@ static bool takes_floats(const TluNode *node) {
     return false;
 }
 
-bool tlu_node_is_curve(const TluNode *node) {
+bool tlu_node_is_nonlinear(const TluNode *node) {
     static const char *const LINEAR[] = {"Add", "Mean", "Mul", "Neg", "Sub", "Sum", "Where", NULL};
     if (!takes_floats(node) || node->op->role == TLU_ROLE_IDENTITY)
         return false;
@@ -40,7 +40,7 @@ bool tlu_node_is_curve(const TluNode *node) {
 typedef struct {
     TluValue *root; // NULL unless they all have the same
     uint32_t depth;
-    bool is_curved, is_per_channel;
+    bool is_nonlinear, is_per_channel;
 } Operands;
 
 static bool is_inside_lookup(const TluGroup *groups, const TluValue *value) {
@@ -63,7 +63,7 @@ static Operands survey(const TluGroup *groups, const TluNode *node) {
             return (Operands){0};
         all.root = group->root;
         all.depth = MAX(all.depth, group->root == input ? 0 : group->depth);
-        all.is_curved |= is_inside_lookup(groups, input);
+        all.is_nonlinear |= is_inside_lookup(groups, input);
     }
     return all;
 }
@@ -71,7 +71,7 @@ static Operands survey(const TluGroup *groups, const TluNode *node) {
 typedef struct {
     const TluGraph *graph;
     TluGroup *groups;
-    bool (*is_curve)(const TluNode *node);
+    bool (*is_nonlinear)(const TluNode *node);
     bool fuses;
 } Grouping;
 
@@ -83,10 +83,10 @@ static void follow_roots(const Grouping *self, bool is_first) {
         TluValue *output = node->outputs[0];
         TluGroup *group = &self->groups[output->id];
         Operands all = output->is_constant ? (Operands){0} : survey(self->groups, node);
-        bool is_curve = all.root && self->is_curve(node);
-        bool is_between = all.is_curved && (is_first || group->feeds_curve);
-        bool stays_out = !all.root || (all.is_per_channel && !is_curve && !is_between);
-        group->start = !stays_out && (is_curve || all.is_curved) ? all.root : NULL;
+        bool is_nonlinear = all.root && self->is_nonlinear(node);
+        bool is_between = all.is_nonlinear && (is_first || group->feeds_nonlinear);
+        bool stays_out = !all.root || (all.is_per_channel && !is_nonlinear && !is_between);
+        group->start = !stays_out && (is_nonlinear || all.is_nonlinear) ? all.root : NULL;
         group->depth = all.depth + 1;
         group->root = stays_out || !self->fuses || group->depth >= MAX_DEPTH ? output : all.root;
     }
@@ -96,10 +96,10 @@ static void find_feeders(const Grouping *self) {
     for (guint i = self->graph->nodes->len; i-- > 0;) {
         const TluNode *node = self->graph->nodes->pdata[i];
         const TluGroup *group = &self->groups[node->outputs[0]->id];
-        bool feeds = group->start && (group->feeds_curve || self->is_curve(node));
+        bool feeds = group->start && (group->feeds_nonlinear || self->is_nonlinear(node));
         for (uint32_t k = 0; feeds && k < node->input_count; k++)
             if (node->inputs[k])
-                self->groups[node->inputs[k]->id].feeds_curve = true;
+                self->groups[node->inputs[k]->id].feeds_nonlinear = true;
     }
 }
 
@@ -108,8 +108,9 @@ static void count_use(TluGroup *groups, const TluValue *value, bool is_fused) {
     groups[value->id].is_needed |= !is_fused || groups[value->id].root == value;
 }
 
-TluGroup *tlu_groups_find(const TluGraph *graph, bool (*is_curve)(const TluNode *), bool fuses) {
-    Grouping self = {graph, g_new0(TluGroup, graph->values->len), is_curve, fuses};
+TluGroup *tlu_groups_find(const TluGraph *graph, bool (*is_nonlinear)(const TluNode *),
+                          bool fuses) {
+    Grouping self = {graph, g_new0(TluGroup, graph->values->len), is_nonlinear, fuses};
     for (guint i = 0; i < graph->values->len; i++)
         self.groups[i].root = graph->values->pdata[i];
     follow_roots(&self, true);

@@ -9,14 +9,14 @@ typedef struct {
     uint32_t uses;   // by nodes, and as an output
     uint32_t depth;  // in nodes from its root
     bool is_needed;  // as an integer
-    bool feeds_curve;
+    bool feeds_nonlinear;
 } TluGroup;
 
-// One for each value. `is_curve` says which nodes call for a table. The caller frees them.
-TluGroup *tlu_groups_find(const TluGraph *graph, bool (*is_curve)(const TluNode *), bool fuses);
+// One for each value. `is_nonlinear` says which nodes call for a table. The caller frees them.
+TluGroup *tlu_groups_find(const TluGraph *graph, bool (*is_nonlinear)(const TluNode *), bool fuses);
 
 // Whether integer arithmetic cannot compute the elementwise node.
-bool tlu_node_is_curve(const TluNode *node);
+bool tlu_node_is_nonlinear(const TluNode *node);
 
 // The n for which the node is x^n and is done by multiplying, or else 0.
 int tlu_node_small_power(const TluNode *node);

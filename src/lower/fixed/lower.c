@@ -76,9 +76,9 @@ static void lower_product(TluFixer *self) {
 static void lower_mean(TluFixer *self) {
     TluValue *input = self->node->inputs[0];
     const TluNode *before = self->makers[input->id];
-    TluWindow window;
-    if (!tlu_window_of(self->graph, self->node, &window, &self->error) ||
-        !tlu_window_check_divisor(self->node, &window, &self->error))
+    TluFootprint window;
+    if (!tlu_footprint_of(self->graph, self->node, &window, &self->error) ||
+        !tlu_footprint_check_divisor(self->node, &window, &self->error))
         return;
     bool is_variance = self->facts[input->id].trait == TLU_TRAIT_SQUARE;
     bool multiplies = self->is_ezkl && window.whole && !is_variance;
@@ -121,7 +121,7 @@ static void dispatch(TluFixer *self) {
     const TluNode *node = self->node;
     const TluGroup *group = &self->groups[node->outputs[0]->id];
     if (group->start && group->is_needed)
-        tlu_fixer_curve(self, node->outputs[0]);
+        tlu_fixer_nonlinear(self, node->outputs[0]);
     else if (node->op->kind == TLU_OP_ELEMENTWISE && !group->start)
         tlu_fixer_arithmetic(self);
     else if (node->op->kind == TLU_OP_LAYOUT)
@@ -210,7 +210,7 @@ static bool check_ranges(const TluGraph *graph, const TluSettings *settings, GEr
 }
 
 static bool is_ezkl_table(const TluNode *node) {
-    return tlu_node_is_curve(node) && tlu_ezkl_looks_up(node);
+    return tlu_node_is_nonlinear(node) && tlu_ezkl_looks_up(node);
 }
 
 bool tlu_lower_to_fixed(TluGraph *graph, const TluSettings *settings, GError **error) {
@@ -218,7 +218,7 @@ bool tlu_lower_to_fixed(TluGraph *graph, const TluSettings *settings, GError **e
     if (!tlu_graph_sort(graph, error)) // a composite may have left parts that nothing reads
         return false;
     g_autofree TluGroup *groups =
-        tlu_groups_find(graph, is_ezkl ? is_ezkl_table : tlu_node_is_curve, settings->fuses);
+        tlu_groups_find(graph, is_ezkl ? is_ezkl_table : tlu_node_is_nonlinear, settings->fuses);
     g_autofree TluFact *facts = tlu_facts_find(graph);
     g_autofree const TluNode **makers = g_new(const TluNode *, graph->values->len);
     g_autofree TluValue **quantized = g_new0(TluValue *, graph->values->len);

@@ -9,9 +9,9 @@ typedef struct {
     GHashTable *refs;  // of the values lowered so far
     GPtrArray *inputs; // the integer, and then the constants that vary
     GPtrArray *nodes;
-} Curve;
+} Nonlinear;
 
-static TluRef operand(Curve *self, const TluNode *node, uint32_t input) {
+static TluRef operand(Nonlinear *self, const TluNode *node, uint32_t input) {
     TluValue *value = node->inputs[input];
     if (value && !value->is_constant)
         return GPOINTER_TO_UINT(g_hash_table_lookup(self->refs, value));
@@ -22,7 +22,7 @@ static TluRef operand(Curve *self, const TluNode *node, uint32_t input) {
     return tlu_emit_input(self->builder, self->inputs->len - 1);
 }
 
-static void emit_node(Curve *self, const TluNode *node) {
+static void emit_node(Nonlinear *self, const TluNode *node) {
     g_autofree TluRef *args = g_new0(TluRef, node->input_count);
     for (uint32_t i = 0; i < tlu_node_data_inputs(node); i++)
         args[i] = operand(self, node, i);
@@ -35,7 +35,7 @@ static void emit_node(Curve *self, const TluNode *node) {
     g_ptr_array_add(self->nodes, (TluNode *)node);
 }
 
-static TluRef emit_behind(Curve *self, TluValue *result) {
+static TluRef emit_behind(Nonlinear *self, TluValue *result) {
     g_autoptr(GPtrArray) pending = g_ptr_array_new();
     g_ptr_array_add(pending, result);
     while (pending->len) {
@@ -75,14 +75,14 @@ static TluHeld windowed(TluFixer *self, Request request, TluHeld x, int out) {
         self, x, 1, from == TLU_TRAIT_SQUARED_NORM ? ldexp(4, 2 * out + x.scale) + 1 : INFINITY);
 }
 
-static TluRef emit_rounded(Curve *self, TluRef y, int scale) {
+static TluRef emit_rounded(Nonlinear *self, TluRef y, int scale) {
     y = tlu_emit_away(self->builder, tlu_emit_with(self->builder, TLU_MUL, y, ldexp(1, scale)));
     y = tlu_emit_with(self->builder, TLU_AT_LEAST, y, -TLU_MAX_INTEGER);
     return tlu_emit_with(self->builder, TLU_AT_MOST, y, TLU_MAX_INTEGER);
 }
 
 // ezkl has no answer at 0, which is reported as a risk. Anywhere else 1 / x is at most this.
-static TluRef emit_inverse(Curve *self, TluRef x, int scale) {
+static TluRef emit_inverse(Nonlinear *self, TluRef x, int scale) {
     TluRef y = tlu_emit2(self->builder, TLU_DIV, tlu_emit_literal(self->builder, 1), x);
     if (!self->fixer->is_ezkl)
         return y;
@@ -98,11 +98,11 @@ static int scale_after(const TluFixer *self, Request request, TluHeld x) {
     return x.scale || self->is_ezkl ? x.scale : self->settings->fixed.scale;
 }
 
-static TluHeld append_curve(TluFixer *fixer, Request request, const TluOp *op) {
+static TluHeld append_nonlinear(TluFixer *fixer, Request request, const TluOp *op) {
     g_autoptr(TluBuilder) builder = tlu_builder_new();
     g_autoptr(GHashTable) refs = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) inputs = g_ptr_array_new();
-    Curve self = {
+    Nonlinear self = {
         fixer, builder, refs, inputs,
         tlu_arena_adopt(fixer->graph->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref)};
     TluHeld x = tlu_fixer_held(fixer, request.start),
@@ -128,10 +128,11 @@ static TluHeld append_curve(TluFixer *fixer, Request request, const TluOp *op) {
     return y;
 }
 
-void tlu_fixer_curve(TluFixer *self, TluValue *value) {
+void tlu_fixer_nonlinear(TluFixer *self, TluValue *value) {
     TluValue *start = self->groups[value->id].start;
-    TluHeld y = append_curve(self, (Request){start ? start : self->node->inputs[0], value, false},
-                             start ? &TLU_LOOK_UP : &TLU_COMPUTE);
+    TluHeld y =
+        append_nonlinear(self, (Request){start ? start : self->node->inputs[0], value, false},
+                         start ? &TLU_LOOK_UP : &TLU_COMPUTE);
     if (y.integer != value)
         tlu_fixer_finish(self, value, y, 1);
 }
@@ -140,8 +141,8 @@ TluHeld tlu_fixer_inverse(TluFixer *self, TluValue *value) {
     const TluGroup *group = &self->groups[value->id];
     TluHeld *known = &self->inverses[value->id];
     if (!known->integer) {
-        *known = append_curve(self, (Request){group->root, value, true},
-                              self->is_ezkl ? &TLU_COMPUTE : &TLU_LOOK_UP);
+        *known = append_nonlinear(self, (Request){group->root, value, true},
+                                  self->is_ezkl ? &TLU_COMPUTE : &TLU_LOOK_UP);
         known->integer->name = tlu_arena_printf(self->graph->arena, "%s/inverse", value->name);
     }
     return *known;
