@@ -35,11 +35,12 @@ static void explain_damage(const TluPlan *plan, const GArray *damage, GPtrArray 
 
 static char *overflow_text(const TluSite *site, const TluWitness *first) {
     for (uint32_t k = 0; site->limit && k < site->program.inputs; k++)
-        if (first->input[k] < site->limit->lo || first->input[k] > site->limit->hi)
+        if (!tlu_range_has(*site->limit, first->input[k]))
             return g_strdup_printf("the input leaves its limit of %" PRId64 "..%" PRId64,
                                    site->limit->lo, site->limit->hi);
-    return g_strdup(tlu_site_is_lookup(site) ? "the index leaves the table"
-                                             : "the input leaves the table, or a slope int16");
+    return g_strdup(tlu_site_is_lookup(site)
+                        ? "the index leaves the table"
+                        : "the input leaves the table, or a slope overflows int16");
 }
 
 static const char *bound_name(const TluSite *site, const TluPolicy *policy) {
@@ -49,7 +50,7 @@ static const char *bound_name(const TluSite *site, const TluPolicy *policy) {
                                                     : "the tolerance of";
 }
 
-static const char *way_out(const TluSite *site, const TluPolicy *policy) {
+static const char *remedy(const TluSite *site, const TluPolicy *policy) {
     if (tlu_site_given_error(site, policy) >= 0)
         return "";
     return site->options.is_exact
@@ -85,11 +86,11 @@ static void explain_site(const TluSite *site, const TluTally *tally, const TluPo
             "site '%s': the error is %" PRIu64 ", above %s %" PRId64 ", at %s (expected %" PRId64
             ", got %" PRId64 ")%s",
             site->name, tally->max_error, bound_name(site, policy), most, where,
-            tally->worst.expected, tally->worst.got, way_out(site, policy));
+            tally->worst.expected, tally->worst.got, remedy(site, policy));
     }
 }
 
-// An error that the policy would accept is still a fault in a form that was found to be exact.
+// A form that claims to be exact fails on any error, even one that the policy would accept.
 static void explain_claim(const TluPlan *plan, const TluSite *site, const TluTally *tally,
                           GPtrArray *reasons) {
     if (!tlu_site_has_forms(site) || !tally->max_error || tally->worst.cell >= site->cell_count ||
@@ -100,7 +101,7 @@ static void explain_claim(const TluPlan *plan, const TluSite *site, const TluTal
         site->name, where, tally->worst.got, tally->worst.expected);
 }
 
-// What happens there fails nothing, but the report of it must be whole.
+// Errors outside the assumed domains fail nothing, but every point there must have been checked.
 static void explain_outside(const TluSite *site, const TluTally *tally, GPtrArray *reasons) {
     uint64_t points = tlu_site_checks_outside(site) ? tlu_site_outside(site) : 0;
     if (tally->points != points)
@@ -152,10 +153,10 @@ bool tlu_results_are_exact(const TluResults *results) {
 static void check_rebases(const TluSite *site, TluScheme scheme, TluResults *results) {
     uint64_t before = results->wrong_rules;
     for (uint32_t i = 0; i < site->cell_count; i++) {
-        TluRebase should;
+        TluRebase derived;
         if (tlu_rebase_derive(&site->program, tlu_site_params(site, i),
-                              tlu_scheme_behind(scheme, &site->rebases[i]), &should) &&
-            tlu_rebase_equal(&site->rebases[i], &should))
+                              tlu_scheme_behind(scheme, &site->rebases[i]), &derived) &&
+            tlu_rebase_equal(&site->rebases[i], &derived))
             continue;
         if (results->wrong_rules++ == before)
             SAY(results->discrepancies,
@@ -165,28 +166,27 @@ static void check_rebases(const TluSite *site, TluScheme scheme, TluResults *res
 }
 
 static bool has_same_rules(const TluSite *a, const TluSite *b, uint32_t k) {
-    TluIndexRule is = a->inputs[k].rule, should = b->inputs[k].rule;
-    bool is_same = tlu_index_rule_equal(is, should);
-    for (uint32_t i = 0; is.clamps && is_same && i < a->cell_count; i++)
-        is_same = tlu_index_rule_equal(tlu_cell_rule(&a->cells[i], k, is),
-                                       tlu_cell_rule(&b->cells[i], k, should));
+    TluIndexRule stored = a->inputs[k].rule, derived = b->inputs[k].rule;
+    bool is_same = tlu_index_rule_equal(stored, derived);
+    for (uint32_t i = 0; stored.clamps && is_same && i < a->cell_count; i++)
+        is_same = tlu_index_rule_equal(tlu_cell_rule(&a->cells[i], k, stored),
+                                       tlu_cell_rule(&b->cells[i], k, derived));
     return is_same;
 }
 
 static void check_index_rules(const TluSite *site, TluResults *results) {
-    TluSite should = *site;
-    g_autofree TluCell *cells = should.cells =
+    TluSite derived = *site;
+    g_autofree TluCell *cells = derived.cells =
         g_memdup2(site->cells, site->cell_count * sizeof *cells);
     if (site->options.clamps)
-        tlu_site_find_windows(&should);
-    tlu_site_set_rules(&should);
+        tlu_site_find_windows(&derived);
+    tlu_site_set_rules(&derived);
     for (uint32_t k = 0; k < site->program.inputs; k++) {
-        if (has_same_rules(site, &should, k))
+        if (has_same_rules(site, &derived, k))
             continue;
         results->wrong_rules++;
         SAY(results->discrepancies,
-            "site '%s': the index rule for '%s' is not the one that its domain and the settings "
-            "give",
+            "site '%s': the index rule for '%s' is not the one that its domain and the settings give",
             site->name, site->inputs[k].tensor);
     }
 }
@@ -201,7 +201,7 @@ void tlu_check_rules(const TluPlan *plan, TluResults *results) {
     }
 }
 
-// Wrong entries change the results too, and then are the better thing to name.
+// Wrong entries also change the results. They are then the cause, so only they are reported.
 void tlu_check_record(const TluPlan *plan, const TluResults *recorded, TluResults *results) {
     if (tlu_results_wrong_entries(results))
         return;
