@@ -36,11 +36,12 @@ tluforge_layer(verify PUBLIC tluforge_src PkgConfig::GMP PRIVATE OpenMP::OpenMP_
 tluforge_layer(io PUBLIC tluforge_verify PkgConfig::JANSSON onnx_messages
                PRIVATE HDF5::HDF5 PkgConfig::DEFLATE PkgConfig::YAML)
 tluforge_layer(backends PUBLIC tluforge_io)
-tluforge_layer(mpi PUBLIC tluforge_backends PRIVATE MPI::MPI_C OpenMP::OpenMP_C PkgConfig::MPFR)
-tluforge_layer(cli PUBLIC tluforge_mpi)
+tluforge_layer(mpi PUBLIC tluforge_io PRIVATE MPI::MPI_C)
+tluforge_layer(driver PUBLIC tluforge_backends PRIVATE PkgConfig::MPFR)
+tluforge_layer(cli PUBLIC tluforge_driver)
 
 add_executable(tluforge cli/main.c)
-target_link_libraries(tluforge PRIVATE tluforge_cli)
+target_link_libraries(tluforge PRIVATE tluforge_cli tluforge_mpi)
 
 file(GLOB sources CONFIGURE_DEPENDS lib/*.c)
 add_library(libtluforge SHARED ${sources})

@@ -13,7 +13,7 @@ from process import WORK, Timed, compile_model
 
 NODES = {"chain_10k": 10**4, "chain_100k": 10**5, "chain_1m": 10**6}
 BLOCKS = 32  # in Llama 7B
-THREADS_A_MOMENT = 128  # as in mpi/job.c
+THREADS_A_MOMENT = 128  # as in driver/jobs/job.c
 
 
 @cache

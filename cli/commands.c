@@ -11,7 +11,7 @@
 #include "io/output.h"
 #include "io/settings.h"
 #include "io/spec.h"
-#include "mpi/job.h"
+#include "driver/jobs/job.h"
 #include "verify/verdict.h"
 
 // It is all that goes to stdout. Under mpirun that is a terminal, which is written line by line.

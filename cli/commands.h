@@ -4,7 +4,7 @@
 #include "cli/options.h"
 #include "io/document.h"
 #include "io/state.h"
-#include "mpi/job.h"
+#include "driver/jobs/job.h"
 
 typedef struct {
     TluRanks *ranks;

@@ -13,7 +13,7 @@
 #include "io/state.h"
 #include "io/sweep/folder.h"
 #include "io/sweep/summary.h"
-#include "mpi/job_queue.h"
+#include "driver/jobs/job_queue.h"
 #include "src/base/clock.h"
 
 // Of the folder's lock. Each run has the part with its own number.

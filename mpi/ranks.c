@@ -4,8 +4,8 @@
 
 #include "mpi/launcher.h"
 #include "mpi/message_queue.h"
-#include "mpi/thread_pool.h"
-#include "mpi/unit.h"
+#include "src/task/thread_pool.h"
+#include "verify/unit.h"
 #include "src/base/clock.h"
 
 enum { TAG_WORK, TAG_STOP, TAG_SIGNAL };

@@ -4,7 +4,7 @@
 
 #include <signal.h>
 
-#include "mpi/wire.h"
+#include "src/task/wire.h"
 #include "src/kernel/kernel.h"
 
 typedef struct TluRanks TluRanks;

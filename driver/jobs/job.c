@@ -4,7 +4,7 @@
 // How long `prove` takes over a slice cannot be told beforehand, so a unit stops when its allowance
 // is spent and hands back the rest. That is dealt again in several units, and so a hard site soon
 // spreads over all the ranks, while an easy one of any size takes a single unit.
-#include "mpi/job.h"
+#include "driver/jobs/job.h"
 
 #include "verify/estimate.h"
 

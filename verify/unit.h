@@ -8,7 +8,7 @@
 //     table   TluPacked, its bytes
 #pragma once
 
-#include "mpi/wire.h"
+#include "src/task/wire.h"
 #include "src/tables/pack.h"
 #include "src/tables/plan.h"
 #include "verify/checker.h"

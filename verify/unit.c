@@ -1,4 +1,4 @@
-#include "mpi/unit.h"
+#include "verify/unit.h"
 
 #include "src/forms/words.h"
 

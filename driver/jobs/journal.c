@@ -1,8 +1,8 @@
 //     note    its zone, TluChecked, the bins of its tally, the spans done, then audits
 //     audit   TluAudit with its table's place, and its wrong entries
-#include "mpi/journal.h"
+#include "driver/jobs/journal.h"
 
-#include "mpi/dedup.h"
+#include "driver/jobs/dedup.h"
 
 struct TluJournal {
     TluArena *arena;

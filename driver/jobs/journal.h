@@ -3,7 +3,7 @@
 #pragma once
 
 #include "io/spool.h"
-#include "mpi/unit.h"
+#include "verify/unit.h"
 #include "verify/results.h"
 
 typedef struct {

@@ -1,4 +1,4 @@
-#include "mpi/job_queue.h"
+#include "driver/jobs/job_queue.h"
 
 #include <mpfr.h>
 

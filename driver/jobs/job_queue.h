@@ -3,7 +3,7 @@
 // one's.
 #pragma once
 
-#include "mpi/job.h"
+#include "driver/jobs/job.h"
 
 // Both calls come from the clerk, one at a time.
 typedef struct TluJobQueue TluJobQueue;

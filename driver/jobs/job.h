@@ -2,7 +2,7 @@
 // on how often it was stopped and resumed.
 #pragma once
 
-#include "mpi/journal.h"
+#include "driver/jobs/journal.h"
 #include "mpi/ranks.h"
 
 // A scheduler that checks every entry and every point that the job's spool has no note of. Its

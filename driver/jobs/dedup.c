@@ -1,4 +1,4 @@
-#include "mpi/dedup.h"
+#include "driver/jobs/dedup.h"
 
 typedef struct {
     TluStored table; // starts with its hash, so that an entry is its own key

@@ -1,9 +1,9 @@
-#include "mpi/thread_pool.h"
+#include "src/task/thread_pool.h"
 
 #include <mpfr.h>
 #include <omp.h>
 
-#include "mpi/unit.h"
+#include "verify/unit.h"
 
 struct TluThreadPool {
     const TluKernel *kernel;
