@@ -5,13 +5,13 @@
 #include "cli/progress.h"
 #include "cli/summary.h"
 #include "cli/text.h"
+#include "driver/jobs/job.h"
 #include "io/file.h"
 #include "io/hdf5/artifact.h"
 #include "io/onnx/model.h"
 #include "io/output.h"
 #include "io/settings.h"
 #include "io/spec.h"
-#include "driver/jobs/job.h"
 #include "verify/verdict.h"
 
 // It is all that goes to stdout. Under mpirun that is a terminal, which is written line by line.
@@ -89,7 +89,7 @@ static bool write_sites(const TluOptions *options, const TluPlan *plan, GError *
 }
 
 static json_t *describe_traffic(TluTraffic traffic) {
-    return json_pack("{sI sI sf sf}", "units", (json_int_t)traffic.units, //
+    return json_pack("{sI sI sf sf}", "units", (json_int_t)traffic.tasks, //
                      "bytes", (json_int_t)traffic.bytes,                  //
                      "seconds", traffic.seconds,                          //
                      "coordinator_seconds", traffic.busy_seconds);
@@ -97,7 +97,7 @@ static json_t *describe_traffic(TluTraffic traffic) {
 
 // What belongs to this run, and so not in the artifact.
 static json_t *describe_run(const TluRun *run, const TluResults *results) {
-    TluCensus census = tlu_ranks_census(run->ranks);
+    TluCensus census = run->workers->census;
     TluTally total = tlu_results_total(results);
     json_t *object = json_pack("{s{ss sI sI sI si si ss sf so ss}}", "run",             //
                                "method", TLU_METHODS[run->options->method],             //
@@ -139,7 +139,7 @@ bool tlu_command_plan(TluRun *run, GError **error) {
                                   : NULL;
     if (!plan || !write_sites(options, plan, error))
         return false;
-    TluCensus census = tlu_ranks_census(run->ranks);
+    TluCensus census = run->workers->census;
     g_auto(TluRecipes) recipes = tlu_recipes_find(plan);
     g_autofree TluNeeds *needs = tlu_plan_needs(plan, &recipes);
     TluEstimate estimate = tlu_estimate(plan, &recipes, options->method, census.kernel);
@@ -158,7 +158,7 @@ bool tlu_command_plan(TluRun *run, GError **error) {
 
 static void warn_if_long(const TluRun *run, const TluPlan *plan, const TluRecipes *recipes) {
     enum { HOUR = 3600 };
-    TluCensus census = tlu_ranks_census(run->ranks);
+    TluCensus census = run->workers->census;
     TluMethod method = run->options->method;
     if (tlu_estimate_ceiling(plan, method) / census.threads < HOUR)
         return;
@@ -183,8 +183,7 @@ TluResults *tlu_do_work(TluRun *run, TluJob job, GError **error) {
     g_autoptr(TluArena) arena = tlu_arena_new();
     job.recipes = &recipes;
     job.method = run->options->method;
-    TluScheduler *scheduler =
-        tlu_job_scheduler(arena, &job, 0, tlu_ranks_census(run->ranks).threads, error);
+    TluScheduler *scheduler = tlu_job_scheduler(arena, &job, run->workers->census.threads, error);
     if (!scheduler)
         return NULL;
     run->resumed = tlu_plan_work(job.plan) - scheduler->total;
@@ -194,8 +193,8 @@ TluResults *tlu_do_work(TluRun *run, TluJob job, GError **error) {
         tlu_print(stderr, "resuming from %s, with %d%% done", run->state.folder,
                   (int)(100 * (double)run->resumed / (double)tlu_plan_work(job.plan)));
     g_auto(TluMeter) meter = tlu_meter();
-    return tlu_ranks_schedule(run->ranks, scheduler,
-                              run->options->is_quiet ? NULL : &meter.progress, error)
+    return tlu_workers_run(run->workers, scheduler, run->options->is_quiet ? NULL : &meter.progress,
+                           error)
                ? tlu_job_results(scheduler, error)
                : NULL;
 }
@@ -233,7 +232,7 @@ bool tlu_command_compile(TluRun *run, GError **error) {
                             error) ||
         !write_sites(options, plan, error))
         return false;
-    TluCensus census = tlu_ranks_census(run->ranks);
+    TluCensus census = run->workers->census;
     if (!options->is_quiet)
         tlu_print(stderr, "wrote %s in %s, on %s and %s (%s)", options->output,
                   tlu_duration(tlu_now() - run->started).text,

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "cli/options.h"
+#include "driver/jobs/job.h"
 #include "io/document.h"
 #include "io/state.h"
-#include "driver/jobs/job.h"
 
 typedef struct {
-    TluRanks *ranks;
+    TluWorkers *workers;
     const TluOptions *options;
     double started;
     TluState state;   // it has a lock if --state is given

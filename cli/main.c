@@ -4,6 +4,8 @@
 #include "cli/progress.h"
 #include "cli/signals.h"
 #include "cli/text.h"
+#include "mpi/ranks.h"
+#include "verify/kinds.h"
 
 static const struct {
     TluUsage usage;
@@ -99,7 +101,7 @@ static void print_overview(void) {
          "             75 interrupted, and the same command resumes.");
 }
 
-static bool run_command(TluRun *run, char **arguments, GError **error) {
+static bool run_command(TluRun *run, TluRanks *ranks, char **arguments, GError **error) {
     size_t i = 0;
     while (i < G_N_ELEMENTS(COMMANDS) && !g_str_equal(arguments[0], COMMANDS[i].usage.name))
         i++;
@@ -111,7 +113,7 @@ static bool run_command(TluRun *run, char **arguments, GError **error) {
         fputs(run->options->help, stdout);
         return true;
     }
-    if (!run->options || !tlu_ranks_check(run->ranks, error))
+    if (!run->options || !(run->workers = tlu_ranks_workers(ranks, error)))
         return false;
     if (run->options->target)
         tlu_print(stderr, "--target %s stands for %s", run->options->target->name,
@@ -125,27 +127,27 @@ static bool run_command(TluRun *run, char **arguments, GError **error) {
     return is_done;
 }
 
-static bool dispatch(TluRun *run, char **arguments, GError **error) {
+static bool dispatch(TluRun *run, TluRanks *ranks, char **arguments, GError **error) {
     static const char *const HELP[] = {"help", "--help", "-h", NULL};
     if (!arguments[0])
         return tlu_bad_input(error, "name a command, as in `tluforge compile model.onnx -o "
                                     "model.h5`; see `tluforge --help`");
     bool wants_help = g_strv_contains(HELP, arguments[0]);
     if (wants_help && arguments[1])
-        return run_command(run, (char *[]){arguments[1], "--help", NULL}, error);
+        return run_command(run, ranks, (char *[]){arguments[1], "--help", NULL}, error);
     if (wants_help)
         print_overview();
     else if (g_str_equal(arguments[0], "--version"))
         puts("tluforge " TLU_VERSION);
     else
-        return run_command(run, arguments, error);
+        return run_command(run, ranks, arguments, error);
     return true;
 }
 
 static TluStatus lead(TluRanks *ranks, char **arguments) {
-    TluRun run = {ranks, .started = tlu_now()};
+    TluRun run = {.started = tlu_now()};
     g_autoptr(GError) error = NULL;
-    if (dispatch(&run, arguments, &error) && (fflush(stdout) != 0 || ferror(stdout)))
+    if (dispatch(&run, ranks, arguments, &error) && (fflush(stdout) != 0 || ferror(stdout)))
         tlu_file_error(&error, errno, "write", "to standard output");
     if (!error)
         return run.fails ? TLU_FAIL : TLU_PASS;
@@ -154,7 +156,7 @@ static TluStatus lead(TluRanks *ranks, char **arguments) {
 }
 
 int main(G_GNUC_UNUSED int argc, char **argv) {
-    TluRanks *ranks = tlu_ranks_start(argv, tlu_signals_catch());
+    TluRanks *ranks = tlu_ranks_start(argv, TLU_TASK_KINDS, tlu_signals_catch());
     int status = tlu_ranks_is_leader(ranks) ? (int)lead(ranks, argv + 1) : tlu_ranks_serve(ranks);
     tlu_ranks_stop(ranks, status);
     return status;

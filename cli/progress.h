@@ -1,8 +1,8 @@
 // Progress on stderr: a bar on a terminal, and a plain line now and then in a log.
 #pragma once
 
-#include "mpi/ranks.h"
 #include "src/base/clock.h"
+#include "src/task/workers.h"
 
 typedef struct {
     TluProgress progress;

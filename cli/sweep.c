@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/text.h"
+#include "driver/jobs/job_queue.h"
 #include "io/file.h"
 #include "io/hdf5/artifact.h"
 #include "io/onnx/model.h"
@@ -13,7 +14,6 @@
 #include "io/state.h"
 #include "io/sweep/folder.h"
 #include "io/sweep/summary.h"
-#include "driver/jobs/job_queue.h"
 #include "src/base/clock.h"
 
 // Of the folder's lock. Each run has the part with its own number.
@@ -208,12 +208,12 @@ static json_t *publish(Sweep *self, GError **error) {
 }
 
 // The summary is published first too, so that a sweep that is killed reads as incomplete.
-static json_t *run_all(Sweep *self, TluRanks *ranks, GError **error) {
+static json_t *run_all(Sweep *self, TluWorkers *workers, GError **error) {
     g_autoptr(json_t) before = claim_runs(self, error) ? publish(self, error) : NULL;
     if (!before || !self->jobs.count)
         return g_steal_pointer(&before);
     g_autoptr(GError) failure = NULL;
-    if (tlu_job_queue_run(&self->jobs, ranks, &failure))
+    if (tlu_job_queue_run(&self->jobs, workers, &failure))
         return publish(self, error);
     json_decref(publish(self, NULL));
     g_propagate_error(error, g_steal_pointer(&failure));
@@ -295,7 +295,7 @@ bool tlu_command_sweep(TluRun *run, GError **error) {
                   tlu_arena_array(options->arena, sizeof(Task)),
                   .hashes = hashes};
     g_autoptr(json_t) summary =
-        options->only_summarizes ? publish(&self, error) : run_all(&self, run->ranks, error);
+        options->only_summarizes ? publish(&self, error) : run_all(&self, run->workers, error);
     if (summary)
         conclude(run, &self, summary);
     return summary != NULL;

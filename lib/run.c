@@ -5,6 +5,8 @@
 #include "cli/commands.h"
 #include "lib/status.h"
 #include "src/base/clock.h"
+#include "src/task/thread_pool.h"
+#include "verify/kinds.h"
 
 typedef struct {
     const TluUsage *usage;
@@ -38,12 +40,12 @@ static void *run_call(void *data) {
     Call *call = data;
     fesetenv(FE_DFL_ENV);
     g_autoptr(TluArena) arena = tlu_arena_new();
-    TluRun run = {tlu_ranks_alone(), parse(call, arena, &call->error), tlu_now(),
+    g_autoptr(TluThreadPool) pool = tlu_thread_pool_new(TLU_TASK_KINDS, &call->error);
+    TluRun run = {pool, pool ? parse(call, arena, &call->error) : NULL, tlu_now(),
                   .report = call->report};
-    if (run.options && tlu_ranks_check(run.ranks, &call->error))
+    if (run.options)
         call->command(&run, &call->error);
     call->fails = run.fails;
-    tlu_ranks_stop(run.ranks, TLU_PASS);
     mpfr_free_cache2(MPFR_FREE_LOCAL_CACHE);
     return NULL;
 }

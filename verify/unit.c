@@ -16,7 +16,7 @@ typedef struct {
 } Work;
 
 GByteArray *tlu_unit_new(TluUnitHead head, const TluSite *site) {
-    GByteArray *unit = g_byte_array_new();
+    GByteArray *unit = tlu_task_new(TLU_UNIT_TASK);
     head.info = tlu_site_info(site);
     head.program = site->program;
     tlu_wire_put(unit, &head, sizeof head);
@@ -28,12 +28,12 @@ GByteArray *tlu_unit_new(TluUnitHead head, const TluSite *site) {
 
 void tlu_unit_put_item(GByteArray *unit, const TluItem *item, const TluSite *site) {
     TluBinding binding = tlu_site_binding(site, item->slice.cell);
-    bool needs_cell = tlu_info_needs_cell(&((const TluUnitHead *)unit->data)->info);
+    TluSiteInfo info = tlu_site_info(site);
     tlu_wire_put(unit, item, sizeof *item);
     tlu_wire_put(unit, binding.params, site->program.params * sizeof(double));
     if (binding.rebase)
         tlu_wire_put(unit, binding.rebase, sizeof(TluRebase));
-    if (needs_cell)
+    if (tlu_info_needs_cell(&info))
         tlu_wire_put(unit, binding.cell, sizeof(TluCell));
 }
 
@@ -123,29 +123,21 @@ static bool do_items(Work *work, GError **error) {
     return true;
 }
 
-static GByteArray *make_reply(const Work *work, const GError *error) {
-    GByteArray *reply = g_byte_array_new();
-    TluReplyHead head = {error ? tlu_error_status(error) : TLU_PASS, work->head->ticket};
-    tlu_wire_put(reply, &head, sizeof head);
-    if (error) {
-        tlu_wire_put_text(reply, error->message);
-        return reply;
-    }
+static void put_output(const Work *work, GByteArray *reply) {
     tlu_wire_put(reply, &work->checked, sizeof work->checked);
     tlu_wire_put(reply, work->left->data, work->left->len * sizeof(TluSlice));
     tlu_wire_put(reply, work->checked.tally.histogram, work->checked.tally.bins * sizeof(uint64_t));
     tlu_wire_put(reply, work->spans->data, work->spans->len * sizeof(TluSpan));
     tlu_wire_put(reply, work->audits->data, work->audits->len);
-    return reply;
 }
 
-GByteArray *tlu_unit_run(const GByteArray *unit, const TluKernel *kernel) {
+bool tlu_unit_run(TluReader *input, const TluKernel *kernel, GByteArray *output, GError **error) {
     g_autoptr(TluPacker) packer = tlu_packer_new(), unpacker = tlu_packer_new();
     g_autoptr(TluHasher) hasher = tlu_hasher_new();
     g_autoptr(GArray) left = g_array_new(false, false, sizeof(TluSlice));
     g_autoptr(GArray) spans = g_array_new(false, false, sizeof(TluSpan));
     g_autoptr(GByteArray) audits = g_byte_array_new();
-    Work work = {.items = tlu_wire_open(unit),
+    Work work = {.items = *input,
                  .packer = packer,
                  .unpacker = unpacker,
                  .hasher = hasher,
@@ -160,23 +152,10 @@ GByteArray *tlu_unit_run(const GByteArray *unit, const TluKernel *kernel) {
     info.given.values = tlu_wire_get(&work.items, int64_t, info.given.count);
     work.checker = tlu_checker_new(work.head->method, kernel, &work.site.program, &info);
 
-    g_autoptr(GError) error = NULL;
-    do_items(&work, &error);
-    GByteArray *reply = make_reply(&work, error);
+    work.checked.zone = work.head->zone;
+    bool is_done = do_items(&work, error);
+    put_output(&work, output);
     tlu_tally_clear(&work.checked.tally);
     tlu_checker_free(work.checker);
-    return reply;
-}
-
-TluTicket tlu_reply_ticket(const GByteArray *reply) {
-    TluReader reader = tlu_wire_open(reply);
-    return tlu_wire_get(&reader, TluReplyHead, 1)->ticket;
-}
-
-bool tlu_reply_open(const GByteArray *reply, TluReader *reader, GError **error) {
-    *reader = tlu_wire_open(reply);
-    const TluReplyHead *head = tlu_wire_get(reader, TluReplyHead, 1);
-    if (head->status != TLU_PASS)
-        tlu_error_set(error, head->status, "%s", tlu_wire_get_text(reader));
-    return head->status == TLU_PASS;
+    return is_done;
 }

@@ -2,15 +2,14 @@
 //
 //     unit    TluUnitHead, the site's name, its code, its given values, then items
 //     item    TluItem, the cell's parameters, its rebase or itself if needed, and any table
-//     reply   TluReplyHead, then either an error's message or
-//             TluChecked, the slices left, the bins of its tally, the spans done, then audits
+//     reply   TluChecked, the slices left, the bins of its tally, the spans done, then audits
 //     audit   TluAudit, its wrong entries, and the table if the worker built it
 //     table   TluPacked, its bytes
 #pragma once
 
-#include "src/task/wire.h"
 #include "src/tables/pack.h"
 #include "src/tables/plan.h"
+#include "src/task/task.h"
 #include "verify/checker.h"
 
 // A site's domains, or what its proved ones have outside those.
@@ -19,12 +18,7 @@ typedef struct {
 } TluZone;
 
 typedef struct {
-    uint32_t job;
     TluZone zone;
-} TluTicket;
-
-typedef struct {
-    TluTicket ticket; // comes back in the reply
     TluMethod method;
     uint32_t samples;   // of each audited table, for the reference evaluator
     uint64_t allowance; // see tlu_checker_allow
@@ -46,11 +40,7 @@ typedef struct {
 } TluItem;
 
 typedef struct {
-    TluStatus status;
-    TluTicket ticket;
-} TluReplyHead;
-
-typedef struct {
+    TluZone zone;
     TluTally tally;
     uint64_t scanned; // points, unweighted
     uint32_t slices_left, spans;
@@ -69,10 +59,5 @@ void tlu_unit_put_item(GByteArray *unit, const TluItem *item, const TluSite *sit
 void tlu_unit_put_table(GByteArray *message, const TluPacked *packed);
 TluPacked tlu_unit_get_table(TluReader *reader);
 
-// Does the work, and returns the reply.
-GByteArray *tlu_unit_run(const GByteArray *unit, const TluKernel *kernel);
-
-TluTicket tlu_reply_ticket(const GByteArray *reply);
-
-// Starts `reader` on what was checked, or gives the worker's error.
-bool tlu_reply_open(const GByteArray *reply, TluReader *reader, GError **error);
+#define TLU_UNIT_TASK "build and check"
+bool tlu_unit_run(TluReader *input, const TluKernel *kernel, GByteArray *output, GError **error);

@@ -30,7 +30,6 @@ typedef struct {
     TluScheduler scheduler;
     TluJob job;
     uint64_t moments; // of work in a unit
-    uint32_t number;
     TluJournal *journal;
     GArray *batches; // the next to be dealt last
 } Dealing;
@@ -132,9 +131,7 @@ static bool next(TluScheduler *scheduler, GByteArray **unit, GError **error) {
     if (!batch->table_cost)
         batch->table_cost = tlu_table_cost(site);
     uint64_t allowance = self->moments * tlu_points_a_moment(site, self->job.method);
-    TluUnitHead head = {{self->number, batch->zone},
-                        self->job.method,
-                        tlu_samples_a_table(site),
+    TluUnitHead head = {batch->zone, self->job.method, tlu_samples_a_table(site),
                         .allowance = is_divisible(site) ? allowance : UINT64_MAX};
     g_autoptr(GByteArray) made = tlu_unit_new(head, site);
     // An entry costs more than a point: it is also hashed, compressed and expanded again.
@@ -163,23 +160,20 @@ static bool take(TluScheduler *scheduler, const GByteArray *reply, GError **erro
     TluReader reader;
     if (!tlu_reply_open(reply, &reader, error))
         return false;
-    TluZone zone = tlu_reply_ticket(reply).zone;
     const TluChecked *checked = tlu_wire_get(&reader, TluChecked, 1);
     scheduler->done += checked->tally.points;
     if (checked->slices_left)
-        deal_again(self, zone, tlu_wire_get(&reader, TluSlice, checked->slices_left),
+        deal_again(self, checked->zone, tlu_wire_get(&reader, TluSlice, checked->slices_left),
                    checked->slices_left, checked->scanned);
-    return tlu_journal_take(self->journal, zone, checked, &reader, error);
+    return tlu_journal_take(self->journal, checked->zone, checked, &reader, error);
 }
 
-TluScheduler *tlu_job_scheduler(TluArena *arena, const TluJob *job, uint32_t number, int threads,
-                                GError **error) {
+TluScheduler *tlu_job_scheduler(TluArena *arena, const TluJob *job, int threads, GError **error) {
     Dealing *self = tlu_new(arena, Dealing, 1);
     *self = (Dealing){
         .scheduler = {next, take, .activity = job->activity},
         .job = *job,
         .moments = (uint64_t)threads / THREADS_A_MOMENT + 1,
-        .number = number,
         .journal = tlu_journal_new(arena, job, error),
         .batches = tlu_arena_array(arena, sizeof(Batch)),
     };

@@ -3,12 +3,11 @@
 #pragma once
 
 #include "driver/jobs/journal.h"
-#include "mpi/ranks.h"
+#include "src/task/workers.h"
 
 // A scheduler that checks every entry and every point that the job's spool has no note of. Its
-// units carry `number`, and are sized for that many `threads`. It belongs to `arena`.
-TluScheduler *tlu_job_scheduler(TluArena *arena, const TluJob *job, uint32_t number, int threads,
-                                GError **error);
+// units are sized for that many `threads`. It belongs to `arena`.
+TluScheduler *tlu_job_scheduler(TluArena *arena, const TluJob *job, int threads, GError **error);
 
 // Once such a scheduler has dealt all and taken every reply. The caller frees them.
 TluResults *tlu_job_results(TluScheduler *scheduler, GError **error);

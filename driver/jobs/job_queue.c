@@ -35,8 +35,8 @@ static void free_entry(void *data) {
 static void open_entry(const Line *self, Entry *entry) {
     entry->arena = tlu_arena_new();
     if (self->jobs->open(self->jobs, entry->number, entry->arena, &entry->job, &entry->failure))
-        entry->scheduler = tlu_job_scheduler(entry->arena, &entry->job, entry->number,
-                                             self->threads, &entry->failure);
+        entry->scheduler =
+            tlu_job_scheduler(entry->arena, &entry->job, self->threads, &entry->failure);
 }
 
 static void close_entry(const Line *self, Entry *entry) {
@@ -90,6 +90,8 @@ static bool next(TluScheduler *scheduler, GByteArray **unit, GError **error) {
         Entry *entry = self->active->pdata[i];
         if (!entry->failure)
             entry->scheduler->next(entry->scheduler, unit, &entry->failure);
+        if (*unit)
+            tlu_task_head(*unit)->owner = entry->number;
         entry->in_hand += *unit != NULL;
         if (entry->in_hand)
             i++;
@@ -103,7 +105,7 @@ static bool next(TluScheduler *scheduler, GByteArray **unit, GError **error) {
 
 static bool take(TluScheduler *scheduler, const GByteArray *reply, G_GNUC_UNUSED GError **error) {
     Entry **entry = (Entry **)((Line *)scheduler)->active->pdata;
-    while ((*entry)->number != tlu_reply_ticket(reply).job)
+    while ((*entry)->number != tlu_task_head(reply)->owner)
         entry++;
     (*entry)->in_hand--;
     if (!(*entry)->failure)
@@ -111,18 +113,18 @@ static bool take(TluScheduler *scheduler, const GByteArray *reply, G_GNUC_UNUSED
     return true;
 }
 
-bool tlu_job_queue_run(TluJobQueue *jobs, TluRanks *ranks, GError **error) {
+bool tlu_job_queue_run(TluJobQueue *jobs, TluWorkers *workers, GError **error) {
     g_autoptr(GAsyncQueue) returned = g_async_queue_new_full(free_entry);
     g_autoptr(GPtrArray) active = g_ptr_array_new_with_free_func(free_entry);
     Line self = {{next, take, .total = jobs->count},
                  jobs,
-                 tlu_ranks_census(ranks).threads,
+                 workers->census.threads,
                  .returned = returned,
                  .active = active};
     self.clerk = g_thread_pool_new(do_errand, &self, 1, true, error);
     if (!self.clerk)
         return false;
-    bool is_done = tlu_ranks_schedule(ranks, &self.scheduler, NULL, error);
+    bool is_done = tlu_workers_run(workers, &self.scheduler, NULL, error);
     g_atomic_int_set(&self.is_ending, true);
     g_thread_pool_free(self.clerk, false, true);
     return is_done;

@@ -17,4 +17,4 @@ struct TluJobQueue {
 };
 
 // After an error or a signal, the jobs that were open are dropped without being closed.
-bool tlu_job_queue_run(TluJobQueue *jobs, TluRanks *ranks, GError **error);
+bool tlu_job_queue_run(TluJobQueue *jobs, TluWorkers *workers, GError **error);

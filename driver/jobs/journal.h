@@ -3,8 +3,8 @@
 #pragma once
 
 #include "io/spool.h"
-#include "verify/unit.h"
 #include "verify/results.h"
+#include "verify/unit.h"
 
 typedef struct {
     TluPlan *plan;

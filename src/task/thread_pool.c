@@ -3,54 +3,67 @@
 #include <mpfr.h>
 #include <omp.h>
 
-#include "verify/unit.h"
+typedef struct {
+    TluWorkers workers;
+    GAsyncQueue *tasks, *replies;
+    GThread *host; // the first thread of the OpenMP team
+    int running;   // tasks whose replies have not been received
+} Pool;
 
-struct TluThreadPool {
-    const TluKernel *kernel;
-    GAsyncQueue *units, *replies;
-    GThread *host;
-};
-
-int tlu_thread_pool_size(void) {
-    return omp_get_max_threads();
-}
-
-// The pool itself, in the queue, is the sign to stop. Each thread passes it on to the next.
+// The pool's own address in the queue tells a thread to stop. Each passes it on to the next.
 static void *work(void *data) {
-    TluThreadPool *pool = data;
+    Pool *pool = data;
 #pragma omp parallel default(none) shared(pool)
     {
-        for (void *unit; (unit = g_async_queue_pop(pool->units)) != pool; g_byte_array_unref(unit))
-            g_async_queue_push(pool->replies, tlu_unit_run(unit, pool->kernel));
-        g_async_queue_push(pool->units, pool);
+        for (void *task; (task = g_async_queue_pop(pool->tasks)) != pool; g_byte_array_unref(task))
+            g_async_queue_push(pool->replies, tlu_task_run(task, pool->workers.kinds,
+                                                           pool->workers.census.kernel));
+        g_async_queue_push(pool->tasks, pool);
         mpfr_free_cache2(MPFR_FREE_LOCAL_CACHE);
     }
     return NULL;
 }
 
-TluThreadPool *tlu_thread_pool_new(const TluKernel *kernel) {
-    TluThreadPool *pool = g_new(TluThreadPool, 1);
-    pool->kernel = kernel;
-    pool->units = g_async_queue_new();
-    pool->replies = g_async_queue_new_full((GDestroyNotify)g_byte_array_unref);
-    pool->host = g_thread_new("pool", work, pool);
-    return pool;
+static bool has_room(TluWorkers *workers) {
+    return ((Pool *)workers)->running < TLU_TASKS_A_THREAD * workers->census.threads;
+}
+
+static void send_task(TluWorkers *workers, GByteArray *task) {
+    ((Pool *)workers)->running++;
+    g_async_queue_push(((Pool *)workers)->tasks, task);
+}
+
+static GByteArray *receive_reply(TluWorkers *workers, guint64 microseconds) {
+    GByteArray *reply = g_async_queue_timeout_pop(((Pool *)workers)->replies, microseconds);
+    ((Pool *)workers)->running -= reply != NULL;
+    return reply;
+}
+
+TluThreadPool *tlu_thread_pool_new(const TluTaskKind *kinds, GError **error) {
+    TluCensus census = {1, omp_get_max_threads(),
+                        .kernel = tlu_kernel_select(g_getenv("TLUFORGE_ISA"), error)};
+    if (!census.kernel)
+        return NULL;
+    Pool *pool = g_new(Pool, 1);
+    *pool = (Pool){{has_room, send_task, receive_reply, kinds, .census = census},
+                   g_async_queue_new(),
+                   .replies = g_async_queue_new_full((GDestroyNotify)g_byte_array_unref)};
+    g_autoptr(GError) failure = NULL;
+    pool->host = g_thread_try_new("pool", work, pool, &failure);
+    if (pool->host)
+        return &pool->workers;
+    tlu_thread_pool_free(&pool->workers);
+    tlu_error_set(error, TLU_SYSTEM, "cannot start the worker threads: %s", failure->message);
+    return NULL;
 }
 
 void tlu_thread_pool_free(TluThreadPool *pool) {
-    if (!pool)
+    Pool *self = (Pool *)pool;
+    if (!self)
         return;
-    g_async_queue_push(pool->units, pool);
-    g_thread_join(pool->host);
-    g_async_queue_unref(pool->units);
-    g_async_queue_unref(pool->replies);
-    g_free(pool);
-}
-
-void tlu_thread_pool_give(TluThreadPool *pool, GByteArray *unit) {
-    g_async_queue_push(pool->units, unit);
-}
-
-GByteArray *tlu_thread_pool_collect(TluThreadPool *pool, guint64 microseconds) {
-    return g_async_queue_timeout_pop(pool->replies, microseconds);
+    g_async_queue_push(self->tasks, self);
+    g_clear_pointer(&self->host, g_thread_join);
+    g_async_queue_unref(self->tasks);
+    g_async_queue_unref(self->replies);
+    g_free(self);
 }

@@ -1,21 +1,14 @@
-// A rank's OpenMP threads, each running one whole unit after another. They leave the rank's main
-// thread free to keep messages moving, and never call MPI themselves.
+// Workers that are this process's OpenMP threads, as many as OMP_NUM_THREADS and its binding allow.
+// Each runs one whole task after another, which leaves the calling thread free to schedule.
 #pragma once
 
-#include "src/kernel/kernel.h"
+#include "src/task/workers.h"
 
-typedef struct TluThreadPool TluThreadPool;
+typedef TluWorkers TluThreadPool;
 
-// As OMP_NUM_THREADS and the rank's binding allow.
-int tlu_thread_pool_size(void);
+// Fails if this processor cannot run the kernel that TLUFORGE_ISA names, or if no thread can start.
+TluThreadPool *tlu_thread_pool_new(const TluTaskKind *kinds, GError **error);
 
-TluThreadPool *tlu_thread_pool_new(const TluKernel *kernel);
-
-// Waits for the units given so far. Accepts NULL.
+// Waits for the tasks sent so far. Accepts NULL.
 void tlu_thread_pool_free(TluThreadPool *pool);
-
-// Takes the unit over.
-void tlu_thread_pool_give(TluThreadPool *pool, GByteArray *unit);
-
-// A reply, or NULL if none comes within the time.
-GByteArray *tlu_thread_pool_collect(TluThreadPool *pool, guint64 microseconds);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluThreadPool, tlu_thread_pool_free)

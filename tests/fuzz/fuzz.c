@@ -4,6 +4,9 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "src/task/thread_pool.h"
+#include "verify/kinds.h"
+
 enum { SMALL_WORK = 1 << 19, SMALL_TABLES = 1 << 13, SMALL_CELLS = 256, FEW_LEVELS = 1 << 17 };
 
 // Waiting for the disk would take most of the time.
@@ -19,12 +22,12 @@ void fuzz_write(const char *path, const uint8_t *data, size_t size) {
 
 TluRun fuzz_start(TluArena *arena, const char *words) {
     static const TluUsage ANY = {"fuzz", "FILE", .groups = ~0U};
-    static TluRanks *ranks;
-    ranks = ranks ? ranks : tlu_ranks_alone();
+    static TluThreadPool *pool;
+    pool = pool ? pool : tlu_thread_pool_new(TLU_TASK_KINDS, NULL);
     g_autofree char *line = g_strconcat("fuzz --quiet ", words, NULL);
     g_auto(GStrv) arguments = g_strsplit(line, " ", -1);
     g_autoptr(GError) error = NULL;
-    return (TluRun){ranks, .options = tlu_options_parse(arena, &ANY, arguments, &error)};
+    return (TluRun){pool, .options = tlu_options_parse(arena, &ANY, arguments, &error)};
 }
 
 bool fuzz_command(bool (*command)(TluRun *run, GError **error), const char *words) {
