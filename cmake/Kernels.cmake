@@ -1,12 +1,12 @@
 # Compiles the one kernel source for each instruction set. kernel.c chooses at run time.
 function(tluforge_add_kernel library isa)
-  foreach(kernel kernel_${isa} brief_kernel_${isa})
+  foreach(kernel kernel_${isa} small_kernel_${isa})
     add_library(${kernel} OBJECT src/kernel/machine.c)
     target_link_libraries(${kernel} PRIVATE tluforge_common PkgConfig::SLEEF)
     target_compile_options(${kernel} PRIVATE ${ARGN})
     target_sources(${library} PRIVATE $<TARGET_OBJECTS:${kernel}>)
   endforeach()
-  target_compile_definitions(brief_kernel_${isa} PRIVATE TLU_BRIEF)
+  target_compile_definitions(small_kernel_${isa} PRIVATE TLU_SMALL_TILE)
 endfunction()
 
 function(tluforge_add_kernels library)

@@ -1,5 +1,5 @@
-// Level k is searched for in a window, whose first input is at most k from the start and after
-// whose last the function is farther. A guess only ever proposes a window: an end counts as found
+// Level k is searched for in a region, whose first input is at most k from the start and after
+// whose last the function is farther. A guess only ever proposes a region: an end counts as found
 // once both it and the input after it are known to lie on their sides.
 #include "verify/breakpoints.h"
 
@@ -15,9 +15,9 @@ enum { ZOOM_SAMPLES = 16, GUESS_WIDTH = 8 };
 typedef struct {
     int64_t first;
     uint64_t width;
-} Window;
+} Region;
 
-// Values at every `stride` inputs after a window's first.
+// Values at every `stride` inputs after a region's first.
 typedef struct {
     _Alignas(64) double values[TLU_BLOCK];
     uint64_t count, stride;
@@ -33,52 +33,52 @@ static double height(const TluBreakpointSearch *search, double value) {
 }
 
 // A power of two, so that its multiples are exact in any lanes.
-static uint64_t stride_for(Window window, uint64_t samples) {
-    return window.width > samples ? UINT64_C(1) << g_bit_storage((window.width - 1) / samples) : 1;
+static uint64_t stride_for(Region region, uint64_t samples) {
+    return region.width > samples ? UINT64_C(1) << g_bit_storage((region.width - 1) / samples) : 1;
 }
 
-static void sample(TluBreakpointSearch *search, Window window, uint64_t samples, Grid *grid) {
-    grid->stride = stride_for(window, samples);
-    grid->count = (window.width - 1) / grid->stride;
-    TluFeed feed = {NULL, (double)(window.first + (int64_t)grid->stride), (double)grid->stride};
+static void sample(TluBreakpointSearch *search, Region region, uint64_t samples, Grid *grid) {
+    grid->stride = stride_for(region, samples);
+    grid->count = (region.width - 1) / grid->stride;
+    TluFeed feed = {NULL, (double)(region.first + (int64_t)grid->stride), (double)grid->stride};
     if (grid->count)
         evaluate(search, feed, grid->count, grid->values);
 }
 
 // One level, in several lanes.
-static int64_t zoom(TluBreakpointSearch *search, Window window, int level) {
-    for (Grid grid; window.width > 1;) {
-        sample(search, window, ZOOM_SAMPLES, &grid);
+static int64_t zoom(TluBreakpointSearch *search, Region region, int level) {
+    for (Grid grid; region.width > 1;) {
+        sample(search, region, ZOOM_SAMPLES, &grid);
         uint64_t below = 0;
         for (uint64_t leap = ZOOM_SAMPLES / 2; leap; leap /= 2)
             if (below + leap <= grid.count &&
                 height(search, grid.values[below + leap - 1]) <= level)
                 below += leap;
-        window = (Window){window.first + (int64_t)(below * grid.stride),
-                          MIN(grid.stride, window.width - below * grid.stride)};
+        region = (Region){region.first + (int64_t)(below * grid.stride),
+                          MIN(grid.stride, region.width - below * grid.stride)};
     }
-    return window.first;
+    return region.first;
 }
 
-// Every level, one in each lane. The windows start at `ends`, and have one width.
+// Every level, one in each lane. The regions start at `ends`, and have one width.
 TLU_VECTORISED static void bisect(TluBreakpointSearch *search, uint64_t width,
                                   double *restrict ends) {
-    _Alignas(64) double probes[TLU_BLOCK], values[TLU_BLOCK];
+    _Alignas(64) double trials[TLU_BLOCK], values[TLU_BLOCK];
     const TluBreakpointSearch own = *search;
     for (int k = own.levels; k < TLU_BLOCK; k++) // the rest of a tile is evaluated too
-        probes[k] = ends[own.levels - 1];
+        trials[k] = ends[own.levels - 1];
     for (uint64_t half; (half = width / 2); width -= half) {
         for (int k = 0; k < own.levels; k++)
-            probes[k] = ends[k] + (double)half;
-        evaluate(search, (TluFeed){.values = probes}, (size_t)own.levels, values);
+            trials[k] = ends[k] + (double)half;
+        evaluate(search, (TluFeed){.values = trials}, (size_t)own.levels, values);
         for (int k = 0; k < own.levels; k++)
             ends[k] += height(&own, values[k]) <= k ? (double)half : 0;
     }
 }
 
-// Rescaling spaces its steps evenly. An end that bisection finds strictly inside the guessed window
+// Rescaling spaces its steps evenly. An end that bisection finds strictly inside the guessed region
 // has been probed on both sides.
-TLU_VECTORISED static bool find_evenly(TluBreakpointSearch *search, Window span,
+TLU_VECTORISED static bool find_evenly(TluBreakpointSearch *search, Region span,
                                        double *restrict ends) {
     int levels = search->levels;
     double guesses[TLU_BLOCK], spacing = (double)(span.width - 1) / (levels - 1);
@@ -91,14 +91,14 @@ TLU_VECTORISED static bool find_evenly(TluBreakpointSearch *search, Window span,
     for (int k = 0; k < levels; k++)
         ends[k] = guesses[k] = (double)first + floor(k * spacing);
     bisect(search, (uint64_t)width, ends);
-    int64_t strays = 0;
+    int64_t misses = 0;
     for (int k = 0; k < levels; k++)
-        strays += (ends[k] == guesses[k]) | (ends[k] == guesses[k] + (double)(width - 1));
-    return !strays;
+        misses += (ends[k] == guesses[k]) | (ends[k] == guesses[k] + (double)(width - 1));
+    return !misses;
 }
 
-// One grid gives every level its window. The last is moved back to be as wide as the others.
-static void find_anywhere(TluBreakpointSearch *search, Window span, double *ends) {
+// One grid gives every level its region. The last is moved back to be as wide as the others.
+static void find_anywhere(TluBreakpointSearch *search, Region span, double *ends) {
     Grid grid;
     sample(search, span, TLU_BLOCK, &grid);
     uint64_t below = 0;
@@ -111,7 +111,7 @@ static void find_anywhere(TluBreakpointSearch *search, Window span, double *ends
     bisect(search, grid.stride, ends);
 }
 
-static void find_between(TluBreakpointSearch *search, Window span, int64_t *ends) {
+static void find_between(TluBreakpointSearch *search, Region span, int64_t *ends) {
     _Alignas(64) double found[TLU_BLOCK];
     int levels = search->levels;
     if (!(search->may_be_even && find_evenly(search, span, found)))
@@ -123,10 +123,10 @@ static void find_between(TluBreakpointSearch *search, Window span, int64_t *ends
 // Most of a domain is saturated, so the outermost steps are found first.
 void tlu_breakpoints_find(TluBreakpointSearch *search, int64_t *ends) {
     int top = search->levels - 1;
-    int64_t lo = zoom(search, (Window){search->first, (uint64_t)(search->last - search->first)}, 0);
-    int64_t hi = top ? zoom(search, (Window){lo, (uint64_t)(search->last - lo)}, top) : lo;
+    int64_t lo = zoom(search, (Region){search->first, (uint64_t)(search->last - search->first)}, 0);
+    int64_t hi = top ? zoom(search, (Region){lo, (uint64_t)(search->last - lo)}, top) : lo;
     if (top > 1)
-        find_between(search, (Window){lo, (uint64_t)(hi - lo) + 1}, ends);
+        find_between(search, (Region){lo, (uint64_t)(hi - lo) + 1}, ends);
     ends[0] = lo;
     ends[top] = hi;
 }

@@ -184,23 +184,23 @@ bool tlu_checker_is_spent(const TluChecker *checker) {
 }
 
 // A form is built once, by a unit that is given whole slices, so each method must stop itself.
-static bool judge_form(TluChecker *checker, TluSlice *slice, TluTally *tally) {
+static bool compare_form(TluChecker *checker, TluSlice *slice, TluTally *tally) {
     TluScanner *scanner = checker->of_points;
     if (checker->pairs && checker->needs_proof)
         tlu_pair_prover_start(checker->pairs, &checker->form, checker->params,
                               checker->cell->windows);
     checker->needs_proof = false;
     if (checker->pairs)
-        return tlu_judge_pairs(checker->pairs, scanner, checker->params, &checker->subject, slice,
-                               tally);
+        return tlu_compare_pairs(checker->pairs, scanner, checker->params, &checker->subject, slice,
+                                 tally);
     if (checker->prover)
-        return tlu_judge(scanner, &checker->subject, slice, tally);
+        return tlu_compare_slice(scanner, &checker->subject, slice, tally);
     TluSlice front;
     uint64_t allowance = scanner->allowance;
     bool has_rest = tlu_slice_split(slice, allowance - MIN(scanner->effort, allowance), &front);
     uint64_t points = tlu_slice_points(&front);
     scanner->allowance = UINT64_MAX;
-    tlu_judge(scanner, &checker->subject, &front, tally);
+    tlu_compare_slice(scanner, &checker->subject, &front, tally);
     scanner->allowance = allowance;
     scanner->effort = has_rest ? allowance + 1 : scanner->effort + points;
     return !has_rest;
@@ -209,10 +209,10 @@ static bool judge_form(TluChecker *checker, TluSlice *slice, TluTally *tally) {
 bool tlu_checker_judge(TluChecker *checker, const TluTable *table, TluSlice *slice,
                        TluTally *tally) {
     if (checker->info.kind == TLU_FORM_SITE)
-        return judge_form(checker, slice, tally);
+        return compare_form(checker, slice, tally);
     checker->subject.table = table;
     if (checker->quotient.divisor)
-        return tlu_judge_quotient(checker->of_points, &checker->quotient, &checker->subject, slice,
-                                  tally);
-    return tlu_judge(checker->of_points, &checker->subject, slice, tally);
+        return tlu_compare_quotient(checker->of_points, &checker->quotient, &checker->subject,
+                                    slice, tally);
+    return tlu_compare_slice(checker->of_points, &checker->subject, slice, tally);
 }

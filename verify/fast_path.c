@@ -27,32 +27,32 @@ size_t tlu_row_count_block(const TluRow *row, uint64_t max_error, int64_t x, con
     return done;
 }
 
-void tlu_row_count_flight(const TluRow *row, uint64_t max_error, TluFlight *flight) {
+void tlu_row_count_runs(const TluRow *row, uint64_t max_error, TluRunList *list) {
     const TluRow own = *row;
-    TluFlight rest = *flight;
+    TluRunList rest = *list;
     if (!tlu_range_has(own.inputs, rest.first) ||
         !tlu_range_has(own.inputs, rest.ends[rest.count - 1]) ||
         !tlu_range_has(own.declared, rest.start) ||
         !tlu_range_has(own.declared, rest.start + (int64_t)(rest.count - 1) * rest.direction))
         return;
     TluRange indices = tlu_index_range(own.rule);
-    int64_t origin = own.first - indices.lo, got = 0, step_end = INT64_MIN;
+    int64_t origin = own.first - indices.lo, got = 0, stretch_end = INT64_MIN;
     uint32_t entry = (uint32_t)(origin + tlu_index_of(own.rule, rest.first));
     while (rest.count) {
-        if (rest.first > step_end) {
+        if (rest.first > stretch_end) {
             got = tlu_table_at(&own.table, entry);
             if (!tlu_range_has(own.declared, got) ||
                 tlu_distance(rest.start, got) > tolerance(max_error))
                 break; // before a search for the step's end, which the next call would repeat
             entry = tlu_table_run_end(&own.table, entry, (uint32_t)(origin + indices.hi));
-            step_end = tlu_index_end(own.rule, entry++ - origin);
+            stretch_end = tlu_index_end(own.rule, entry++ - origin);
         }
         uint64_t error = tlu_distance(rest.start, got);
         if (error > tolerance(max_error))
             break;
-        int64_t end = MIN(*rest.ends, step_end);
+        int64_t end = MIN(*rest.ends, stretch_end);
         own.histogram[error] += (uint64_t)(end + 1 - rest.first);
-        tlu_flight_pass(&rest, end);
+        tlu_runs_skip(&rest, end);
     }
-    *flight = rest;
+    *list = rest;
 }

@@ -18,5 +18,5 @@ typedef struct {
 size_t tlu_row_count_block(const TluRow *row, uint64_t max_error, int64_t x, const double *values,
                            size_t count);
 
-// Takes what it counts off the front of the flight.
-void tlu_row_count_flight(const TluRow *row, uint64_t max_error, TluFlight *flight);
+// Takes what it counts off the front of the list.
+void tlu_row_count_runs(const TluRow *row, uint64_t max_error, TluRunList *list);

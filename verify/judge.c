@@ -14,7 +14,7 @@ typedef struct {
     bool is_sound;   // it neither overflows nor leaves the declared output
     uint32_t column; // of its first input's lower index
     TluRange got;
-} Step;
+} Stretch;
 
 typedef struct {
     TluSink sink;
@@ -28,52 +28,52 @@ typedef struct {
     uint32_t rows[2], row_count;   // the first entry of each row in reach; none if one overflows
     TluRow row;                    // for the quick loops
     TluMatcher matcher;            // likewise
-    Step step;
+    Stretch stretch;
     TluTally tally; // of points not yet weighted
     uint64_t histogram[TLU_BINS];
-} Judge;
+} Comparer;
 
 static bool escapes(TluRange values, TluRange declared) {
     return values.lo < declared.lo || values.hi > declared.hi;
 }
 
 // Steps are set field by field, since copying one that has just been made stalls the processor.
-static void set_step(Judge *judge, int64_t end, bool overflows, TluRange got) {
-    judge->step.end = MIN(end, judge->subject->info->limit.hi);
-    judge->step.overflows = overflows;
-    judge->step.got.lo = got.lo;
-    judge->step.got.hi = got.hi;
-    judge->step.is_sound = !overflows && !escapes(got, judge->slice->output);
+static void set_stretch(Comparer *self, int64_t end, bool overflows, TluRange got) {
+    self->stretch.end = MIN(end, self->subject->info->limit.hi);
+    self->stretch.overflows = overflows;
+    self->stretch.got.lo = got.lo;
+    self->stretch.got.hi = got.hi;
+    self->stretch.is_sound = !overflows && !escapes(got, self->slice->output);
 }
 
-static inline __attribute__((always_inline)) void read_step(Judge *judge, uint32_t column,
-                                                            uint32_t rows, uint32_t slack) {
-    TluRange columns = judge->columns, got = TLU_NO_RANGE;
+static inline __attribute__((always_inline)) void read_stretch(Comparer *self, uint32_t column,
+                                                               uint32_t rows, uint32_t slack) {
+    TluRange columns = self->columns, got = TLU_NO_RANGE;
     uint32_t last = (uint32_t)(columns.hi - columns.lo);
-    for (const uint32_t *row = judge->rows; row < judge->rows + rows; row++) {
+    for (const uint32_t *row = self->rows; row < self->rows + rows; row++) {
         for (uint32_t above = 0; above <= slack; above++) {
-            int64_t entry = tlu_table_at(judge->table, *row + column + above);
+            int64_t entry = tlu_table_at(self->table, *row + column + above);
             got = tlu_range_hull(got, (TluRange){entry, entry});
         }
-        last = tlu_table_run_end(judge->table, *row + column, *row + last) - *row;
+        last = tlu_table_run_end(self->table, *row + column, *row + last) - *row;
     }
-    judge->step.column = column;
-    set_step(judge, tlu_index_end(judge->rule, columns.lo + MAX(last, column + slack) - slack),
-             false, got);
+    self->stretch.column = column;
+    set_stretch(self, tlu_index_end(self->rule, columns.lo + MAX(last, column + slack) - slack),
+                false, got);
 }
 
-static void table_step(Judge *judge, int64_t x) {
-    TluRange columns = judge->columns;
-    int64_t index = tlu_index_of(judge->rule, x);
-    uint32_t slack = judge->slack, column = (uint32_t)(index - columns.lo);
+static void table_stretch(Comparer *self, int64_t x) {
+    TluRange columns = self->columns;
+    int64_t index = tlu_index_of(self->rule, x);
+    uint32_t slack = self->slack, column = (uint32_t)(index - columns.lo);
     if (index < columns.lo)
-        set_step(judge, tlu_index_end(judge->rule, columns.lo - 1), true, TLU_NO_RANGE);
-    else if (index + slack > columns.hi || judge->row_count == 0)
-        set_step(judge, INT64_MAX, true, TLU_NO_RANGE);
-    else if (judge->row_count == 1 && !slack) // the usual case, compiled without its loops
-        read_step(judge, column, 1, 0);
+        set_stretch(self, tlu_index_end(self->rule, columns.lo - 1), true, TLU_NO_RANGE);
+    else if (index + slack > columns.hi || self->row_count == 0)
+        set_stretch(self, INT64_MAX, true, TLU_NO_RANGE);
+    else if (self->row_count == 1 && !slack) // the usual case, compiled without its loops
+        read_stretch(self, column, 1, 0);
     else
-        read_step(judge, column, judge->row_count, slack);
+        read_stretch(self, column, self->row_count, slack);
 }
 
 // A rebase never falls, so the end of its step can be found by doubling and halving.
@@ -99,188 +99,187 @@ static TluStretch rebase_at(const TluSubject *subject, int64_t x, int64_t last) 
 }
 
 // The reference method trusts no search for the end of a stretch.
-static TluStretch form_at(Judge *judge, int64_t x) {
-    const TluSubject *subject = judge->subject;
-    TluCursor *cursor = &judge->matcher.cursor;
-    TluStretch stretch =
+static TluStretch form_at(Comparer *self, int64_t x) {
+    const TluSubject *subject = self->subject;
+    TluCursor *cursor = &self->matcher.cursor;
+    TluStretch found =
         subject->method == TLU_REFERENCE
-            ? (TluStretch){x, tlu_form_apply(subject->form, judge->input, cursor), false}
-            : tlu_form_stretch(subject->form, judge->input, judge->moving,
-                               judge->slice->hi[judge->moving], cursor);
-    int64_t fixed = judge->input[!judge->moving];
-    stretch.overflows = escapes((TluRange){fixed, fixed}, subject->info->limit);
-    return stretch;
+            ? (TluStretch){x, tlu_form_apply(subject->form, self->input, cursor), false}
+            : tlu_form_stretch(subject->form, self->input, self->moving,
+                               self->slice->hi[self->moving], cursor);
+    int64_t fixed = self->input[!self->moving];
+    found.overflows = escapes((TluRange){fixed, fixed}, subject->info->limit);
+    return found;
 }
 
-static void formula_step(Judge *judge, int64_t x) {
-    const TluSiteInfo *info = judge->subject->info;
-    TluStretch stretch = info->kind == TLU_FORM_SITE ? form_at(judge, x)
-                         : info->kind == TLU_REBASE_SITE
-                             ? rebase_at(judge->subject, x, judge->slice->hi[0])
-                             : tlu_given_at(&info->given, x);
-    set_step(judge, stretch.end, stretch.overflows, (TluRange){stretch.value, stretch.value});
+static void formula_stretch(Comparer *self, int64_t x) {
+    const TluSiteInfo *info = self->subject->info;
+    TluStretch found = info->kind == TLU_FORM_SITE ? form_at(self, x)
+                       : info->kind == TLU_REBASE_SITE
+                           ? rebase_at(self->subject, x, self->slice->hi[0])
+                           : tlu_given_at(&info->given, x);
+    set_stretch(self, found.end, found.overflows, (TluRange){found.value, found.value});
 }
 
-static void find_step(Judge *judge, int64_t x) {
-    TluRange limit = judge->subject->info->limit;
+static void find_stretch(Comparer *self, int64_t x) {
+    TluRange limit = self->subject->info->limit;
     if (x < limit.lo || x > limit.hi)
-        judge->step = (Step){x < limit.lo ? limit.lo - 1 : INT64_MAX, .overflows = true};
-    else if (judge->table)
-        table_step(judge, x);
+        self->stretch = (Stretch){x < limit.lo ? limit.lo - 1 : INT64_MAX, .overflows = true};
+    else if (self->table)
+        table_stretch(self, x);
     else
-        formula_step(judge, x);
+        formula_stretch(self, x);
 }
 
 // Of the entries farthest from `expected`, the one with the lowest index.
-static int64_t worst_entry(const Judge *judge, int64_t expected) {
-    if (!judge->table)
-        return judge->step.got.lo;
+static int64_t worst_entry(const Comparer *self, int64_t expected) {
+    if (!self->table)
+        return self->stretch.got.lo;
     int64_t worst = expected;
-    for (uint32_t row = 0; row < judge->row_count; row++)
-        for (uint32_t above = 0; above <= judge->slack; above++) {
-            int64_t got = tlu_table_at(judge->table, judge->rows[row] + judge->step.column + above);
+    for (uint32_t row = 0; row < self->row_count; row++)
+        for (uint32_t above = 0; above <= self->slack; above++) {
+            int64_t got = tlu_table_at(self->table, self->rows[row] + self->stretch.column + above);
             worst = tlu_distance(got, expected) > tlu_distance(worst, expected) ? got : worst;
         }
     return worst;
 }
 
-static TluWitness witness(const Judge *judge, int64_t expected) {
-    return (TluWitness){judge->slice->cell,
-                        {judge->input[0], judge->input[1]},
+static TluWitness witness(const Comparer *self, int64_t expected) {
+    return (TluWitness){self->slice->cell,
+                        {self->input[0], self->input[1]},
                         expected,
-                        judge->step.overflows ? 0 : worst_entry(judge, expected)};
+                        self->stretch.overflows ? 0 : worst_entry(self, expected)};
 }
 
-static void count_fault(Judge *judge, TluFault fault, int64_t expected, uint64_t count) {
-    if (!judge->tally.faults[fault])
-        judge->tally.first[fault] = witness(judge, expected);
-    judge->tally.faults[fault] += count;
+static void count_fault(Comparer *self, TluFault fault, int64_t expected, uint64_t count) {
+    if (!self->tally.faults[fault])
+        self->tally.first[fault] = witness(self, expected);
+    self->tally.faults[fault] += count;
 }
 
-static uint64_t error_of(const Step *step, int64_t expected) {
-    return MAX(tlu_distance(expected, step->got.lo), tlu_distance(expected, step->got.hi));
+static uint64_t error_of(const Stretch *stretch, int64_t expected) {
+    return MAX(tlu_distance(expected, stretch->got.lo), tlu_distance(expected, stretch->got.hi));
 }
 
 // The next `count` points lie in one step, and the function is `value` at each. It is kept out of
 // line, since most points are neither a fault nor a new worst and need only be counted.
-static G_GNUC_NO_INLINE void count_points(Judge *judge, double value, uint64_t count) {
-    const Step *step = &judge->step;
-    TluRange declared = judge->slice->output;
+static G_GNUC_NO_INLINE void count_points(Comparer *self, double value, uint64_t count) {
+    const Stretch *stretch = &self->stretch;
+    TluRange declared = self->slice->output;
     bool is_defined = tlu_is_defined(value);
     int64_t expected = is_defined ? (int64_t)value : 0;
-    if (step->overflows)
-        count_fault(judge, TLU_OVERFLOW, expected, count);
+    if (stretch->overflows)
+        count_fault(self, TLU_OVERFLOW, expected, count);
     if (!is_defined)
-        count_fault(judge, TLU_UNDEFINED, expected, count);
+        count_fault(self, TLU_UNDEFINED, expected, count);
     if ((is_defined && escapes((TluRange){expected, expected}, declared)) ||
-        (!step->overflows && escapes(step->got, declared)))
-        count_fault(judge, TLU_ESCAPE, expected, count);
-    if (is_defined && !step->overflows) {
-        uint64_t error = error_of(step, expected);
-        judge->histogram[tlu_bin_of(error)] += count;
-        if (error > judge->tally.max_error) {
-            judge->tally.max_error = error;
-            judge->tally.worst = witness(judge, expected);
+        (!stretch->overflows && escapes(stretch->got, declared)))
+        count_fault(self, TLU_ESCAPE, expected, count);
+    if (is_defined && !stretch->overflows) {
+        uint64_t error = error_of(stretch, expected);
+        self->histogram[tlu_bin_of(error)] += count;
+        if (error > self->tally.max_error) {
+            self->tally.max_error = error;
+            self->tally.worst = witness(self, expected);
         }
     }
-    judge->input[judge->moving] += (int64_t)count;
+    self->input[self->moving] += (int64_t)count;
 }
 
 // How many of the next `count` points lie in one step.
-static uint64_t enter_step(Judge *judge, uint64_t count) {
-    int64_t x = judge->input[judge->moving];
-    if (x > judge->step.end)
-        find_step(judge, x);
-    return MIN(count - 1, (uint64_t)judge->step.end - (uint64_t)x) + 1;
+static uint64_t enter_stretch(Comparer *self, uint64_t count) {
+    int64_t x = self->input[self->moving];
+    if (x > self->stretch.end)
+        find_stretch(self, x);
+    return MIN(count - 1, (uint64_t)self->stretch.end - (uint64_t)x) + 1;
 }
 
 static void take_run(TluSink *sink, double value, uint64_t count) {
-    Judge *judge = (Judge *)sink;
+    Comparer *self = (Comparer *)sink;
     int64_t expected = tlu_is_defined(value) ? (int64_t)value : 0;
     bool is_sound =
-        tlu_is_defined(value) && !escapes((TluRange){expected, expected}, judge->slice->output);
+        tlu_is_defined(value) && !escapes((TluRange){expected, expected}, self->slice->output);
     for (uint64_t part; count; count -= part) {
-        part = enter_step(judge, count);
-        uint64_t error = error_of(&judge->step, expected);
-        if (is_sound && judge->step.is_sound && error <= judge->tally.max_error) {
-            judge->histogram[tlu_bin_of(error)] += part;
-            judge->input[judge->moving] += (int64_t)part;
+        part = enter_stretch(self, count);
+        uint64_t error = error_of(&self->stretch, expected);
+        if (is_sound && self->stretch.is_sound && error <= self->tally.max_error) {
+            self->histogram[tlu_bin_of(error)] += part;
+            self->input[self->moving] += (int64_t)part;
         } else {
-            count_points(judge, value, part);
+            count_points(self, value, part);
         }
     }
 }
 
 // Counts points for as long as they are no fault and no new worst, and returns how many were.
-static size_t count_fast_path(Judge *judge, const double *values, size_t count) {
-    TluRange got = judge->step.got, declared = judge->slice->output;
-    if (!judge->step.is_sound)
+static size_t count_fast_path(Comparer *self, const double *values, size_t count) {
+    TluRange got = self->stretch.got, declared = self->slice->output;
+    if (!self->stretch.is_sound)
         return 0;
-    int64_t tolerated = (int64_t)MIN(judge->tally.max_error, UINT32_MAX);
+    int64_t tolerated = (int64_t)MIN(self->tally.max_error, UINT32_MAX);
     double lo = (double)MAX(declared.lo, got.hi - tolerated);
     double hi = (double)MIN(declared.hi, got.lo + tolerated);
     size_t done = 0;
     for (; done < count && values[done] >= lo && values[done] <= hi; done++) {
         int64_t expected = (int64_t)values[done];
-        judge->histogram[tlu_bin_of((uint64_t)MAX(expected - got.lo, got.hi - expected))]++;
+        self->histogram[tlu_bin_of((uint64_t)MAX(expected - got.lo, got.hi - expected))]++;
     }
-    judge->input[judge->moving] += (int64_t)done;
+    self->input[self->moving] += (int64_t)done;
     return done;
 }
 
 // A form is applied to the whole block at once, so that is tried only at the block's start.
-static size_t count_quickly(Judge *judge, const double *values, size_t count, bool is_start) {
-    if (!judge->matcher.form)
-        return tlu_row_count_block(&judge->row, judge->tally.max_error, judge->input[judge->moving],
+static size_t count_quickly(Comparer *self, const double *values, size_t count, bool is_start) {
+    if (!self->matcher.form)
+        return tlu_row_count_block(&self->row, self->tally.max_error, self->input[self->moving],
                                    values, count);
-    return is_start && !judge->subject->moves_first
-               ? tlu_match_block(&judge->matcher, judge->tally.max_error, judge->input, values,
-                                 count)
+    return is_start && !self->subject->moves_first
+               ? tlu_match_block(&self->matcher, self->tally.max_error, self->input, values, count)
                : 0;
 }
 
 static void take_block(TluSink *sink, const double *values, size_t count) {
-    Judge *judge = (Judge *)sink;
+    Comparer *self = (Comparer *)sink;
     for (size_t at = 0; at < count;) {
-        size_t quick = count_quickly(judge, values + at, count - at, at == 0);
-        judge->input[judge->moving] += (int64_t)quick;
+        size_t quick = count_quickly(self, values + at, count - at, at == 0);
+        self->input[self->moving] += (int64_t)quick;
         if ((at += quick) == count)
             return;
-        size_t part = enter_step(judge, count - at);
-        size_t done = count_fast_path(judge, values + at, part);
+        size_t part = enter_stretch(self, count - at);
+        size_t done = count_fast_path(self, values + at, part);
         at += done;
         if (done < part)
-            count_points(judge, values[at++], 1);
+            count_points(self, values[at++], 1);
     }
 }
 
-static void take_flight(TluSink *sink, TluFlight *flight) {
-    Judge *judge = (Judge *)sink;
-    if (judge->matcher.form)
-        tlu_match_flight(&judge->matcher, flight);
+static void take_list(TluSink *sink, TluRunList *list) {
+    Comparer *self = (Comparer *)sink;
+    if (self->matcher.form)
+        tlu_match_runs(&self->matcher, list);
     else
-        tlu_row_count_flight(&judge->row, judge->tally.max_error, flight);
-    judge->input[judge->moving] = flight->first;
+        tlu_row_count_runs(&self->row, self->tally.max_error, list);
+    self->input[self->moving] = list->first;
 }
 
-static void choose_rows(Judge *judge, TluIndexRule rule, int64_t x) {
+static void choose_rows(Comparer *self, TluIndexRule rule, int64_t x) {
     TluRange rows = tlu_index_reach(rule, (TluRange){x, x}), all = tlu_index_range(rule);
-    bool overflows = escapes(rows, all) || escapes((TluRange){x, x}, judge->subject->info->limit);
-    judge->row_count = 0;
+    bool overflows = escapes(rows, all) || escapes((TluRange){x, x}, self->subject->info->limit);
+    self->row_count = 0;
     for (int64_t row = rows.lo; row <= rows.hi && !overflows; row++)
-        judge->rows[judge->row_count++] = (uint32_t)(row - all.lo) << judge->rule.bits;
+        self->rows[self->row_count++] = (uint32_t)(row - all.lo) << self->rule.bits;
 }
 
-static void set_row(Judge *judge) {
-    judge->row = (TluRow){.inputs = TLU_NO_RANGE};
-    if (judge->table && judge->row_count == 1 && !judge->slack)
-        judge->row =
-            (TluRow){*judge->table,
-                     judge->rows[0],
-                     judge->rule,
-                     tlu_range_meet(tlu_index_inputs(judge->rule), judge->subject->info->limit),
-                     judge->slice->output,
-                     judge->histogram};
+static void set_row(Comparer *self) {
+    self->row = (TluRow){.inputs = TLU_NO_RANGE};
+    if (self->table && self->row_count == 1 && !self->slack)
+        self->row =
+            (TluRow){*self->table,
+                     self->rows[0],
+                     self->rule,
+                     tlu_range_meet(tlu_index_inputs(self->rule), self->subject->info->limit),
+                     self->slice->output,
+                     self->histogram};
 }
 
 static void weigh(TluTally *tally, uint32_t weight) {
@@ -294,52 +293,48 @@ static void weigh(TluTally *tally, uint32_t weight) {
 }
 
 // Scans the first line of the slice, or as much of it as the scanner will.
-static uint64_t judge_line(Judge *judge, TluScanner *scanner, const TluIndexing *indexing) {
-    const TluSlice *slice = judge->slice;
-    uint32_t moving = judge->moving;
+static uint64_t compare_line(Comparer *self, TluScanner *scanner, const TluIndexing *indexing) {
+    const TluSlice *slice = self->slice;
+    uint32_t moving = self->moving;
     TluLine line = {slice->lo[!moving], slice->lo[moving], 1,
                     (uint64_t)(slice->hi[moving] - slice->lo[moving]) + 1};
-    if (moving && judge->table)
-        choose_rows(judge, indexing->rules[0], line.fixed);
-    set_row(judge);
-    judge->input[!moving] = line.fixed;
-    judge->input[moving] = line.start;
-    judge->step.end = INT64_MIN;
-    uint64_t before = scanner->evaluated, done = scanner->scan(scanner, &line, &judge->sink);
-    judge->tally.points += done;
-    judge->tally.evaluated += scanner->evaluated - before;
+    if (moving && self->table)
+        choose_rows(self, indexing->rules[0], line.fixed);
+    set_row(self);
+    self->input[!moving] = line.fixed;
+    self->input[moving] = line.start;
+    self->stretch.end = INT64_MIN;
+    uint64_t before = scanner->evaluated, done = scanner->scan(scanner, &line, &self->sink);
+    self->tally.points += done;
+    self->tally.evaluated += scanner->evaluated - before;
     return done;
 }
 
-bool tlu_judge(TluScanner *scanner, const TluSubject *subject, TluSlice *slice, TluTally *tally) {
+bool tlu_compare_slice(TluScanner *scanner, const TluSubject *subject, TluSlice *slice,
+                       TluTally *tally) {
     const TluIndexing *indexing = &subject->info->indexing;
     const TluTable *table = subject->info->kind == TLU_LOOKUP_SITE ? subject->table : NULL;
     uint32_t moving = subject->moves_first ? 0 : indexing->count - 1;
-    Judge judge = {{take_run, take_block, take_flight},
-                   subject,
-                   table,
-                   slice,
-                   indexing->rules[moving],
-                   .moving = moving,
-                   .row_count = 1};
-    judge.matcher =
-        (TluMatcher){subject->form, .limit = subject->info->limit, slice->output, judge.histogram};
-    judge.columns = tlu_index_range(judge.rule);
-    judge.slack = (uint32_t)tlu_index_slack(judge.rule);
+    Comparer self = {{take_run, take_block, take_list}, subject,          table,         slice,
+                     indexing->rules[moving],           .moving = moving, .row_count = 1};
+    self.matcher =
+        (TluMatcher){subject->form, .limit = subject->info->limit, slice->output, self.histogram};
+    self.columns = tlu_index_range(self.rule);
+    self.slack = (uint32_t)tlu_index_slack(self.rule);
     uint64_t points = tlu_slice_points(slice), allowance = scanner->allowance;
     // What is left must be a slice again, so one of several lines is never stopped part way.
     scanner->allowance = UINT64_MAX;
     for (; slice->lo[!moving] < slice->hi[!moving] &&
-           (!judge.tally.points || scanner->effort <= allowance);
+           (!self.tally.points || scanner->effort <= allowance);
          slice->lo[!moving]++)
-        judge_line(&judge, scanner, indexing);
+        compare_line(&self, scanner, indexing);
     scanner->allowance = allowance;
     if (slice->lo[!moving] == slice->hi[!moving])
-        slice->lo[moving] += (int64_t)judge_line(&judge, scanner, indexing);
+        slice->lo[moving] += (int64_t)compare_line(&self, scanner, indexing);
 
-    bool is_finished = judge.tally.points == points;
-    judge.tally.histogram = judge.histogram;
-    weigh(&judge.tally, slice->weight);
-    tlu_tally_merge(tally, &judge.tally);
+    bool is_finished = self.tally.points == points;
+    self.tally.histogram = self.histogram;
+    weigh(&self.tally, slice->weight);
+    tlu_tally_merge(tally, &self.tally);
     return is_finished;
 }

@@ -20,4 +20,5 @@ typedef struct {
 
 // Scans the slice, with the function that `scanner` is bound to, and merges it into `tally`.
 // Returns false if the scanner's allowance ran out, and then leaves the slice what is still to do.
-bool tlu_judge(TluScanner *scanner, const TluSubject *subject, TluSlice *slice, TluTally *tally);
+bool tlu_compare_slice(TluScanner *scanner, const TluSubject *subject, TluSlice *slice,
+                       TluTally *tally);

@@ -55,13 +55,13 @@ static double got_at(const Plotter *self, int64_t x) {
 
 // Evenly over the range, and through `anchor`.
 static void sample(Plotter *self, TluView *view, TluRange range, int64_t anchor, uint32_t samples) {
-    int64_t step = (range.hi - range.lo) / samples + 1,
-            start = anchor - (anchor - range.lo) / step * step;
-    view->line = (TluLine){self->fixed, start, step, (uint64_t)((range.hi - start) / step) + 1};
+    int64_t stride = (range.hi - range.lo) / samples + 1,
+            start = anchor - (anchor - range.lo) / stride * stride;
+    view->line = (TluLine){self->fixed, start, stride, (uint64_t)((range.hi - start) / stride) + 1};
     self->next = view->expected;
     self->scanner->scan(self->scanner, &view->line, &self->sink);
     for (uint64_t i = 0; i < view->line.count; i++)
-        view->got[i] = got_at(self, start + (int64_t)i * step);
+        view->got[i] = got_at(self, start + (int64_t)i * stride);
 }
 
 static bool is_alike(const TluView *view, uint64_t a, uint64_t b) {
@@ -80,9 +80,9 @@ static TluRange find_changes(Plotter *self, TluView *scratch, TluRange range) {
             last--;
         if (first == end)
             break;
-        int64_t step = scratch->line.step, margin = (int64_t)(last - first) * step / 16;
-        range = (TluRange){MAX(range.lo + (int64_t)first * step - margin, range.lo),
-                           MIN(range.lo + (int64_t)(last + 1) * step + margin, range.hi)};
+        int64_t stride = scratch->line.stride, margin = (int64_t)(last - first) * stride / 16;
+        range = (TluRange){MAX(range.lo + (int64_t)first * stride - margin, range.lo),
+                           MIN(range.lo + (int64_t)(last + 1) * stride + margin, range.hi)};
     }
     return range;
 }
@@ -128,7 +128,7 @@ void tlu_plot(TluPlot *plot, const TluSite *site, const TluTally *tally, const T
         return;
     int64_t x = CLAMP(tally->worst.input[self.moving], domain.lo, domain.hi);
     int64_t reach =
-        MAX(NEAR_STEPS * tlu_index_step(self.info.indexing.rules[self.moving]), NEAR_INPUTS);
+        MAX(NEAR_STEPS * tlu_index_stride(self.info.indexing.rules[self.moving]), NEAR_INPUTS);
     TluRange near = {MAX(x - reach, domain.lo), MIN(x + reach, domain.hi)};
     if (near.hi - near.lo < (domain.hi - domain.lo) / 2)
         sample(&self, &plot->views[TLU_NEAR_THE_WORST], near, x, samples);

@@ -10,7 +10,7 @@
 enum {
     MAX_DEPTH = 66,           // a line has fewer than 2^64 points
     MAX_ENUMERATED = 1 << 20, // at one go, so that the allowance is soon looked at again
-    PROBE_EFFORT = 2,         // of a point in a search, against one in a row
+    SEARCH_EFFORT = 2,        // of a point in a search, against one in a row
     TILE_EFFORT = 256,        // of a call to the kernel for two points
 };
 
@@ -65,8 +65,8 @@ static uint64_t emit_steps(Prover *self, Part part, double first, double last) {
     if (search.levels)
         tlu_breakpoints_find(&search, ends);
     ends[search.levels] = search.last;
-    tlu_sink_flight(self->sink, (TluFlight){search.first, (int64_t)first, (int64_t)search.direction,
-                                            (size_t)search.levels + 1, ends});
+    tlu_sink_runs(self->sink, (TluRunList){search.first, (int64_t)first, (int64_t)search.direction,
+                                           (size_t)search.levels + 1, ends});
     return search.evaluations;
 }
 
@@ -79,8 +79,8 @@ static bool settle_monotone(Prover *self, Part part) {
     if (!tlu_is_defined(ends[0]) || !tlu_is_defined(ends[1]))
         return size_of(part) <= TLU_BLOCK && enumerate(self, part);
     double levels = fabs(ends[1] - ends[0]);
-    double probes = levels * (double)g_bit_storage(size_of(part));
-    if (probes * PROBE_EFFORT >= (double)size_of(part)) {
+    double trials = levels * (double)g_bit_storage(size_of(part));
+    if (trials * SEARCH_EFFORT >= (double)size_of(part)) {
         // Unless it is short, a part of it may well be flat.
         bool is_short = size_of(part) <= MIN(levels * 8, MAX_ENUMERATED) ||
                         size_of(part) <= self->interval_effort;
@@ -90,7 +90,7 @@ static bool settle_monotone(Prover *self, Part part) {
         return false;
     uint64_t evaluations = emit_steps(self, part, ends[0], ends[1]);
     self->scanner.evaluated += MIN(evaluations + 2, size_of(part));
-    self->scanner.effort += evaluations * PROBE_EFFORT;
+    self->scanner.effort += evaluations * SEARCH_EFFORT;
     return true;
 }
 

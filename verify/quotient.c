@@ -61,7 +61,7 @@ static bool walk(Counter *self, TluRange part) {
     piece.lo[0] = part.lo;
     piece.hi[0] = part.hi;
     self->scanner->allowance = UINT64_MAX;
-    tlu_judge(self->scanner, self->subject, &piece, self->tally);
+    tlu_compare_slice(self->scanner, self->subject, &piece, self->tally);
     self->scanner->allowance = allowance;
     self->scanner->effort += size_of(part);
     return true;
@@ -114,8 +114,8 @@ static bool settle(Counter *self, TluRange part) {
     return (is_dense || size_of(part) <= SHORT_PART) && walk(self, part);
 }
 
-bool tlu_judge_quotient(TluScanner *scanner, const TluQuotient *function, const TluSubject *subject,
-                        TluSlice *slice, TluTally *tally) {
+bool tlu_compare_quotient(TluScanner *scanner, const TluQuotient *function,
+                          const TluSubject *subject, TluSlice *slice, TluTally *tally) {
     Counter self = {scanner, function, subject, slice, .tally = tally};
     TluRange stack[MAX_DEPTH] = {{slice->lo[0], slice->hi[0]}};
     int depth = 1;

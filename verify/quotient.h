@@ -10,7 +10,7 @@ typedef struct {
     int64_t divisor;
 } TluQuotient;
 
-// As tlu_judge, which it calls for whatever has no closed form. The scanner gives the same
+// As tlu_compare_slice, which it calls for whatever has no closed form. The scanner gives the same
 // function.
-bool tlu_judge_quotient(TluScanner *scanner, const TluQuotient *function, const TluSubject *subject,
-                        TluSlice *slice, TluTally *tally);
+bool tlu_compare_quotient(TluScanner *scanner, const TluQuotient *function,
+                          const TluSubject *subject, TluSlice *slice, TluTally *tally);

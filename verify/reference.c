@@ -123,7 +123,7 @@ static uint64_t scan(TluScanner *scanner, const TluLine *line, TluSink *sink) {
     Reference *self = (Reference *)scanner;
     int64_t inputs[2] = {line->fixed};
     for (uint64_t i = 0; i < line->count; i++) {
-        inputs[self->program->inputs - 1] = line->start + (int64_t)i * line->step;
+        inputs[self->program->inputs - 1] = line->start + (int64_t)i * line->stride;
         sink->run(sink, evaluate(self, inputs), 1);
     }
     scanner->evaluated += line->count;

@@ -11,7 +11,7 @@ static uint64_t scan(TluScanner *scanner, const TluLine *line, TluSink *sink) {
     int64_t value = self->apply(&self->rebase, line->start);
     uint64_t first = 0; // of the run in hand
     for (uint64_t at = 1; at < line->count; at++) {
-        int64_t next = self->apply(&self->rebase, line->start + (int64_t)at * line->step);
+        int64_t next = self->apply(&self->rebase, line->start + (int64_t)at * line->stride);
         if (next != value) {
             sink->run(sink, (double)value, at - first);
             value = next;

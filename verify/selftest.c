@@ -44,15 +44,15 @@ static void make_trial(uint32_t seed, TluArena *arena, Trial *trial) {
     uint32_t inputs = g_rand_int_range(random, 0, 4) ? 1 : 2;
     trial->program = tlu_random_program(random, arena, inputs, reach, trial->params);
     trial->count = (size_t)g_rand_int_range(random, 1, TLU_BLOCK + 1);
-    if (seed % 4 == 0) // few enough for the brief kernels
+    if (seed % 4 == 0) // few enough for the small kernels
         trial->count = trial->count % 32 + 1;
     for (uint32_t k = 0; k < inputs; k++) {
-        double step = k ? 0 : ceil(g_rand_double(random) * reach / (double)trial->count);
-        trial->feeds[k] = (TluFeed){NULL, rint(g_rand_double_range(random, -reach, 1)), step};
+        double stride = k ? 0 : ceil(g_rand_double(random) * reach / (double)trial->count);
+        trial->feeds[k] = (TluFeed){NULL, rint(g_rand_double_range(random, -reach, 1)), stride};
     }
     double *values = tlu_new(arena, double, trial->program.length);
     for (size_t i = 0; i < trial->count; i++) {
-        double x[] = {trial->feeds[0].start + (double)i * trial->feeds[0].step,
+        double x[] = {trial->feeds[0].start + (double)i * trial->feeds[0].stride,
                       trial->feeds[1].start};
         trial->expected[i] = tlu_program_run(&trial->program, x, trial->params, values);
     }
@@ -96,7 +96,7 @@ const char *tlu_test_intervals(uint32_t seed) {
     const TluFeed *feeds = trial.feeds;
     TluInterval *values = tlu_new(arena, TluInterval, trial.program.length);
     TluInterval box[] = {
-        tlu_interval(feeds[0].start, feeds[0].start + (double)trial.count * feeds[0].step),
+        tlu_interval(feeds[0].start, feeds[0].start + (double)trial.count * feeds[0].stride),
         tlu_interval(feeds[1].start, feeds[1].start)};
     TluInterval bounds = tlu_interval_run(&trial.program, box, trial.params, values);
     for (size_t i = 0; i < trial.count; i++)

@@ -152,7 +152,7 @@ static gboolean are_alike(const void *left, const void *right) {
 }
 
 // A positional embedding makes a cell of each element, but few that differ. Only those are sorted.
-static uint32_t enrol(const Group *group, const uint32_t *recipes) {
+static uint32_t find_members(const Group *group, const uint32_t *recipes) {
     g_autoptr(GHashTable) known = g_hash_table_new(hash_member, are_alike);
     Member *next = group->members;
     for (uint32_t i = 0; i < group->site->cell_count; i++) {
@@ -171,7 +171,7 @@ static void share_slices(const TluSite *site, const uint32_t *recipes, GArray *s
     g_autofree Member *members = g_new(Member, site->cell_count);
     g_autofree int64_t *cuts = g_new(int64_t, 2 * (size_t)site->cell_count);
     Group group = {site, axis_to_cut(site), members, .cuts = cuts};
-    uint32_t count = enrol(&group, recipes);
+    uint32_t count = find_members(&group, recipes);
     qsort(members, count, sizeof *members, compare_keys);
     for (const Member *end = members + count; group.members < end; group.members += group.count) {
         group.count = 1;

@@ -25,7 +25,7 @@ static json_t *plot_of(const TluPlot *plot) {
         if (view->line.count)
             json_object_set_new(object, KEYS[k],
                                 json_pack("{sI sI so so}", "start", (json_int_t)view->line.start, //
-                                          "step", (json_int_t)view->line.step,                    //
+                                          "step", (json_int_t)view->line.stride,                  //
                                           "expected",
                                           values_of(view->expected, view->line.count), //
                                           "got", values_of(view->got, view->line.count)));

@@ -48,14 +48,14 @@ static void take_block(TluSink *sink, const double *values, size_t count) {
         take_run(sink, values[i], 1);
 }
 
-static void take_flight(TluSink *sink, TluFlight *flight) {
-    reserve((TluFitter *)sink, flight->count);
+static void take_list(TluSink *sink, TluRunList *list) {
+    reserve((TluFitter *)sink, list->count);
     TluFitter own = *(TluFitter *)sink; // which no store to its arrays can change
-    for (size_t k = 0; k < flight->count; k++)
-        if (flight->ends[k] > own.at)
-            add_run(&own, flight->start + (int64_t)k * flight->direction, flight->ends[k]);
+    for (size_t k = 0; k < list->count; k++)
+        if (list->ends[k] > own.at)
+            add_run(&own, list->start + (int64_t)k * list->direction, list->ends[k]);
     *(TluFitter *)sink = own;
-    flight->count = 0;
+    list->count = 0;
 }
 
 static void clear(void *data) {
@@ -66,13 +66,13 @@ static void clear(void *data) {
 }
 
 TluFitter *tlu_fitter_new(TluArena *arena, TluScanner *searcher, TluScanner *sampler) {
-    TluFitter self = {{take_run, take_block, take_flight}, searcher, .sampler = sampler};
+    TluFitter self = {{take_run, take_block, take_list}, searcher, .sampler = sampler};
     return tlu_arena_adopt(arena, tlu_arena_copy(arena, &self, 1, sizeof self), clear);
 }
 
 static uint64_t scan(TluFitter *self, TluScanner *scanner, TluLine line) {
-    self->stride = line.step;
-    self->at = line.start - line.step;
+    self->stride = line.stride;
+    self->at = line.start - line.stride;
     return scanner->scan(scanner, &line, &self->sink);
 }
 

@@ -16,8 +16,8 @@ struct TluScaler {
 
 // Which bits an operand's values use.
 typedef struct {
-    int top, bottom; // all are below 2^top, and multiples of 2^bottom
-    bool is_whole;   // that is known of every value, and none is infinite or NaN
+    int top, bottom;  // all are below 2^top, and multiples of 2^bottom
+    bool is_complete; // that is known of every value, and none is infinite or NaN
 } Bits;
 
 TluScaler *tlu_scaler_new(TluArena *arena, const TluKernel *kernel, const TluJoin *join) {
@@ -33,7 +33,7 @@ TluScaler *tlu_scaler_new(TluArena *arena, const TluKernel *kernel, const TluJoi
 }
 
 static void include(Bits *bits, double value) {
-    bits->is_whole &= isfinite(value) != 0;
+    bits->is_complete &= isfinite(value) != 0;
     if (!isfinite(value) || value == 0)
         return;
     int top;
@@ -62,12 +62,12 @@ static Bits measure(TluScaler *scaler, int k, const double *params, TluRange win
         include(&bits, all.lo);
         include(&bits, all.hi);
     }
-    return bits.top < bits.bottom ? (Bits){0, 0, bits.is_whole} : bits;
+    return bits.top < bits.bottom ? (Bits){0, 0, bits.is_complete} : bits;
 }
 
 // Gives term k `room` bits, unless fewer hold it exactly.
 static void scale_term(TluScaling *scaling, int k, Bits bits, int room) {
-    bool fits = bits.is_whole && bits.top - bits.bottom <= room;
+    bool fits = bits.is_complete && bits.top - bits.bottom <= room;
     int exponent = fits ? -bits.bottom : room - bits.top;
     scaling->exponents[k] = CLAMP(exponent, -TLU_MAX_EXPONENT, TLU_MAX_EXPONENT);
     scaling->limits[k] = ldexp(1, room);
@@ -75,14 +75,14 @@ static void scale_term(TluScaling *scaling, int k, Bits bits, int room) {
 }
 
 static int bits_needed(Bits bits) {
-    return bits.is_whole ? bits.top - bits.bottom : PRODUCT_BITS;
+    return bits.is_complete ? bits.top - bits.bottom : PRODUCT_BITS;
 }
 
 TluScaling tlu_scaler_choose(TluScaler *scaler, const double *params, const TluRange *windows) {
     Bits a = measure(scaler, 0, params, windows[0]), b = measure(scaler, 1, params, windows[1]);
     TluScaling scaling = {.is_exact = !scaler->join->is_quotient};
     if (scaler->join->kind == TLU_SUM) {
-        Bits both = {MAX(a.top, b.top), MIN(a.bottom, b.bottom), a.is_whole && b.is_whole};
+        Bits both = {MAX(a.top, b.top), MIN(a.bottom, b.bottom), a.is_complete && b.is_complete};
         for (int k = 0; k < TLU_MAX_INPUTS; k++) {
             scale_term(&scaling, k, both, SUM_BITS);
             scaling.limits[k] *= 2;

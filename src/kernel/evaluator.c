@@ -7,37 +7,37 @@
 
 // Where a sum cancels, as 1 + erf(x) does far below 0, the fast stage fails on block after block.
 // It is then passed over for some blocks, and for the runs between them up to some length.
-enum { WARY_BLOCKS = 8, WARY_POINTS = 16 * TLU_BLOCK };
+enum { BYPASSED_BLOCKS = 8, BYPASSED_POINTS = 16 * TLU_BLOCK };
 
 // A bracket of the program, ready to run.
 typedef struct {
     TluBracket bracket;
     TluMachine machine;
     TluConstant *constants;
-} Tier;
+} Stage;
 
 // What the fast stage leaves undecided goes to the careful one, and only then to MPFR.
 struct TluEvaluator {
     TluArena *arena;
     const TluKernel *kernel;
     const TluProgram *program;
-    Tier fast, careful; // the second only if there are estimates
-    bool was_unsure;    // the fast stage, of the last inputs that it was given
-    int wariness;       // for how many more blocks it is passed over
+    Stage fast, careful; // the second only if there are estimates
+    bool was_undecided;  // the fast stage, of the last inputs that it was given
+    int bypass;          // for how many more blocks it is passed over
     const double *params;
     double *inputs, *values; // for the exact evaluator
     bool has_nan_param;      // kernels save an instruction in each clamp by assuming none
 };
 
-static Tier compile_tier(const TluEvaluator *evaluator, bool is_fast, bool narrow_inputs) {
+static Stage compile_stage(const TluEvaluator *evaluator, bool is_fast, bool narrow_inputs) {
     TluArena *arena = evaluator->arena;
     TluBracket bracket = tlu_bracket(arena, evaluator->program, is_fast);
     TluTape tape = tlu_tape_compile(arena, &bracket.program, narrow_inputs);
     TluConstant *constants = tlu_new(arena, TluConstant, bracket.program.length);
     double *slots = g_aligned_alloc0(tape.slots + 1, evaluator->kernel->tile * sizeof(double), 64);
-    TluMachine machine = {tape.steps, constants, tlu_new(arena, TluExpansion, tape.length),
+    TluMachine machine = {tape.uops, constants, tlu_new(arena, TluExpansion, tape.length),
                           tlu_arena_adopt(arena, slots, g_aligned_free)};
-    return (Tier){bracket, machine, constants};
+    return (Stage){bracket, machine, constants};
 }
 
 TluEvaluator *tlu_evaluator_new(const TluKernel *kernel, const TluProgram *program,
@@ -51,9 +51,9 @@ TluEvaluator *tlu_evaluator_new(const TluKernel *kernel, const TluProgram *progr
         .inputs = tlu_new(arena, double, program->inputs),
         .values = tlu_new(arena, double, program->length),
     };
-    evaluator->fast = compile_tier(evaluator, true, narrow_inputs);
+    evaluator->fast = compile_stage(evaluator, true, narrow_inputs);
     if (evaluator->fast.bracket.estimates)
-        evaluator->careful = compile_tier(evaluator, false, narrow_inputs);
+        evaluator->careful = compile_stage(evaluator, false, narrow_inputs);
     return evaluator;
 }
 
@@ -63,16 +63,16 @@ void tlu_evaluator_free(TluEvaluator *evaluator) {
 }
 
 // Returns whether some clamp has NaN for a limit.
-static bool bind_tier(const Tier *tier, const double *hoisted) {
+static bool bind_stage(const Stage *stage, const double *hoisted) {
     bool has_nan_limit = false;
-    for (TluRef at = 0; at < tier->bracket.program.length; at++) {
-        const TluInstruction *it = &tier->bracket.program.code[at];
+    for (TluRef at = 0; at < stage->bracket.program.length; at++) {
+        const TluInstruction *it = &stage->bracket.program.code[at];
         if (it->op == TLU_LITERAL || it->op == TLU_PARAM) {
             double value = tlu_instruction_run(it, NULL, hoisted, NULL);
-            tier->constants[at] = (TluConstant){value, (float)value};
+            stage->constants[at] = (TluConstant){value, (float)value};
         }
         if (it->op == TLU_MIN || it->op == TLU_MAX)
-            has_nan_limit |= isnan(tier->constants[it->operands[1]].wide) != 0;
+            has_nan_limit |= isnan(stage->constants[it->operands[1]].wide) != 0;
     }
     return has_nan_limit;
 }
@@ -80,19 +80,19 @@ static bool bind_tier(const Tier *tier, const double *hoisted) {
 void tlu_evaluator_bind(TluEvaluator *evaluator, const double *params) {
     const TluProgram *program = evaluator->program;
     evaluator->params = params;
-    evaluator->wariness = 0;
+    evaluator->bypass = 0;
     for (TluRef at = 0; at < program->length; at++)
         if (evaluator->fast.bracket.is_hoisted[at])
             evaluator->values[at] =
                 tlu_instruction_run(&program->code[at], NULL, params, evaluator->values);
-    evaluator->has_nan_param = bind_tier(&evaluator->fast, evaluator->values);
-    evaluator->has_nan_param |= bind_tier(&evaluator->careful, evaluator->values);
+    evaluator->has_nan_param = bind_stage(&evaluator->fast, evaluator->values);
+    evaluator->has_nan_param |= bind_stage(&evaluator->careful, evaluator->values);
 }
 
 static double evaluate_exactly(TluEvaluator *evaluator, const TluFeed *feeds, size_t i) {
     for (uint32_t k = 0; k < evaluator->program->inputs; k++)
         evaluator->inputs[k] =
-            feeds[k].values ? feeds[k].values[i] : feeds[k].start + (double)i * feeds[k].step;
+            feeds[k].values ? feeds[k].values[i] : feeds[k].start + (double)i * feeds[k].stride;
     return tlu_program_run(evaluator->program, evaluator->inputs, evaluator->params,
                            evaluator->values);
 }
@@ -104,33 +104,33 @@ TLU_VECTORISED static bool has_nan(const double *values, size_t count) {
     return found;
 }
 
-static void run_tier(const TluKernel *kernel, const Tier *tier, const TluFeed *feeds, size_t count,
-                     double *out) {
-    kernel = count <= kernel->tile / 4 ? kernel->brief : kernel;
-    kernel->run(&tier->machine, feeds, (count + kernel->tile - 1) / kernel->tile, out, 0);
+static void run_stage(const TluKernel *kernel, const Stage *stage, const TluFeed *feeds,
+                      size_t count, double *out) {
+    kernel = count <= kernel->tile / 4 ? kernel->small : kernel;
+    kernel->run(&stage->machine, feeds, (count + kernel->tile - 1) / kernel->tile, out, 0);
 }
 
 // Returns whether the fast stage left some input undecided, or was not tried.
 static bool run_fast_stage(TluEvaluator *evaluator, const TluFeed *feeds, size_t count,
                            double *out) {
-    if (evaluator->wariness) {
-        evaluator->wariness--;
+    if (evaluator->bypass) {
+        evaluator->bypass--;
         return true;
     }
-    run_tier(evaluator->kernel, &evaluator->fast, feeds, count, out);
-    bool is_unsure = evaluator->fast.bracket.estimates && has_nan(out, count);
-    evaluator->wariness = is_unsure && evaluator->was_unsure ? WARY_BLOCKS : 0;
-    evaluator->was_unsure = is_unsure;
-    return is_unsure;
+    run_stage(evaluator->kernel, &evaluator->fast, feeds, count, out);
+    bool is_undecided = evaluator->fast.bracket.estimates && has_nan(out, count);
+    evaluator->bypass = is_undecided && evaluator->was_undecided ? BYPASSED_BLOCKS : 0;
+    evaluator->was_undecided = is_undecided;
+    return is_undecided;
 }
 
 void tlu_evaluate(TluEvaluator *evaluator, const TluFeed *feeds, size_t count, double *out) {
-    bool is_unsure = run_fast_stage(evaluator, feeds, count, out);
-    if (is_unsure) {
-        run_tier(evaluator->kernel, &evaluator->careful, feeds, count, out);
-        is_unsure = has_nan(out, count);
+    bool is_undecided = run_fast_stage(evaluator, feeds, count, out);
+    if (is_undecided) {
+        run_stage(evaluator->kernel, &evaluator->careful, feeds, count, out);
+        is_undecided = has_nan(out, count);
     }
-    if (is_unsure || evaluator->has_nan_param)
+    if (is_undecided || evaluator->has_nan_param)
         for (size_t i = 0; i < count; i++)
             if (isnan(out[i]) || evaluator->has_nan_param)
                 out[i] = evaluate_exactly(evaluator, feeds, i);
@@ -148,10 +148,10 @@ uint64_t tlu_evaluate_while(TluEvaluator *evaluator, const TluFeed *feeds, uint6
     const TluKernel *kernel = evaluator->kernel;
     if (evaluator->has_nan_param || (evaluator->fast.bracket.estimates && isnan(awaited)))
         return 0;
-    const Tier *tier = evaluator->wariness ? &evaluator->careful : &evaluator->fast;
-    count = evaluator->wariness ? MIN(count, WARY_POINTS) : count;
+    const Stage *stage = evaluator->bypass ? &evaluator->careful : &evaluator->fast;
+    count = evaluator->bypass ? MIN(count, BYPASSED_POINTS) : count;
     size_t tiles = (count + kernel->tile - 1) / kernel->tile;
-    uint64_t done = kernel->run(&tier->machine, feeds, tiles, NULL, awaited);
-    evaluator->was_unsure &= done == 0 || evaluator->wariness;
+    uint64_t done = kernel->run(&stage->machine, feeds, tiles, NULL, awaited);
+    evaluator->was_undecided &= done == 0 || evaluator->bypass;
     return MIN(done * kernel->tile, count);
 }

@@ -4,22 +4,22 @@
 #include "src/kernel/expansion.h"
 #include "src/kernel/tape.h"
 
-// Where an input's values come from: an array, or else start, start + step, ...
+// Where an input's values come from: an array, or else start, start + stride, ...
 typedef struct {
     const double *values;
-    double start, step;
+    double start, stride;
 } TluFeed;
 
-// In both kinds of lanes, so that a step spreads it straight from memory.
+// In both kinds of lanes, so that a uop spreads it straight from memory.
 typedef struct {
     double wide;
     float narrow;
 } TluConstant;
 
 typedef struct {
-    const TluStep *steps;
+    const TluUop *uops;
     const TluConstant *constants;
-    TluExpansion *expansions; // the last that each step used
+    TluExpansion *expansions; // the last that each uop used
     double *slots;            // a tile of doubles each, aligned to 64 bytes
 } TluMachine;
 
@@ -33,7 +33,7 @@ struct TluKernel {
     size_t (*run)(const TluMachine *machine, const TluFeed *feeds, size_t tiles, double *out,
                   double awaited);
 
-    const TluKernel *brief; // the same with the smallest tile, for a few inputs
+    const TluKernel *small; // the same with the smallest tile, for a few inputs
 };
 
 // The named kernel, or for NULL or "" the fastest. Fails if this processor cannot run it.

@@ -1,5 +1,5 @@
 // The accumulator machine. The build compiles this file for each instruction set, with a
-// tile that fills the registers and with a brief one.
+// tile that fills the registers and with a small one.
 //
 // A tile of inputs lives in `acc`, which the compiler keeps in vector registers because every loop
 // over it is unrolled. One indirect jump, always predicted, then buys a whole tile of arithmetic.
@@ -80,19 +80,19 @@ static inline bool sum_series(TluPrimitive op, TluExpansion *expansion, Wide *va
 }
 
 // What is too long to inline works on a tile in memory.
-static __attribute__((noinline)) void call(const TluMachine *machine, const TluStep *step,
+static __attribute__((noinline)) void call(const TluMachine *machine, const TluUop *uop,
                                            Wide *tile) {
-    if (step->code == TLU_STEP_CODE(TLU_STEP_ROUND, TLU_WIDE)) {
+    if (uop->code == TLU_UOP_CODE(TLU_UOP_ROUND, TLU_WIDE)) {
         for (int i = 0; i < REGISTERS; i++)
             for (int lane = 0; lane < WIDE_LANES; lane++)
-                tile[i][lane] = tlu_round(tile[i][lane], step->b);
+                tile[i][lane] = tlu_round(tile[i][lane], uop->b);
         return;
     }
-    TluPrimitive op = step->b;
-    TluExpansion *expansion = &machine->expansions[step - machine->steps];
+    TluPrimitive op = uop->b;
+    TluExpansion *expansion = &machine->expansions[uop - machine->uops];
     if (sum_series(op, expansion, tile, REGISTERS))
         return;
-    const Wide *slot = (const Wide *)machine->slots + (size_t)step->a * REGISTERS;
+    const Wide *slot = (const Wide *)machine->slots + (size_t)uop->a * REGISTERS;
     for (int i = 0; i < REGISTERS; i++) {
         Wide a = tile[i], b = tlu_primitive_arity(op) > 1 ? slot[i] : a;
         Bits extreme = (MAGNITUDE(a) > TLU_ESTIMATE_REACH) | (MAGNITUDE(b) > TLU_ESTIMATE_REACH);
@@ -116,7 +116,7 @@ static inline Wide below(Wide estimated) {
 static const _Alignas(64) double COUNTING_Wide[] = COUNTING;
 static const _Alignas(64) float COUNTING_Narrow[] = COUNTING;
 
-// The macros below spell a step's cases for both kinds of lanes. In each expression `a` is a
+// The macros below spell a uop's cases for both kinds of lanes. In each expression `a` is a
 // register of the accumulator, and `b` the same lanes of the operand.
 #define FLAG_Wide TLU_WIDE
 #define FLAG_Narrow TLU_NARROW
@@ -128,38 +128,38 @@ static const _Alignas(64) float COUNTING_Narrow[] = COUNTING;
 #define SCALAR_Narrow(x) ((float)(x))
 
 #define SLOT(Lanes, number) ((Lanes)slots[(size_t)(number)*REGISTERS + i])
-#define CONSTANT(Lanes) SPLAT(Lanes, constants[step->a].MEMBER_##Lanes)
+#define CONSTANT(Lanes) SPLAT(Lanes, constants[uop->a].MEMBER_##Lanes)
 
-#define STEP(op, Lanes, flags, operand, expression)                                                \
-    case TLU_STEP_CODE(op, FLAG_##Lanes | (flags)):                                                \
+#define CASE(op, Lanes, flags, operand, expression)                                                \
+    case TLU_UOP_CODE(op, FLAG_##Lanes | (flags)):                                                 \
         EACH_REGISTER (USED_##Lanes) {                                                             \
             G_GNUC_UNUSED Lanes a = (Lanes)acc[i], b = (operand);                                  \
             acc[i] = (Wide)(expression);                                                           \
         }                                                                                          \
         continue;
 
-#define UNARY(op, expression) STEP(op, Wide, 0, a, expression) STEP(op, Narrow, 0, a, expression)
+#define UNARY(op, expression) CASE(op, Wide, 0, a, expression) CASE(op, Narrow, 0, a, expression)
 #define ON_SLOT(op, expression)                                                                    \
-    STEP(op, Wide, 0, SLOT(Wide, step->a), expression)                                             \
-    STEP(op, Narrow, 0, SLOT(Narrow, step->a), expression)
+    CASE(op, Wide, 0, SLOT(Wide, uop->a), expression)                                              \
+    CASE(op, Narrow, 0, SLOT(Narrow, uop->a), expression)
 #define ON_CONSTANT(op, expression)                                                                \
-    STEP(op, Wide, TLU_CONSTANT, CONSTANT(Wide), expression)                                       \
-    STEP(op, Narrow, TLU_CONSTANT, CONSTANT(Narrow), expression)
+    CASE(op, Wide, TLU_CONSTANT, CONSTANT(Wide), expression)                                       \
+    CASE(op, Narrow, TLU_CONSTANT, CONSTANT(Narrow), expression)
 #define BINARY(op, expression) ON_SLOT(op, expression) ON_CONSTANT(op, expression)
 
 // Exact, since the inputs are integers that the lanes can hold.
-#define RAMP(Lanes)                                                                                \
-    MULTIPLY_ADD(((const Lanes *)COUNTING_##Lanes)[i], SPLAT(Lanes, SCALAR_##Lanes(feed->step)),   \
-                 SPLAT(Lanes, SCALAR_##Lanes(feed->start + (double)(tile * TILE) * feed->step)))
+#define PROGRESSION(Lanes)                                                                         \
+    MULTIPLY_ADD(((const Lanes *)COUNTING_##Lanes)[i], SPLAT(Lanes, SCALAR_##Lanes(feed->stride)), \
+                 SPLAT(Lanes, SCALAR_##Lanes(feed->start + (double)(tile * TILE) * feed->stride)))
 
-// Collects in `strays` the lanes that differ from `awaited`.
-#define FIND_STRAYS(Lanes)                                                                         \
+// Collects in `mismatches` the lanes that differ from `awaited`.
+#define FIND_MISMATCHES(Lanes)                                                                     \
     if (isnan(awaited))                                                                            \
         EACH_REGISTER (USED_##Lanes)                                                               \
-            strays |= (Bits)((Lanes)acc[i] == (Lanes)acc[i]);                                      \
+            mismatches |= (Bits)((Lanes)acc[i] == (Lanes)acc[i]);                                  \
     else                                                                                           \
         EACH_REGISTER (USED_##Lanes)                                                               \
-        strays |= (Bits)acc[i] ^ (Bits)awaited_##Lanes
+        mismatches |= (Bits)acc[i] ^ (Bits)awaited_##Lanes
 
 // NOLINTNEXTLINE(readability-function-size): one function, or the tile would leave its registers
 static size_t run(const TluMachine *machine, const TluFeed *feeds, size_t tiles, double *out,
@@ -170,11 +170,11 @@ static size_t run(const TluMachine *machine, const TluFeed *feeds, size_t tiles,
     const Wide awaited_Wide = SPLAT(Wide, awaited);
     const Narrow awaited_Narrow = SPLAT(Narrow, (float)awaited);
     size_t tile = 0;
-    for (const TluStep *next = machine->steps;;) {
-        const TluStep *step = next++;
+    for (const TluUop *next = machine->uops;;) {
+        const TluUop *uop = next++;
         const TluFeed *feed;
-        Bits strays = {0};
-        switch (step->code) {
+        Bits mismatches = {0};
+        switch (uop->code) {
             // clang-format off
         UNARY(TLU_NEG, -a)
         UNARY(TLU_ABS, MAGNITUDE(a))
@@ -183,7 +183,7 @@ static size_t run(const TluMachine *machine, const TluFeed *feeds, size_t tiles,
         UNARY(TLU_CEIL, CEIL(a))
         UNARY(TLU_TRUNC, TRUNC(a))
         UNARY(TLU_RINT, RINT(a))
-        BINARY(TLU_STEP_LOAD, b)
+        BINARY(TLU_UOP_LOAD, b)
         BINARY(TLU_ADD, a + b)
         BINARY(TLU_SUB, a - b)
         BINARY(TLU_MUL, a * b)
@@ -198,29 +198,29 @@ static size_t run(const TluMachine *machine, const TluFeed *feeds, size_t tiles,
         ON_SLOT(TLU_MAX, NAN_WHERE(b != b, GREATER(a, b)))
         ON_CONSTANT(TLU_MIN, LESSER(a, b)) // a cell with a NaN constant never comes here
         ON_CONSTANT(TLU_MAX, GREATER(a, b))
-        ON_SLOT(TLU_SELECT, NAN_WHERE(a != a, BLEND(a != 0, b, SLOT(__typeof__(a), step->b))))
-        STEP(TLU_BELOW, Wide, 0, a, below(a))
-        STEP(TLU_ABOVE, Wide, 0, a, -below(-a))
+        ON_SLOT(TLU_SELECT, NAN_WHERE(a != a, BLEND(a != 0, b, SLOT(__typeof__(a), uop->b))))
+        CASE(TLU_BELOW, Wide, 0, a, below(a))
+        CASE(TLU_ABOVE, Wide, 0, a, -below(-a))
             // clang-format on
-        case TLU_STEP_CODE(TLU_STEP_STORE, TLU_WIDE):
+        case TLU_UOP_CODE(TLU_UOP_STORE, TLU_WIDE):
             EACH_REGISTER (USED_Wide)
-                slots[(size_t)step->a * REGISTERS + i] = acc[i];
+                slots[(size_t)uop->a * REGISTERS + i] = acc[i];
             continue;
-        case TLU_STEP_CODE(TLU_STEP_STORE, TLU_NARROW):
+        case TLU_UOP_CODE(TLU_UOP_STORE, TLU_NARROW):
             EACH_REGISTER (USED_Narrow)
-                slots[(size_t)step->a * REGISTERS + i] = acc[i];
+                slots[(size_t)uop->a * REGISTERS + i] = acc[i];
             continue;
-        case TLU_STEP_CODE(TLU_INPUT, TLU_WIDE):
-            feed = &feeds[step->a];
+        case TLU_UOP_CODE(TLU_INPUT, TLU_WIDE):
+            feed = &feeds[uop->a];
             if (feed->values)
                 EACH_REGISTER (USED_Wide)
                     acc[i] = ((const Unaligned *)feed->values)[tile * REGISTERS + i];
             else
                 EACH_REGISTER (USED_Wide)
-                    acc[i] = RAMP(Wide);
+                    acc[i] = PROGRESSION(Wide);
             continue;
-        case TLU_STEP_CODE(TLU_INPUT, TLU_NARROW):
-            feed = &feeds[step->a];
+        case TLU_UOP_CODE(TLU_INPUT, TLU_NARROW):
+            feed = &feeds[uop->a];
             if (feed->values)
                 EACH_REGISTER (USED_Narrow) {
                     const Unaligned *pair = (const Unaligned *)feed->values + tile * REGISTERS;
@@ -228,35 +228,35 @@ static size_t run(const TluMachine *machine, const TluFeed *feeds, size_t tiles,
                 }
             else
                 EACH_REGISTER (USED_Narrow)
-                    acc[i] = (Wide)RAMP(Narrow);
+                    acc[i] = (Wide)PROGRESSION(Narrow);
             continue;
-        case TLU_STEP_CODE(TLU_STEP_CONVERT, TLU_NARROW):
+        case TLU_UOP_CODE(TLU_UOP_CONVERT, TLU_NARROW):
             EACH_REGISTER (USED_Narrow)
                 acc[i] = (Wide)NARROWED(acc[2 * i], acc[2 * i + 1]);
             continue;
-        case TLU_STEP_CODE(TLU_STEP_CONVERT, TLU_WIDE):
+        case TLU_UOP_CODE(TLU_UOP_CONVERT, TLU_WIDE):
             EACH_REGISTER (USED_Narrow) {
                 int from = USED_Narrow - 1 - i;
                 acc[2 * from + 1] = WIDENED((Narrow)acc[from], 1);
                 acc[2 * from] = WIDENED((Narrow)acc[from], 0);
             }
             continue;
-        case TLU_STEP_CODE(TLU_STEP_CALL, TLU_WIDE):
-        case TLU_STEP_CODE(TLU_STEP_ROUND, TLU_WIDE):
+        case TLU_UOP_CODE(TLU_UOP_CALL, TLU_WIDE):
+        case TLU_UOP_CODE(TLU_UOP_ROUND, TLU_WIDE):
             EACH_REGISTER (USED_Wide)
                 spilled[i] = acc[i];
-            call(machine, step, spilled);
+            call(machine, uop, spilled);
             EACH_REGISTER (USED_Wide)
                 acc[i] = spilled[i];
             continue;
-        case TLU_STEP_CODE(TLU_STEP_END, TLU_WIDE):
+        case TLU_UOP_CODE(TLU_UOP_END, TLU_WIDE):
             if (out)
                 EACH_REGISTER (USED_Wide)
                     ((Unaligned *)out)[tile * REGISTERS + i] = acc[i];
             else
-                FIND_STRAYS(Wide);
+                FIND_MISMATCHES(Wide);
             break;
-        case TLU_STEP_CODE(TLU_STEP_END, TLU_NARROW):
+        case TLU_UOP_CODE(TLU_UOP_END, TLU_NARROW):
             if (out)
                 EACH_REGISTER (USED_Narrow) {
                     Unaligned *pair = (Unaligned *)out + tile * REGISTERS;
@@ -264,20 +264,20 @@ static size_t run(const TluMachine *machine, const TluFeed *feeds, size_t tiles,
                     pair[2 * i + 1] = WIDENED((Narrow)acc[i], 1);
                 }
             else
-                FIND_STRAYS(Narrow);
+                FIND_MISMATCHES(Narrow);
             break;
         default: __builtin_unreachable();
         }
-        if (ANY_BIT(strays) || ++tile == tiles)
+        if (ANY_BIT(mismatches) || ++tile == tiles)
             return tile;
-        next = machine->steps;
+        next = machine->uops;
     }
 }
 
-#define BRIEF G_PASTE(tlu_brief_kernel_, ISA)
-#ifdef TLU_BRIEF
-const TluKernel BRIEF = {G_STRINGIFY(ISA), TILE, run, &BRIEF};
+#define SMALL G_PASTE(tlu_small_kernel_, ISA)
+#ifdef TLU_SMALL_TILE
+const TluKernel SMALL = {G_STRINGIFY(ISA), TILE, run, &SMALL};
 #else
-extern const TluKernel BRIEF;
-const TluKernel G_PASTE(tlu_kernel_, ISA) = {G_STRINGIFY(ISA), TILE, run, &BRIEF};
+extern const TluKernel SMALL;
+const TluKernel G_PASTE(tlu_kernel_, ISA) = {G_STRINGIFY(ISA), TILE, run, &SMALL};
 #endif

@@ -49,16 +49,16 @@ TLU_VECTORISED static size_t deliver(const double *values, size_t count, TluSink
     return length;
 }
 
-void tlu_sink_flight(TluSink *sink, TluFlight flight) {
-    while (flight.count) {
-        if (sink->flight)
-            sink->flight(sink, &flight);
-        if (!flight.count)
+void tlu_sink_runs(TluSink *sink, TluRunList list) {
+    while (list.count) {
+        if (sink->list)
+            sink->list(sink, &list);
+        if (!list.count)
             return;
-        int64_t end = *flight.ends;
-        if (end >= flight.first)
-            sink->run(sink, (double)flight.start, (uint64_t)(end - flight.first) + 1);
-        tlu_flight_pass(&flight, end);
+        int64_t end = *list.ends;
+        if (end >= list.first)
+            sink->run(sink, (double)list.start, (uint64_t)(end - list.first) + 1);
+        tlu_runs_skip(&list, end);
     }
 }
 
@@ -67,9 +67,9 @@ static uint64_t scan(TluScanner *scanner, const TluLine *line, TluSink *sink) {
     TluFeed feeds[2] = {{.start = (double)line->fixed}}, *moving = &feeds[self->inputs - 1];
     _Alignas(64) double block[TLU_BLOCK];
     size_t last_run = 0, filled = 0;
-    moving->step = (double)line->step;
+    moving->stride = (double)line->stride;
     for (uint64_t done = 0; done < line->count;) {
-        moving->start = (double)(line->start + (int64_t)done * line->step);
+        moving->start = (double)(line->start + (int64_t)done * line->stride);
         if (last_run >= PROMISING_RUN) {
             double value = block[filled - 1];
             uint64_t more = tlu_evaluate_while(self->evaluator, feeds, line->count - done, value);

@@ -4,10 +4,10 @@
 
 #include "src/kernel/evaluator.h"
 
-// The program's last input takes start, start + step, ...; if it has two, the first is `fixed`.
+// The program's last input takes start, start + stride, ...; if it has two, the first is `fixed`.
 typedef struct {
     int64_t fixed;
-    int64_t start, step;
+    int64_t start, stride;
     uint64_t count;
 } TluLine;
 
@@ -18,15 +18,15 @@ typedef struct {
     int64_t start, direction;
     size_t count;
     const int64_t *ends;
-} TluFlight;
+} TluRunList;
 
 // Takes off the inputs up to `end`, which is in the first run or just before it.
-static inline void tlu_flight_pass(TluFlight *flight, int64_t end) {
-    bool is_over = end == *flight->ends;
-    flight->first = end + 1;
-    flight->start += is_over * flight->direction;
-    flight->ends += is_over;
-    flight->count -= is_over;
+static inline void tlu_runs_skip(TluRunList *list, int64_t end) {
+    bool is_over = end == *list->ends;
+    list->first = end + 1;
+    list->start += is_over * list->direction;
+    list->ends += is_over;
+    list->count -= is_over;
 }
 
 // Receives the values. Neighbouring runs may be equal.
@@ -34,12 +34,12 @@ typedef struct TluSink TluSink;
 struct TluSink {
     void (*run)(TluSink *sink, double value, uint64_t count);
     void (*block)(TluSink *sink, const double *values, size_t count); // where runs are short
-    void (*flight)(TluSink *sink,
-                   TluFlight *flight); // takes as much off it as it likes; may be NULL
+    void (*list)(TluSink *sink,
+                 TluRunList *list); // takes as much off it as it likes; may be NULL
 };
 
-// What the sink leaves of the flight it gets run by run.
-void tlu_sink_flight(TluSink *sink, TluFlight flight);
+// What the sink leaves of the list it gets run by run.
+void tlu_sink_runs(TluSink *sink, TluRunList list);
 
 // Belongs to one thread.
 typedef struct TluScanner TluScanner;

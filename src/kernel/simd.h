@@ -19,7 +19,7 @@
 #define REGISTERS 8
 #endif
 
-#ifdef TLU_BRIEF
+#ifdef TLU_SMALL_TILE
 #undef REGISTERS
 #define REGISTERS 2
 #endif

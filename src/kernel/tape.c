@@ -7,7 +7,7 @@
 // First the program becomes a list of nodes in which every change of lanes is explicit, each
 // node's first operand being the accumulator. Then slots are found for whatever cannot stay there.
 typedef struct {
-    TluStep step;         // with no slots in it yet
+    TluUop uop;           // with no slots in it yet
     uint32_t operands[3]; // nodes
     uint32_t last_use;
     uint32_t slot;
@@ -29,8 +29,8 @@ static Node *node_at(const Compiler *compiler, uint32_t index) {
     return &g_array_index(compiler->nodes, Node, index);
 }
 
-static uint32_t add_node(Compiler *compiler, TluStep step, uint32_t a, uint32_t b, uint32_t c) {
-    Node node = {.step = step, .operands = {a, b, c}};
+static uint32_t add_node(Compiler *compiler, TluUop uop, uint32_t a, uint32_t b, uint32_t c) {
+    Node node = {.uop = uop, .operands = {a, b, c}};
     g_array_append_val(compiler->nodes, node);
     return compiler->nodes->len - 1;
 }
@@ -45,15 +45,15 @@ static uint32_t value_in(Compiler *compiler, TluRef ref, uint32_t lanes) {
     Value *value = &compiler->values[ref];
     // A constant or an input is made afresh for each use, which is no dearer than a load.
     if (is_constant(compiler, ref)) {
-        TluStep load = {TLU_STEP_CODE(TLU_STEP_LOAD, lanes | TLU_CONSTANT), ref, 0};
+        TluUop load = {TLU_UOP_CODE(TLU_UOP_LOAD, lanes | TLU_CONSTANT), ref, 0};
         return add_node(compiler, load, NONE, NONE, NONE);
     }
     if (it->op == TLU_INPUT && it->precision == TLU_F64) {
-        TluStep input = {TLU_STEP_CODE(TLU_INPUT, lanes), it->operands[0], 0};
+        TluUop input = {TLU_UOP_CODE(TLU_INPUT, lanes), it->operands[0], 0};
         return add_node(compiler, input, NONE, NONE, NONE);
     }
     if (value->node[lanes] == NONE) {
-        TluStep convert = {TLU_STEP_CODE(TLU_STEP_CONVERT, lanes), 0, 0};
+        TluUop convert = {TLU_UOP_CODE(TLU_UOP_CONVERT, lanes), 0, 0};
         value->node[lanes] = add_node(compiler, convert, value->node[!lanes], NONE, NONE);
     }
     return value->node[lanes];
@@ -88,7 +88,7 @@ static bool should_swap(const Compiler *compiler, const TluInstruction *it, uint
 
 static uint32_t add_operation(Compiler *compiler, const TluInstruction *it, uint32_t lanes) {
     if (it->op == TLU_INPUT) {
-        TluStep input = {TLU_STEP_CODE(TLU_INPUT, lanes), it->operands[0], 0};
+        TluUop input = {TLU_UOP_CODE(TLU_INPUT, lanes), it->operands[0], 0};
         return add_node(compiler, input, NONE, NONE, NONE);
     }
     if (it->op == TLU_COPY)
@@ -96,15 +96,15 @@ static uint32_t add_operation(Compiler *compiler, const TluInstruction *it, uint
     int arity = tlu_primitive_arity(it->op);
     bool swap = should_swap(compiler, it, lanes);
     TluRef first = it->operands[swap], second = it->operands[!swap];
-    TluStep step = {TLU_STEP_CODE((uint32_t)it->op, lanes), 0, 0};
+    TluUop uop = {TLU_UOP_CODE((uint32_t)it->op, lanes), 0, 0};
     uint32_t b = NONE, c = arity > 2 ? value_in(compiler, it->operands[2], lanes) : NONE;
     if (is_out_of_line(it->op))
-        step = (TluStep){TLU_STEP_CODE(TLU_STEP_CALL, lanes), 0, it->op};
+        uop = (TluUop){TLU_UOP_CODE(TLU_UOP_CALL, lanes), 0, it->op};
     if (arity == 2 && !is_out_of_line(it->op) && is_constant(compiler, second))
-        step = (TluStep){step.code | TLU_CONSTANT, second, 0};
+        uop = (TluUop){uop.code | TLU_CONSTANT, second, 0};
     else if (arity > 1)
         b = value_in(compiler, second, lanes);
-    return add_node(compiler, step, value_in(compiler, first, lanes), b, c);
+    return add_node(compiler, uop, value_in(compiler, first, lanes), b, c);
 }
 
 static Value add_instruction(Compiler *compiler, const TluInstruction *it, bool narrow_inputs) {
@@ -118,12 +118,12 @@ static Value add_instruction(Compiler *compiler, const TluInstruction *it, bool 
     } else if (it->op != TLU_PARAM) {
         uint32_t node = add_operation(compiler, it, TLU_WIDE);
         if (it->precision == TLU_F32)
-            node = add_node(compiler, (TluStep){TLU_STEP_CODE(TLU_STEP_CONVERT, TLU_NARROW), 0, 0},
+            node = add_node(compiler, (TluUop){TLU_UOP_CODE(TLU_UOP_CONVERT, TLU_NARROW), 0, 0},
                             node, NONE, NONE);
         else if (it->precision != TLU_F64)
             node = add_node(compiler,
-                            (TluStep){TLU_STEP_CODE(TLU_STEP_ROUND, TLU_WIDE), 0, it->precision},
-                            node, NONE, NONE);
+                            (TluUop){TLU_UOP_CODE(TLU_UOP_ROUND, TLU_WIDE), 0, it->precision}, node,
+                            NONE, NONE);
         value.node[it->precision == TLU_F32] = node;
     }
     return value;
@@ -140,45 +140,45 @@ static void find_uses(Compiler *compiler) {
         }
 }
 
-static void add_move(GArray *steps, uint32_t op, const Node *node) {
-    TluStep move = {TLU_STEP_CODE(op, node->step.code & TLU_NARROW), node->slot, 0};
-    g_array_append_val(steps, move);
+static void add_move(GArray *uops, uint32_t op, const Node *node) {
+    TluUop move = {TLU_UOP_CODE(op, node->uop.code & TLU_NARROW), node->slot, 0};
+    g_array_append_val(uops, move);
 }
 
-// Appends the node's step, and the load that must precede it. Frees the slots that it ends.
-static void add_steps(Compiler *compiler, uint32_t index, GArray *steps, GArray *free_slots) {
+// Appends the node's uop, and the load that must precede it. Frees the slots that it ends.
+static void add_uops(Compiler *compiler, uint32_t index, GArray *uops, GArray *free_slots) {
     const Node *node = node_at(compiler, index);
-    TluStep step = node->step;
+    TluUop uop = node->uop;
     for (int k = 0; k < 3; k++) {
         if (node->operands[k] == NONE)
             continue;
         Node *operand = node_at(compiler, node->operands[k]);
         if (k > 0)
-            *(k == 1 ? &step.a : &step.b) = operand->slot;
+            *(k == 1 ? &uop.a : &uop.b) = operand->slot;
         else if (node->operands[0] + 1 != index)
-            add_move(steps, TLU_STEP_LOAD, operand);
+            add_move(uops, TLU_UOP_LOAD, operand);
         if (operand->stored && operand->last_use == index) {
             g_array_append_val(free_slots, operand->slot);
             operand->stored = false;
         }
     }
-    g_array_append_val(steps, step);
+    g_array_append_val(uops, uop);
 }
 
 static TluTape allocate_slots(TluArena *arena, Compiler *compiler) {
-    g_autoptr(GArray) steps = g_array_new(false, false, sizeof(TluStep));
+    g_autoptr(GArray) uops = g_array_new(false, false, sizeof(TluUop));
     g_autoptr(GArray) free_slots = g_array_new(false, false, sizeof(uint32_t));
     uint32_t slots = 0;
     for (uint32_t index = 0; index < compiler->nodes->len; index++) {
-        add_steps(compiler, index, steps, free_slots);
+        add_uops(compiler, index, uops, free_slots);
         Node *node = node_at(compiler, index);
         if (!node->stored)
             continue;
         node->slot =
             free_slots->len ? g_array_index(free_slots, uint32_t, --free_slots->len) : slots++;
-        add_move(steps, TLU_STEP_STORE, node);
+        add_move(uops, TLU_UOP_STORE, node);
     }
-    return (TluTape){tlu_arena_copy(arena, steps->data, steps->len, sizeof(TluStep)), steps->len,
+    return (TluTape){tlu_arena_copy(arena, uops->data, uops->len, sizeof(TluUop)), uops->len,
                      slots};
 }
 
@@ -191,7 +191,7 @@ TluTape tlu_tape_compile(TluArena *arena, const TluProgram *program, bool narrow
 
     TluRef result = program->length - 1;
     uint32_t lanes = values[result].node[TLU_NARROW] != NONE;
-    add_node(&compiler, (TluStep){TLU_STEP_CODE(TLU_STEP_END, lanes), 0, 0},
+    add_node(&compiler, (TluUop){TLU_UOP_CODE(TLU_UOP_END, lanes), 0, 0},
              value_in(&compiler, result, lanes), NONE, NONE);
     find_uses(&compiler);
     return allocate_slots(arena, &compiler);

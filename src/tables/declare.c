@@ -10,9 +10,9 @@ enum {
     MAX_IDENTITY_POINTS = 1 << 26,
 };
 
-// Input k takes step[k] times each integer from lo[k] to hi[k].
+// Input k takes spacing[k] times each integer from lo[k] to hi[k].
 typedef struct {
-    int64_t lo[TLU_MAX_INPUTS], hi[TLU_MAX_INPUTS], step[TLU_MAX_INPUTS];
+    int64_t lo[TLU_MAX_INPUTS], hi[TLU_MAX_INPUTS], spacing[TLU_MAX_INPUTS];
 } Box;
 
 typedef struct {
@@ -27,7 +27,7 @@ static void include(Search *search, double lo, double hi) {
 }
 
 static double input_at(const Box *box, int side, int64_t place) {
-    return (double)(place * box->step[side]);
+    return (double)(place * box->spacing[side]);
 }
 
 static TluInterval bound(const Search *search, const Box *box) {
@@ -47,7 +47,7 @@ static void sample(Search *search, const Box *box, int side, int64_t count, int6
     TluFeed feeds[TLU_MAX_INPUTS] = {0};
     double values[TLU_BLOCK];
     feeds[side] =
-        (TluFeed){NULL, input_at(box, side, box->lo[side]), (double)(stride * box->step[side])};
+        (TluFeed){NULL, input_at(box, side, box->lo[side]), (double)(stride * box->spacing[side])};
     for (int end = 0; end <= (box->lo[other] < box->hi[other]); end++) {
         feeds[other].start = input_at(box, other, (end ? box->hi : box->lo)[other]);
         tlu_evaluate(search->function->evaluator, feeds, (size_t)count, values);
@@ -71,7 +71,7 @@ static bool settle(Search *search, const Box *box, TluInterval bounds) {
         sample(search, box, side, length + 1, 1);
         return true;
     }
-    if ((double)length * (double)box->step[side] > TLU_MAX_INTEGER)
+    if ((double)length * (double)box->spacing[side] > TLU_MAX_INTEGER)
         return false; // a stride that float64 may not hold
     sample(search, box, side, 2, length);
     return is_monotone || is_covered(search, bounds);
@@ -120,14 +120,14 @@ static bool search_table(Search *search, const TluCell *cell, const Box *indices
 }
 
 static bool search_entries(Search *search, const TluCell *cell, GError **error) {
-    Box indices = {.step = {1, 1}};
+    Box indices = {.spacing = {1, 1}};
     bool reaches_table = true;
     for (uint32_t k = 0; k < search->site->program.inputs; k++) {
         TluIndexRule rule = tlu_cell_rule(cell, k, search->site->inputs[k].rule);
         TluRange reach = tlu_index_reach(rule, tlu_cell_domain(cell, k));
         indices.lo[k] = reach.lo;
         indices.hi[k] = MIN(reach.hi, tlu_index_range(rule).hi);
-        indices.step[k] = tlu_index_step(rule);
+        indices.spacing[k] = tlu_index_stride(rule);
         reaches_table &= indices.lo[k] <= indices.hi[k];
     }
     if (!reaches_table || search->site->options.clamps || bound(search, &indices).maybe_nan)
@@ -149,7 +149,7 @@ static bool declare_cell(const TluCellFunction *function, GError **error) {
     TluCell *cell = &function->site->cells[function->cell];
     const TluRebase *rebase = tlu_site_rebase(function->site, function->cell);
     Search search = {function->site, function, INFINITY, -INFINITY};
-    Box domain = {{cell->lo[0], cell->lo[1]}, {cell->hi[0], cell->hi[1]}, .step = {1, 1}};
+    Box domain = {{cell->lo[0], cell->lo[1]}, {cell->hi[0], cell->hi[1]}, .spacing = {1, 1}};
     search_box(&search, domain);
     if (rebase)
         include(&search, (double)tlu_rebase_apply(rebase, cell->lo[0]),

@@ -27,11 +27,11 @@ TluStretch tlu_given_at(const TluGiven *given, int64_t x) {
     TluRange domain = domain_of(given);
     if (x < domain.lo || x > domain.hi)
         return (TluStretch){x < domain.lo ? domain.lo - 1 : INT64_MAX, .overflows = true};
-    int64_t step = INT64_C(1) << given->shift, fraction = (x - domain.lo) % step;
-    const int64_t *entry = &given->values[(x - domain.lo) / step];
+    int64_t stride = INT64_C(1) << given->shift, fraction = (x - domain.lo) % stride;
+    const int64_t *entry = &given->values[(x - domain.lo) / stride];
     if (given->kind == TLU_GIVEN_STEPS)
-        return (TluStretch){x - fraction + step - 1, entry[0], false};
-    int64_t slope = entry[1] - entry[0], sum = entry[0] * step + slope * fraction;
+        return (TluStretch){x - fraction + stride - 1, entry[0], false};
+    int64_t slope = entry[1] - entry[0], sum = entry[0] * stride + slope * fraction;
     // Both keep the slope in an int16.
     return (TluStretch){
         x, given->kind == TLU_GIVEN_TOSA ? sum : (int64_t)tlu_shift_up(sum, given->shift),

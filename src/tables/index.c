@@ -85,7 +85,7 @@ int64_t tlu_indexing_reach(const TluIndexing *indexing) {
     for (uint32_t k = 0; k < indexing->count; k++) {
         TluIndexRule rule = indexing->rules[k];
         reach = MAX(reach, rule.clamps ? MAX(-rule.window.lo, rule.window.hi)
-                                       : tlu_index_step(rule) << rule.bits);
+                                       : tlu_index_stride(rule) << rule.bits);
     }
     return reach;
 }

@@ -104,20 +104,20 @@ static inline int64_t tlu_index_of(TluIndexRule rule, int64_t x) {
     return (x + tlu_index_bias(rule)) >> rule.shift;
 }
 
-static inline int64_t tlu_index_step(TluIndexRule rule) {
+static inline int64_t tlu_index_stride(TluIndexRule rule) {
     return INT64_C(1) << rule.shift;
 }
 
 // The input that an index stands for. It never leaves a window, so a table that is clamped to
 // returns nothing that the function does not.
 static inline int64_t tlu_index_point(TluIndexRule rule, int64_t index) {
-    int64_t point = index * tlu_index_step(rule);
+    int64_t point = index * tlu_index_stride(rule);
     return rule.clamps ? MIN(rule.window.lo + point, rule.window.hi) : point;
 }
 
 // The last input whose own index is at most `index`.
 static inline int64_t tlu_index_end(TluIndexRule rule, int64_t index) {
-    int64_t end = (index + 1) * tlu_index_step(rule) - tlu_index_bias(rule) - 1;
+    int64_t end = (index + 1) * tlu_index_stride(rule) - tlu_index_bias(rule) - 1;
     return !rule.clamps                            ? end
            : rule.window.lo + end < rule.window.hi ? rule.window.lo + end
                                                    : INT64_MAX;

@@ -6,11 +6,11 @@ enum { MANY_CELLS = 128 }; // fewer do not pay for waking the threads
 
 typedef struct {
     const TluSite *site;
-    TluQuestion question;
+    TluCellQuery query;
     uint32_t *firsts;
     GError *failure; // of that cell
     uint32_t failed;
-} Survey;
+} Sharing;
 
 TluInterval tlu_cell_function_bound(const TluCellFunction *function, const TluInterval *inputs) {
     return tlu_interval_run(&function->site->program, inputs,
@@ -41,38 +41,38 @@ static uint32_t *find_firsts(const TluSite *site) {
     return firsts;
 }
 
-static void ask(Survey *survey, const TluCellFunction *function) {
+static void ask(Sharing *sharing, const TluCellFunction *function) {
     g_autoptr(GError) failure = NULL;
-    tlu_evaluator_bind(function->evaluator, tlu_site_params(survey->site, function->cell));
-    if (survey->question(function, &failure))
+    tlu_evaluator_bind(function->evaluator, tlu_site_params(sharing->site, function->cell));
+    if (sharing->query(function, &failure))
         return;
 #pragma omp critical
-    if (!survey->failure || function->cell < survey->failed) {
-        g_clear_error(&survey->failure);
-        survey->failure = g_steal_pointer(&failure);
-        survey->failed = function->cell;
+    if (!sharing->failure || function->cell < sharing->failed) {
+        g_clear_error(&sharing->failure);
+        sharing->failure = g_steal_pointer(&failure);
+        sharing->failed = function->cell;
     }
 }
 
-static void ask_own_cells(Survey *survey) {
-    const TluSite *site = survey->site;
+static void ask_own_cells(Sharing *sharing) {
+    const TluSite *site = sharing->site;
     g_autoptr(TluEvaluator) evaluator = tlu_evaluator_new(tlu_kernel_at(0), &site->program, false);
     g_autofree TluInterval *scratch = g_new(TluInterval, site->program.length);
 #pragma omp for schedule(dynamic, 16) nowait
     for (uint32_t i = 0; i < site->cell_count; i++)
-        if (survey->firsts[i] == i)
-            ask(survey, &(TluCellFunction){site, i, evaluator, scratch});
+        if (sharing->firsts[i] == i)
+            ask(sharing, &(TluCellFunction){site, i, evaluator, scratch});
     mpfr_free_cache2(MPFR_FREE_LOCAL_CACHE);
 }
 
-uint32_t *tlu_query_cells(const TluSite *site, TluQuestion question, GError **error) {
-    Survey survey = {site, question, .firsts = find_firsts(site)};
-#pragma omp parallel if (site->cell_count >= MANY_CELLS) default(none) shared(survey)
-    ask_own_cells(&survey);
-    if (!survey.failure)
-        return survey.firsts;
-    g_free(survey.firsts);
-    g_propagate_error(error, survey.failure);
-    tlu_site_blame(site, survey.failed, error);
+uint32_t *tlu_query_cells(const TluSite *site, TluCellQuery query, GError **error) {
+    Sharing sharing = {site, query, .firsts = find_firsts(site)};
+#pragma omp parallel if (site->cell_count >= MANY_CELLS) default(none) shared(sharing)
+    ask_own_cells(&sharing);
+    if (!sharing.failure)
+        return sharing.firsts;
+    g_free(sharing.firsts);
+    g_propagate_error(error, sharing.failure);
+    tlu_site_blame(site, sharing.failed, error);
     return NULL;
 }

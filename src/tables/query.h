@@ -16,8 +16,8 @@ typedef struct {
 
 TluInterval tlu_cell_function_bound(const TluCellFunction *function, const TluInterval *inputs);
 
-typedef bool (*TluQuestion)(const TluCellFunction *function, GError **error);
+typedef bool (*TluCellQuery)(const TluCellFunction *function, GError **error);
 
 // Puts the question to the first of each set of cells with the same domain and parameters, and
 // returns that first for each cell. The caller frees it. An error is that of the lowest cell.
-uint32_t *tlu_query_cells(const TluSite *site, TluQuestion question, GError **error);
+uint32_t *tlu_query_cells(const TluSite *site, TluCellQuery query, GError **error);

@@ -54,8 +54,8 @@ static int count_departures(const TluRebase *rebase, double ratio) {
 static void follow_dense_kernel(TluRebase *rebase, double ratio) {
     TluRebase other = *rebase;
     int fewest = count_departures(rebase, ratio);
-    for (int64_t nearest = rebase->multiplier, step = -1; fewest && step <= 1; step += 2) {
-        other.multiplier = nearest + step;
+    for (int64_t nearest = rebase->multiplier, change = -1; fewest && change <= 1; change += 2) {
+        other.multiplier = nearest + change;
         int count = count_departures(&other, ratio);
         if (count < fewest && !(other.multiplier >> TLU_MANTISSA_BITS)) {
             fewest = count;
@@ -76,7 +76,7 @@ static bool is_fixed(const TluInstruction *it) {
 bool tlu_rebase_derive(const TluProgram *program, const double *params, TluScheme scheme,
                        TluRebase *rebase) {
     g_autofree double *values = g_new0(double, program->length);
-    double scale = 1, step = 1, zero = 0;
+    double scale = 1, divisor = 1, zero = 0;
     *rebase = (TluRebase){.scheme = scheme == TLU_BY_TFLITE ? TLU_BY_AWAY : scheme,
                           .lo = limit_at(program, params, values, -INFINITY),
                           .hi = limit_at(program, params, values, INFINITY)};
@@ -85,16 +85,16 @@ bool tlu_rebase_derive(const TluProgram *program, const double *params, TluSchem
             continue;
         double number = values[it->operands[1]];
         scale *= it->op == TLU_MUL ? number : 1;
-        step *= it->op == TLU_DIV ? number : 1;
+        divisor *= it->op == TLU_DIV ? number : 1;
         zero += it->op == TLU_ADD && number == rint(number) ? number : 0; // not a rounding's half
     }
-    if (!(scale > 0) || !tlu_is_defined(zero) || !tlu_rebase_approximate(rebase, scale / step))
+    if (!(scale > 0) || !tlu_is_defined(zero) || !tlu_rebase_approximate(rebase, scale / divisor))
         return false;
     rebase->zero = (int64_t)zero;
     if (scale == 1 && tlu_program_divisor(program))
-        approximate_inverse(rebase, (int64_t)step);
+        approximate_inverse(rebase, (int64_t)divisor);
     else if (scheme == TLU_BY_TFLITE)
-        follow_dense_kernel(rebase, scale / step);
+        follow_dense_kernel(rebase, scale / divisor);
     return tlu_rebase_is_sound(rebase);
 }
 

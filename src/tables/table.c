@@ -94,7 +94,7 @@ static void start_table(TluTableMaker *maker, uint32_t entries) {
 // The entries that point past a window are all the function at its end.
 static void scan_row(TluTableMaker *maker, TluScanner *scanner, TluIndexRule rule, int64_t fixed) {
     uint64_t entries = UINT64_C(1) << rule.bits;
-    TluLine line = {fixed, tlu_index_point(rule, tlu_index_range(rule).lo), tlu_index_step(rule),
+    TluLine line = {fixed, tlu_index_point(rule, tlu_index_range(rule).lo), tlu_index_stride(rule),
                     entries};
     if (rule.clamps)
         line.count = MIN(entries, (uint64_t)((rule.window.hi - rule.window.lo) >> rule.shift) + 1);

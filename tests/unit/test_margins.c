@@ -32,7 +32,7 @@ static void estimate(const TluKernel *kernel, const Trial *trial, double *out) {
     TluProgram program = tlu_builder_finish(builder, arena, value, 2, 0);
     TluTape tape = tlu_tape_compile(arena, &program, false);
     double *slots = g_aligned_alloc0(tape.slots + 1, kernel->tile * sizeof(double), 64);
-    TluMachine machine = {tape.steps, NULL, tlu_new(arena, TluExpansion, tape.length),
+    TluMachine machine = {tape.uops, NULL, tlu_new(arena, TluExpansion, tape.length),
                           tlu_arena_adopt(arena, slots, g_aligned_free)};
     kernel->run(&machine, (TluFeed[]){{.values = trial->a}, {.values = trial->b}},
                 BATCH / kernel->tile, out, 0);

@@ -37,9 +37,9 @@ static bool has_run(const TluUnary *unary, uint32_t *cursor, TluRange run, int64
            (*cursor == steps->count || steps->thresholds[*cursor] > run.hi);
 }
 
-void tlu_match_flight(TluMatcher *matcher, TluFlight *flight) {
+void tlu_match_runs(TluMatcher *matcher, TluRunList *list) {
     const TluUnary unary = matcher->form->outer;
-    TluFlight rest = *flight;
+    TluRunList rest = *list;
     if (tlu_form_is_join(matcher->form->kind) || !tlu_range_has(matcher->limit, rest.first) ||
         !tlu_range_has(matcher->limit, rest.ends[rest.count - 1]) ||
         !tlu_range_has(matcher->declared, rest.start) ||
@@ -49,8 +49,8 @@ void tlu_match_flight(TluMatcher *matcher, TluFlight *flight) {
     tlu_unary_apply(&unary, rest.first, &cursor);
     while (rest.count && (*rest.ends < rest.first ||
                           has_run(&unary, &cursor, (TluRange){rest.first, *rest.ends}, rest.start)))
-        tlu_flight_pass(&rest, *rest.ends);
-    matcher->histogram[0] += (uint64_t)(rest.first - flight->first);
+        tlu_runs_skip(&rest, *rest.ends);
+    matcher->histogram[0] += (uint64_t)(rest.first - list->first);
     matcher->cursor.outer = cursor;
-    *flight = rest;
+    *list = rest;
 }

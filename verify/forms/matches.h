@@ -15,5 +15,5 @@ typedef struct {
 size_t tlu_match_block(TluMatcher *matcher, uint64_t max_error, const int64_t *inputs,
                        const double *values, size_t count);
 
-// Takes the runs that a form of one input has exactly off the front of the flight.
-void tlu_match_flight(TluMatcher *matcher, TluFlight *flight);
+// Takes the runs that a form of one input has exactly off the front of the list.
+void tlu_match_runs(TluMatcher *matcher, TluRunList *list);

@@ -41,29 +41,29 @@ static bool has_no_fault(const TluSubject *subject, const TluSlice *slice) {
 }
 
 // Each line has a tally of its own, so that the witnesses are the least in the usual order.
-static void judge_along_first(TluPairProver *self, const TluSubject *subject, const TluSlice *slice,
-                              TluTally *tally) {
+static void compare_along_first(TluPairProver *self, const TluSubject *subject,
+                                const TluSlice *slice, TluTally *tally) {
     TluSubject turned = *subject;
     turned.moves_first = true;
     for (int64_t y = slice->lo[1]; y <= slice->hi[1]; y++) {
         TluSlice line = *slice;
         line.lo[1] = line.hi[1] = y;
-        tlu_judge(self->along_first, &turned, &line, tally);
+        tlu_compare_slice(self->along_first, &turned, &line, tally);
     }
 }
 
-bool tlu_judge_pairs(TluPairProver *prover, TluScanner *scanner, const double *params,
-                     const TluSubject *subject, TluSlice *slice, TluTally *tally) {
+bool tlu_compare_pairs(TluPairProver *prover, TluScanner *scanner, const double *params,
+                       const TluSubject *subject, TluSlice *slice, TluTally *tally) {
     if (prover->is_proved && has_no_fault(subject, slice)) {
         uint64_t points = tlu_slice_points(slice) * slice->weight;
         tlu_tally_merge(tally, &(TluTally){points, .bins = 1, .histogram = &points});
         return true;
     }
     if ((slice->hi[0] - slice->lo[0]) / TALL <= slice->hi[1] - slice->lo[1])
-        return tlu_judge(scanner, subject, slice, tally);
+        return tlu_compare_slice(scanner, subject, slice, tally);
     prover->along_first->bind(prover->along_first, params);
     prover->along_first->effort = 0;
-    judge_along_first(prover, subject, slice, tally);
+    compare_along_first(prover, subject, slice, tally);
     scanner->effort += prover->along_first->effort;
     return true;
 }

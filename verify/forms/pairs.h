@@ -13,6 +13,6 @@ TluPairProver *tlu_pair_prover_new(TluArena *arena, const TluKernel *kernel,
 void tlu_pair_prover_start(TluPairProver *prover, const TluForm *form, const double *params,
                            const TluRange *windows);
 
-// As tlu_judge. `scanner` is a prover that is bound to `params`.
-bool tlu_judge_pairs(TluPairProver *prover, TluScanner *scanner, const double *params,
-                     const TluSubject *subject, TluSlice *slice, TluTally *tally);
+// As tlu_compare_slice. `scanner` is a prover that is bound to `params`.
+bool tlu_compare_pairs(TluPairProver *prover, TluScanner *scanner, const double *params,
+                       const TluSubject *subject, TluSlice *slice, TluTally *tally);

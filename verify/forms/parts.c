@@ -60,7 +60,7 @@ static bool is_outer_exact(TluPartsProver *self, const TluForm *form, const TluR
     TluTally tally = {0};
     self->outer->bind(self->outer, self->params);
     self->outer->allowance = self->outer->effort + tlu_join_max_effort(windows);
-    bool is_exact = tlu_judge(self->outer, &subject, &slice, &tally) && !tally.max_error &&
+    bool is_exact = tlu_compare_slice(self->outer, &subject, &slice, &tally) && !tally.max_error &&
                     !tally.faults[TLU_UNDEFINED];
     tlu_tally_clear(&tally);
     return is_exact;
