@@ -34,5 +34,9 @@ void *tlu_arena_adopt(TluArena *arena, void *object, GDestroyNotify destroy);
 // An empty, growing array of zero-filled elements that belongs to the arena.
 GArray *tlu_arena_array(TluArena *arena, size_t element_size);
 
+// An empty array of pointers, and an empty hash table with string keys, that belong to the arena.
+GPtrArray *tlu_arena_pointers(TluArena *arena);
+GHashTable *tlu_arena_names(TluArena *arena);
+
 // A hint that about this much is soon to be allocated.
 void tlu_arena_expect(TluArena *arena, size_t bytes);
