@@ -2,7 +2,7 @@
 #pragma once
 
 #include "src/forms/form.h"
-#include "verify/slices.h"
+#include "src/tables/slices.h"
 #include "verify/tally.h"
 
 typedef enum { TLU_PROVE, TLU_ENUMERATE, TLU_REFERENCE } TluMethod;

@@ -1,8 +1,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "src/tables/slices.h"
 #include "tests/shim/shim.h"
-#include "verify/slices.h"
 
 enum { CELLS = 2000, RECIPES = 2, SIDE = 3 };
 

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "src/forms/form.h"
-#include "verify/slices.h"
+#include "src/tables/slices.h"
 
 // Belongs to one thread, and to `arena`. `program` must outlive it. NULL if it is no join.
 typedef struct TluPartsProver TluPartsProver;

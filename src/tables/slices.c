@@ -1,6 +1,6 @@
 // A layer with one scale has one table, but a domain for each channel. The ends of those domains
 // cut the axis into pieces, each of which lies wholly inside or outside each domain.
-#include "verify/slices.h"
+#include "src/tables/slices.h"
 
 #include <stdlib.h>
 #include <string.h>
