@@ -2,7 +2,8 @@
 
 #include "io/onnx/model.h"
 #include "src/lower/partition.h"
-#include "verify/choose.h"
+#include "src/task/thread_pool.h"
+#include "verify/kinds.h"
 #include "verify/verdict.h"
 
 static void forget_analysis(TluOrigin *origin) {
@@ -12,11 +13,11 @@ static void forget_analysis(TluOrigin *origin) {
 
 TluPlan *tlu_origin_analyse(TluOrigin *origin, const TluSettings *settings, GError **error) {
     forget_analysis(origin);
-    origin->graph = tlu_onnx_graph(origin->onnx, settings, error);
-    return origin->graph
-               ? tlu_partition(origin->graph, settings,
-                               (TluAutoBits){origin->plan, tlu_choose_bits}, &origin->wiring, error)
-               : NULL;
+    g_autoptr(TluThreadPool) pool = tlu_thread_pool_new(TLU_TASK_KINDS, error);
+    origin->graph = pool ? tlu_onnx_graph(origin->onnx, settings, error) : NULL;
+    return origin->graph ? tlu_partition(origin->graph, settings, (TluAutoBits){origin->plan, pool},
+                                         &origin->wiring, error)
+                         : NULL;
 }
 
 bool tlu_origin_open(TluOrigin *origin, const char *model, const TluPlan *plan, GError **error) {

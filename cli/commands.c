@@ -61,7 +61,7 @@ TluPlan *tlu_read_model(const TluRun *run, const TluOptions *options, GError **e
     if (!onnx || !tlu_onnx_check_output(onnx, options->output, error) ||
         !tlu_onnx_check_output(onnx, options->sites_output, error))
         return NULL;
-    TluPlan *plan = tlu_onnx_plan_opened(onnx, &options->settings, NULL, error);
+    TluPlan *plan = tlu_onnx_plan_opened(onnx, &options->settings, NULL, run->workers, error);
     for (guint i = 0; plan && i < plan->warnings->len; i++) {
         const TluRemark *warning = &g_array_index(plan->warnings, TluRemark, i);
         warn(run, warning->node, warning->reason);
@@ -288,7 +288,8 @@ bool tlu_command_verify(TluRun *run, GError **error) {
     }
     TluPlan *plan = tlu_artifact_plan(artifact);
     g_autoptr(TluPlan) derived =
-        options->model ? tlu_onnx_plan(options->model, &plan->settings, plan, error) : NULL;
+        options->model ? tlu_onnx_plan(options->model, &plan->settings, plan, run->workers, error)
+                       : NULL;
     g_autoptr(TluSpool) spool = NULL;
     if ((options->model && !derived) || !open_spool(run, plan, &spool, error))
         return false;

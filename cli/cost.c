@@ -131,7 +131,7 @@ static bool measure_widths(TluRun *run, json_t *rows, GError **error) {
         options.settings = at_width(options.arena, options.settings, bits);
         g_autoptr(TluPlan) plan =
             bits == 1 ? tlu_read_model(run, &options, error)
-                      : tlu_onnx_plan(options.input, &options.settings, NULL, error);
+                      : tlu_onnx_plan(options.input, &options.settings, NULL, run->workers, error);
         if (!plan || !measure(run, plan, rows, error))
             return false;
         left = plan->sites->len > 0;

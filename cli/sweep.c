@@ -110,7 +110,7 @@ static bool open_run(TluJobQueue *jobs, uint32_t number, TluArena *arena, TluJob
     if (!options || (!run->is_check && !tlu_output_check(artifact, TLU_OUTPUT_ARTIFACT, error)))
         return false;
     TluPlan *plan = run->is_check ? read_spec(run, options->settings.policy, error)
-                                  : tlu_onnx_plan(run->path, &options->settings, NULL, error);
+                                  : tlu_onnx_plan(run->path, &options->settings, NULL, NULL, error);
     if (!tlu_arena_adopt(arena, plan, (GDestroyNotify)tlu_plan_free))
         return false;
     TluHash model = tlu_plan_model_hash(plan);

@@ -10,7 +10,8 @@
 #include "src/lower/partition.h"
 #include "src/ops/batch.h"
 #include "src/ops/infer.h"
-#include "verify/choose.h"
+#include "src/task/thread_pool.h"
+#include "verify/kinds.h"
 
 static const TluTensor *numbers(TluArena *arena, TluType type, int rank, size_t count,
                                 const void *data) {
@@ -268,12 +269,13 @@ TluGraph *tlu_onnx_shapes(const TluOnnx *onnx, const TluSettings *settings, GErr
 }
 
 TluPlan *tlu_onnx_plan_opened(const TluOnnx *onnx, const TluSettings *settings,
-                              const TluPlan *earlier, GError **error) {
-    g_autoptr(TluGraph) graph = tlu_onnx_graph(onnx, settings, error);
+                              const TluPlan *earlier, TluWorkers *workers, GError **error) {
+    g_autoptr(TluThreadPool) own = workers ? NULL : tlu_thread_pool_new(TLU_TASK_KINDS, error);
+    g_autoptr(TluGraph) graph = workers || own ? tlu_onnx_graph(onnx, settings, error) : NULL;
     if (!graph)
         return NULL;
     TluPlan *plan =
-        tlu_partition(graph, settings, (TluAutoBits){earlier, tlu_choose_bits}, NULL, error);
+        tlu_partition(graph, settings, (TluAutoBits){earlier, own ? own : workers}, NULL, error);
     if (plan)
         tlu_onnx_list_premises(onnx->model, graph, plan);
     else
@@ -282,9 +284,9 @@ TluPlan *tlu_onnx_plan_opened(const TluOnnx *onnx, const TluSettings *settings,
 }
 
 TluPlan *tlu_onnx_plan(const char *path, const TluSettings *settings, const TluPlan *earlier,
-                       GError **error) {
+                       TluWorkers *workers, GError **error) {
     g_autoptr(TluOnnx) onnx = tlu_onnx_open(path, error);
-    return onnx ? tlu_onnx_plan_opened(onnx, settings, earlier, error) : NULL;
+    return onnx ? tlu_onnx_plan_opened(onnx, settings, earlier, workers, error) : NULL;
 }
 
 bool tlu_onnx_hash(const char *path, const TluSettings *settings, TluHash *hash, GError **error) {

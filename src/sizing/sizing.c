@@ -1,6 +1,7 @@
 #include "src/sizing/sizing.h"
 
 #include "src/sizing/forms.h"
+#include "src/sizing/search.h"
 #include "src/sizing/window.h"
 #include "src/tables/declare.h"
 
@@ -8,12 +9,12 @@ struct TluSizer {
     const TluSettings *settings;
     TluTuner *tuner;
     GHashTable *earlier; // NULL if there is no such plan
-    void (*search)(TluSite *site, int64_t max_error);
+    TluWorkers *workers;
 };
 
 TluSizer *tlu_sizer_new(TluArena *arena, const TluSettings *settings, TluAutoBits bits) {
     TluSizer sizer = {settings, tlu_tuner_new(arena, settings->tunings, settings->tuning_count),
-                      .search = bits.search};
+                      .workers = bits.workers};
     if (bits.earlier)
         sizer.earlier = tlu_arena_adopt(arena, tlu_plan_names(bits.earlier),
                                         (GDestroyNotify)g_hash_table_unref);
@@ -55,8 +56,8 @@ static bool choose_bits(const TluSizer *sizer, TluSite *site, GError **error) {
                              site->name);
     if (earlier && tlu_site_is_lookup(earlier))
         site->options.keep_bits = earlier->options.keep_bits;
-    else if (sizer->search)
-        sizer->search(site, max_error);
+    else if (sizer->workers)
+        return tlu_site_search_bits(site, max_error, sizer->workers, error);
     return true;
 }
 

@@ -2,13 +2,12 @@
 #pragma once
 
 #include "src/tables/plan.h"
+#include "src/task/workers.h"
 
-// Where the bits of a site with `--keep-bits auto` come from.
+// Where the bits of a site with `--keep-bits auto` come from. With neither, it keeps the most.
 typedef struct {
-    const TluPlan *earlier; // the site of the same name there, if it has one; may be NULL
-    // Or else this, which sets the site's bits and rules to meet the bound. If it is NULL too, the
-    // site keeps the most.
-    void (*search)(TluSite *site, int64_t max_error);
+    const TluPlan *earlier; // first, the lookup of the same name in this plan, if not NULL
+    TluWorkers *workers;    // otherwise a search that runs on these, if not NULL
 } TluAutoBits;
 
 typedef struct TluSizer TluSizer;

@@ -22,7 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     g_autoptr(GError) error = NULL;
     TluSettings settings = fuzz_start(arena, words).options->settings;
     settings.lists_nodes = true;
-    g_autoptr(TluPlan) plan = tlu_onnx_plan("in.onnx", &settings, NULL, &error);
+    g_autoptr(TluPlan) plan = tlu_onnx_plan("in.onnx", &settings, NULL, NULL, &error);
     if (fuzz_is_small(plan) && fuzz_command(tlu_command_compile, words))
         fuzz_export(plan, "out.h5 --model in.onnx");
     fuzz_command(tlu_command_edit, "in.onnx -o edited.onnx --simplify --cut-at Relu --if-present "

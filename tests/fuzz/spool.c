@@ -32,7 +32,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     write_anew(data, size);
     TluRun run = fuzz_start(
         arena, "fixture.onnx --sites fixture.yaml --ranges fixture.json --rebase up --json");
-    g_autoptr(TluPlan) plan = tlu_onnx_plan("fixture.onnx", &run.options->settings, NULL, NULL);
+    g_autoptr(TluPlan) plan =
+        tlu_onnx_plan("fixture.onnx", &run.options->settings, NULL, run.workers, NULL);
     g_autoptr(TluSpool) spool = tlu_spool_open("spool", "key", NULL);
     g_autoptr(TluResults) results =
         tlu_do_work(&run, (TluJob){plan, .spool = spool, "fuzzing"}, &error);

@@ -1,14 +1,16 @@
 // Tables, declared outputs and every method, against the plain loop.
 #include <inttypes.h>
 
+#include "src/sizing/search.h"
 #include "src/sizing/window.h"
 #include "src/tables/declare.h"
 #include "src/tables/pack.h"
+#include "src/task/thread_pool.h"
 #include "tests/shim/shim.h"
 #include "tests/unit/plain_loop.h"
 #include "tests/unit/program_text.h"
 #include "verify/checker.h"
-#include "verify/choose.h"
+#include "verify/kinds.h"
 
 typedef struct {
     guint32 seed;
@@ -179,6 +181,7 @@ static bool plainly_meets(TluArena *arena, const TluSite *site, uint64_t max_err
 }
 
 TEST(Auto, ChoosesTheFirstWidthThatThePlainLoopPasses) {
+    g_autoptr(TluThreadPool) pool = tlu_thread_pool_new(TLU_TASK_KINDS, NULL);
     int inner = 0;
     for (guint32 seed = 5000; seed < 5400 && !shim_failed(); seed++) {
         g_autoptr(TluArena) arena = tlu_arena_new();
@@ -186,7 +189,7 @@ TEST(Auto, ChoosesTheFirstWidthThatThePlainLoopPasses) {
         TluSite site = random_site(seed, 0, arena, recipes);
         int *bits = &site.options.keep_bits,
             most = tlu_index_most_bits(&site.options, site.program.inputs);
-        tlu_choose_bits(&site, seed % 5);
+        EXPECT(tlu_site_search_bits(&site, seed % 5, pool, NULL));
         int chosen = *bits;
         for (*bits = 1; *bits < most; ++*bits) {
             tlu_site_set_rules(&site);
