@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from concrete import fhe
+from concrete import compiler, fhe
 from consumers import as_tensors, every_input, exported, zoo
 from graphs import Graph
 from harness import read_sites, refusal, report
@@ -31,6 +31,20 @@ class Module:
         )
         return self.client.decrypt(result, function_name=name)
 
+    def simulate_each(self, name, *batches):
+        """`run` on each tensor of the batches, without loading the program anew for each."""
+        for end in np.min, np.max:  # this raises an error if a value does not fit its input
+            self.client.simulate_encrypt(*(end(it, axis=0) for it in batches), function_name=name)
+        clients = compiler.ClientProgram.create_simulated(self.server.program_info)
+        servers = compiler.ServerProgram(self.server._library, True)
+        client, server = clients.get_client_circuit(name), servers.get_server_circuit(name)
+        results = []
+        for xs in zip(*batches, strict=True):
+            inputs = [client.simulate_prepare_input(compiler.Value(x), k) for k, x in enumerate(xs)]
+            (output,) = server.simulate(inputs)
+            results.append(client.simulate_process_output(output, 0).to_py_val())
+        return np.array(results)
+
 
 @pytest.fixture
 def model(tmp_path, monkeypatch):
@@ -55,10 +69,9 @@ def test_the_simulation_equals_the_artifact_on_every_input_at_the_stated_cost(mo
     module, sites, inputs = Module(path), read_sites(artifact), every_input(artifact)
     for function, row in zip(module.functions, report("inspect", artifact)["sites"], strict=True):
         site = sites[row["name"]]
-        for *xs, expected in as_tensors(inputs[site.name], site.cell_shape, (16, 4)).swapaxes(0, 1):
-            np.testing.assert_array_equal(
-                module.run(function, *xs[: len(site.inputs)]), expected, site.name
-            )
+        *xs, expected = as_tensors(inputs[site.name], site.cell_shape, (16, 4))
+        found = module.simulate_each(function, *xs[: len(site.inputs)])
+        np.testing.assert_array_equal(found, expected, site.name)
         assert module.server.programmable_bootstrap_count(function) == row["cost"]["bootstraps"]
 
 
@@ -69,8 +82,8 @@ def test_approximate_rounding_is_within_its_error_and_takes_no_bootstrap(model, 
         model, "mlir", "--keep-bits", 5, "--rounding", "approximate", *options, site="relu"
     )
     module, row = Module(path), report("inspect", artifact, "--site", "relu")
-    for x, _, expected in as_tensors(exact, (1, 4), (16, 4)).swapaxes(0, 1):
-        assert abs(module.run("site_relu", x) - expected).max() <= row["max_error"]
+    xs, _, expected = as_tensors(exact, (1, 4), (16, 4))
+    assert abs(module.simulate_each("site_relu", xs) - expected).max() <= row["max_error"]
     assert module.server.programmable_bootstrap_count("site_relu") == row["cost"]["bootstraps"]
     assert row["cost"]["rounding"] == 0
 
