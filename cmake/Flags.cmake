@@ -9,7 +9,8 @@ if(TLUFORGE_WERROR)
 endif()
 
 if(TLUFORGE_SANITIZE)
-  add_compile_options(-g -fsanitize=address,undefined,float-cast-overflow
+  # -g1 keeps the lines that a report shows, and compiles faster than -g.
+  add_compile_options(-g1 -fsanitize=address,undefined,float-cast-overflow
                       -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
 endif()

@@ -17,6 +17,9 @@ MPI_ENV = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
+    # On one machine, searching for network cards and GPUs would take most of each launch.
+    "OMPI_MCA_pml": "ob1",
+    "HWLOC_COMPONENTS": "-gl,-opencl,-pci,-linuxio",
 }
 
 
