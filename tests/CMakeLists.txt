@@ -4,24 +4,26 @@ include(GoogleTest)
 
 file(GLOB sources CONFIGURE_DEPENDS unit/*.c)
 add_executable(unit_tests shim/shim.cpp ${sources})
-target_link_libraries(unit_tests PRIVATE tluforge_verify PkgConfig::DEFLATE GTest::gtest)
-gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)
+target_link_libraries(unit_tests PRIVATE tluforge_backends PkgConfig::DEFLATE GTest::gtest)
+# Tests run side by side, so a thread that spins while it waits takes a core from another.
+set(environment OMP_WAIT_POLICY=passive)
+# The tests of the highest cost start first, so that the cores finish together.
+gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST
+                     PROPERTIES LABELS unit COST 2 ENVIRONMENT ${environment})
 
 add_subdirectory(fuzz)
 
 # Each file under these folders is one test, labelled with its folder. They run the program itself,
 # bare and under mpirun.
-# Tests run side by side, so a thread that spins while it waits takes a core from another.
-set(environment TLUFORGE=$<TARGET_FILE:tluforge> OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1)
+list(APPEND environment TLUFORGE=$<TARGET_FILE:tluforge> OPENBLAS_NUM_THREADS=1
+     PYTEST_DISABLE_PLUGIN_AUTOLOAD=1)
 if(TLUFORGE_SANITIZE)
   target_sources(tluforge PRIVATE leaks/keep_loaded.c)
   # A leak gets a status that no test expects.
   list(APPEND environment LSAN_OPTIONS=exitcode=23 "CFLAGS=-fsanitize=address,undefined")
 endif()
-# The later folders have the longer tests, which start first so that the cores finish together.
-set(cost 0)
+set(cost 1)
 foreach(label python shared heavy concrete)
-  math(EXPR cost "${cost} + 1")
   set(venv ${PROJECT_SOURCE_DIR}/.venv)
   if(label STREQUAL concrete)
     string(APPEND venv /concrete)
@@ -34,4 +36,15 @@ foreach(label python shared heavy concrete)
     set_tests_properties(${label}.${name} PROPERTIES LABELS ${label} COST ${cost}
                                                      ENVIRONMENT "${environment}")
   endforeach()
+  math(EXPR cost "${cost} + 2")
 endforeach()
+
+# `scripts/test --quick` leaves these out.
+set(slow python.test_companion python.test_fixed python.test_forms python.test_header_mem
+         python.test_planted python.test_ranks python.test_reading python.test_resume
+         python.test_sweep shared.test_auto shared.test_corpus shared.test_dialects
+         shared.test_exact)
+set_property(TEST ${slow} APPEND PROPERTY LABELS slow)
+set_tests_properties(${slow} PROPERTIES COST 4)
+# This is the longest of all, and keeps two cores busy.
+set_tests_properties(heavy.test_networks PROPERTIES COST 9 PROCESSORS 2)
