@@ -9,7 +9,7 @@
 #include "io/file.h"
 #include "src/base/clock.h"
 
-enum { BUFFER_BYTES = 1 << 20, WINDOW_BYTES = 1 << 14 };
+enum { BUFFER_BYTES = 1 << 20, READ_AHEAD_BYTES = 1 << 14 };
 #define SYNC_SECONDS 5.0
 
 typedef struct {
@@ -23,9 +23,9 @@ struct TluSpool {
     int descriptor;
     uint32_t seed;
     uint64_t written;
-    GByteArray *unwritten, *window; // the second holds what was last read,
-    uint64_t window_place;          // from here
-    GArray *notes;                  // their places; NULL unless it lasts
+    GByteArray *unwritten, *cached; // the second holds the bytes last read,
+    uint64_t cached_place;          // which start here in the file
+    GArray *notes;                  // their places; NULL in a scratch spool
     double synced;
 };
 
@@ -38,7 +38,7 @@ static bool flush(TluSpool *spool, GError **error) {
     return true;
 }
 
-// It covers the place too, so that neither zeros nor a block that strayed can pass for a record.
+// It covers the place too, so that neither zeros nor a misplaced block can pass for a record.
 static uint32_t checksum(const TluSpool *spool, Header header, uint64_t place, const void *body) {
     header.checksum = place;
     return libdeflate_crc32(libdeflate_crc32(spool->seed, &header, sizeof header), body,
@@ -73,21 +73,21 @@ bool tlu_spool_note(TluSpool *spool, const GByteArray *note, GError **error) {
     return is_synced;
 }
 
-// Those bytes of the file, or NULL if it has not so many. Records are mostly read in the order in
-// which they were written, so some more are read with them.
+// Those bytes of the file, or NULL if it is too short. Records are mostly read in the order in
+// which they were written, so this reads ahead.
 static const uint8_t *view(TluSpool *spool, uint64_t place, size_t size) {
-    GByteArray *window = spool->window;
-    if (place < spool->window_place || place + size > spool->window_place + window->len) {
-        g_byte_array_set_size(window, (guint)MAX(size, WINDOW_BYTES));
-        ssize_t count = pread(spool->descriptor, window->data, window->len, (off_t)place);
-        g_byte_array_set_size(window, (guint)MAX(count, 0));
-        spool->window_place = place;
+    GByteArray *cached = spool->cached;
+    if (place < spool->cached_place || place + size > spool->cached_place + cached->len) {
+        g_byte_array_set_size(cached, (guint)MAX(size, READ_AHEAD_BYTES));
+        ssize_t count = pread(spool->descriptor, cached->data, cached->len, (off_t)place);
+        g_byte_array_set_size(cached, (guint)MAX(count, 0));
+        spool->cached_place = place;
     }
-    size_t offset = place - spool->window_place;
-    return offset + size <= window->len ? window->data + offset : NULL;
+    size_t offset = place - spool->cached_place;
+    return offset + size <= cached->len ? cached->data + offset : NULL;
 }
 
-// Its body, or NULL unless it is whole.
+// The record's body, or NULL if it is damaged or cut short.
 static const uint8_t *read_record(TluSpool *spool, uint64_t place, Header *header) {
     const uint8_t *bytes = view(spool, place, sizeof *header);
     if (!bytes)
@@ -120,7 +120,7 @@ size_t tlu_spool_notes(const TluSpool *spool) {
     return spool->notes ? spool->notes->len : 0;
 }
 
-// A copy, so that its structures are aligned.
+// The note is copied, so that its structures are aligned.
 GByteArray *tlu_spool_recall(TluSpool *spool, size_t number, GError **error) {
     Header header;
     const uint8_t *body =
@@ -133,7 +133,7 @@ static TluSpool *new_spool(const char *name, int descriptor) {
                       g_strdup(name),
                       descriptor,
                       .unwritten = g_byte_array_new(),
-                      .window = g_byte_array_new(),
+                      .cached = g_byte_array_new(),
                       .synced = tlu_now()};
     return g_memdup2(&spool, sizeof spool);
 }
@@ -143,7 +143,7 @@ TluSpool *tlu_spool_new(const char *output, GError **error) {
     if (!file)
         return NULL;
     TluSpool *spool = new_spool(output, file->descriptor);
-    file->descriptor = -1; // it goes on with no name, so even a killed process leaves nothing
+    file->descriptor = -1; // the file is unlinked, so even a killed process leaves nothing
     return spool;
 }
 
@@ -155,11 +155,11 @@ static bool drop_torn_end(TluSpool *spool) {
         g_array_append_vals(spool->notes, &place, header.is_note);
     bool is_whole = spool->written == place; // ext4 makes a file that was truncated slow to close
     spool->written = place;
-    g_byte_array_set_size(spool->window, 0); // it may hold what is dropped
+    g_byte_array_set_size(spool->cached, 0); // it may hold what is dropped
     return is_whole || ftruncate(spool->descriptor, (off_t)place) == 0;
 }
 
-// It is changed in place, so a link could lead that to any file.
+// The spool is changed in place, so through a link it could overwrite any file.
 static bool check_own(const char *path, GError **error) {
     return tlu_file_check_replaceable(path, error) &&
            (!g_file_test(path, G_FILE_TEST_IS_SYMLINK) ||
@@ -186,7 +186,7 @@ void tlu_spool_free(TluSpool *spool) {
         close(spool->descriptor);
     g_clear_pointer(&spool->notes, g_array_unref);
     g_byte_array_unref(spool->unwritten);
-    g_byte_array_unref(spool->window);
+    g_byte_array_unref(spool->cached);
     g_free(spool->name);
     g_free(spool);
 }

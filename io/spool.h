@@ -1,5 +1,5 @@
-// A file of checksummed records, which holds the tables until the artifact is written. One that
-// lasts also holds notes of the work done, and is the checkpoint.
+// A file of checksummed records, which holds the tables until the artifact is written. A
+// persistent spool also holds notes of the work done, and is the checkpoint.
 #pragma once
 
 #include "src/forms/store.h"
@@ -9,8 +9,8 @@ typedef struct TluSpool TluSpool;
 // A scratch file beside `output`, on the file system that must have room for the artifact anyway.
 TluSpool *tlu_spool_new(const char *output, GError **error);
 
-// One that lasts. It goes on after the last record of `path` that is whole and was written under
-// the same `key`.
+// A persistent spool. It keeps the records of `path` up to the first that is damaged or was written
+// under another `key`, and appends after them.
 TluSpool *tlu_spool_open(const char *path, const char *key, GError **error);
 
 void tlu_spool_free(TluSpool *spool);
@@ -19,11 +19,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluSpool, tlu_spool_free)
 // Appends a compressed table, and sets its place.
 bool tlu_spool_add(TluSpool *spool, const TluPacked *packed, TluStored *table, GError **error);
 
-// In a spool that lasts, the note and all before it then outlive the process, and within seconds
-// the machine. A scratch one drops it.
+// In a persistent spool, the note and all earlier records then survive the death of the process,
+// and within seconds a crash of the machine. A scratch spool drops the note.
 bool tlu_spool_note(TluSpool *spool, const GByteArray *note, GError **error);
 
-// How many notes it had when it was opened, and one of those, which the caller frees.
+// How many notes the spool had when it was opened, and one of them, which the caller frees.
 size_t tlu_spool_notes(const TluSpool *spool);
 GByteArray *tlu_spool_recall(TluSpool *spool, size_t number, GError **error);
 

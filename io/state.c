@@ -42,8 +42,7 @@ static bool is_present(const char *path) {
     return g_file_test(path, G_FILE_TEST_EXISTS | G_FILE_TEST_IS_SYMLINK);
 }
 
-// The fingerprint is written before the spool, so a spool with none beside it is someone else's
-// file.
+// The fingerprint is written first, so a spool with none beside it is someone else's file.
 static bool check_is_state(const char *folder, GError **error) {
     g_autofree char *label = g_build_filename(folder, IDENTITY, NULL);
     g_autofree char *spool = g_build_filename(folder, SPOOL, NULL);

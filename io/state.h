@@ -6,21 +6,21 @@
 #include "io/spool.h"
 #include "verify/judge.h"
 
-// All that a run's results depend on: the hash of its input, its options, and this very program.
+// All that a run's results depend on: the hash of its input, its options, and this build.
 json_t *tlu_fingerprint(const TluHash *input, const TluSettings *settings, TluMethod method,
                         GError **error);
 
-// A spool at `path` with what earlier runs of that fingerprint left there.
+// The spool at `path`, with whatever earlier runs of the same fingerprint left in it.
 TluSpool *tlu_fingerprint_spool(const json_t *fingerprint, const char *path, GError **error);
 
 typedef struct {
     const char *folder;
     TluLock *lock;
-    char *tag; // for a draft that only the holder of this folder writes
+    char *tag; // goes into the name of the temporary output, which no other run then writes
 } TluState;
 
-// Makes the folder if need be, and keeps other runs out of it. Fails if it holds files with the
-// names of a state's that are not a state's.
+// Makes the folder if need be, and keeps other runs out of it. Fails if it holds someone else's
+// file under a name that the state uses.
 bool tlu_state_open(TluState *state, const char *folder, GError **error);
 void tlu_state_clear(TluState *state);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TluState, tlu_state_clear)

@@ -1,3 +1,4 @@
+// In this file a task is what the launchers call one: a process that they start, and its children.
 #include "mpi/launcher.h"
 
 #include <errno.h>
@@ -40,7 +41,7 @@ static bool is_in_this_task(long process) {
     return is_same;
 }
 
-// As `time` or `perf` does, whose own command line ends with the command that it runs.
+// A wrapper, such as `time` or `perf`, has a command line that ends with the command that it runs.
 static bool only_wraps(long process, char **argv) {
     g_auto(GStrv) words = read_words(process, "cmdline");
     guint count = words ? g_strv_length(words) : 0, own = g_strv_length(argv);
@@ -58,7 +59,7 @@ static bool is_the_task(char **argv) {
 }
 
 // A wrapper may run its command again. The first run leaves a file in the launcher's scratch
-// folder, which goes when the job ends.
+// folder, which is removed when the job ends.
 static bool is_first_in_task(void) {
     const char *folder = g_getenv("PMIX_SERVER_TMPDIR"), *job = g_getenv("PMIX_NAMESPACE"),
                *rank = g_getenv("PMIX_RANK");
@@ -72,7 +73,7 @@ static bool is_first_in_task(void) {
     return true;
 }
 
-// Starting MPI costs a third of a second, which is more than many a whole run.
+// Starting MPI costs a third of a second, which is longer than many whole runs take.
 TluLaunch tlu_launch_claim(char **argv) {
     const char *tasks = g_getenv("SLURM_STEP_NUM_TASKS");
     bool has_mpi =

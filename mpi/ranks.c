@@ -1,7 +1,8 @@
+// No call blocks on a message: a blocked MPI call would use up a core, and two ranks that sent to
+// each other at once would wait for ever. Only a rank's main thread calls MPI.
 #include "mpi/ranks.h"
 
 #include "mpi/launcher.h"
-#include "mpi/message_queue.h"
 #include "src/task/thread_pool.h"
 
 enum { TAG_WORK, TAG_STOP, TAG_SIGNAL };
@@ -9,10 +10,10 @@ enum { TAG_WORK, TAG_STOP, TAG_SIGNAL };
 enum {
     MAX_BACKLOG = 64, // of tasks on their way out, which bounds the leader's memory
     // Microseconds to sleep with nothing to do. Only a reply from the pool ends a sleep early.
-    SHORTEST_NAP = 100,
-    SENDING_NAP = 500, // at most, while a message needs this rank's help to leave
-    LONGEST_NAP = 4000,
-    BUSY_NAP = 100000, // on a rank that has no room, and so expects no message
+    SHORTEST_PAUSE = 100,
+    SENDING_PAUSE = 500, // at most, while a message needs this rank's help to leave
+    LONGEST_PAUSE = 4000,
+    BUSY_PAUSE = 100000, // on a rank that has no room, and so expects no message
 };
 
 // What each rank tells the leader as it starts.
@@ -22,37 +23,77 @@ typedef struct {
     char message[256];
 } Greeting;
 
+typedef struct {
+    MPI_Request request;
+    GByteArray *message;
+} Sending;
+
 struct TluRanks {
     TluWorkers workers;
     int rank, count;
     MPI_Comm peers;
-    TluMessageQueue *queue; // NULL if MPI was not started
-    TluThreadPool *pool;    // NULL if this rank could not start
-    Greeting *greetings;    // of every rank, on the leader
-    GQueue room;            // holds a rank once for each task that it can still take
-    guint64 nap;
+    GArray *sending;     // the messages on their way out; NULL if MPI was not started
+    TluThreadPool *pool; // NULL if this rank could not start
+    Greeting *greetings; // of every rank, on the leader
+    GQueue room;         // holds a rank once for each task that it can still take
+    guint64 pause;
 };
 
+// Takes the message over. Tasks and replies are far below the 2 GiB that a count can express.
+static void send_message(TluRanks *ranks, int to, int tag, GByteArray *message) {
+    g_array_append_vals(ranks->sending, &(Sending){MPI_REQUEST_NULL, message}, 1);
+    MPI_Isend(message->data, (int)message->len, MPI_BYTE, to, tag, ranks->peers,
+              &g_array_index(ranks->sending, Sending, ranks->sending->len - 1).request);
+}
+
+static void free_sent(TluRanks *ranks) {
+    for (guint i = ranks->sending->len; i-- > 0;) {
+        Sending *it = &g_array_index(ranks->sending, Sending, i);
+        int has_left = 0;
+        MPI_Test(&it->request, &has_left, MPI_STATUS_IGNORE);
+        if (has_left) {
+            g_byte_array_unref(it->message);
+            g_array_remove_index_fast(ranks->sending, i);
+        }
+    }
+}
+
+// A message that has arrived, or NULL.
+static GByteArray *poll_message(TluRanks *ranks, int *from, int *tag) {
+    MPI_Status status;
+    int has_arrived = 0, size = 0;
+    free_sent(ranks);
+    // A probe looks before it makes progress, so the first may miss what is already there.
+    for (int attempt = 0; attempt < 2 && !has_arrived; attempt++)
+        MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, ranks->peers, &has_arrived, &status);
+    if (!has_arrived)
+        return NULL;
+    *from = status.MPI_SOURCE;
+    *tag = status.MPI_TAG;
+    MPI_Get_count(&status, MPI_BYTE, &size);
+    GByteArray *message = g_byte_array_set_size(g_byte_array_new(), (guint)size);
+    MPI_Recv(message->data, size, MPI_BYTE, *from, *tag, ranks->peers, MPI_STATUS_IGNORE);
+    return message;
+}
+
 // A message from another rank or a reply from this one's pool, or NULL after a short wait. Each
-// look at the message queue takes a core from the pool, so looks grow rare while nothing comes.
+// look for a message takes a core from the pool, so looks grow rare while nothing comes.
 static GByteArray *await(TluRanks *ranks, guint64 microseconds, int *from, int *tag) {
     TluWorkers *pool = ranks->pool;
     GByteArray *message = pool ? pool->receive(pool, 0) : NULL;
-    message = message ? message : tlu_message_queue_receive(ranks->queue, from, tag);
-    guint64 nap =
-        MIN(ranks->nap, tlu_message_queue_backlog(ranks->queue) ? SENDING_NAP : LONGEST_NAP);
+    message = message ? message : poll_message(ranks, from, tag);
+    guint64 pause = MIN(ranks->pause, ranks->sending->len ? SENDING_PAUSE : LONGEST_PAUSE);
     if (!message && pool)
-        message = pool->receive(pool, MIN(nap, microseconds));
+        message = pool->receive(pool, MIN(pause, microseconds));
     else if (!message)
-        g_usleep(nap);
-    ranks->nap = *from == ranks->rank ? 2 * nap + 1 : SHORTEST_NAP;
+        g_usleep(pause);
+    ranks->pause = *from == ranks->rank ? 2 * pause + 1 : SHORTEST_PAUSE;
     return message;
 }
 
 static void send_number(TluRanks *ranks, int to, int tag, int number) {
-    GByteArray *message = g_byte_array_new();
-    tlu_wire_put(message, &number, sizeof number);
-    tlu_message_queue_send(ranks->queue, to, tag, message);
+    send_message(ranks, to, tag,
+                 g_byte_array_new_take(g_memdup2(&number, sizeof number), sizeof number));
 }
 
 static int take_number(GByteArray *message) {
@@ -63,14 +104,14 @@ static int take_number(GByteArray *message) {
 
 static bool has_room(TluWorkers *workers) {
     TluRanks *ranks = (TluRanks *)workers;
-    return ranks->room.length && tlu_message_queue_backlog(ranks->queue) < MAX_BACKLOG;
+    return ranks->room.length && ranks->sending->len < MAX_BACKLOG;
 }
 
 static void send_task(TluWorkers *workers, GByteArray *task) {
     TluRanks *ranks = (TluRanks *)workers;
     int rank = GPOINTER_TO_INT(g_queue_pop_head(&ranks->room));
     if (rank)
-        tlu_message_queue_send(ranks->queue, rank, TAG_WORK, task);
+        send_message(ranks, rank, TAG_WORK, task);
     else
         ranks->pool->send(ranks->pool, task);
 }
@@ -107,7 +148,7 @@ static void greet(TluRanks *ranks, bool is_stranded) {
     g_strlcpy(own.message, error ? error->message : "", sizeof own.message);
     ranks->greetings = g_new0(Greeting, ranks->rank ? 1 : ranks->count);
     ranks->greetings[0] = own;
-    if (ranks->queue)
+    if (ranks->sending)
         MPI_Gather(&own, sizeof own, MPI_BYTE, ranks->greetings, sizeof own, MPI_BYTE, 0,
                    ranks->peers);
 }
@@ -123,7 +164,7 @@ TluRanks *tlu_ranks_start(char **argv, const TluTaskKind *kinds,
         ranks->peers = tlu_launch_peers(argv + 1);
         MPI_Comm_rank(ranks->peers, &ranks->rank);
         MPI_Comm_size(ranks->peers, &ranks->count);
-        ranks->queue = tlu_message_queue_new(ranks->peers);
+        ranks->sending = g_array_new(false, false, sizeof(Sending));
     }
     if (launch == TLU_STRANDED && g_strcmp0(g_getenv("SLURM_PROCID"), "0") != 0)
         ranks->rank = 1; // so that only the first of them prints the error
@@ -156,20 +197,19 @@ TluWorkers *tlu_ranks_workers(TluRanks *ranks, GError **error) {
 
 int tlu_ranks_serve(TluRanks *ranks) {
     TluWorkers *pool = ranks->pool;
-    for (bool has_told = false; ranks->queue;) {
+    for (bool has_told = false; ranks->sending;) {
         if (*ranks->workers.caught && !has_told) {
             send_number(ranks, 0, TAG_SIGNAL, *ranks->workers.caught);
             has_told = true;
         }
         int from = ranks->rank, tag = TAG_WORK;
-        GByteArray *message =
-            pool && !pool->has_room(pool) && !tlu_message_queue_backlog(ranks->queue)
-                ? pool->receive(pool, BUSY_NAP)
-                : await(ranks, BUSY_NAP, &from, &tag);
+        GByteArray *message = pool && !pool->has_room(pool) && !ranks->sending->len
+                                  ? pool->receive(pool, BUSY_PAUSE)
+                                  : await(ranks, BUSY_PAUSE, &from, &tag);
         if (tag == TAG_STOP)
             return take_number(message);
         if (message && from == ranks->rank)
-            tlu_message_queue_send(ranks->queue, 0, TAG_WORK, message);
+            send_message(ranks, 0, TAG_WORK, message);
         else if (message && pool)
             pool->send(pool, message);
     }
@@ -180,8 +220,10 @@ void tlu_ranks_stop(TluRanks *ranks, int status) {
     for (int rank = 1; tlu_ranks_is_leader(ranks) && rank < ranks->count; rank++)
         send_number(ranks, rank, TAG_STOP, status);
     tlu_thread_pool_free(ranks->pool);
-    if (ranks->queue) {
-        tlu_message_queue_free(ranks->queue);
+    if (ranks->sending) {
+        for (free_sent(ranks); ranks->sending->len; free_sent(ranks))
+            g_usleep(SHORTEST_PAUSE);
+        g_array_unref(ranks->sending);
         MPI_Comm_free(&ranks->peers);
         MPI_Finalize();
     }

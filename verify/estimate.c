@@ -6,17 +6,16 @@
 #define LONGEST_MOMENT 0.5 // seconds, on the slowest kernel
 
 enum {
-    // Each table has at least the few, and a site's tables share the many.
-    FEW_SAMPLES = 4,
-    MANY_SAMPLES = 256,
+    FEW_SAMPLES = 4,       // the least for each table
+    MANY_SAMPLES = 256,    // shared among a site's tables
     STRATA = 8,            // parts of a domain that are timed apart, since some are flat
-    TRIALS_A_MOMENT = 512, // of one stratum
-    MAX_SMALL_SITES = 256, // that are timed; each then stands for several
+    TRIALS_A_MOMENT = 512, // a trial of one stratum takes this fraction of a moment
+    MAX_SMALL_SITES = 256, // no more are timed; each then stands for several
 };
 
 uint64_t tlu_points_a_moment(const TluSite *site, TluMethod method) {
     uint64_t cost = site->program.length + (tlu_program_has_elementary(&site->program) ? 100 : 0);
-    cost += tlu_site_is_stored(site) ? 0 : 200; // what stands for the function is not vectorised
+    cost += tlu_site_is_stored(site) ? 0 : 200; // a rebase or a given rule is not vectorised
     uint64_t pair = tlu_site_has_forms(site) ? 300 : 100;
     if (method == TLU_REFERENCE)
         return MAX((UINT64_C(1) << 19) / cost, 1);
@@ -58,7 +57,7 @@ typedef struct {
 } Tools;
 
 // Checks the slice for as long as `trial` points would take, and returns whether that was all of
-// it. `*cost` is that of the whole slice, if it goes on as it starts.
+// it. `*cost` is that of the whole slice, assuming that the rest is like the start.
 static bool try_slice(TluChecker *checker, const TluTable *table, TluSlice slice, uint64_t trial,
                       TluMethod method, TluEstimate *cost) {
     TluSlice front;
@@ -104,7 +103,7 @@ static TluEstimate time_points(TluChecker *checker, const TluTable *table, TluSl
     return total;
 }
 
-// Some costs go by the cell and some by the point. For a cell of the mean size, that is all one.
+// Some costs are per cell and some per point. A cell of the mean size scales up correctly for both.
 static uint32_t typical_cell(const TluSite *site) {
     double mean = (double)tlu_site_points(site) / site->cell_count, least = INFINITY;
     uint32_t typical = 0;
@@ -130,7 +129,7 @@ static double time_table(const Tools *tools, TluChecker *checker, const TluSite 
     tlu_table_hash(table, tools->hasher);
     if (!tlu_checker_load(checker, table, NULL))
         return NAN;
-    if (tools->method != TLU_REFERENCE) // whose entries count as points
+    if (tools->method != TLU_REFERENCE) // that method's entries are counted as points
         tlu_checker_audit(checker, table, tlu_samples_a_table(site), wrong, NULL);
     return tlu_time_used() - started;
 }

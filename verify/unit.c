@@ -1,24 +1,33 @@
 #include "verify/unit.h"
 
 #include "src/forms/words.h"
+#include "verify/estimate.h"
 
 typedef struct {
-    const TluUnitHead *head;
-    TluSite site; // just its name and its program
-    TluReader items;
+    TluZone zone;
+    TluMethod method;
+    uint32_t samples; // of each audited table, for the reference evaluator
+    uint64_t allowance;
+    TluSiteInfo info;
+    TluProgram program;
+} Head;
+
+typedef struct {
+    Head head;
+    TluReader *items;
     TluChecker *checker;
     TluPacker *packer, *unpacker;
     TluHasher *hasher;
-    TluTable table; // the one in hand
+    TluTable table; // of the current item
     TluChecked checked;
-    GArray *left, *spans; // slices, and what was done of them
+    GArray *left, *spans; // the slices that it did not finish, and the parts that it checked
     GByteArray *audits;
 } Work;
 
-GByteArray *tlu_unit_new(TluUnitHead head, const TluSite *site) {
+GByteArray *tlu_unit_new(const TluSite *site, TluZone zone, TluMethod method, uint64_t allowance) {
+    Head head = {zone,         method, tlu_samples_a_table(site), allowance, tlu_site_info(site),
+                 site->program};
     GByteArray *unit = tlu_task_new(TLU_UNIT_TASK);
-    head.info = tlu_site_info(site);
-    head.program = site->program;
     tlu_wire_put(unit, &head, sizeof head);
     tlu_wire_put_text(unit, site->name);
     tlu_wire_put(unit, site->program.code, site->program.length * sizeof(TluInstruction));
@@ -38,11 +47,11 @@ void tlu_unit_put_item(GByteArray *unit, const TluItem *item, const TluSite *sit
 }
 
 static TluBinding get_binding(Work *work) {
-    TluBinding binding = {.params = tlu_wire_get(&work->items, double, work->site.program.params)};
-    if (work->head->info.kind == TLU_REBASE_SITE)
-        binding.rebase = tlu_wire_get(&work->items, TluRebase, 1);
-    if (tlu_info_needs_cell(&work->head->info))
-        binding.cell = tlu_wire_get(&work->items, TluCell, 1);
+    TluBinding binding = {.params = tlu_wire_get(work->items, double, work->head.program.params)};
+    if (work->head.info.kind == TLU_REBASE_SITE)
+        binding.rebase = tlu_wire_get(work->items, TluRebase, 1);
+    if (tlu_info_needs_cell(&work->head.info))
+        binding.cell = tlu_wire_get(work->items, TluCell, 1);
     return binding;
 }
 
@@ -58,22 +67,18 @@ TluPacked tlu_unit_get_table(TluReader *reader) {
 }
 
 // A table that is to be stored is checked as it comes back out of its compressed bytes.
-static bool take_table(Work *work, const TluItem *item, TluPacked *packed, GError **error) {
-    if (item->origin == TLU_TABLE_BROUGHT) {
-        *packed = tlu_unit_get_table(&work->items);
-        return tlu_unpack(work->unpacker, packed, &work->table, error);
-    }
-    if (!tlu_checker_build(work->checker, &work->table, error))
-        return false;
-    if (item->audits)
-        *packed = tlu_pack(work->packer, &work->table);
-    return !item->audits || tlu_unpack(work->unpacker, packed, &work->table, error);
-}
-
 static bool load_table(Work *work, const TluItem *item, TluPacked *packed, GError **error) {
-    return item->origin == TLU_TABLE_NONE || item->origin == TLU_TABLE_AS_BEFORE ||
-           (take_table(work, item, packed, error) &&
-            tlu_checker_load(work->checker, &work->table, error));
+    if (item->origin == TLU_TABLE_NONE || item->origin == TLU_TABLE_AS_BEFORE)
+        return true;
+    if (item->origin == TLU_TABLE_BROUGHT)
+        *packed = tlu_unit_get_table(work->items);
+    else if (!tlu_checker_build(work->checker, &work->table, error))
+        return false;
+    else if (item->audits)
+        *packed = tlu_pack(work->packer, &work->table);
+    return ((item->origin == TLU_TABLE_TO_BUILD && !item->audits) ||
+            tlu_unpack(work->unpacker, packed, &work->table, error)) &&
+           tlu_checker_load(work->checker, &work->table, error);
 }
 
 static TluStored describe(const TluTable *table, TluHasher *hasher) {
@@ -85,9 +90,9 @@ static TluStored describe(const TluTable *table, TluHasher *hasher) {
 
 static bool audit(Work *work, const TluItem *item, const TluPacked *packed, GError **error) {
     if (item->origin == TLU_TABLE_NONE)
-        return tlu_checker_sample(work->checker, &item->slice, work->head->samples, error);
+        return tlu_checker_sample(work->checker, &item->slice, work->head.samples, error);
     g_autoptr(GArray) wrong = g_array_new(false, false, sizeof(TluWrongEntry));
-    if (!tlu_checker_audit(work->checker, &work->table, work->head->samples, wrong, error))
+    if (!tlu_checker_audit(work->checker, &work->table, work->head.samples, wrong, error))
         return false;
     TluAudit found = {item->slice.cell, wrong->len, describe(&work->table, work->hasher)};
     tlu_wire_put(work->audits, &found, sizeof found);
@@ -109,53 +114,40 @@ static void judge(Work *work, TluSlice slice) {
     checked->spans = g_array_append_vals(work->spans, &span, span.count > 0)->len;
 }
 
-static bool do_items(Work *work, GError **error) {
-    tlu_checker_allow(work->checker, work->head->allowance);
-    while (tlu_wire_has_more(&work->items)) {
-        const TluItem *item = tlu_wire_get(&work->items, TluItem, 1);
+static bool do_items(Work *work, const char *name, GByteArray *output, GError **error) {
+    tlu_checker_allow(work->checker, work->head.allowance);
+    while (tlu_wire_has_more(work->items)) {
+        const TluItem *item = tlu_wire_get(work->items, TluItem, 1);
         TluPacked packed = {0};
         tlu_checker_bind(work->checker, get_binding(work));
         if (!load_table(work, item, &packed, error) ||
             (item->audits && !audit(work, item, &packed, error)))
-            return tlu_site_blame(&work->site, item->slice.cell, error);
+            return tlu_site_blame(&(TluSite){.name = name}, item->slice.cell, error);
         judge(work, item->slice);
     }
+    const TluChecked *checked = &work->checked;
+    tlu_wire_put(output, checked, sizeof *checked);
+    tlu_wire_put(output, work->left->data, checked->slices_left * sizeof(TluSlice));
+    tlu_wire_put(output, checked->tally.histogram, checked->tally.bins * sizeof(uint64_t));
+    tlu_wire_put(output, work->spans->data, checked->spans * sizeof(TluSpan));
+    tlu_wire_put(output, work->audits->data, work->audits->len);
     return true;
 }
 
-static void put_output(const Work *work, GByteArray *reply) {
-    tlu_wire_put(reply, &work->checked, sizeof work->checked);
-    tlu_wire_put(reply, work->left->data, work->left->len * sizeof(TluSlice));
-    tlu_wire_put(reply, work->checked.tally.histogram, work->checked.tally.bins * sizeof(uint64_t));
-    tlu_wire_put(reply, work->spans->data, work->spans->len * sizeof(TluSpan));
-    tlu_wire_put(reply, work->audits->data, work->audits->len);
-}
-
 bool tlu_unit_run(TluReader *input, const TluKernel *kernel, GByteArray *output, GError **error) {
+    Head head = *tlu_wire_get(input, Head, 1);
+    const char *name = tlu_wire_get_text(input);
+    head.program.code = tlu_wire_get(input, TluInstruction, head.program.length);
+    head.info.given.values = tlu_wire_get(input, int64_t, head.info.given.count);
+    g_autoptr(TluChecker) checker = tlu_checker_new(head.method, kernel, &head.program, &head.info);
     g_autoptr(TluPacker) packer = tlu_packer_new(), unpacker = tlu_packer_new();
     g_autoptr(TluHasher) hasher = tlu_hasher_new();
     g_autoptr(GArray) left = g_array_new(false, false, sizeof(TluSlice));
     g_autoptr(GArray) spans = g_array_new(false, false, sizeof(TluSpan));
     g_autoptr(GByteArray) audits = g_byte_array_new();
-    Work work = {.items = *input,
-                 .packer = packer,
-                 .unpacker = unpacker,
-                 .hasher = hasher,
-                 .left = left,
-                 .spans = spans,
-                 .audits = audits};
-    work.head = tlu_wire_get(&work.items, TluUnitHead, 1);
-    work.site.name = tlu_wire_get_text(&work.items);
-    work.site.program = work.head->program;
-    work.site.program.code = tlu_wire_get(&work.items, TluInstruction, work.site.program.length);
-    TluSiteInfo info = work.head->info;
-    info.given.values = tlu_wire_get(&work.items, int64_t, info.given.count);
-    work.checker = tlu_checker_new(work.head->method, kernel, &work.site.program, &info);
-
-    work.checked.zone = work.head->zone;
-    bool is_done = do_items(&work, error);
-    put_output(&work, output);
+    Work work = {head,         input, checker, packer, unpacker, hasher, .checked.zone = head.zone,
+                 .left = left, spans, audits};
+    bool is_done = do_items(&work, name, output, error);
     tlu_tally_clear(&work.checked.tally);
-    tlu_checker_free(work.checker);
     return is_done;
 }

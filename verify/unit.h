@@ -1,10 +1,11 @@
-// Work units, and what a worker replies. A unit is all that a worker knows: it never sees a model.
+// A unit is the task that builds tables of one site, audits their entries and checks slices of its
+// points. It is all that the worker knows: no worker sees a model.
 //
-//     unit    TluUnitHead, the site's name, its code, its given values, then items
-//     item    TluItem, the cell's parameters, its rebase or itself if needed, and any table
-//     reply   TluChecked, the slices left, the bins of its tally, the spans done, then audits
-//     audit   TluAudit, its wrong entries, and the table if the worker built it
-//     table   TluPacked, its bytes
+//     input    a head, the site's name, its code and its given values, then items
+//     item     TluItem, the cell's parameters, its rebase or the cell itself if needed, any table
+//     output   TluChecked, the slices left, the bins of the tally, the spans checked, then audits
+//     audit    TluAudit, its wrong entries, and the table if the worker built it
+//     table    TluPacked, then its bytes
 #pragma once
 
 #include "src/tables/pack.h"
@@ -12,24 +13,15 @@
 #include "src/task/task.h"
 #include "verify/checker.h"
 
-// A site's domains, or what its proved ones have outside those.
+// Either the points of a site's domains, or those of its proved domains that lie outside them.
 typedef struct {
     uint32_t site, is_outside;
 } TluZone;
 
-typedef struct {
-    TluZone zone;
-    TluMethod method;
-    uint32_t samples;   // of each audited table, for the reference evaluator
-    uint64_t allowance; // see tlu_checker_allow
-    TluSiteInfo info;
-    TluProgram program;
-} TluUnitHead;
-
 typedef enum {
     TLU_TABLE_NONE,
-    TLU_TABLE_AS_BEFORE,
-    TLU_TABLE_BROUGHT,
+    TLU_TABLE_AS_BEFORE, // that of the previous item
+    TLU_TABLE_BROUGHT,   // its bytes follow the item
     TLU_TABLE_TO_BUILD
 } TluTableOrigin;
 
@@ -42,18 +34,18 @@ typedef struct {
 typedef struct {
     TluZone zone;
     TluTally tally;
-    uint64_t scanned; // points, unweighted
+    uint64_t scanned; // points, each counted once however many cells share it
     uint32_t slices_left, spans;
 } TluChecked;
 
 typedef struct {
     uint32_t cell;
     uint32_t wrong_entries;
-    TluStored table; // the leader gives it a place
+    TluStored table; // the journal gives it a place in the spool
 } TluAudit;
 
-// A unit with no items yet. The head's info and program are the site's.
-GByteArray *tlu_unit_new(TluUnitHead head, const TluSite *site);
+// A unit with no items yet. For `allowance`, see tlu_checker_allow.
+GByteArray *tlu_unit_new(const TluSite *site, TluZone zone, TluMethod method, uint64_t allowance);
 
 void tlu_unit_put_item(GByteArray *unit, const TluItem *item, const TluSite *site);
 void tlu_unit_put_table(GByteArray *message, const TluPacked *packed);

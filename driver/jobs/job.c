@@ -1,9 +1,9 @@
-// A worker builds a table and checks it in one unit, so tables reach the leader at the pace of the
-// whole run, and never in a burst that it would have to take in alone.
+// A worker builds a table and checks it in the same unit, so tables reach the leader at the pace of
+// the whole run, and never in a burst that the leader would have to take in alone.
 //
-// How long `prove` takes over a slice cannot be told beforehand, so a unit stops when its allowance
-// is spent and hands back the rest. That is dealt again in several units, and so a hard site soon
-// spreads over all the ranks, while an easy one of any size takes a single unit.
+// Nothing tells beforehand how long `prove` will take over a slice, so a unit stops when its
+// allowance is spent, and hands back the rest. That rest goes out again in several units. A hard
+// site thus soon spreads over all the workers, while an easy one of any size takes a single unit.
 #include "driver/jobs/job.h"
 
 #include "verify/estimate.h"
@@ -11,28 +11,28 @@
 enum {
     UNIT_BYTES = 1 << 22,
     UNIT_SLICES = 512,
-    // Beyond this many threads units grow, so that the leader deals no more of them a second.
+    // Beyond this many threads units grow, so that the leader handles no more of them a second.
     THREADS_A_MOMENT = 128,
-    FAN_OUT = 32, // at most, of what one unit hands back
+    FAN_OUT = 32, // the most units into which one unit's rest is cut
 };
 
-// Slices of one zone that are still to be dealt.
+// Slices of one zone that are still to be sent.
 typedef struct {
     TluZone zone;
     GArray *slices; // NULL until the site's turn comes
-    guint dealt;
-    uint64_t points; // for each unit
-    double work;
+    guint sent;
+    uint64_t points;     // for each unit
+    double work;         // in units
     uint64_t table_cost; // of building one, in entries
 } Batch;
 
 typedef struct {
     TluScheduler scheduler;
     TluJob job;
-    uint64_t moments; // of work in a unit
+    uint64_t moments; // of work in a unit; see tlu_points_a_moment
     TluJournal *journal;
-    GArray *batches; // the next to be dealt last
-} Dealing;
+    GArray *batches; // the last is sent first
+} JobScheduler;
 
 static int compare_work(const void *left, const void *right) {
     const Batch *a = left, *b = right;
@@ -48,7 +48,7 @@ static bool is_divisible(const TluSite *site) {
     return !tlu_site_is_minimax(site);
 }
 
-static void add_zone(Dealing *self, TluZone zone, uint64_t size) {
+static void add_zone(JobScheduler *self, TluZone zone, uint64_t size) {
     const TluSite *site = tlu_plan_site(self->job.plan, zone.site);
     uint64_t points = self->moments * tlu_points_a_moment(site, self->job.method);
     uint64_t left = size - MIN(tlu_journal_done(self->journal, zone), size);
@@ -60,8 +60,8 @@ static void add_zone(Dealing *self, TluZone zone, uint64_t size) {
     g_array_append_vals(self->batches, &batch, left > 0);
 }
 
-// Largest first.
-static void list_zones(Dealing *self) {
+// The largest zones go first, so that the workers finish together.
+static void list_zones(JobScheduler *self) {
     g_array_set_clear_func(self->batches, clear_batch);
     for (uint32_t i = 0; i < self->job.plan->sites->len; i++) {
         const TluSite *site = tlu_plan_site(self->job.plan, i);
@@ -73,7 +73,7 @@ static void list_zones(Dealing *self) {
 }
 
 // Adds an item for the slice. `held` names the table that the worker will have in hand.
-static bool put_item(Dealing *self, uint32_t number, const TluSlice *slice, uint32_t *held,
+static bool put_item(JobScheduler *self, uint32_t number, const TluSlice *slice, uint32_t *held,
                      GByteArray *unit, GError **error) {
     const TluSite *site = tlu_plan_site(self->job.plan, number);
     TluPlace place = {number, slice->cell};
@@ -100,14 +100,14 @@ static bool put_item(Dealing *self, uint32_t number, const TluSlice *slice, uint
     return true;
 }
 
-static bool fill_unit(Dealing *self, Batch *batch, uint64_t tables, GByteArray *unit,
+static bool fill_unit(JobScheduler *self, Batch *batch, uint64_t tables, GByteArray *unit,
                       GError **error) {
     const TluSite *site = tlu_plan_site(self->job.plan, batch->zone.site);
     uint64_t points = batch->points;
-    uint64_t last = MIN(batch->slices->len, batch->dealt + self->moments * UNIT_SLICES);
+    uint64_t last = MIN(batch->slices->len, batch->sent + self->moments * UNIT_SLICES);
     uint32_t held = UINT32_MAX;
-    while (points && batch->dealt < last && unit->len < UNIT_BYTES) {
-        TluSlice *rest = &g_array_index(batch->slices, TluSlice, batch->dealt), front;
+    while (points && batch->sent < last && unit->len < UNIT_BYTES) {
+        TluSlice *rest = &g_array_index(batch->slices, TluSlice, batch->sent), front;
         if (tlu_journal_table(self->journal, (TluPlace){batch->zone.site, rest->cell}) != held &&
             tables-- == 0)
             break;
@@ -115,13 +115,13 @@ static bool fill_unit(Dealing *self, Batch *batch, uint64_t tables, GByteArray *
         if (!put_item(self, batch->zone.site, &front, &held, unit, error))
             return false;
         points -= is_split ? points : MIN(points, tlu_slice_points(&front));
-        batch->dealt += !is_split;
+        batch->sent += !is_split;
     }
     return true;
 }
 
 static bool next(TluScheduler *scheduler, GByteArray **unit, GError **error) {
-    Dealing *self = (Dealing *)scheduler;
+    JobScheduler *self = (JobScheduler *)scheduler;
     if (self->batches->len == 0)
         return true;
     Batch *batch = &g_array_index(self->batches, Batch, self->batches->len - 1);
@@ -131,46 +131,43 @@ static bool next(TluScheduler *scheduler, GByteArray **unit, GError **error) {
     if (!batch->table_cost)
         batch->table_cost = tlu_table_cost(site);
     uint64_t allowance = self->moments * tlu_points_a_moment(site, self->job.method);
-    TluUnitHead head = {batch->zone, self->job.method, tlu_samples_a_table(site),
-                        .allowance = is_divisible(site) ? allowance : UINT64_MAX};
-    g_autoptr(GByteArray) made = tlu_unit_new(head, site);
+    g_autoptr(GByteArray) made = tlu_unit_new(site, batch->zone, self->job.method,
+                                              is_divisible(site) ? allowance : UINT64_MAX);
     // An entry costs more than a point: it is also hashed, compressed and expanded again.
     if (!fill_unit(self, batch, allowance / 16 / batch->table_cost + 1, made, error))
         return false;
-    if (batch->dealt == batch->slices->len)
+    if (batch->sent == batch->slices->len)
         g_array_set_size(self->batches, self->batches->len - 1);
     *unit = g_steal_pointer(&made);
     return true;
 }
 
-// Units of half what that one managed are likely to finish. But what follows may be far easier, so
-// they are never so small as to be many.
-static void deal_again(Dealing *self, TluZone zone, const TluSlice *left, uint32_t count,
-                       uint64_t scanned) {
-    Batch batch = {zone, .slices = g_array_new(false, false, sizeof(TluSlice))};
-    g_array_append_vals(batch.slices, left, count);
-    for (uint32_t i = 0; i < count; i++)
+// Units that are half of what this one managed are likely to finish. But the rest may be far
+// easier, so it is never cut into very many.
+static void requeue(JobScheduler *self, const TluChecked *checked, const TluSlice *left) {
+    Batch batch = {checked->zone, .slices = g_array_new(false, false, sizeof(TluSlice))};
+    g_array_append_vals(batch.slices, left, checked->slices_left);
+    for (uint32_t i = 0; i < checked->slices_left; i++)
         batch.points += tlu_slice_points(&left[i]);
-    batch.points = MAX(scanned / 2, batch.points / FAN_OUT) + 1;
+    batch.points = MAX(checked->scanned / 2, batch.points / FAN_OUT) + 1;
     g_array_append_val(self->batches, batch);
 }
 
 static bool take(TluScheduler *scheduler, const GByteArray *reply, GError **error) {
-    Dealing *self = (Dealing *)scheduler;
+    JobScheduler *self = (JobScheduler *)scheduler;
     TluReader reader;
     if (!tlu_reply_open(reply, &reader, error))
         return false;
     const TluChecked *checked = tlu_wire_get(&reader, TluChecked, 1);
     scheduler->done += checked->tally.points;
     if (checked->slices_left)
-        deal_again(self, checked->zone, tlu_wire_get(&reader, TluSlice, checked->slices_left),
-                   checked->slices_left, checked->scanned);
-    return tlu_journal_take(self->journal, checked->zone, checked, &reader, error);
+        requeue(self, checked, tlu_wire_get(&reader, TluSlice, checked->slices_left));
+    return tlu_journal_take(self->journal, checked, &reader, error);
 }
 
 TluScheduler *tlu_job_scheduler(TluArena *arena, const TluJob *job, int threads, GError **error) {
-    Dealing *self = tlu_new(arena, Dealing, 1);
-    *self = (Dealing){
+    JobScheduler *self = tlu_new(arena, JobScheduler, 1);
+    *self = (JobScheduler){
         .scheduler = {next, take, .activity = job->activity},
         .job = *job,
         .moments = (uint64_t)threads / THREADS_A_MOMENT + 1,
@@ -184,5 +181,5 @@ TluScheduler *tlu_job_scheduler(TluArena *arena, const TluJob *job, int threads,
 }
 
 TluResults *tlu_job_results(TluScheduler *scheduler, GError **error) {
-    return tlu_journal_close(((Dealing *)scheduler)->journal, error);
+    return tlu_journal_close(((JobScheduler *)scheduler)->journal, error);
 }

@@ -4,26 +4,26 @@
 
 enum { MAX_OPEN = 4, WAIT_MICROSECONDS = 20000 };
 
-// It is with the clerk, or else with the leader's main thread, and never with both.
+// A job. It is with either the background thread or the scheduling thread, and never with both.
 typedef struct {
     uint32_t number;
     TluArena *arena; // NULL until it is opened, and after it is closed
     TluJob job;
     TluScheduler *scheduler;
-    uint64_t in_hand; // units
-    GError *failure;  // of the job, or once it is closed of that
+    uint64_t running; // tasks that have no reply yet
+    GError *failure;  // of the job; once that is closed, of closing it
 } Entry;
 
 typedef struct {
     TluScheduler scheduler;
     TluJobQueue *jobs;
     int threads;
-    GThreadPool *clerk;
-    GAsyncQueue *returned; // from the clerk
+    GThreadPool *background;
+    GAsyncQueue *returned; // entries that the background thread has opened or closed
     GPtrArray *active;     // oldest first
     uint32_t started;
     gint is_ending;
-} Line;
+} QueueScheduler;
 
 static void free_entry(void *data) {
     Entry *entry = data;
@@ -32,23 +32,23 @@ static void free_entry(void *data) {
     g_free(entry);
 }
 
-static void open_entry(const Line *self, Entry *entry) {
+static void open_entry(const QueueScheduler *self, Entry *entry) {
     entry->arena = tlu_arena_new();
     if (self->jobs->open(self->jobs, entry->number, entry->arena, &entry->job, &entry->failure))
         entry->scheduler =
             tlu_job_scheduler(entry->arena, &entry->job, self->threads, &entry->failure);
 }
 
-static void close_entry(const Line *self, Entry *entry) {
+static void close_entry(const QueueScheduler *self, Entry *entry) {
     g_autoptr(GError) failure = g_steal_pointer(&entry->failure);
     g_autoptr(TluResults) results = failure ? NULL : tlu_job_results(entry->scheduler, &failure);
     self->jobs->close(self->jobs, entry->number, &entry->job, results, failure, &entry->failure);
     g_clear_pointer(&entry->arena, tlu_arena_free);
 }
 
-static void do_errand(void *errand, void *line) {
-    Line *self = line;
-    Entry *entry = errand;
+static void open_or_close(void *data, void *scheduler) {
+    QueueScheduler *self = scheduler;
+    Entry *entry = data;
     if (entry->arena)
         close_entry(self, entry);
     else if (!g_atomic_int_get(&self->is_ending))
@@ -57,15 +57,14 @@ static void do_errand(void *errand, void *line) {
     g_async_queue_push(self->returned, entry);
 }
 
-static void fill_up(Line *self) {
+static void open_more(QueueScheduler *self) {
     while (self->started < self->scheduler.total && self->started < self->scheduler.done + MAX_OPEN)
-        g_thread_pool_push(self->clerk,
+        g_thread_pool_push(self->background,
                            g_memdup2(&(Entry){.number = self->started++}, sizeof(Entry)), NULL);
 }
 
-static bool collect(Line *self, guint64 patience, GError **error) {
-    for (Entry *entry; (entry = g_async_queue_timeout_pop(self->returned, patience));
-         patience = 0) {
+static bool collect(QueueScheduler *self, guint64 wait, GError **error) {
+    for (Entry *entry; (entry = g_async_queue_timeout_pop(self->returned, wait)); wait = 0) {
         if (entry->arena) {
             g_ptr_array_add(self->active, entry);
             continue;
@@ -81,33 +80,33 @@ static bool collect(Line *self, guint64 patience, GError **error) {
     return true;
 }
 
-static bool next(TluScheduler *scheduler, GByteArray **unit, GError **error) {
-    Line *self = (Line *)scheduler;
+static bool next(TluScheduler *scheduler, GByteArray **task, GError **error) {
+    QueueScheduler *self = (QueueScheduler *)scheduler;
     bool is_idle = !self->active->len && scheduler->done < self->started;
     if (!collect(self, is_idle ? WAIT_MICROSECONDS : 0, error))
         return false;
-    for (guint i = 0; i < self->active->len && !*unit;) {
+    for (guint i = 0; i < self->active->len && !*task;) {
         Entry *entry = self->active->pdata[i];
         if (!entry->failure)
-            entry->scheduler->next(entry->scheduler, unit, &entry->failure);
-        if (*unit)
-            tlu_task_head(*unit)->owner = entry->number;
-        entry->in_hand += *unit != NULL;
-        if (entry->in_hand)
+            entry->scheduler->next(entry->scheduler, task, &entry->failure);
+        if (*task)
+            tlu_task_head(*task)->owner = entry->number;
+        entry->running += *task != NULL;
+        if (entry->running)
             i++;
         else
-            g_thread_pool_push(self->clerk, g_ptr_array_steal_index(self->active, i), NULL);
+            g_thread_pool_push(self->background, g_ptr_array_steal_index(self->active, i), NULL);
     }
-    fill_up(self);
+    open_more(self);
     scheduler->expects_more = scheduler->done < scheduler->total;
     return true;
 }
 
 static bool take(TluScheduler *scheduler, const GByteArray *reply, G_GNUC_UNUSED GError **error) {
-    Entry **entry = (Entry **)((Line *)scheduler)->active->pdata;
+    Entry **entry = (Entry **)((QueueScheduler *)scheduler)->active->pdata;
     while ((*entry)->number != tlu_task_head(reply)->owner)
         entry++;
-    (*entry)->in_hand--;
+    (*entry)->running--;
     if (!(*entry)->failure)
         (*entry)->scheduler->take((*entry)->scheduler, reply, &(*entry)->failure);
     return true;
@@ -116,16 +115,16 @@ static bool take(TluScheduler *scheduler, const GByteArray *reply, G_GNUC_UNUSED
 bool tlu_job_queue_run(TluJobQueue *jobs, TluWorkers *workers, GError **error) {
     g_autoptr(GAsyncQueue) returned = g_async_queue_new_full(free_entry);
     g_autoptr(GPtrArray) active = g_ptr_array_new_with_free_func(free_entry);
-    Line self = {{next, take, .total = jobs->count},
-                 jobs,
-                 workers->census.threads,
-                 .returned = returned,
-                 .active = active};
-    self.clerk = g_thread_pool_new(do_errand, &self, 1, true, error);
-    if (!self.clerk)
+    QueueScheduler self = {{next, take, .total = jobs->count},
+                           jobs,
+                           workers->census.threads,
+                           .returned = returned,
+                           .active = active};
+    self.background = g_thread_pool_new(open_or_close, &self, 1, true, error);
+    if (!self.background)
         return false;
     bool is_done = tlu_workers_run(workers, &self.scheduler, NULL, error);
     g_atomic_int_set(&self.is_ending, true);
-    g_thread_pool_free(self.clerk, false, true);
+    g_thread_pool_free(self.background, false, true);
     return is_done;
 }

@@ -1,16 +1,27 @@
-//     note    its zone, TluChecked, the bins of its tally, the spans done, then audits
-//     audit   TluAudit with its table's place, and its wrong entries
+// A note is a unit's output (see verify/unit.h) without the slices that it left and without the
+// bytes of its tables. Those bytes are earlier records of the spool, and each audit says where.
 #include "driver/jobs/journal.h"
 
-#include "driver/jobs/dedup.h"
+typedef struct {
+    TluStored table; // starts with its hash, so that an entry is its own key
+    uint32_t number; // among the plan's tables, from 1; 0 until a cell uses it
+} Built;
+
+typedef struct {
+    uint32_t recipe;
+    TluWrongEntry entry;
+} Fault;
 
 struct TluJournal {
     TluArena *arena;
     TluJob job;
     TluResults *results;
-    TluDedupIndex *dedup; // if tables are being built
-    uint32_t *audited;    // for each recipe, 1 more than the table last audited against it
-    GArray **recalled;    // for each zone, the spans that earlier runs did, or NULL
+    uint32_t *audited; // for each recipe, 1 more than the table that was last audited against it
+    GArray **recalled; // for each zone, the spans that earlier runs checked, or NULL
+    // The dedup index of a job that builds tables. It holds each distinct table once.
+    GHashTable *by_hash;
+    Built **by_recipe;
+    GArray *faults; // they wait here until the tables have numbers
 };
 
 static GArray **recalled_of(const TluJournal *journal, TluZone zone) {
@@ -26,14 +37,15 @@ static uint32_t recipe_at(const TluJournal *journal, TluPlace place) {
 }
 
 uint32_t tlu_journal_table(const TluJournal *journal, TluPlace place) {
-    return journal->dedup ? recipe_at(journal, place)
-                          : tlu_plan_site(journal->job.plan, place.site)->cells[place.cell].table;
+    return journal->job.store
+               ? tlu_plan_site(journal->job.plan, place.site)->cells[place.cell].table
+               : recipe_at(journal, place);
 }
 
 const TluStored *tlu_journal_stored(const TluJournal *journal, TluPlace place) {
     uint32_t table = tlu_journal_table(journal, place);
-    return journal->dedup ? tlu_dedup_find(journal->dedup, table)
-                          : tlu_plan_table(journal->job.plan, table);
+    return journal->job.store ? tlu_plan_table(journal->job.plan, table)
+                              : (const TluStored *)journal->by_recipe[table];
 }
 
 bool tlu_journal_claim_audit(TluJournal *journal, TluPlace place) {
@@ -42,109 +54,110 @@ bool tlu_journal_claim_audit(TluJournal *journal, TluPlace place) {
     return *audited != before;
 }
 
-static void enter_audit(TluJournal *journal, uint32_t site, TluReader *note, bool is_recalled) {
-    const TluAudit *audit = tlu_wire_get(note, TluAudit, 1);
-    const TluWrongEntry *wrong = tlu_wire_get(note, TluWrongEntry, audit->wrong_entries);
-    TluPlace place = {site, audit->cell};
+static void enter_audit(TluJournal *journal, TluPlace place, const TluAudit *audit,
+                        const TluWrongEntry *wrong) {
     uint32_t table = tlu_journal_table(journal, place);
-    if (is_recalled)
-        tlu_journal_claim_audit(journal, place);
-    if (journal->dedup) {
-        tlu_dedup_assign(journal->dedup, table, &audit->table, wrong, audit->wrong_entries);
+    if (journal->job.store) {
+        TluStored *stored = tlu_plan_table(journal->job.plan, table);
+        stored->hash = audit->table.hash;
+        stored->form = audit->table.form;
+        stored->is_exact = audit->table.is_exact;
+        if (audit->wrong_entries)
+            tlu_results_add_wrong(journal->results, table, place, wrong, audit->wrong_entries);
         return;
     }
-    TluStored *stored = tlu_plan_table(journal->job.plan, table);
-    stored->hash = audit->table.hash;
-    stored->form = audit->table.form;
-    stored->is_exact = audit->table.is_exact;
-    if (audit->wrong_entries)
-        tlu_results_add_wrong(journal->results, table, place, wrong, audit->wrong_entries);
+    if (!g_hash_table_contains(journal->by_hash, &audit->table))
+        g_hash_table_add(journal->by_hash, tlu_arena_copy(journal->arena, &(Built){audit->table, 0},
+                                                          1, sizeof(Built)));
+    journal->by_recipe[table] = g_hash_table_lookup(journal->by_hash, &audit->table);
+    for (uint32_t i = 0; i < audit->wrong_entries; i++)
+        g_array_append_vals(journal->faults, &(Fault){table, wrong[i]}, 1);
 }
 
-static void enter(TluJournal *journal, const GByteArray *bytes, bool is_recalled) {
-    TluReader note = tlu_wire_open(bytes);
-    TluZone zone = *tlu_wire_get(&note, TluZone, 1);
-    GArray **recalled = recalled_of(journal, zone);
-    TluChecked checked = *tlu_wire_get(&note, TluChecked, 1);
-    checked.tally.histogram = (uint64_t *)tlu_wire_get(&note, uint64_t, checked.tally.bins);
-    tlu_tally_merge(tally_of(journal, zone), &checked.tally);
-    const TluSpan *spans = tlu_wire_get(&note, TluSpan, checked.spans);
-    if (is_recalled && !*recalled)
-        *recalled = tlu_arena_array(journal->arena, sizeof(TluSpan));
-    if (is_recalled)
-        g_array_append_vals(*recalled, spans, checked.spans);
-    while (tlu_wire_has_more(&note))
-        enter_audit(journal, zone.site, &note, is_recalled);
+// Sets the table's place in the spool, and writes it there unless an equal one is there already.
+static bool keep_table(TluJournal *journal, TluStored *table, TluPacked packed, GError **error) {
+    const Built *known = g_hash_table_lookup(journal->by_hash, table);
+    table->place = known ? known->table.place : 0;
+    return known || tlu_spool_add(journal->job.spool, &packed, table, error);
 }
 
-static bool is_table_type(TluType type) {
-    const TluType *known = TLU_TABLE_TYPES;
-    while (*known && *known != type)
-        known++;
-    return *known;
+bool tlu_journal_take(TluJournal *journal, const TluChecked *checked, TluReader *rest,
+                      GError **error) {
+    g_autoptr(GByteArray) note = g_byte_array_new();
+    TluTally tally = checked->tally;
+    size_t size = tally.bins * sizeof(uint64_t) + checked->spans * sizeof(TluSpan);
+    tally.histogram = (uint64_t *)tlu_wire_skip(rest, size);
+    tlu_tally_merge(tally_of(journal, checked->zone), &tally);
+    tlu_wire_put(note, checked, sizeof *checked);
+    tlu_wire_put(note, tally.histogram, size);
+    while (tlu_wire_has_more(rest)) {
+        TluAudit audit = *tlu_wire_get(rest, TluAudit, 1);
+        const TluWrongEntry *wrong = tlu_wire_get(rest, TluWrongEntry, audit.wrong_entries);
+        if (!journal->job.store &&
+            !keep_table(journal, &audit.table, tlu_unit_get_table(rest), error))
+            return false;
+        enter_audit(journal, (TluPlace){checked->zone.site, audit.cell}, &audit, wrong);
+        tlu_wire_put(note, &audit, sizeof audit);
+        tlu_wire_put(note, wrong, audit.wrong_entries * sizeof *wrong);
+    }
+    return !journal->job.spool || tlu_spool_note(journal->job.spool, note, error);
 }
 
 static bool is_table_of(const TluSite *site, const TluStored *table) {
     if (tlu_site_has_forms(site))
         return table->type == TLU_FORM_WORDS && tlu_site_takes_form(site, table->form);
-    return tlu_site_is_lookup(site) && table->form == TLU_TABLE &&
-           table->entries == tlu_site_entries(site) && is_table_type(table->type);
+    const TluType *type = TLU_TABLE_TYPES;
+    while (*type && *type != table->type)
+        type++;
+    return *type && tlu_site_is_lookup(site) && table->form == TLU_TABLE &&
+           table->entries == tlu_site_entries(site);
 }
 
-static bool is_audit_of(const TluSite *site, TluReader *note) {
-    const TluAudit *audit = tlu_wire_try(note, TluAudit, 1);
+static bool recall_audit(TluJournal *journal, uint32_t number, TluReader *note) {
+    const TluSite *site = tlu_plan_site(journal->job.plan, number);
+    const TluAudit *audit = tlu_wire_get(note, TluAudit, 1);
     const TluWrongEntry *wrong =
-        audit ? tlu_wire_try(note, TluWrongEntry, audit->wrong_entries) : NULL;
-    for (uint32_t i = 0; wrong && i < audit->wrong_entries; i++)
+        audit ? tlu_wire_get(note, TluWrongEntry, audit->wrong_entries) : NULL;
+    if (!wrong || audit->cell >= site->cell_count || !is_table_of(site, &audit->table))
+        return false;
+    for (uint32_t i = 0; i < audit->wrong_entries; i++)
         if (wrong[i].entry >= audit->table.entries)
             return false;
-    return wrong && audit->cell < site->cell_count && is_table_of(site, &audit->table);
+    tlu_journal_claim_audit(journal, (TluPlace){number, audit->cell});
+    enter_audit(journal, (TluPlace){number, audit->cell}, audit, wrong);
+    return true;
 }
 
-// A checksum shows that a note is as it was written, but not that this job could have written it.
-static bool is_note_of(const TluPlan *plan, const GByteArray *bytes) {
-    TluReader note = tlu_wire_open(bytes);
-    const TluZone *zone = tlu_wire_try(&note, TluZone, 1);
-    const TluChecked *checked = zone ? tlu_wire_try(&note, TluChecked, 1) : NULL;
-    if (!checked || zone->site >= plan->sites->len || zone->is_outside > 1 ||
-        checked->tally.bins > TLU_BINS || !tlu_wire_try(&note, uint64_t, checked->tally.bins) ||
-        !tlu_wire_try(&note, TluSpan, checked->spans))
+// Returns false if this job could not have written the note, which its checksum does not show.
+static bool recall(TluJournal *journal, TluReader note) {
+    const TluChecked *checked = tlu_wire_get(&note, TluChecked, 1);
+    if (!checked || checked->zone.site >= journal->job.plan->sites->len ||
+        checked->zone.is_outside > 1 || checked->tally.bins > TLU_BINS)
         return false;
+    TluTally tally = checked->tally;
+    tally.histogram = (uint64_t *)tlu_wire_get(&note, uint64_t, tally.bins);
+    const TluSpan *spans = tlu_wire_get(&note, TluSpan, checked->spans);
+    if (!tally.histogram || !spans)
+        return false;
+    tlu_tally_merge(tally_of(journal, checked->zone), &tally);
+    GArray **recalled = recalled_of(journal, checked->zone);
+    *recalled = *recalled ? *recalled : tlu_arena_array(journal->arena, sizeof(TluSpan));
+    g_array_append_vals(*recalled, spans, checked->spans);
     while (tlu_wire_has_more(&note))
-        if (!is_audit_of(tlu_plan_site(plan, zone->site), &note))
+        if (!recall_audit(journal, checked->zone.site, &note))
             return false;
     return true;
 }
 
-static bool blame_state(GError **error) {
-    return tlu_bad_input(error, "the saved state does not fit this run; remove it to start afresh");
-}
-
-static void copy(GByteArray *note, TluReader *reply, size_t size) {
-    tlu_wire_put(note, tlu_wire_skip(reply, size), size);
-}
-
-bool tlu_journal_take(TluJournal *journal, TluZone zone, const TluChecked *checked, TluReader *rest,
-                      GError **error) {
-    g_autoptr(GByteArray) note = g_byte_array_new();
-    tlu_wire_put(note, &zone, sizeof zone);
-    tlu_wire_put(note, checked, sizeof *checked);
-    copy(note, rest, checked->tally.bins * sizeof(uint64_t) + checked->spans * sizeof(TluSpan));
-    while (tlu_wire_has_more(rest)) {
-        TluAudit audit = *tlu_wire_get(rest, TluAudit, 1);
-        const TluWrongEntry *wrong = tlu_wire_get(rest, TluWrongEntry, audit.wrong_entries);
-        TluPacked packed = journal->dedup ? tlu_unit_get_table(rest) : (TluPacked){0};
-        if (journal->dedup && !tlu_dedup_keep(journal->dedup, &audit.table, &packed, error))
-            return false;
-        tlu_wire_put(note, &audit, sizeof audit);
-        tlu_wire_put(note, wrong, audit.wrong_entries * sizeof *wrong);
-    }
-    enter(journal, note, false);
-    return !journal->job.spool || tlu_spool_note(journal->job.spool, note, error);
+static void *refuse_state(GError **error) {
+    tlu_error_set(error, TLU_BAD_INPUT,
+                  "the saved state does not fit this run; remove it to start afresh");
+    return NULL;
 }
 
 static void clear(void *journal) {
     tlu_results_free(((TluJournal *)journal)->results);
+    g_hash_table_unref(((TluJournal *)journal)->by_hash);
 }
 
 TluJournal *tlu_journal_new(TluArena *arena, const TluJob *job, GError **error) {
@@ -152,14 +165,15 @@ TluJournal *tlu_journal_new(TluArena *arena, const TluJob *job, GError **error) 
     *journal = (TluJournal){arena,
                             *job,
                             tlu_results_new(job->plan->sites->len),
-                            job->store ? NULL : tlu_dedup_new(arena, job->recipes, job->spool),
                             tlu_new(arena, uint32_t, job->recipes->firsts->len),
-                            tlu_new(arena, GArray *, 2 * (size_t)job->plan->sites->len)};
+                            tlu_new(arena, GArray *, 2 * (size_t)job->plan->sites->len),
+                            tlu_hash_index_new(),
+                            tlu_new(arena, Built *, job->recipes->firsts->len),
+                            tlu_arena_array(arena, sizeof(Fault))};
     for (size_t i = 0; job->spool && i < tlu_spool_notes(job->spool); i++) {
         g_autoptr(GByteArray) note = tlu_spool_recall(job->spool, i, error);
-        if (!note || !(is_note_of(job->plan, note) || blame_state(error)))
-            return NULL;
-        enter(journal, note, true);
+        if (!note || !recall(journal, tlu_wire_open(note)))
+            return note ? refuse_state(error) : NULL;
     }
     return journal;
 }
@@ -177,21 +191,34 @@ uint64_t tlu_journal_done(const TluJournal *journal, TluZone zone) {
     return tally_of(journal, zone)->points;
 }
 
-static bool is_all_audited(const TluJournal *journal) {
-    const GArray *firsts = journal->job.recipes->firsts;
-    for (guint recipe = 0; recipe < firsts->len; recipe++)
-        if (!journal->audited[recipe] &&
-            tlu_site_is_stored(
-                tlu_plan_site(journal->job.plan, g_array_index(firsts, TluPlace, recipe).site)))
-            return false;
-    return true;
+// Tables are numbered in order of first use, so the order in which they arrived does not show.
+static void number_tables(TluJournal *journal, TluPlan *plan) {
+    for (TluPlace at = {0}; at.site < plan->sites->len; at.site++) {
+        const TluSite *site = tlu_plan_site(plan, at.site);
+        for (at.cell = 0; tlu_site_is_stored(site) && at.cell < site->cell_count; at.cell++) {
+            Built *built = journal->by_recipe[recipe_at(journal, at)];
+            if (!built->number)
+                built->number = g_array_append_val(plan->tables, built->table)->len;
+            site->cells[at.cell].table = built->number - 1;
+        }
+    }
+    for (guint i = 0; i < journal->faults->len; i++) {
+        const Fault *fault = &g_array_index(journal->faults, Fault, i);
+        tlu_results_add_wrong(journal->results, journal->by_recipe[fault->recipe]->number - 1,
+                              g_array_index(journal->job.recipes->firsts, TluPlace, fault->recipe),
+                              &fault->entry, 1);
+    }
 }
 
 TluResults *tlu_journal_close(TluJournal *journal, GError **error) {
-    if (!is_all_audited(journal) && !blame_state(error))
-        return NULL;
-    if (journal->dedup)
-        tlu_dedup_finish(journal->dedup, journal->job.plan, journal->results);
-    journal->results->digest = tlu_plan_digest(journal->job.plan);
+    TluPlan *plan = journal->job.plan;
+    const GArray *firsts = journal->job.recipes->firsts;
+    for (guint i = 0; i < firsts->len; i++)
+        if (!journal->audited[i] &&
+            tlu_site_is_stored(tlu_plan_site(plan, g_array_index(firsts, TluPlace, i).site)))
+            return refuse_state(error);
+    if (!journal->job.store)
+        number_tables(journal, plan);
+    journal->results->digest = tlu_plan_digest(plan);
     return g_steal_pointer(&journal->results);
 }

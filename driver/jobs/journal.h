@@ -1,5 +1,5 @@
-// What a job has established so far. Each reply becomes a note in the spool and is entered from
-// that note, so entering an earlier run's notes leaves the journal just as that run had it.
+// What a job has established so far. Each reply also becomes a note in the spool, from which a
+// later run of the job restores its journal.
 #pragma once
 
 #include "io/spool.h"
@@ -10,36 +10,36 @@ typedef struct {
     TluPlan *plan;
     const TluRecipes *recipes;
     TluMethod method;
-    // With a store the tables are taken from there, and the plan gets the hashes of what it really
-    // holds. Otherwise they are built into the spool, and the plan gets its tables and maps.
+    // With a store, the job checks the tables there, and gives the plan their actual hashes. With
+    // none, it builds the tables into the spool, and gives the plan and each cell its tables.
     TluTableStore *store;
-    TluSpool *spool;      // may be NULL if nothing is built
-    const char *activity; // for people
+    TluSpool *spool;      // may be NULL if there is a store
+    const char *activity; // what the progress display calls the job
 } TluJob;
 
 typedef struct TluJournal TluJournal;
 
-// Enters the notes that the job's spool has. The journal belongs to `arena`.
+// Starts from the notes in the job's spool. The journal belongs to `arena`.
 TluJournal *tlu_journal_new(TluArena *arena, const TluJob *job, GError **error);
 
-// `rest` is what follows the slices left in a reply.
-bool tlu_journal_take(TluJournal *journal, TluZone zone, const TluChecked *checked, TluReader *rest,
+// Enters a unit's output. `rest` is the part that follows the slices left.
+bool tlu_journal_take(TluJournal *journal, const TluChecked *checked, TluReader *rest,
                       GError **error);
 
-// The slices of a zone that no earlier run did. The caller frees them.
+// The slices of a zone that no earlier run checked. The caller frees them.
 GArray *tlu_journal_slices(TluJournal *journal, TluZone zone);
 
-// What tells one table of a site from another.
+// How many of the zone's points have been entered.
+uint64_t tlu_journal_done(const TluJournal *journal, TluZone zone);
+
+// A number that is the same for cells that have the same table.
 uint32_t tlu_journal_table(const TluJournal *journal, TluPlace place);
 
 // The cell's table, or NULL if it has not been built yet.
 const TluStored *tlu_journal_stored(const TluJournal *journal, TluPlace place);
 
-// Whether the cell's table is still to be audited. From then on it is taken to be.
+// Returns true if the cell's table still needs an audit, which the caller must then arrange.
 bool tlu_journal_claim_audit(TluJournal *journal, TluPlace place);
 
-// How many of the zone's points have been entered.
-uint64_t tlu_journal_done(const TluJournal *journal, TluZone zone);
-
-// Once all is entered: completes the plan, and gives the results to the caller.
+// Completes the plan once everything is entered. The caller frees the results.
 TluResults *tlu_journal_close(TluJournal *journal, GError **error);

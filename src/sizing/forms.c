@@ -7,12 +7,12 @@
 #include "src/tables/digest.h"
 
 enum {
-    TABLE_BITS = 16,         // outside fixed point
-    LARGE_BYTES = 1000000,   // of a site's tables, past which a smaller form is looked for
-    MANY_ENTRIES = 1 << 24,  // in a site's tables, past which a form that errs is the better one
-    TRIED_FUNCTIONS = 4,     // of a site's, which stand for all in matters of size
-    FEW_TURNS = 16,          // among a block of samples
-    SMALL_OUTPUTS = 1 << 10, // the thresholds of a join with no more are smaller than its table
+    TABLE_BITS = 16,         // the most index bits of a table, except in fixed point
+    LARGE_BYTES = 1000000,   // a site with larger tables looks for a smaller form
+    MANY_ENTRIES = 1 << 24,  // a site with more entries takes a form even if that errs
+    TRIED_FUNCTIONS = 4,     // this many of a site's functions give the size of all
+    FEW_TURNS = 16,          // changes of direction allowed in a block of samples
+    SMALL_OUTPUTS = 1 << 10, // up to this, a join's thresholds are smaller than its table
 };
 
 typedef TluRange Windows[TLU_MAX_INPUTS];
@@ -23,7 +23,7 @@ typedef struct {
     const TluSite *site;
     TluRecipes recipes;
     uint32_t count;
-    Windows *hulls; // of the domains of each one's cells
+    Windows *hulls; // for each function, the hull of its cells' domains
     TluInterval *scratch;
 } Survey;
 
@@ -45,20 +45,19 @@ static TluInterval bound_function(const Survey *survey, uint32_t function) {
                  survey->scratch);
 }
 
-static void survey_start(Survey *survey, const TluSite *site) {
-    TluArena *arena = tlu_arena_new();
-    *survey = (Survey){arena, site, .recipes = tlu_recipes_of(site, 1)};
-    survey->count = survey->recipes.firsts->len;
-    survey->hulls = tlu_new(arena, Windows, survey->count);
-    survey->scratch = tlu_new(arena, TluInterval, site->program.length);
-    for (uint32_t i = site->cell_count; i-- > 0;)
-        for (uint32_t k = 0; k < TLU_MAX_INPUTS; k++)
-            survey->hulls[tlu_site_recipes(&survey->recipes, 0)[i]][k] = TLU_NO_RANGE;
+static Survey survey_of(const TluSite *site) {
+    Survey survey = {tlu_arena_new(), site, .recipes = tlu_recipes_of(site, 1)};
+    survey.count = survey.recipes.firsts->len;
+    survey.hulls = tlu_new(survey.arena, Windows, survey.count);
+    survey.scratch = tlu_new(survey.arena, TluInterval, site->program.length);
+    for (uint32_t i = 0; i < survey.count; i++)
+        survey.hulls[i][0] = survey.hulls[i][1] = TLU_NO_RANGE;
     for (uint32_t i = 0; i < site->cell_count; i++) {
-        TluRange *hull = survey->hulls[tlu_site_recipes(&survey->recipes, 0)[i]];
+        TluRange *hull = survey.hulls[tlu_site_recipes(&survey.recipes, 0)[i]];
         for (uint32_t k = 0; k < TLU_MAX_INPUTS; k++)
             hull[k] = tlu_range_hull(hull[k], tlu_cell_domain(&site->cells[i], k));
     }
+    return survey;
 }
 
 static void survey_clear(Survey *survey) {
@@ -67,12 +66,11 @@ static void survey_clear(Survey *survey) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Survey, survey_clear)
 
-// Between the functions that are tried.
+// The distance from one function that is tried to the next.
 static uint32_t stride_of(const Survey *survey) {
     return (survey->count + TRIED_FUNCTIONS - 1) / TRIED_FUNCTIONS;
 }
 
-// Of one function's table.
 static uint64_t table_bytes(const Survey *survey, uint32_t function) {
     TluInterval values = bound_function(survey, function);
     TluRange range = {(int64_t)CLAMP(values.lo, -TLU_MAX_INTEGER, TLU_MAX_INTEGER),
@@ -105,7 +103,7 @@ static bool seems_dense(const Survey *survey) {
     return false;
 }
 
-// Finds a few of the forms, and asks that they be half the size of their tables.
+// Finds a few of the forms, and tells whether they are at most half the size of their tables.
 static bool are_forms_smaller(const Survey *survey) {
     g_autoptr(TluScanner) scanner =
         tlu_enumerator_new(tlu_kernel_at(0), &survey->site->program, INT64_MAX);
@@ -208,8 +206,7 @@ bool tlu_site_choose_form(TluSite *site, bool is_fixed_point, GError **error) {
     uint64_t most_tables = site->program.params ? site->cell_count : 1;
     if (!is_asked && width <= table_bits && most_tables * sizeof(int64_t) << width <= LARGE_BYTES)
         return true;
-    g_auto(Survey) survey;
-    survey_start(&survey, site);
+    g_auto(Survey) survey = survey_of(site);
     if (is_fixed_point && width > table_bits && seems_dense(&survey))
         return tlu_unsupported(error,
                                "'%s' needs %d bits, and its function takes too many steps for an "
@@ -227,7 +224,7 @@ bool tlu_site_choose_form(TluSite *site, bool is_fixed_point, GError **error) {
     return true;
 }
 
-// No form passes the limits that its function saturates at, since it clamps as well.
+// A form clamps too, so it never passes the limits at which its function saturates.
 void tlu_site_allow_for_error(TluSite *site) {
     const int64_t most = (int64_t)TLU_MAX_INTEGER;
     g_autofree TluInterval *scratch = g_new(TluInterval, site->program.length);

@@ -1,4 +1,4 @@
-// Whether a site that is to be exact takes tables or forms.
+// Chooses between tables and forms for a site that is to be exact.
 #pragma once
 
 #include "src/tables/plan.h"
@@ -7,6 +7,6 @@
 // TLU_UNSUPPORTED is a reason to skip it.
 bool tlu_site_choose_form(TluSite *site, bool is_fixed_point, GError **error);
 
-// Once a form site has declared its function's outputs: adds the step by which a join whose terms
-// are rounded can pass them.
+// A join whose terms are rounded can be off by one step. This widens its declared outputs by that
+// step, so call it after they are declared.
 void tlu_site_allow_for_error(TluSite *site);

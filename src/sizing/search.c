@@ -57,9 +57,9 @@ static bool take(TluScheduler *scheduler, const GByteArray *reply, GError **erro
     while (tlu_wire_has_more(&output) && !self->is_refuted) {
         TluTrialOutcome outcome = *tlu_wire_get(&output, TluTrialOutcome, 1);
         TluSlice front;
-        self->is_refuted = outcome.state == TLU_TRIAL_REFUTED;
-        self->suspect = self->is_refuted ? outcome.slice.cell : self->suspect;
-        if (outcome.state == TLU_TRIAL_UNFINISHED &&
+        self->is_refuted = outcome.refutes;
+        self->suspect = outcome.refutes ? outcome.slice.cell : self->suspect;
+        if (outcome.was_started &&
             tlu_slice_split(&outcome.slice, tlu_slice_points(&outcome.slice) / 2, &front))
             g_array_append_val(self->slices, front);
         g_array_append_val(self->slices, outcome.slice);

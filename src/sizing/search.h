@@ -23,7 +23,7 @@ typedef struct {
 
 typedef struct {
     TluSlice slice; // the part that is still to be checked
-    enum { TLU_TRIAL_UNSTARTED, TLU_TRIAL_UNFINISHED, TLU_TRIAL_REFUTED } state;
+    bool was_started, refutes;
 } TluTrialOutcome;
 
 // Gives a lookup the fewest bits at which no index overflows and no error is above `max_error`, or

@@ -1,4 +1,4 @@
-// How many bits each lookup keeps, and what it clamps to.
+// Chooses each site's form, how many bits a lookup keeps, and what it clamps to.
 #pragma once
 
 #include "src/tables/plan.h"
@@ -18,5 +18,5 @@ TluSizer *tlu_sizer_new(TluArena *arena, const TluSettings *settings, TluAutoBit
 // An error of TLU_UNSUPPORTED is a reason to skip it.
 bool tlu_sizer_fit(TluSizer *sizer, TluSite *site, GError **error);
 
-// Fails if a tuning was for no site of the finished plan, nor for one that was skipped.
+// Fails if an entry of --sites matched no site, whether in the finished plan or skipped.
 bool tlu_sizer_check(const TluSizer *sizer, const TluPlan *plan, GError **error);

@@ -1,6 +1,6 @@
-// From each end of a domain, parts are passed over while intervals show the function to be
-// constant, and halved otherwise. What is left is evaluated, so a window is exact however loose
-// they are.
+// The search starts at each end of a domain. It skips a part on which interval arithmetic shows the
+// function to be constant, and halves any other part. It evaluates what is left, so a window is
+// exact however loose the intervals are.
 #include "src/sizing/window.h"
 
 #include "src/tables/query.h"
@@ -39,8 +39,8 @@ static int64_t count_unchanged(const Ray *ray, int64_t first, int64_t stride, in
     return same;
 }
 
-// The first of the steps at which the function differs, or the one after them. On more than a
-// block of them it must be monotone, and unchanged at the first.
+// The first step at which the function differs, or else the step after the range. If the range is
+// longer than a block, the function must be monotone on it, and unchanged at its first step.
 static int64_t search(const Ray *ray, TluRange steps) {
     enum { PROBES = 64 };
     while (steps.hi - steps.lo >= TLU_BLOCK) {

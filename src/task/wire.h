@@ -1,5 +1,5 @@
-// Messages between ranks. All ranks run one program on one kind of machine, so structures travel as
-// they lie in memory, each aligned so that it can be read in place.
+// The bytes of tasks and replies. All ranks run one program on one kind of machine, so structures
+// travel as they lie in memory, each aligned so that it can be read in place.
 #pragma once
 
 #include <string.h>
@@ -36,7 +36,10 @@ static inline bool tlu_wire_has_more(const TluReader *reader) {
     return reader->next < reader->end;
 }
 
+// Returns the next `size` bytes, or NULL if the message is too short, as a damaged one may be.
 static inline const void *tlu_wire_skip(TluReader *reader, size_t size) {
+    if (tlu_wire_room(size) > (size_t)(reader->end - reader->next))
+        return NULL;
     const void *data = reader->next;
     reader->next += tlu_wire_room(size);
     return data;
@@ -44,15 +47,6 @@ static inline const void *tlu_wire_skip(TluReader *reader, size_t size) {
 
 #define tlu_wire_get(reader, Type, count)                                                          \
     ((const Type *)tlu_wire_skip(reader, (count) * sizeof(Type)))
-
-// For a message that may be malformed: NULL unless that much is left.
-static inline const void *tlu_wire_try_skip(TluReader *reader, size_t size) {
-    return tlu_wire_room(size) <= (size_t)(reader->end - reader->next) ? tlu_wire_skip(reader, size)
-                                                                       : NULL;
-}
-
-#define tlu_wire_try(reader, Type, count)                                                          \
-    ((const Type *)tlu_wire_try_skip(reader, (count) * sizeof(Type)))
 
 static inline const char *tlu_wire_get_text(TluReader *reader) {
     return tlu_wire_skip(reader, strlen((const char *)reader->next) + 1);
