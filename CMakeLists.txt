@@ -45,7 +45,7 @@ target_link_libraries(tluforge PRIVATE tluforge_cli tluforge_mpi)
 
 file(GLOB sources CONFIGURE_DEPENDS lib/*.c)
 add_library(libtluforge SHARED ${sources})
-target_link_libraries(libtluforge PRIVATE tluforge_cli PkgConfig::MPFR)
+target_link_libraries(libtluforge PRIVATE tluforge_driver PkgConfig::MPFR)
 include(cmake/Install.cmake)
 
 if(TLUFORGE_TESTS)

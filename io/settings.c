@@ -1,46 +1,43 @@
 #include "io/settings.h"
 
-#include <inttypes.h>
 #include <yaml.h>
 
 #include "io/file.h"
+#include "io/option_table.h"
 #include "io/yaml.h"
 
-// NULL if the value is just a number.
-static const char *word_for(TluTunable tunable, int64_t value) {
-    const char *const *words = TLU_TUNABLE[tunable].words;
-    return words && value < g_strv_length((char **)words) ? words[value] : NULL;
+static void add_value(json_t *object, const TluOption *option, int64_t value) {
+    g_autofree char *key = tlu_option_identifier(option);
+    bool is_word = option->choices && value >= 0 && value < g_strv_length((char **)option->choices);
+    json_object_set_new(object, key,
+                        is_word         ? json_string(option->choices[value])
+                        : option->value ? tlu_json_integer_if(value, value >= option->least)
+                                        : json_boolean(value));
 }
 
-static bool is_switch(TluTunable tunable) {
-    return tunable == TLU_TUNE_PROTECTION || tunable == TLU_TUNE_CLAMP;
-}
-
-static json_t *tuning_of(const TluTuning *tuning) {
+// An exact site has only its bound on error, since the other keys are about rounded tables.
+static json_t *site_settings(const TluIndexOptions *index, int64_t max_error) {
+    TluSettings settings = {*index, .policy.max_error = max_error};
     json_t *object = json_object();
-    for (TluTunable k = 0; k < TLU_TUNABLES; k++) {
-        int64_t value = tuning->values[k];
-        g_autofree char *key = g_strdelimit(g_strdup(TLU_TUNABLE[k].key), "-", '_');
-        if (value >= 0)
-            json_object_set_new(object, key,
-                                is_switch(k)         ? json_boolean(value)
-                                : word_for(k, value) ? json_string(word_for(k, value))
-                                                     : json_integer(value));
-    }
+    const TluOption *it;
+    for (int key = 1; (it = tlu_site_option(key)); key++)
+        if (!(it->rounds && index->is_exact) && tlu_option_get(it, &settings) >= it->least)
+            add_value(object, it, tlu_option_get(it, &settings));
     return object;
 }
 
 json_t *tlu_json_site_settings(const TluSite *site, const TluPolicy *policy) {
-    TluTuning tuning = tlu_tuning_of(site->name, &site->options, tlu_site_max_error(site, policy));
-    return tuning_of(&tuning);
+    return site_settings(&site->options, tlu_site_max_error(site, policy));
 }
 
-// A list, since their order matters.
+// They are a list, since their order matters.
 static json_t *tunings_of(const TluSettings *settings) {
     json_t *list = settings->tuning_count ? json_array() : json_null();
     for (size_t i = 0; i < settings->tuning_count; i++) {
         json_t *object = json_pack("{ss}", "pattern", settings->tunings[i].pattern);
-        json_object_update_new(object, tuning_of(&settings->tunings[i]));
+        for (int k = 0; tlu_site_option(k + 1); k++)
+            if (settings->tunings[i].values[k] >= 0)
+                add_value(object, tlu_site_option(k + 1), settings->tunings[i].values[k]);
         json_array_append_new(list, object);
     }
     return list;
@@ -52,78 +49,96 @@ static json_t *ezkl_of(const TluEzklOptions *ezkl) {
                      "decomp_base", (json_int_t)ezkl->base, "decomp_legs", (json_int_t)ezkl->legs);
 }
 
-// For a site that --sites does not single out. Under a share of the span it is the most that any
-// has.
-static json_t *max_error_of(const TluSettings *settings) {
+// The bound for a site that --sites does not name. If it depends on the span, this is its largest.
+static int64_t max_error_of(const TluSettings *settings) {
     TluCell widest = {.output = tlu_range_of_bits(32)};
     TluSite site = {.cell_count = 1, .cells = &widest, .options = settings->index};
-    int64_t most = tlu_site_max_error(&site, &settings->policy);
-    return tlu_json_integer_if(most, most >= 0);
-}
-
-static json_t *index_options_of(const TluIndexOptions *index) {
-    json_t *bits = index->is_auto ? json_string("auto")
-                                  : tlu_json_integer_if(index->keep_bits,
-                                                        index->keep_bits && !index->is_exact);
-    return json_pack("{sb ss so si ss sb sb ss}", "exact", index->is_exact, //
-                     "form",
-                     index->is_exact ? index->needs_thresholds ? "thresholds" : "auto" : "table", //
-                     "keep_bits", bits, "max_index_bits", index->max_index_bits,                  //
-                     "rounding", TLU_ROUNDINGS[index->rounding],                                  //
-                     "overflow_protection", index->protects, "clamp", index->clamps,              //
-                     "entries", TLU_ENTRY_KINDS[index->entries]);
+    return tlu_site_max_error(&site, &settings->policy);
 }
 
 json_t *tlu_json_settings(const TluSettings *settings) {
-    const TluPolicy *policy = &settings->policy;
-    const TluFixedOptions *fixed = &settings->fixed;
-    json_t *object = index_options_of(&settings->index);
-    json_object_update_new(
-        object,
-        json_pack("{sb ss so so so so so so ss sb sb sb sb so}", "fuse", settings->fuses,        //
-                  "rebase", TLU_SCHEMES[settings->scheme],                                       //
-                  "limit_bits", tlu_json_integer_if(settings->limit_bits, settings->limit_bits), //
-                  "scale", tlu_json_integer_if(fixed->scale, fixed->is_on),                      //
-                  "param_scale", tlu_json_integer_if(fixed->param_scale, fixed->is_on),          //
-                  "rebase_multiplier", tlu_json_integer_if(fixed->multiplier, fixed->is_on),     //
-                  "ezkl", tlu_is_ezkl(settings) ? ezkl_of(&settings->ezkl) : json_null(),        //
-                  "max_error", max_error_of(settings),                                           //
-                  "tolerance",
-                  TLU_TOLERANCES[policy->tolerance],              //
-                  "allow_undefined", policy->allows_undefined,    //
-                  "allow_skipped", !policy->fails_on_skipped,     //
-                  "fail_on_skipped", policy->fails_on_skipped,    //
-                  "integer_inputs", settings->has_integer_inputs, //
-                  "sites", tunings_of(settings)));
+    const TluIndexOptions *index = &settings->index;
+    TluSettings shown = *settings; // with -1, which shows as null, for what has no effect
+    shown.policy.max_error = max_error_of(settings);
+    if (index->is_exact || !index->keep_bits)
+        shown.index.keep_bits = -1;
+    if (index->is_auto)
+        shown.index.keep_bits = 0;
+    if (!settings->fixed.is_on)
+        shown.fixed = (TluFixedOptions){.scale = -1, .param_scale = -1};
+    const char *form = !index->is_exact ? "table" : index->needs_thresholds ? "thresholds" : "auto";
+    json_t *object = json_pack("{sb ss}", "exact", index->is_exact, "form", form);
+    for (const TluOption *it = TLU_OPTIONS; it->name; it++)
+        if (it->groups && it->since)
+            add_value(object, it, tlu_option_get(it, &shown));
+    json_object_set_new(object, "allow_skipped", json_boolean(!settings->policy.fails_on_skipped));
+    json_object_set_new(object, "ezkl",
+                        tlu_is_ezkl(settings) ? ezkl_of(&settings->ezkl) : json_null());
+    json_object_set_new(object, "sites", tunings_of(settings));
     return object;
 }
 
-static int64_t read_value(TluYaml *yaml, TluTunable tunable, const TluYamlNode *node) {
-    const TluTunableInfo *info = &TLU_TUNABLE[tunable];
+static bool accepts(const TluOption *option, int64_t value) {
+    if (option->choices && value >= 0 && value < g_strv_length((char **)option->choices))
+        return true;
+    return value >= option->least && value <= (option->value || option->most ? option->most : 1);
+}
+
+bool tlu_settings_are_in_range(const TluSettings *settings) {
+    for (const TluOption *it = TLU_OPTIONS; it->name; it++)
+        if (it->since && it->most && !accepts(it, tlu_option_get(it, settings)) &&
+            tlu_option_get(it, settings) != tlu_option_get(it, &TLU_DEFAULT_SETTINGS))
+            return false;
+    return true;
+}
+
+// Applying the values to bytes of all zeros shows what they set, and to all ones what they keep.
+bool tlu_tuning_resolve(TluTuning *tuning) {
+    TluSettings zeros, ones;
+    memset(&zeros, 0, sizeof zeros);
+    memset(&ones, UINT8_MAX, sizeof ones);
+    const TluOption *it;
+    for (int k = 0; (it = tlu_site_option(k + 1)); k++) {
+        if (tuning->values[k] < 0)
+            continue;
+        if (!accepts(it, tuning->values[k]))
+            return false;
+        tlu_option_put(it, &zeros, tuning->values[k]);
+        tlu_option_put(it, &ones, tuning->values[k]);
+    }
+    memcpy(tuning->set, &zeros.index, sizeof tuning->set);
+    memcpy(tuning->kept, &ones.index, sizeof tuning->kept);
+    tuning->max_error = ones.policy.max_error;
+    return true;
+}
+
+static int64_t read_value(TluYaml *yaml, const TluOption *option, const TluYamlNode *node) {
     if (!node)
         return -1;
-    if (is_switch(tunable))
+    if (!option->value)
         return tlu_yaml_truth(yaml, node);
-    if (info->words && (word_for(tunable, info->most) || tlu_yaml_find(node, info->words) >= 0))
-        return tlu_yaml_choice(yaml, node, info->words);
-    return tlu_yaml_integer(yaml, node, info->words ? 1 : info->least, info->most, -1);
+    if (option->choices && (!option->most || tlu_yaml_find(node, option->choices) >= 0))
+        return tlu_yaml_choice(yaml, node, option->choices);
+    return tlu_yaml_integer(yaml, node, option->least, MIN(option->most, INT64_C(1) << 53), -1);
 }
 
 static TluTuning read_tuning(TluYaml *yaml, const char *pattern, const TluYamlNode *map) {
     TluTuning tuning = {.pattern = pattern};
     g_autoptr(GString) keys = g_string_new(NULL);
-    for (TluTunable k = 0; k < TLU_TUNABLES; k++)
-        g_string_append_printf(keys, "%s%s", k ? ", " : "", TLU_TUNABLE[k].key);
+    const TluOption *it;
+    for (int k = 0; (it = tlu_site_option(k + 1)); k++) {
+        g_string_append_printf(keys, "%s%s", k ? ", " : "", tlu_option_key(it));
+        tuning.values[k] = read_value(yaml, it, tlu_yaml_get(yaml, map, tlu_option_key(it)));
+    }
     tlu_yaml_allow(yaml, map, keys->str);
-    for (TluTunable k = 0; k < TLU_TUNABLES; k++)
-        tuning.values[k] = read_value(yaml, k, tlu_yaml_get(yaml, map, TLU_TUNABLE[k].key));
+    tlu_tuning_resolve(&tuning);
     return tuning;
 }
 
 bool tlu_tunings_read(const char *path, TluArena *arena, GArray *tunings, GError **error) {
     g_autoptr(TluArena) scratch = tlu_arena_new();
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < tunings->len; i++) // of other files
+    for (guint i = 0; i < tunings->len; i++) // those of earlier files
         g_hash_table_add(seen, (char *)g_array_index(tunings, TluTuning, i).pattern);
     TluYaml yaml;
     TluYamlNode *root = tlu_yaml_open(&yaml, scratch, path);
@@ -147,22 +162,25 @@ static int add_text(yaml_document_t *document, const char *text, yaml_scalar_sty
     return yaml_document_add_scalar(document, NULL, (const yaml_char_t *)text, -1, style);
 }
 
-// The bits, and whatever else is not the default.
-static int add_tuning(yaml_document_t *document, const TluTuning *tuning) {
+// Writes the bits, and whatever else is not the default.
+static int add_site(yaml_document_t *document, const TluSite *site, const TluPolicy *policy) {
     TluIndexOptions rounded = TLU_DEFAULT_SETTINGS.index;
     rounded.is_exact = false;
-    TluTuning usual = tlu_tuning_of("", &rounded, -1);
+    rounded.keep_bits = 0;
+    g_autoptr(json_t) usual = site_settings(&rounded, -1),
+                      own = site_settings(&site->options, tlu_site_given_error(site, policy));
     int map = yaml_document_add_mapping(document, NULL, YAML_FLOW_MAPPING_STYLE);
-    for (TluTunable k = 0; k < TLU_TUNABLES; k++) {
-        int64_t value = tuning->values[k];
-        if (value < 0 || (k != TLU_TUNE_KEEP_BITS && value == usual.values[k]))
+    const char *name;
+    json_t *value;
+    json_object_foreach(own, name, value) {
+        if (json_equal(value, json_object_get(usual, name)))
             continue;
-        g_autofree char *number = g_strdup_printf("%" PRId64, value);
-        int key = add_text(document, TLU_TUNABLE[k].key, YAML_PLAIN_SCALAR_STYLE);
-        yaml_document_append_mapping_pair(document, map, key,
-                                          add_text(document,
-                                                   word_for(k, value) ? word_for(k, value) : number,
-                                                   YAML_PLAIN_SCALAR_STYLE));
+        g_autofree char *key = g_strdelimit(g_strdup(name), "_", '-'),
+                        *text = json_is_string(value) ? g_strdup(json_string_value(value))
+                                                      : tlu_json_dump(value, JSON_ENCODE_ANY);
+        int first = add_text(document, key, YAML_PLAIN_SCALAR_STYLE);
+        yaml_document_append_mapping_pair(document, map, first,
+                                          add_text(document, text, YAML_PLAIN_SCALAR_STYLE));
     }
     return map;
 }
@@ -179,21 +197,20 @@ bool tlu_tunings_write(const char *path, const TluPlan *plan, GError **error) {
     int root = yaml_document_add_mapping(&document, NULL, YAML_BLOCK_MAPPING_STYLE);
     for (guint i = 0; i < plan->sites->len; i++) {
         const TluSite *site = tlu_plan_site(plan, i);
-        TluTuning tuning = tlu_tuning_of(site->name, &site->options,
-                                         tlu_site_given_error(site, &plan->settings.policy));
         if (!tlu_site_is_stored(site))
             continue;
         int name = add_text(&document, site->name, YAML_DOUBLE_QUOTED_SCALAR_STYLE);
-        yaml_document_append_mapping_pair(&document, root, name, add_tuning(&document, &tuning));
+        yaml_document_append_mapping_pair(&document, root, name,
+                                          add_site(&document, site, &plan->settings.policy));
     }
     yaml_emitter_t emitter;
     yaml_emitter_initialize(&emitter);
     yaml_emitter_set_output(&emitter, append, text);
     yaml_emitter_set_unicode(&emitter, true);
     yaml_emitter_set_width(&emitter, -1);
-    bool is_whole = yaml_emitter_dump(&emitter, &document);
+    bool is_dumped = yaml_emitter_dump(&emitter, &document);
     yaml_emitter_delete(&emitter);
-    return is_whole
+    return is_dumped
                ? tlu_file_replace(path, text->str, NULL, error)
                : tlu_system_error(error, "cannot write the sites' names as YAML in '%s'", path);
 }

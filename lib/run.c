@@ -2,79 +2,68 @@
 #include <fenv.h>
 #include <mpfr.h>
 
-#include "cli/commands.h"
+#include "driver/driver.h"
 #include "lib/status.h"
-#include "src/base/clock.h"
 #include "src/task/thread_pool.h"
 #include "verify/kinds.h"
 
 typedef struct {
-    const TluUsage *usage;
-    bool (*command)(TluRun *run, GError **error);
+    TluUsage usage;
+    TluCommand *command;
     const char *input, *output;
     const char *const *words;
-    json_t *report;
-    bool fails;
-    GError *error;
+    char *report;
+    GError *error; // a verdict of fail is one too
 } Call;
 
-static TluOptions *parse(const Call *call, TluArena *arena, GError **error) {
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_add(builder, call->usage->name);
-    g_strv_builder_add(builder, "FILE"); // the real one may look like an option
-    if (call->words)
-        g_strv_builder_addv(builder, (const char **)call->words);
-    g_auto(GStrv) words = g_strv_builder_end(builder);
-    TluOptions *options = tlu_options_parse(arena, call->usage, words, error);
-    if (!options || (options->help && !tlu_bad_input(error, "the library has no --help")))
-        return NULL;
+static void run(Call *call, TluOptions *options, GError **error) {
     options->input = call->input;
     options->output = call->output;
-    options->is_quiet = true;
-    return options;
+    options->wants_json = true;
+    if (!tlu_options_read(options, &call->usage, call->words ? call->words : (const char *[]){NULL},
+                          error))
+        return;
+    if (options->wants_help) {
+        tlu_error_set(error, TLU_BAD_INPUT, "the library has no --help");
+        return;
+    }
+    g_autoptr(TluThreadPool) pool = tlu_thread_pool_new(TLU_TASK_KINDS, error);
+    TluDriver *driver = tlu_driver_new(options, pool);
+    if (!pool || !call->command(driver, error))
+        return;
+    json_object_set(driver->document, "warnings", driver->warnings);
+    call->report = json_dumps(driver->document, JSON_INDENT(1));
+    if (driver->fails)
+        tlu_error_set(
+            error, TLU_FAIL, "%s",
+            json_string_value(json_array_get(json_object_get(driver->document, "failures"), 0)));
 }
 
-// The host may round otherwise, or flush subnormals as -ffast-math makes it. So the work has a
-// thread of its own, from which all the others inherit the default environment.
 static void *run_call(void *data) {
     Call *call = data;
     fesetenv(FE_DFL_ENV);
     g_autoptr(TluArena) arena = tlu_arena_new();
-    g_autoptr(TluThreadPool) pool = tlu_thread_pool_new(TLU_TASK_KINDS, &call->error);
-    TluRun run = {pool, pool ? parse(call, arena, &call->error) : NULL, tlu_now(),
-                  .report = call->report};
-    if (run.options)
-        call->command(&run, &call->error);
-    call->fails = run.fails;
+    run(call, tlu_options_new(arena), &call->error);
     mpfr_free_cache2(MPFR_FREE_LOCAL_CACHE);
     return NULL;
 }
 
 static TluforgeStatus make_call(Call call, char **report) {
-    g_autoptr(json_t) document = call.report = json_pack("{s[]}", "warnings");
-    if (call.input)
-        g_thread_join(g_thread_new("tluforge", run_call, &call));
-    else
-        tlu_error_set(&call.error, TLU_BAD_INPUT, "the path of the %s is NULL",
-                      call.usage->operand);
+    g_thread_join(g_thread_new("tluforge", run_call, &call));
     if (report)
-        *report = call.error ? NULL : json_dumps(document, JSON_INDENT(1));
-    if (call.error || !call.fails)
-        return tlu_public_status(call.error);
-    return tlu_public_failure(
-        json_string_value(json_array_get(json_object_get(document, "failures"), 0)));
+        *report = call.report;
+    else
+        free(call.report);
+    return tlu_public_status(call.error);
 }
 
 TluforgeStatus tluforge_compile(const char *model, const char *artifact, const char *const *options,
                                 char **report) {
-    static const TluUsage USAGE = {"compile", "model",
-                                   .groups = TLU_TAKES_RUN_OPTIONS | TLU_TAKES_SITES_OUTPUT};
-    return make_call((Call){&USAGE, tlu_command_compile, model, artifact, .words = options},
-                     report);
+    TluUsage usage = {"compile", "MODEL -o OUT.h5", TLU_TAKES_RUN_OPTIONS | TLU_TAKES_SITES_OUTPUT};
+    return make_call((Call){usage, tlu_command_compile, model, artifact, .words = options}, report);
 }
 
 TluforgeStatus tluforge_verify(const char *artifact, const char *const *options, char **report) {
-    static const TluUsage USAGE = {"verify", "artifact",
-                                   .groups = TLU_TAKES_POLICY | TLU_TAKES_METHOD | TLU_TAKES_MODEL};
-    return make_call((Call){&USAGE, tlu_command_verify, artifact, .words = options}, report);
+    TluUsage usage = {"verify", "OUT.h5", TLU_TAKES_POLICY | TLU_TAKES_METHOD | TLU_TAKES_MODEL};
+    return make_call((Call){usage, tlu_command_verify, artifact, .words = options}, report);
 }

@@ -4,6 +4,7 @@
 #include "io/hdf5/artifact.h"
 #include "io/hdf5/forms.h"
 #include "io/hdf5/sanity.h"
+#include "io/settings.h"
 #include "verify/verdict.h"
 
 // A dataset of tables, or that of the forms.
@@ -58,10 +59,12 @@ static bool read_hash(const TluArtifact *self, const char *name, TluHash *hash, 
 
 static bool read_settings(TluArtifact *self, GError **error) {
     Rows rows, dimensions, assumptions, tunings;
-    if (!load(self, &TLU_SETTINGS_ROWS, &rows, error) ||
+    TluSchema of_settings = tlu_settings_schema(self->plan->arena),
+              of_tunings = tlu_tuning_schema(self->plan->arena);
+    if (!load(self, &of_settings, &rows, error) ||
         !load(self, &TLU_DIMENSION_ROWS, &dimensions, error) ||
         !load(self, &TLU_ASSUMPTION_ROWS, &assumptions, error) ||
-        !load(self, &TLU_TUNING_ROWS, &tunings, error))
+        !load(self, &of_tunings, &tunings, error))
         return false;
     TluSettings *settings = &self->plan->settings;
     if (rows.count)
@@ -74,7 +77,10 @@ static bool read_settings(TluArtifact *self, GError **error) {
     settings->tuning_count = tunings.count;
     settings->guesses_dimensions = self->file.version < 3;
     settings->has_integer_inputs |= self->file.version < 3;
-    if (!rows.count || !tlu_settings_are_sane(settings))
+    bool is_sane = rows.count && tlu_settings_are_sane(settings);
+    for (size_t i = 0; i < tunings.count; i++)
+        is_sane &= tlu_tuning_resolve((TluTuning *)tunings.data + i);
+    if (!is_sane)
         return tlu_bad_input(error, "its settings are out of range");
     return read_hash(self, "model_sha256", &self->plan->recorded_hash, error);
 }

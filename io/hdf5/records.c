@@ -4,7 +4,7 @@
 
 #include "src/base/pages.h"
 
-enum { MAX_COLUMNS = 32 };
+enum { MAX_COLUMNS = 64 };
 
 void tlu_hdf5_start(void) {
     // After a failed write, HDF5 1.10 can crash as it closes the file again at exit.
@@ -39,6 +39,8 @@ static const char *bool_label(int value) {
 }
 
 static const char *label_of(const TluColumn *column, int value) {
+    if (column->labels)
+        return (guint)value < g_strv_length((char **)column->labels) ? column->labels[value] : NULL;
     return (column->kind == TLU_COLUMN_BOOL ? bool_label : column->label)(value);
 }
 
@@ -176,7 +178,8 @@ static bool measure_dataset(hid_t dataset, int version, Packing *packing) {
     g_auto(TluHandle) type = H5Dget_type(dataset);
     for (size_t i = 0; i < packing->schema->column_count; i++) {
         const char *name = packing->schema->columns[i].name;
-        if (packing->schema->columns[i].since > version)
+        if (packing->schema->columns[i].since > version ||
+            (packing->schema->columns[i].is_optional && H5Tget_member_index(type, name) < 0))
             continue;
         g_auto(TluHandle) member =
             name ? H5Tget_member_type(type, (unsigned)H5Tget_member_index(type, name))

@@ -29,6 +29,8 @@ typedef struct {
     int since;                       // the first version of the format that has it
     hsize_t count;                   // of an array, or 0
     const char *(*label)(int value); // an enum's names, and NULL after the last
+    const char *const *labels;       // or the same as a list
+    bool is_optional;                // it reads as zero from a file that lacks it
 } TluColumn;
 
 typedef struct {

@@ -1,5 +1,7 @@
 #include "io/hdf5/sanity.h"
 
+#include "io/settings.h"
+
 static bool is_within(int64_t value, int64_t least, int64_t most) {
     return value >= least && value <= most;
 }
@@ -8,24 +10,9 @@ static bool is_range(int64_t lo, int64_t hi) {
     return lo <= hi && tlu_is_defined((double)lo) && tlu_is_defined((double)hi);
 }
 
-static bool are_sane(const TluTuning *tunings, size_t count) {
-    for (const TluTuning *it = tunings; it < tunings + count; it++)
-        for (TluTunable k = 0; k < TLU_TUNABLES; k++)
-            if (it->values[k] >= 0 &&
-                !is_within(it->values[k], TLU_TUNABLE[k].least, TLU_TUNABLE[k].most))
-                return false;
-    return true;
-}
-
 bool tlu_settings_are_sane(const TluSettings *settings) {
-    const TluFixedOptions *fixed = &settings->fixed;
-    return are_sane(settings->tunings, settings->tuning_count) &&
-           is_within(settings->index.keep_bits, !fixed->is_on, TLU_MAX_KEEP_BITS) &&
-           is_within(settings->index.max_index_bits, 1, TLU_MAX_INDEX_BITS) &&
-           is_within(settings->limit_bits, 0, 64) && is_within(fixed->scale, 0, TLU_MAX_SCALE) &&
-           is_within(fixed->param_scale, 0, TLU_MAX_SCALE) &&
-           is_within(fixed->multiplier, fixed->is_on, TLU_MAX_MULTIPLIER) &&
-           is_within(fixed->target, 0, TLU_MAX_SCALE * TLU_MAX_MULTIPLIER) &&
+    return tlu_settings_are_in_range(settings) &&
+           (settings->fixed.is_on ? settings->fixed.multiplier : settings->index.keep_bits) > 0 &&
            is_range(settings->ezkl.lookup_range.lo, settings->ezkl.lookup_range.hi) &&
            (!tlu_is_ezkl(settings) || (settings->ezkl.base > 1 && settings->ezkl.legs > 0));
 }

@@ -1,11 +1,9 @@
 #include "io/hdf5/schema.h"
 
+#include "io/option_table.h"
+
 static const char *rounding_label(int value) {
     return value <= TLU_APPROXIMATE ? TLU_ROUNDINGS[value] : NULL;
-}
-
-static const char *entries_label(int value) {
-    return value <= TLU_MINIMAX ? TLU_ENTRY_KINDS[value] : NULL;
 }
 
 static const char *bias_label(int value) {
@@ -23,10 +21,6 @@ static const char *kind_label(int value) {
 
 static const char *form_label(int value) {
     return value <= TLU_PRODUCT ? TLU_FORM_KINDS[value] : NULL;
-}
-
-static const char *tolerance_label(int value) {
-    return value <= TLU_SHARE_OF_SPAN ? TLU_TOLERANCES[value] : NULL;
 }
 
 static const char *op_label(int value) {
@@ -49,49 +43,55 @@ hid_t tlu_hdf5_table_type(TluType type) {
     }
 }
 
+static TluSchema schema_of(const char *path, size_t row_size, const GArray *columns, int since) {
+    return (TluSchema){path, row_size, (TluColumn *)columns->data, columns->len, since};
+}
+
+// An option can be added without a new format, so one that format 3 has added may be absent.
+TluSchema tlu_settings_schema(TluArena *arena) {
+    static const TluColumnKind KINDS[] = {
+        [TLU_MEMBER_BOOL] = TLU_COLUMN_BOOL, [TLU_MEMBER_CHOICE] = TLU_COLUMN_ENUM,
+        [TLU_MEMBER_INT32] = TLU_COLUMN_I32, [TLU_MEMBER_INT64] = TLU_COLUMN_I64,
+        [TLU_MEMBER_RANGE] = TLU_COLUMN_I64, [TLU_MEMBER_TEXT] = TLU_COLUMN_TEXT};
+    GArray *columns = tlu_arena_array(arena, sizeof(TluColumn));
+    for (int since = 1; since <= TLU_FORMAT_VERSION; since++)
+        for (const TluOption *it = TLU_OPTIONS; it->name; it++) {
+            TluColumn column = {tlu_arena_own(arena, tlu_option_identifier(it), g_free),
+                                it->offset,
+                                KINDS[it->type],
+                                since,
+                                it->type == TLU_MEMBER_RANGE ? 2 : 0,
+                                .labels = it->choices,
+                                .is_optional = since >= 3};
+            g_array_append_vals(columns, &column, it->since == since);
+        }
+    return schema_of("/settings", sizeof(TluSettings), columns, 1);
+}
+
+TluSchema tlu_tuning_schema(TluArena *arena) {
+    GArray *columns = tlu_arena_array(arena, sizeof(TluColumn));
+    TluColumn column = {"pattern", offsetof(TluTuning, pattern), TLU_COLUMN_TEXT, .since = 2};
+    g_array_append_val(columns, column);
+    for (int k = 0; tlu_site_option(k + 1); k++) {
+        column = (TluColumn){
+            tlu_arena_own(arena, tlu_option_identifier(tlu_site_option(k + 1)), g_free),
+            offsetof(TluTuning, values) + (size_t)k * sizeof(int64_t), TLU_COLUMN_I64, .since = 2};
+        g_array_append_val(columns, column);
+    }
+    return schema_of("/site_settings", sizeof(TluTuning), columns, 2);
+}
+
 // Each list of columns speaks of the type that ROW then names.
 #define ADDED(since, name, member, kind, count)                                                    \
-    { name, offsetof(ROW, member), TLU_COLUMN_##kind, since, count, NULL }
+    { name, offsetof(ROW, member), TLU_COLUMN_##kind, since, count, .label = NULL }
 #define ARRAY(name, member, kind, count) ADDED(1, name, member, kind, count)
 #define COLUMN(name, member, kind) ARRAY(name, member, kind, 0)
-#define ADDED_ENUM(since, name, member, label)                                                     \
-    { name, offsetof(ROW, member), TLU_COLUMN_ENUM, since, 0, label }
+#define ADDED_ENUM(since, name, member, names)                                                     \
+    { name, offsetof(ROW, member), TLU_COLUMN_ENUM, since, 0, .label = (names) }
 #define ENUM(name, member, label) ADDED_ENUM(1, name, member, label)
 #define ADDED_SCHEMA(since, path, columns)                                                         \
     { path, sizeof(ROW), columns, G_N_ELEMENTS(columns), since }
 #define SCHEMA(path, columns) ADDED_SCHEMA(1, path, columns)
-
-#define ROW TluSettings
-static const TluColumn SETTINGS[] = {
-    COLUMN("keep_bits", index.keep_bits, I32),
-    COLUMN("max_index_bits", index.max_index_bits, I32),
-    ENUM("rounding", index.rounding, rounding_label),
-    COLUMN("overflow_protection", index.protects, BOOL),
-    COLUMN("fuse", fuses, BOOL),
-    COLUMN("max_error", policy.max_error, I64),
-    COLUMN("allow_undefined", policy.allows_undefined, BOOL),
-    COLUMN("fail_on_skipped", policy.fails_on_skipped, BOOL),
-    ENUM("rebase", scheme, scheme_label),
-    COLUMN("limit_bits", limit_bits, I32),
-    COLUMN("fixed_point", fixed.is_on, BOOL),
-    COLUMN("scale", fixed.scale, I32),
-    COLUMN("param_scale", fixed.param_scale, I32),
-    COLUMN("rebase_multiplier", fixed.multiplier, I32),
-    COLUMN("target_scale", fixed.target, I32),
-    COLUMN("ezkl_settings", ezkl.text, TEXT),
-    ARRAY("lookup_range", ezkl.lookup_range, I64, 2),
-    COLUMN("decomp_base", ezkl.base, I64),
-    COLUMN("decomp_legs", ezkl.legs, I64),
-    ADDED(2, "auto", index.is_auto, BOOL, 0),
-    ADDED(2, "clamp", index.clamps, BOOL, 0),
-    ADDED_ENUM(2, "entries", index.entries, entries_label),
-    ADDED(3, "exact", index.is_exact, BOOL, 0),
-    ADDED(3, "thresholds", index.needs_thresholds, BOOL, 0),
-    ADDED_ENUM(3, "tolerance", policy.tolerance, tolerance_label),
-    ADDED(3, "integer_inputs", has_integer_inputs, BOOL, 0),
-};
-const TluSchema TLU_SETTINGS_ROWS = SCHEMA("/settings", SETTINGS);
-#undef ROW
 
 #define ROW TluDimension
 static const TluColumn DIMENSIONS[] = {COLUMN("name", name, TEXT), COLUMN("extent", extent, I64)};
@@ -105,20 +105,6 @@ static const TluColumn ASSUMPTIONS[] = {
     COLUMN("hi", hi, F64),
 };
 const TluSchema TLU_ASSUMPTION_ROWS = SCHEMA("/assumptions", ASSUMPTIONS);
-#undef ROW
-
-#define ROW TluTuning
-static const TluColumn TUNINGS[] = {
-    COLUMN("pattern", pattern, TEXT),
-    COLUMN("keep_bits", values[TLU_TUNE_KEEP_BITS], I64),
-    COLUMN("rounding", values[TLU_TUNE_ROUNDING], I64),
-    COLUMN("max_index_bits", values[TLU_TUNE_MAX_INDEX_BITS], I64),
-    COLUMN("overflow_protection", values[TLU_TUNE_PROTECTION], I64),
-    COLUMN("clamp", values[TLU_TUNE_CLAMP], I64),
-    COLUMN("entries", values[TLU_TUNE_ENTRIES], I64),
-    COLUMN("max_error", values[TLU_TUNE_MAX_ERROR], I64),
-};
-const TluSchema TLU_TUNING_ROWS = ADDED_SCHEMA(2, "/site_settings", TUNINGS);
 #undef ROW
 
 #define ROW TluSiteRow

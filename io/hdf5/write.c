@@ -6,12 +6,14 @@
 #include "verify/verdict.h"
 
 static bool write_settings(const TluRecordFile *file, const TluSettings *settings) {
-    return tlu_records_write(file, &TLU_SETTINGS_ROWS, settings, 1) &&
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    TluSchema of_settings = tlu_settings_schema(arena), of_tunings = tlu_tuning_schema(arena);
+    return tlu_records_write(file, &of_settings, settings, 1) &&
            tlu_records_write(file, &TLU_DIMENSION_ROWS, settings->dimensions,
                              settings->dimension_count) &&
            tlu_records_write(file, &TLU_ASSUMPTION_ROWS, settings->assumptions,
                              settings->assumption_count) &&
-           tlu_records_write(file, &TLU_TUNING_ROWS, settings->tunings, settings->tuning_count);
+           tlu_records_write(file, &of_tunings, settings->tunings, settings->tuning_count);
 }
 
 static GArray *new_rows(const TluSchema *schema) {

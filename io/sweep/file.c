@@ -3,6 +3,7 @@
 #include <glob.h>
 #include <stdlib.h>
 
+#include "io/option_table.h"
 #include "io/yaml.h"
 
 enum { MAX_RUNS = 100000, MAX_ID_LENGTH = 100, ID_HASH_DIGITS = 12 };
@@ -10,7 +11,6 @@ enum { MAX_RUNS = 100000, MAX_ID_LENGTH = 100, ID_HASH_DIGITS = 12 };
 typedef struct {
     TluYaml yaml;
     TluArena *arena;
-    const TluOptionRules *rules;
     const char *folder;
     json_t *options, *combinations;
     GArray *runs;
@@ -25,22 +25,30 @@ static const char *absolute(const Reader *self, const char *path) {
     return g_path_is_absolute(path) ? path : own(self, g_build_filename(self->folder, path, NULL));
 }
 
-static const char *read_key(Reader *self, const TluYamlNode *key) {
-    const char *text = tlu_yaml_text(&self->yaml, key, "");
-    const char *name =
-        own(self, g_strdelimit(g_ascii_strdown(text + strspn(text, "-"), -1), "_", '-'));
-    if (!self->rules->kind(name))
-        tlu_yaml_fail(
-            &self->yaml, key,
-            "'%s' is no option that a run can have; the nearest is '%s', and `tluforge compile --help` has all",
-            text, self->rules->nearest(name));
-    return name;
+static bool names_file(const TluOption *option) {
+    return g_strcmp0(option->value, "FILE") == 0;
 }
 
-static json_t *checked(Reader *self, const TluYamlNode *at, const char *name, const char *text) {
+static const TluOption *read_key(Reader *self, const TluYamlNode *key) {
+    const char *text = tlu_yaml_text(&self->yaml, key, "");
+    g_autofree char *name = g_strdelimit(g_ascii_strdown(text + strspn(text, "-"), -1), "_", '-');
+    const TluOption *option = tlu_option_find(name);
+    // Those with a letter, such as --quiet, are about the command and not about one run.
+    if (option && option->groups & TLU_TAKES_RUN_OPTIONS && !option->letter)
+        return option;
+    tlu_yaml_fail(
+        &self->yaml, key,
+        "'%s' is not an option that a run can have; the nearest is '%s', and `tluforge compile --help` lists them all",
+        text, tlu_option_nearest(name, TLU_TAKES_RUN_OPTIONS));
+    return NULL;
+}
+
+static json_t *checked(Reader *self, const TluYamlNode *at, const TluOption *option,
+                       const char *text) {
+    g_autoptr(TluArena) scratch = tlu_arena_new();
     g_autoptr(GError) failure = NULL;
     gint64 number;
-    if (!self->yaml.error && !self->rules->check(name, text, &failure))
+    if (!self->yaml.error && !tlu_options_set(tlu_options_new(scratch), option, text, &failure))
         tlu_yaml_fail(&self->yaml, at, "%s", failure->message);
     return g_ascii_string_to_signed(text, 10, INT64_MIN, INT64_MAX, &number, NULL)
                ? json_integer(number)
@@ -48,7 +56,7 @@ static json_t *checked(Reader *self, const TluYamlNode *at, const char *name, co
 }
 
 // One value, a list of them, or NAME: VALUE for each.
-static json_t *read_repeated(Reader *self, const char *name, TluYamlNode *node) {
+static json_t *read_repeated(Reader *self, const TluOption *option, TluYamlNode *node) {
     TluYaml *yaml = &self->yaml;
     json_t *values = json_array();
     for (size_t i = 0; i < tlu_yaml_count(node) && !yaml->error; i++) {
@@ -56,50 +64,52 @@ static json_t *read_repeated(Reader *self, const char *name, TluYamlNode *node) 
         if (tlu_yaml_is_map(node))
             text = tlu_arena_printf(self->arena, "%s=%s",
                                     tlu_yaml_text(yaml, tlu_yaml_key(yaml, node, i), ""), text);
-        json_array_append_new(values, checked(self, node, name, text));
+        json_array_append_new(values, checked(self, node, option, text));
     }
     return values;
 }
 
 // Null and false leave the option out.
-static json_t *read_value(Reader *self, const char *name, TluYamlNode *node) {
-    TluOptionKind kind = self->rules->kind(name);
+static json_t *read_value(Reader *self, const TluOption *option, TluYamlNode *node) {
     if (tlu_yaml_find(node, (const char *[]){"null", "~", NULL}) >= 0)
         return json_null();
-    if (kind == TLU_SWITCH)
+    if (!option->value)
         return json_boolean(tlu_yaml_truth(&self->yaml, node));
-    if (kind == TLU_NAMING)
-        return read_repeated(self, name, node);
+    if (option->type == TLU_MEMBER_LIST && !names_file(option))
+        return read_repeated(self, option, node);
     if (tlu_yaml_is_list(node))
         tlu_yaml_fail(&self->yaml, node, "%s takes one value here; put a list of them under matrix",
-                      name);
+                      option->name);
     const char *text = tlu_yaml_text(&self->yaml, node, "");
-    return kind == TLU_FILE_NAME ? json_string(text)
-                                 : checked(self, node, name, own(self, g_ascii_strdown(text, -1)));
+    return names_file(option) ? json_string(text)
+                              : checked(self, node, option, own(self, g_ascii_strdown(text, -1)));
 }
 
-static json_t *read_values(Reader *self, const char *name, TluYamlNode *node) {
+static json_t *read_values(Reader *self, const TluOption *option, TluYamlNode *node) {
     json_t *values = json_array();
     bool is_list = tlu_yaml_is_list(node);
     for (size_t i = 0; i < (is_list ? tlu_yaml_count(node) : 1) && !self->yaml.error; i++)
         json_array_append_new(
-            values, read_value(self, name, is_list ? tlu_yaml_item(&self->yaml, node, i) : node));
+            values, read_value(self, option, is_list ? tlu_yaml_item(&self->yaml, node, i) : node));
     if (!json_array_size(values))
-        tlu_yaml_fail(&self->yaml, node, "%s has no value, and so there would be no run", name);
+        tlu_yaml_fail(&self->yaml, node, "%s has no value, and so there would be no run",
+                      option->name);
     return values;
 }
 
 static json_t *read_map(Reader *self, TluYamlNode *map,
-                        json_t *(*read)(Reader *, const char *, TluYamlNode *)) {
+                        json_t *(*read)(Reader *, const TluOption *, TluYamlNode *)) {
     json_t *object = tlu_json_adopt(self->arena, json_object());
     if (map && !tlu_yaml_is_map(map) && tlu_yaml_find(map, (const char *[]){"", NULL}) < 0)
         tlu_yaml_fail(&self->yaml, map, "here it needs options with values, as in {keep-bits: 8}");
     for (size_t i = 0; tlu_yaml_is_map(map) && i < tlu_yaml_count(map) && !self->yaml.error; i++) {
         const TluYamlNode *key = tlu_yaml_key(&self->yaml, map, i);
-        const char *name = read_key(self, key);
-        if (json_object_get(object, name))
-            tlu_yaml_fail(&self->yaml, key, "'%s' is given twice", name);
-        json_object_set_new(object, name, read(self, name, tlu_yaml_item(&self->yaml, map, i)));
+        const TluOption *it = read_key(self, key);
+        if (it && json_object_get(object, it->name))
+            tlu_yaml_fail(&self->yaml, key, "'%s' is given twice", it->name);
+        else if (it)
+            json_object_set_new(object, it->name,
+                                read(self, it, tlu_yaml_item(&self->yaml, map, i)));
     }
     return object;
 }
@@ -124,28 +134,23 @@ static json_t *combine(Reader *self, TluYamlNode *node) {
     return all;
 }
 
-static const char *text_of(const Reader *self, const json_t *value) {
-    return json_is_string(value) ? json_string_value(value)
-                                 : own(self, tlu_json_dump(value, JSON_ENCODE_ANY));
-}
-
-// For a command line, or else as a run's name has them.
+// The options as a command line has them, or else as a run's name does.
 static GPtrArray *words_of(const Reader *self, json_t *options, bool is_for_command) {
-    GPtrArray *words =
-        tlu_arena_adopt(self->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+    GPtrArray *words = tlu_arena_pointers(self->arena);
     const char *name;
-    json_t *value;
-    json_object_foreach(options, name, value) {
-        size_t count = json_is_array(value) ? json_array_size(value)
-                                            : !json_is_null(value) && !json_is_false(value);
-        for (size_t i = 0; i < count; i++) {
-            const char *text =
-                text_of(self, json_is_array(value) ? json_array_get(value, i) : value);
-            text = is_for_command && self->rules->kind(name) == TLU_FILE_NAME ? absolute(self, text)
-                                                                              : text;
-            g_ptr_array_add(words,
-                            own(self, g_strconcat(is_for_command ? "--" : "", name,
-                                                  json_is_true(value) ? NULL : "=", text, NULL)));
+    json_t *values, *value;
+    json_object_foreach(options, name, values) {
+        for (size_t i = 0; i < (json_is_array(values) ? json_array_size(values) : 1); i++) {
+            value = json_is_array(values) ? json_array_get(values, i) : values;
+            const char *text = json_is_string(value)
+                                   ? json_string_value(value)
+                                   : own(self, tlu_json_dump(value, JSON_ENCODE_ANY));
+            text =
+                is_for_command && names_file(tlu_option_find(name)) ? absolute(self, text) : text;
+            if (!json_is_null(value) && !json_is_false(value))
+                g_ptr_array_add(
+                    words, own(self, g_strconcat(is_for_command ? "--" : "", name,
+                                                 json_is_true(value) ? NULL : "=", text, NULL)));
         }
     }
     return words;
@@ -171,7 +176,7 @@ static void name_run(const Reader *self, TluSweepRun *run, const char *label, js
     run->id += *run->id == '.';
 }
 
-// The other options shape tables, and a check builds none.
+// A check takes only --method and --max-error. The others shape tables, and it builds none.
 static json_t *applicable(const Reader *self, json_t *options, bool is_check) {
     json_t *kept = is_check ? json_pack("{sO* sO*}", "method", json_object_get(options, "method"),
                                         "max-error", json_object_get(options, "max-error"))
@@ -205,16 +210,15 @@ static void add_runs(Reader *self, const TluYamlNode *at, TluSweepRun run, const
 
 // A pattern that fits no file stands for itself, and so becomes a run that cannot be read.
 static GPtrArray *expand(const Reader *self, const char *pattern) {
-    GPtrArray *names =
-        tlu_arena_adopt(self->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
-    g_autoptr(GString) whole = g_string_new(NULL);
+    GPtrArray *names = tlu_arena_pointers(self->arena);
+    g_autoptr(GString) escaped = g_string_new(NULL);
     size_t prefix = g_path_is_absolute(pattern) ? 0 : strlen(self->folder) + 1;
     for (size_t i = 0; i < prefix; i++)
-        g_string_append_printf(whole, i + 1 < prefix && self->folder[i] != '/' ? "\\%c" : "/",
+        g_string_append_printf(escaped, i + 1 < prefix && self->folder[i] != '/' ? "\\%c" : "/",
                                self->folder[i]);
     glob_t found = {0};
     if (!g_file_test(absolute(self, pattern), G_FILE_TEST_EXISTS))
-        glob(g_string_append(whole, pattern)->str, 0, NULL, &found);
+        glob(g_string_append(escaped, pattern)->str, 0, NULL, &found);
     for (size_t i = 0; i < MAX(found.gl_pathc, 1); i++)
         g_ptr_array_add(names,
                         own(self, g_strdup(found.gl_pathc ? found.gl_pathv[i] + prefix : pattern)));
@@ -260,15 +264,12 @@ static void read_sweep(Reader *self, TluYamlNode *root) {
         tlu_yaml_fail(yaml, root, "it has nothing to run; list some models or checks");
 }
 
-GArray *tlu_sweep_read(const char *path, TluArena *arena, const TluOptionRules *rules,
-                       GError **error) {
-    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+GArray *tlu_sweep_read(const char *path, TluArena *arena, GError **error) {
     g_autofree char *folder = g_path_get_dirname(path);
     Reader self = {.arena = arena,
-                   rules,
                    tlu_arena_adopt(arena, realpath(folder, NULL), free),
                    .runs = tlu_arena_array(arena, sizeof(TluSweepRun)),
-                   by_name};
+                   tlu_arena_names(arena)};
     TluYamlNode *root = tlu_yaml_open(&self.yaml, arena, path);
     if (root)
         read_sweep(&self, root);

@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "src/base/memory.h"
 #include "src/base/pages.h"
 
 // Under AddressSanitizer every allocation stands alone, so that overruns are seen.
@@ -46,8 +47,7 @@ void tlu_arena_free(TluArena *arena) {
 }
 
 void *tlu_arena_adopt(TluArena *arena, void *object, GDestroyNotify destroy) {
-    Possession possession = {object, destroy};
-    g_array_append_val(arena->possessions, possession);
+    g_array_append_vals(arena->possessions, &(Possession){object, destroy}, object != NULL);
     return object;
 }
 
@@ -56,15 +56,20 @@ static void *own(TluArena *arena, void *memory, size_t bytes) {
     return tlu_arena_adopt(arena, memory, g_free);
 }
 
+// A large allocation leaves room for the small ones that follow, since those cannot fail softly.
+static void *try_take(size_t bytes) {
+    return bytes < TLU_HEADROOM / 16 || tlu_memory_has_room(bytes) ? g_try_malloc0(bytes) : NULL;
+}
+
 void tlu_arena_expect(TluArena *arena, size_t bytes) {
-    char *block = BLOCK_BYTES > 0 && bytes > arena->spare_bytes ? g_try_malloc0(bytes) : NULL;
+    char *block = BLOCK_BYTES > 0 && bytes > arena->spare_bytes ? try_take(bytes) : NULL;
     if (block) {
         arena->spare = own(arena, block, bytes);
         arena->spare_bytes = bytes - bytes % alignof(max_align_t);
     }
 }
 
-// Whether it is to be cut from a block.
+// A small allocation is cut from a block.
 static bool is_small(const TluArena *arena, size_t count, size_t size) {
     return BLOCK_BYTES > 0 &&
            (unsigned __int128)count * size <= MAX(BLOCK_BYTES / 4, arena->spare_bytes);
@@ -75,10 +80,11 @@ void *tlu_arena_alloc(TluArena *arena, size_t count, size_t size) {
         return own(arena, g_malloc0_n(MAX(count, 1), size), count * size);
     size_t bytes = (MAX(count * size, 1) + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
     if (bytes > arena->spare_bytes) {
-        arena->spare_bytes = BLOCK_BYTES << MIN(arena->blocks / BLOCKS_A_SIZE, MAX_DOUBLINGS);
+        tlu_arena_expect(arena, BLOCK_BYTES << MIN(arena->blocks / BLOCKS_A_SIZE, MAX_DOUBLINGS));
         arena->blocks++;
-        arena->spare = own(arena, g_malloc0(arena->spare_bytes), arena->spare_bytes);
     }
+    if (bytes > arena->spare_bytes)
+        return own(arena, g_malloc0(bytes), bytes);
     arena->spare_bytes -= bytes;
     return arena->spare + arena->spare_bytes;
 }
@@ -86,7 +92,7 @@ void *tlu_arena_alloc(TluArena *arena, size_t count, size_t size) {
 void *tlu_arena_try_alloc(TluArena *arena, size_t count, size_t size) {
     if (count == 0 || is_small(arena, count, size))
         return tlu_arena_alloc(arena, count, size);
-    void *memory = count <= TLU_MAX_ARRAY_BYTES / size ? g_try_malloc0_n(count, size) : NULL;
+    void *memory = count <= TLU_MAX_ARRAY_BYTES / size ? try_take(count * size) : NULL;
     if (memory)
         return own(arena, memory, count * size);
     arena->refused_bytes = (double)count * (double)size;
@@ -98,7 +104,8 @@ bool tlu_arena_check(const TluArena *arena, GError **error) {
         return tlu_bad_input(error, "it needs an array of %.3g bytes; the limit is 4 GiB",
                              arena->refused_bytes);
     if (arena->refused_bytes > 0)
-        return tlu_system_error(error, "out of memory for %.0f bytes", arena->refused_bytes);
+        return tlu_system_error(error, "out of memory for an array of %.0f bytes",
+                                arena->refused_bytes);
     return true;
 }
 

@@ -14,12 +14,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluArena, tlu_arena_free)
 void *tlu_arena_alloc(TluArena *arena, size_t count, size_t size);
 #define tlu_new(arena, Type, count) ((Type *)tlu_arena_alloc(arena, count, sizeof(Type)))
 
-// Zeroed memory, for sizes that an input merely states. Returns NULL beyond TLU_MAX_ARRAY_BYTES or
-// what the system gives, and the arena remembers it for tlu_arena_check.
+// Zeroed memory, for sizes that an input merely states. Returns NULL if the size is beyond
+// TLU_MAX_ARRAY_BYTES or would use up the memory, and the arena remembers that for tlu_arena_check.
 void *tlu_arena_try_alloc(TluArena *arena, size_t count, size_t size);
 #define TLU_MAX_ARRAY_BYTES ((size_t)1 << 32)
 
-// Fails if any tlu_arena_try_alloc has. What was computed since then must be discarded.
+// Fails if any tlu_arena_try_alloc has failed. What was computed since then must be discarded.
 bool tlu_arena_check(const TluArena *arena, GError **error);
 
 void *tlu_arena_copy(TluArena *arena, const void *data, size_t count, size_t size);
@@ -28,8 +28,10 @@ const char *tlu_arena_printf(TluArena *arena, const char *format, ...) G_GNUC_PR
 // A copy of `text` with anything that is not UTF-8 replaced. NULL reads as empty.
 const char *tlu_arena_text(TluArena *arena, const char *text);
 
-// Has `destroy` called on `object` when the arena is freed. Returns `object`.
+// Has `destroy` called on `object`, unless that is NULL, when the arena is freed. Returns `object`.
 void *tlu_arena_adopt(TluArena *arena, void *object, GDestroyNotify destroy);
+#define tlu_arena_own(arena, object, destroy)                                                      \
+    tlu_arena_adopt(arena, object, (GDestroyNotify)(destroy))
 
 // An empty, growing array of zero-filled elements that belongs to the arena.
 GArray *tlu_arena_array(TluArena *arena, size_t element_size);

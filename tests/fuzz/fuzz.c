@@ -20,23 +20,30 @@ void fuzz_write(const char *path, const uint8_t *data, size_t size) {
         g_error("cannot write %s", path);
 }
 
-TluRun fuzz_start(TluArena *arena, const char *words) {
-    static const TluUsage ANY = {"fuzz", "FILE", .groups = ~0U};
+TluDriver *fuzz_start(TluArena *arena, const char *words) {
     static TluThreadPool *pool;
     pool = pool ? pool : tlu_thread_pool_new(TLU_TASK_KINDS, NULL);
-    g_autofree char *line = g_strconcat("fuzz --quiet ", words, NULL);
-    g_auto(GStrv) arguments = g_strsplit(line, " ", -1);
+    g_auto(GStrv) arguments = g_strsplit(words, " ", -1);
     g_autoptr(GError) error = NULL;
-    return (TluRun){pool, .options = tlu_options_parse(arena, &ANY, arguments, &error)};
+    TluOptions *options = tlu_options_new(arena);
+    TluUsage usage = {"fuzz", "FILE", strstr(words, " -o ") ? ~0U : ~(unsigned)TLU_TAKES_OUTPUT};
+    return tlu_options_read(options, &usage, (const char *const *)arguments, &error)
+               ? tlu_driver_new(options, pool)
+               : NULL;
 }
 
-bool fuzz_command(bool (*command)(TluRun *run, GError **error), const char *words) {
+bool fuzz_command(TluCommand *command, const char *words) {
     g_autoptr(TluArena) arena = tlu_arena_new();
     g_autoptr(GError) error = NULL;
-    TluRun run = fuzz_start(arena, words);
-    bool is_done = run.options && command(&run, &error);
-    if (run.options && is_done == (error != NULL))
+    TluDriver *driver = fuzz_start(arena, words);
+    bool is_done = driver && command(driver, &error);
+    if (driver && is_done == (error != NULL))
         g_error("a command's result disagrees with its error");
+    if (is_done)
+        (command == tlu_command_check   ? tlu_print_checks
+         : command == tlu_command_sweep ? tlu_print_runs
+         : command == tlu_command_diff  ? tlu_print_changes
+                                        : tlu_print_inspection)(driver);
     return is_done;
 }
 
@@ -62,10 +69,12 @@ static bool has_few_levels(const TluPlan *plan) {
 }
 
 void fuzz_export(const TluPlan *plan, const char *files) {
-    for (TluFormat format = 0; TLU_FORMATS[format]; format++) {
-        g_autofree char *words = g_strdup_printf("%s --allow-failed --to %s -o out.%s", files,
-                                                 TLU_FORMATS[format], TLU_FORMATS[format]);
-        if (format != TLU_TO_THRESHOLDS || has_few_levels(plan))
+    static const char *const FORMATS[] = {"onnx",   "ezkl", "concrete",   "mlir",
+                                          "header", "mem",  "thresholds", NULL};
+    for (const char *const *format = FORMATS; *format; format++) {
+        g_autofree char *words =
+            g_strdup_printf("%s --allow-failed --to %s -o out.%s", files, *format, *format);
+        if (!g_str_equal(*format, "thresholds") || has_few_levels(plan))
             fuzz_command(tlu_command_export, words);
     }
 }

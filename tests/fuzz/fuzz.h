@@ -2,7 +2,7 @@
 // any error is a right answer: only a crash, a leak, undefined behaviour or a hang is a finding.
 #pragma once
 
-#include "cli/commands.h"
+#include "cli/tables.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed);
@@ -10,11 +10,11 @@ size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t most);
 
 void fuzz_write(const char *path, const uint8_t *data, size_t size);
 
-// A run with the options in `words`, which are split at spaces. They are NULL if they are refused.
-TluRun fuzz_start(TluArena *arena, const char *words);
+// A driver with the options in `words`, which are split at spaces, or NULL if they are refused.
+TluDriver *fuzz_start(TluArena *arena, const char *words);
 
 // Whether the command ends without an error.
-bool fuzz_command(bool (*command)(TluRun *run, GError **error), const char *words);
+bool fuzz_command(TluCommand *command, const char *words);
 
 // Whether building and checking the plan takes only a moment. Accepts NULL.
 bool fuzz_is_small(const TluPlan *plan);

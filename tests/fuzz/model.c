@@ -20,7 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         g_strconcat("in.onnx -o out.h5 ", OPTIONS[data[size - 1] % G_N_ELEMENTS(OPTIONS)], NULL);
     g_autoptr(TluArena) arena = tlu_arena_new();
     g_autoptr(GError) error = NULL;
-    TluSettings settings = fuzz_start(arena, words).options->settings;
+    TluSettings settings = fuzz_start(arena, words)->options->settings;
     settings.lists_nodes = true;
     g_autoptr(TluPlan) plan = tlu_onnx_plan("in.onnx", &settings, NULL, NULL, &error);
     if (fuzz_is_small(plan) && fuzz_command(tlu_command_compile, words))

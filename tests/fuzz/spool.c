@@ -30,15 +30,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     fuzz_write("spool", data, size);
     tlu_spool_free(tlu_spool_open("spool", "key", NULL));
     write_anew(data, size);
-    TluRun run = fuzz_start(
+    TluDriver *driver = fuzz_start(
         arena, "fixture.onnx --sites fixture.yaml --ranges fixture.json --rebase up --json");
     g_autoptr(TluPlan) plan =
-        tlu_onnx_plan("fixture.onnx", &run.options->settings, NULL, run.workers, NULL);
+        tlu_onnx_plan("fixture.onnx", &driver->options->settings, NULL, driver->workers, NULL);
     g_autoptr(TluSpool) spool = tlu_spool_open("spool", "key", NULL);
-    g_autoptr(TluResults) results =
-        tlu_do_work(&run, (TluJob){plan, .spool = spool, "fuzzing"}, &error);
+    const TluResults *results =
+        tlu_driver_work(driver, &(TluJob){plan, .spool = spool, "fuzzing"}, &error);
     if (results &&
         tlu_artifact_write("out.h5", NULL, plan, results, tlu_spool_store(spool), &error))
-        tlu_conclude(&run, plan, results, json_object());
+        tlu_driver_conclude(driver, plan, results);
     return 0;
 }

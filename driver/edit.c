@@ -1,14 +1,13 @@
-#include "cli/commands.h"
-#include "cli/text.h"
+// The `edit` command.
+#include "driver/driver.h"
 #include "io/file.h"
-#include "io/output.h"
 
 static bool find_preprocessor(const TluOptions *options, const char **path, GError **error) {
     for (guint i = 0; i < options->edits->len; i++) {
         const TluEdit *edit = &g_array_index(options->edits, TluEdit, i);
         if (edit->kind == TLU_EDIT_GATHER_TO_MATMUL && *path)
-            return tlu_bad_input(error,
-                                 "--gather-to-matmul is given twice, and once does every Gather");
+            return tlu_bad_input(
+                error, "--gather-to-matmul is given twice, but once is enough for every Gather");
         *path = edit->kind == TLU_EDIT_GATHER_TO_MATMUL ? edit->argument : *path;
     }
     if (!*path)
@@ -25,12 +24,9 @@ static bool check_output(const TluOnnx *onnx, const char *path, GError **error) 
                                                : tlu_output_check(path, TLU_OUTPUT_MODEL, error));
 }
 
-bool tlu_command_edit(TluRun *run, GError **error) {
-    const TluOptions *options = run->options;
+bool tlu_command_edit(TluDriver *driver, GError **error) {
+    const TluOptions *options = driver->options;
     const char *second = NULL;
-    if (!options->output)
-        return tlu_bad_input(error,
-                             "say where to write the model: tluforge edit MODEL -o OUT.onnx");
     if (!find_preprocessor(options, &second, error))
         return false;
     if (options->edits->len == 0)
@@ -49,9 +45,9 @@ bool tlu_command_edit(TluRun *run, GError **error) {
         !tlu_batch_commit(batch, error))
         return false;
     for (guint i = 0; i < editor->warnings->len; i++)
-        tlu_print(stderr, "tluforge: warning: %s", (char *)editor->warnings->pdata[i]);
-    tlu_print(stderr, "wrote %s%s%s, with %s where there were %s", options->output,
-              editor->preprocessor ? " and " : "", editor->preprocessor ? second : "",
-              tlu_count_of(onnx->model->graph->n_node, "node").text, tlu_count(before).text);
+        tlu_driver_say(driver, TLU_WARNING, "%s", (char *)editor->warnings->pdata[i]);
+    tlu_driver_say(driver, TLU_NOTE, "wrote %s%s%s, with %s where there were %s", options->output,
+                   editor->preprocessor ? " and " : "", editor->preprocessor ? second : "",
+                   tlu_count_of(onnx->model->graph->n_node, "node").text, tlu_count(before).text);
     return true;
 }

@@ -1,22 +1,18 @@
-// `sweep`. A run is finished once it has a record, which holds only for as long as its model, its
-// options, its artifact and this program are the same.
+// The `sweep` command. A run is finished once it has a record. That record is valid only for as
+// long as the run's model, options and artifact, and this program, stay the same.
 #include <stdio.h>
 
-#include "cli/commands.h"
-#include "cli/text.h"
+#include "driver/driver.h"
 #include "driver/jobs/job_queue.h"
 #include "io/file.h"
-#include "io/hdf5/artifact.h"
 #include "io/onnx/model.h"
-#include "io/output.h"
 #include "io/report/page.h"
 #include "io/spec.h"
-#include "io/state.h"
 #include "io/sweep/folder.h"
 #include "io/sweep/summary.h"
 #include "src/base/clock.h"
 
-// Of the folder's lock. Each run has the part with its own number.
+// The part of the folder's lock that guards the summary. Each run locks the part with its number.
 enum { SUMMARY_PART = UINT32_MAX / 2 };
 
 // A run that this process has to do.
@@ -28,8 +24,9 @@ typedef struct {
 
 typedef struct {
     TluJobQueue jobs;
+    TluDriver *driver;
     const TluOptions *options;
-    const char *folder, *state; // the second has the spools
+    const char *folder, *state; // the spools are in the second
     const GArray *runs;
     TluLock *lock, *state_lock;
     GArray *tasks;
@@ -38,14 +35,12 @@ typedef struct {
 } Sweep;
 
 static const TluOptions *options_of(TluArena *arena, const TluSweepRun *run, GError **error) {
-    static const TluUsage COMPILE = {"compile", "MODEL", .groups = TLU_TAKES_RUN_OPTIONS};
-    static const TluUsage CHECK = {"check", "SPEC.yaml",
-                                   .groups = TLU_TAKES_POLICY | TLU_TAKES_METHOD};
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_add_many(builder, "sweep", run->path, NULL);
-    g_strv_builder_addv(builder, run->words);
-    g_auto(GStrv) words = g_strv_builder_end(builder);
-    return tlu_options_parse(arena, run->is_check ? &CHECK : &COMPILE, words, error);
+    static const TluUsage COMPILE = {"compile", "MODEL", TLU_TAKES_RUN_OPTIONS},
+                          CHECK = {"check", "SPEC.yaml", TLU_TAKES_POLICY | TLU_TAKES_METHOD};
+    TluOptions *options = tlu_options_new(arena);
+    options->input = run->path;
+    return tlu_options_read(options, run->is_check ? &CHECK : &COMPILE, run->words, error) ? options
+                                                                                           : NULL;
 }
 
 static void remember_hash(Sweep *self, const TluSweepRun *run, const TluHash *hash) {
@@ -67,7 +62,7 @@ static json_t *identity_of(Sweep *self, const TluSweepRun *run, const TluOptions
     return fingerprint;
 }
 
-// The run's record, if it holds.
+// The run's record, if it is still valid.
 static json_t *record_of(Sweep *self, const TluSweepRun *run) {
     g_autoptr(json_t) record = tlu_sweep_record(self->folder, run->id);
     if (!record || tlu_json_says(record, "verdict", "error"))
@@ -111,7 +106,7 @@ static bool open_run(TluJobQueue *jobs, uint32_t number, TluArena *arena, TluJob
         return false;
     TluPlan *plan = run->is_check ? read_spec(run, options->settings.policy, error)
                                   : tlu_onnx_plan(run->path, &options->settings, NULL, NULL, error);
-    if (!tlu_arena_adopt(arena, plan, (GDestroyNotify)tlu_plan_free))
+    if (!tlu_arena_own(arena, plan, tlu_plan_free))
         return false;
     TluHash model = tlu_plan_model_hash(plan);
     if (!run->is_check)
@@ -120,11 +115,10 @@ static bool open_run(TluJobQueue *jobs, uint32_t number, TluArena *arena, TluJob
     g_autofree char *path = spool_path(self, run);
     TluSpool *spool =
         task->fingerprint ? tlu_fingerprint_spool(task->fingerprint, path, error) : NULL;
-    TluRecipes *recipes =
-        tlu_arena_adopt(arena, tlu_new(arena, TluRecipes, 1), (GDestroyNotify)tlu_recipes_clear);
+    TluRecipes *recipes = tlu_arena_own(arena, tlu_new(arena, TluRecipes, 1), tlu_recipes_clear);
     *recipes = tlu_recipes_find(plan);
     *job = (TluJob){plan, recipes, options->method,
-                    .spool = tlu_arena_adopt(arena, spool, (GDestroyNotify)tlu_spool_free)};
+                    .spool = tlu_arena_own(arena, spool, tlu_spool_free)};
     return spool != NULL;
 }
 
@@ -143,7 +137,7 @@ static json_t *keep_results(const Sweep *self, const Task *task, const TluJob *j
     return g_steal_pointer(&record);
 }
 
-// A run that the system failed, as on a full disk, keeps its spool for the next attempt.
+// If the system failed, as on a full disk, the run keeps its spool for the next attempt.
 static bool close_run(TluJobQueue *jobs, uint32_t number, const TluJob *job,
                       const TluResults *results, const GError *failure, GError **error) {
     Sweep *self = (Sweep *)jobs;
@@ -160,9 +154,8 @@ static bool close_run(TluJobQueue *jobs, uint32_t number, const TluJob *job,
     g_autofree char *spool = spool_path(self, task->run);
     if (!failure || tlu_error_status(failure) != TLU_SYSTEM)
         remove(spool);
-    if (!self->options->is_quiet)
-        tlu_print(stderr, "%u of %u: %s: %s", ++self->finished, jobs->count, task->run->name,
-                  tlu_json_word(record, "verdict"));
+    tlu_driver_say(self->driver, TLU_NOTE, "%u of %u: %s: %s", ++self->finished, jobs->count,
+                   task->run->name, tlu_json_word(record, "verdict"));
     return true;
 }
 
@@ -170,7 +163,7 @@ static bool is_own(const Sweep *self, size_t run) {
     return run % self->options->shards == self->options->shard;
 }
 
-// A record that no longer holds goes now, so that it cannot outlive the artifact that it describes.
+// Removes each record that is no longer valid, so that none can outlive the artifact it describes.
 static bool claim_runs(Sweep *self, GError **error) {
     for (guint i = 0; i < self->runs->len; i++)
         if (is_own(self, i) && !(tlu_lock_take(self->lock, i, false, error) &&
@@ -220,47 +213,18 @@ static json_t *run_all(Sweep *self, TluWorkers *workers, GError **error) {
     return NULL;
 }
 
-static void print_runs(const json_t *summary) {
-    bool has_baseline = json_is_string(json_object_get(summary, "baseline"));
-    g_autoptr(TluArena) arena = tlu_arena_new();
-    TluGrid *grid = tlu_grid_new(arena, has_baseline ? "lllrl" : "llrl");
-    g_autoptr(json_t) rows = json_pack("[{ss ss ss ss ss}]", "name", "run", "verdict", "verdict",
-                                       "change", "change", "max_error", "error", "error", "why");
-    json_array_extend(rows, json_object_get(summary, "runs"));
-    json_t *row;
-    for (size_t i = 0; (row = json_array_get(rows, i)); i++) {
-        tlu_grid_add(grid, "%s", tlu_json_word(row, "name"));
-        tlu_grid_add(grid, "%s", tlu_json_word(row, "verdict"));
-        if (has_baseline)
-            tlu_grid_add(grid, "%s", tlu_json_word(row, "change"));
-        bool is_number = json_is_integer(json_object_get(row, "max_error"));
-        tlu_grid_add(grid, "%s",
-                     is_number ? tlu_count((uint64_t)tlu_json_number(row, "max_error")).text
-                               : tlu_json_word(row, "max_error"));
-        tlu_grid_add(grid, "%s", tlu_sweep_run_reason(row));
-    }
-    tlu_grid_print(grid, stdout);
-    putchar('\n');
-}
-
-// A shard answers for its own runs alone.
-static void conclude(TluRun *run, const Sweep *self, json_t *summary) {
+// The status of a shard depends only on its own runs.
+static void conclude(TluDriver *driver, const Sweep *self, json_t *summary) {
     const json_t *rows = json_object_get(summary, "runs");
-    size_t count = run->options->shards > 1 ? self->runs->len : json_array_size(rows);
+    size_t count = driver->options->shards > 1 ? self->runs->len : json_array_size(rows);
     for (size_t i = 0; i < count; i++)
-        run->fails |= is_own(self, i) && tlu_sweep_run_is_bad(json_array_get(rows, i));
-    if (run->options->wants_json)
-        tlu_print_json(json_incref(summary));
-    else
-        print_runs(summary);
+        driver->fails |= is_own(self, i) && tlu_sweep_run_is_bad(json_array_get(rows, i));
     g_autofree char *verdict = g_ascii_strup(tlu_json_word(summary, "verdict"), -1);
-    tlu_print(run->options->wants_json ? stderr : stdout, "%s: %s See %s/report.html", verdict,
-              tlu_json_word(summary, "headline"), self->folder);
+    tlu_driver_say(driver, TLU_CLOSING, "%s: %s See %s/report.html", verdict,
+                   tlu_json_word(summary, "headline"), self->folder);
 }
 
 static bool check_usage(const TluOptions *options, GError **error) {
-    if (!options->output || !*options->output)
-        return tlu_bad_input(error, "say where to write: tluforge sweep SWEEP.yaml -o DIR");
     if (options->only_summarizes && options->shards > 1)
         return tlu_bad_input(error, "--summarize is for the whole sweep; leave out --shard");
     if (options->baseline && tlu_file_is_same(options->baseline, options->output))
@@ -271,12 +235,10 @@ static bool check_usage(const TluOptions *options, GError **error) {
            tlu_summary_new(arena, options->output, options->baseline, error) != NULL;
 }
 
-bool tlu_command_sweep(TluRun *run, GError **error) {
-    const TluOptions *options = run->options;
+bool tlu_command_sweep(TluDriver *driver, GError **error) {
+    const TluOptions *options = driver->options;
     const GArray *runs =
-        check_usage(options, error)
-            ? tlu_sweep_read(options->input, options->arena, &TLU_OPTION_RULES, error)
-            : NULL;
+        check_usage(options, error) ? tlu_sweep_read(options->input, options->arena, error) : NULL;
     g_autoptr(TluLock) lock = runs ? tlu_lock_new(options->output, error) : NULL;
     g_autofree char *state = lock && !options->state
                                  ? g_build_filename(options->output, "runs", NULL)
@@ -285,18 +247,13 @@ bool tlu_command_sweep(TluRun *run, GError **error) {
     if (!state_lock)
         return false;
     g_autoptr(GHashTable) hashes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-    Sweep self = {{open_run, close_run, 0},
-                  options,
-                  options->output,
-                  state,
-                  runs,
-                  lock,
-                  state_lock,
-                  tlu_arena_array(options->arena, sizeof(Task)),
-                  .hashes = hashes};
-    g_autoptr(json_t) summary =
-        options->only_summarizes ? publish(&self, error) : run_all(&self, run->workers, error);
-    if (summary)
-        conclude(run, &self, summary);
+    Sweep self = {
+        {open_run, close_run, 0}, driver, options, options->output, state, runs, lock, state_lock,
+        .hashes = hashes};
+    self.tasks = tlu_arena_array(driver->arena, sizeof(Task));
+    json_t *summary =
+        options->only_summarizes ? publish(&self, error) : run_all(&self, driver->workers, error);
+    if (tlu_driver_give(driver, summary))
+        conclude(driver, &self, summary);
     return summary != NULL;
 }

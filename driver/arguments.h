@@ -1,0 +1,14 @@
+// Reads the words of a command line, and fills in the options that depend on others.
+#pragma once
+
+#include "io/option_table.h"
+
+typedef struct {
+    const char *name, *operands; // as in "compile" and "MODEL -o OUT.h5"; the second may be empty
+    unsigned groups;             // TluOptionGroup
+} TluUsage;
+
+// Takes the options and files among `words`, which end with NULL, and checks that all the options
+// fit together. Any that the caller has set already count too. Call it once.
+bool tlu_options_read(TluOptions *options, const TluUsage *usage, const char *const *words,
+                      GError **error);
