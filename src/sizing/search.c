@@ -54,11 +54,14 @@ static bool take(TluScheduler *scheduler, const GByteArray *reply, GError **erro
     TluReader output;
     if (!tlu_reply_open(reply, &output, error))
         return false;
-    while (tlu_wire_has_more(&output) && !self->is_refuted) {
+    while (tlu_wire_has_more(&output)) {
         TluTrialOutcome outcome = *tlu_wire_get(&output, TluTrialOutcome, 1);
         TluSlice front;
-        self->is_refuted = outcome.refutes;
-        self->suspect = outcome.refutes ? outcome.slice.cell : self->suspect;
+        if (outcome.refutes) {
+            self->is_refuted = true;
+            self->suspect = outcome.slice.cell;
+            break;
+        }
         if (outcome.was_started &&
             tlu_slice_split(&outcome.slice, tlu_slice_points(&outcome.slice) / 2, &front))
             g_array_append_val(self->slices, front);

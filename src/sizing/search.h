@@ -22,7 +22,7 @@ typedef struct {
 } TluTrialItem;
 
 typedef struct {
-    TluSlice slice; // the part that is still to be checked
+    TluSlice slice; // the part that is still to be checked; only its cell counts if it refutes
     bool was_started, refutes;
 } TluTrialOutcome;
 
