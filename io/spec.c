@@ -1,7 +1,7 @@
 #include "io/spec.h"
 
 #include "io/yaml.h"
-#include "src/ops/named.h"
+#include "src/ops/op.h"
 
 enum { MAX_CHECKS = 2048, MAX_VALUES = (1 << 20) + 1, MAX_TABLE_SHIFT = 20 };
 #define LARGEST_INPUT ((INT64_C(1) << (TLU_MAX_REBASE_BITS - 1)) - 1)

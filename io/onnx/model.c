@@ -5,7 +5,6 @@
 #include "io/onnx/premises.h"
 #include "io/onnx/tensor.h"
 #include "io/onnx/values.h"
-#include "src/lower/fixed/composites.h"
 #include "src/lower/fixed/lower.h"
 #include "src/lower/partition.h"
 #include "src/ops/batch.h"
@@ -239,7 +238,7 @@ static bool infer(TluGraph *graph, GError **error) {
 static bool analyse(TluGraph *graph, const TluSettings *settings, GError **error) {
     graph->believes_declarations = settings->guesses_dimensions;
     if (settings->fixed.is_on)
-        graph->find_composite = tlu_is_ezkl(settings) ? tlu_ezkl_composite : tlu_composite;
+        tlu_prepare_for_fixed(graph, settings);
     if (!infer(graph, error))
         return false;
     tlu_batch_find(graph);

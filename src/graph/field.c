@@ -26,7 +26,7 @@ const TluField *tlu_field_scalar(TluArena *arena, double value) {
 
 const TluField *tlu_field_from_tensor(TluArena *arena, const TluTensor *tensor) {
     if (tensor->count == 0)
-        return tlu_field_scalar(arena, 0); // it speaks of no element, so any value is right
+        return tlu_field_scalar(arena, 0); // an empty tensor has no element to be wrong about
     tensor = tlu_tensor_compact(arena, tensor);
     TluField *field = tlu_tensor_new(arena, TLU_FLOAT64, &tensor->shape);
     tlu_tensor_read(tensor, 0, 1, field->count, field->data);

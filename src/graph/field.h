@@ -1,6 +1,6 @@
-// A field gives one fact, such as a scale or a lower bound, for every element of some tensor. It is
-// a float64 tensor that broadcasts against that one, with extent 1 wherever the fact does not vary:
-// its size follows the channels, never the image.
+// A field gives one number, such as a scale or a lower bound, for every element of some tensor. It
+// is a float64 tensor that broadcasts against that tensor, with extent 1 along each axis where the
+// number does not vary. So its size grows with the channels, and not with the image.
 #pragma once
 
 #include "src/graph/tensor.h"
@@ -20,10 +20,10 @@ static inline double *tlu_field_values(const TluField *field) {
     return field->data;
 }
 
-// The same field with exactly `rank` axes.
+// Adds or drops leading axes of extent 1, so that the field has exactly `rank` axes.
 const TluField *tlu_field_align(TluArena *arena, const TluField *field, int rank);
 
-// combine(a, b), broadcast.
+// Applies `combine` to each pair of elements, with broadcasting.
 const TluField *tlu_field_combine(TluArena *arena, TluCombine combine, const TluField *a,
                                   const TluField *b);
 
@@ -34,7 +34,7 @@ const TluField *tlu_field_reduce(TluArena *arena, TluCombine combine, const TluF
 // Combines all the elements.
 double tlu_field_fold(TluCombine combine, const TluField *field);
 
-// The axes along which the field varies, as a tensor of `rank` numbers them.
+// The axes along which the field varies, numbered as in a tensor that has `rank` axes.
 TluAxes tlu_field_axes(const TluField *field, int rank);
 
 bool tlu_field_is(const TluField *field, double value);

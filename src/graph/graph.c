@@ -1,30 +1,22 @@
 #include "src/graph/graph.h"
 
-#include <string.h>
-
 TluGraph *tlu_graph_new(void) {
-    TluGraph *graph = g_new0(TluGraph, 1);
-    graph->arena = tlu_arena_new();
-    graph->nodes = g_ptr_array_new();
-    graph->values = g_ptr_array_new();
-    graph->inputs = g_ptr_array_new();
-    graph->outputs = g_ptr_array_new();
-    graph->values_by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    graph->symbols = tlu_arena_array(graph->arena, sizeof(TluSymbol));
-    graph->symbol_uses = tlu_arena_array(graph->arena, sizeof(TluSymbolUse));
+    TluArena *arena = tlu_arena_new();
+    TluGraph *graph = tlu_new(arena, TluGraph, 1);
+    graph->arena = arena;
+    graph->nodes = tlu_arena_pointers(arena);
+    graph->values = tlu_arena_pointers(arena);
+    graph->inputs = tlu_arena_pointers(arena);
+    graph->outputs = tlu_arena_pointers(arena);
+    graph->values_by_name = tlu_arena_names(arena);
+    graph->symbols = tlu_arena_array(arena, sizeof(TluSymbol));
+    graph->symbol_uses = tlu_arena_array(arena, sizeof(TluSymbolUse));
     return graph;
 }
 
 void tlu_graph_free(TluGraph *graph) {
-    if (!graph)
-        return;
-    g_hash_table_unref(graph->values_by_name);
-    g_ptr_array_unref(graph->outputs);
-    g_ptr_array_unref(graph->inputs);
-    g_ptr_array_unref(graph->values);
-    g_ptr_array_unref(graph->nodes);
-    tlu_arena_free(graph->arena);
-    g_free(graph);
+    if (graph)
+        tlu_arena_free(graph->arena);
 }
 
 TluValue *tlu_graph_find(const TluGraph *graph, const char *name) {
@@ -48,12 +40,24 @@ TluValue *tlu_graph_inner_value(TluGraph *graph, const char *name) {
     return value;
 }
 
+TluValue *tlu_graph_constant(TluGraph *graph, const char *name, const TluTensor *tensor) {
+    return tlu_value_set_constant(tlu_graph_inner_value(graph, name), tensor);
+}
+
+TluValue *tlu_value_set_constant(TluValue *value, const TluTensor *tensor) {
+    value->type = tensor->type;
+    value->shape = tensor->shape;
+    value->is_constant = true;
+    value->tensor = tensor;
+    return value;
+}
+
 TluValue *tlu_graph_value(TluGraph *graph, const char *name) {
     TluValue *value = tlu_graph_find(graph, name);
     if (value)
         return value;
     value = add_value(graph, tlu_arena_text(graph->arena, name));
-    // A name that had to be repaired for display is still looked up as it was written.
+    // A name that is not valid UTF-8 is repaired for display, but looked up as it was written.
     const char *key =
         g_str_equal(value->name, name) ? value->name : tlu_arena_printf(graph->arena, "%s", name);
     g_hash_table_insert(graph->values_by_name, (char *)key, value);

@@ -1,4 +1,4 @@
-// A model's dataflow graph, free of any file format.
+// A model's dataflow graph, independent of any file format.
 #pragma once
 
 #include "src/base/sha256.h"
@@ -9,53 +9,53 @@
 typedef struct TluOp TluOp;
 typedef struct TluLayout TluLayout;
 
-// What a float tensor is known to hold, in rising order of promise.
+// What is known about the integers that a float tensor may hold. Later entries promise more.
 typedef enum {
     TLU_NOT_INTEGER_VALUED,
-    TLU_FLOAT_INPUT,    // an input of the model, perhaps moved about
-    TLU_BOUNDED_INPUT,  // one that the user says holds integers, in a given range
-    TLU_SCALED_SOURCE,  // a dialect's quantizer's output
-    TLU_INTEGER_VALUED, // integers, computed
-    TLU_INTEGER_SOURCE, // integers that the analysis will know as a source
+    TLU_FLOAT_INPUT,    // an input of the model, perhaps after layout ops
+    TLU_BOUNDED_INPUT,  // an input that the user declares to hold integers in a given range
+    TLU_SCALED_SOURCE,  // an integer tensor times a scale, as a QONNX quantizer gives
+    TLU_INTEGER_VALUED, // integers that were computed in floating point
+    TLU_INTEGER_SOURCE, // integers whose bounds the range analysis will track
 } TluIntegrality;
 
-// In fixed point, a tensor is this integer over 2^scale.
+// A tensor in fixed point, whose real value is `integer` divided by 2^scale.
 typedef struct {
     TluValue *integer;
     int scale;
 } TluHeld;
 
-// The integers that stand for a float tensor, one after another.
+// The stages that a float tensor passes through in fixed point.
 typedef struct {
-    TluHeld first;   // as its op gives it
-    TluHeld wide;    // before any rebase
-    TluHeld last;    // as its consumers take it
-    int64_t divisor; // between those two, or 0
+    TluHeld first;   // as its op produces it
+    TluHeld wide;    // after any clamp to known bounds, and before any rebase
+    TluHeld last;    // as its consumers read it
+    int64_t divisor; // of the rebase from `wide` to `last`, or 0 if there is none
 } TluFixed;
 
 struct TluValue {
     const char *name;
-    uint32_t id; // its place in the graph's values, for arrays that passes keep beside it
+    uint32_t id; // its index in the graph's values, and in the arrays that passes keep for them
     TluType type;
     TluShape shape;
     TluNode *producer;           // NULL for an input or an initializer
-    bool is_used;                // by a node that matters, or as an output
-    bool is_constant;            // it depends on no input's values
-    const TluTensor *tensor;     // a constant's elements, once something has needed them
+    bool is_used;                // some output of the graph depends on it
+    bool is_constant;            // it does not depend on the values of any input
+    const TluTensor *tensor;     // a constant's elements, once they have been folded
     const TluLayout *layout;     // how a layout op makes it from that op's first input
-    bool is_inner;               // the model does not have it
-    bool is_one_hot;             // an input with a single 1 along its last axis, and else 0
-    const TluShape *declared;    // what the model says of a computed value, which proves nothing
-    bool is_shape_believed;      // its shape is partly that, and not inferred
-    const TluBatching *batching; // the batch axes that it has, if any
+    bool is_inner;               // tluforge added it, and the model does not have it
+    bool is_one_hot;             // an input that is all 0 but for a single 1 along its last axis
+    const TluShape *declared;    // the shape that the model declares for it, which may be wrong
+    bool is_shape_believed;      // some of its shape was taken from `declared`, and not inferred
+    const TluBatching *batching; // its batch axes, or NULL
     TluIntegrality integrality;
     const TluValue *holder; // for an inner integer: the model's float tensor that stands for it
-    const TluTensor *held_scale, *held_offset; // how that holds it, unless just as it is
-    TluValue *exposed;     // for integers in a float: the same again, after an inner integer
-    const TluFixed *fixed; // once it is lowered to fixed point
+    const TluTensor *held_scale, *held_offset; // holder = integer * scale + offset, unless NULL
+    TluValue *exposed;     // for an integer-valued float: its copy by way of an inner integer
+    const TluFixed *fixed; // set once it is lowered to fixed point
 };
 
-// The letters are those by which an op's row lists its attributes.
+// An op's row in its table uses these letters to give the kind of each attribute.
 typedef enum {
     TLU_ATTRIBUTE_FLOAT = 'f',
     TLU_ATTRIBUTE_INT = 'i',
@@ -71,37 +71,37 @@ typedef struct {
     const char *name;
     TluAttributeKind kind;
     const char *text;        // a string, or several with commas between
-    const TluTensor *tensor; // numbers of any other kind
+    const TluTensor *tensor; // the numbers, for every other kind
 } TluAttribute;
 
-// What ezkl's circuit asks of the operands of a node that has no table.
+// What a node with no table does to its operands, where a target must decompose them into digits.
 typedef enum { TLU_NO_DEMAND, TLU_COMPARES, TLU_INVERTS } TluDemand;
 
 struct TluNode {
-    const char *name; // its own, or else its first output's
+    const char *name; // the name of its first output, if the model gives it none
     const char *op_type;
     const char *domain; // empty for the standard one
     uint32_t id;
     uint32_t input_count, output_count, attribute_count;
-    TluValue **inputs;  // NULL where omitted; then come the values that its subgraphs capture
+    TluValue **inputs;  // NULL where omitted; the values that its subgraphs capture come last
     TluValue **outputs; // NULL where omitted, but never the first
     TluAttribute *attributes;
     const TluOp *op;       // NULL if the op is unknown
-    const TluNode *origin; // the model's node that it is part of, unless it is one itself
-    const void *message;   // a node of the model as its file has it
-    const char *refusal;   // why it cannot be understood, or NULL
+    const TluNode *origin; // the model's node that was expanded into this one, or NULL
+    const void *message;   // the node as the model's file has it, or NULL
+    const char *refusal;   // why it is not supported, or NULL
     // For the nodes of a graph in fixed point:
-    const TluProgram *program; // of its inputs
+    const TluProgram *program; // computes the output from the inputs
     const GPtrArray *fused;    // the float nodes that a lookup stands for
     TluDemand demand;
 };
 
 typedef struct {
     TluArena *arena;
-    // In fixed point, gives the row that spells a node out in simpler ones, or NULL.
+    // In fixed point, finds the row that expands a node into simpler ones, or returns NULL.
     const TluOp *(*find_composite)(const TluNode *node);
-    GPtrArray *float_nodes;   // as they were before lowering to fixed point
-    const char *lowered_mask; // a constant that was too far below 0 for that
+    GPtrArray *float_nodes;   // the nodes as they were before lowering to fixed point
+    const char *lowered_mask; // names a mask constant that had to be raised to fit fixed point
     GPtrArray *nodes;
     GPtrArray *values;
     GPtrArray *inputs;
@@ -111,7 +111,7 @@ typedef struct {
     GArray *symbols;            // TluSymbol
     GArray *symbol_uses;        // TluSymbolUse
     bool has_batched_constants; // an export must repeat some of its constants for each sample
-    bool believes_declarations; // where a shape cannot be inferred
+    bool believes_declarations; // declared shapes are used where inference finds none
     const GPtrArray *mapped;    // the files of its external data, as GBytes; may be NULL
     TluPendingHash *sha256;     // of the model's file and its external data
 } TluGraph;
@@ -127,19 +127,25 @@ TluGraph *tlu_graph_new(void);
 void tlu_graph_free(TluGraph *graph);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluGraph, tlu_graph_free)
 
-// The value of this name, made on first mention with no type and no shape.
+// The value of this name. Its first mention creates it, with no type and no shape.
 TluValue *tlu_graph_value(TluGraph *graph, const char *name);
 TluValue *tlu_graph_find(const TluGraph *graph, const char *name);
 
-// A value that the model does not have. It can be found by its name if no other has that.
+// Adds a value that the model does not have. It can be found by name unless that name is taken.
 TluValue *tlu_graph_inner_value(TluGraph *graph, const char *name);
+
+// Adds such a value as a constant.
+TluValue *tlu_graph_constant(TluGraph *graph, const char *name, const TluTensor *tensor);
+
+// Gives the value the type, shape and elements of the tensor. Returns the value.
+TluValue *tlu_value_set_constant(TluValue *value, const TluTensor *tensor);
 
 // Appends a node for the caller to fill.
 TluNode *tlu_graph_add_node(TluGraph *graph, uint32_t inputs, uint32_t outputs,
                             uint32_t attributes);
 
-// Drops the nodes that no output depends on, and puts each after its producers, keeping the given
-// order where it already is so. Fails on a cycle or a tensor that nothing defines.
+// Drops the nodes that no output depends on, and puts each of the others after its producers. An
+// order that is already valid is kept. Fails on a cycle, or on a tensor that nothing defines.
 bool tlu_graph_sort(TluGraph *graph, GError **error);
 
 // NULL if omitted.
@@ -151,5 +157,5 @@ double tlu_node_float(const TluNode *node, const char *name, float absent);
 const char *tlu_node_text(const TluNode *node, const char *name, const char *absent);
 const TluTensor *tlu_node_tensor(const TluNode *node, const char *name);
 
-// Names the node in front of `*error`. Returns false.
+// Prefixes `*error` with the node's name and op. Returns false.
 bool tlu_node_blame(const TluNode *node, GError **error);

@@ -10,6 +10,12 @@ TluShape tlu_shape_filled(int rank, int64_t extent) {
     return shape;
 }
 
+TluShape tlu_shape_along(int rank, int64_t extent) {
+    TluShape shape = tlu_shape_filled(MAX(rank, 0), 1);
+    shape.dims[0] = extent;
+    return shape;
+}
+
 int64_t tlu_shape_span(const TluShape *shape, int from, int to) {
     int64_t count = 1;
     for (int axis = from; axis < to; axis++)

@@ -1,4 +1,4 @@
-// Tensor shapes. After an op that is not understood, a rank or a dimension may be unknown.
+// Tensor shapes. After an op that is not supported, a rank or a dimension may be unknown.
 #pragma once
 
 #include <stdbool.h>
@@ -23,8 +23,11 @@ typedef unsigned TluAxes;
 #define TLU_SCALAR_SHAPE ((TluShape){.rank = 0})
 #define TLU_UNKNOWN_SHAPE ((TluShape){.rank = TLU_UNKNOWN})
 
-// `rank` dimensions, all `extent`.
+// A shape of `rank` dimensions, each equal to `extent`.
 TluShape tlu_shape_filled(int rank, int64_t extent);
+
+// The shape [extent, 1, ..., 1], which lays a list along the first of a tensor's last `rank` axes.
+TluShape tlu_shape_along(int rank, int64_t extent);
 
 // The product of the dimensions in [from, to); TLU_UNKNOWN if one is unknown or it overflows.
 int64_t tlu_shape_span(const TluShape *shape, int from, int to);
@@ -35,7 +38,7 @@ bool tlu_shape_equal(const TluShape *a, const TluShape *b);
 // The same shape under broadcasting, with leading ones added or dropped to give it `rank`.
 TluShape tlu_shape_align(const TluShape *shape, int rank);
 
-// NumPy's broadcast of `*shape` with `other`, in place. False if they disagree.
+// Broadcasts `*shape` with `other` in place, as NumPy does. Returns false if they are incompatible.
 bool tlu_shape_broadcast(TluShape *shape, const TluShape *other);
 
 // Whether `part` broadcasts to `whole` without enlarging it.

@@ -1,3 +1,4 @@
+// A topological sort by depth-first search, with an explicit stack since graphs can be very deep.
 #include "src/graph/graph.h"
 
 typedef enum { DEAD, LIVE, OPEN, PLACED } State;
@@ -69,14 +70,13 @@ bool tlu_graph_sort(TluGraph *graph, GError **error) {
         return false;
 
     g_autoptr(GArray) stack = g_array_new(false, false, sizeof(Frame));
-    g_autoptr(GPtrArray) sorted = g_ptr_array_sized_new(graph->nodes->len);
+    GPtrArray *sorted = tlu_arena_pointers(graph->arena);
     for (guint i = 0; i < graph->nodes->len; i++)
         if (states[i] == LIVE && !place(graph->nodes->pdata[i], states, stack, sorted, error))
             return false;
 
-    g_ptr_array_set_size(graph->nodes, 0);
-    g_ptr_array_extend(graph->nodes, sorted, NULL, NULL);
-    for (guint i = 0; i < graph->nodes->len; i++)
-        ((TluNode *)graph->nodes->pdata[i])->id = i;
+    graph->nodes = sorted;
+    for (guint i = 0; i < sorted->len; i++)
+        ((TluNode *)sorted->pdata[i])->id = i;
     return true;
 }

@@ -7,21 +7,21 @@ typedef struct TluNode TluNode;
 typedef struct TluValue TluValue;
 
 typedef struct {
-    const char *name; // its own, or else INPUT[AXIS]
-    int64_t extent;   // at which the graph is analysed
-    bool is_given;    // by the user
+    const char *name; // INPUT[AXIS], if the model gives it none
+    int64_t extent;   // the size at which the graph is analysed
+    bool is_given;    // the user gave that size
     const TluValue *input;
     int axis;           // of that input, where it first appears
     const char *reason; // why its size matters; NULL for a pure batch axis
 } TluSymbol;
 
-// A set of the graph's symbols, number k being bit k.
+// A set of the graph's symbols, in which bit k stands for symbol k.
 typedef uint64_t TluSymbols;
 enum { TLU_MAX_SYMBOLS = 64 };
 #define TLU_SYMBOL(k) ((TluSymbols)1 << (k))
 
-// A factor of an axis's extent that is free to change at run time. In an axis that merges a batch
-// with 8 heads, the batch has an `inner` of 8 if it comes first, and of 1 if the heads do.
+// A free factor is a factor of an axis's extent that may change at run time. In an axis that merges
+// a batch with 8 heads, the batch has an `inner` of 8 if it comes first, and of 1 if the heads do.
 typedef struct {
     TluSymbols symbols; // several, if they were broadcast together: the factor is their greatest
     int axis;
@@ -32,7 +32,7 @@ typedef struct {
 typedef struct {
     int count;
     TluFreeFactor at[TLU_MAX_RANK];
-    bool is_borrowed; // they came from folded constants alone, so an export may lack them
+    bool is_borrowed; // only folded constants gave it the factors, so an export may lack them
     bool is_repeated; // likewise, but an export repeats the tensor for each sample as it makes it
 } TluBatching;
 

@@ -18,7 +18,7 @@ TluTensor *tlu_tensor_new(TluArena *arena, TluType type, const TluShape *shape) 
 
 const TluTensor *tlu_tensor_view(TluArena *arena, const TluTensor *tensor, const TluShape *shape) {
     if (tlu_shape_equal(shape, &tensor->shape) || tlu_shape_count(shape) != tensor->count)
-        return tensor; // the counts differ only for the stand-in of a refused tensor
+        return tensor; // the counts differ only if an allocation failed and left a scalar
     TluTensor *view = tlu_arena_copy(arena, tensor, 1, sizeof *tensor);
     view->shape = *shape;
     return view;
@@ -53,7 +53,7 @@ static uint16_t to_bfloat16(double value) {
     return (uint16_t)((Float32){.value = (float)value}.bits >> 16);
 }
 
-// The greatest of these types is read as the power of two above it.
+// The largest 64-bit integers round up to a power of two as doubles, so these conversions saturate.
 static int64_t to_int64(double value) {
     return value < 0x1p63 ? (int64_t)value : INT64_MAX;
 }
@@ -81,7 +81,7 @@ static uint64_t to_uint64(double value) {
     label:                                                                                         \
     for (int64_t i = 0; i < count; i++) {                                                          \
         Stored stored;                                                                             \
-        memcpy(&stored, data + (size_t)(first + i * step) * sizeof stored, sizeof stored);         \
+        memcpy(&stored, data + (size_t)(first + i * stride) * sizeof stored, sizeof stored);       \
         out[i] = decode(stored);                                                                   \
     }                                                                                              \
     break;
@@ -93,27 +93,27 @@ static uint64_t to_uint64(double value) {
     break;
 
 static inline __attribute__((always_inline)) void read_strided(const TluTensor *tensor,
-                                                               int64_t first, int64_t step,
+                                                               int64_t first, int64_t stride,
                                                                int64_t count,
                                                                double *restrict out) {
     const char *data = tensor->data;
     switch (tensor->type) { FOR_EACH_STORAGE(READ) }
 }
 
-// The usual steps are spelt out, so that their loops are vectorised.
-TLU_VECTORISED static void read_any(const TluTensor *tensor, int64_t first, int64_t step,
+// The two common strides are passed as constants, so that their loops are vectorised.
+TLU_VECTORISED static void read_any(const TluTensor *tensor, int64_t first, int64_t stride,
                                     int64_t count, double *out) {
-    if (step == 0)
+    if (stride == 0)
         read_strided(tensor, first, 0, count, out);
-    else if (step == 1)
+    else if (stride == 1)
         read_strided(tensor, first, 1, count, out);
     else
-        read_strided(tensor, first, step, count, out);
+        read_strided(tensor, first, stride, count, out);
 }
 
-void tlu_tensor_read(const TluTensor *tensor, int64_t first, int64_t step, int64_t count,
+void tlu_tensor_read(const TluTensor *tensor, int64_t first, int64_t stride, int64_t count,
                      double *out) {
-    read_any(tensor, first, step, count, out);
+    read_any(tensor, first, stride, count, out);
 }
 
 void tlu_tensor_write(TluTensor *tensor, int64_t first, int64_t count, const double *values) {
@@ -134,7 +134,7 @@ int64_t tlu_tensor_get_int(const TluTensor *tensor, int64_t index) {
     return value;
 }
 
-// The elements that the one operand of `walk` visits in `tensor`.
+// Copies the elements of `tensor` that the only operand of `walk` visits.
 static const TluTensor *gather(TluArena *arena, const TluTensor *tensor, TluWalk *walk) {
     TluTensor *result = tlu_tensor_new(arena, tensor->type, &walk->shape);
     if (result->count != tlu_shape_count(&walk->shape))
@@ -173,7 +173,7 @@ static size_t bytes_from(const TluTensor *tensor, int axis) {
            tlu_type_size(tensor->type);
 }
 
-// Slices along an axis are all equal when their block equals itself shifted by one of them.
+// The slices along an axis are all equal if each block of them equals itself shifted by one slice.
 static bool is_uniform_along(const TluTensor *tensor, int axis) {
     size_t block = bytes_from(tensor, axis), slice = bytes_from(tensor, axis + 1);
     const char *data = tensor->data;

@@ -1,8 +1,8 @@
 // Immutable row-major arrays, owned by an arena.
 //
-// Where an arena refuses the memory for a result, these functions return the scalar zero in its
-// place and the arena remembers it. A scalar broadcasts against anything, so a computation may run
-// to its end and call tlu_arena_check once.
+// If the arena cannot allocate a result, these functions return the scalar zero in its place, and
+// the arena remembers the failure. A scalar broadcasts against anything, so a computation may run
+// to its end and call tlu_arena_check just once.
 #pragma once
 
 #include "src/base/arena.h"
@@ -13,17 +13,17 @@ typedef struct {
     TluType type;
     TluShape shape;
     int64_t count;
-    void *data; // in a mapped file it may be unaligned; written only by the tensor's creator
+    void *data; // may be unaligned in a mapped file; only the tensor's creator writes to it
 } TluTensor;
 
 // A tensor of zeros.
 TluTensor *tlu_tensor_new(TluArena *arena, TluType type, const TluShape *shape);
 
-// The same elements under a shape of the same count. Shares the data.
+// Gives the same elements another shape of the same count, without copying them.
 const TluTensor *tlu_tensor_view(TluArena *arena, const TluTensor *tensor, const TluShape *shape);
 
-// Elements first, first + step, ... as doubles.
-void tlu_tensor_read(const TluTensor *tensor, int64_t first, int64_t step, int64_t count,
+// Reads `count` elements as doubles, starting at index `first` and moving `stride` at a time.
+void tlu_tensor_read(const TluTensor *tensor, int64_t first, int64_t stride, int64_t count,
                      double *out);
 
 // Stores values that the tensor's type can represent.
@@ -31,7 +31,7 @@ void tlu_tensor_write(TluTensor *tensor, int64_t first, int64_t count, const dou
 
 double tlu_tensor_get(const TluTensor *tensor, int64_t index);
 
-// As tlu_tensor_get, but exact for all of int64, whose extremes mean "to the end" in a Slice.
+// Like tlu_tensor_get, but exact for every int64. A Slice uses the extremes to mean "to the end".
 int64_t tlu_tensor_get_int(const TluTensor *tensor, int64_t index);
 
 // Repeats `tensor` to fill `shape`, to which it must broadcast.

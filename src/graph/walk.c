@@ -17,7 +17,7 @@ static bool continues(const TluWalk *walk, int outer, int inner) {
     return true;
 }
 
-// Rows are as long as possible once axes that every operand crosses evenly are merged.
+// Merges neighbouring axes that are contiguous in every operand, to make rows as long as possible.
 static void merge_axes(TluWalk *walk) {
     int rank = 0;
     for (int axis = 0; axis < walk->shape.rank; axis++) {

@@ -20,8 +20,8 @@ typedef struct {
     int64_t length;                    // of the row; 0 when the walk is over
 } TluWalk;
 
-// Adds a row-major operand that broadcasts to `walk->shape`. Returns its strides, which never
-// lead outside it, even if it does not.
+// Adds a row-major operand that should broadcast to `walk->shape`, and returns its strides. They
+// never lead outside the operand, even if it does not broadcast.
 int64_t *tlu_walk_add(TluWalk *walk, const TluShape *operand);
 
 void tlu_walk_start(TluWalk *walk);

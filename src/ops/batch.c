@@ -5,10 +5,10 @@
 static const char WORKS[] = "works along it", MIXES[] = "mixes it with another axis",
                   BORROWS[] = "has it only from a constant";
 
-void tlu_trace_pin(TluTracer *self, TluSymbols symbols, const char *verb) {
-    if (symbols && !self->matter) { // the next pass finds any others
-        self->matter = symbols;
-        self->verb = verb;
+void tlu_trace_pin(TluTracer *self, TluSymbols symbols, const char *reason) {
+    if (symbols && !self->pinned) { // the next pass finds any others
+        self->pinned = symbols;
+        self->reason = reason;
     }
 }
 
@@ -45,11 +45,12 @@ static TluSymbols differing(const TluBatching *a, const TluBatching *b) {
     return 0;
 }
 
-static bool is_real(const TluValue *value) {
+// Whether the value is sure to have its batch axes in an export, where constants are folded.
+static bool has_own_axes(const TluValue *value) {
     return !value->is_constant && !(value->batching && value->batching->is_borrowed);
 }
 
-// Whether the factor is the whole of an axis of this extent.
+// Whether one free factor makes up the entire extent of the axis.
 static bool is_alone(const TluTracer *self, const TluBatching *axis, int64_t extent) {
     return axis->count == 1 && extent == tlu_trace_extent(self, axis->at->symbols);
 }
@@ -64,10 +65,10 @@ void tlu_trace_add(TluTracer *self, TluFreeFactor factor, bool is_certain) {
     for (; place > 0 && result->at[place - 1].axis > factor.axis; place--)
         result->at[place] = result->at[place - 1];
     result->at[place] = factor;
-    self->real |= is_certain ? factor.symbols : 0;
+    self->certain |= is_certain ? factor.symbols : 0;
 }
 
-// Two inputs often give one batch two names, or none.
+// Treats two symbols as one batch. Two inputs often name the same batch differently, or not at all.
 static void unite(TluTracer *self, int axis, TluSymbols more) {
     if (symbols_in(&self->result, ~TLU_AXIS(axis)) & more)
         tlu_trace_pin(self, more, MIXES);
@@ -81,7 +82,7 @@ void tlu_trace_meet(TluTracer *self, const TluValue *value, int from, int to) {
     TluSymbols symbols = symbols_in(&mine, TLU_ALL_AXES);
     if (!mine.count)
         return;
-    self->real |= is_real(value) ? symbols : 0;
+    self->certain |= has_own_axes(value) ? symbols : 0;
     if (!theirs.count)
         for (int i = 0; i < mine.count; i++)
             tlu_trace_add(self, (TluFreeFactor){mine.at[i].symbols, to, mine.at[i].inner}, false);
@@ -102,7 +103,16 @@ void tlu_trace_carry(TluTracer *self, uint32_t input, int from, int to) {
     tlu_trace_meet(self, self->node->inputs[input], from, to);
 }
 
-// An export could not widen a constant there, since it could not tell by how much.
+void tlu_trace_carry_except(TluTracer *self, TluAxes held, TluAxes dropped) {
+    for (int axis = 0, to = 0; axis < self->node->inputs[0]->shape.rank; axis++) {
+        if (!(held & TLU_AXIS(axis)))
+            tlu_trace_carry(self, 0, axis, to);
+        to += !(dropped & TLU_AXIS(axis));
+    }
+}
+
+// A factor that is borrowed, or merged with others, is pinned instead: an export would have to
+// repeat a constant along it, and could not tell how many times.
 void tlu_trace_release(TluTracer *self, uint32_t input, TluAxes axes) {
     const TluValue *value = self->node->inputs[input];
     self->accounted[input] |= axes;
@@ -111,7 +121,7 @@ void tlu_trace_release(TluTracer *self, uint32_t input, TluAxes axes) {
     for (int axis = 0; axis < value->shape.rank; axis++) {
         TluBatching part = along(value->batching, axis);
         if ((axes & TLU_AXIS(axis)) &&
-            (!is_real(value) || !is_alone(self, &part, value->shape.dims[axis])))
+            (!has_own_axes(value) || !is_alone(self, &part, value->shape.dims[axis])))
             tlu_trace_pin(self, symbols_in(&part, TLU_ALL_AXES), "leaves its place unknown");
     }
 }
@@ -121,9 +131,9 @@ static void run_rule(TluTracer *self, const TluNode *node, uint32_t number) {
     self->number = number;
     self->shape = &node->outputs[number]->shape;
     self->result = (TluBatching){0};
-    self->real = 0;
+    self->certain = 0;
     self->accounted = tlu_new(self->arena, TluAxes, node->input_count);
-    // A shape that was believed is one of a single size.
+    // A shape that was taken from a declaration holds for one size only, so no rule applies to it.
     if (!node->outputs[number]->is_shape_believed && !tlu_trace_shape_arithmetic(self))
         tlu_trace_rule(self);
     for (uint32_t i = 0; i < node->input_count; i++) {
@@ -134,11 +144,11 @@ static void run_rule(TluTracer *self, const TluNode *node, uint32_t number) {
     }
 }
 
-// These give the same result whether or not an operand has been repeated for each sample.
+// These ops give the same result whether or not an operand has been repeated for each sample.
 static bool takes_borrowed(const TluNode *node) {
-    static const char *const MOVES[] = {"Concat", "Gather", "Slice", "Split", "Transpose", NULL};
     return tlu_node_is(node, TLU_OP_ELEMENTWISE) || tlu_node_is(node, TLU_OP_LINEAR) ||
-           (node->op && !node->refusal && g_strv_contains(MOVES, node->op_type));
+           (node->op && !node->refusal &&
+            TLU_IS_ONE_OF(node->op_type, "Concat", "Gather", "Slice", "Split", "Transpose"));
 }
 
 static bool is_product_of_constants(const TluNode *node) {
@@ -150,13 +160,13 @@ static void record(TluTracer *self, TluValue *output) {
     TluSymbols borrowed = 0;
     for (int i = 0; i < result->count && !output->is_constant; i++) {
         TluBatching axis = along(result, result->at[i].axis);
-        borrowed |= result->at[i].symbols & ~self->real;
+        borrowed |= result->at[i].symbols & ~self->certain;
         if (!is_alone(self, &axis, output->shape.dims[result->at[i].axis]))
             self->graph->has_batched_constants = true;
     }
     result->is_repeated = borrowed && is_product_of_constants(self->node);
     result->is_borrowed = borrowed && !result->is_repeated;
-    tlu_trace_pin(self, self->real ? borrowed : 0, BORROWS);
+    tlu_trace_pin(self, self->certain ? borrowed : 0, BORROWS);
     output->batching =
         result->count ? tlu_arena_copy(self->arena, result, 1, sizeof *result) : NULL;
 }
@@ -168,15 +178,16 @@ static bool is_touched(const TluTracer *self, const TluNode *node) {
     return false;
 }
 
-// The nodes that spell an op out may have its sizes written into them, so they must agree with it.
+// An expansion may have the sizes of its origin written into it as constants. So the batch axes
+// that come out of it must be those that the rule of the origin gives.
 static void check_origin(TluTracer *self, const TluNode *last) {
-    TluNode whole = *last->origin;
-    whole.op = tlu_op_find(whole.domain, whole.op_type);
-    if (!tlu_node_is(&whole, TLU_OP_OPAQUE) || whole.outputs[0]->producer != last ||
-        !is_touched(self, &whole))
+    TluNode origin = *last->origin;
+    origin.op = tlu_op_find(origin.domain, origin.op_type);
+    if (!tlu_node_is(&origin, TLU_OP_OPAQUE) || origin.outputs[0]->producer != last ||
+        !is_touched(self, &origin))
         return;
-    run_rule(self, tlu_arena_copy(self->arena, &whole, 1, sizeof whole), 0);
-    const TluBatching *found = whole.outputs[0]->batching;
+    run_rule(self, tlu_arena_copy(self->arena, &origin, 1, sizeof origin), 0);
+    const TluBatching *found = origin.outputs[0]->batching;
     for (int axis = 0; axis < self->shape->rank; axis++) {
         TluBatching wanted = along(&self->result, axis), got = along(found, axis);
         tlu_trace_pin(self, differing(&wanted, &got), "is spelt out for one size of it");
@@ -218,18 +229,18 @@ static void start(TluTracer *self) {
     }
 }
 
-// Returns why the first symbols that it finds matter, or NULL if it finds none.
+// Traces until some symbols are pinned, and returns the reason. Returns NULL if none is pinned.
 static const char *find_reason(TluTracer *self) {
     TluGraph *graph = self->graph;
     start(self);
-    if (self->matter)
+    if (self->pinned)
         return "an input has it twice";
     for (guint i = 0; i < graph->nodes->len; i++) {
-        const TluNode *node = graph->nodes->pdata[i], *whole = node->origin ? node->origin : node;
+        const TluNode *node = graph->nodes->pdata[i], *origin = node->origin ? node->origin : node;
         trace_node(self, node);
-        if (self->matter)
-            return tlu_arena_printf(graph->arena, "node '%s' (%s) %s", whole->name, whole->op_type,
-                                    self->verb);
+        if (self->pinned)
+            return tlu_arena_printf(graph->arena, "node '%s' (%s) %s", origin->name,
+                                    origin->op_type, self->reason);
     }
     for (guint i = 0; i < graph->outputs->len; i++) {
         const TluValue *output = graph->outputs->pdata[i];
@@ -237,14 +248,14 @@ static const char *find_reason(TluTracer *self) {
             tlu_trace_pin(self, tlu_trace_symbols(output, TLU_ALL_AXES), BORROWS);
         tlu_trace_pin(self, tlu_product_symbols(self, tlu_trace_sizes(self, output)),
                       "holds its size");
-        if (self->matter)
-            return tlu_arena_printf(graph->arena, "the output '%s' %s", output->name, self->verb);
+        if (self->pinned)
+            return tlu_arena_printf(graph->arena, "the output '%s' %s", output->name, self->reason);
     }
     return NULL;
 }
 
-// Once a size matters it is a number like any other, which can free the axes beside it. So each
-// finding starts the pass again, which happens at most once for each symbol.
+// A pinned symbol is a fixed number from then on, which can make other symbols pure batch axes. So
+// the pass starts again after each finding, which happens at most once for each symbol.
 void tlu_batch_find(TluGraph *graph) {
     for (guint k = TLU_MAX_SYMBOLS; k < graph->symbols->len; k++)
         tlu_graph_symbol(graph, k)->reason = "only 64 symbolic dimensions can be followed";
@@ -257,7 +268,7 @@ void tlu_batch_find(TluGraph *graph) {
             return;
         }
         for (guint k = 0; k < TLU_MAX_SYMBOLS; k++)
-            if (self.matter & TLU_SYMBOL(k))
+            if (self.pinned & TLU_SYMBOL(k))
                 tlu_graph_symbol(graph, k)->reason = reason;
         tlu_arena_free(self.arena);
     }

@@ -1,8 +1,8 @@
 // Tells the pure batch axes among a graph's symbolic dimensions from those whose size matters.
 //
-// The graph is analysed at one size. Along a pure batch axis every fact of that analysis is the
-// same for each sample, and so holds at any size. Whatever cannot be shown to be one is not taken
-// for one.
+// The graph is analysed at one size. Along a pure batch axis every result of that analysis is the
+// same for each sample, and so it holds at any size. A dimension counts as a pure batch axis only
+// if this pass can show that it is one.
 #pragma once
 
 #include "src/graph/graph.h"

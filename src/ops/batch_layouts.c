@@ -1,5 +1,4 @@
-// Where the layout ops take a batch axis.
-#include "src/ops/operand.h"
+// The rules that say where each layout op takes a batch axis.
 #include "src/ops/tracer.h"
 
 static const char RESHAPES[] = "mixes it with another axis, or fixes its size";
@@ -19,13 +18,8 @@ static int listed_axis(const TluList *axes, int i, int rank) {
     return axes->count < 0 ? i : (int)(axes->at[i] + rank) % rank;
 }
 
-static void carry_but(TluTracer *self, TluAxes moved) {
-    for (int axis = 0; axis < data_of(self)->shape.rank; axis++)
-        if (!(moved & TLU_AXIS(axis)))
-            tlu_trace_carry(self, 0, axis, axis);
-}
-
-// Puts the factors outermost in an axis whose facts repeat, so that any place would do.
+// Adds factors to an axis along which the data only repeats. Their position in it makes no
+// difference, so they are put outermost.
 static void spread(TluTracer *self, int axis, TluProduct product) {
     int64_t inner = self->shape->dims[axis];
     for (; product && inner >= 0; product &= product - 1) {
@@ -64,7 +58,7 @@ static void reshape_to(TluTracer *self, TluProduct *wanted) {
     self->accounted[0] |= ~TLU_SIZES;
     if (tlu_shape_count(&data_of(self)->shape) >= 0)
         regroup(self, wanted);
-    else // any element may come from any other, so the result has the same facts everywhere
+    else // with an unknown shape, the analysis gives every element the same bounds
         for (int axis = 0; axis < self->shape->rank; axis++)
             spread(self, axis, wanted[axis]);
 }
@@ -93,14 +87,13 @@ static void trace_flatten(TluTracer *self) {
 }
 
 static void trace_squeeze(TluTracer *self) {
-    const TluShape *from = &data_of(self)->shape;
     TluList list = list_of(self, "axes", 1);
     TluAxes dropped = 0;
-    tlu_axes(&list, from->rank, &dropped, NULL);
-    for (int axis = 0, to = 0; axis < from->rank; axis++)
-        if (list.count <= 0 ? from->dims[axis] != 1 : !(dropped & TLU_AXIS(axis)))
-            tlu_trace_carry(self, 0, axis, to++);
-    if (list.count <= 0) // at a size of 1 it would drop the axis
+    tlu_axes(&list, data_of(self)->shape.rank, &dropped, NULL);
+    for (int axis = 0; list.count <= 0 && axis < data_of(self)->shape.rank; axis++)
+        dropped |= data_of(self)->shape.dims[axis] == 1 ? TLU_AXIS(axis) : 0;
+    tlu_trace_carry_except(self, dropped, dropped);
+    if (list.count <= 0) // with no axes listed, it would drop a batch of size 1
         tlu_trace_pin(self, tlu_trace_symbols(data_of(self), TLU_ALL_AXES), RESHAPES);
 }
 
@@ -124,24 +117,24 @@ static void trace_blocks(TluTracer *self) {
     tlu_trace_carry(self, 0, 0, 0);
 }
 
-// Exporters list the axes that they take whole, with the axis's own size or an end beyond any.
+// Exporters also list the axes that they do not cut, ending at the axis's size or at a huge number.
 static void trace_slice(TluTracer *self) {
     TluList starts = list_of(self, "starts", 1), ends = list_of(self, "ends", 2),
-            axes = list_of(self, "axes", 3), steps = list_of(self, NULL, 4);
+            axes = list_of(self, "axes", 3), strides = list_of(self, NULL, 4);
     TluAxes cut = 0;
     for (int i = 0; i < starts.count; i++) {
         int axis = listed_axis(&axes, i, self->shape->rank);
         TluProduct end = tlu_trace_size(self, tlu_node_input(self->node, 2), i);
-        bool is_whole = starts.at[i] == 0 && (steps.count < 0 || steps.at[i] == 1) &&
+        bool is_uncut = starts.at[i] == 0 && (strides.count < 0 || strides.at[i] == 1) &&
                         (end ? end == tlu_trace_product(self, data_of(self), TLU_AXIS(axis)) &&
                                    ends.at[i] >= data_of(self)->shape.dims[axis]
                              : ends.at[i] >= INT32_MAX);
-        cut |= is_whole ? 0 : TLU_AXIS(axis);
-        tlu_trace_pin(self, is_whole ? 0 : tlu_product_symbols(self, end), "cuts at its size");
+        cut |= is_uncut ? 0 : TLU_AXIS(axis);
+        tlu_trace_pin(self, is_uncut ? 0 : tlu_product_symbols(self, end), "cuts at its size");
     }
     if (tlu_node_input(self->node, 2))
         self->accounted[2] |= TLU_SIZES;
-    carry_but(self, cut);
+    tlu_trace_carry_except(self, cut, 0);
 }
 
 static void trace_takes(TluTracer *self) {
@@ -149,7 +142,7 @@ static void trace_takes(TluTracer *self) {
     TluAxes moved = layout ? 0 : TLU_ALL_AXES;
     for (int i = 0; layout && i < layout->count; i++)
         moved |= TLU_AXIS(layout->moves[i].axis);
-    carry_but(self, moved);
+    tlu_trace_carry_except(self, moved, 0);
 }
 
 static void trace_gather(TluTracer *self) {
@@ -162,7 +155,7 @@ static void trace_gather(TluTracer *self) {
         tlu_trace_carry(self, 1, axis, along + axis);
 }
 
-// The result has the shape of the indices, and the same facts everywhere.
+// The result has the shape of the indices, and the analysis gives all its elements the same bounds.
 static void trace_gather_elements(TluTracer *self) {
     int along = 0;
     if (tlu_axis(tlu_node_int(self->node, "axis", 0), data_of(self)->shape.rank, &along, NULL))
@@ -172,7 +165,7 @@ static void trace_gather_elements(TluTracer *self) {
 }
 
 static void trace_tile(TluTracer *self) {
-    carry_but(self, 0);
+    tlu_trace_carry_except(self, 0, 0);
     for (int axis = 0; axis < self->shape->rank; axis++) {
         TluProduct repeats = tlu_trace_size(self, self->node->inputs[1], axis);
         if (tlu_trace_symbols(data_of(self), TLU_AXIS(axis)))
@@ -182,7 +175,7 @@ static void trace_tile(TluTracer *self) {
     self->accounted[1] |= TLU_SIZES;
 }
 
-// The tensor whose whole shape the value is, or NULL.
+// If the value is the entire shape of some tensor, returns that tensor. Otherwise returns NULL.
 static const TluValue *shape_source(const TluValue *target) {
     const TluNode *node = target->producer;
     bool is_shape = tlu_node_is(node, TLU_OP_GENERATOR) && g_str_equal(node->op_type, "Shape");
@@ -208,7 +201,7 @@ void tlu_trace_target(TluTracer *self, uint32_t input) {
             tlu_trace_meet(self, like, i, axis);
         else
             spread(self, axis, wanted);
-        self->real |= tlu_product_symbols(self, wanted);
+        self->certain |= tlu_product_symbols(self, wanted);
     }
     self->accounted[input] |= TLU_SIZES;
 }
@@ -234,7 +227,7 @@ static void trace_resize(TluTracer *self) {
         resized |= stays ? 0 : TLU_AXIS(axis);
         tlu_trace_pin(self, stays ? 0 : tlu_product_symbols(self, wanted), "resizes to it");
     }
-    carry_but(self, resized);
+    tlu_trace_carry_except(self, resized, 0);
     if (has_sizes)
         self->accounted[3] |= TLU_SIZES;
 }

@@ -1,26 +1,24 @@
-// Where the ops that compute take a batch axis.
+// The rules that say where each op other than a layout op takes a batch axis.
 #include "src/ops/extents.h"
 #include "src/ops/fold.h"
 #include "src/ops/footprint.h"
 #include "src/ops/lower.h"
-#include "src/ops/operand.h"
 #include "src/ops/tracer.h"
 
 static const char MEETS[] = "matches it with an axis of a fixed size";
 
 static int rank_of(const TluTracer *self, uint32_t input) {
-    const TluValue *value = tlu_node_input(self->node, input);
-    return value ? value->shape.rank : TLU_UNKNOWN;
+    return tlu_operand_shape(self->node, input)->rank;
 }
 
-// The first `count` axes of the input are those of the result that come before axis `end`.
+// Carries the first `count` axes of the input to the axes of the result just before axis `end`.
 static void carry_aligned(TluTracer *self, uint32_t input, int count, int end) {
     for (int axis = 0; axis < count; axis++)
         tlu_trace_carry(self, input, axis, self->shape->rank < 0 ? -1 : end - count + axis);
 }
 
-// Once all are carried: an operand broadcasts along a free axis only if it has that axis too, or an
-// extent of 1 there.
+// Call this after all operands are carried. An operand broadcasts along a batch axis only if it has
+// that batch axis too, or an extent of 1 there.
 static void check_axis(TluTracer *self, const TluValue *operand, const TluShape *shape, int from,
                        int to) {
     bool has_it = tlu_trace_symbols(operand, TLU_AXIS(from)) != 0;
@@ -92,7 +90,7 @@ static void trace_gemm(TluTracer *self) {
     const TluValue *bias = tlu_node_input(self->node, 2);
     tlu_trace_carry(self, 0, tlu_node_int(self->node, "transA", 0) != 0, 0);
     tlu_trace_carry(self, 1, tlu_node_int(self->node, "transB", 0) == 0, 1);
-    if (bias) // it may not have the batch itself
+    if (bias) // the bias must not have a batch axis of its own
         check_aligned(self, NULL, &bias->shape, bias->shape.rank, 2);
 }
 
@@ -101,32 +99,24 @@ static bool is_pointwise(const TluSlide *slide) {
            !slide->padding_after;
 }
 
-static void trace_window(TluTracer *self) {
+static void trace_footprint(TluTracer *self) {
     const TluNode *node = self->node;
     TluRole role = node->op->role;
     bool convolves = role == TLU_ROLE_CONV || role == TLU_ROLE_CONV_TRANSPOSE;
-    TluFootprint window;
-    if (!(convolves ? tlu_footprint_sliding(node, &node->inputs[1]->shape, &window, NULL)
-                    : tlu_footprint_of(self->graph, node, &window, NULL)))
+    TluFootprint footprint;
+    if (!(convolves ? tlu_footprint_sliding(node, &node->inputs[1]->shape, &footprint, NULL)
+                    : tlu_footprint_of(self->graph, node, &footprint, NULL)))
         return;
-    bool keeps = window.output.rank == rank_of(self, 0);
-    for (int axis = 0, to = 0; axis < rank_of(self, 0); axis++) {
-        bool is_inside = window.axes & TLU_AXIS(axis);
-        bool passes = is_inside ? !window.whole && role != TLU_ROLE_CONV_TRANSPOSE &&
-                                      is_pointwise(&window.slides[axis - 2])
-                                : window.whole || axis == 0;
-        if (passes)
-            tlu_trace_carry(self, 0, axis, to);
-        to += keeps || !is_inside;
-    }
+    TluAxes held = footprint.whole ? footprint.axes : ~TLU_AXIS(0);
+    for (int axis = 2; !footprint.whole && axis < rank_of(self, 0); axis++)
+        if (footprint.axes & TLU_AXIS(axis) && role != TLU_ROLE_CONV_TRANSPOSE &&
+            is_pointwise(&footprint.slides[axis - 2]))
+            held &= ~TLU_AXIS(axis);
+    tlu_trace_carry_except(self, held,
+                           footprint.output.rank == rank_of(self, 0) ? 0 : footprint.axes);
 }
 
-static bool is_one_of(const TluNode *node, const char *const *op_types) {
-    return g_strv_contains(op_types, node->op_type);
-}
-#define IS_ONE_OF(node, ...) is_one_of(node, (const char *const[]){__VA_ARGS__, NULL})
-
-// All axes, if the one given is none of the input's.
+// The given axis, or all axes from it on. Returns every axis if the input has no such axis.
 static TluAxes axes_from(const TluTracer *self, int64_t given, bool takes_rest) {
     int axis = 0;
     if (!tlu_axis(given, rank_of(self, 0), &axis, NULL))
@@ -139,19 +129,20 @@ static TluAxes working_axes(TluTracer *self) {
     const TluNode *node = self->node;
     bool flattens = self->graph->opset < 13;
     TluList list;
-    if (IS_ONE_OF(node, "Softmax", "LogSoftmax", "Hardmax"))
+    if (TLU_IS_ONE_OF(node->op_type, "Softmax", "LogSoftmax", "Hardmax"))
         return axes_from(self, tlu_node_int(node, "axis", flattens ? 1 : -1), flattens);
-    if (IS_ONE_OF(node, "LayerNormalization", "RMSNormalization"))
+    if (TLU_IS_ONE_OF(node->op_type, "LayerNormalization", "RMSNormalization"))
         return axes_from(self, tlu_node_int(node, "axis", -1), true);
-    if (IS_ONE_OF(node, "LpNormalization", "TopK"))
+    if (TLU_IS_ONE_OF(node->op_type, "LpNormalization", "TopK"))
         return axes_from(self, tlu_node_int(node, "axis", -1), false);
-    if (IS_ONE_OF(node, "ArgMax", "ArgMin"))
+    if (TLU_IS_ONE_OF(node->op_type, "ArgMax", "ArgMin"))
         return axes_from(self, tlu_node_int(node, "axis", 0), false);
-    if (IS_ONE_OF(node, "GroupNormalization", "InstanceNormalization", "LRN", "RotaryEmbedding"))
+    if (TLU_IS_ONE_OF(node->op_type, "GroupNormalization", "InstanceNormalization", "LRN",
+                      "RotaryEmbedding"))
         return axes_from(self, 1, true);
-    if (IS_ONE_OF(node, "Trilu"))
+    if (TLU_IS_ONE_OF(node->op_type, "Trilu"))
         return axes_from(self, -2, true);
-    if (IS_ONE_OF(node, "CumSum", "CumProd") &&
+    if (TLU_IS_ONE_OF(node->op_type, "CumSum", "CumProd") &&
         tlu_operand_list(self->graph, node, NULL, 1, &list, NULL) && list.count == 1)
         return axes_from(self, list.at[0], false);
     return TLU_ALL_AXES;
@@ -182,17 +173,12 @@ static void trace_opaque(TluTracer *self) {
     if (tlu_extents_of(node, self->number, &extents)) {
         trace_copies(self, &extents);
     } else if (g_str_has_prefix(node->op_type, "Reduce") || strstr(node->op_type, "Pool")) {
-        trace_window(self);
+        trace_footprint(self);
     } else if (working == TLU_ALL_AXES && self->shape->rank < 0) {
         release_all(self);
     } else {
-        bool keeps = self->shape->rank == rank_of(self, 0);
-        for (int axis = 0, to = 0; axis < rank_of(self, 0); axis++) {
-            if (!(working & TLU_AXIS(axis)))
-                tlu_trace_carry(self, 0, axis, to);
-            to += keeps || !(working & TLU_AXIS(axis));
-        }
-        if (IS_ONE_OF(node, "RotaryEmbedding"))
+        tlu_trace_carry_except(self, working, self->shape->rank == rank_of(self, 0) ? 0 : working);
+        if (TLU_IS_ONE_OF(node->op_type, "RotaryEmbedding"))
             for (uint32_t i = 1; i < node->input_count; i++)
                 self->accounted[i] |= TLU_AXIS(0);
     }
@@ -201,7 +187,7 @@ static void trace_opaque(TluTracer *self) {
 void tlu_trace_rule(TluTracer *self) {
     const TluNode *node = self->node;
     bool is_understood = node->op && node->op->kind != TLU_OP_DIALECT && tlu_op_check(node, NULL);
-    // Such a node is exported as it is, and nothing after it is proved for any one size.
+    // An unsupported node is exported as it is, and no proof after it depends on a particular size.
     if (!is_understood || (node->refusal && node->outputs[0]->shape.rank < 0)) {
         if (self->shape->rank < 0)
             release_all(self);
@@ -217,10 +203,10 @@ void tlu_trace_rule(TluTracer *self) {
     case TLU_OP_LINEAR:
         (role == TLU_ROLE_MATMUL ? trace_matmul
          : role == TLU_ROLE_GEMM ? trace_gemm
-                                 : trace_window)(self);
+                                 : trace_footprint)(self);
         break;
     case TLU_OP_GENERATOR:
-        if (IS_ONE_OF(node, "ConstantOfShape"))
+        if (TLU_IS_ONE_OF(node->op_type, "ConstantOfShape"))
             tlu_trace_target(self, 0);
         break;
     default: trace_opaque(self);

@@ -24,7 +24,8 @@ static TluRef with(const TluLowering *at, TluPrimitive op, TluRef a, double b) {
     return tlu_emit_with(at->builder, op, a, b);
 }
 
-// a < b ? yes : no. Rounding the branches changes nothing, and lets float32 lanes run them.
+// Emits `a < b ? yes : no`. Rounding each branch to the output's type does not change the result,
+// and lets the kernels compute the branches in float32.
 static TluRef if_less(const TluLowering *at, TluRef a, TluRef b, TluRef yes, TluRef no) {
     TluType type = at->node->outputs[0]->type;
     TluPrecision precision =
@@ -89,12 +90,8 @@ static TluRef where(const TluLowering *at) {
     return tlu_emit_select(at->builder, at->args[0], at->args[1], at->args[2]);
 }
 
-static TluRef logical_not(const TluLowering *at) {
-    return with(at, TLU_EQUAL, at->args[0], 0);
-}
-
-static TluRef logical_xor(const TluLowering *at) {
-    return with(at, TLU_EQUAL, op2(at, TLU_EQUAL, at->args[0], at->args[1]), 0);
+static TluRef negated(const TluLowering *at) {
+    return with(at, TLU_EQUAL, chained(at), 0);
 }
 
 static TluRef is_nan(const TluLowering *at) {
@@ -199,8 +196,8 @@ static TluRef hard_swish(const TluLowering *at) {
 // Above 36, log1p(exp(x)) is x to float64's precision, and exp alone would soon overflow.
 static TluRef softplus(const TluLowering *at) {
     TluRef x = at->args[0], limit = number(at, 36);
-    TluRef curve = op1(at, TLU_LOG1P, op1(at, TLU_EXP, op2(at, TLU_MIN, x, limit)));
-    return tlu_emit_select(at->builder, op2(at, TLU_LESS, limit, x), x, curve);
+    TluRef y = op1(at, TLU_LOG1P, op1(at, TLU_EXP, op2(at, TLU_MIN, x, limit)));
+    return tlu_emit_select(at->builder, op2(at, TLU_LESS, limit, x), x, y);
 }
 
 static TluRef softsign(const TluLowering *at) {
@@ -213,15 +210,15 @@ static TluRef mish(const TluLowering *at) {
 }
 
 static TluRef gelu(const TluLowering *at) {
-    TluRef x = at->args[0], curve;
+    TluRef x = at->args[0], y;
     if (g_str_equal(tlu_node_text(at->node, "approximate", "none"), "tanh")) {
         TluRef cube = op2(at, TLU_MUL, op2(at, TLU_MUL, x, x), x);
         TluRef inner = op2(at, TLU_ADD, x, with(at, TLU_MUL, cube, 0.044715));
-        curve = op1(at, TLU_TANH, with(at, TLU_MUL, inner, sqrt(2 / G_PI)));
+        y = op1(at, TLU_TANH, with(at, TLU_MUL, inner, sqrt(2 / G_PI)));
     } else {
-        curve = op1(at, TLU_ERF, with(at, TLU_DIV, x, G_SQRT2));
+        y = op1(at, TLU_ERF, with(at, TLU_DIV, x, G_SQRT2));
     }
-    return gated(at, op2(at, TLU_MUL, with(at, TLU_MUL, x, 0.5), with(at, TLU_ADD, curve, 1)));
+    return gated(at, op2(at, TLU_MUL, with(at, TLU_MUL, x, 0.5), with(at, TLU_ADD, y, 1)));
 }
 
 static TluRef batch_normalization(const TluLowering *at) {
@@ -233,7 +230,7 @@ static TluRef batch_normalization(const TluLowering *at) {
     return op2(at, TLU_ADD, op2(at, TLU_MUL, normal, in[SCALE]), in[BIAS]);
 }
 
-// Nothing clamps a boolean result, so it must be 0 or 1 by construction.
+// A boolean result is never clamped, so the operands that pass into it must be booleans too.
 static bool takes_booleans(const TluNode *node, uint32_t first, GError **error) {
     for (uint32_t i = first; i < tlu_node_data_inputs(node); i++)
         if (node->inputs[i]->type != TLU_BOOL && node->inputs[i]->type != TLU_TYPE_UNKNOWN)
@@ -261,17 +258,15 @@ static bool infer_logical(TluGraph *graph, TluNode *node, GError **error) {
 }
 
 static bool infer_gelu(TluGraph *graph, TluNode *node, GError **error) {
-    static const char *const FORMS[] = {"none", "tanh", NULL};
-    int form;
     return infer_same(graph, node, error) &&
-           tlu_operand_choice(node, "approximate", FORMS, &form, error);
+           tlu_operand_choice(node, "approximate", (const char *[]){"none", "tanh", NULL},
+                              &(int){0}, error);
 }
 
 static bool infer_bit_shift(TluGraph *graph, TluNode *node, GError **error) {
-    static const char *const DIRECTIONS[] = {"LEFT", "RIGHT", NULL};
-    int direction;
     return infer_same(graph, node, error) &&
-           tlu_operand_choice(node, "direction", DIRECTIONS, &direction, error);
+           tlu_operand_choice(node, "direction", (const char *[]){"LEFT", "RIGHT", NULL}, &(int){0},
+                              error);
 }
 
 static bool infer_prelu(TluGraph *graph, TluNode *node, GError **error) {
@@ -314,8 +309,7 @@ static bool infer_batch_normalization(G_GNUC_UNUSED TluGraph *graph, TluNode *no
 
 static const TluTensor *along_channels(TluArena *arena, const TluNode *node,
                                        const TluTensor *constant) {
-    TluShape shape = tlu_shape_filled(MAX(node->inputs[0]->shape.rank - 1, 0), 1);
-    shape.dims[0] = constant->count;
+    TluShape shape = tlu_shape_along(node->inputs[0]->shape.rank - 1, constant->count);
     return tlu_tensor_view(arena, constant, &shape);
 }
 
@@ -370,9 +364,9 @@ const TluOp TLU_ELEMENTWISE_OPS[] = {
     PREDICATE("IsNaN", 1, is_nan),
     PREDICATE("Less", 2, chained, TLU_LESS),
     PREDICATE("LessOrEqual", 2, chained, TLU_LESS_EQUAL),
-    PREDICATE("Not", 1, logical_not),
+    PREDICATE("Not", 1, negated),
     LOGICAL("Or", TLU_MAX),
-    PREDICATE("Xor", 2, logical_xor),
+    PREDICATE("Xor", 2, negated, TLU_EQUAL),
     FORMULA("BitwiseNot", "", bitwise_not),
     FORMULA("Celu", "alpha:f", celu),
     FORMULA("Elu", "alpha:f", elu),
@@ -407,3 +401,22 @@ const TluOp TLU_ELEMENTWISE_OPS[] = {
     ROW("Where", 3, 3, "", infer_same, where, .role = TLU_ROLE_WHERE),
     {0},
 };
+
+bool tlu_emit_named(TluBuilder *builder, const char *name, TluAttribute *attributes, uint32_t count,
+                    TluRef *x, GError **error) {
+    const TluOp *op = TLU_ELEMENTWISE_OPS;
+    while (op->name && (op->min_inputs > 1 || g_ascii_strcasecmp(op->name, name) != 0))
+        op++;
+    if (!op->name)
+        return tlu_bad_input(
+            error, "'%s' is no ONNX op of one input, such as Identity, Relu, Sigmoid or Gelu",
+            name);
+    TluValue input = {.name = "x", .type = TLU_FLOAT64}, output = {.name = "y"};
+    TluNode node = {
+        op->name,   op->name, "", 0, 1, 1, count, (TluValue *[]){&input}, (TluValue *[]){&output},
+        attributes, .op = op};
+    if (!tlu_op_check(&node, error) || !op->infer(NULL, &node, error))
+        return false;
+    *x = op->lower(&(TluLowering){builder, &node, x, true});
+    return true;
+}

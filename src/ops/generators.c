@@ -3,19 +3,10 @@
 
 #include "src/ops/operand.h"
 
-static bool produce(const TluNode *node, const TluTensor *tensor) {
-    TluValue *output = node->outputs[0];
-    output->type = tensor->type;
-    output->shape = tensor->shape;
-    output->tensor = tensor;
-    output->is_constant = true;
-    return true;
-}
-
 static bool infer_constant(G_GNUC_UNUSED TluGraph *graph, TluNode *node, GError **error) {
     if (node->attribute_count != 1)
         return tlu_bad_input(error, "it needs exactly one attribute");
-    return produce(node, node->attributes[0].tensor);
+    return tlu_value_set_constant(node->outputs[0], node->attributes[0].tensor);
 }
 
 static bool infer_constant_of_shape(TluGraph *graph, TluNode *node, GError **error) {
@@ -31,7 +22,7 @@ static bool infer_constant_of_shape(TluGraph *graph, TluNode *node, GError **err
         !tlu_shape_from_list(&list, &shape, error))
         return false;
     value = tlu_tensor_view(graph->arena, value, &TLU_SCALAR_SHAPE);
-    return produce(node, tlu_tensor_expand(graph->arena, value, &shape));
+    return tlu_value_set_constant(node->outputs[0], tlu_tensor_expand(graph->arena, value, &shape));
 }
 
 static int shape_end(const TluNode *node, const char *name, int absent, int rank) {
@@ -44,15 +35,15 @@ static bool infer_shape(TluGraph *graph, TluNode *node, GError **error) {
     int rank = MAX(shape->rank, 0);
     int first = shape_end(node, "start", 0, rank), end = shape_end(node, "end", rank, rank);
     int64_t count = tlu_shape_span(shape, first, end);
-    bool whole = g_str_equal(node->op_type, "Size");
+    bool is_size = g_str_equal(node->op_type, "Size");
     tlu_value_describe(node->outputs[0], TLU_INT64, &TLU_UNKNOWN_SHAPE);
     if (shape->rank < 0 || count < 0)
         return tlu_unsupported(error, "the shape of '%s' is unknown", node->inputs[0]->name);
-    TluShape length = tlu_shape_filled(!whole, MAX(end - first, 0));
+    TluShape length = tlu_shape_filled(!is_size, MAX(end - first, 0));
     TluTensor *tensor = tlu_tensor_new(graph->arena, TLU_INT64, &length);
     for (int i = 0; i < tensor->count; i++)
-        ((int64_t *)tensor->data)[i] = whole ? count : shape->dims[first + i];
-    return produce(node, tensor);
+        ((int64_t *)tensor->data)[i] = is_size ? count : shape->dims[first + i];
+    return tlu_value_set_constant(node->outputs[0], tensor);
 }
 
 static bool infer_range(TluGraph *graph, TluNode *node, GError **error) {
@@ -77,7 +68,7 @@ static bool infer_range(TluGraph *graph, TluNode *node, GError **error) {
         double value = tlu_round(given[START] + (double)i * given[DELTA], tlu_type_precision(type));
         tlu_tensor_write(tensor, i, 1, &value);
     }
-    return produce(node, tensor);
+    return tlu_value_set_constant(node->outputs[0], tensor);
 }
 
 #define ROW(name, inputs, attributes, function)                                                    \

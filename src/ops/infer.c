@@ -3,24 +3,22 @@
 #include "src/ops/extents.h"
 #include "src/ops/fold.h"
 #include "src/ops/integer_valued.h"
-#include "src/ops/operand.h"
+#include "src/ops/splice.h"
 
 static bool check_type(const TluValue *value, GError **error) {
-    return !value || tlu_type_bits(value->type) ||
-           tlu_unsupported(error, "'%s' is of %s%s, which has no arithmetic here", value->name,
-                           value->type == TLU_TYPE_UNKNOWN ? "" : "type ",
+    return !value || value->type == TLU_TYPE_UNKNOWN || tlu_type_bits(value->type) ||
+           tlu_unsupported(error, "'%s' is of type %s, which has no arithmetic here", value->name,
                            tlu_type_name(value->type));
 }
 
-// A quantizer fixes its output's type whatever an unknown op gave it.
+// An unknown type is let through, since a later quantizer gives its output a known type again.
 static bool check_types(const TluNode *node, GError **error) {
     if (node->op->kind >= TLU_OP_GENERATOR)
         return true;
     for (uint32_t i = 0; i < tlu_node_data_inputs(node); i++)
-        if (node->inputs[i] && node->inputs[i]->type != TLU_TYPE_UNKNOWN &&
-            !check_type(node->inputs[i], error))
+        if (!check_type(node->inputs[i], error))
             return false;
-    return node->outputs[0]->type == TLU_TYPE_UNKNOWN || check_type(node->outputs[0], error);
+    return check_type(node->outputs[0], error);
 }
 
 static bool check_outputs(const TluNode *node, GError **error) {
@@ -30,7 +28,7 @@ static bool check_outputs(const TluNode *node, GError **error) {
     return true;
 }
 
-// Lowering will want the elements of an elementwise node's constant operands.
+// Folds the constant operands of an elementwise node, since lowering needs their elements.
 static bool fold_operands(TluGraph *graph, const TluNode *node, bool is_constant, GError **error) {
     for (uint32_t i = 0; i < tlu_node_data_inputs(node); i++) {
         TluValue *input = node->inputs[i];
@@ -65,8 +63,8 @@ bool tlu_infer_node(TluGraph *graph, TluNode *node, GError **error) {
     return true;
 }
 
-// An attribute that hides more arithmetic still leaves like operands with a like result. Knowing
-// that lets the next quantizer be found.
+// An elementwise op with an unknown attribute is skipped. But if all its operands have one type and
+// shape, its result can still be inferred, and that lets the next quantizer be found.
 static void describe_refused(TluGraph *graph, TluNode *node) {
     if (!node->op || node->op->kind != TLU_OP_ELEMENTWISE || node->op->align ||
         node->input_count < node->op->min_inputs)
@@ -78,34 +76,34 @@ static void describe_refused(TluGraph *graph, TluNode *node) {
     node->op->infer(graph, node, NULL);
 }
 
-static bool spell_out(TluGraph *graph, TluNode *node, GError **error) {
-    const TluOp *composite = graph->find_composite(node);
-    if (!composite || node->outputs[0]->is_constant)
-        return true;
-    node->op = composite;
-    return tlu_op_check(node, error) && composite->infer(graph, node, error);
-}
-
 static bool interpret(TluGraph *graph, TluNode *node, GError **error) {
     node->op = tlu_op_find(node->domain, node->op_type);
     if (!node->op)
         return tlu_unsupported(error, "tluforge does not know the op %s%s%s", node->domain,
                                *node->domain ? "." : "", node->op_type);
-    if (node->op->kind == TLU_OP_DIALECT)
-        return tlu_op_check(node, error) && node->op->infer(graph, node, error);
-    return infer_plain(graph, node, error) &&
-           (graph->find_composite ? spell_out : tlu_expose_integers)(graph, node, error);
+    if (node->op->kind != TLU_OP_DIALECT) {
+        if (!infer_plain(graph, node, error))
+            return false;
+        if (!graph->find_composite)
+            return tlu_splice_expand(graph, node, tlu_expose_integers, error);
+        const TluOp *composite = graph->find_composite(node);
+        if (!composite || node->outputs[0]->is_constant)
+            return true;
+        node->op = composite;
+    }
+    return tlu_op_check(node, error) && tlu_splice_expand(graph, node, node->op->expand, error);
 }
 
-static void believe(TluValue *value) {
+static void adopt_declared_shape(TluValue *value) {
     TluShape inferred = value->shape;
     value->shape = *value->declared;
     tlu_value_describe(value, TLU_TYPE_UNKNOWN, &inferred);
     value->is_shape_believed = !tlu_shape_equal(&inferred, &value->shape);
 }
 
-// A declared shape is worked out afresh where the op allows it. One that the model does not declare
-// stays unknown, since a digest depends on the ranks of the cells after it.
+// Where the model declares the shape of an opaque op's result, that shape is inferred again if
+// possible. Where it declares none the shape stays unknown, because digests depend on the ranks of
+// the cells that follow.
 static void settle_declared(const TluGraph *graph, const TluNode *node) {
     for (uint32_t i = 0; i < node->output_count; i++) {
         TluValue *output = node->outputs[i];
@@ -115,16 +113,16 @@ static void settle_declared(const TluGraph *graph, const TluNode *node) {
         if (tlu_node_is(node, TLU_OP_OPAQUE) && tlu_extents_of(node, i, &extents))
             tlu_value_describe(output, TLU_TYPE_UNKNOWN, &extents.shape);
         if (graph->believes_declarations)
-            believe(output);
+            adopt_declared_shape(output);
     }
 }
 
 bool tlu_infer(TluGraph *graph, GError **error) {
     if (!tlu_graph_sort(graph, error))
         return false;
-    tlu_doubt_inputs(graph);
-    g_autoptr(GPtrArray) sorted = graph->nodes;
-    graph->nodes = g_ptr_array_sized_new(sorted->len);
+    tlu_reset_input_integrality(graph);
+    const GPtrArray *sorted = graph->nodes;
+    graph->nodes = tlu_arena_pointers(graph->arena);
     for (guint i = 0; i < sorted->len; i++) {
         TluNode *node = sorted->pdata[i];
         guint before = graph->nodes->len;
@@ -137,7 +135,7 @@ bool tlu_infer(TluGraph *graph, GError **error) {
             describe_refused(graph, node);
         node->refusal = failure ? tlu_arena_text(graph->arena, failure->message) : NULL;
         if (failure && node->op && node->op->kind == TLU_OP_DIALECT)
-            g_ptr_array_set_size(graph->nodes, (gint)before); // what it had spliced in so far
+            g_ptr_array_set_size(graph->nodes, (gint)before); // drops its partial expansion
         settle_declared(graph, node);
         const TluNode *producer = node->outputs[0]->producer;
         if (!producer || producer == node) {

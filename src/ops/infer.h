@@ -3,10 +3,10 @@
 
 #include "src/graph/graph.h"
 
-// Sorts the graph, matches each node to its op's row, infers types and shapes, and marks constants.
-// A node that cannot be understood gets a `refusal`; one that is plainly wrong fails the call.
-// Ops of other dialects give way to the nodes that they mean.
+// Sorts the graph, finds each node's op, infers types and shapes, and marks the constants. A node
+// that is not supported gets a `refusal`, and one that is invalid fails the call. Each dialect op,
+// such as QLinearConv or QONNX's Quant, is replaced by the simpler nodes that it stands for.
 bool tlu_infer(TluGraph *graph, GError **error);
 
-// For a node that is spliced in, and has its row already.
+// Infers one node that a splice has added, and whose `op` is set already.
 bool tlu_infer_node(TluGraph *graph, TluNode *node, GError **error);

@@ -1,14 +1,15 @@
-// tluforge's own ops, in which the dialects are spelt out. No model can name them.
+// The internal ops into which dialect ops are expanded. A model cannot name them.
 #include "src/ops/lower.h"
 #include "src/ops/operand.h"
 
-// Each is written as a sum of rising terms, so that intervals can see that it rises.
-static TluRef by_sides(TluBuilder *builder, TluRef x, TluPrimitive outward, TluPrimitive inward,
-                       double nudge) {
-    TluRef above = tlu_emit_with(builder, TLU_ADD, tlu_emit_with(builder, TLU_MAX, x, 0), nudge);
-    TluRef below = tlu_emit_with(builder, TLU_SUB, tlu_emit_with(builder, TLU_MIN, x, 0), nudge);
-    return tlu_emit2(builder, TLU_ADD, tlu_emit1(builder, outward, above),
-                     tlu_emit1(builder, inward, below));
+// Rounds positive and negative numbers in opposite directions. It is written as a sum of two
+// non-decreasing terms, so that interval analysis can see that it is monotone.
+static TluRef round_symmetric(TluBuilder *builder, TluRef x, TluPrimitive if_positive,
+                              TluPrimitive if_negative, double offset) {
+    TluRef above = tlu_emit_with(builder, TLU_ADD, tlu_emit_with(builder, TLU_MAX, x, 0), offset);
+    TluRef below = tlu_emit_with(builder, TLU_SUB, tlu_emit_with(builder, TLU_MIN, x, 0), offset);
+    return tlu_emit2(builder, TLU_ADD, tlu_emit1(builder, if_positive, above),
+                     tlu_emit1(builder, if_negative, below));
 }
 
 static TluRef round_by(TluBuilder *builder, TluRef x, TluRoundingMode mode) {
@@ -16,10 +17,10 @@ static TluRef round_by(TluBuilder *builder, TluRef x, TluRoundingMode mode) {
     case TLU_HALF_EVEN: return tlu_emit1(builder, TLU_RINT, x);
     case TLU_CEILING: return tlu_emit1(builder, TLU_CEIL, x);
     case TLU_FLOORED: return tlu_emit1(builder, TLU_FLOOR, x);
-    case TLU_UP: return by_sides(builder, x, TLU_CEIL, TLU_FLOOR, 0);
+    case TLU_UP: return round_symmetric(builder, x, TLU_CEIL, TLU_FLOOR, 0);
     case TLU_DOWN: return tlu_emit1(builder, TLU_TRUNC, x);
-    case TLU_HALF_UP: return by_sides(builder, x, TLU_FLOOR, TLU_CEIL, 0.5);
-    case TLU_HALF_DOWN: return by_sides(builder, x, TLU_CEIL, TLU_FLOOR, -0.5);
+    case TLU_HALF_UP: return round_symmetric(builder, x, TLU_FLOOR, TLU_CEIL, 0.5);
+    case TLU_HALF_DOWN: return round_symmetric(builder, x, TLU_CEIL, TLU_FLOOR, -0.5);
     default: {
         TluRef is_up = tlu_emit2(builder, TLU_LESS_EQUAL, tlu_emit_literal(builder, 0), x);
         TluRef sign = tlu_emit_with(builder, TLU_SUB, tlu_emit_with(builder, TLU_MUL, is_up, 2), 1);
@@ -75,21 +76,21 @@ static bool infer_from_integer(TluGraph *graph, TluNode *node, GError **error) {
         integer->type = zero->type;
     if (!tlu_type_is_integer(integer->type) ||
         !tlu_type_is_float((TluType)tlu_node_int(node, "to", 0)))
-        return tlu_unsupported(error, "'%s' is no integer, or its scale no float", integer->name);
+        return tlu_unsupported(error, "'%s' is not an integer, or its scale is not a float",
+                               integer->name);
     return tlu_check_scale(scale, node->inputs[1]->name, error) && infer_typed(graph, node, error);
 }
 
-const TluOp TLU_TO_INTEGER = {
-    "ToInteger",   TLU_OP_ELEMENTWISE, 3,          3,
-    "mode:i to:i", infer_typed,        to_integer, .role = TLU_ROLE_QUANTIZE};
-const TluOp TLU_FROM_INTEGER = {
-    "FromInteger", TLU_OP_ELEMENTWISE,         2, 3, "to:i", infer_from_integer,
-    from_integer,  .role = TLU_ROLE_DEQUANTIZE};
-const TluOp TLU_COUNT_REACHED = {"CountReached", TLU_OP_ELEMENTWISE,    2, TLU_VARIADIC, "",
-                                 infer_typed,    .lower = count_reached};
+#define ROW(name, ...)                                                                             \
+    { name, TLU_OP_ELEMENTWISE, __VA_ARGS__ }
+#define QUANTIZER(name) ROW(name, .lower = run_program, .role = TLU_ROLE_QUANTIZE)
 
-#define QUANTIZER(op_name)                                                                         \
-    { op_name, TLU_OP_ELEMENTWISE, .lower = run_program, .role = TLU_ROLE_QUANTIZE }
+const TluOp TLU_TO_INTEGER =
+    ROW("ToInteger", 3, 3, "mode:i to:i", infer_typed, to_integer, .role = TLU_ROLE_QUANTIZE);
+const TluOp TLU_FROM_INTEGER =
+    ROW("FromInteger", 2, 3, "to:i", infer_from_integer, from_integer, .role = TLU_ROLE_DEQUANTIZE);
+const TluOp TLU_COUNT_REACHED =
+    ROW("CountReached", 2, TLU_VARIADIC, "", infer_typed, .lower = count_reached);
 const TluOp TLU_ENTER = QUANTIZER("Enter"), TLU_LOOK_UP = QUANTIZER("Lookup"),
             TLU_RESCALE = QUANTIZER("Rebase");
 const TluOp TLU_COMPUTE = {.name = "Compute", .kind = TLU_OP_EXACT};

@@ -5,10 +5,9 @@
 #include "src/ops/fold.h"
 #include "src/ops/splice.h"
 
-static bool is_one_of(const TluNode *node, const char *const *op_types) {
-    return node && !node->refusal && !*node->domain && g_strv_contains(op_types, node->op_type);
-}
-#define IS_ONE_OF(node, ...) is_one_of(node, (const char *const[]){__VA_ARGS__, NULL})
+// Whether the node is a supported standard op of one of these types.
+#define IS_ONE_OF(node, ...)                                                                       \
+    ((node) && !(node)->refusal && !*(node)->domain && TLU_IS_ONE_OF((node)->op_type, __VA_ARGS__))
 
 static bool is_dequantized(const TluValue *value) {
     while (value->layout || tlu_node_is_identity(value->producer))
@@ -17,8 +16,8 @@ static bool is_dequantized(const TluValue *value) {
            value->producer->op->role == TLU_ROLE_DEQUANTIZE;
 }
 
-// The least and greatest element of a float constant, if each is an integer.
-static bool whole_range(TluGraph *graph, TluValue *constant, double *range) {
+// Finds the least and greatest element of a float constant. Returns false unless all are integers.
+static bool integer_range(TluGraph *graph, TluValue *constant, double *range) {
     const TluTensor *tensor = constant->is_constant ? tlu_fold(graph, constant, NULL) : NULL;
     range[0] = range[1] = 0;
     for (int64_t i = 0; tensor && i < tensor->count; i++) {
@@ -31,9 +30,8 @@ static bool whole_range(TluGraph *graph, TluValue *constant, double *range) {
     return tensor != NULL;
 }
 
-// The least among the node's operands. A constant of integers counts as `constant`.
-static TluIntegrality operand_integrality(TluGraph *graph, const TluNode *node,
-                                          TluIntegrality constant) {
+// The weakest integrality among the node's operands.
+static TluIntegrality operand_integrality(TluGraph *graph, const TluNode *node) {
     TluIntegrality least = TLU_INTEGER_SOURCE;
     double range[2];
     for (uint32_t i = 0; i < tlu_node_data_inputs(node); i++)
@@ -41,17 +39,17 @@ static TluIntegrality operand_integrality(TluGraph *graph, const TluNode *node,
             least = MIN(least, node->inputs[i]->integrality);
     for (uint32_t i = 0; least >= TLU_INTEGER_VALUED && i < tlu_node_data_inputs(node); i++)
         if (node->inputs[i] && node->inputs[i]->is_constant)
-            least = MIN(least, whole_range(graph, node->inputs[i], range) ? constant
-                                                                          : TLU_NOT_INTEGER_VALUED);
+            least = integer_range(graph, node->inputs[i], range) ? TLU_INTEGER_VALUED
+                                                                 : TLU_NOT_INTEGER_VALUED;
     return least;
 }
 
-// Each of a Clip's limits, if both are the same integer everywhere.
+// Finds a Clip's two limits. Returns false unless each is a single integer.
 static bool clip_limits(TluGraph *graph, const TluNode *clip, double *limits) {
     for (uint32_t k = 0; k < 2; k++) {
         TluValue *given = tlu_node_input(clip, k + 1);
         double range[2] = {tlu_node_float(clip, k ? "max" : "min", NAN)};
-        if (given && (!whole_range(graph, given, range) || given->tensor->count != 1))
+        if (given && (!integer_range(graph, given, range) || given->tensor->count != 1))
             return false;
         limits[k] = range[0];
     }
@@ -63,10 +61,9 @@ static TluIntegrality integrality_of(TluGraph *graph, const TluNode *node) {
     TluRole role = node->op ? node->op->role : TLU_ROLE_NONE;
     if (IS_ONE_OF(node, "Floor", "Ceil", "Round"))
         return TLU_INTEGER_VALUED;
-    if (node->refusal ||
-        !node->op) // so that what follows an unknown requantization is still read as integers
-        return role == TLU_ROLE_ADD &&
-                       operand_integrality(graph, node, TLU_INTEGER_VALUED) >= TLU_INTEGER_VALUED
+    // A skipped Add of integers is assumed to give integers, so that later sites are still found.
+    if (node->refusal || !node->op)
+        return role == TLU_ROLE_ADD && operand_integrality(graph, node) >= TLU_INTEGER_VALUED
                    ? TLU_INTEGER_SOURCE
                    : TLU_NOT_INTEGER_VALUED;
     if (node->op == &TLU_FROM_INTEGER)
@@ -84,7 +81,7 @@ static TluIntegrality integrality_of(TluGraph *graph, const TluNode *node) {
     bool keeps_source =
         role == TLU_ROLE_ADD || role == TLU_ROLE_SUB || node->op->kind == TLU_OP_CONCAT;
     if (keeps_source || IS_ONE_OF(node, "Mul", "Neg", "Abs", "Relu", "Min", "Max")) {
-        TluIntegrality least = operand_integrality(graph, node, TLU_INTEGER_VALUED);
+        TluIntegrality least = operand_integrality(graph, node);
         return least < TLU_INTEGER_VALUED ? TLU_NOT_INTEGER_VALUED
                : keeps_source             ? least
                                           : TLU_INTEGER_VALUED;
@@ -98,7 +95,7 @@ static TluIntegrality integrality_of(TluGraph *graph, const TluNode *node) {
     return TLU_INTEGER_SOURCE;
 }
 
-void tlu_doubt_inputs(TluGraph *graph) {
+void tlu_reset_input_integrality(TluGraph *graph) {
     bool dequantizes = false;
     for (guint i = 0; i < graph->nodes->len; i++)
         dequantizes |=
@@ -118,7 +115,7 @@ void tlu_track_integers(TluGraph *graph, const TluNode *node) {
             node->outputs[i]->integrality = integrality;
 }
 
-// `x`, clamped and rounded, by way of an integer.
+// Clamps and rounds `x` to an inner integer, and converts that back to a float.
 static TluValue *through_integer(TluSplice *splice, TluValue *x, const double *limits,
                                  TluRoundingMode mode, const TluValue *holder) {
     TluValue *lo = tlu_splice_number(splice, TLU_FLOAT64, limits[0]),
@@ -129,7 +126,8 @@ static TluValue *through_integer(TluSplice *splice, TluValue *x, const double *l
                              type);
 }
 
-// A Clip of integers, or the rounding of a Clip.
+// Replaces a Clip of integers, or the rounding of a Clip, with a quantizer. Returns NULL for
+// others.
 static TluValue *expose_quantizer(TluSplice *splice) {
     const TluNode *node = splice->origin;
     TluValue *x = node->inputs[0];
@@ -157,13 +155,14 @@ static bool expose_constant(TluSplice *splice, TluValue **operand) {
     TluValue *constant = *operand;
     double range[2];
     if (!constant || !constant->is_constant || !tlu_type_is_float(constant->type) ||
-        is_dequantized(constant) || !whole_range(splice->graph, constant, range))
+        is_dequantized(constant) || !integer_range(splice->graph, constant, range))
         return false;
     *operand = through_integer(splice, constant, range, TLU_DOWN, constant);
     return true;
 }
 
-// Float weights count as integers only beside an operand that suggests it, and not by mere chance.
+// Float weights may be integer-valued by chance, so they count as integers only if the other
+// operand may hold integers too.
 static void expose_product(TluSplice *splice) {
     TluNode *node = splice->origin;
     int weights = node->inputs[1]->is_constant;
@@ -171,9 +170,9 @@ static void expose_product(TluSplice *splice) {
     if ((*x)->integrality == TLU_NOT_INTEGER_VALUED ||
         !expose_constant(splice, &node->inputs[weights]))
         return;
-    if ((*x)->integrality == TLU_FLOAT_INPUT && !splice->error)
-        tlu_error_set(
-            &splice->error, TLU_UNSUPPORTED,
+    if ((*x)->integrality == TLU_FLOAT_INPUT)
+        tlu_splice_refuse(
+            splice,
             "it computes on floats: '%s' is not quantized; if that holds only whole numbers, say so with --integer-inputs, and give their range with --input-range",
             (*x)->name);
     if ((*x)->integrality == TLU_BOUNDED_INPUT)
@@ -182,18 +181,15 @@ static void expose_product(TluSplice *splice) {
         expose_constant(splice, &node->inputs[2]);
 }
 
-bool tlu_expose_integers(TluGraph *graph, TluNode *node, GError **error) {
-    TluSplice splice = {.graph = graph, .origin = node};
+TluValue *tlu_expose_integers(TluSplice *splice, const TluNode *node) {
     if (node->outputs[0]->is_constant || !tlu_type_is_float(node->outputs[0]->type))
-        return true;
-    if (node->op->kind == TLU_OP_ELEMENTWISE)
-        return tlu_splice_end(&splice, expose_quantizer(&splice), error);
+        return NULL;
     if (node->op->kind != TLU_OP_LINEAR)
-        return true;
+        return node->op->kind == TLU_OP_ELEMENTWISE ? expose_quantizer(splice) : NULL;
     for (uint32_t i = 0; i < MIN(tlu_node_data_inputs(node), 2); i++)
         if (node->inputs[i]->integrality == TLU_INTEGER_VALUED)
-            expose_variable(&splice, &node->inputs[i]);
+            expose_variable(splice, &node->inputs[i]);
     if (node->op->role < TLU_ROLE_SUM)
-        expose_product(&splice);
-    return tlu_splice_end(&splice, NULL, error);
+        expose_product(splice);
+    return NULL;
 }

@@ -1,15 +1,15 @@
-// Integers that are held in floats, where Floor and Clip act as the quantizer. Finding them makes
-// each an integer in the graph, so that the analysis need not know of them.
+// Some models keep integers in float tensors, and quantize with Floor and Clip. This finds those
+// tensors and gives each an integer value in the graph, so that later passes need no special case.
 #pragma once
 
 #include "src/ops/op.h"
 
-// For a node just inferred, and not yet among the graph's: adds the nodes that must come before it,
-// or that replace it. It has been replaced if its output has another producer.
-bool tlu_expose_integers(TluGraph *graph, TluNode *node, GError **error);
+// An `expand` for a node that has just been inferred. It adds any nodes that must come before this
+// one, and returns the value that replaces the node's output, or NULL if the node stays.
+TluValue *tlu_expose_integers(TluSplice *splice, const TluNode *node);
 
 // In a model that has a DequantizeLinear, a float input is never taken to hold integers.
-void tlu_doubt_inputs(TluGraph *graph);
+void tlu_reset_input_integrality(TluGraph *graph);
 
 // Sets the `integrality` of a node's outputs.
 void tlu_track_integers(TluGraph *graph, const TluNode *node);

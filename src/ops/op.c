@@ -1,7 +1,5 @@
 #include "src/ops/op.h"
 
-#include <string.h>
-
 static void *index_rows(G_GNUC_UNUSED void *nothing) {
     const TluOp *tables[] = {TLU_ELEMENTWISE_OPS, TLU_QUANTIZER_OPS, TLU_LAYOUT_OPS,
                              TLU_LINEAR_OPS,      TLU_GENERATOR_OPS, TLU_OPAQUE_OPS,
@@ -16,14 +14,28 @@ static void *index_rows(G_GNUC_UNUSED void *nothing) {
 const TluOp *tlu_op_find(const char *domain, const char *op_type) {
     static GOnce once = G_ONCE_INIT;
     GHashTable *rows = g_once(&once, index_rows, NULL);
-    static const char *const QONNX[] = {"", "onnx.brevitas", "qonnx.custom_op.general",
-                                        "finn.custom_op.general", NULL};
     const TluOp *op = *domain || strchr(op_type, '.') ? NULL : g_hash_table_lookup(rows, op_type);
     if (op)
         return op;
-    g_autofree char *name =
-        g_strconcat(g_strv_contains(QONNX, domain) ? "qonnx" : domain, ".", op_type, NULL);
+    if (TLU_IS_ONE_OF(domain, "", "onnx.brevitas", "qonnx.custom_op.general",
+                      "finn.custom_op.general"))
+        domain = "qonnx";
+    g_autofree char *name = g_strconcat(domain, ".", op_type, NULL);
     return g_hash_table_lookup(rows, name);
+}
+
+TluNode *tlu_node_append(TluGraph *graph, const TluOp *op, const char *name,
+                         TluValue *const *inputs, uint32_t count, TluValue *output) {
+    TluNode *node = tlu_graph_add_node(graph, count, 1, 0);
+    for (uint32_t i = 0; i < count; i++)
+        node->inputs[i] = inputs[i];
+    node->name = name;
+    node->op_type = op->name;
+    node->domain = "";
+    node->op = op;
+    node->outputs[0] = output;
+    output->producer = node;
+    return node;
 }
 
 static bool allows(const TluOp *op, const TluAttribute *attribute) {
@@ -37,7 +49,7 @@ static bool allows(const TluOp *op, const TluAttribute *attribute) {
     return false;
 }
 
-// QuantLib records the widths that it chose.
+// QuantLib annotates standard ops with the bit widths that it chose.
 bool tlu_attribute_is_note(const TluNode *node, const char *name) {
     static const char *const NOTES[][2] = {
         {"Add", "add_bits"},     {"Clip", "out_bits"},      {"Conv", "bias_bits"},

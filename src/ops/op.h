@@ -5,18 +5,20 @@
 #include "src/graph/layout.h"
 #include "src/program/builder.h"
 
+typedef struct TluSplice TluSplice;
+
 typedef enum {
     TLU_OP_ELEMENTWISE, // lowers to primitives
     TLU_OP_LAYOUT,      // moves the elements of its first input
     TLU_OP_CONCAT,
-    TLU_OP_LINEAR,    // makes a source from sources: products, sums and pools
-    TLU_OP_EXACT,     // integer arithmetic, element by element, that needs no table
+    TLU_OP_LINEAR,    // a product, a sum or a pool, which gives integers from integers
+    TLU_OP_EXACT,     // elementwise integer arithmetic that needs no table
     TLU_OP_GENERATOR, // makes a constant
-    TLU_OP_OPAQUE,    // is standard, and has no table
-    TLU_OP_DIALECT,   // its `infer` splices in the nodes that it means
+    TLU_OP_OPAQUE,    // a standard op that has no table
+    TLU_OP_DIALECT,   // is replaced by the simpler nodes that its `expand` adds
 } TluOpKind;
 
-// Ops that the range analysis or the partition must tell from others of their kind.
+// Marks the ops that some pass must tell apart from others of the same kind.
 typedef enum {
     TLU_ROLE_NONE,
     TLU_ROLE_IDENTITY,
@@ -32,7 +34,7 @@ typedef enum {
     TLU_ROLE_CONV_TRANSPOSE,
     TLU_ROLE_GEMM,
     TLU_ROLE_MATMUL,
-    TLU_ROLE_SUM, // this and the rest pool over a window or reduce along axes
+    TLU_ROLE_SUM, // this and the roles after it are for pools and reductions
     TLU_ROLE_MEAN,
     TLU_ROLE_MAX,
     TLU_ROLE_MIN,
@@ -42,20 +44,20 @@ typedef enum {
 typedef struct {
     TluBuilder *builder;
     const TluNode *node;
-    const TluRef *args; // for each input that the node has
+    const TluRef *args; // one for each input that the node has
     bool is_wide;       // the result will not be rounded to the node's type
 } TluLowering;
 
 enum { TLU_VARIADIC = INT32_MAX };
 
 struct TluOp {
-    const char *name; // with its domain and a dot in front, unless that is the standard one
+    const char *name; // starts with its domain and a dot, unless it is a standard op
     TluOpKind kind;
     uint32_t min_inputs, max_inputs;
-    const char *attributes; // all that it may have, as "alpha:f axes:I"; see TluAttributeKind
+    const char *attributes; // those allowed, such as "alpha:f axes:I"; see TluAttributeKind
 
     // Checks the node and gives its outputs their types and shapes. An error of TLU_UNSUPPORTED
-    // refuses the node; any other, the model.
+    // skips only this node. Any other error rejects the model.
     bool (*infer)(TluGraph *graph, TluNode *node, GError **error);
 
     // An elementwise op's formula in float64. The caller rounds it to the output's type.
@@ -65,21 +67,26 @@ struct TluOp {
 
     // If not NULL, only the first input may vary, and this reshapes the others to broadcast.
     const TluTensor *(*align)(TluArena *arena, const TluNode *node, const TluTensor *constant);
+
+    // A dialect op has this in place of `infer`. See tlu_splice_expand.
+    TluValue *(*expand)(TluSplice *splice, const TluNode *node);
 };
+
+// Whether the string equals one of the others, as in TLU_IS_ONE_OF(node->op_type, "Min", "Max").
+#define TLU_IS_ONE_OF(text, ...) g_strv_contains((const char *const[]){__VA_ARGS__, NULL}, text)
 
 // Each ends with a row that has no name.
 extern const TluOp TLU_ELEMENTWISE_OPS[], TLU_QUANTIZER_OPS[], TLU_LAYOUT_OPS[], TLU_LINEAR_OPS[],
     TLU_GENERATOR_OPS[], TLU_OPAQUE_OPS[], TLU_QONNX_OPS[], TLU_QOPERATOR_OPS[];
 
 // ToInteger(x, lo, hi) clamps and then rounds. FromInteger(x, scale, zero) is a DequantizeLinear
-// whose constants broadcast. CountReached(x, t...) is how many of the t are at most x.
+// whose constants broadcast. CountReached(x, t...) counts the thresholds t that are at most x.
 extern const TluOp TLU_TO_INTEGER, TLU_FROM_INTEGER, TLU_COUNT_REACHED;
 
-// The ops of fixed point, each of which runs its node's program. Enter takes a float to its
-// integer.
+// The ops of fixed point. Each runs its node's program. Enter quantizes a float tensor.
 extern const TluOp TLU_ENTER, TLU_LOOK_UP, TLU_RESCALE, TLU_COMPUTE;
 
-// QONNX's modes, and then -1 or +1 with 0 counted as +1.
+// QONNX's rounding modes, and then TLU_SIGN, which gives -1 for a negative number and else +1.
 typedef enum {
     TLU_HALF_EVEN,
     TLU_CEILING,
@@ -97,13 +104,22 @@ bool tlu_attribute_is_note(const TluNode *node, const char *name);
 // NULL if the op is unknown.
 const TluOp *tlu_op_find(const char *domain, const char *op_type);
 
+// Emits the elementwise op of this name, in any letter case, as a float64 function of `*x`. Fails
+// if there is no such op of one input, or if it does not take one of the attributes.
+bool tlu_emit_named(TluBuilder *builder, const char *name, TluAttribute *attributes, uint32_t count,
+                    TluRef *x, GError **error);
+
+// Appends a node that the model does not have, with one output and no attributes.
+TluNode *tlu_node_append(TluGraph *graph, const TluOp *op, const char *name,
+                         TluValue *const *inputs, uint32_t count, TluValue *output);
+
 // Fails unless the node has the inputs and attributes that its row allows.
 bool tlu_op_check(const TluNode *node, GError **error);
 
-// Whether the node is understood and of this kind.
+// Whether the node is supported and of this kind.
 bool tlu_node_is(const TluNode *node, TluOpKind kind);
 
-// Whether it is a Conv, ConvTranspose, Gemm or MatMul that is understood.
+// Whether it is a supported Conv, ConvTranspose, Gemm or MatMul.
 bool tlu_node_is_product(const TluNode *node);
 
 // Whether it is part of a QOperator node, which computes on integers whatever its parts' types.
@@ -115,8 +131,8 @@ bool tlu_node_is_identity(const TluNode *node);
 // Whether it turns a real number into an integer.
 bool tlu_node_is_quantizer(const TluNode *node);
 
-// The inputs whose elements reach the output are the first this many. The rest say how.
+// How many of the first inputs are data. The rest are parameters, such as a shape or some axes.
 uint32_t tlu_node_data_inputs(const TluNode *node);
 
-// Whether all of those are constant, from input `first` on.
+// Whether all the data inputs from number `first` on are constant.
 bool tlu_node_is_constant_from(const TluNode *node, uint32_t first);

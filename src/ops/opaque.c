@@ -1,47 +1,40 @@
-// Standard ops that have no table. Knowing them lets types and shapes pass, so that the sites after
-// them are still found, and tells a harmless float tail from an op that might quantize.
+// Standard ops that have no table. Inferring their types and shapes lets the sites after them be
+// found. Knowing them also tells a harmless float tail from an unknown op, which might quantize.
 #include "src/ops/footprint.h"
 #include "src/ops/operand.h"
 
-static bool describe(TluNode *node, bool same_type, bool same_shape) {
-    const TluValue *input = tlu_node_input(node, 0);
-    if (input)
-        tlu_value_describe(node->outputs[0], same_type ? input->type : TLU_INT64,
-                           same_shape ? &input->shape : &TLU_UNKNOWN_SHAPE);
+// The result has the type of the first input.
+static bool infer_type(G_GNUC_UNUSED TluGraph *graph, TluNode *node, G_GNUC_UNUSED GError **error) {
+    if (tlu_node_input(node, 0))
+        tlu_value_describe(node->outputs[0], node->inputs[0]->type, &TLU_UNKNOWN_SHAPE);
     return true;
 }
 
-static bool infer_alike(G_GNUC_UNUSED TluGraph *graph, TluNode *node,
-                        G_GNUC_UNUSED GError **error) {
-    return describe(node, true, true);
-}
-
-static bool infer_type(G_GNUC_UNUSED TluGraph *graph, TluNode *node, G_GNUC_UNUSED GError **error) {
-    return describe(node, true, false);
+// It has the shape of that input too.
+static bool infer_alike(TluGraph *graph, TluNode *node, GError **error) {
+    tlu_value_describe(node->outputs[0], TLU_TYPE_UNKNOWN, tlu_operand_shape(node, 0));
+    return infer_type(graph, node, error);
 }
 
 static bool infer_indices(G_GNUC_UNUSED TluGraph *graph, TluNode *node,
                           G_GNUC_UNUSED GError **error) {
-    return describe(node, false, false);
+    if (tlu_node_input(node, 0))
+        node->outputs[0]->type = TLU_INT64;
+    return true;
 }
 
-// A shape that cannot be had is left unknown: the node has no table either way.
+// A shape that cannot be inferred is left unknown, since the node has no table either way.
 static bool infer_reduced(TluGraph *graph, TluNode *node, GError **error) {
-    TluFootprint window;
-    if (tlu_node_input(node, 0) && tlu_footprint_of(graph, node, &window, NULL))
-        tlu_value_describe(node->outputs[0], TLU_TYPE_UNKNOWN, &window.output);
+    TluFootprint footprint;
+    if (tlu_node_input(node, 0) && tlu_footprint_of(graph, node, &footprint, NULL))
+        tlu_value_describe(node->outputs[0], TLU_TYPE_UNKNOWN, &footprint.output);
     return infer_type(graph, node, error);
 }
 
-static bool find_axis(const TluNode *node, int64_t absent, TluShape *shape, int *axis) {
-    *shape = tlu_node_input(node, 0) ? node->inputs[0]->shape : TLU_UNKNOWN_SHAPE;
-    return tlu_axis(tlu_node_int(node, "axis", absent), shape->rank, axis, NULL);
-}
-
 static bool infer_arg(TluGraph *graph, TluNode *node, GError **error) {
-    TluShape shape;
+    TluShape shape = *tlu_operand_shape(node, 0);
     int axis;
-    if (find_axis(node, 0, &shape, &axis)) {
+    if (tlu_axis(tlu_node_int(node, "axis", 0), shape.rank, &axis, NULL)) {
         bool drops = !tlu_node_int(node, "keepdims", 1);
         shape.dims[axis] = 1;
         for (shape.rank -= drops; drops && axis < shape.rank; axis++)
@@ -52,10 +45,10 @@ static bool infer_arg(TluGraph *graph, TluNode *node, GError **error) {
 }
 
 static bool infer_top(TluGraph *graph, TluNode *node, GError **error) {
-    TluShape shape;
+    TluShape shape = *tlu_operand_shape(node, 0);
     TluList count;
     int axis;
-    if (!find_axis(node, -1, &shape, &axis))
+    if (!tlu_axis(tlu_node_int(node, "axis", -1), shape.rank, &axis, NULL))
         shape = TLU_UNKNOWN_SHAPE;
     else
         shape.dims[axis] = tlu_operand_list(graph, node, "k", 1, &count, NULL) && count.count == 1

@@ -32,6 +32,21 @@ bool tlu_operand_list(TluGraph *graph, const TluNode *node, const char *attribut
            tlu_list_from_tensor(tensor, list, error);
 }
 
+const TluShape *tlu_operand_shape(const TluNode *node, uint32_t input) {
+    static const TluShape UNKNOWN = {.rank = TLU_UNKNOWN};
+    return tlu_node_input(node, input) ? &node->inputs[input]->shape : &UNKNOWN;
+}
+
+double tlu_constant_number(const TluValue *value) {
+    if (!value || !value->tensor || value->tensor->count == 0)
+        return NAN;
+    double number = tlu_tensor_get(value->tensor, 0);
+    for (int64_t i = 1; i < value->tensor->count; i++)
+        if (tlu_tensor_get(value->tensor, i) != number)
+            return NAN;
+    return number;
+}
+
 bool tlu_operands_are_fixed(const TluNode *node) {
     for (uint32_t i = 1; i < node->input_count; i++)
         if (node->inputs[i] && !node->inputs[i]->is_constant)

@@ -1,4 +1,4 @@
-// Reading a node's attributes and constant inputs, for the rows' `infer` functions.
+// Helpers that read a node's attributes and constant inputs, for the `infer` functions of ops.
 #pragma once
 
 #include "src/ops/op.h"
@@ -11,14 +11,20 @@ typedef struct {
 
 bool tlu_list_from_tensor(const TluTensor *tensor, TluList *list, GError **error);
 
-// The list in `attribute` or, as later opsets give it, in input number `input`.
+// Reads the list from `attribute`, or else from input number `input`, where later opsets put it.
 bool tlu_operand_list(TluGraph *graph, const TluNode *node, const char *attribute, uint32_t input,
                       TluList *list, GError **error);
 #define TLU_NO_INPUT UINT32_MAX
 
-// Sets `*tensor` to the input's elements, or to NULL if it is omitted. Refuses one that varies.
+// Sets `*tensor` to the input's elements, or to NULL if it is omitted. Fails if it is not constant.
 bool tlu_operand_constant(TluGraph *graph, const TluNode *node, uint32_t input,
                           const TluTensor **tensor, GError **error);
+
+// The shape of an input, which is unknown if the input is omitted.
+const TluShape *tlu_operand_shape(const TluNode *node, uint32_t input);
+
+// The value that all elements of a folded constant share. NaN if they differ or it is not one.
+double tlu_constant_number(const TluValue *value);
 
 // Whether every input after the first is a constant.
 bool tlu_operands_are_fixed(const TluNode *node);
@@ -33,9 +39,9 @@ bool tlu_axes(const TluList *given, int rank, TluAxes *axes, GError **error);
 bool tlu_shape_from_list(const TluList *list, TluShape *shape, GError **error);
 bool tlu_rank_check(int64_t rank, GError **error);
 
-// Finds a string attribute's place among the NULL-ended `choices`; the first is the default.
+// Finds the index of a string attribute among `choices`, which end with NULL. The default is 0.
 bool tlu_operand_choice(const TluNode *node, const char *attribute, const char *const *choices,
                         int *choice, GError **error);
 
-// Records what was inferred. What it leaves unknown stays as it was.
+// Records an inferred type and shape. Any part of them that is unknown keeps its earlier value.
 void tlu_value_describe(TluValue *value, TluType type, const TluShape *shape);

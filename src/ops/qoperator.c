@@ -1,31 +1,26 @@
-// The QOperator ops of ONNX and onnxruntime. Each means its QDQ expansion: its operands are
+// The QOperator ops of ONNX and onnxruntime. Each is replaced by its QDQ form: its operands are
 // dequantized, the float op is applied, and the result is quantized.
-#include <string.h>
-
 #include "src/ops/splice.h"
 
-static TluValue *input_at(const TluSplice *splice, uint32_t number) {
-    return tlu_node_input(splice->origin, number);
-}
+enum { NO_LIST = -2 }; // a value of `from_end` for an op that takes only a single number
 
-enum { NO_LIST = -2 }; // for `from_end`, where the op takes a single number
-
-// A list of scales or zero points runs along the axis that is `from_end` before the operand's last.
+// Reads a scale or a zero point. A list of them is reshaped to run along the axis that comes
+// `from_end` axes before the last axis of the operand.
 static TluValue *along(TluSplice *splice, uint32_t input, int from_end) {
     TluValue *constant = tlu_splice_constant(splice, input);
-    if (constant && constant->tensor->count != 1 && from_end == NO_LIST)
-        tlu_splice_fail(splice, TLU_UNSUPPORTED, "its input '%s' is not a single number",
-                        constant->name);
-    if (!constant || (constant->shape.rank != 1 && constant->tensor->count != 1))
+    int64_t count = constant ? constant->tensor->count : 1;
+    if (count != 1 && from_end == NO_LIST)
+        tlu_splice_refuse(splice, "its input '%s' is not a single number", constant->name);
+    if (!constant || splice->error || (constant->shape.rank != 1 && count != 1))
         return constant;
-    TluShape shape = tlu_shape_filled(constant->tensor->count == 1 ? 0 : MAX(from_end, 0) + 1, 1);
-    shape.dims[0] = constant->tensor->count;
-    return tlu_splice_reshaped(splice, constant, &shape);
+    TluShape shape = tlu_shape_along(count == 1 ? 0 : MAX(from_end, 0) + 1, count);
+    return tlu_splice_tensor(splice,
+                             tlu_tensor_view(splice->graph->arena, constant->tensor, &shape));
 }
 
 static TluValue *scaled(TluSplice *splice, TluValue *integer, TluValue *scale, TluValue *zero) {
     if (zero && !tlu_type_is_integer(zero->type))
-        tlu_splice_fail(splice, TLU_UNSUPPORTED, "its zero point is no integer");
+        tlu_splice_refuse(splice, "its zero point is not an integer");
     TluValue *x = tlu_splice_scaled(splice, integer, scale, zero, scale->type);
     if (tlu_shape_count(&integer->shape) >= 0 &&
         tlu_shape_count(&x->shape) != tlu_shape_count(&integer->shape))
@@ -35,160 +30,145 @@ static TluValue *scaled(TluSplice *splice, TluValue *integer, TluValue *scale, T
     return x;
 }
 
-// The operand whose integers, scale and zero point are the inputs from `first` on.
+// Dequantizes the operand whose integers, scale and zero point are the inputs from `first` on.
 static TluValue *dequantized(TluSplice *splice, uint32_t first, int from_end) {
-    if (!input_at(splice, first) || !input_at(splice, first + 1)) {
+    if (!tlu_node_input(splice->origin, first) || !tlu_node_input(splice->origin, first + 1)) {
         tlu_splice_fail(splice, TLU_BAD_INPUT, "input %u or %u is missing", first, first + 1);
         return tlu_splice_number(splice, TLU_FLOAT32, 0);
     }
     TluValue *scale = along(splice, first + 1, from_end);
-    return scaled(splice, input_at(splice, first), scale, along(splice, first + 2, from_end));
+    return scaled(splice, tlu_node_input(splice->origin, first), scale,
+                  along(splice, first + 2, from_end));
 }
 
-// The result has the type of its zero point, which is the input after `scale`, or else `like`'s.
-static TluSplice start(TluGraph *graph, TluNode *node, uint32_t scale, uint32_t like) {
+// The result has the type of its zero point, which follows input `scale`, or else of input `like`.
+// This comes first, so that the output has a type even if the node is then refused.
+static void set_result_type(const TluNode *node, uint32_t scale, uint32_t like) {
     const TluValue *typed =
         tlu_node_input(node, scale + 1) ? node->inputs[scale + 1] : tlu_node_input(node, like);
     if (typed && tlu_node_input(node, scale))
         node->outputs[0]->type = typed->type;
-    return (TluSplice){.graph = graph, .origin = node};
 }
 
-static bool finish(TluSplice *splice, TluValue *x, uint32_t scale, GError **error) {
-    TluValue *step = along(splice, scale, NO_LIST), *zero = along(splice, scale + 1, NO_LIST);
+// Quantizes the result, whose scale and zero point are the inputs from `first` on.
+static TluValue *quantized(TluSplice *splice, TluValue *x, uint32_t first) {
+    TluValue *scale = along(splice, first, NO_LIST), *zero = along(splice, first + 1, NO_LIST);
     if (!zero && tlu_type_is_integer(splice->origin->outputs[0]->type))
         zero = tlu_splice_number(splice, splice->origin->outputs[0]->type, 0);
-    return tlu_splice_end(splice, tlu_splice_op(splice, "QuantizeLinear", x, step, zero), error);
+    return tlu_splice_op(splice, "QuantizeLinear", x, scale, zero);
 }
 
 // Moves the channels from the last axis to axis 1, or back, if the origin has them last.
 static TluValue *transposed(TluSplice *splice, TluValue *x, bool to_front) {
     int rank = x->shape.rank;
-    if (splice->error || !tlu_node_int(splice->origin, "channels_last", 0))
+    bool is_last = tlu_node_int(splice->origin, "channels_last", 0);
+    if (is_last && rank < 2)
+        tlu_splice_refuse(splice, "the rank of its input is unknown");
+    if (!is_last || splice->error)
         return x;
-    if (rank < 2) {
-        tlu_error_set(&splice->error, TLU_UNSUPPORTED, "the rank of its input is unknown");
-        return x;
-    }
     TluTensor *perm = tlu_tensor_new(splice->graph->arena, TLU_INT64, &(TluShape){1, {rank}});
     for (int axis = 1; axis < rank; axis++)
         ((int64_t *)perm->data)[axis] = 1 + (axis - 1 + (to_front ? rank - 2 : 1)) % (rank - 1);
     TluAttribute attribute = {"perm", TLU_ATTRIBUTE_INTS, .tensor = perm};
-    return tlu_splice(splice, (TluStencil){"Transpose", TLU_INPUTS(x), TLU_ATTRIBUTE(attribute)});
+    return tlu_splice(splice, "Transpose", TLU_INPUTS(x), TLU_ATTRIBUTE(attribute));
 }
 
-// The float op, with the origin's attributes.
-static TluValue *apply(TluSplice *splice, TluStencil stencil) {
+// Applies a float op, with those of the origin's attributes that the float op has too.
+static TluValue *apply(TluSplice *splice, const char *op_type, TluValue *const *inputs,
+                       uint32_t count) {
     const TluNode *origin = splice->origin;
     TluAttribute *attributes = tlu_new(splice->graph->arena, TluAttribute, origin->attribute_count);
-    for (const TluAttribute *it = origin->attributes;
-         it < origin->attributes + origin->attribute_count; it++)
-        if (!g_str_equal(it->name, "channels_last") && !g_str_equal(it->name, "opset"))
-            attributes[stencil.attribute_count++] = *it;
-    stencil.attributes = attributes;
-    return tlu_splice(splice, stencil);
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < origin->attribute_count; i++)
+        if (!TLU_IS_ONE_OF(origin->attributes[i].name, "channels_last", "opset"))
+            attributes[kept++] = origin->attributes[i];
+    return tlu_splice(splice, op_type, NULL, inputs, count, attributes, kept);
 }
 
-static const char *float_op(const TluNode *node) {
-    return node->op_type + strlen("QLinear");
-}
-
-// A bias is in steps of the product of the scales at `a` and `b`.
-static TluValue *bias_at(TluSplice *splice, uint32_t input, uint32_t a, uint32_t b) {
-    if (!input_at(splice, input))
+// The scale of a bias is the product of the operands' scales, and of QGemm's alpha.
+static TluValue *bias_at(TluSplice *splice, uint32_t input) {
+    TluValue *bias = tlu_node_input(splice->origin, input);
+    double alpha = tlu_node_float(splice->origin, "alpha", 1);
+    if (!bias)
         return NULL;
-    TluValue *scale = tlu_splice_op(splice, "Mul", along(splice, a, 0), along(splice, b, 0));
-    if (tlu_node_float(splice->origin, "alpha", 1) != 1) // QGemm scales its bias with the rest
-        scale = tlu_splice_op(
-            splice, "Mul", scale,
-            tlu_splice_number(splice, TLU_FLOAT32, tlu_node_float(splice->origin, "alpha", 1)));
-    return tlu_splice_scaled(splice, input_at(splice, input), scale, NULL, scale->type);
+    TluValue *scale = tlu_splice_op(splice, "Mul", along(splice, 1, 0), along(splice, 4, 0));
+    if (alpha != 1)
+        scale = tlu_splice_op(splice, "Mul", scale, tlu_splice_number(splice, TLU_FLOAT32, alpha));
+    return tlu_splice_scaled(splice, bias, scale, NULL, scale->type);
 }
 
-static bool expand_conv(TluGraph *graph, TluNode *node, GError **error) {
-    TluSplice splice = start(graph, node, 6, 0);
-    TluValue *x = transposed(&splice, dequantized(&splice, 0, NO_LIST), true);
-    TluValue *weights = dequantized(&splice, 3, node->inputs[3]->shape.rank - 1);
-    TluValue *bias = bias_at(&splice, 8, 1, 4);
-    x = apply(&splice, (TluStencil){"Conv", TLU_INPUTS(x, weights, bias)});
-    return finish(&splice, transposed(&splice, x, false), 6, error);
+static TluValue *expand_conv(TluSplice *splice, const TluNode *node) {
+    set_result_type(node, 6, 0);
+    TluValue *x = transposed(splice, dequantized(splice, 0, NO_LIST), true);
+    TluValue *weights = dequantized(splice, 3, node->inputs[3]->shape.rank - 1);
+    x = apply(splice, "Conv", (TluValue *[]){x, weights, bias_at(splice, 8)}, 3);
+    return quantized(splice, transposed(splice, x, false), 6);
 }
 
-static bool expand_matmul(TluGraph *graph, TluNode *node, GError **error) {
-    TluSplice splice = start(graph, node, 6, 0);
-    TluValue *a = dequantized(&splice, 0, 1), *b = dequantized(&splice, 3, 0);
-    return finish(&splice, tlu_splice_op(&splice, "MatMul", a, b), 6, error);
+static TluValue *expand_matmul(TluSplice *splice, const TluNode *node) {
+    set_result_type(node, 6, 0);
+    TluValue *a = dequantized(splice, 0, 1), *b = dequantized(splice, 3, 0);
+    return quantized(splice, tlu_splice_op(splice, "MatMul", a, b), 6);
 }
 
 // With no scale for its result, a QGemm gives floats.
-static bool expand_gemm(TluGraph *graph, TluNode *node, GError **error) {
-    TluSplice splice = start(graph, node, 7, 0);
+static TluValue *expand_gemm(TluSplice *splice, const TluNode *node) {
+    set_result_type(node, 7, 0);
     if (tlu_node_input(node, 7) && !tlu_node_input(node, 8))
-        return tlu_unsupported(error, "its result has a scale but no zero point");
-    TluValue *a = dequantized(&splice, 0, NO_LIST);
-    TluValue *b = dequantized(&splice, 3, tlu_node_int(node, "transB", 0) != 0);
-    TluValue *bias = bias_at(&splice, 6, 1, 4);
-    TluValue *y = apply(&splice, (TluStencil){"Gemm", TLU_INPUTS(a, b, bias)});
-    return tlu_node_input(node, 7) ? finish(&splice, y, 7, error)
-                                   : tlu_splice_end(&splice, y, error);
+        return tlu_splice_refuse(splice, "its result has a scale but no zero point");
+    TluValue *a = dequantized(splice, 0, NO_LIST);
+    TluValue *b = dequantized(splice, 3, tlu_node_int(node, "transB", 0) != 0);
+    TluValue *y = apply(splice, "Gemm", (TluValue *[]){a, b, bias_at(splice, 6)}, 3);
+    return tlu_node_input(node, 7) ? quantized(splice, y, 7) : y;
 }
 
-static bool expand_unary(TluGraph *graph, TluNode *node, GError **error) {
-    TluSplice splice = start(graph, node, 3, 0);
-    TluValue *x = transposed(&splice, dequantized(&splice, 0, NO_LIST), true);
-    x = apply(&splice, (TluStencil){float_op(node), TLU_INPUTS(x)});
-    return finish(&splice, transposed(&splice, x, false), 3, error);
+// For most ops, QLinearX stands for X. The inputs are the condition, if X is Where, then three for
+// each operand, and then the scale and zero point of the result.
+static TluValue *expand_plain(TluSplice *splice, const TluNode *node) {
+    uint32_t scale = node->op->max_inputs - 2, first = scale % 3, count = first;
+    TluValue *operands[3] = {node->inputs[0]};
+    set_result_type(node, scale, first);
+    for (uint32_t i = first; i < scale; i += 3)
+        operands[count++] = transposed(splice, dequantized(splice, i, NO_LIST), true);
+    TluValue *y = apply(splice, node->op_type + strlen("QLinear"), operands, count);
+    return quantized(splice, transposed(splice, y, false), scale);
 }
 
-// Before opset 13 a Softmax spans every axis from its own on, so opsets agree only on the last.
-static bool expand_softmax(TluGraph *graph, TluNode *node, GError **error) {
-    TluSplice splice = start(graph, node, 3, 0);
+// Before opset 13 a Softmax spans every axis from its own on. So if the node's opset and the
+// model's lie on different sides of 13, only a Softmax along the last axis means the same in both.
+static TluValue *expand_softmax(TluSplice *splice, const TluNode *node) {
+    set_result_type(node, 3, 0);
     int64_t axis = tlu_node_int(node, "axis", -1);
     bool is_last = axis == -1 || axis == node->inputs[0]->shape.rank - 1;
-    if (!is_last && (tlu_node_int(node, "opset", 13) < 13) != (graph->opset < 13))
-        return tlu_unsupported(error, "Softmax has no table");
-    TluValue *x = dequantized(&splice, 0, NO_LIST);
-    x = tlu_splice(&splice, (TluStencil){"Softmax", TLU_INPUTS(x),
-                                         TLU_ATTRIBUTE(tlu_splice_int(&splice, "axis", axis))});
-    return finish(&splice, x, 3, error);
+    if (!is_last && (tlu_node_int(node, "opset", 13) < 13) != (splice->graph->opset < 13))
+        return tlu_splice_refuse(splice, "Softmax has no table");
+    TluValue *x = dequantized(splice, 0, NO_LIST);
+    x = tlu_splice(splice, "Softmax", TLU_INPUTS(x),
+                   TLU_ATTRIBUTE(tlu_splice_int(splice, "axis", axis)));
+    return quantized(splice, x, 3);
 }
 
-static bool expand_binary(TluGraph *graph, TluNode *node, GError **error) {
-    TluSplice splice = start(graph, node, 6, 0);
-    TluValue *a = dequantized(&splice, 0, NO_LIST), *b = dequantized(&splice, 3, NO_LIST);
-    return finish(&splice, tlu_splice_op(&splice, float_op(node), a, b), 6, error);
-}
-
-static bool expand_where(TluGraph *graph, TluNode *node, GError **error) {
-    TluSplice splice = start(graph, node, 7, 1);
-    TluValue *yes = dequantized(&splice, 1, NO_LIST), *no = dequantized(&splice, 4, NO_LIST);
-    return finish(&splice, tlu_splice_op(&splice, "Where", node->inputs[0], yes, no), 7, error);
-}
-
-static bool expand_concat(TluGraph *graph, TluNode *node, GError **error) {
-    TluSplice splice = start(graph, node, 0, 2);
+static TluValue *expand_concat(TluSplice *splice, const TluNode *node) {
+    set_result_type(node, 0, 2);
     uint32_t count = node->input_count / 3;
-    TluValue **parts = tlu_new(graph->arena, TluValue *, count);
+    TluValue **parts = tlu_new(splice->graph->arena, TluValue *, count);
     for (uint32_t k = 0; k < count; k++)
-        parts[k] = dequantized(&splice, 2 + 3 * k, NO_LIST);
-    return finish(&splice, apply(&splice, (TluStencil){"Concat", .inputs = parts, count}), 0,
-                  error);
+        parts[k] = dequantized(splice, 2 + 3 * k, NO_LIST);
+    return quantized(splice, apply(splice, "Concat", parts, count), 0);
 }
 
-// ConvInteger and MatMulInteger: the same at a scale of 1, and with the accumulator as the result.
-static bool expand_integer(TluGraph *graph, TluNode *node, GError **error) {
-    TluSplice splice = {.graph = graph, .origin = node};
+// ConvInteger and MatMulInteger have operands of scale 1, and give the accumulator as their result.
+static TluValue *expand_integer(TluSplice *splice, const TluNode *node) {
     bool is_conv = g_str_has_prefix(node->op_type, "Conv");
     int from_end[] = {is_conv ? NO_LIST : 1, is_conv ? node->inputs[1]->shape.rank - 1 : 0};
     TluValue *operands[2];
     node->outputs[0]->type = TLU_INT32;
     for (uint32_t k = 0; k < 2; k++)
-        operands[k] = scaled(&splice, node->inputs[k], tlu_splice_number(&splice, TLU_FLOAT64, 1),
-                             along(&splice, k + 2, from_end[k]));
-    TluValue *sum =
-        apply(&splice, (TluStencil){is_conv ? "Conv" : "MatMul", .inputs = operands, 2});
+        operands[k] = scaled(splice, node->inputs[k], tlu_splice_number(splice, TLU_FLOAT64, 1),
+                             along(splice, k + 2, from_end[k]));
+    TluValue *sum = apply(splice, is_conv ? "Conv" : "MatMul", operands, 2);
     sum->type = TLU_INT32;
-    return tlu_splice_end(&splice, sum, error);
+    return sum;
 }
 
 static bool refuse_dynamic(G_GNUC_UNUSED TluGraph *graph, TluNode *node, GError **error) {
@@ -200,8 +180,7 @@ static bool refuse_dynamic(G_GNUC_UNUSED TluGraph *graph, TluNode *node, GError 
                                                             : "like DynamicQuantizeLinear, it");
 }
 
-#define ROW(name, least, most, attributes, expand)                                                 \
-    { name, TLU_OP_DIALECT, least, most, attributes, .infer = (expand), .role = TLU_ROLE_QOPERATOR }
+#define ROW(...) TLU_DIALECT(__VA_ARGS__, .role = TLU_ROLE_QOPERATOR)
 #define MICROSOFT(name, ...) ROW("com.microsoft." name, __VA_ARGS__)
 #define DYNAMIC(op_name)                                                                           \
     { .name = (op_name), .kind = TLU_OP_OPAQUE, .infer = refuse_dynamic, .role = TLU_ROLE_DYNAMIC }
@@ -214,18 +193,18 @@ const TluOp TLU_QOPERATOR_OPS[] = {
     ROW("QLinearConv", 8, 9, CONV, expand_conv),
     ROW("QLinearMatMul", 8, 8, "", expand_matmul),
     MICROSOFT("QGemm", 6, 9, "alpha:f transA:i transB:i", expand_gemm),
-    MICROSOFT("QLinearAdd", 2, 8, "", expand_binary),
+    MICROSOFT("QLinearAdd", 2, 8, "", expand_plain),
     MICROSOFT("QLinearAveragePool", 2, 5, SLIDING "ceil_mode:i channels_last:i count_include_pad:i",
-              expand_unary),
+              expand_plain),
     MICROSOFT("QLinearConcat", 5, TLU_VARIADIC, "axis:i", expand_concat),
     MICROSOFT("QLinearConv", 8, 9, CONV "channels_last:i", expand_conv),
-    MICROSOFT("QLinearGlobalAveragePool", 2, 5, "channels_last:i", expand_unary),
-    MICROSOFT("QLinearLeakyRelu", 2, 5, "alpha:f", expand_unary),
-    MICROSOFT("QLinearMul", 2, 8, "", expand_binary),
-    MICROSOFT("QLinearReduceMean", 2, 5, "axes:I keepdims:i", expand_unary),
-    MICROSOFT("QLinearSigmoid", 2, 5, "", expand_unary),
+    MICROSOFT("QLinearGlobalAveragePool", 2, 5, "channels_last:i", expand_plain),
+    MICROSOFT("QLinearLeakyRelu", 2, 5, "alpha:f", expand_plain),
+    MICROSOFT("QLinearMul", 2, 8, "", expand_plain),
+    MICROSOFT("QLinearReduceMean", 2, 5, "axes:I keepdims:i", expand_plain),
+    MICROSOFT("QLinearSigmoid", 2, 5, "", expand_plain),
     MICROSOFT("QLinearSoftmax", 2, 5, "axis:i opset:i", expand_softmax),
-    MICROSOFT("QLinearWhere", 9, 9, "", expand_where),
+    MICROSOFT("QLinearWhere", 9, 9, "", expand_plain),
     DYNAMIC("DynamicQuantizeLinear"),
     DYNAMIC("com.microsoft.DynamicQuantizeLSTM"),
     DYNAMIC("com.microsoft.DynamicQuantizeMatMul"),

@@ -28,7 +28,7 @@ static TluRef quantize(const TluLowering *at) {
     TluRef x = tlu_emit_round(builder, at->args[DATA], precision);
     x = tlu_emit2(builder, TLU_DIV, x, tlu_emit_round(builder, at->args[SCALE], precision));
     x = tlu_emit1(builder, TLU_RINT, tlu_emit_round(builder, x, precision));
-    // A sum too large for this precision saturates whichever way it rounds.
+    // Rounding the sum is harmless, since one too large for this precision saturates either way.
     x = tlu_emit_round(builder, tlu_emit2(builder, TLU_ADD, x, zero_point(at)),
                        tlu_type_precision(type));
     x = tlu_emit_with(builder, TLU_MAX, x, tlu_type_min(type));
@@ -41,7 +41,8 @@ static TluRef dequantize(const TluLowering *at) {
     return tlu_emit2(at->builder, TLU_MUL, x, at->args[SCALE]);
 }
 
-// onnxruntime rounds a float to an integer narrower than a byte. The caller truncates it to others.
+// onnxruntime rounds a float when it casts to an integer type narrower than a byte. For wider types
+// it truncates, which the caller does.
 static TluRef cast(const TluLowering *at) {
     TluType to = at->node->outputs[0]->type;
     bool rounds = tlu_type_is_float(at->node->inputs[DATA]->type) && tlu_type_bits(to) < CHAR_BIT;
@@ -76,8 +77,8 @@ static const TluTensor *along_axis(TluArena *arena, const TluNode *node,
         return tlu_tensor_view(arena, constant, &TLU_SCALAR_SHAPE);
     if (tlu_node_int(node, "block_size", 0) > 0)
         return spread_blocks(arena, node, constant);
-    TluShape shape = tlu_shape_filled(node->inputs[DATA]->shape.rank - quantized_axis(node), 1);
-    shape.dims[0] = constant->count;
+    TluShape shape =
+        tlu_shape_along(node->inputs[DATA]->shape.rank - quantized_axis(node), constant->count);
     return tlu_tensor_view(arena, constant, &shape);
 }
 
@@ -114,7 +115,8 @@ static bool check_parameters(TluGraph *graph, TluNode *node, GError **error) {
         !tlu_operand_constant(graph, node, ZERO, &zero, error))
         return false;
     if (!tlu_type_is_float(scale->type) || (zero && !tlu_type_is_integer(zero->type)))
-        return tlu_unsupported(error, "its scale is not a float, or its zero point no integer");
+        return tlu_unsupported(error,
+                               "its scale is not a float, or its zero point is not an integer");
     return tlu_check_scale(scale, node->inputs[SCALE]->name, error) &&
            check_granularity(node, scale, error) && check_granularity(node, zero, error);
 }
@@ -137,7 +139,7 @@ static bool infer_dequantize(TluGraph *graph, TluNode *node, GError **error) {
     TluType type = type_attribute(node, "output_dtype", node->inputs[SCALE]->type);
     tlu_value_describe(node->outputs[0], type, &data->shape);
     if (data->type == TLU_TYPE_UNKNOWN && zero)
-        data->type = zero->type; // the only word on what an unknown op made
+        data->type = zero->type; // nothing else gives the type of an unknown op's output
     if (!check_parameters(graph, node, error))
         return false;
     return (tlu_type_is_integer(data->type) && tlu_type_is_float(type)) ||
@@ -152,27 +154,21 @@ static bool infer_cast(G_GNUC_UNUSED TluGraph *graph, TluNode *node, GError **er
     return tlu_infer_broadcast(node, like ? like->type : type_attribute(node, "to", 0), error);
 }
 
-#define QUANTIZE(name)                                                                             \
+#define ROW(name, least, most, attributes, function, purpose, alignment)                           \
     {                                                                                              \
-        name, TLU_OP_ELEMENTWISE, 2, 3,                                                            \
-            "axis:i block_size:i output_dtype:i precision:i saturate:i", infer_quantize, quantize, \
-            .role = TLU_ROLE_QUANTIZE, .align = along_axis                                         \
+        name, TLU_OP_ELEMENTWISE, least, most, attributes, infer_##function, function,             \
+            .role = TLU_ROLE_##purpose, .align = (alignment)                                       \
     }
-#define DEQUANTIZE(name)                                                                           \
-    {                                                                                              \
-        name, TLU_OP_ELEMENTWISE, 2, 3, "axis:i block_size:i output_dtype:i", infer_dequantize,    \
-            dequantize, .role = TLU_ROLE_DEQUANTIZE, .align = along_axis                           \
-    }
+#define DEQUANTIZING "axis:i block_size:i output_dtype:i"
+#define QUANTIZING DEQUANTIZING " precision:i saturate:i"
 
 // `saturate` and `round_mode` concern only the float8 types, which are refused.
 const TluOp TLU_QUANTIZER_OPS[] = {
-    QUANTIZE("QuantizeLinear"),
-    QUANTIZE("com.microsoft.QuantizeLinear"),
-    DEQUANTIZE("DequantizeLinear"),
-    DEQUANTIZE("com.microsoft.DequantizeLinear"),
-    {"Cast", TLU_OP_ELEMENTWISE, 1, 1, "to:i saturate:i round_mode:s", infer_cast, cast,
-     .role = TLU_ROLE_CAST},
-    {"CastLike", TLU_OP_ELEMENTWISE, 2, 2, "saturate:i round_mode:s", infer_cast, cast,
-     .role = TLU_ROLE_CAST},
+    ROW("QuantizeLinear", 2, 3, QUANTIZING, quantize, QUANTIZE, along_axis),
+    ROW("com.microsoft.QuantizeLinear", 2, 3, QUANTIZING, quantize, QUANTIZE, along_axis),
+    ROW("DequantizeLinear", 2, 3, DEQUANTIZING, dequantize, DEQUANTIZE, along_axis),
+    ROW("com.microsoft.DequantizeLinear", 2, 3, DEQUANTIZING, dequantize, DEQUANTIZE, along_axis),
+    ROW("Cast", 1, 1, "to:i saturate:i round_mode:s", cast, CAST, NULL),
+    ROW("CastLike", 2, 2, "saturate:i round_mode:s", cast, CAST, NULL),
     {0},
 };

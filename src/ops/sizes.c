@@ -1,9 +1,9 @@
-// Follows sizes from a Shape through the arithmetic by which exporters build new shapes. Each
-// element is a positive constant times some free factors, or else its symbols matter.
+// Follows the sizes that a Shape op reads through the arithmetic with which exporters build new
+// shapes. Each element must remain a positive constant times some free factors. If it does not, its
+// symbols are pinned.
 #include <math.h>
 
 #include "src/ops/fold.h"
-#include "src/ops/operand.h"
 #include "src/ops/tracer.h"
 
 enum { MAX_ELEMENTS = 256 }; // no shape is longer
@@ -86,12 +86,13 @@ static bool is_count(Size size) {
     return size.value >= 1 && size.value == rint(size.value);
 }
 
-// Whether `a` is a plain number that `b` reaches at every size.
+// Whether `a` is a constant that is at most `b` at every batch size.
 static bool is_below(const TluTracer *self, Size a, Size b) {
     return !a.product && a.value <= coefficient(self, b);
 }
 
-// PyTorch's expand compares a shape with -1, and chooses by the outcome.
+// The free factors in one element of an elementwise op's result. Equal and Where are followed
+// because PyTorch exports `expand` as a comparison of a shape with -1, and a choice by the outcome.
 static TluProduct combine(TluTracer *self, const Size *x) {
     const TluOp *op = self->node->op;
     TluType type = self->node->outputs[0]->type;

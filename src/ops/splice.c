@@ -2,10 +2,18 @@
 
 #include "src/ops/fold.h"
 #include "src/ops/infer.h"
-#include "src/ops/operand.h"
 #include "src/tables/table.h"
 
-static TluValue *new_value(TluSplice *splice, const char *kind) {
+TluValue *tlu_splice_fail(TluSplice *splice, TluStatus status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    if (!splice->error)
+        splice->error = g_error_new_valist(TLU_ERROR, (int)status, format, arguments);
+    va_end(arguments);
+    return NULL;
+}
+
+static const char *new_name(TluSplice *splice, const char *kind) {
     TluArena *arena = splice->graph->arena;
     const TluValue *first = splice->origin->outputs[0];
     const char *stem = tlu_arena_printf(arena, "%s/%s",
@@ -13,46 +21,35 @@ static TluValue *new_value(TluSplice *splice, const char *kind) {
                *name = stem;
     while (tlu_graph_find(splice->graph, name))
         name = tlu_arena_printf(arena, "%s_%u", stem, ++splice->made);
-    return tlu_graph_inner_value(splice->graph, name);
+    return name;
 }
 
-TluValue *tlu_splice(TluSplice *splice, TluStencil stencil) {
-    const char *op_type = stencil.op ? stencil.op->name : stencil.op_type;
-    TluValue *output = new_value(splice, op_type);
+TluValue *tlu_splice_node(TluSplice *splice, TluNodeSpec spec) {
+    TluGraph *graph = splice->graph;
+    const TluOp *op = spec.op ? spec.op : tlu_op_find("", spec.op_type);
+    TluValue *output = tlu_graph_inner_value(graph, new_name(splice, op->name));
     if (splice->error)
         return output;
-    while (stencil.input_count && !stencil.inputs[stencil.input_count - 1])
-        stencil.input_count--;
+    while (spec.input_count && !spec.inputs[spec.input_count - 1])
+        spec.input_count--;
     TluNode *node =
-        tlu_graph_add_node(splice->graph, stencil.input_count, 1, stencil.attribute_count);
-    for (uint32_t i = 0; i < stencil.input_count; i++)
-        node->inputs[i] = stencil.inputs[i];
-    for (uint32_t i = 0; i < stencil.attribute_count; i++)
-        node->attributes[i] = stencil.attributes[i];
-    node->name = splice->origin->name;
-    node->op_type = op_type;
-    node->domain = "";
-    node->op = stencil.op ? stencil.op : tlu_op_find("", op_type);
+        tlu_node_append(graph, op, splice->origin->name, spec.inputs, spec.input_count, output);
+    node->attribute_count = spec.attribute_count;
+    node->attributes =
+        tlu_arena_copy(graph->arena, spec.attributes, spec.attribute_count, sizeof(TluAttribute));
     node->origin = splice->origin;
-    node->outputs[0] = output;
-    output->producer = node;
-    tlu_infer_node(splice->graph, node, &splice->error);
+    tlu_infer_node(graph, node, &splice->error);
     return output;
 }
 
 TluValue *tlu_splice_tensor(TluSplice *splice, const TluTensor *tensor) {
-    TluValue *value = new_value(splice, "constant");
-    value->type = tensor->type;
-    value->shape = tensor->shape;
-    value->is_constant = true;
-    value->tensor = tensor;
-    return value;
+    return tlu_graph_constant(splice->graph, new_name(splice, "constant"), tensor);
 }
 
 TluValue *tlu_splice_number(TluSplice *splice, TluType type, double number) {
     if (!tlu_type_bits(type)) {
-        tlu_splice_fail(splice, TLU_UNSUPPORTED, "it works on %s, which has no arithmetic here",
-                        tlu_type_name(type));
+        tlu_splice_refuse(splice, "it works on %s, which has no arithmetic here",
+                          tlu_type_name(type));
         type = TLU_FLOAT64;
     }
     TluTensor *tensor = tlu_tensor_new(splice->graph->arena, type, &TLU_SCALAR_SHAPE);
@@ -78,13 +75,6 @@ TluValue *tlu_splice_list(TluSplice *splice, const int64_t *numbers, int count) 
     return list;
 }
 
-TluValue *tlu_splice_reshaped(TluSplice *splice, TluValue *constant, const TluShape *shape) {
-    if (!constant || splice->error)
-        return constant;
-    return tlu_splice_tensor(splice,
-                             tlu_tensor_view(splice->graph->arena, constant->tensor, shape));
-}
-
 TluValue *tlu_splice_constant(TluSplice *splice, uint32_t input) {
     const TluTensor *tensor;
     if (!splice->error &&
@@ -108,10 +98,8 @@ TluValue *tlu_splice_integer(TluSplice *splice, TluValue *x, TluValue *lo, TluVa
     TluType type = tlu_table_type((TluRange){extreme(splice, lo, fmin), extreme(splice, hi, fmax)});
     TluAttribute attributes[] = {tlu_splice_int(splice, "to", type),
                                  tlu_splice_int(splice, "mode", mode)};
-    TluValue *integer = tlu_splice(splice, (TluStencil){.op = &TLU_TO_INTEGER,
-                                                        TLU_INPUTS(x, lo, hi),
-                                                        .attributes = attributes,
-                                                        .attribute_count = 2});
+    TluValue *integer =
+        tlu_splice(splice, .op = &TLU_TO_INTEGER, TLU_INPUTS(x, lo, hi), attributes, 2);
     integer->name = holder->name;
     integer->holder = holder;
     return integer;
@@ -119,9 +107,8 @@ TluValue *tlu_splice_integer(TluSplice *splice, TluValue *x, TluValue *lo, TluVa
 
 TluValue *tlu_splice_scaled(TluSplice *splice, TluValue *integer, TluValue *scale, TluValue *zero,
                             TluType type) {
-    return tlu_splice(splice, (TluStencil){.op = &TLU_FROM_INTEGER,
-                                           TLU_INPUTS(integer, scale, zero),
-                                           TLU_ATTRIBUTE(tlu_splice_int(splice, "to", type))});
+    return tlu_splice(splice, .op = &TLU_FROM_INTEGER, TLU_INPUTS(integer, scale, zero),
+                      TLU_ATTRIBUTE(tlu_splice_int(splice, "to", type)));
 }
 
 void tlu_splice_give(TluSplice *splice, uint32_t number, TluValue *value) {
@@ -133,12 +120,14 @@ void tlu_splice_give(TluSplice *splice, uint32_t number, TluValue *value) {
     output->producer->outputs[0] = output;
 }
 
-bool tlu_splice_end(TluSplice *splice, TluValue *last, GError **error) {
-    if (splice->error) {
-        g_propagate_error(error, g_steal_pointer(&splice->error));
-        return false;
-    }
-    if (last)
-        tlu_splice_give(splice, 0, last);
-    return true;
+bool tlu_splice_expand(TluGraph *graph, TluNode *node,
+                       TluValue *(*expand)(TluSplice *splice, const TluNode *node),
+                       GError **error) {
+    TluSplice splice = {.graph = graph, .origin = node};
+    TluValue *result = expand(&splice, node);
+    if (splice.error)
+        g_propagate_error(error, splice.error);
+    else if (result)
+        tlu_splice_give(&splice, 0, result);
+    return !splice.error;
 }

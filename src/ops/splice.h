@@ -1,66 +1,74 @@
-// Replaces a node of some dialect with nodes of the few kinds that the analysis knows. Each new
-// node is inferred as it is added. After a failure the rest do nothing, and tlu_splice_end reports
-// it.
+// A splice replaces one node, its origin, with simpler nodes that the analysis knows. Each new node
+// is inferred as it is added. After a failure the later calls do nothing, so that an expansion need
+// not check each of them.
+//
+// New values are named ORIGIN/OP, with a number if that name is taken. Sites are named after them,
+// so the order in which an expansion makes its values, constants included, affects digests.
 #pragma once
 
-#include "src/ops/op.h"
+#include "src/ops/operand.h"
 
-typedef struct {
+struct TluSplice {
     TluGraph *graph;
     TluNode *origin;
     GError *error;
-    unsigned made; // values whose names were taken
-} TluSplice;
+    unsigned made; // the last number that was appended to a name
+};
+
+// Calls `expand`, and makes the value that it returns the node's first output. That value must come
+// from the last node added. If it is NULL, the node stays in the graph.
+bool tlu_splice_expand(TluGraph *graph, TluNode *node,
+                       TluValue *(*expand)(TluSplice *splice, const TluNode *node), GError **error);
+
+// The row of an op that is replaced by a splice.
+#define TLU_DIALECT(name, least, most, attributes, ...)                                            \
+    { name, TLU_OP_DIALECT, least, most, attributes, .expand = __VA_ARGS__ }
+
+// Records a failure, unless there is one already. Returns NULL.
+TluValue *tlu_splice_fail(TluSplice *splice, TluStatus status, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+#define tlu_splice_refuse(splice, ...) tlu_splice_fail(splice, TLU_UNSUPPORTED, __VA_ARGS__)
 
 typedef struct {
-    const char *op_type; // a standard op, unless
-    const TluOp *op;     // this is one of tluforge's own
+    const char *op_type; // names a standard op
+    const TluOp *op;     // or else this is an internal op
     TluValue *const *inputs;
     uint32_t input_count;
     const TluAttribute *attributes;
     uint32_t attribute_count;
-} TluStencil;
+} TluNodeSpec;
 
-// For the members of a TluStencil.
+// These fill in the members of a TluNodeSpec.
 #define TLU_INPUTS(...)                                                                            \
     .inputs = (TluValue *[]){__VA_ARGS__},                                                         \
     .input_count = sizeof((TluValue *[]){__VA_ARGS__}) / sizeof(TluValue *)
 #define TLU_ATTRIBUTE(attribute) .attributes = (TluAttribute[]){attribute}, .attribute_count = 1
 
-// Records a failure, unless there is one already.
-#define tlu_splice_fail(splice, ...)                                                               \
-    tlu_error_set((splice)->error ? NULL : &(splice)->error, __VA_ARGS__)
+// Appends a node, and returns its output. The macros take the members of a spec, or just inputs.
+TluValue *tlu_splice_node(TluSplice *splice, TluNodeSpec spec);
+#define tlu_splice(splice, ...) tlu_splice_node(splice, (TluNodeSpec){__VA_ARGS__})
+#define tlu_splice_op(splice, type, ...) tlu_splice(splice, type, TLU_INPUTS(__VA_ARGS__))
 
-// Appends a node, and returns its output.
-TluValue *tlu_splice(TluSplice *splice, TluStencil stencil);
-#define tlu_splice_op(splice, type, ...)                                                           \
-    tlu_splice(splice, (TluStencil){type, TLU_INPUTS(__VA_ARGS__)})
-
+// Each adds a constant. A count is the list of `count` consecutive integers from `first` on.
 TluValue *tlu_splice_tensor(TluSplice *splice, const TluTensor *tensor);
 TluValue *tlu_splice_number(TluSplice *splice, TluType type, double number);
-TluAttribute tlu_splice_int(TluSplice *splice, const char *name, int64_t number);
-
-// The integers from `first` on, as a list.
 TluValue *tlu_splice_count(TluSplice *splice, int64_t first, int64_t count);
 TluValue *tlu_splice_list(TluSplice *splice, const int64_t *numbers, int count);
 
-// A constant's elements under another shape.
-TluValue *tlu_splice_reshaped(TluSplice *splice, TluValue *constant, const TluShape *shape);
+// An integer attribute for a new node.
+TluAttribute tlu_splice_int(TluSplice *splice, const char *name, int64_t number);
 
-// The input of this number, which must be a constant. It is folded.
+// Folds and returns an input of the origin, which must be a constant or be omitted.
 TluValue *tlu_splice_constant(TluSplice *splice, uint32_t input);
 
-// `x`, clamped to constants and rounded, as an integer of the narrowest type. `holder` is the
-// tensor of the model that shows this integer to its user.
+// Clamps `x` between two constants and rounds it, to an integer of the narrowest type that fits.
+// `holder` is the model's float tensor that stands for this integer in reports.
 TluValue *tlu_splice_integer(TluSplice *splice, TluValue *x, TluValue *lo, TluValue *hi,
                              TluRoundingMode mode, const TluValue *holder);
 
-// (integer - zero) * scale, in `type`. The constants broadcast, and `zero` may be NULL.
+// Computes (integer - zero) * scale in `type`. The constants broadcast, and `zero` may be NULL.
 TluValue *tlu_splice_scaled(TluSplice *splice, TluValue *integer, TluValue *scale, TluValue *zero,
                             TluType type);
 
-// Makes `value`, a new node's output that no other reads, the origin's output of this number.
+// Makes `value` the origin's output of this number. It must be a new node's output, and unread.
 void tlu_splice_give(TluSplice *splice, uint32_t number, TluValue *value);
-
-// Makes `last`, the output of the last node added, the origin's own. NULL keeps the origin.
-bool tlu_splice_end(TluSplice *splice, TluValue *last, GError **error);

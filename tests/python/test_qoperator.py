@@ -237,7 +237,7 @@ def beside_a_site(path, op, inputs):
         ("QLinearSigmoid", ["a", SCALES, ZEROS, *Y], "not a single number"),
         ("QLinearMatMul", ["a", *A, weights(3, 3), *B, SCALES, ZEROS], "not a single number"),
         ("ConvInteger", ["image", weights(3, 3, 1, 1), ZEROS], "not a single number"),
-        ("MatMulInteger", ["a", weights(3, 3), 0.5], "zero point is no integer"),
+        ("MatMulInteger", ["a", weights(3, 3), 0.5], "zero point is not an integer"),
         ("QGemm", ["a", *A, weights(3, 3), *B, BIAS, Y[0]], "no zero point"),
     ],
 )

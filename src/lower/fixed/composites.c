@@ -1,7 +1,6 @@
 #include "src/lower/fixed/composites.h"
 
 #include "src/ops/footprint.h"
-#include "src/ops/operand.h"
 
 TluValue *tlu_splice_with(TluSplice *splice, const char *op_type, TluValue *x, double number) {
     return tlu_splice_op(splice, op_type, x, tlu_splice_number(splice, TLU_FLOAT32, number));
@@ -10,7 +9,7 @@ TluValue *tlu_splice_with(TluSplice *splice, const char *op_type, TluValue *x, d
 TluAxes tlu_splice_axes(TluSplice *splice, const TluValue *x, int64_t first, bool takes_rest) {
     int axis = 0;
     if (x->shape.rank < 0)
-        tlu_splice_fail(splice, TLU_UNSUPPORTED, "the rank of its input is unknown");
+        tlu_splice_refuse(splice, "the rank of its input is unknown");
     if (splice->error || !tlu_axis(first, x->shape.rank, &axis, &splice->error))
         return 0;
     return takes_rest ? TLU_AXIS(x->shape.rank) - TLU_AXIS(axis) : TLU_AXIS(axis);
@@ -29,15 +28,13 @@ TluValue *tlu_splice_reduced(TluSplice *splice, const char *op_type, TluValue *x
             list.at[list.count++] = axis;
     if (!axes)
         return tlu_splice_op(splice, "Identity", x);
-    return tlu_splice(
-        splice, (TluStencil){op_type, TLU_INPUTS(x),
-                             TLU_ATTRIBUTE(list_attribute(splice, "axes", list.at, list.count))});
+    return tlu_splice(splice, op_type, TLU_INPUTS(x),
+                      TLU_ATTRIBUTE(list_attribute(splice, "axes", list.at, list.count)));
 }
 
 TluValue *tlu_splice_permuted(TluSplice *splice, TluValue *x, const int64_t *perm, int rank) {
-    return tlu_splice(splice,
-                      (TluStencil){"Transpose", TLU_INPUTS(x),
-                                   TLU_ATTRIBUTE(list_attribute(splice, "perm", perm, rank))});
+    return tlu_splice(splice, "Transpose", TLU_INPUTS(x),
+                      TLU_ATTRIBUTE(list_attribute(splice, "perm", perm, rank)));
 }
 
 TluValue *tlu_splice_shaped(TluSplice *splice, TluValue *x, TluShape shape) {
@@ -49,11 +46,10 @@ void tlu_splice_expect_one_output(TluSplice *splice) {
     const TluNode *origin = splice->origin;
     for (uint32_t i = 1; i < origin->output_count; i++)
         if (origin->outputs[i] && origin->outputs[i]->is_used)
-            tlu_splice_fail(splice, TLU_UNSUPPORTED, "its output '%s' is used",
-                            origin->outputs[i]->name);
+            tlu_splice_refuse(splice, "its output '%s' is used", origin->outputs[i]->name);
 }
 
-// What Softmax and its logarithms share.
+// The parts that Softmax, LogSoftmax and ReduceLogSumExp share: x - max(x), its Exp, and their sum.
 typedef struct {
     TluValue *below, *weights, *total;
 } Exponentials;
@@ -71,23 +67,20 @@ TluValue *tlu_splice_softmax(TluSplice *splice, TluValue *x, TluAxes axes) {
                          tlu_splice_op(splice, "Reciprocal", parts.total));
 }
 
-TluAxes tlu_softmax_axes(TluSplice *splice) {
+static TluAxes softmax_axes(TluSplice *splice) {
     bool flattens = splice->graph->opset < 13;
     return tlu_splice_axes(splice, splice->origin->inputs[0],
                            tlu_node_int(splice->origin, "axis", flattens ? 1 : -1), flattens);
 }
 
-static bool expand_softmax(TluGraph *graph, TluNode *node, GError **error) {
-    TluSplice splice = {.graph = graph, .origin = node};
-    return tlu_splice_end(
-        &splice, tlu_splice_softmax(&splice, node->inputs[0], tlu_softmax_axes(&splice)), error);
+TluValue *tlu_expand_softmax(TluSplice *splice, const TluNode *node) {
+    return tlu_splice_softmax(splice, node->inputs[0], softmax_axes(splice));
 }
 
-static bool expand_log_softmax(TluGraph *graph, TluNode *node, GError **error) {
-    TluSplice splice = {.graph = graph, .origin = node};
-    Exponentials parts = exponentials(&splice, node->inputs[0], tlu_softmax_axes(&splice));
-    TluValue *logarithm = tlu_splice_op(&splice, "Log", parts.total);
-    return tlu_splice_end(&splice, tlu_splice_op(&splice, "Sub", parts.below, logarithm), error);
+static TluValue *expand_log_softmax(TluSplice *splice, const TluNode *node) {
+    Exponentials parts = exponentials(splice, node->inputs[0], softmax_axes(splice));
+    TluValue *logarithm = tlu_splice_op(splice, "Log", parts.total);
+    return tlu_splice_op(splice, "Sub", parts.below, logarithm);
 }
 
 static TluValue *times_attribute(TluSplice *splice, TluValue *x, const char *name) {
@@ -96,54 +89,48 @@ static TluValue *times_attribute(TluSplice *splice, TluValue *x, const char *nam
 }
 
 // The product is rebased before its bias is added.
-static bool expand_gemm(TluGraph *graph, TluNode *node, GError **error) {
-    TluSplice splice = {.graph = graph, .origin = node};
-    TluAttribute flips[] = {tlu_splice_int(&splice, "transA", tlu_node_int(node, "transA", 0)),
-                            tlu_splice_int(&splice, "transB", tlu_node_int(node, "transB", 0))};
-    TluValue *y = tlu_splice(&splice, (TluStencil){"Gemm", NULL, node->inputs, 2, flips, 2});
-    y = times_attribute(&splice, y, "alpha");
+static TluValue *expand_gemm(TluSplice *splice, const TluNode *node) {
+    TluAttribute flips[] = {tlu_splice_int(splice, "transA", tlu_node_int(node, "transA", 0)),
+                            tlu_splice_int(splice, "transB", tlu_node_int(node, "transB", 0))};
+    TluValue *y = tlu_splice(splice, "Gemm", NULL, node->inputs, 2, flips, 2);
+    y = times_attribute(splice, y, "alpha");
     if (tlu_node_input(node, 2))
-        y = tlu_splice_op(&splice, "Add", y, times_attribute(&splice, node->inputs[2], "beta"));
-    return tlu_splice_end(&splice, y, error);
+        y = tlu_splice_op(splice, "Add", y, times_attribute(splice, node->inputs[2], "beta"));
+    return y;
 }
 
-// Another reduction, over the origin's axes and to its shape.
+// Applies another reduction, with the axes and attributes of the origin.
 static TluValue *reduced_alike(TluSplice *splice, const char *op_type, TluValue *x) {
     const TluNode *origin = splice->origin;
-    return tlu_splice(splice, (TluStencil){op_type, TLU_INPUTS(x, tlu_node_input(origin, 1)),
-                                           origin->attributes, origin->attribute_count});
+    return tlu_splice(splice, op_type, TLU_INPUTS(x, tlu_node_input(origin, 1)), origin->attributes,
+                      origin->attribute_count);
 }
 
 // ReduceL1, ReduceL2, ReduceLogSum and ReduceSumSquare.
-static bool expand_reduction(TluGraph *graph, TluNode *node, GError **error) {
-    TluSplice splice = {.graph = graph, .origin = node};
+static TluValue *expand_reduction(TluSplice *splice, const TluNode *node) {
     bool is_logarithm = g_str_has_suffix(node->op_type, "LogSum");
     TluValue *x = node->inputs[0];
     if (!is_logarithm)
-        x = g_str_has_suffix(node->op_type, "L1") ? tlu_splice_op(&splice, "Abs", x)
-                                                  : tlu_splice_op(&splice, "Mul", x, x);
-    x = reduced_alike(&splice, "ReduceSum", x);
+        x = g_str_has_suffix(node->op_type, "L1") ? tlu_splice_op(splice, "Abs", x)
+                                                  : tlu_splice_op(splice, "Mul", x, x);
+    x = reduced_alike(splice, "ReduceSum", x);
     if (is_logarithm || g_str_has_suffix(node->op_type, "L2"))
-        x = tlu_splice_op(&splice, is_logarithm ? "Log" : "Sqrt", x);
-    return tlu_splice_end(&splice, x, error);
+        x = tlu_splice_op(splice, is_logarithm ? "Log" : "Sqrt", x);
+    return x;
 }
 
-static bool expand_log_sum_exp(TluGraph *graph, TluNode *node, GError **error) {
-    TluSplice splice = {.graph = graph, .origin = node};
-    TluFootprint window = {0};
-    tlu_footprint_of(graph, node, &window, &splice.error);
-    TluValue *x = node->inputs[0], *weights = exponentials(&splice, x, window.axes).weights;
-    TluValue *logarithm =
-        tlu_splice_op(&splice, "Log", reduced_alike(&splice, "ReduceSum", weights));
-    return tlu_splice_end(
-        &splice, tlu_splice_op(&splice, "Add", logarithm, reduced_alike(&splice, "ReduceMax", x)),
-        error);
+static TluValue *expand_log_sum_exp(TluSplice *splice, const TluNode *node) {
+    TluFootprint footprint = {0};
+    tlu_footprint_of(splice->graph, node, &footprint, &splice->error);
+    TluValue *x = node->inputs[0], *weights = exponentials(splice, x, footprint.axes).weights;
+    TluValue *logarithm = tlu_splice_op(splice, "Log", reduced_alike(splice, "ReduceSum", weights));
+    return tlu_splice_op(splice, "Add", logarithm, reduced_alike(splice, "ReduceMax", x));
 }
 
 TluValue *tlu_splice_triangle(TluSplice *splice, const TluValue *x, int64_t diagonal,
                               bool is_upper) {
     if (x->shape.rank < 2 || tlu_shape_count(&x->shape) < 0)
-        tlu_splice_fail(splice, TLU_UNSUPPORTED, "its input is no matrix of known shape");
+        tlu_splice_refuse(splice, "its input is no matrix of known shape");
     TluShape shape = tlu_shape_align(splice->error ? &TLU_SCALAR_SHAPE : &x->shape, 2);
     TluTensor *kept = tlu_tensor_new(splice->graph->arena, TLU_BOOL, &shape);
     for (int64_t i = 0; i < kept->count; i++) {
@@ -153,22 +140,21 @@ TluValue *tlu_splice_triangle(TluSplice *splice, const TluValue *x, int64_t diag
     return tlu_splice_tensor(splice, kept);
 }
 
-// Exporters make a causal mask with it.
-static bool expand_triangle(TluGraph *graph, TluNode *node, GError **error) {
-    TluSplice splice = {.graph = graph, .origin = node};
-    TluValue *x = node->inputs[0], *offset = tlu_splice_constant(&splice, 1);
+// Exporters use Trilu to make a causal mask.
+static TluValue *expand_triangle(TluSplice *splice, const TluNode *node) {
+    TluValue *x = node->inputs[0], *offset = tlu_splice_constant(splice, 1);
     TluValue *kept =
-        tlu_splice_triangle(&splice, x, offset ? tlu_tensor_get_int(offset->tensor, 0) : 0,
+        tlu_splice_triangle(splice, x, offset ? tlu_tensor_get_int(offset->tensor, 0) : 0,
                             tlu_node_int(node, "upper", 1));
-    TluValue *zero = tlu_splice_number(&splice, x->type ? x->type : TLU_FLOAT32, 0);
-    return tlu_splice_end(&splice, tlu_splice_op(&splice, "Where", kept, x, zero), error);
+    TluValue *zero = tlu_splice_number(splice, x->type ? x->type : TLU_FLOAT32, 0);
+    return tlu_splice_op(splice, "Where", kept, x, zero);
 }
 
-// For each place along one axis of a pool's output, its taps over those that it divides by.
-static const TluField *shortfall(TluArena *arena, const TluSlide *slide, int64_t places,
-                                 int inner_axes, bool counts_padding) {
-    TluShape shape = tlu_shape_filled(inner_axes + 1, 1);
-    shape.dims[0] = places;
+// For each position along one axis of a pool's output, the kernel's length divided by the number of
+// elements that the pool really averages there.
+static const TluField *border_gain(TluArena *arena, const TluSlide *slide, int64_t places,
+                                   int inner_axes, bool counts_padding) {
+    TluShape shape = tlu_shape_along(inner_axes + 1, places);
     TluField *field = tlu_tensor_new(arena, TLU_FLOAT64, &shape);
     int64_t first = counts_padding ? 0 : slide->padding_before;
     int64_t end =
@@ -182,64 +168,64 @@ static const TluField *shortfall(TluArena *arena, const TluSlide *slide, int64_t
     return field;
 }
 
-// It divides by the whole window everywhere, and then makes up for that at the borders.
-static bool expand_uneven_pool(TluGraph *graph, TluNode *node, GError **error) {
-    TluSplice splice = {.graph = graph, .origin = node};
-    TluFootprint window;
-    if (!tlu_footprint_of(graph, node, &window, error))
-        return false;
-    int n = window.output.rank - 2;
+// An AveragePool whose divisor shrinks at the borders becomes one that divides by the full
+// footprint everywhere, followed by a Mul that corrects the borders.
+static TluValue *expand_uneven_pool(TluSplice *splice, const TluNode *node) {
+    TluFootprint footprint;
+    TluArena *arena = splice->graph->arena;
+    if (!tlu_footprint_of(splice->graph, node, &footprint, &splice->error))
+        return NULL;
+    int n = footprint.output.rank - 2;
     int64_t kernel[TLU_MAX_RANK], strides[TLU_MAX_RANK], dilations[TLU_MAX_RANK],
         pads[2 * TLU_MAX_RANK];
-    const TluField *gain = tlu_field_scalar(graph->arena, 1);
+    const TluField *gain = tlu_field_scalar(arena, 1);
     for (int i = 0; i < n; i++) {
-        const TluSlide *slide = &window.slides[i];
-        int64_t places = window.output.dims[i + 2];
+        const TluSlide *slide = &footprint.slides[i];
+        int64_t places = footprint.output.dims[i + 2];
         kernel[i] = slide->kernel;
         strides[i] = slide->stride;
         dilations[i] = slide->dilation;
         pads[i] = slide->padding_before;
         pads[n + i] = MAX(tlu_slide_excess(slide, places) - slide->padding_before, 0);
-        gain = tlu_field_combine(graph->arena, tlu_times, gain,
-                                 shortfall(graph->arena, slide, places, n - 1 - i,
-                                           tlu_node_int(node, "count_include_pad", 0)));
+        gain = tlu_field_combine(arena, tlu_times, gain,
+                                 border_gain(arena, slide, places, n - 1 - i,
+                                             tlu_node_int(node, "count_include_pad", 0)));
     }
-    TluAttribute even[] = {list_attribute(&splice, "kernel_shape", kernel, n),
-                           list_attribute(&splice, "strides", strides, n),
-                           list_attribute(&splice, "dilations", dilations, n),
-                           list_attribute(&splice, "pads", pads, 2 * n),
-                           tlu_splice_int(&splice, "count_include_pad", 1)};
-    TluValue *mean = tlu_splice(
-        &splice, (TluStencil){"AveragePool", NULL, node->inputs, 1, even, G_N_ELEMENTS(even)});
-    return tlu_splice_end(
-        &splice, tlu_splice_op(&splice, "Mul", mean, tlu_splice_tensor(&splice, gain)), error);
+    TluAttribute even[] = {list_attribute(splice, "kernel_shape", kernel, n),
+                           list_attribute(splice, "strides", strides, n),
+                           list_attribute(splice, "dilations", dilations, n),
+                           list_attribute(splice, "pads", pads, 2 * n),
+                           tlu_splice_int(splice, "count_include_pad", 1)};
+    TluValue *mean =
+        tlu_splice(splice, "AveragePool", NULL, node->inputs, 1, even, G_N_ELEMENTS(even));
+    return tlu_splice_op(splice, "Mul", mean, tlu_splice_tensor(splice, gain));
 }
 
 static bool is_uneven_pool(const TluNode *node) {
-    TluFootprint window;
+    TluFootprint footprint;
     return g_str_equal(node->op->name, "AveragePool") &&
-           tlu_footprint_sliding(node, NULL, &window, NULL) &&
-           tlu_shape_count(&window.output) >= 0 &&
-           !tlu_footprint_check_divisor(node, &window, NULL);
+           tlu_footprint_sliding(node, NULL, &footprint, NULL) &&
+           tlu_shape_count(&footprint.output) >= 0 &&
+           !tlu_footprint_check_divisor(node, &footprint, NULL);
 }
 
 #define REDUCING "axes:I keepdims:i noop_with_empty_axes:i"
 
-static const TluOp UNEVEN_POOL = TLU_COMPOSITE(
+static const TluOp UNEVEN_POOL = TLU_DIALECT(
     "AveragePool", 1, 1,
     "auto_pad:s ceil_mode:i count_include_pad:i dilations:I kernel_shape:I pads:I strides:I",
     expand_uneven_pool);
 
 static const TluOp COMPOSITES[] = {
-    TLU_COMPOSITE("Gemm", 2, 3, "alpha:f beta:f transA:i transB:i", expand_gemm),
-    TLU_COMPOSITE("LogSoftmax", 1, 1, "axis:i", expand_log_softmax),
-    TLU_COMPOSITE("ReduceL1", 1, 2, REDUCING, expand_reduction),
-    TLU_COMPOSITE("ReduceL2", 1, 2, REDUCING, expand_reduction),
-    TLU_COMPOSITE("ReduceLogSum", 1, 2, REDUCING, expand_reduction),
-    TLU_COMPOSITE("ReduceLogSumExp", 1, 2, REDUCING, expand_log_sum_exp),
-    TLU_COMPOSITE("ReduceSumSquare", 1, 2, REDUCING, expand_reduction),
-    TLU_COMPOSITE("Softmax", 1, 1, "axis:i", expand_softmax),
-    TLU_COMPOSITE("Trilu", 1, 2, "upper:i", expand_triangle),
+    TLU_DIALECT("Gemm", 2, 3, "alpha:f beta:f transA:i transB:i", expand_gemm),
+    TLU_DIALECT("LogSoftmax", 1, 1, "axis:i", expand_log_softmax),
+    TLU_DIALECT("ReduceL1", 1, 2, REDUCING, expand_reduction),
+    TLU_DIALECT("ReduceL2", 1, 2, REDUCING, expand_reduction),
+    TLU_DIALECT("ReduceLogSum", 1, 2, REDUCING, expand_reduction),
+    TLU_DIALECT("ReduceLogSumExp", 1, 2, REDUCING, expand_log_sum_exp),
+    TLU_DIALECT("ReduceSumSquare", 1, 2, REDUCING, expand_reduction),
+    TLU_DIALECT("Softmax", 1, 1, "axis:i", tlu_expand_softmax),
+    TLU_DIALECT("Trilu", 1, 2, "upper:i", expand_triangle),
     {0},
 };
 

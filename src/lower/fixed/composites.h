@@ -1,44 +1,40 @@
-// Ops that fixed point takes only once they are spelt out in elementwise ops, products and sums.
+// Composite ops, such as Softmax, which fixed point handles by expanding them into elementwise ops,
+// products and sums.
 #pragma once
 
 #include "src/ops/splice.h"
 
-// Exporters mask attention with the least float, or with minus infinity. No integer holds those,
-// and one that is far below every score masks just as well.
+// Exporters mask attention with the lowest float, or with minus infinity. No integer holds those,
+// so a constant at or below TLU_MASK_FROM is raised to TLU_MASK_AS, which masks just as well.
 #define TLU_MASK_FROM (-0x1p29)
 #define TLU_MASK_AS (-0x1p20)
 
-// Each is a graph's `find_composite`. The second spells ops out as ezkl does.
+// The row that expands the node, or NULL if it is not a composite.
 const TluOp *tlu_composite(const TluNode *node);
-const TluOp *tlu_ezkl_composite(const TluNode *node);
 
-// The rest is for their own files. Each list ends with a row that has no name.
+// The rest is for the files that expand composites. Each list ends with a row that has no name.
 extern const TluOp TLU_CONTRACTION_OPS[], TLU_NORM_OPS[], TLU_RECURRENT_OPS[];
 const TluOp *tlu_composite_among(const TluOp *rows, const TluNode *node);
 
-#define TLU_COMPOSITE(name, least, most, attributes, expand)                                       \
-    { name, TLU_OP_DIALECT, least, most, attributes, .infer = (expand) }
-
-// An op on `x` and a float32.
+// Applies a binary op to `x` and a float32 constant.
 TluValue *tlu_splice_with(TluSplice *splice, const char *op_type, TluValue *x, double number);
 
-// The axes of `x` from `first` on: all of them, or just that one.
+// Axis `first` of `x`, and with `takes_rest` all the axes after it too.
 TluAxes tlu_splice_axes(TluSplice *splice, const TluValue *x, int64_t first, bool takes_rest);
 
-// A reduction that keeps its axes.
+// Applies a reduction that leaves each of `axes` with extent 1.
 TluValue *tlu_splice_reduced(TluSplice *splice, const char *op_type, TluValue *x, TluAxes axes);
 
+// A Softmax along the given axes, or along those that the node's attributes give.
 TluValue *tlu_splice_softmax(TluSplice *splice, TluValue *x, TluAxes axes);
-
-// Of a Softmax or LogSoftmax that is being spelt out.
-TluAxes tlu_softmax_axes(TluSplice *splice);
+TluValue *tlu_expand_softmax(TluSplice *splice, const TluNode *node);
 
 TluValue *tlu_splice_permuted(TluSplice *splice, TluValue *x, const int64_t *perm, int rank);
 
-// As in ONNX's Reshape, 0 keeps a dimension and -1 takes what is left.
+// Reshapes `x`. As in ONNX's Reshape, 0 keeps a dimension and -1 takes what is left.
 TluValue *tlu_splice_shaped(TluSplice *splice, TluValue *x, TluShape shape);
 
-// Where each element of a matrix lies on or below a diagonal, or on or above it.
+// A boolean matrix like the last two axes of `x`, true on a diagonal and on one side of it.
 TluValue *tlu_splice_triangle(TluSplice *splice, const TluValue *x, int64_t diagonal,
                               bool is_upper);
 

@@ -1,13 +1,6 @@
-// Where ezkl's own treatment of an op departs from the general rules. docs/ezkl.md lists each.
+// Where ezkl's treatment of an op departs from the general rules. docs/ezkl.md lists each case.
 #pragma once
 
-#include "src/ops/op.h"
+#include "src/lower/fixed/fixer.h"
 
-// Whether ezkl has a table for the elementwise node.
-bool tlu_ezkl_looks_up(const TluNode *node);
-
-// Whether the node lies inside what to ezkl is one op, so that its result is not rebased.
-bool tlu_ezkl_keeps_scale(const TluNode *node);
-
-// The formula of a node as ezkl has it.
-TluRef tlu_ezkl_lower(const TluLowering *at);
+extern const TluFixedRules TLU_EZKL_RULES;

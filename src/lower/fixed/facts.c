@@ -6,17 +6,6 @@
 
 static const TluFact NOTHING = {.lo = -INFINITY, .hi = INFINITY};
 
-double tlu_operand_number(const TluNode *node, uint32_t input) {
-    const TluValue *value = tlu_node_input(node, input);
-    if (!value || !value->tensor || value->tensor->count == 0)
-        return NAN;
-    double number = tlu_tensor_get(value->tensor, 0);
-    for (int64_t i = 1; i < value->tensor->count; i++)
-        if (tlu_tensor_get(value->tensor, i) != number)
-            return NAN;
-    return number;
-}
-
 static bool changes_nothing(const TluNode *node) {
     return tlu_node_is_identity(node) ||
            (tlu_node_is(node, TLU_OP_ELEMENTWISE) && node->op->role == TLU_ROLE_CAST &&
@@ -35,16 +24,16 @@ static TluFact with_trait(TluFact fact, TluTrait trait) {
 
 static TluFact of_reduction(TluGraph *graph, const TluNode *node, TluFact input) {
     TluRole role = node->op->role;
-    TluFootprint window;
-    if (!tlu_footprint_of(graph, node, &window, NULL) || !window.whole || window.taps < 0)
+    TluFootprint footprint;
+    if (!tlu_footprint_of(graph, node, &footprint, NULL) || !footprint.whole || footprint.taps < 0)
         return NOTHING;
-    TluFact own = {.of = original(node->inputs[0]), .axes = window.axes, .ratio = 1},
+    TluFact own = {.of = original(node->inputs[0]), .axes = footprint.axes, .ratio = 1},
             fact = NOTHING;
     if (role == TLU_ROLE_MAX)
         fact = with_trait(own, TLU_TRAIT_GREATEST);
     if (role == TLU_ROLE_SUM && input.trait == TLU_TRAIT_EXPONENTIAL) {
         fact = with_trait(own, TLU_TRAIT_NORM);
-        fact.lo = input.axes && !(input.axes & ~window.axes) ? 1 : fact.lo;
+        fact.lo = input.axes && !(input.axes & ~footprint.axes) ? 1 : fact.lo;
     }
     if (role == TLU_ROLE_SUM && input.trait == TLU_TRAIT_MAGNITUDE) {
         fact = with_trait(input, TLU_TRAIT_NORM);
@@ -52,30 +41,30 @@ static TluFact of_reduction(TluGraph *graph, const TluNode *node, TluFact input)
     }
     if (role <= TLU_ROLE_MEAN && input.trait == TLU_TRAIT_SQUARE) {
         fact = with_trait(input, TLU_TRAIT_SQUARED_NORM);
-        fact.ratio = role == TLU_ROLE_MEAN ? sqrt((double)window.taps) : 1;
+        fact.ratio = role == TLU_ROLE_MEAN ? sqrt((double)footprint.taps) : 1;
     }
-    if (window.output.rank != node->inputs[0]->shape.rank) // it would not broadcast back in place
+    if (footprint.output.rank != node->inputs[0]->shape.rank) // it would not broadcast against x
         fact.trait = TLU_TRAIT_NONE;
     return fact;
 }
 
-// The power of its one variable operand that the node gives, or else NaN.
+// If the node raises its one variable operand to a fixed power, returns that power, and else NaN.
 static double power_of(const TluNode *node) {
     TluPrimitive op = node->op->primitive;
     if (op == TLU_MUL && original(node->inputs[0]) == original(node->inputs[1]))
         return 2;
     if (g_str_equal(node->op->name, "Reciprocal") ||
-        (op == TLU_DIV && tlu_operand_number(node, 0) == 1))
+        (op == TLU_DIV && tlu_constant_number(node->inputs[0]) == 1))
         return -1;
-    return op == TLU_SQRT ? 0.5 : op == TLU_POW ? tlu_operand_number(node, 1) : NAN;
+    return op == TLU_SQRT ? 0.5 : op == TLU_POW ? tlu_constant_number(node->inputs[1]) : NAN;
 }
 
-static bool never_lessens(const TluNode *node, uint32_t variable) {
+static bool never_decreases(const TluNode *node, uint32_t variable) {
     if (g_str_equal(node->op->name, "Clip"))
         return !tlu_node_input(node, 2) && !tlu_node_attribute(node, "max");
     return node->op->primitive == TLU_MAX ||
            (node->op->role == TLU_ROLE_ADD && node->input_count == 2 &&
-            tlu_operand_number(node, !variable) >= 0);
+            tlu_constant_number(node->inputs[!variable]) >= 0);
 }
 
 static TluFact of_function(const TluFact *facts, const TluNode *node) {
@@ -93,10 +82,10 @@ static TluFact of_function(const TluFact *facts, const TluNode *node) {
     if (input.trait == TLU_TRAIT_NORM && power == -1)
         return with_trait(input, TLU_TRAIT_INVERSE_NORM);
     bool is_norm = input.trait == TLU_TRAIT_SQUARED_NORM || input.trait == TLU_TRAIT_NORM;
-    return is_norm && never_lessens(node, variable) ? with_trait(input, input.trait) : NOTHING;
+    return is_norm && never_decreases(node, variable) ? with_trait(input, input.trait) : NOTHING;
 }
 
-// Where operand k is something of the other operand.
+// Whether operand k has this trait with respect to the other operand.
 static bool relates(const TluFact *facts, const TluNode *node, uint32_t k, TluTrait trait) {
     const TluFact *fact = &facts[node->inputs[k]->id];
     return fact->trait == trait && fact->of == original(node->inputs[!k]);

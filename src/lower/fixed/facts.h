@@ -1,20 +1,21 @@
-// What intervals would lose, because it rests on one tensor being used twice: that x - max(x) is at
-// most 0, and that Softmax and the norms are bounded. It is found in the float graph, so it is the
-// same whether those are ops or spelt out.
+// Finds the bounds that interval analysis misses because they rest on one tensor being used twice:
+// x - max(x) is at most 0, and the results of Softmax and the normalizations are bounded. They are
+// found in the float graph after expansion, so a model may also write those ops out itself.
 #pragma once
 
-#include "src/ops/op.h"
+#include "src/ops/operand.h"
 
+// How a tensor relates to another tensor x, which is its fact's `of`.
 typedef enum {
     TLU_TRAIT_NONE,
-    TLU_TRAIT_GREATEST,       // of `of`, along `axes`
-    TLU_TRAIT_BELOW_GREATEST, // so it is 0 somewhere along `axes`
-    TLU_TRAIT_EXPONENTIAL,    // and 1 somewhere along `axes`, if there are any
-    TLU_TRAIT_MAGNITUDE,      // of `of`
-    TLU_TRAIT_SQUARE,         // of `of`
-    TLU_TRAIT_SQUARED_NORM,   // it is at least (of / ratio)^2
-    TLU_TRAIT_NORM,           // it is at least |of| / ratio
-    TLU_TRAIT_INVERSE_NORM,   // 1 over that
+    TLU_TRAIT_GREATEST,       // max(x) along `axes`
+    TLU_TRAIT_BELOW_GREATEST, // x - max(x), which is 0 somewhere along `axes`
+    TLU_TRAIT_EXPONENTIAL,    // an Exp, which is 1 somewhere along `axes` if there are any
+    TLU_TRAIT_MAGNITUDE,      // |x|
+    TLU_TRAIT_SQUARE,         // x^2
+    TLU_TRAIT_SQUARED_NORM,   // at least (x / ratio)^2
+    TLU_TRAIT_NORM,           // at least |x| / ratio
+    TLU_TRAIT_INVERSE_NORM,   // the reciprocal of such a norm
 } TluTrait;
 
 typedef struct {
@@ -22,12 +23,9 @@ typedef struct {
     const TluValue *of;
     TluAxes axes;
     double ratio;
-    double lo, hi;    // of the tensor's own values
-    bool is_quotient; // rounding can take it past those
+    double lo, hi;    // bounds on the tensor's own values
+    bool is_quotient; // rounding can take it past those bounds
 } TluFact;
 
-// One for each value. The caller frees them.
+// Returns one fact for each value. The caller frees them.
 TluFact *tlu_facts_find(TluGraph *graph);
-
-// The number that every element of a constant operand is, or else NaN.
-double tlu_operand_number(const TluNode *node, uint32_t input);

@@ -1,29 +1,48 @@
-// The state of a lowering to fixed point, shared by its files.
+// The state of a lowering to fixed point, shared by the files of that pass.
 //
-// Each function appends integer nodes for the float node in hand. After a failure they go on doing
-// so harmlessly, and that node is then kept as it was.
+// Each function appends integer nodes for the current float node. After a failure they go on doing
+// so harmlessly, and that node is then kept as it was. A scale is the exponent of a power of two.
 #pragma once
 
 #include "src/lower/fixed/facts.h"
 #include "src/lower/fixed/groups.h"
+#include "src/ops/footprint.h"
 #include "src/tables/plan.h"
 
+typedef struct TluFixer TluFixer;
+
+// The choices in which targets differ. lower.c has the general ones.
 typedef struct {
+    const TluOp *(*find_composite)(const TluNode *node);
+    bool (*needs_table)(const TluNode *node);
+    void (*lower_elementwise)(TluFixer *self); // for a node that is in no lookup
+    void (*lower_mean)(TluFixer *self, const TluFootprint *footprint);
+    TluRef (*formula)(const TluLowering *at); // of a float node in a lookup
+    // The scale of a non-linear op's result, and the scale to which a result is rebased.
+    int (*nonlinear_scale)(const TluFixer *self, int input_scale);
+    int (*rebased_scale)(const TluFixer *self, int scale);
+    double quotient_slack; // the factor by which rounding may take a quotient past its true bound
+    bool raises_masks;     // see TLU_MASK_FROM
+    bool trims_lookups;    // a lookup's input is clamped where its result no longer changes
+    bool divides;          // 1 / x is computed with no table
+} TluFixedRules;
+
+struct TluFixer {
     TluGraph *graph;
-    const TluSettings *settings;
-    bool is_ezkl;
-    int target; // the scale that results are rebased down to
-    // For each value of the float graph:
-    const TluNode **makers;
+    const TluFixedOptions *options;
+    const TluFixedRules *rules;
+    // These have an entry for each value of the float graph.
     const TluGroup *groups;
     const TluFact *facts;
     TluValue **quantized; // a constant, at the scale of parameters
     TluHeld *inverses;
+    // The current float node, its first output, and the reason why it cannot be lowered.
     const TluNode *node;
+    TluValue *output;
     GError *error;
-} TluFixer;
+};
 
-// Records a reason to keep the node in hand, unless there is one already.
+// Records a reason to keep the current node as it is, unless there is one already.
 #define tlu_fixer_refuse(self, ...)                                                                \
     tlu_error_set((self)->error ? NULL : &(self)->error, TLU_UNSUPPORTED, __VA_ARGS__)
 
@@ -32,47 +51,57 @@ typedef struct {
 // A new integer that holds `value` at `scale`.
 TluHeld tlu_fixer_integer(TluFixer *self, const TluValue *value, int scale);
 
-// Appends a node of one of the ops that run a program, which gives `result` in `builder`.
+// Appends a node whose program is the code in `builder` that computes `result`.
 TluNode *tlu_fixer_program(TluFixer *self, const TluOp *op, TluValue *const *inputs, uint32_t count,
                            const TluBuilder *builder, TluRef result, TluValue *output);
 
-// A variable as it is held, or a constant at the scale of parameters.
+// The integer that holds a value. A float constant is rounded at the scale of parameters.
 TluHeld tlu_fixer_held(TluFixer *self, TluValue *value);
 
-// The scale that the above would give.
+// The scale that tlu_fixer_held would give, and the largest among the current node's operands.
 int tlu_fixer_scale(TluFixer *self, TluValue *value);
+int tlu_fixer_largest_scale(TluFixer *self);
 
-// The same at `scale`, which is not below its own.
+// The integer that holds a value at `scale`, which must not be below the value's own.
 TluValue *tlu_fixer_raised(TluFixer *self, TluValue *value, int scale);
 
-// A constant of the elements, or of their reciprocals, rounded at `scale`.
+// Rounds the elements of a constant, or their reciprocals, or one number, at `scale`.
 TluHeld tlu_fixer_constant(TluFixer *self, TluValue *constant, int scale, bool inverts);
 TluHeld tlu_fixer_number(TluFixer *self, double number, int scale);
 
-// `x` between two limits in its own steps, either of which may be infinite.
+// Clamps the integer between two limits, either of which may be infinite.
 TluHeld tlu_fixer_clamp(TluFixer *self, TluHeld x, double lo, double hi);
 
-// Records that `x` over `divisor` is the float `value`. Applies what is known of that, and rebases.
-void tlu_fixer_finish(TluFixer *self, TluValue *value, TluHeld x, int64_t divisor);
+// Makes `x / divisor` the node's output. It is clamped to its known bounds, and rebased if need be.
+void tlu_fixer_finish(TluFixer *self, TluHeld x, int64_t divisor);
 
-// The same, with no rebase even above the target scale.
-void tlu_fixer_keep(TluFixer *self, TluValue *value, TluHeld x);
+// Makes `x` the node's output with no rebase, even if it is above the target scale.
+void tlu_fixer_keep(TluFixer *self, TluHeld x);
 
-// curves.c: what is computed in float64.
+// If the value's rebase can merge with the current node's, returns its integer before that rebase
+// and multiplies `*divisor` to match. Otherwise this is tlu_fixer_held.
+TluHeld tlu_fixer_unrebased(TluFixer *self, TluValue *value, int64_t *divisor);
 
-// Lowers a value that lies in a lookup, or under ezkl one whose node has no table but is no sum.
-void tlu_fixer_nonlinear(TluFixer *self, TluValue *value);
+// Appends a copy of the current node that takes these first inputs, and returns its first output.
+TluHeld tlu_fixer_copy(TluFixer *self, TluValue *const *inputs, uint32_t count, int scale);
 
-// 1 over a variable.
+// Appends the sum over the footprint of the current node, which is a mean.
+TluHeld tlu_fixer_sum(TluFixer *self, TluHeld x);
+
+// nonlinear.c: the functions that are computed in float64 and then rounded.
+
+// Lowers the lookup that ends at the current node, or else that node alone and with no table.
+void tlu_fixer_nonlinear(TluFixer *self);
+
+// The reciprocal of a value that is not a constant.
 TluHeld tlu_fixer_inverse(TluFixer *self, TluValue *value);
 
-// arithmetic.c: elementwise nodes that need no table.
+// arithmetic.c: the elementwise nodes that need no table.
 
-void tlu_fixer_arithmetic(TluFixer *self);
+// Returns false if integer arithmetic cannot compute the current node.
+bool tlu_fixer_arithmetic(TluFixer *self);
 
-// Finishes the node's output as `x` times a number.
-void tlu_fixer_scale_by(TluFixer *self, TluHeld x, double factor);
+TluHeld tlu_fixer_multiply(TluFixer *self, TluHeld a, TluHeld b);
 
-// An operand before its rebase, if that can merge with the node's own; multiplies `*divisor` to
-// match.
-TluHeld tlu_fixer_unrebased(TluFixer *self, TluValue *value, int64_t *divisor);
+// The value of operand k, if it is one number and does not enlarge the other operand. Else NaN.
+double tlu_scalar_operand(const TluNode *node, uint32_t k);

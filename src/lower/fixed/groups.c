@@ -2,15 +2,15 @@
 
 #include <math.h>
 
-#include "src/lower/fixed/facts.h"
+#include "src/ops/operand.h"
 
 enum {
     MAX_POWER = 4,
-    MAX_DEPTH = 256, // a node may lie in several lookups, and this keeps that from being quadratic
+    MAX_DEPTH = 256, // a node may lie in several lookups, so without a limit the work is quadratic
 };
 
 int tlu_node_small_power(const TluNode *node) {
-    double power = node->op->primitive == TLU_POW ? tlu_operand_number(node, 1) : 0;
+    double power = node->op->primitive == TLU_POW ? tlu_constant_number(node->inputs[1]) : 0;
     return power >= 1 && power <= MAX_POWER && power == (int)power ? (int)power : 0;
 }
 
@@ -22,10 +22,9 @@ static bool takes_floats(const TluNode *node) {
 }
 
 bool tlu_node_is_nonlinear(const TluNode *node) {
-    static const char *const LINEAR[] = {"Add", "Mean", "Mul", "Neg", "Sub", "Sum", "Where", NULL};
     if (!takes_floats(node) || node->op->role == TLU_ROLE_IDENTITY)
         return false;
-    // Attention compares its mask, which spans far too much for a table.
+    // Attention compares its mask with a number, and the mask's range is far too wide for a table.
     if (node->origin && g_str_equal(node->origin->op_type, "Attention") &&
         g_str_equal(node->op->name, "Greater"))
         return false;
@@ -33,7 +32,8 @@ bool tlu_node_is_nonlinear(const TluNode *node) {
         return !tlu_type_is_float(node->outputs[0]->type);
     if (node->op->primitive == TLU_DIV)
         return node->inputs[1] && !node->inputs[1]->is_constant;
-    return !g_strv_contains(LINEAR, node->op->name) && !tlu_node_small_power(node);
+    return !TLU_IS_ONE_OF(node->op->name, "Add", "Mean", "Mul", "Neg", "Sub", "Sum", "Where") &&
+           !tlu_node_small_power(node);
 }
 
 // What an elementwise node's operands have in common.
@@ -47,7 +47,7 @@ static bool is_inside_lookup(const TluGroup *groups, const TluValue *value) {
     return groups[value->id].start && groups[value->id].root != value;
 }
 
-static Operands survey(const TluGroup *groups, const TluNode *node) {
+static Operands operands_of(const TluGroup *groups, const TluNode *node) {
     Operands all = {0};
     if (!tlu_node_is(node, TLU_OP_ELEMENTWISE) || !tlu_type_bits(node->outputs[0]->type))
         return all;
@@ -55,7 +55,7 @@ static Operands survey(const TluGroup *groups, const TluNode *node) {
         const TluValue *input = node->inputs[i];
         if (!input || input->is_constant) {
             all.is_per_channel |= input && input->tensor && input->tensor->count > 1 &&
-                                  isnan(tlu_operand_number(node, i));
+                                  isnan(tlu_constant_number(node->inputs[i]));
             continue;
         }
         const TluGroup *group = &groups[input->id];
@@ -75,14 +75,14 @@ typedef struct {
     bool fuses;
 } Grouping;
 
-// Per-channel arithmetic stays out of a lookup unless it lies between two curves. On the first pass
-// it is not yet known which nodes feed one, and all are taken to.
+// Per-channel arithmetic stays out of a lookup unless it lies between two non-linear ops. The first
+// pass does not yet know which nodes feed a non-linear op, and assumes that all do.
 static void follow_roots(const Grouping *self, bool is_first) {
     for (guint i = 0; i < self->graph->nodes->len; i++) {
         const TluNode *node = self->graph->nodes->pdata[i];
         TluValue *output = node->outputs[0];
         TluGroup *group = &self->groups[output->id];
-        Operands all = output->is_constant ? (Operands){0} : survey(self->groups, node);
+        Operands all = output->is_constant ? (Operands){0} : operands_of(self->groups, node);
         bool is_nonlinear = all.root && self->is_nonlinear(node);
         bool is_between = all.is_nonlinear && (is_first || group->feeds_nonlinear);
         bool stays_out = !all.root || (all.is_per_channel && !is_nonlinear && !is_between);
@@ -111,8 +111,10 @@ static void count_use(TluGroup *groups, const TluValue *value, bool is_fused) {
 TluGroup *tlu_groups_find(const TluGraph *graph, bool (*is_nonlinear)(const TluNode *),
                           bool fuses) {
     Grouping self = {graph, g_new0(TluGroup, graph->values->len), is_nonlinear, fuses};
-    for (guint i = 0; i < graph->values->len; i++)
-        self.groups[i].root = graph->values->pdata[i];
+    for (guint i = 0; i < graph->values->len; i++) {
+        TluValue *value = graph->values->pdata[i];
+        self.groups[i] = (TluGroup){value->producer, .root = value};
+    }
     follow_roots(&self, true);
     find_feeders(&self);
     follow_roots(&self, false);

@@ -1,10 +1,6 @@
 #include "src/lower/fixed/composites.h"
-#include "src/lower/fixed/ezkl.h"
 #include "src/lower/fixed/fixer.h"
 #include "src/ops/fold.h"
-
-// How far past its true bound ezkl's rounding of an inverse can take a quotient.
-#define EZKL_SLACK 3
 
 enum { BLOCK = 1024 };
 
@@ -22,20 +18,14 @@ TluNode *tlu_fixer_program(TluFixer *self, const TluOp *op, TluValue *const *inp
                            const TluBuilder *builder, TluRef result, TluValue *output) {
     TluArena *arena = self->graph->arena;
     TluProgram program = tlu_builder_finish(builder, arena, result, count, 0);
-    TluNode *node = tlu_graph_add_node(self->graph, count, 1, 0);
-    for (uint32_t i = 0; i < count; i++)
-        node->inputs[i] = inputs[i];
-    node->name = op == &TLU_ENTER ? output->name : self->node->name;
-    node->op_type = op->name;
-    node->domain = "";
-    node->op = op;
+    const char *name = op == &TLU_ENTER ? output->name : self->node->name;
+    TluNode *node = tlu_node_append(self->graph, op, name, inputs, count, output);
     node->program = tlu_arena_copy(arena, &program, 1, sizeof program);
-    node->outputs[0] = output;
-    output->producer = node;
     return node;
 }
 
-// Appends op(x, number), and for a rebase rounds that.
+// Appends a node that computes primitive(x, number). Unless the op is Compute, it rounds the
+// result.
 static TluHeld apply(TluFixer *self, const TluOp *op, TluHeld x, TluPrimitive primitive,
                      double number, int scale) {
     g_autoptr(TluBuilder) builder = tlu_builder_new();
@@ -47,7 +37,7 @@ static TluHeld apply(TluFixer *self, const TluOp *op, TluHeld x, TluPrimitive pr
 }
 
 typedef struct {
-    double factor, raise; // before and after rounding
+    double factor, raise; // multipliers that are applied before and after rounding
     bool inverts;
 } Quantizing;
 
@@ -56,7 +46,7 @@ static void read_block(TluFixer *self, const TluValue *constant, Quantizing how,
     tlu_tensor_read(constant->tensor, first, 1, count, block);
     for (int64_t i = 0; i < count; i++) {
         double x = how.inverts ? 1 / block[i] : block[i];
-        bool is_mask = x <= TLU_MASK_FROM && !how.inverts && !self->is_ezkl &&
+        bool is_mask = x <= TLU_MASK_FROM && !how.inverts && self->rules->raises_masks &&
                        !tlu_node_is(self->node, TLU_OP_LINEAR);
         self->graph->lowered_mask = is_mask ? constant->name : self->graph->lowered_mask;
         block[i] = round((is_mask ? TLU_MASK_AS : x) * how.factor) * how.raise + 0.0;
@@ -68,7 +58,7 @@ static void read_block(TluFixer *self, const TluValue *constant, Quantizing how,
     }
 }
 
-// Reads it twice, so that large weights take the narrowest type and no more.
+// Reads the constant twice: first to find the narrowest type that holds it, and then to store it.
 static TluValue *quantize(TluFixer *self, TluValue *constant, Quantizing how) {
     const TluTensor *floats = self->error ? NULL : tlu_fold(self->graph, constant, &self->error);
     double block[BLOCK];
@@ -86,12 +76,7 @@ static TluValue *quantize(TluFixer *self, TluValue *constant, Quantizing how) {
         read_block(self, constant, how, first, count, block);
         tlu_tensor_write(integers, first, count, block);
     }
-    TluValue *value = tlu_graph_inner_value(self->graph, constant->name);
-    value->type = integers->type;
-    value->shape = integers->shape;
-    value->is_constant = true;
-    value->tensor = integers;
-    return value;
+    return tlu_graph_constant(self->graph, constant->name, integers);
 }
 
 TluHeld tlu_fixer_constant(TluFixer *self, TluValue *constant, int scale, bool inverts) {
@@ -108,15 +93,15 @@ static void record(TluFixer *self, TluValue *value, TluFixed fixed) {
     value->fixed = tlu_arena_copy(self->graph->arena, &fixed, 1, sizeof fixed);
 }
 
-// An input of the model, or the result of a node that has no fixed form.
+// Quantizes an input of the model, or the result of a node that stays in floating point.
 static void enter(TluFixer *self, TluValue *value) {
-    int scale = self->settings->fixed.scale;
+    int scale = self->options->scale;
     TluHeld x = apply(self, &TLU_ENTER, (TluHeld){value, 0}, TLU_MUL, ldexp(1, scale), scale);
     record(self, value, (TluFixed){x, x, x, 0});
 }
 
 TluHeld tlu_fixer_held(TluFixer *self, TluValue *value) {
-    int scale = self->settings->fixed.param_scale;
+    int scale = self->options->param_scale;
     if (value->is_one_hot || (tlu_type_is_integer(value->type) && !value->is_constant))
         return (TluHeld){value, 0};
     if (tlu_type_is_integer(value->type))
@@ -135,8 +120,16 @@ TluHeld tlu_fixer_held(TluFixer *self, TluValue *value) {
 
 int tlu_fixer_scale(TluFixer *self, TluValue *value) {
     return value->is_constant && !tlu_type_is_integer(value->type)
-               ? self->settings->fixed.param_scale
+               ? self->options->param_scale
                : tlu_fixer_held(self, value).scale;
+}
+
+int tlu_fixer_largest_scale(TluFixer *self) {
+    int scale = 0;
+    for (uint32_t i = 0; i < tlu_node_data_inputs(self->node); i++)
+        if (self->node->inputs[i])
+            scale = MAX(scale, tlu_fixer_scale(self, self->node->inputs[i]));
+    return scale;
 }
 
 TluValue *tlu_fixer_raised(TluFixer *self, TluValue *value, int scale) {
@@ -156,34 +149,67 @@ TluHeld tlu_fixer_clamp(TluFixer *self, TluHeld x, double lo, double hi) {
     return hi < TLU_MAX_INTEGER ? apply(self, &TLU_COMPUTE, x, TLU_MIN, ceil(hi), x.scale) : x;
 }
 
-// A fact is kept by a clamp in the program itself, so no domain rests on reasoning about rounding.
-static TluHeld bounded(TluFixer *self, const TluValue *value, TluHeld x) {
-    const TluFact *fact = &self->facts[value->id];
-    double unit = ldexp(self->is_ezkl && fact->is_quotient ? EZKL_SLACK : 1, x.scale);
+// The program itself clamps the output to the bounds of its fact, so that no domain rests on an
+// argument about rounding.
+static TluHeld bounded(TluFixer *self, TluHeld x) {
+    const TluFact *fact = &self->facts[self->output->id];
+    double unit = ldexp(fact->is_quotient ? self->rules->quotient_slack : 1, x.scale);
     return tlu_fixer_clamp(self, x, fact->lo * unit, fact->hi * unit);
 }
 
-void tlu_fixer_keep(TluFixer *self, TluValue *value, TluHeld x) {
-    TluHeld wide = bounded(self, value, x);
-    record(self, value, (TluFixed){x, wide, wide, 0});
+void tlu_fixer_keep(TluFixer *self, TluHeld x) {
+    TluHeld wide = bounded(self, x);
+    record(self, self->output, (TluFixed){x, wide, wide, 0});
 }
 
-void tlu_fixer_finish(TluFixer *self, TluValue *value, TluHeld x, int64_t divisor) {
-    int scale =
-        self->is_ezkl && tlu_ezkl_keeps_scale(self->node) ? x.scale : MIN(x.scale, self->target);
-    double whole = ldexp((double)divisor, x.scale - scale);
-    if (!tlu_is_defined(whole))
+void tlu_fixer_finish(TluFixer *self, TluHeld x, int64_t divisor) {
+    TluValue *value = self->output;
+    int scale = self->rules->rebased_scale(self, x.scale);
+    double total = ldexp((double)divisor, x.scale - scale);
+    if (!tlu_is_defined(total))
         tlu_fixer_refuse(self, "it would be divided by more than 2^53; use a lower scale");
-    if (whole == 1 || self->error) {
-        tlu_fixer_keep(self, value, x);
+    if (total == 1 || self->error) {
+        tlu_fixer_keep(self, x);
         return;
     }
-    const char *name = value->name;
-    TluHeld wide = divisor == 1 ? bounded(self, value, x) : x;
-    TluHeld last = apply(self, &TLU_RESCALE, wide, TLU_DIV, whole, scale);
+    TluHeld wide = divisor == 1 ? bounded(self, x) : x;
+    TluHeld last = apply(self, &TLU_RESCALE, wide, TLU_DIV, total, scale);
     bool is_name_taken = x.integer->holder == value && x.integer->producer->op == &TLU_LOOK_UP;
-    last.integer->name =
-        is_name_taken ? tlu_arena_printf(self->graph->arena, "%s/rebased", name) : name;
+    last.integer->name = is_name_taken
+                             ? tlu_arena_printf(self->graph->arena, "%s/rebased", value->name)
+                             : value->name;
     last.integer->holder = value;
-    record(self, value, (TluFixed){x, wide, last, (int64_t)whole});
+    record(self, value, (TluFixed){x, wide, last, (int64_t)total});
+}
+
+TluHeld tlu_fixer_unrebased(TluFixer *self, TluValue *value, int64_t *divisor) {
+    TluHeld last = tlu_fixer_held(self, value);
+    const TluFixed *fixed = value->fixed;
+    if (!fixed || !fixed->divisor || self->groups[value->id].uses > 1 ||
+        !tlu_is_defined((double)fixed->divisor * (double)*divisor))
+        return last;
+    *divisor *= fixed->divisor >> (fixed->wide.scale - last.scale);
+    return fixed->wide;
+}
+
+TluHeld tlu_fixer_copy(TluFixer *self, TluValue *const *inputs, uint32_t count, int scale) {
+    const TluNode *like = self->node;
+    TluNode *node = tlu_graph_add_node(self->graph, like->input_count, like->output_count, 0),
+            fresh = *node;
+    *node = *like;
+    node->id = fresh.id;
+    node->inputs = fresh.inputs;
+    node->outputs = fresh.outputs;
+    for (uint32_t i = 0; i < like->input_count; i++)
+        node->inputs[i] = i < count ? inputs[i] : like->inputs[i];
+    TluHeld y = tlu_fixer_integer(self, self->output, scale);
+    y.integer->producer = node;
+    node->outputs[0] = y.integer;
+    return y;
+}
+
+TluHeld tlu_fixer_sum(TluFixer *self, TluHeld x) {
+    TluHeld sum = tlu_fixer_copy(self, &x.integer, 1, x.scale);
+    sum.integer->producer->op = tlu_op_find("", "ReduceSum"); // op_type still gives the footprint
+    return sum;
 }

@@ -4,6 +4,9 @@
 #include "src/graph/graph.h"
 #include "src/tables/plan.h"
 
-// `graph` has been through tlu_infer, with a `find_composite`. Its nodes give way to integer ones,
-// but for those that have no fixed form, which stay as they are and take floats.
+// Call this before tlu_infer, so that inference expands the ops that fixed point cannot take whole.
+void tlu_prepare_for_fixed(TluGraph *graph, const TluSettings *settings);
+
+// Replaces the nodes of an inferred graph with integer ones. A node that has no form in fixed point
+// stays as it is, and takes floats.
 bool tlu_lower_to_fixed(TluGraph *graph, const TluSettings *settings, GError **error);

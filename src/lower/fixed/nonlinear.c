@@ -1,13 +1,13 @@
-// A lookup is f(x) = round(2^out * g(x / 2^in)), where g is some float nodes in float64 throughout.
-#include "src/lower/fixed/ezkl.h"
+// A lookup computes f(x) = round(2^out * g(x / 2^in)). Here `in` and `out` are scales, and g is a
+// group of float nodes, evaluated in float64 throughout.
 #include "src/lower/fixed/fixer.h"
 #include "src/ops/lower.h"
 
 typedef struct {
     TluFixer *fixer;
     TluBuilder *builder;
-    GHashTable *refs;  // of the values lowered so far
-    GPtrArray *inputs; // the integer, and then the constants that vary
+    GHashTable *refs;  // the TluRef of each value that has been emitted
+    GPtrArray *inputs; // the integer, and then the constants whose elements differ
     GPtrArray *nodes;
 } Nonlinear;
 
@@ -15,7 +15,7 @@ static TluRef operand(Nonlinear *self, const TluNode *node, uint32_t input) {
     TluValue *value = node->inputs[input];
     if (value && !value->is_constant)
         return GPOINTER_TO_UINT(g_hash_table_lookup(self->refs, value));
-    double number = tlu_operand_number(node, input);
+    double number = tlu_constant_number(node->inputs[input]);
     if (!value || !isnan(number))
         return tlu_emit_literal(self->builder, number);
     g_ptr_array_add(self->inputs, value);
@@ -26,23 +26,24 @@ static void emit_node(Nonlinear *self, const TluNode *node) {
     g_autofree TluRef *args = g_new0(TluRef, node->input_count);
     for (uint32_t i = 0; i < tlu_node_data_inputs(node); i++)
         args[i] = operand(self, node, i);
-    TluLowering at = {self->builder, node, args, true};
-    TluRef result = !tlu_type_is_float(node->outputs[0]->type)
-                        ? tlu_lower(self->builder, node, args)
-                    : self->fixer->is_ezkl ? tlu_ezkl_lower(&at)
-                                           : node->op->lower(&at);
+    TluRef result =
+        tlu_type_is_float(node->outputs[0]->type)
+            ? self->fixer->rules->formula(&(TluLowering){self->builder, node, args, true})
+            : tlu_lower(self->builder, node, args);
     g_hash_table_insert(self->refs, node->outputs[0], GUINT_TO_POINTER(result));
     g_ptr_array_add(self->nodes, (TluNode *)node);
 }
 
-static TluRef emit_behind(Nonlinear *self, TluValue *result) {
+// Emits the nodes that lead to `result`, each after its operands.
+static TluRef emit_ancestors(Nonlinear *self, TluValue *result) {
     g_autoptr(GPtrArray) pending = g_ptr_array_new();
     g_ptr_array_add(pending, result);
     while (pending->len) {
         guint waiting = pending->len;
         const TluValue *value = pending->pdata[waiting - 1];
-        const TluNode *node =
-            g_hash_table_contains(self->refs, value) ? NULL : self->fixer->makers[value->id];
+        const TluNode *node = g_hash_table_contains(self->refs, value)
+                                  ? NULL
+                                  : self->fixer->groups[value->id].producer;
         for (uint32_t i = node ? tlu_node_data_inputs(node) : 0; i-- > 0;)
             if (node->inputs[i] && !node->inputs[i]->is_constant &&
                 !g_hash_table_contains(self->refs, node->inputs[i]))
@@ -61,12 +62,12 @@ typedef struct {
     bool inverts;
 } Request;
 
-// Past where Softmax's exponential or a norm's inverse has rounded to 0, clamping its input changes
-// nothing and keeps the table small. A norm that has itself rounded to 0 is taken as one step.
-static TluHeld windowed(TluFixer *self, Request request, TluHeld x, int out) {
+// Softmax's exponential and a norm's reciprocal round to 0 beyond some input. Clamping the input
+// there changes nothing, and keeps the table small. A norm that rounds to 0 is raised to 1.
+static TluHeld trimmed(TluFixer *self, Request request, TluHeld x, int out) {
     TluTrait from = self->facts[request.start->id].trait, to = self->facts[request.value->id].trait;
     if (from == TLU_TRAIT_BELOW_GREATEST && to == TLU_TRAIT_EXPONENTIAL &&
-        self->makers[request.value->id]->inputs[0] == request.start && !request.inverts)
+        self->groups[request.value->id].producer->inputs[0] == request.start && !request.inverts)
         return tlu_fixer_clamp(self, x, -ldexp((out + 1) * G_LN2, x.scale) - 1, INFINITY);
     if (to != (request.inverts ? TLU_TRAIT_NORM : TLU_TRAIT_INVERSE_NORM) ||
         from < TLU_TRAIT_SQUARED_NORM)
@@ -81,41 +82,34 @@ static TluRef emit_rounded(Nonlinear *self, TluRef y, int scale) {
     return tlu_emit_with(self->builder, TLU_AT_MOST, y, TLU_MAX_INTEGER);
 }
 
-// ezkl has no answer at 0, which is reported as a risk. Anywhere else 1 / x is at most this.
+// A target that divides has no answer at 0, which is reported as a risk. At any other integer, |1 /
+// x| is at most 2^scale.
 static TluRef emit_inverse(Nonlinear *self, TluRef x, int scale) {
     TluRef y = tlu_emit2(self->builder, TLU_DIV, tlu_emit_literal(self->builder, 1), x);
-    if (!self->fixer->is_ezkl)
+    if (!self->fixer->rules->divides)
         return y;
     y = tlu_emit_with(self->builder, TLU_MIN, y, ldexp(1, scale));
     return tlu_emit_with(self->builder, TLU_MAX, y, -ldexp(1, scale));
-}
-
-// A lookup keeps its input's scale, but for that of an integer, which would leave it no fraction.
-static int scale_after(const TluFixer *self, Request request, TluHeld x) {
-    bool is_sign = self->is_ezkl && !request.inverts && g_str_equal(self->node->op->name, "Sign");
-    if (is_sign || tlu_type_is_integer(request.value->type))
-        return 0;
-    return x.scale || self->is_ezkl ? x.scale : self->settings->fixed.scale;
 }
 
 static TluHeld append_nonlinear(TluFixer *fixer, Request request, const TluOp *op) {
     g_autoptr(TluBuilder) builder = tlu_builder_new();
     g_autoptr(GHashTable) refs = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) inputs = g_ptr_array_new();
-    Nonlinear self = {
-        fixer, builder, refs, inputs,
-        tlu_arena_adopt(fixer->graph->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref)};
+    Nonlinear self = {fixer, builder, refs, inputs, tlu_arena_pointers(fixer->graph->arena)};
+    bool is_real = !tlu_type_is_integer(request.value->type);
     TluHeld x = tlu_fixer_held(fixer, request.start),
-            y = {request.value, scale_after(fixer, request, x)};
-    g_ptr_array_add(inputs, (fixer->is_ezkl ? x : windowed(fixer, request, x, y.scale)).integer);
+            y = {request.value, is_real ? fixer->rules->nonlinear_scale(fixer, x.scale) : 0};
+    g_ptr_array_add(
+        inputs, (fixer->rules->trims_lookups ? trimmed(fixer, request, x, y.scale) : x).integer);
     TluRef result = tlu_emit_with(builder, TLU_MUL, tlu_emit_input(builder, 0), ldexp(1, -x.scale));
     g_hash_table_insert(refs, request.start, GUINT_TO_POINTER(result));
-    result = emit_behind(&self, request.value);
+    result = emit_ancestors(&self, request.value);
     if (request.inverts) {
         result = emit_inverse(&self, result, x.scale);
         g_ptr_array_add(self.nodes, (TluNode *)fixer->node);
     }
-    if (!tlu_type_is_integer(request.value->type)) {
+    if (is_real) {
         result = emit_rounded(&self, result, y.scale);
         y = tlu_fixer_integer(fixer, request.value, y.scale);
     }
@@ -128,13 +122,12 @@ static TluHeld append_nonlinear(TluFixer *fixer, Request request, const TluOp *o
     return y;
 }
 
-void tlu_fixer_nonlinear(TluFixer *self, TluValue *value) {
-    TluValue *start = self->groups[value->id].start;
-    TluHeld y =
-        append_nonlinear(self, (Request){start ? start : self->node->inputs[0], value, false},
-                         start ? &TLU_LOOK_UP : &TLU_COMPUTE);
-    if (y.integer != value)
-        tlu_fixer_finish(self, value, y, 1);
+void tlu_fixer_nonlinear(TluFixer *self) {
+    TluValue *start = self->groups[self->output->id].start;
+    Request request = {start ? start : self->node->inputs[0], self->output, false};
+    TluHeld y = append_nonlinear(self, request, start ? &TLU_LOOK_UP : &TLU_COMPUTE);
+    if (y.integer != self->output)
+        tlu_fixer_finish(self, y, 1);
 }
 
 TluHeld tlu_fixer_inverse(TluFixer *self, TluValue *value) {
@@ -142,7 +135,7 @@ TluHeld tlu_fixer_inverse(TluFixer *self, TluValue *value) {
     TluHeld *known = &self->inverses[value->id];
     if (!known->integer) {
         *known = append_nonlinear(self, (Request){group->root, value, true},
-                                  self->is_ezkl ? &TLU_COMPUTE : &TLU_LOOK_UP);
+                                  self->rules->divides ? &TLU_COMPUTE : &TLU_LOOK_UP);
         known->integer->name = tlu_arena_printf(self->graph->arena, "%s/inverse", value->name);
     }
     return *known;
