@@ -8,7 +8,7 @@
 
 struct TluBatch {
     GPtrArray *drafts;
-    GHashTable *targets; // with their links resolved
+    GHashTable *targets; // their paths, with links resolved
     GPtrArray *folders;  // those that it made, innermost first
 };
 
@@ -55,8 +55,8 @@ bool tlu_batch_add(TluBatch *batch, const char *path, const void *data, size_t s
     return true;
 }
 
-// Afterwards the draft's path names the old file, if there was one. Where a file cannot have two
-// names, it is moved aside instead.
+// Keeps the old file under a second name, which becomes the draft's `path`, so that it can be
+// restored. On a file system with no hard links, the old file is renamed instead.
 static bool put_in_place(TluDraft *draft) {
     g_autofree char *aside = g_strconcat(draft->path, ".old", NULL);
     bool had_file = link(draft->target, aside) == 0 || rename(draft->target, aside) == 0;
@@ -74,12 +74,13 @@ static bool put_in_place(TluDraft *draft) {
     return true;
 }
 
-static void take_back(TluDraft *draft) {
+static void restore(TluDraft *draft) {
     if (draft->path)
         rename(draft->path, draft->target);
     else
         unlink(draft->target);
-    g_clear_pointer(&draft->path, g_free); // so that an old file that could not go back is kept
+    g_clear_pointer(&draft->path,
+                    g_free); // an old file that could not be restored must not be deleted
 }
 
 bool tlu_batch_commit(TluBatch *batch, GError **error) {
@@ -89,7 +90,7 @@ bool tlu_batch_commit(TluBatch *batch, GError **error) {
             continue;
         tlu_file_error(error, errno, "write", drafts[i]->target);
         while (i > 0)
-            take_back(drafts[--i]);
+            restore(drafts[--i]);
         return false;
     }
     for (guint i = 0; i < batch->drafts->len; i++)

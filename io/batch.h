@@ -1,4 +1,4 @@
-// Several files that belong together, and so are all replaced or all left as they were.
+// Writes several files that belong together, so that either all are replaced or none is.
 #pragma once
 
 #include "src/base/error.h"
@@ -18,5 +18,5 @@ bool tlu_batch_make_folder(TluBatch *batch, const char *path, GError **error);
 bool tlu_batch_add(TluBatch *batch, const char *path, const void *data, size_t size,
                    GError **error);
 
-// Puts every draft in its place. If one cannot be, those before it are taken back.
+// Renames every draft over its target. If one rename fails, the earlier ones are undone.
 bool tlu_batch_commit(TluBatch *batch, GError **error);

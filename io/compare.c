@@ -2,13 +2,10 @@
 
 #include <inttypes.h>
 
+// The reasons found so far, by the kind of change that each shows.
 typedef struct {
-    json_t *worse, *better, *other; // reasons
+    json_t *worse, *better, *other;
 } Findings;
-
-static Findings new_findings(void) {
-    return (Findings){json_array(), json_array(), json_array()};
-}
 
 static json_t *conclude(Findings findings) {
     const char *change = json_array_size(findings.worse)    ? "worse"
@@ -22,7 +19,7 @@ static json_t *conclude(Findings findings) {
     return json_pack("{ss so}", "change", change, "reasons", findings.worse);
 }
 
-// Of a figure that is better when it is smaller.
+// Compares a figure that is better when it is smaller.
 static void weigh(Findings *findings, const char *what, int64_t before, int64_t after) {
     if (before != after)
         json_array_append_new(after > before ? findings->worse : findings->better,
@@ -30,31 +27,27 @@ static void weigh(Findings *findings, const char *what, int64_t before, int64_t 
                                            after > before ? "rose" : "fell", before, after));
 }
 
-static int64_t most_of(const json_t *list, int64_t (*figure)(const json_t *)) {
+static int64_t width_of(const json_t *site) {
+    const json_t *inputs = json_object_get(site, "inputs");
+    return MAX(tlu_json_number(json_array_get(inputs, 0), "width"),
+               tlu_json_number(json_array_get(inputs, 1), "width"));
+}
+
+static int64_t largest_width(const json_t *sites) {
     int64_t most = 0;
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        int64_t value = figure(json_array_get(list, i));
-        most = MAX(most, value);
-    }
+    for (size_t i = 0; i < json_array_size(sites); i++)
+        most = MAX(most, width_of(json_array_get(sites, i)));
     return most;
-}
-
-static int64_t width_of_input(const json_t *input) {
-    return tlu_json_number(input, "width");
-}
-
-static int64_t width_of_site(const json_t *site) {
-    return most_of(json_object_get(site, "inputs"), width_of_input);
 }
 
 static json_t *compare_sites(const json_t *before, const json_t *after) {
     static const char *const FAULTS[][2] = {{"overflows", "overflowing points"},
                                             {"undefined", "undefined points"},
                                             {"escapes", "escaping points"}};
-    Findings findings = new_findings();
+    Findings findings = {json_array(), json_array(), json_array()};
     weigh(&findings, "the error", tlu_json_number(before, "max_error"),
           tlu_json_number(after, "max_error"));
-    weigh(&findings, "the width", width_of_site(before), width_of_site(after));
+    weigh(&findings, "the width", width_of(before), width_of(after));
     for (size_t i = 0; i < G_N_ELEMENTS(FAULTS); i++)
         weigh(&findings, FAULTS[i][1], tlu_json_number(before, FAULTS[i][0]),
               tlu_json_number(after, FAULTS[i][0]));
@@ -84,39 +77,36 @@ static json_t *compare_all_sites(Findings *findings, const json_t *before, const
         json_object_set(unmatched, tlu_json_word(site, "name"), site);
     for (size_t i = 0; (site = json_array_get(after, i)); i++) {
         name = tlu_json_word(site, "name");
-        const json_t *twin = json_object_get(unmatched, name);
+        const json_t *earlier = json_object_get(unmatched, name);
         add_site(findings, sites, name,
-                 twin ? compare_sites(twin, site)
-                      : json_pack("{ss s[s]}", "change", "new", "reasons", "it is new"));
+                 earlier ? compare_sites(earlier, site) : tlu_change("new", "it is new"));
         json_object_del(unmatched, name);
     }
     json_object_foreach(unmatched, name, site)
-        add_site(findings, sites, name,
-                 json_pack("{ss s[s]}", "change", "missing", "reasons", "it is gone"));
+        add_site(findings, sites, name, tlu_change("missing", "it is gone"));
     return sites;
 }
 
-static int64_t count_of(const json_t *document, const char *key) {
-    return (int64_t)json_array_size(json_object_get(document, key));
+json_t *tlu_change(const char *change, const char *reason) {
+    return json_pack("{ss s[s*]}", "change", change, "reasons", reason);
 }
 
 json_t *tlu_compare(const json_t *before, const json_t *after) {
     const json_t *old_sites = json_object_get(before, "sites"),
                  *new_sites = json_object_get(after, "sites");
-    Findings findings = new_findings();
+    Findings findings = {json_array(), json_array(), json_array()};
     json_t *sites = compare_all_sites(&findings, old_sites, new_sites);
-    weigh(&findings, "the number of failures", count_of(before, "failures"),
-          count_of(after, "failures"));
-    weigh(&findings, "the number of skipped nodes", count_of(before, "skipped"),
-          count_of(after, "skipped"));
+    weigh(&findings, "the number of failures", tlu_json_count(before, "failures"),
+          tlu_json_count(after, "failures"));
+    weigh(&findings, "the number of skipped nodes", tlu_json_count(before, "skipped"),
+          tlu_json_count(after, "skipped"));
     // These also cover sites that were renamed.
     weigh(&findings, "the largest error", tlu_json_number(before, "max_error"),
           tlu_json_number(after, "max_error"));
-    weigh(&findings, "the largest width", most_of(old_sites, width_of_site),
-          most_of(new_sites, width_of_site));
+    weigh(&findings, "the largest width", largest_width(old_sites), largest_width(new_sites));
     if (!tlu_json_says(after, "digest", tlu_json_word(before, "digest")))
         json_array_append_new(findings.other, json_string("the digest differs"));
-    json_t *whole = conclude(findings);
-    json_object_set_new(whole, "sites", sites);
-    return whole;
+    json_t *comparison = conclude(findings);
+    json_object_set_new(comparison, "sites", sites);
+    return comparison;
 }

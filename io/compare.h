@@ -3,8 +3,11 @@
 
 #include "io/json.h"
 
-// For two documents from tlu_json_plan, gives a `change` with its `reasons`: "worse" if anything
-// is, else "better" if anything is, else "changed" or "same". Its `sites` each have a `name` and
-// the like, or else are "new" or "missing". A site is "changed" only if `after` has a `difference`
-// in it.
+// Compares two documents from tlu_json_plan, and gives a `change` with its `reasons`. The change is
+// "worse" if anything got worse, else "better" if anything got better, and else "changed" or
+// "same". Each of its `sites` has a `name`, `reasons`, and a `change` that may also be "new" or
+// "missing". A site counts as "changed" only if `after` gives it a `difference`.
 json_t *tlu_compare(const json_t *before, const json_t *after);
+
+// A `change` with one reason, or with none if that is NULL.
+json_t *tlu_change(const char *change, const char *reason);

@@ -1,4 +1,4 @@
-// It reads the tables themselves, since the hashes that an artifact records would not show damage.
+// This reads the tables themselves, since the hashes that an artifact records do not show damage.
 #include "io/diff.h"
 
 #include <inttypes.h>
@@ -10,15 +10,14 @@ typedef struct {
     TluArtifact *artifact;
     const TluPlan *plan;
     TluPacker *packer;
-    const TluSite *site; // in hand
+    const TluSite *site; // the one being compared
     TluPacked packed;
     TluTable table;
 } Side;
 
 typedef struct {
     Side sides[2];
-    uint32_t
-        *equal_to; // for each table of the first, 1 more than one of the second known to be equal
+    uint32_t *equal_to; // for each table of the first: 1 + an equal table of the second, or 0
     TluHasher *hasher;
 } Differ;
 
@@ -28,7 +27,7 @@ static bool fetch(Side *side, uint32_t cell, GError **error) {
                         &side->packed, error);
 }
 
-// Finds the first entry that differs, or that only one of them has. Negative if there is none.
+// Finds the first entry that differs, or that only one table has. Gives -1 if there is none.
 static bool find_entry(Side *a, Side *b, uint32_t cell, int64_t *entry, GError **error) {
     const TluPacked *x = &a->packed, *y = &b->packed;
     *entry = -1;
@@ -58,16 +57,12 @@ static void note_entry(const Differ *self, json_t *row, uint32_t cell, int64_t e
                     *is = tlu_json_dump(b, JSON_ENCODE_ANY);
     json_object_set_new(
         row, "difference",
-        json_sprintf("entry %" PRId64 " of cell %u was %s and is %s", entry, cell, was, is));
+        tlu_site_has_forms(self->sides[0].site)
+            ? json_sprintf("the form of cell %u differs, first in word %" PRId64, cell, entry)
+            : json_sprintf("entry %" PRId64 " of cell %u was %s and is %s", entry, cell, was, is));
     json_object_set_new(row, "first_difference",
                         json_pack("{sI sI so so}", "cell", (json_int_t)cell, "entry",
                                   (json_int_t)entry, "before", a, "after", b));
-}
-
-static void note_form(json_t *row, uint32_t cell, int64_t word) {
-    json_object_set_new(
-        row, "difference",
-        json_sprintf("the form of cell %u differs, first in word %" PRId64, cell, word));
 }
 
 static bool diff_sites(Differ *self, json_t *row, GError **error) {
@@ -81,9 +76,8 @@ static bool diff_sites(Differ *self, json_t *row, GError **error) {
                             json_sprintf("its form was %s and is %s",
                                          tlu_site_form_name(self->sides[0].plan, a),
                                          tlu_site_form_name(self->sides[1].plan, b)));
-    for (uint32_t cell = 0;
-         tlu_site_is_stored(a) && a->kind == b->kind && cell < MIN(a->cell_count, b->cell_count);
-         cell++) {
+    bool have_tables = tlu_site_is_stored(a) && a->kind == b->kind;
+    for (uint32_t cell = 0; have_tables && cell < MIN(a->cell_count, b->cell_count); cell++) {
         uint32_t *known = &self->equal_to[a->cells[cell].table];
         if (*known == b->cells[cell].table + 1)
             continue;
@@ -92,8 +86,6 @@ static bool diff_sites(Differ *self, json_t *row, GError **error) {
             return tlu_site_blame(b, cell, error);
         if (entry >= 0) {
             note_entry(self, row, cell, entry);
-            if (tlu_site_has_forms(a))
-                note_form(row, cell, entry);
             break;
         }
         *known = b->cells[cell].table + 1;
@@ -117,10 +109,10 @@ json_t *tlu_diff(TluArtifact *before, TluArtifact *after, GError **error) {
         if (self.sides[0].site && !diff_sites(&self, json_array_get(rows, i), error))
             return NULL;
     }
-    json_t *whole = tlu_compare(was, is), *site;
-    for (size_t i = 0; (site = json_array_get(json_object_get(whole, "sites"), i)); i++) {
+    json_t *comparison = tlu_compare(was, is), *site;
+    for (size_t i = 0; (site = json_array_get(json_object_get(comparison, "sites"), i)); i++) {
         json_t *found = json_object_get(json_array_get(rows, i), "first_difference");
         json_object_set(site, "first_difference", found ? found : json_null());
     }
-    return whole;
+    return comparison;
 }

@@ -18,21 +18,22 @@ static json_t *shape_of(const TluShape *shape) {
     return shape->rank < 0 ? json_null() : tlu_json_integers(shape->dims, (size_t)shape->rank);
 }
 
-static json_t *remarks(const GArray *given) {
+// Converts each element of an array.
+static json_t *list_of(const GArray *array, json_t *(*convert)(const void *element)) {
     json_t *list = json_array();
-    for (guint i = 0; i < given->len; i++) {
-        const TluRemark *remark = &g_array_index(given, TluRemark, i);
+    for (size_t i = 0; i < array->len; i++)
         json_array_append_new(list,
-                              json_pack("{ss ss}", "node", remark->node, "reason", remark->reason));
-    }
+                              convert(array->data + i * g_array_get_element_size((GArray *)array)));
     return list;
 }
 
-static json_t *sentences(const GArray *given) {
-    json_t *list = json_array();
-    for (guint i = 0; i < given->len; i++)
-        json_array_append_new(list, json_string(g_array_index(given, TluRemark, i).reason));
-    return list;
+static json_t *remark_of(const void *element) {
+    const TluRemark *remark = element;
+    return json_pack("{ss ss}", "node", remark->node, "reason", remark->reason);
+}
+
+static json_t *sentence_of(const void *element) {
+    return json_string(((const TluRemark *)element)->reason);
 }
 
 static json_t *rule_of(TluIndexRule rule) {
@@ -51,12 +52,10 @@ static json_t *input_of(const TluSite *site, const TluSiteInput *input) {
                   "width", tlu_range_width(input->domain),                                       //
                   "proved_width", tlu_json_integer_if(input->proved_width, input->proved_width), //
                   "bias", TLU_BIASES[input->bias]);
-    if (tlu_site_is_lookup(site))
-        json_object_update_new(object, rule_of(input->rule));
-    if (tlu_site_has_forms(site)) // which take the whole input, as an unrounded table would
-        json_object_update_new(
-            object, rule_of((TluIndexRule){.bits = (uint8_t)tlu_range_width(input->domain),
-                                           input->domain.lo < 0}));
+    // A form takes every bit of its input, as a table with no rounding would.
+    TluIndexRule exact = {.bits = (uint8_t)tlu_range_width(input->domain), input->domain.lo < 0};
+    if (tlu_site_is_stored(site))
+        json_object_update_new(object, rule_of(tlu_site_is_lookup(site) ? input->rule : exact));
     return object;
 }
 
@@ -64,13 +63,10 @@ static json_t *witness_of(const TluSite *site, const TluWitness *witness, uint64
                           bool has_values) {
     if (!count)
         return json_null();
-    json_t *object = json_pack("{sI so}", "cell", INTEGER(witness->cell), //
-                               "input", tlu_json_integers(witness->input, site->program.inputs));
-    if (has_values) {
-        json_object_set_new(object, "expected", json_integer(witness->expected));
-        json_object_set_new(object, "got", json_integer(witness->got));
-    }
-    return object;
+    return json_pack("{sI so so* so*}", "cell", INTEGER(witness->cell),                //
+                     "input", tlu_json_integers(witness->input, site->program.inputs), //
+                     "expected", has_values ? json_integer(witness->expected) : NULL,  //
+                     "got", has_values ? json_integer(witness->got) : NULL);
 }
 
 static json_t *counts_of(const TluTally *tally) {
@@ -83,15 +79,15 @@ static json_t *counts_of(const TluTally *tally) {
                      tlu_json_integers((const int64_t *)tally->histogram, tally->bins));
 }
 
-static json_t *witnesses_of(const TluSite *site, const TluTally *tally) {
+// Adds the counts of a tally, and the witness of each kind of fault.
+static void add_tally(json_t *object, const TluSite *site, const TluTally *tally) {
     static const char *const KEYS[] = {"first_overflow", "first_undefined", "first_escape"};
-    json_t *object =
-        json_pack("{so}", "worst", witness_of(site, &tally->worst, tally->max_error, true));
+    json_object_update_new(object, counts_of(tally));
+    json_object_set_new(object, "worst", witness_of(site, &tally->worst, tally->max_error, true));
     for (int fault = 0; fault < TLU_FAULTS; fault++)
         json_object_set_new(
             object, KEYS[fault],
             witness_of(site, &tally->first[fault], tally->faults[fault], fault == TLU_ESCAPE));
-    return object;
 }
 
 static json_t *outside_of(const TluSite *site, const TluTally *tally) {
@@ -104,14 +100,14 @@ static json_t *outside_of(const TluSite *site, const TluTally *tally) {
         tlu_json_integer_if(INTEGER(tlu_site_proved_points(site)), site->has_outside),       //
         "overflows", tlu_json_integer_if(INTEGER(tlu_site_beyond(site)), site->has_outside), //
         "clamped", site->inputs->rule.clamps);
-    if (tally && tlu_site_checks_outside(site)) {
-        json_object_update_new(object, counts_of(tally));
-        json_object_update_new(object, witnesses_of(site, tally));
-    }
+    if (tally && tlu_site_checks_outside(site))
+        add_tally(object, site, tally);
     return object;
 }
 
 static json_t *cost_of(const TluSite *site) {
+    if (!tlu_site_is_lookup(site))
+        return json_null();
     TluCost cost = tlu_site_cost(site);
     return json_pack(
         "{so si si si si so}", "lookups", tlu_json_integer_if(cost.lookups, cost.lookups >= 0), //
@@ -120,7 +116,7 @@ static json_t *cost_of(const TluSite *site) {
         "bootstraps", tlu_json_integer_if(cost.bootstraps, cost.lookups >= 0));
 }
 
-// How many cells have each.
+// How many cells have each form.
 static json_t *forms_of(const TluPlan *plan, const TluSite *site) {
     json_t *object = json_object();
     for (TluFormKind form = 0; TLU_FORM_KINDS[form]; form++) {
@@ -138,36 +134,28 @@ static json_t *site_of(const TluPlan *plan, const TluResults *results, uint32_t 
     json_t *inputs = json_array();
     for (uint32_t k = 0; k < site->program.inputs; k++)
         json_array_append_new(inputs, input_of(site, &site->inputs[k]));
-    json_t *object = json_pack("{ss ss ss sI so so s{sI sI} sI sI}", "name", site->name, "kind",
-                               tlu_site_kind_name(site), "ops",
-                               site->ops,                                                      //
-                               "cells", INTEGER(site->cell_count),                             //
-                               "cell_shape", shape_of(&site->cell_shape),                      //
-                               "inputs", inputs,                                               //
-                               "output", "lo", INTEGER(output.lo), "hi", INTEGER(output.hi),   //
-                               "entries", INTEGER(tlu_site_entries(site) + site->given.count), //
-                               "points", INTEGER(tlu_site_points(site)));
-    if (site->rebases)
-        json_object_set_new(object, "scheme", json_string(TLU_SCHEMES[site->rebases->scheme]));
-    json_object_set_new(object, "form", json_string(tlu_site_form_name(plan, site)));
-    if (tlu_site_is_stored(site))
-        json_object_update_new(
-            object,
-            json_pack("{so so}", "settings", tlu_json_site_settings(site, &plan->settings.policy),
-                      "cost", tlu_site_is_lookup(site) ? cost_of(site) : json_null()));
-    json_object_set_new(object, "ties", real(site->ties));
-    json_object_set_new(object, "outside",
-                        outside_of(site, results ? tlu_results_outside(results, number) : NULL));
-    if (results) {
-        json_object_set_new(object, "exact",
-                            json_boolean(tlu_is_exact(tlu_results_tally(results, number))));
-        json_object_set_new(object, "forms", forms_of(plan, site));
-        json_object_set_new(object, "tables", json_integer(tlu_site_tables(site)));
-        json_object_set_new(object, "table_bytes",
-                            json_integer(INTEGER(tlu_site_table_bytes(plan, site))));
-        json_object_update_new(object, counts_of(tlu_results_tally(results, number)));
-        json_object_update_new(object, witnesses_of(site, tlu_results_tally(results, number)));
-    }
+    bool is_stored = tlu_site_is_stored(site);
+    json_t *object = json_pack(
+        "{ss ss ss sI so so s{sI sI} sI sI ss* ss so* so* so so}",                           //
+        "name", site->name, "kind", tlu_site_kind_name(site), "ops", site->ops,              //
+        "cells", INTEGER(site->cell_count), "cell_shape", shape_of(&site->cell_shape),       //
+        "inputs", inputs, "output", "lo", INTEGER(output.lo), "hi", INTEGER(output.hi),      //
+        "entries", INTEGER(tlu_site_entries(site) + site->given.count),                      //
+        "points", INTEGER(tlu_site_points(site)),                                            //
+        "scheme", site->rebases ? TLU_SCHEMES[site->rebases->scheme] : NULL,                 //
+        "form", tlu_site_form_name(plan, site),                                              //
+        "settings", is_stored ? tlu_json_site_settings(site, &plan->settings.policy) : NULL, //
+        "cost", is_stored ? cost_of(site) : NULL, "ties", real(site->ties),                  //
+        "outside", outside_of(site, results ? tlu_results_outside(results, number) : NULL));
+    if (!results)
+        return object;
+    const TluTally *tally = tlu_results_tally(results, number);
+    json_object_update_new(object,
+                           json_pack("{sb so sI sI}", "exact", tlu_is_exact(tally), //
+                                     "forms", forms_of(plan, site),                 //
+                                     "tables", INTEGER(tlu_site_tables(site)),      //
+                                     "table_bytes", INTEGER(tlu_site_table_bytes(plan, site))));
+    add_tally(object, site, tally);
     return object;
 }
 
@@ -199,19 +187,20 @@ static json_t *damage_of(const TluPlan *plan, const GArray *damage) {
 
 static json_t *findings_of(const TluPlan *plan, const TluResults *results, bool passes) {
     TluTally total = tlu_results_total(results);
-    json_t *object = json_pack("{ss ss sI sI sI so}", "verdict", passes ? "pass" : "fail",   //
-                               "digest", tlu_hash_text(&results->digest).text,               //
-                               "tables", INTEGER(plan->tables->len),                         //
-                               "table_bytes", INTEGER(tlu_plan_table_bytes(plan)),           //
-                               "wrong_entries", INTEGER(tlu_results_wrong_entries(results)), //
-                               "wrong", damage_of(plan, results->damage));
-    json_object_set_new(object, "exact", json_boolean(tlu_results_are_exact(results)));
+    json_t *object = json_pack("{ss ss sI sI sI so sb}", "verdict", passes ? "pass" : "fail", //
+                               "digest", tlu_hash_text(&results->digest).text,                //
+                               "tables", INTEGER(plan->tables->len),                          //
+                               "table_bytes", INTEGER(tlu_plan_table_bytes(plan)),            //
+                               "wrong_entries", INTEGER(tlu_results_wrong_entries(results)),  //
+                               "wrong", damage_of(plan, results->damage),                     //
+                               "exact", tlu_results_are_exact(results));
     json_object_update_new(object, counts_of(&total));
     tlu_tally_clear(&total);
     return object;
 }
 
-static json_t *node_of(const TluListed *node) {
+static json_t *node_of(const void *element) {
+    const TluListed *node = element;
     json_t *inputs = json_array();
     for (uint32_t i = 0; i < node->input_count; i++)
         json_array_append_new(inputs, json_string(node->inputs[i]));
@@ -227,13 +216,6 @@ static json_t *node_of(const TluListed *node) {
                      "range", range, "rebase", rebase);
 }
 
-static json_t *nodes_of(const GArray *nodes) {
-    json_t *list = json_array();
-    for (guint i = 0; i < nodes->len; i++)
-        json_array_append_new(list, node_of(&g_array_index(nodes, TluListed, i)));
-    return list;
-}
-
 json_t *tlu_json_plan(const TluPlan *plan, const TluResults *results) {
     g_autoptr(GPtrArray) failures = tlu_failures(plan, results);
     json_t *reasons = json_array(), *sites = json_array();
@@ -243,23 +225,21 @@ json_t *tlu_json_plan(const TluPlan *plan, const TluResults *results) {
         json_array_append_new(sites, site_of(plan, results, i));
     TluHash model = tlu_plan_model_hash(plan);
     json_t *document = results ? findings_of(plan, results, !failures->len) : json_object();
-    json_object_update_new(document,
-                           json_pack("{so ss sI ss so so so so so so}", "failures", reasons, //
-                                     "basis", tlu_plan_basis(plan),                          //
-                                     "points", INTEGER(tlu_plan_points(plan)),               //
-                                     "model_sha256", tlu_hash_text(&model).text,             //
-                                     "settings", tlu_json_settings(&plan->settings),         //
-                                     "risks", remarks(plan->risks),                          //
-                                     "skipped", remarks(plan->skipped),                      //
-                                     "edges", remarks(plan->edges),                          //
-                                     "identities", remarks(plan->identities),                //
-                                     "sites", sites));
-    json_object_update_new(document,
-                           json_pack("{so s{sI sI}}", "assumptions", sentences(plan->premises), //
-                                     "coverage", "verified", INTEGER(plan->coverage.verified),  //
-                                     "total", INTEGER(plan->coverage.total)));
-    if (plan->settings.lists_nodes)
-        json_object_set_new(document, "nodes", nodes_of(plan->nodes));
+    json_t *rest =
+        json_pack("{so ss sI ss so so so so so so so s{sI sI} so*}",                  //
+                  "failures", reasons, "basis", tlu_plan_basis(plan),                 //
+                  "points", INTEGER(tlu_plan_points(plan)),                           //
+                  "model_sha256", tlu_hash_text(&model).text,                         //
+                  "settings", tlu_json_settings(&plan->settings),                     //
+                  "risks", list_of(plan->risks, remark_of),                           //
+                  "skipped", list_of(plan->skipped, remark_of),                       //
+                  "edges", list_of(plan->edges, remark_of),                           //
+                  "identities", list_of(plan->identities, remark_of), "sites", sites, //
+                  "assumptions", list_of(plan->premises, sentence_of),                //
+                  "coverage", "verified", INTEGER(plan->coverage.verified),           //
+                  "total", INTEGER(plan->coverage.total),                             //
+                  "nodes", plan->settings.lists_nodes ? list_of(plan->nodes, node_of) : NULL);
+    json_object_update_new(document, rest);
     return document;
 }
 

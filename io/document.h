@@ -5,13 +5,13 @@
 #include "src/forms/form.h"
 #include "verify/results.h"
 
-// The plan, and what is known of it once `results` is not NULL.
+// The plan, with the findings of its verification unless `results` is NULL.
 json_t *tlu_json_plan(const TluPlan *plan, const TluResults *results);
 
-// A site as the plan lists it, and with its formula.
+// One site as the plan's document lists it, with the formula of each of its nodes too.
 json_t *tlu_json_site_in_full(const TluPlan *plan, const TluResults *results, uint32_t number);
 
-// A cell with its rebase, or with where its table is.
+// One cell, with its rebase or else the place of its table in the artifact.
 json_t *tlu_json_cell(const TluSite *site, uint32_t number, const char *dataset, uint64_t row);
 
 // The numbers of a cell's form.

@@ -7,11 +7,11 @@
 
 enum {
     MAX_LOGROWS = 26,   // the largest reference string that ezkl can fetch
-    RESERVED_ROWS = 16, // of a column, for blinding
-    // Cells that one element of a Clip, and of a maximum before it, takes for each digit of a
-    // decomposition and for its sign. Version 23 takes about half, and too many only leave rows
+    RESERVED_ROWS = 16, // rows of each column that ezkl keeps for blinding
+    // The circuit cells that one element of a Clip, and of a maximum before it, takes for each
+    // digit and for the sign. Version 23 takes about half as many, and an excess only leaves rows
     // unused.
-    CELLS_A_DIGIT = 32,
+    CELLS_PER_DIGIT = 32,
 };
 
 static bool read_integer(json_t *arguments, const char *key, int64_t least, int64_t most,
@@ -23,7 +23,7 @@ static bool read_integer(json_t *arguments, const char *key, int64_t least, int6
                          key, least, most);
 }
 
-// One that is missing or null is off.
+// A switch that is missing or null is off.
 static bool read_switch(json_t *arguments, const char *key, bool *is_on, GError **error) {
     json_t *given = json_object_get(arguments, key);
     *is_on = json_is_true(given);
@@ -100,7 +100,7 @@ static bool read_document(const char *text, TluArena *arena, TluSettings *settin
     if (!json_is_object(arguments))
         return tlu_bad_input(error,
                              "it has no run_args; give the file that ezkl's gen_settings writes");
-    // In one spelling, so that the artifact does not depend on how the file was saved.
+    // The text is normalized, so that the artifact does not depend on how the file was formatted.
     settings->ezkl.text =
         tlu_arena_adopt(arena, json_dumps(document, JSON_COMPACT | JSON_SORT_KEYS), free);
     bool divides;
@@ -137,11 +137,11 @@ static void require_range_check(json_t *document, int64_t lo, int64_t hi) {
     json_array_append(checks, wanted);
 }
 
-// A Clip compares, which takes a value's sign and digits, and then a choice.
+// Enlarges the circuit for new Clips. Each compares by a value's sign and digits, and then selects.
 static void make_room(json_t *document, const TluEzklOptions *options,
                       const TluEzklChanges *changes, int64_t legs) {
     double growth = pow((double)legs / (double)options->legs, 2),
-           cells = changes->clipped * CELLS_A_DIGIT * (double)(legs + 1);
+           cells = changes->clipped * CELLS_PER_DIGIT * (double)(legs + 1);
     enlarge(document, "total_assignments", growth, cells);
     enlarge(document, "num_rows", growth, cells);
     enlarge(document, "total_const_size", 1,

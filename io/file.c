@@ -105,7 +105,8 @@ bool tlu_paths_coincide(const char *a, const char *b) {
     return g_str_equal(one, other) || tlu_file_is_same(one, other);
 }
 
-// A rename asks nothing of the file that it replaces, and root may write to any.
+// A rename ignores the permissions of the file that it replaces, and root may write to any file, so
+// the permission bits are checked here.
 bool tlu_file_check_replaceable(const char *path, GError **error) {
     struct stat status;
     if (stat(path, &status) != 0)

@@ -1,13 +1,13 @@
-// Reading a file whole, and replacing one whole or not at all.
+// Reads whole files, and replaces files atomically.
 #pragma once
 
 #include "src/base/error.h"
 #include "src/base/sha256.h"
 
-// Fails if what was read from `path` only stands in for a file that Git has not fetched.
+// Fails if the bytes read from `path` are a Git LFS pointer, and not the file itself.
 bool tlu_file_check_fetched(const char *path, const char *data, size_t size, GError **error);
 
-// Maps a regular file into memory, with that check.
+// Maps a regular file into memory, and applies that check.
 GBytes *tlu_file_map(const char *path, GError **error);
 
 bool tlu_file_hash(const char *path, TluHash *hash, GError **error);
@@ -15,7 +15,7 @@ bool tlu_file_hash(const char *path, TluHash *hash, GError **error);
 // Whether `text` is anywhere among those bytes.
 bool tlu_bytes_hold(const char *data, size_t size, const char *text);
 
-// What a file that is not of the kind expected seems to be, as "a TFLite model; ...", or NULL.
+// Guesses what an unexpected file is, as a phrase such as "a TFLite model; ...". NULL if unknown.
 const char *tlu_file_guess(GBytes *contents);
 
 // Whether both exist, and are one file or folder.
@@ -36,12 +36,12 @@ void tlu_folder_flush_around(const char *path);
 // Makes the folder, and any above it.
 bool tlu_folder_make(const char *path, GError **error);
 
-// Writes all of it, or fails in the name of `path`.
+// Writes all the bytes to the descriptor. `path` is only for the error message.
 bool tlu_file_write(int descriptor, const void *data, size_t size, const char *path,
                     GError **error);
 
-// A new file beside its target, which is removed unless it is committed. There is none for a
-// target that is read-only.
+// A draft is a temporary file beside its target. It is removed unless it is committed. Creating one
+// fails if the target is read-only.
 typedef struct {
     char *target, *path;
     int descriptor;
@@ -49,7 +49,8 @@ typedef struct {
 
 TluDraft *tlu_draft_new(const char *target, GError **error);
 
-// For a caller that alone has this `tag`. It takes the place of the draft that a killed one left.
+// Gives the draft a fixed name, so that it replaces any draft that a killed run left behind. No
+// other process may use the same `tag` in that folder at the same time.
 TluDraft *tlu_draft_tagged(const char *target, const char *tag, GError **error);
 
 void tlu_draft_free(TluDraft *draft);
@@ -60,5 +61,5 @@ bool tlu_draft_write(TluDraft *draft, const void *data, size_t size, GError **er
 // Flushes the draft to the disk and renames it over its target.
 bool tlu_draft_commit(TluDraft *draft, GError **error);
 
-// All those steps, for a text. `tag` may be NULL.
+// Writes a text to a draft and commits it. `tag` may be NULL.
 bool tlu_file_replace(const char *path, const char *text, const char *tag, GError **error);

@@ -7,18 +7,13 @@ json_t *tlu_json_text(const char *text) {
     return json_string(valid);
 }
 
-static void release(void *value) {
-    json_decref(value);
-}
-
 json_t *tlu_json_adopt(TluArena *arena, json_t *value) {
-    return tlu_arena_adopt(arena, value, release);
+    return tlu_arena_adopt(arena, value, (GDestroyNotify)json_decref);
 }
 
 char *tlu_json_dump(const json_t *value, size_t flags) {
-    char *text = json_dumps(value, flags), *own = g_strdup(text ? text : "null");
-    free(text);
-    return own;
+    char *text = json_dumps(value, flags); // GLib frees with the same allocator
+    return text ? text : g_strdup("null");
 }
 
 bool tlu_json_save(const json_t *document, const char *path, const char *tag, GError **error) {

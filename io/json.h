@@ -1,4 +1,4 @@
-// What Jansson lacks.
+// Small additions to Jansson.
 #pragma once
 
 #include <jansson.h>
@@ -7,23 +7,23 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
-// JSON holds only UTF-8, and a path need not be.
+// A JSON string with any invalid UTF-8 repaired, since a path may hold any bytes.
 json_t *tlu_json_text(const char *text);
 
-// Null unless it is known.
+// The integer if it is known, and else null.
 json_t *tlu_json_integer_if(int64_t value, bool is_known);
 json_t *tlu_json_integers(const int64_t *values, size_t count);
 
 // Has the arena release `value`, which may be NULL. Returns it.
 json_t *tlu_json_adopt(TluArena *arena, json_t *value);
 
-// The caller frees it.
+// Serializes the value. The caller frees the text.
 char *tlu_json_dump(const json_t *value, size_t flags);
 
-// As tlu_file_replace.
+// Writes the document to a file. `tag` is as for tlu_file_replace.
 bool tlu_json_save(const json_t *document, const char *path, const char *tag, GError **error);
 
-// A member of an object: empty or 0 if it is absent or of another type.
+// Each of these reads a member of an object, and gives "" or 0 if it is absent or of another type.
 static inline const char *tlu_json_word(const json_t *object, const char *key) {
     const char *text = json_string_value(json_object_get(object, key));
     return text ? text : "";
@@ -31,6 +31,10 @@ static inline const char *tlu_json_word(const json_t *object, const char *key) {
 
 static inline int64_t tlu_json_number(const json_t *object, const char *key) {
     return json_integer_value(json_object_get(object, key));
+}
+
+static inline json_int_t tlu_json_count(const json_t *object, const char *key) {
+    return (json_int_t)json_array_size(json_object_get(object, key));
 }
 
 static inline bool tlu_json_says(const json_t *object, const char *key, const char *word) {

@@ -13,12 +13,12 @@ typedef enum { TEXT = 1, HDF5 = 2, ONNX = 4, OTHER = 8, ANY = 15 } Content;
 static const char CREDIT[] = "Written by tluforge from the artifact";
 static const char PAGE_DATA[] = "<script id=\"data\" type=\"application/json\">";
 
-// A file is of a kind if the mark is near its start, or else if its name and content both fit.
+// A file is of a kind if it has that kind's mark near its start, or else that kind's suffix.
 static const struct {
     const char *noun, *mark, *suffix;
-    unsigned marked, named; // the contents for which the mark is enough, and the suffix
+    unsigned marked, named; // the contents in which the mark counts, and in which the suffix does
 } KINDS[] = {
-    // The mark is a column of the first dataset. A damaged artifact can hold anything.
+    // The mark is the name of a column of the first dataset. A damaged artifact can hold anything.
     [TLU_OUTPUT_ARTIFACT] = {"an artifact", "max_index_bits", ".h5", HDF5, TEXT | OTHER},
     [TLU_OUTPUT_MODEL] = {"an ONNX model", "", ".onnx", ONNX, TEXT},
     [TLU_OUTPUT_THRESHOLDS] = {"an export of thresholds", CREDIT, ".onnx", TEXT | ONNX, TEXT},
@@ -40,7 +40,7 @@ static Content content_of(const char *head, size_t size) {
     // A model starts with its IR version, and then with the tag of a field from 2 to 8.
     if (size > 2 && head[0] == '\x08' && head[2] && strchr("\x12\x1a\x22\x28\x32\x3a\x42", head[2]))
         return ONNX;
-    // The signature may follow a block of the user's, as in MATLAB's files.
+    // The signature may follow a user block, as it does in MATLAB's files.
     if (size >= LEAST_HDF5_BYTES && tlu_bytes_hold(head, size, "\x89HDF\r\n"))
         return HDF5;
     for (size_t i = 0; i < size; i++)

@@ -1,4 +1,5 @@
-// What an output may replace. A command checks each of its outputs before it does any work.
+// Decides which existing files an output may replace. A command checks each of its outputs before
+// it does any work.
 #pragma once
 
 #include "src/base/error.h"
@@ -27,9 +28,9 @@ bool tlu_output_spares(const char *path, const char *input, GError **error);
 // Fails unless `path` is free, or is a regular file that may be written.
 bool tlu_output_check_writable(const char *path, GError **error);
 
-// The same, and a file that is there must be empty or of that kind. This protects the files that a
-// command was not told of, such as the model of an artifact.
+// Also fails if an existing file is neither empty nor of that kind. This protects files that the
+// command was not told about, such as the model that an artifact came from.
 bool tlu_output_check(const char *path, TluOutputKind kind, GError **error);
 
-// Says that `path` is not `noun`, as "an artifact", and will not be replaced. Returns false.
+// Reports that `path` is not `noun`, such as "an artifact", and so is not replaced. Returns false.
 bool tlu_output_refuse(const char *path, const char *noun, GError **error);

@@ -9,7 +9,7 @@ enum { MAX_CHECKS = 2048, MAX_VALUES = (1 << 20) + 1, MAX_TABLE_SHIFT = 20 };
 
 #define CHECK_KEYS "name, input, output, rebase, table, thresholds, against, limit-bits, max-error"
 
-// An integer, and the number that it stands for: (x - zero) * scale.
+// The input or the output of a check. Its integer x stands for the number (x - zero) * scale.
 typedef struct {
     TluRange range;
     bool has_range;
@@ -35,7 +35,7 @@ static TluRange read_type(TluYaml *yaml, const TluYamlNode *node) {
     gint64 bits = 1;
     if (!g_str_has_prefix(rest, "int") ||
         !g_ascii_string_to_signed(rest + 3, 10, 1, TLU_MAX_REBASE_BITS - 2, &bits, NULL))
-        tlu_yaml_fail(yaml, node, "'%s' is no type; write intN or uintN, with N up to %d", name,
+        tlu_yaml_fail(yaml, node, "'%s' is not a type; write intN or uintN, with N up to %d", name,
                       TLU_MAX_REBASE_BITS - 2);
     return *name == 'u' ? (TluRange){0, (INT64_C(1) << bits) - 1} : tlu_range_of_bits((int)bits);
 }
@@ -58,7 +58,8 @@ static Side read_side(Check *self, TluYamlNode *map, int64_t most) {
     return side;
 }
 
-// What the map leaves out is as in `like`, or with no multiplier there, follows from the scales.
+// Anything that the map omits is taken from `like`. If neither has a multiplier, it is derived from
+// the scales.
 static TluRebase read_rebase(Check *self, const TluYamlNode *map, TluRebase like) {
     TluYaml *yaml = self->yaml;
     tlu_yaml_allow(yaml, map, "scheme, multiplier, shift, exponent");
@@ -131,7 +132,7 @@ static int compare_integers(const void *a, const void *b) {
            (*(const int64_t *)a < *(const int64_t *)b);
 }
 
-// An integer reaches a threshold with a fraction when it reaches the integer above that.
+// A threshold with a fraction is rounded up, since the input that must reach it is an integer.
 static void read_thresholds(Check *self, const TluYamlNode *map) {
     TluGiven *given = &self->site.given;
     tlu_yaml_allow(self->yaml, map, "values, out-scale, out-bias");
@@ -147,28 +148,26 @@ static void read_thresholds(Check *self, const TluYamlNode *map) {
     qsort(values, given->count, sizeof *values, compare_integers);
 }
 
+static const char *lower_case(Check *self, const TluYamlNode *node) {
+    return tlu_arena_adopt(self->arena, g_ascii_strdown(tlu_yaml_text(self->yaml, node, ""), -1),
+                           g_free);
+}
+
 static uint32_t read_attributes(Check *self, TluYamlNode *map, TluAttribute *attributes) {
-    static const char *const OWN[] = {"function", "rounding", NULL}, *const TEXTS[] = {
-                                                                         "approximate", NULL};
     TluYaml *yaml = self->yaml;
     uint32_t count = 0;
     tlu_yaml_allow(yaml, map,
                    "function, rounding, alpha, approximate, beta, bias, gamma, lambd, max, min");
     for (size_t i = 0; i < tlu_yaml_count(map) && !yaml->error; i++) {
-        const TluYamlNode *key = tlu_yaml_key(yaml, map, i), *value = tlu_yaml_item(yaml, map, i);
-        TluAttribute it = {
-            tlu_arena_adopt(self->arena, g_ascii_strdown(tlu_yaml_text(yaml, key, ""), -1), g_free),
-            .kind = TLU_ATTRIBUTE_FLOAT};
-        if (tlu_yaml_find(key, OWN) >= 0)
-            continue;
-        if (tlu_yaml_find(key, TEXTS) >= 0)
-            it = (TluAttribute){
-                it.name, TLU_ATTRIBUTE_STRING,
-                .text = tlu_arena_adopt(
-                    self->arena, g_ascii_strdown(tlu_yaml_text(yaml, value, ""), -1), g_free)};
-        else
-            it.tensor = tlu_field_scalar(self->arena, tlu_yaml_number(yaml, value, 0));
-        attributes[count++] = it;
+        const char *key = lower_case(self, tlu_yaml_key(yaml, map, i));
+        const TluYamlNode *value = tlu_yaml_item(yaml, map, i);
+        if (g_str_equal(key, "approximate"))
+            attributes[count++] =
+                (TluAttribute){key, TLU_ATTRIBUTE_STRING, .text = lower_case(self, value)};
+        else if (!TLU_IS_ONE_OF(key, "function", "rounding"))
+            attributes[count++] = (TluAttribute){
+                key, TLU_ATTRIBUTE_FLOAT,
+                .tensor = tlu_field_scalar(self->arena, tlu_yaml_number(yaml, value, 0))};
     }
     return count;
 }
@@ -229,7 +228,7 @@ static void read_against(Check *self, TluYamlNode *against, TluRebase like) {
     self->site.ops = TLU_SCHEMES[self->site.reference.scheme];
 }
 
-// With no range of its own, the output of two rebases spans just what they give.
+// If a check of two rebases gives no output range, the range is the span of what they produce.
 static TluRange declared_output(const Check *self) {
     const TluRebase *own = self->site.rebases, *reference = &self->site.reference;
     TluRange x = self->input.range;

@@ -1,7 +1,7 @@
-// The files of `tluforge check`, as docs/checking.md describes them.
+// Reads the files that `tluforge check` takes, which docs/checking.md describes.
 #pragma once
 
 #include "src/tables/plan.h"
 
-// A plan with a site for each check. A largest error in `policy` overrides all those in the file.
+// Returns a plan with a site for each check. A `max_error` in `policy` overrides those in the file.
 TluPlan *tlu_spec_read(const char *path, const TluPolicy *policy, GError **error);

@@ -15,7 +15,7 @@ static char *decode(const char *data, gsize size, gsize *length) {
                      NULL, length, NULL);
 }
 
-// A file that cannot be examined is left for the reading to explain.
+// If the file cannot be examined, reading it will give the better message.
 static bool check_size(const char *path, GError **error) {
     GStatBuf status;
     return g_stat(path, &status) != 0 || status.st_size <= (int64_t)MAX_TEXT_MIB << 20 ||

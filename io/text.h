@@ -1,7 +1,7 @@
-// Files that people write.
+// Reads text files that people write, in whichever encoding their editor chose.
 #pragma once
 
 #include "src/base/error.h"
 
-// The file as UTF-8, with no byte order mark. The caller frees it.
+// Returns the file as UTF-8, with no byte order mark. The caller frees it.
 char *tlu_text_read(const char *path, GError **error);

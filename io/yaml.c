@@ -26,20 +26,20 @@ static bool load(TluYaml *yaml, yaml_parser_t *parser, TluArena *arena,
         parser->context ? parser->context : "");
 }
 
-// libyaml has no limit of its own, and its time grows with the square of the depth. Errors of
-// syntax are left for the loading to explain.
+// libyaml does not limit the depth, and its time grows with the square of it. Syntax errors are
+// ignored here, since loading reports them.
 static bool check_depth(TluYaml *yaml, const char *text) {
-    static const int STEPS[] = {[YAML_SEQUENCE_START_EVENT] = 1,
-                                [YAML_SEQUENCE_END_EVENT] = -1,
-                                [YAML_MAPPING_START_EVENT] = 1,
-                                [YAML_MAPPING_END_EVENT] = -1};
+    static const int DEPTH_CHANGE[] = {[YAML_SEQUENCE_START_EVENT] = 1,
+                                       [YAML_SEQUENCE_END_EVENT] = -1,
+                                       [YAML_MAPPING_START_EVENT] = 1,
+                                       [YAML_MAPPING_END_EVENT] = -1};
     yaml_parser_t parser;
     int depth = 0;
     yaml_parser_initialize(&parser);
     yaml_parser_set_input_string(&parser, (unsigned char *)text, strlen(text));
     for (yaml_event_t event; depth <= MAX_DEPTH && yaml_parser_parse(&parser, &event) && event.type;
          yaml_event_delete(&event))
-        depth += STEPS[event.type];
+        depth += DEPTH_CHANGE[event.type];
     yaml_parser_delete(&parser);
     return depth <= MAX_DEPTH ||
            tlu_bad_input(&yaml->error, "%s is nested past the limit of %d levels", yaml->path,
@@ -143,7 +143,7 @@ void tlu_yaml_allow(TluYaml *yaml, const TluYamlNode *map, const char *keys) {
     g_auto(GStrv) choices = g_strsplit(keys, ", ", -1);
     uint64_t seen = 0;
     if (map && !tlu_yaml_is_map(map))
-        tlu_yaml_fail(yaml, map, "here it needs keys with values, among %s", keys);
+        tlu_yaml_fail(yaml, map, "a map is expected here, with keys among %s", keys);
     for (size_t i = 0; i < tlu_yaml_count(map) && !yaml->error; i++) {
         const TluYamlNode *key = tlu_yaml_key(yaml, map, i);
         uint64_t bit = UINT64_C(1) << tlu_yaml_choice(yaml, key, (const char *const *)choices);
@@ -169,7 +169,7 @@ TluYamlNode *tlu_yaml_need(TluYaml *yaml, const TluYamlNode *map, const char *ke
 
 const char *tlu_yaml_text(TluYaml *yaml, const TluYamlNode *node, const char *absent) {
     if (node && !scalar_of(node))
-        tlu_yaml_fail(yaml, node, "here it needs one value, and not a list or keys");
+        tlu_yaml_fail(yaml, node, "a single value is expected here, not a list or a map");
     return node && scalar_of(node) ? scalar_of(node) : absent;
 }
 
@@ -178,7 +178,7 @@ double tlu_yaml_number(TluYaml *yaml, const TluYamlNode *node, double absent) {
     char *end;
     double number = text ? g_ascii_strtod(text, &end) : absent;
     if (text && (end == text || *end || !isfinite(number)))
-        tlu_yaml_fail(yaml, node, "'%s' is no finite number, such as -12, 0x7f or 1.5e-3", text);
+        tlu_yaml_fail(yaml, node, "'%s' is not a finite number, such as -12, 0x7f or 1.5e-3", text);
     return yaml->error ? absent : number;
 }
 
@@ -186,7 +186,7 @@ int64_t tlu_yaml_integer(TluYaml *yaml, const TluYamlNode *node, int64_t least, 
                          int64_t absent) {
     double number = tlu_yaml_number(yaml, node, (double)absent);
     if (node && (number != rint(number) || number < (double)least || number > (double)most))
-        tlu_yaml_fail(yaml, node, "'%s' is no whole number from %" PRId64 " to %" PRId64,
+        tlu_yaml_fail(yaml, node, "'%s' is not a whole number from %" PRId64 " to %" PRId64,
                       tlu_yaml_text(yaml, node, ""), least, most);
     return yaml->error ? absent : (int64_t)number;
 }

@@ -1,4 +1,4 @@
-// Takes nodes out, so that each one's readers read its input.
+// Removes nodes, and connects the consumers of each to its input.
 #include "io/edit/edit.h"
 #include "io/onnx/make.h"
 #include "io/onnx/prune.h"
@@ -6,30 +6,19 @@
 typedef struct {
     TluEditor *editor;
     GHashTable *constants, *outputs;
-    GHashTable *renamable; // tensors that a node makes, and that are no output
+    GHashTable *renamable; // tensors that a node produces, other than the model's outputs
     GHashTable *origins;   // for a removed node's output, the tensor that stands in for it
     GHashTable *renamed;   // for such a tensor, the model's output whose name it takes
-    GHashTable *changed;   // tensors whose type or shape may now be another
+    GHashTable *changed;   // tensors whose type or shape may have changed
 } Bypass;
-
-static GHashTable *new_names(TluArena *arena) {
-    return tlu_arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal),
-                           (GDestroyNotify)g_hash_table_unref);
-}
 
 static char *mapped(GHashTable *map, char *name) {
     char *other = g_hash_table_lookup(map, name);
     return other ? other : name;
 }
 
-static void list_uses(const Onnx__NodeProto *node, GPtrArray *uses) {
-    for (size_t k = 0; k < node->n_input; k++)
-        g_ptr_array_add(uses, &node->input[k]);
-    tlu_onnx_inner_uses(node, uses);
-}
-
-// Returns whether the node must stay as an Identity: an output keeps its name, and an input, a
-// constant or another output cannot take that.
+// Returns true if the node must stay as an Identity. That happens when it produces an output of the
+// model, whose name must not change, from an input, a constant or another output.
 static bool bypass_node(Bypass *self, Onnx__NodeProto *node, char *input) {
     char *origin = mapped(self->origins, input), *output = node->output[0];
     if (g_hash_table_contains(self->outputs, output)) {
@@ -54,7 +43,7 @@ static Onnx__NodeProto *as_identity(TluArena *arena, const Onnx__NodeProto *node
 static void track_change(Bypass *self, const Onnx__NodeProto *node, bool is_removed) {
     g_autoptr(GPtrArray) uses = g_ptr_array_new();
     bool has_changed = is_removed && !tlu_onnx_node_is(node, "Identity");
-    list_uses(node, uses);
+    tlu_edit_list_uses(node, uses);
     for (guint i = 0; i < uses->len; i++)
         has_changed |= g_hash_table_contains(self->changed, *(char **)uses->pdata[i]) != 0;
     for (size_t k = 0; k < node->n_output && has_changed; k++)
@@ -65,7 +54,7 @@ static void track_change(Bypass *self, const Onnx__NodeProto *node, bool is_remo
 static void rename_all(const Bypass *self, Onnx__GraphProto *graph) {
     g_autoptr(GPtrArray) uses = g_ptr_array_new();
     for (size_t i = 0; i < graph->n_node; i++) {
-        list_uses(graph->node[i], uses);
+        tlu_edit_list_uses(graph->node[i], uses);
         for (size_t k = 0; k < graph->node[i]->n_output; k++)
             graph->node[i]->output[k] = mapped(self->renamed, graph->node[i]->output[k]);
     }
@@ -110,14 +99,13 @@ static size_t bypass_all(Bypass *self, const char *op_type, bool only_standard) 
 bool tlu_edit_bypass(TluEditor *editor, const char *op_type, bool only_standard, GError **error) {
     Onnx__GraphProto *graph = editor->onnx->model->graph;
     g_autoptr(TluArena) scratch = tlu_arena_new();
-    g_autoptr(GHashTable) constants = tlu_edit_constants(graph);
     Bypass self = {editor,
-                   constants,
-                   new_names(scratch),
-                   new_names(scratch),
-                   new_names(scratch),
-                   new_names(scratch),
-                   new_names(scratch)};
+                   tlu_edit_constants(scratch, graph),
+                   .outputs = tlu_arena_names(scratch),
+                   .renamable = tlu_arena_names(scratch),
+                   .origins = tlu_arena_names(scratch),
+                   .renamed = tlu_arena_names(scratch),
+                   .changed = tlu_arena_names(scratch)};
     for (size_t i = 0; i < graph->n_output; i++)
         g_hash_table_add(self.outputs, graph->output[i]->name);
     size_t matches = bypass_all(&self, op_type, only_standard);

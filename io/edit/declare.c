@@ -1,5 +1,6 @@
-// Shape inference knows only numbers. So it runs twice, with the symbolic dimensions bound
-// differently, and an extent that follows a symbol both times is that symbol.
+// Declares the types and shapes of new outputs. Shape inference works only on numbers, so it runs
+// twice, with different sizes for the symbolic dimensions. An extent that equals the size of a
+// symbol both times is declared as that symbol.
 #include "io/edit/edit.h"
 #include "io/onnx/make.h"
 #include "io/onnx/model.h"
@@ -7,8 +8,9 @@
 
 typedef Onnx__TensorShapeProto__Dimension Dimension;
 
-// Symbol k is bound to first + k * step. Images must often be multiples of 32, and a model may have
-// its batch written into a Reshape.
+// Each row is a pair of bindings {first, stride}, which give symbol k the size first + k * stride.
+// The rows are tried in turn, since images must often be multiples of 32, and a model may have a
+// batch of 1 written into a Reshape.
 static const int64_t BINDINGS[][2][2] = {
     {{224, 64}, {320, 128}}, {{2, 1}, {3, 2}}, {{1, 0}, {1, 0}}};
 
@@ -53,11 +55,11 @@ static void declare_extent(const Trials *trials, int64_t first, int64_t second,
         dimension->dim_value = first;
         return;
     }
-    for (guint k = 0; trials->symbols[0] && k < trials->symbols[0]->len; k++) {
+    for (guint k = 0; k < trials->symbols[0]->len; k++) {
         const TluDimension *symbol = &g_array_index(trials->symbols[0], TluDimension, k);
         if (symbol->extent == first &&
             g_array_index(trials->symbols[1], TluDimension, k).extent == second &&
-            !g_str_has_suffix(symbol->name, "]")) { // which only says where it is
+            !g_str_has_suffix(symbol->name, "]")) { // INPUT[AXIS] is not a real name
             dimension->value_case = ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_PARAM;
             dimension->dim_param = (char *)symbol->name;
         }

@@ -6,16 +6,19 @@
 
 TluEditor *tlu_editor_new(TluOnnx *onnx, bool allows_no_match) {
     TluArena *arena = onnx->arena;
-    TluEditor editor = {
-        onnx, allows_no_match,
-        tlu_arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal),
-                        (GDestroyNotify)g_hash_table_unref),
-        tlu_arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref), NULL};
+    TluEditor editor = {onnx, allows_no_match, tlu_arena_names(arena), tlu_arena_pointers(arena),
+                        NULL};
     return tlu_arena_copy(arena, &editor, 1, sizeof editor);
 }
 
-GHashTable *tlu_edit_constants(const Onnx__GraphProto *graph) {
-    GHashTable *constants = g_hash_table_new(g_str_hash, g_str_equal);
+void tlu_edit_list_uses(const Onnx__NodeProto *node, GPtrArray *uses) {
+    for (size_t k = 0; k < node->n_input; k++)
+        g_ptr_array_add(uses, &node->input[k]);
+    tlu_onnx_inner_uses(node, uses);
+}
+
+GHashTable *tlu_edit_constants(TluArena *arena, const Onnx__GraphProto *graph) {
+    GHashTable *constants = tlu_arena_names(arena);
     g_hash_table_add(constants, "");
     for (size_t i = 0; i < graph->n_initializer; i++)
         g_hash_table_add(constants, graph->initializer[i]->name);
@@ -44,13 +47,12 @@ static void index_infos(GHashTable *by_name, Onnx__ValueInfoProto **infos, size_
         g_hash_table_insert(by_name, infos[i]->name, infos[i]);
 }
 
-// An output that was one before keeps its declaration.
+// A tensor that is already an input or an output keeps its declaration.
 static bool set_outputs(TluEditor *editor, const char *const *names, GError **error) {
     TluArena *arena = editor->onnx->arena;
     Onnx__GraphProto *graph = editor->onnx->model->graph;
-    g_autoptr(GHashTable) declared = g_hash_table_new(g_str_hash, g_str_equal),
-                          noted = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    GHashTable *declared = tlu_arena_names(arena), *noted = tlu_arena_names(arena),
+               *seen = tlu_arena_names(arena);
     g_autoptr(GPtrArray) outputs = g_ptr_array_new();
     index_infos(declared, graph->input, graph->n_input);
     index_infos(declared, graph->output, graph->n_output);
@@ -58,14 +60,12 @@ static bool set_outputs(TluEditor *editor, const char *const *names, GError **er
     for (const char *const *name = names; *name; name++) {
         if (!g_hash_table_add(seen, (char *)*name))
             continue;
-        Onnx__ValueInfoProto *info = g_hash_table_lookup(declared, *name);
-        if (!info) {
-            info = g_hash_table_lookup(noted, *name);
-            info = info ? info
-                        : tlu_make_info(arena, tlu_arena_printf(arena, "%s", *name),
-                                        TLU_TYPE_UNKNOWN, 0);
+        Onnx__ValueInfoProto *known = g_hash_table_lookup(declared, *name);
+        Onnx__ValueInfoProto *info = known ? known : g_hash_table_lookup(noted, *name);
+        if (!info)
+            info = tlu_make_info(arena, tlu_arena_printf(arena, "%s", *name), TLU_TYPE_UNKNOWN, 0);
+        if (!known)
             g_hash_table_add(editor->stale, info->name);
-        }
         g_ptr_array_add(outputs, info);
     }
     graph->output = tlu_make_field(arena, outputs, &graph->n_output);
@@ -86,7 +86,7 @@ static bool keep_outputs(TluEditor *editor, const char *list, GError **error) {
                   : tlu_bad_input(error, "--keep-outputs needs the names of some tensors");
 }
 
-// A node with no name goes by that of its first output, as in every message.
+// A node with no name goes by the name of its first output, as it does in every message.
 static const Onnx__NodeProto *first_match(const Onnx__GraphProto *graph, const char *wanted) {
     for (size_t i = 0; i < graph->n_node; i++) {
         const Onnx__NodeProto *node = graph->node[i];
@@ -106,7 +106,7 @@ static bool cut(TluEditor *editor, const char *wanted, bool is_after, GError **e
                tlu_bad_input(
                    error, "%s finds no node of type or name '%s'; --if-present makes that no error",
                    option, wanted);
-    g_autoptr(GHashTable) constants = tlu_edit_constants(graph);
+    GHashTable *constants = tlu_edit_constants(editor->onnx->arena, graph);
     const char *name = is_after ? node->output[0] : tlu_edit_first_variable(node, constants);
     for (size_t k = 1; is_after && !*name && k < node->n_output; k++)
         name = node->output[k];

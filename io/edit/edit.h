@@ -1,4 +1,4 @@
-// Edits to an ONNX model. Each takes time in proportion to the graph, and leaves all else as it is.
+// Edits to an ONNX model. Each takes time in proportion to the size of the graph.
 #pragma once
 
 #include "io/onnx/file.h"
@@ -26,7 +26,7 @@ typedef struct {
     Onnx__ModelProto *preprocessor; // the model that makes one-hot inputs, if any were asked for
 } TluEditor;
 
-// It belongs to `onnx`.
+// The editor belongs to the arena of `onnx`.
 TluEditor *tlu_editor_new(TluOnnx *onnx, bool allows_no_match);
 
 // Applies the edits in order, and then declares the outputs that they made or changed.
@@ -38,7 +38,7 @@ bool tlu_edit_bypass(TluEditor *editor, const char *op_type, bool only_standard,
 bool tlu_edit_gathers(TluEditor *editor, GError **error);
 bool tlu_edit_declare(TluEditor *editor, GError **error);
 
-// An edit proves nothing, so it needs no size for a dimension, and may repeat a declared shape.
+// An edit proves nothing, so it may guess the size of a dimension, and trust a declared shape.
 static inline TluSettings tlu_edit_settings(void) {
     TluSettings settings = TLU_DEFAULT_SETTINGS;
     settings.guesses_dimensions = true;
@@ -46,7 +46,10 @@ static inline TluSettings tlu_edit_settings(void) {
 }
 
 // The names of the tensors that depend on no input. The graph must be sorted.
-GHashTable *tlu_edit_constants(const Onnx__GraphProto *graph);
+GHashTable *tlu_edit_constants(TluArena *arena, const Onnx__GraphProto *graph);
 
-// Its first input that is no constant, else its first; NULL if it has none.
+// Appends the address of each name that the node reads, including those in its subgraphs.
+void tlu_edit_list_uses(const Onnx__NodeProto *node, GPtrArray *uses);
+
+// The node's first input that is not a constant, or else its first input. NULL if it has none.
 char *tlu_edit_first_variable(const Onnx__NodeProto *node, GHashTable *constants);

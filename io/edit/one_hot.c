@@ -1,5 +1,5 @@
-// A Gather by an input of the model becomes a MatMul with a one-hot input, and a second model is
-// made that turns the old inputs into the new.
+// A Gather whose indices are an input of the model becomes a MatMul with a one-hot input. A second
+// model, the preprocessor, turns the old inputs into the new ones.
 #include <inttypes.h>
 
 #include "io/edit/edit.h"
@@ -15,7 +15,7 @@ typedef struct {
     const TluGraph *shapes;
     TluMaker *maker, *preprocessor;
     GHashTable *inputs;   // the model's, by name
-    GHashTable *one_hots; // their names, by what they encode and how
+    GHashTable *one_hots; // the names of the new inputs, by their type, depth and indices
     GHashTable *added;    // for each input that has any, a list of its one-hot inputs
 } Rewriter;
 
@@ -42,9 +42,9 @@ static const char *one_hot_input(Rewriter *self, const Onnx__ValueInfoProto *ind
         return name;
     name = tlu_make_name(self->maker, tlu_arena_printf(arena, "%s_one_hot", indices->name));
     g_hash_table_insert(self->one_hots, (char *)key, (char *)name);
-    if (!g_hash_table_contains(self->added, indices))
-        g_hash_table_insert(self->added, (void *)indices, g_ptr_array_new());
-    g_ptr_array_add(g_hash_table_lookup(self->added, indices),
+    if (!g_hash_table_contains(self->added, indices->name))
+        g_hash_table_insert(self->added, indices->name, tlu_arena_pointers(arena));
+    g_ptr_array_add(g_hash_table_lookup(self->added, indices->name),
                     declare_one_hot(self, indices, name, type, depth));
 
     static const float OFF_AND_ON[] = {0, 1};
@@ -113,9 +113,9 @@ static bool rewrite_node(Rewriter *self, Onnx__NodeProto *proto, GError **error)
     if (gather->refusal || !tlu_type_bits(gather->inputs[0]->type) ||
         tlu_shape_count(&gather->inputs[0]->shape) <= 0 || gather->inputs[1]->shape.rank < 0 ||
         gather->inputs[1]->shape.rank == TLU_MAX_RANK)
-        return tlu_bad_input(
-            error, "node '%s' (Gather): the shapes of its inputs are unknown, or their types",
-            gather->name);
+        return tlu_bad_input(error,
+                             "node '%s' (Gather): the shapes or types of its inputs are unknown",
+                             gather->name);
     self->maker->prefix = self->preprocessor->prefix = output->name;
     make_product(self, gather, indices);
     return true;
@@ -139,11 +139,8 @@ static void mark_one_hot(TluOnnx *onnx, const GPtrArray *one_hots) {
 static GHashTable *names_in_use(const Onnx__GraphProto *graph) {
     GHashTable *names = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) uses = g_ptr_array_new();
-    for (size_t i = 0; i < graph->n_node; i++) {
-        tlu_onnx_inner_uses(graph->node[i], uses);
-        for (size_t k = 0; k < graph->node[i]->n_input; k++)
-            g_hash_table_add(names, graph->node[i]->input[k]);
-    }
+    for (size_t i = 0; i < graph->n_node; i++)
+        tlu_edit_list_uses(graph->node[i], uses);
     for (guint i = 0; i < uses->len; i++)
         g_hash_table_add(names, *(char **)uses->pdata[i]);
     for (size_t i = 0; i < graph->n_output; i++)
@@ -158,7 +155,7 @@ static Onnx__ModelProto *swap_inputs(Rewriter *self) {
     g_autoptr(GPtrArray) inputs = g_ptr_array_new(), indices = g_ptr_array_new(),
                          one_hots = g_ptr_array_new();
     for (size_t i = 0; i < graph->n_input; i++) {
-        GPtrArray *added = g_hash_table_lookup(self->added, graph->input[i]);
+        GPtrArray *added = g_hash_table_lookup(self->added, graph->input[i]->name);
         if (!added || g_hash_table_contains(used, graph->input[i]->name))
             g_ptr_array_add(inputs, graph->input[i]);
         if (added) {
@@ -177,29 +174,25 @@ bool tlu_edit_gathers(TluEditor *editor, GError **error) {
     TluOnnx *onnx = editor->onnx;
     Onnx__GraphProto *graph = onnx->model->graph;
     TluSettings settings = tlu_edit_settings();
-    g_autoptr(TluGraph) shapes = tlu_onnx_graph(onnx, &settings, error);
+    TluGraph *shapes = tlu_onnx_graph(onnx, &settings, error);
     if (!shapes)
         return false;
-    g_autoptr(GHashTable) inputs = g_hash_table_new(g_str_hash, g_str_equal),
-                          one_hots = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GHashTable) added =
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+    TluArena *arena = onnx->arena;
+    tlu_arena_adopt(arena, shapes, (GDestroyNotify)tlu_graph_free); // new nodes use its names
     Rewriter self = {onnx,
                      shapes,
-                     tlu_maker_new(onnx->arena, graph),
-                     tlu_maker_new(onnx->arena, graph),
-                     inputs,
-                     one_hots,
-                     added};
-    tlu_arena_adopt(onnx->arena, g_steal_pointer(&shapes),
-                    (GDestroyNotify)tlu_graph_free); // new nodes use its names
+                     tlu_maker_new(arena, graph),
+                     tlu_maker_new(arena, graph),
+                     .inputs = tlu_arena_names(arena),
+                     .one_hots = tlu_arena_names(arena),
+                     .added = tlu_arena_names(arena)};
     for (size_t i = 0; i < graph->n_input; i++)
         if (!tlu_graph_find(self.shapes, graph->input[i]->name)->is_constant)
-            g_hash_table_insert(inputs, graph->input[i]->name, graph->input[i]);
+            g_hash_table_insert(self.inputs, graph->input[i]->name, graph->input[i]);
     for (size_t i = 0; i < graph->n_node; i++)
         if (!rewrite_node(&self, graph->node[i], error))
             return false;
-    if (g_hash_table_size(added) == 0)
+    if (g_hash_table_size(self.added) == 0)
         return editor->allows_no_match ||
                tlu_bad_input(
                    error,

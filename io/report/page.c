@@ -1,11 +1,11 @@
 #include "io/report/page.h"
 
 #include "io/file.h"
-#include "report.css.h" // made by the build from the files beside this
+#include "report.css.h" // the build makes these two from the files in this folder
 #include "report.js.h"
 #include "verify/plot.h"
 
-// Plots get coarser as sites get more, so that a page stays at some megabytes.
+// The more sites there are, the fewer samples each plot has, so that a page stays a few megabytes.
 enum { ALL_SAMPLES = 200000, FEWEST_SAMPLES = 24 };
 
 static json_t *values_of(const double *values, uint64_t count) {
@@ -77,24 +77,18 @@ bool tlu_page_write(const TluPage *page, const char *path, const char *tag, GErr
     g_autofree char *title = tlu_markup_text(page->title),
                     *verdict = tlu_markup_text(page->verdict);
     g_autofree char *headline = tlu_markup_text(page->headline);
-    // With no '<' in it, nothing in the data can end its element. The script makes only text of it.
+    // Every '<' is escaped, so that nothing in the data can end its script element.
     g_autofree char *json = tlu_json_dump(page->data, JSON_COMPACT);
     g_auto(GStrv) pieces = g_strsplit(json, "<", -1);
     g_autofree char *data = g_strjoinv("\\u003c", pieces);
-    g_autofree char *html =
-        g_strconcat("<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-                    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-                    "<title>",
-                    verdict, ": ", title, "</title>\n<style>\n", REPORT_CSS,
-                    "</style>\n"
-                    "<header class=\"",
-                    verdict, "\"><h1><b>", verdict, "</b> ", title, "</h1>\n<p>", headline,
-                    "</p></header>\n"
-                    "<main></main>\n<noscript>The tables and plots need JavaScript.</noscript>\n"
-                    "<script id=\"data\" type=\"application/json\">",
-                    data,
-                    "</script>\n"
-                    "<script>\n",
-                    REPORT_JS, "</script>\n</html>\n", NULL);
+    g_autofree char *html = g_strdup_printf(
+        "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+        "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+        "<title>%s: %s</title>\n<style>\n%s</style>\n"
+        "<header class=\"%s\"><h1><b>%s</b> %s</h1>\n<p>%s</p></header>\n"
+        "<main></main>\n<noscript>The tables and plots need JavaScript.</noscript>\n"
+        "<script id=\"data\" type=\"application/json\">%s</script>\n"
+        "<script>\n%s</script>\n</html>\n",
+        verdict, title, REPORT_CSS, verdict, verdict, title, headline, data, REPORT_JS);
     return tlu_file_replace(path, html, tag, error);
 }

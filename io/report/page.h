@@ -1,4 +1,4 @@
-// One HTML page that needs no other file.
+// Writes a report as one self-contained HTML page.
 #pragma once
 
 #include "io/document.h"
@@ -10,13 +10,12 @@ json_t *tlu_report_document(const TluPlan *plan, const TluResults *results, TluT
 
 typedef struct {
     const char *title, *verdict, *headline;
-    // Either the `document` of an artifact, or a sweep's `summary` and some of its runs'
-    // `documents`.
+    // Holds an artifact's `document`, or a sweep's `summary` and some of its runs' `documents`.
     json_t *data;
 } TluPage;
 
-// As tlu_file_replace.
+// `tag` is as for tlu_file_replace.
 bool tlu_page_write(const TluPage *page, const char *path, const char *tag, GError **error);
 
-// As text in HTML or XML. The caller frees it.
+// Escapes text for HTML or XML. The caller frees the result.
 char *tlu_markup_text(const char *text);

@@ -37,7 +37,7 @@ bool tlu_sweep_note_artifact(const char *folder, const char *id, json_t *record,
     return true;
 }
 
-// The sweeps of version 0.1 noted no hash of the file.
+// Version 0.1 recorded no hash of the file, so its artifacts are recognised by their digest.
 static bool has_digest(const char *path, const json_t *record) {
     g_autoptr(TluArtifact) artifact = tlu_artifact_open_intact(path, NULL);
     const TluResults *results = artifact ? tlu_artifact_results(artifact) : NULL;
@@ -98,7 +98,7 @@ const char *tlu_sweep_run_reason(const json_t *run) {
     return "";
 }
 
-// Those of the runs that need attention come first, for as long as there is room.
+// The records to embed in the page. Runs that need attention come first, until the page is full.
 static json_t *documents_of(const char *folder, const json_t *runs) {
     json_t *documents = json_object(), *run;
     size_t bytes = 0;
@@ -121,18 +121,11 @@ bool tlu_sweep_report(const char *folder, json_t *summary, const char *path, con
                       GError **error) {
     g_autoptr(json_t) data = json_pack("{sO so}", "summary", summary, "documents",
                                        documents_of(folder, json_object_get(summary, "runs")));
-    g_autofree char *whole = g_canonicalize_filename(folder, NULL),
-                    *title = g_path_get_basename(whole);
+    g_autofree char *absolute = g_canonicalize_filename(folder, NULL),
+                    *title = g_path_get_basename(absolute);
     return tlu_page_write(&(TluPage){title, tlu_json_word(summary, "verdict"),
                                      tlu_json_word(summary, "headline"), data},
                           path, tag, error);
-}
-
-// JUnit's element for a run that is bad: a failure if it was judged, and else an error.
-static const char *fault_of(const json_t *run) {
-    if (!tlu_sweep_run_is_bad(run))
-        return NULL;
-    return json_is_string(json_object_get(run, "digest")) ? "failure" : "error";
 }
 
 static char *junit_of(const json_t *runs) {
@@ -144,15 +137,17 @@ static char *junit_of(const json_t *runs) {
                         *name = tlu_markup_text(tlu_json_word(run, "name"));
         g_autofree char *reason = tlu_markup_text(tlu_sweep_run_reason(run)),
                         *command = tlu_markup_text(tlu_json_word(run, "command"));
-        const char *fault = fault_of(run);
+        // To JUnit, a bad run is a failure if it reached a verdict, and otherwise an error.
+        bool is_judged = json_is_string(json_object_get(run, "digest"));
+        const char *fault = is_judged ? "failure" : "error";
         g_string_append_printf(cases, "  <testcase classname=\"%s\" name=\"%s\" time=\"%.3f\">",
                                model, name, json_number_value(json_object_get(run, "seconds")));
-        if (fault)
+        if (tlu_sweep_run_is_bad(run)) {
             g_string_append_printf(cases, "<%s message=\"%s\">%s</%s>", fault, reason, command,
                                    fault);
+            ++*(is_judged ? &failures : &errors);
+        }
         g_string_append(cases, "</testcase>\n");
-        failures += g_strcmp0(fault, "failure") == 0;
-        errors += g_strcmp0(fault, "error") == 0;
     }
     return g_strdup_printf(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"

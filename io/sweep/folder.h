@@ -1,5 +1,5 @@
-// What a sweep leaves in its folder: for each run an artifact and a record, and the three summaries
-// that are made from those.
+// The files in a sweep's folder: an artifact and a JSON record for each run, and the three
+// summaries that are made from them.
 #pragma once
 
 #include "io/sweep/file.h"
@@ -8,18 +8,18 @@
 char *tlu_sweep_artifact(const char *folder, const char *id);
 char *tlu_sweep_record_path(const char *folder, const char *id);
 
-// A run's JSON with its plots, or its `error`. NULL if there is none that can be read.
+// Reads a run's record, which is its JSON with plots, or its `error`. NULL if that cannot be read.
 json_t *tlu_sweep_record(const char *folder, const char *id);
 bool tlu_sweep_record_write(const char *folder, const char *id, const json_t *record,
                             GError **error);
 
-// Notes in a run's record which bytes its artifact has.
+// Adds the SHA-256 of a run's artifact to its record.
 bool tlu_sweep_note_artifact(const char *folder, const char *id, json_t *record, GError **error);
 
 // Whether the artifact is still the one that a record, or a run of a summary, describes.
 bool tlu_sweep_has_artifact(const char *folder, const char *id, const json_t *record);
 
-// Fails if a file that is no sweep's, or is read-only, has the name of one of the summaries.
+// Fails if one of the summaries would replace a file that is read-only, or that no sweep wrote.
 bool tlu_sweep_check_folder(const char *folder, GError **error);
 
 json_t *tlu_sweep_summary(const char *folder, GError **error);

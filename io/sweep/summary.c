@@ -12,13 +12,6 @@ struct TluSummary {
     json_t *findings;  // for each model and options, the first run's name and a hash of its sites
 };
 
-static void clear(void *data) {
-    TluSummary *summary = data;
-    json_decref(summary->runs);
-    json_decref(summary->unmatched);
-    json_decref(summary->findings);
-}
-
 TluSummary *tlu_summary_new(TluArena *arena, const char *folder, const char *baseline,
                             GError **error) {
     g_autoptr(json_t) earlier = baseline ? tlu_sweep_summary(baseline, error) : NULL;
@@ -26,8 +19,10 @@ TluSummary *tlu_summary_new(TluArena *arena, const char *folder, const char *bas
         g_prefix_error(error, "--baseline: ");
         return NULL;
     }
-    TluSummary *summary = tlu_arena_adopt(arena, tlu_new(arena, TluSummary, 1), clear);
-    *summary = (TluSummary){folder, baseline, json_array(), json_object(), json_object()};
+    TluSummary *summary = tlu_new(arena, TluSummary, 1);
+    *summary =
+        (TluSummary){folder, baseline, tlu_json_adopt(arena, json_array()),
+                     tlu_json_adopt(arena, json_object()), tlu_json_adopt(arena, json_object())};
     json_t *run;
     for (size_t i = 0; (run = json_array_get(json_object_get(earlier, "runs"), i)); i++)
         if (!tlu_json_says(run, "verdict", "missing") &&
@@ -60,7 +55,7 @@ static json_t *first_few(const json_t *list) {
     return few;
 }
 
-// Runs that differ only in their method must find the same, to the last count and witness.
+// Runs that differ only in their method must have the same results, down to each count and witness.
 static void cross_check(TluSummary *summary, const TluSweepRun *run, const json_t *record,
                         json_t *row) {
     g_autoptr(json_t) options = json_copy(run->options);
@@ -95,17 +90,11 @@ static void add_results(TluSummary *summary, const TluSweepRun *run, const json_
         return;
     json_object_del(row, "error");
     json_object_update_new(
-        row,
-        json_pack("{sI sI so so}", "sites",
-                  (json_int_t)json_array_size(json_object_get(record, "sites")),              //
-                  "skipped", (json_int_t)json_array_size(json_object_get(record, "skipped")), //
-                  "failures", first_few(json_object_get(record, "failures")),                 //
-                  "artifact", run->is_check ? json_null() : json_sprintf("%s.h5", run->id)));
+        row, json_pack("{sI sI so so}", "sites", tlu_json_count(record, "sites"),  //
+                       "skipped", tlu_json_count(record, "skipped"),               //
+                       "failures", first_few(json_object_get(record, "failures")), //
+                       "artifact", run->is_check ? json_null() : json_sprintf("%s.h5", run->id)));
     cross_check(summary, run, record, row);
-}
-
-static json_t *changed(const char *change, const char *reason) {
-    return json_pack("{ss s[s*]}", "change", change, "reasons", reason);
 }
 
 static json_t *change_of(const TluSummary *summary, const TluSweepRun *run, const json_t *record,
@@ -113,23 +102,23 @@ static json_t *change_of(const TluSummary *summary, const TluSweepRun *run, cons
     bool is_broken = tlu_json_says(record, "verdict", "error"),
          was_broken = tlu_json_says(earlier, "verdict", "error");
     if (!earlier)
-        return changed("new", NULL);
+        return tlu_change("new", NULL);
     if (!record || !g_file_test(run->path, G_FILE_TEST_EXISTS))
-        return changed("missing", record ? "its file is gone" : "it has not finished");
+        return tlu_change("missing", record ? "its file is gone" : "it has not finished");
     if (is_broken && was_broken)
-        return changed("same", NULL);
+        return tlu_change("same", NULL);
     if (is_broken || was_broken)
-        return is_broken ? changed("worse", "it no longer compiles")
-                         : changed("better", "it compiles again");
+        return is_broken ? tlu_change("worse", "it no longer compiles")
+                         : tlu_change("better", "it compiles again");
     g_autoptr(json_t) before = tlu_sweep_record(summary->baseline, tlu_json_word(earlier, "id"));
     if (!tlu_json_says(before, "digest", tlu_json_word(earlier, "digest")))
-        return changed("missing", "the baseline has lost its record of it");
-    // A baseline need not keep its artifacts, but one that it keeps must be what it says.
+        return tlu_change("missing", "the baseline has lost its record of it");
+    // A baseline need not keep its artifacts, but any that it keeps must match its records.
     const char *id = tlu_json_word(earlier, "id");
     g_autofree char *artifact = tlu_sweep_artifact(summary->baseline, id);
     if (g_file_test(artifact, G_FILE_TEST_EXISTS) &&
         !tlu_sweep_has_artifact(summary->baseline, id, before))
-        return changed("missing", "the baseline's artifact is not the one that it recorded");
+        return tlu_change("missing", "the baseline's artifact is not the one that it recorded");
     g_autoptr(json_t) found = tlu_compare(before, record);
     return json_pack("{sO so}", "change", json_object_get(found, "change"), "reasons",
                      first_few(json_object_get(found, "reasons")));
@@ -152,7 +141,8 @@ void tlu_summary_add(TluSummary *summary, const TluSweepRun *run, const json_t *
     json_array_append_new(summary->runs, row);
 }
 
-// How many runs have each of those words under `key`. Appends those that some have to `headline`.
+// Counts the runs that have each of the words under `key`, and appends the non-zero counts to
+// `headline`.
 static json_t *tally(const json_t *runs, const char *key, const char *const *words,
                      GString *headline) {
     json_t *counts = json_object();
@@ -184,26 +174,26 @@ static json_t *sum_up(json_t *runs, const char *baseline) {
     json_t *changes = baseline ? tally(runs, "change", CHANGES,
                                        g_string_append(headline, " Against the baseline"))
                                : json_null();
-    return json_pack("{ss ss so so so sO}", "verdict",
-                     tlu_json_number(verdicts, "incomplete") ? "incomplete"
-                     : fails                                 ? "fail"
-                                                             : "pass",                                                    //
-                     "headline", headline->str, "verdicts", verdicts, "changes", changes, //
+    const char *verdict = tlu_json_number(verdicts, "incomplete") ? "incomplete"
+                          : fails                                 ? "fail"
+                                                                  : "pass";
+    return json_pack("{ss ss so so so sO}", "verdict", verdict, "headline", headline->str, //
+                     "verdicts", verdicts, "changes", changes,                             //
                      "baseline", baseline ? tlu_json_text(baseline) : json_null(), "runs", runs);
 }
 
 json_t *tlu_summary_finish(TluSummary *summary) {
     const char *name;
     json_t *run;
-    json_object_foreach(summary->unmatched, name, run) json_array_append_new(
-        summary->runs,
-        json_pack("{ss sO? sO? sO? sO? sO? ss sn sn ss s[s]}", "name", name,              //
-                  "id", json_object_get(run, "id"), "kind", json_object_get(run, "kind"), //
-                  "model", json_object_get(run, "model"), "options",
-                  json_object_get(run, "options"), //
-                  "command", json_object_get(run, "command"), "verdict", "missing", "digest",
-                  "artifact", //
-                  "change", "missing", "reasons", "the sweep no longer has it"));
+    json_object_foreach(summary->unmatched, name, run) {
+        json_t *row = json_pack(
+            "{ss sO? sO? sO? sO? sO? ss sn sn}", "name", name,                                  //
+            "id", json_object_get(run, "id"), "kind", json_object_get(run, "kind"),             //
+            "model", json_object_get(run, "model"), "options", json_object_get(run, "options"), //
+            "command", json_object_get(run, "command"), "verdict", "missing", "digest", "artifact");
+        json_object_update_new(row, tlu_change("missing", "the sweep no longer has it"));
+        json_array_append_new(summary->runs, row);
+    }
     return sum_up(summary->runs, summary->baseline);
 }
 

@@ -15,5 +15,5 @@ void tlu_summary_add(TluSummary *summary, const TluSweepRun *run, const json_t *
 // The runs in the order that they were added, and then those that only the baseline has.
 json_t *tlu_summary_finish(TluSummary *summary);
 
-// The summary in a folder, in which a run is incomplete if its artifact has since changed or gone.
+// Reads the summary in a folder. A run whose artifact has since changed or gone becomes incomplete.
 json_t *tlu_summary_read(const char *folder, GError **error);

@@ -409,7 +409,7 @@ bool tlu_emit_named(TluBuilder *builder, const char *name, TluAttribute *attribu
         op++;
     if (!op->name)
         return tlu_bad_input(
-            error, "'%s' is no ONNX op of one input, such as Identity, Relu, Sigmoid or Gelu",
+            error, "'%s' is not an ONNX op of one input, such as Identity, Relu, Sigmoid or Gelu",
             name);
     TluValue input = {.name = "x", .type = TLU_FLOAT64}, output = {.name = "y"};
     TluNode node = {
