@@ -143,7 +143,7 @@ static void greet(TluRanks *ranks, bool is_stranded) {
                       "srun started tasks that cannot reach each other; use srun --mpi=pmix");
     else
         ranks->pool = tlu_thread_pool_new(ranks->workers.kinds, &error);
-    Greeting own = {error ? 0 : ranks->pool->census.threads,
+    Greeting own = {ranks->pool ? ranks->pool->census.threads : 0,
                     .status = error ? tlu_error_status(error) : TLU_PASS};
     g_strlcpy(own.message, error ? error->message : "", sizeof own.message);
     ranks->greetings = g_new0(Greeting, ranks->rank ? 1 : ranks->count);

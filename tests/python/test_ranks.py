@@ -63,6 +63,17 @@ def test_ranks_and_threads_write_the_same_bytes(ranks, threads, case, tmp_path):
     assert build(tmp_path, *args, ranks=ranks, threads=threads)[0] == expected
 
 
+def test_ranks_that_share_the_search_choose_the_same_bits(tmp_path):
+    """The site has so many cells that the leader sends its trials to the workers."""
+    g = Graph()
+    x = g.dequantize(g.input("x", np.int16, [1, 200]), np.linspace(0.001, 0.02, 200), axis=1)
+    args = [g.save(tmp_path / "m.onnx", g.quantize(x, 1.0, np.uint8(0), out="y"))]
+    args += ["--keep-bits", "auto", "--max-error", 2]
+    expected, document = build(tmp_path, *args)
+    assert 1 < document["sites"][0]["settings"]["keep_bits"] < 16
+    assert build(tmp_path, *args, ranks=3, threads=2)[0] == expected
+
+
 @pytest.mark.parametrize("isa", instruction_sets())
 def test_instruction_sets_write_the_same_bytes(isa, case, tmp_path):
     args, expected = case

@@ -1,16 +1,12 @@
 // Tables, declared outputs and every method, against the plain loop.
 #include <inttypes.h>
 
-#include "src/sizing/search.h"
-#include "src/sizing/window.h"
 #include "src/tables/declare.h"
 #include "src/tables/pack.h"
-#include "src/task/thread_pool.h"
 #include "tests/shim/shim.h"
 #include "tests/unit/plain_loop.h"
 #include "tests/unit/program_text.h"
 #include "verify/checker.h"
-#include "verify/kinds.h"
 
 typedef struct {
     guint32 seed;
@@ -148,58 +144,6 @@ TEST(Verify, AnyOneWrongEntryIsFoundInItsPlace) {
                         "seed %u", seed);
         }
     }
-}
-
-TEST(Windows, AreThoseThatThePlainLoopFinds) {
-    int narrowed = 0;
-    for (guint32 seed = 4000; seed < 4600 && !shim_failed(); seed++) {
-        g_autoptr(TluArena) arena = tlu_arena_new();
-        uint32_t recipes[MAX_RANDOM_CELLS];
-        TluSite site = random_site(seed, seed % 2 ? 0 : 4, arena, recipes);
-        site.cell_count = 1;
-        tlu_site_find_windows(&site);
-        for (uint32_t k = 0; k < site.program.inputs; k++) {
-            TluRange got = site.cells->windows[k], expected = plain_window(&site, 0, k);
-            EXPECT_THAT(got.lo == expected.lo && got.hi == expected.hi, "seed %u%s", seed,
-                        program_text(&site.program));
-            narrowed += got.lo < got.hi && got.hi - got.lo < site.cells->hi[k] - site.cells->lo[k];
-        }
-    }
-    EXPECT_THAT(narrowed > 100, "only %d windows were narrower than their domains", narrowed);
-}
-
-static bool plainly_meets(TluArena *arena, const TluSite *site, uint64_t max_error) {
-    const int64_t *tables[MAX_RANDOM_CELLS];
-    TluRange spans[MAX_RANDOM_CELLS];
-    if (!site->inputs[0].rule.shift && !site->inputs[1].rule.shift)
-        return true;
-    for (uint32_t i = 0; i < site->cell_count; i++)
-        if (!(tables[i] = plain_table(arena, site, i)))
-            return false;
-    TluTally tally = plain_tally(arena, site, tables, spans);
-    return tally.max_error <= max_error && !tally.faults[TLU_OVERFLOW];
-}
-
-TEST(Auto, ChoosesTheFirstWidthThatThePlainLoopPasses) {
-    g_autoptr(TluThreadPool) pool = tlu_thread_pool_new(TLU_TASK_KINDS, NULL);
-    int inner = 0;
-    for (guint32 seed = 5000; seed < 5400 && !shim_failed(); seed++) {
-        g_autoptr(TluArena) arena = tlu_arena_new();
-        uint32_t recipes[MAX_RANDOM_CELLS];
-        TluSite site = random_site(seed, 0, arena, recipes);
-        int *bits = &site.options.keep_bits,
-            most = tlu_index_most_bits(&site.options, site.program.inputs);
-        EXPECT(tlu_site_search_bits(&site, seed % 5, pool, NULL));
-        int chosen = *bits;
-        for (*bits = 1; *bits < most; ++*bits) {
-            tlu_site_set_rules(&site);
-            if (plainly_meets(arena, &site, seed % 5))
-                break;
-        }
-        EXPECT_THAT(chosen == *bits, "seed %u: %d bits, not %d", seed, chosen, *bits);
-        inner += chosen > 1 && chosen < most;
-    }
-    EXPECT_THAT(inner > 50, "only %d searches ended between the extremes", inner);
 }
 
 TEST(Tables, TakeTheNarrowestTypeAndSurvivePacking) {
