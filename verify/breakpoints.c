@@ -111,22 +111,17 @@ static void find_anywhere(TluBreakpointSearch *search, Region span, double *ends
     bisect(search, grid.stride, ends);
 }
 
-static void find_between(TluBreakpointSearch *search, Region span, int64_t *ends) {
-    _Alignas(64) double found[TLU_BLOCK];
-    int levels = search->levels;
-    if (!(search->may_be_even && find_evenly(search, span, found)))
-        find_anywhere(search, span, found);
-    for (int k = 0; k < levels; k++)
-        ends[k] = (int64_t)found[k];
-}
-
 // Most of a domain is saturated, so the outermost steps are found first.
 void tlu_breakpoints_find(TluBreakpointSearch *search, int64_t *ends) {
     int top = search->levels - 1;
     int64_t lo = zoom(search, (Region){search->first, (uint64_t)(search->last - search->first)}, 0);
     int64_t hi = top ? zoom(search, (Region){lo, (uint64_t)(search->last - lo)}, top) : lo;
-    if (top > 1)
-        find_between(search, (Region){lo, (uint64_t)(hi - lo) + 1}, ends);
+    _Alignas(64) double found[TLU_BLOCK];
+    Region span = {lo, (uint64_t)(hi - lo) + 1};
+    if (top > 1 && !(search->may_be_even && find_evenly(search, span, found)))
+        find_anywhere(search, span, found);
+    for (int k = 1; k < top; k++)
+        ends[k] = (int64_t)found[k];
     ends[0] = lo;
     ends[top] = hi;
 }

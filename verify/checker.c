@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "src/forms/words.h"
-#include "src/tables/minimax.h"
 #include "verify/forms/find.h"
 #include "verify/forms/pairs.h"
 #include "verify/prove.h"
@@ -12,28 +11,27 @@
 #include "verify/reference.h"
 #include "verify/rescale.h"
 
-const char *const TLU_METHODS[] = {"prove", "enumerate", "reference", NULL};
-
 struct TluChecker {
-    TluSiteInfo info;
-    TluSubject subject;
-    TluQuotient quotient;                        // the function, if `prove` has it in closed form
-    TluScanner *enumerator, *reference, *prover; // the last only for its own method
-    TluScanner *of_entries, *of_points;          // each is one of the above
-    const TluCell *cell;
-    TluTableMaker *maker, *refiner; // the second for minimax entries
-    // By the kernel, for the cell now bound; else they have no entries. The first holds the
-    // function where each index points.
-    TluTable plain, built;
-    // Of a form site:
-    TluArena *arena, *of_form;
+    TluArena *arena;
     const TluKernel *kernel;
     const TluProgram *program;
-    const double *params;
-    TluFinder *finder;    // once a form is to be built
+    TluSiteInfo info;
+    TluSubject subject;
+    TluQuotient quotient;  // the function, if `prove` has it in closed form
+    TluSampler sampler;    // holds the enumerator and the reference scanner
+    TluScanner *by_kernel; // the prover under `prove`, and else the enumerator
+    TluScanner *of_entries,
+        *of_points; // the method's scanners for a table's entries and for points
+    TluBinding binding;
+    TluTableMaker *maker, *minimax_maker;
+    // The current cell's tables, before and after minimax. `built` has no entries until it is made.
+    TluTable plain, built;
+    // The rest is for a form site.
+    TluFinder *finder;    // made when the first form is built
     TluPairProver *pairs; // for a join under `prove`
+    TluArena *form_arena;
     TluForm form;
-    bool needs_proof; // `pairs` has not been given this form for this function yet
+    bool needs_proof; // `pairs` has not yet been given this form for this function
 };
 
 static TluQuotient find_quotient(const TluProgram *program, const TluSiteInfo *info) {
@@ -46,64 +44,52 @@ static TluQuotient find_quotient(const TluProgram *program, const TluSiteInfo *i
 
 TluChecker *tlu_checker_new(TluMethod method, const TluKernel *kernel, const TluProgram *program,
                             const TluSiteInfo *info) {
-    TluChecker *checker = g_new(TluChecker, 1);
-    bool has_reference = info->reference.scheme;
-    *checker = (TluChecker){
-        .info = *info,
-        .subject = {&checker->info, .method = method},
-        .enumerator = has_reference ? tlu_rescale_scanner_new(&info->reference, tlu_rebase_apply)
-                                    : tlu_enumerator_new(kernel, program, info->reach),
-        .reference = has_reference ? tlu_rescale_scanner_new(&info->reference, tlu_ramp_apply)
-                                   : tlu_reference_new(program),
-        .maker = tlu_table_maker_new(),
-        .refiner = tlu_table_maker_new(),
-        .arena = tlu_arena_new(),
-        .kernel = kernel,
-        .program = program,
-    };
-    checker->of_entries = method == TLU_REFERENCE ? checker->reference : checker->enumerator;
-    if (method == TLU_PROVE && !has_reference)
-        checker->prover = tlu_prover_new(kernel, program, info->reach);
+    TluArena *arena = tlu_arena_new();
+    TluChecker *checker = tlu_new(arena, TluChecker, 1);
+    const TluRebase *rescale = info->reference.scheme ? &info->reference : NULL;
+    TluScanner *enumerator = rescale ? tlu_rescale_scanner_new(arena, rescale, tlu_rebase_apply)
+                                     : tlu_enumerator_new(arena, kernel, program, info->reach);
+    TluScanner *reference = rescale ? tlu_rescale_scanner_new(arena, rescale, tlu_ramp_apply)
+                                    : tlu_reference_new(arena, program);
+    *checker =
+        (TluChecker){arena, kernel, program, *info, .subject = {&checker->info, .method = method}};
+    checker->sampler = (TluSampler){enumerator, reference, &checker->info.indexing};
+    checker->by_kernel =
+        method == TLU_PROVE && !rescale ? tlu_prover_new(arena, enumerator) : enumerator;
+    checker->of_entries = method == TLU_REFERENCE ? reference : enumerator;
+    checker->of_points = method == TLU_REFERENCE ? reference : checker->by_kernel;
+    checker->maker = tlu_table_maker_new(arena);
+    checker->minimax_maker = tlu_table_maker_new(arena);
     if (method == TLU_PROVE && info->kind == TLU_REBASE_SITE)
         checker->quotient = find_quotient(program, info);
     if (method == TLU_PROVE && info->kind == TLU_FORM_SITE && program->inputs > 1)
-        checker->pairs = tlu_pair_prover_new(checker->arena, kernel, program, info->reach);
-    checker->of_points = checker->prover ? checker->prover : checker->of_entries;
+        checker->pairs = tlu_pair_prover_new(arena, kernel, program, info->reach);
     return checker;
 }
 
 void tlu_checker_free(TluChecker *checker) {
     if (!checker)
         return;
-    tlu_scanner_free(checker->enumerator);
-    tlu_scanner_free(checker->reference);
-    tlu_scanner_free(checker->prover);
-    tlu_table_maker_free(checker->maker);
-    tlu_table_maker_free(checker->refiner);
+    tlu_arena_free(checker->form_arena);
     tlu_arena_free(checker->arena);
-    tlu_arena_free(checker->of_form);
-    g_free(checker);
 }
 
 // What was proved of a form holds only for one function on one window.
 static bool is_other_function(const TluChecker *checker, TluBinding binding) {
-    return !checker->cell ||
-           memcmp(checker->params, binding.params, checker->program->params * sizeof(double)) !=
-               0 ||
-           memcmp(checker->cell->windows, binding.cell->windows, sizeof binding.cell->windows) != 0;
+    TluBinding old = checker->binding;
+    return !old.cell ||
+           memcmp(old.params, binding.params, checker->program->params * sizeof(double)) != 0 ||
+           memcmp(old.cell->windows, binding.cell->windows, sizeof binding.cell->windows) != 0;
 }
 
 void tlu_checker_bind(TluChecker *checker, TluBinding binding) {
     checker->needs_proof |= checker->pairs && is_other_function(checker, binding);
-    const double *params = checker->params = binding.params;
+    checker->binding = binding;
     checker->subject.rebase = binding.rebase;
-    checker->cell = binding.cell;
     if (checker->info.indexing.rules->clamps)
         checker->info.indexing = tlu_cell_indexing(binding.cell, checker->info.indexing);
-    checker->enumerator->bind(checker->enumerator, params);
-    checker->reference->bind(checker->reference, params);
-    if (checker->prover)
-        checker->prover->bind(checker->prover, params);
+    tlu_scanner_bind(checker->by_kernel, binding.params); // the enumerator shares its evaluator
+    tlu_scanner_bind(checker->sampler.reference, binding.params);
     checker->built.entries = 0;
 }
 
@@ -112,10 +98,12 @@ static bool make_tables(TluChecker *checker, TluScanner *of_entries, TluScanner 
     const TluIndexing *indexing = &checker->info.indexing;
     if (!tlu_table_make(checker->maker, of_entries, indexing, &checker->plain, error))
         return false;
-    checker->built = checker->info.entries == TLU_MINIMAX
-                         ? tlu_table_minimax(checker->refiner, of_points, indexing, checker->cell,
-                                             &checker->plain)
-                         : checker->plain;
+    const TluCell *cell = checker->binding.cell;
+    checker->built = checker->plain;
+    if (checker->info.entries == TLU_MINIMAX)
+        checker->built = tlu_table_minimax(
+            checker->minimax_maker, of_points, indexing,
+            (TluRange[]){tlu_cell_domain(cell, 0), tlu_cell_domain(cell, 1)}, &checker->plain);
     return true;
 }
 
@@ -124,11 +112,11 @@ bool tlu_checker_build(TluChecker *checker, TluTable *table, GError **error) {
         if (!checker->finder)
             checker->finder =
                 tlu_finder_new(checker->arena, checker->kernel, checker->program, &checker->info);
-        *table = tlu_finder_find(checker->finder, checker->params, checker->cell->windows);
+        *table = tlu_finder_find(checker->finder, checker->binding.params,
+                                 checker->binding.cell->windows);
         return true;
     }
-    bool is_built = make_tables(checker, checker->enumerator,
-                                checker->prover ? checker->prover : checker->enumerator, error);
+    bool is_built = make_tables(checker, checker->sampler.kernel, checker->by_kernel, error);
     *table = checker->built;
     return is_built;
 }
@@ -136,10 +124,10 @@ bool tlu_checker_build(TluChecker *checker, TluTable *table, GError **error) {
 bool tlu_checker_load(TluChecker *checker, const TluTable *table, GError **error) {
     if (checker->info.kind != TLU_FORM_SITE)
         return true;
-    tlu_arena_free(checker->of_form);
-    checker->of_form = tlu_arena_new();
+    tlu_arena_free(checker->form_arena);
+    checker->form_arena = tlu_arena_new();
     checker->subject.form = &checker->form;
-    if (!tlu_form_read(checker->of_form, table, &checker->form, error))
+    if (!tlu_form_read(checker->form_arena, table, &checker->form, error))
         return false;
     if (tlu_form_is_join(checker->form.kind) != (checker->program->inputs > 1))
         return tlu_bad_input(error, "its form has not as many inputs as its function");
@@ -147,31 +135,28 @@ bool tlu_checker_load(TluChecker *checker, const TluTable *table, GError **error
     return true;
 }
 
-static TluSampler sampler_of(const TluChecker *checker) {
-    return (TluSampler){checker->enumerator, checker->reference, &checker->info.indexing};
-}
-
 bool tlu_checker_audit(TluChecker *checker, const TluTable *table, uint32_t samples, GArray *wrong,
                        GError **error) {
-    TluSampler sampler = sampler_of(checker);
     if (checker->info.kind == TLU_FORM_SITE)
-        return tlu_sample_form(&sampler, &checker->form, checker->cell->windows, samples, error);
-    if ((!checker->built.entries || checker->of_entries != checker->enumerator) &&
+        return tlu_sample_form(&checker->sampler, &checker->form, checker->binding.cell->windows,
+                               samples, error);
+    if ((!checker->built.entries || checker->of_entries != checker->sampler.kernel) &&
         !make_tables(checker, checker->of_entries, checker->of_points, NULL))
         return tlu_bad_input(error, "it has a table, but its function is undefined at every entry");
     TluTable fresh = checker->built;
     if (fresh.type != table->type || memcmp(fresh.data, table->data, tlu_table_bytes(table)) != 0)
         for (uint32_t entry = 0; entry < table->entries; entry++)
             tlu_compare_entry(table, entry, tlu_table_at(&fresh, entry), wrong);
-    tlu_sample_table(&sampler, checker->info.entries == TLU_MINIMAX ? &checker->plain : table,
-                     samples, wrong);
+    tlu_sample_table(&checker->sampler,
+                     checker->info.entries == TLU_MINIMAX ? &checker->plain : table, samples,
+                     wrong);
     return true;
 }
 
 bool tlu_checker_sample(TluChecker *checker, const TluSlice *slice, uint32_t samples,
                         GError **error) {
-    TluSampler sampler = sampler_of(checker);
-    return tlu_sample_range(&sampler, (TluRange){slice->lo[0], slice->hi[0]}, samples, error);
+    return tlu_sample_range(&checker->sampler, (TluRange){slice->lo[0], slice->hi[0]}, samples,
+                            error);
 }
 
 void tlu_checker_allow(TluChecker *checker, uint64_t points) {
@@ -187,21 +172,18 @@ bool tlu_checker_is_spent(const TluChecker *checker) {
 static bool compare_form(TluChecker *checker, TluSlice *slice, TluTally *tally) {
     TluScanner *scanner = checker->of_points;
     if (checker->pairs && checker->needs_proof)
-        tlu_pair_prover_start(checker->pairs, &checker->form, checker->params,
-                              checker->cell->windows);
+        tlu_pair_prover_start(checker->pairs, &checker->form, checker->binding.params,
+                              checker->binding.cell->windows);
     checker->needs_proof = false;
     if (checker->pairs)
-        return tlu_compare_pairs(checker->pairs, scanner, checker->params, &checker->subject, slice,
-                                 tally);
-    if (checker->prover)
+        return tlu_compare_pairs(checker->pairs, scanner, &checker->subject, slice, tally);
+    if (checker->subject.method == TLU_PROVE)
         return tlu_compare_slice(scanner, &checker->subject, slice, tally);
     TluSlice front;
     uint64_t allowance = scanner->allowance;
     bool has_rest = tlu_slice_split(slice, allowance - MIN(scanner->effort, allowance), &front);
     uint64_t points = tlu_slice_points(&front);
-    scanner->allowance = UINT64_MAX;
     tlu_compare_slice(scanner, &checker->subject, &front, tally);
-    scanner->allowance = allowance;
     scanner->effort = has_rest ? allowance + 1 : scanner->effort + points;
     return !has_rest;
 }

@@ -1,40 +1,57 @@
+// The loops copy what they read, because the compiler must otherwise assume that each store to the
+// histogram could overwrite it.
 #include "verify/fast_path.h"
 
 #include "verify/tally.h"
 
-// The largest error of an ordinary point, which then is also its bin.
+// The largest error that a table's loops count. Up to there, an error is also the number of its
+// bin.
 static uint64_t tolerance(uint64_t max_error) {
     return MIN(max_error, TLU_FINE_BINS - 1);
 }
 
-// Both loops copy what they read, since the compiler must assume that a count could overwrite it.
-size_t tlu_row_count_block(const TluRow *row, uint64_t max_error, int64_t x, const double *values,
-                           size_t count) {
-    const TluRow own = *row;
-    if (!tlu_range_has(own.inputs, x) || !tlu_range_has(own.inputs, x + (int64_t)count - 1))
-        return 0;
+static inline bool is_routine(TluRange declared, uint64_t max_error, int64_t expected,
+                              int64_t got) {
+    return tlu_distance(expected, got) <= max_error && tlu_range_has(declared, expected) &&
+           tlu_range_has(declared, got);
+}
+
+static size_t count_table_block(const TluFastPath own, uint64_t max_error, int64_t x,
+                                const double *values, size_t count) {
     int64_t origin = own.first - tlu_index_range(own.rule).lo;
     size_t done = 0;
     for (; done < count && tlu_is_defined(values[done]); done++, x++) {
-        int64_t expected = (int64_t)values[done];
         int64_t got = tlu_table_at(&own.table, (uint32_t)(origin + tlu_index_of(own.rule, x)));
-        uint64_t error = tlu_distance(expected, got);
-        if (error > tolerance(max_error) || !tlu_range_has(own.declared, expected) ||
-            !tlu_range_has(own.declared, got))
+        if (!is_routine(own.declared, tolerance(max_error), (int64_t)values[done], got))
             break;
-        own.histogram[error]++;
+        own.histogram[tlu_distance((int64_t)values[done], got)]++;
     }
     return done;
 }
 
-void tlu_row_count_runs(const TluRow *row, uint64_t max_error, TluRunList *list) {
-    const TluRow own = *row;
-    TluRunList rest = *list;
-    if (!tlu_range_has(own.inputs, rest.first) ||
-        !tlu_range_has(own.inputs, rest.ends[rest.count - 1]) ||
-        !tlu_range_has(own.declared, rest.start) ||
-        !tlu_range_has(own.declared, rest.start + (int64_t)(rest.count - 1) * rest.direction))
-        return;
+size_t tlu_fast_path_block(TluFastPath *path, uint64_t max_error, int64_t x, const double *values,
+                           size_t count) {
+    if (!tlu_range_covers(path->inputs, (TluRange){x, x + (int64_t)count - 1}))
+        return 0;
+    if (!path->form)
+        return count_table_block(*path, max_error, x, values, count);
+    const TluRange declared = path->declared;
+    int64_t inputs[] = {tlu_form_is_join(path->form->kind) ? path->fixed : x, x}, got[TLU_BLOCK];
+    tlu_form_apply_along(path->form, inputs, values, count, &path->cursor, got);
+    size_t done = 0, exact = 0;
+    for (; done < count && tlu_is_defined(values[done]) &&
+           is_routine(declared, max_error, (int64_t)values[done], got[done]);
+         done++) {
+        if ((int64_t)values[done] != got[done])
+            path->histogram[tlu_bin_of(tlu_distance((int64_t)values[done], got[done]))]++;
+        else
+            exact++;
+    }
+    path->histogram[0] += exact;
+    return done;
+}
+
+static TluRunList count_table_runs(const TluFastPath own, uint64_t max_error, TluRunList rest) {
     TluRange indices = tlu_index_range(own.rule);
     int64_t origin = own.first - indices.lo, got = 0, stretch_end = INT64_MIN;
     uint32_t entry = (uint32_t)(origin + tlu_index_of(own.rule, rest.first));
@@ -54,5 +71,40 @@ void tlu_row_count_runs(const TluRow *row, uint64_t max_error, TluRunList *list)
         own.histogram[error] += (uint64_t)(end + 1 - rest.first);
         tlu_runs_skip(&rest, end);
     }
-    *list = rest;
+    return rest;
+}
+
+// An affine function is monotone, so it has a value on a whole run if it has it at both ends.
+static bool has_run(const TluUnary *unary, uint32_t *cursor, TluRange run, int64_t value) {
+    if (unary->kind == TLU_AFFINE)
+        return tlu_affine_apply(&unary->affine, run.lo) == value &&
+               tlu_affine_apply(&unary->affine, run.hi) == value;
+    const TluThresholds *steps = &unary->steps;
+    *cursor += *cursor < steps->count && steps->thresholds[*cursor] <= run.lo;
+    return steps->values[*cursor] == value &&
+           (*cursor == steps->count || steps->thresholds[*cursor] > run.hi);
+}
+
+static TluRunList count_form_runs(TluFastPath *path, TluRunList rest) {
+    const TluUnary unary = path->form->outer;
+    int64_t first = rest.first;
+    uint32_t cursor = path->cursor.outer;
+    tlu_unary_apply(&unary, first, &cursor);
+    while (rest.count && (*rest.ends < rest.first ||
+                          has_run(&unary, &cursor, (TluRange){rest.first, *rest.ends}, rest.start)))
+        tlu_runs_skip(&rest, *rest.ends);
+    path->histogram[0] += (uint64_t)(rest.first - first);
+    path->cursor.outer = cursor;
+    return rest;
+}
+
+void tlu_fast_path_runs(TluFastPath *path, uint64_t max_error, TluRunList *list) {
+    int64_t last_value = list->start + (int64_t)(list->count - 1) * list->direction;
+    if (!tlu_range_covers(path->inputs, (TluRange){list->first, list->ends[list->count - 1]}) ||
+        !tlu_range_has(path->declared, list->start) || !tlu_range_has(path->declared, last_value))
+        return;
+    if (!path->form)
+        *list = count_table_runs(*path, max_error, *list);
+    else if (!tlu_form_is_join(path->form->kind))
+        *list = count_form_runs(path, *list);
 }

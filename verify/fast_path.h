@@ -1,22 +1,26 @@
-// The judge's quick loops. Nearly every point is ordinary: it is no fault and no new worst, and so
-// need only be counted. Each loop stops before the first that is not.
+// Tight loops for comparing a function with a table or a form. Nearly every point is routine: it is
+// neither a fault nor a new worst error, so it need only be counted. Each loop stops before the
+// first point that is not routine, and leaves that one to the general code.
 #pragma once
 
-#include "src/tables/table.h"
+#include "src/forms/form.h"
 
-// A row of a table in which each input has one entry.
+// Describes one line of inputs. It has a form, or else a row of a table with one entry per input.
 typedef struct {
-    TluTable table;
-    uint32_t first; // entry
-    TluIndexRule rule;
-    TluRange inputs; // that do not overflow; empty if there is no such row
+    TluRange inputs; // those that do not overflow; empty if the line has no fast path
     TluRange declared;
     uint64_t *histogram;
-} TluRow;
+    const TluForm *form;
+    int64_t fixed; // the first input of a join
+    TluCursor cursor;
+    TluTable table;
+    uint32_t first; // the row's first entry
+    TluIndexRule rule;
+} TluFastPath;
 
-// Counts the values at the inputs from `x` on, and returns how many were ordinary.
-size_t tlu_row_count_block(const TluRow *row, uint64_t max_error, int64_t x, const double *values,
+// Counts the function's values at the inputs from `x` on, and returns how many were routine.
+size_t tlu_fast_path_block(TluFastPath *path, uint64_t max_error, int64_t x, const double *values,
                            size_t count);
 
-// Takes what it counts off the front of the list.
-void tlu_row_count_runs(const TluRow *row, uint64_t max_error, TluRunList *list);
+// Counts the routine points at the front of the list, and removes them from it.
+void tlu_fast_path_runs(TluFastPath *path, uint64_t max_error, TluRunList *list);

@@ -3,8 +3,6 @@
 #include "verify/judge.h"
 
 #include "verify/fast_path.h"
-#include "verify/forms/matches.h"
-#include "verify/ramp.h"
 
 // A stretch of inputs on which the table can return the same values. Approximate rounding of two
 // inputs allows up to four.
@@ -26,16 +24,11 @@ typedef struct {
     uint32_t slack, moving;
     int64_t input[TLU_MAX_INPUTS]; // the next point
     uint32_t rows[2], row_count;   // the first entry of each row in reach; none if one overflows
-    TluRow row;                    // for the quick loops
-    TluMatcher matcher;            // likewise
+    TluFastPath fast;
     Stretch stretch;
     TluTally tally; // of points not yet weighted
     uint64_t histogram[TLU_BINS];
 } Comparer;
-
-static bool escapes(TluRange values, TluRange declared) {
-    return values.lo < declared.lo || values.hi > declared.hi;
-}
 
 // Steps are set field by field, since copying one that has just been made stalls the processor.
 static void set_stretch(Comparer *self, int64_t end, bool overflows, TluRange got) {
@@ -43,7 +36,7 @@ static void set_stretch(Comparer *self, int64_t end, bool overflows, TluRange go
     self->stretch.overflows = overflows;
     self->stretch.got.lo = got.lo;
     self->stretch.got.hi = got.hi;
-    self->stretch.is_sound = !overflows && !escapes(got, self->slice->output);
+    self->stretch.is_sound = !overflows && tlu_range_covers(self->slice->output, got);
 }
 
 static inline __attribute__((always_inline)) void read_stretch(Comparer *self, uint32_t column,
@@ -68,7 +61,7 @@ static void table_stretch(Comparer *self, int64_t x) {
     uint32_t slack = self->slack, column = (uint32_t)(index - columns.lo);
     if (index < columns.lo)
         set_stretch(self, tlu_index_end(self->rule, columns.lo - 1), true, TLU_NO_RANGE);
-    else if (index + slack > columns.hi || self->row_count == 0)
+    else if (index + slack > columns.hi)
         set_stretch(self, INT64_MAX, true, TLU_NO_RANGE);
     else if (self->row_count == 1 && !slack) // the usual case, compiled without its loops
         read_stretch(self, column, 1, 0);
@@ -76,59 +69,22 @@ static void table_stretch(Comparer *self, int64_t x) {
         read_stretch(self, column, self->row_count, slack);
 }
 
-// A rebase never falls, so the end of its step can be found by doubling and halving.
-static int64_t search_end(const TluRebase *rebase, int64_t x, int64_t last, int64_t value) {
-    int64_t leap = 1;
-    for (; leap <= last - x && tlu_rebase_apply(rebase, x + leap) == value; leap *= 2)
-        x += leap;
-    while (leap /= 2)
-        x += leap <= last - x && tlu_rebase_apply(rebase, x + leap) == value ? leap : 0;
-    return x;
-}
-
-static TluStretch rebase_at(const TluSubject *subject, int64_t x, int64_t last) {
-    TluRebase rebase = *subject->rebase;
-    if (subject->method == TLU_REFERENCE)
-        return (TluStretch){x, tlu_ramp_apply(&rebase, x), false};
-    int64_t value = tlu_rebase_apply(&rebase, x);
-    if (subject->method == TLU_PROVE)
-        x = search_end(&rebase, x, last, value);
-    while (x < last && tlu_rebase_apply(&rebase, x + 1) == value)
-        x++;
-    return (TluStretch){x, value, false};
-}
-
-// The reference method trusts no search for the end of a stretch.
-static TluStretch form_at(Comparer *self, int64_t x) {
-    const TluSubject *subject = self->subject;
-    TluCursor *cursor = &self->matcher.cursor;
-    TluStretch found =
-        subject->method == TLU_REFERENCE
-            ? (TluStretch){x, tlu_form_apply(subject->form, self->input, cursor), false}
-            : tlu_form_stretch(subject->form, self->input, self->moving,
-                               self->slice->hi[self->moving], cursor);
-    int64_t fixed = self->input[!self->moving];
-    found.overflows = escapes((TluRange){fixed, fixed}, subject->info->limit);
-    return found;
-}
-
-static void formula_stretch(Comparer *self, int64_t x) {
-    const TluSiteInfo *info = self->subject->info;
-    TluStretch found = info->kind == TLU_FORM_SITE ? form_at(self, x)
-                       : info->kind == TLU_REBASE_SITE
-                           ? rebase_at(self->subject, x, self->slice->hi[0])
-                           : tlu_given_at(&info->given, x);
+static void formula_stretch(Comparer *self) {
+    TluStretch found = tlu_subject_stretch(self->subject, self->input, self->moving,
+                                           self->slice->hi[self->moving], &self->fast.cursor);
     set_stretch(self, found.end, found.overflows, (TluRange){found.value, found.value});
 }
 
 static void find_stretch(Comparer *self, int64_t x) {
     TluRange limit = self->subject->info->limit;
-    if (x < limit.lo || x > limit.hi)
+    if (!tlu_range_has(limit, x))
         self->stretch = (Stretch){x < limit.lo ? limit.lo - 1 : INT64_MAX, .overflows = true};
+    else if (self->row_count == 0)
+        set_stretch(self, INT64_MAX, true, TLU_NO_RANGE);
     else if (self->table)
         table_stretch(self, x);
     else
-        formula_stretch(self, x);
+        formula_stretch(self);
 }
 
 // Of the entries farthest from `expected`, the one with the lowest index.
@@ -172,8 +128,8 @@ static G_GNUC_NO_INLINE void count_points(Comparer *self, double value, uint64_t
         count_fault(self, TLU_OVERFLOW, expected, count);
     if (!is_defined)
         count_fault(self, TLU_UNDEFINED, expected, count);
-    if ((is_defined && escapes((TluRange){expected, expected}, declared)) ||
-        (!stretch->overflows && escapes(stretch->got, declared)))
+    if ((is_defined && !tlu_range_has(declared, expected)) ||
+        (!stretch->overflows && !tlu_range_covers(declared, stretch->got)))
         count_fault(self, TLU_ESCAPE, expected, count);
     if (is_defined && !stretch->overflows) {
         uint64_t error = error_of(stretch, expected);
@@ -197,8 +153,7 @@ static uint64_t enter_stretch(Comparer *self, uint64_t count) {
 static void take_run(TluSink *sink, double value, uint64_t count) {
     Comparer *self = (Comparer *)sink;
     int64_t expected = tlu_is_defined(value) ? (int64_t)value : 0;
-    bool is_sound =
-        tlu_is_defined(value) && !escapes((TluRange){expected, expected}, self->slice->output);
+    bool is_sound = tlu_is_defined(value) && tlu_range_has(self->slice->output, expected);
     for (uint64_t part; count; count -= part) {
         part = enter_stretch(self, count);
         uint64_t error = error_of(&self->stretch, expected);
@@ -212,7 +167,7 @@ static void take_run(TluSink *sink, double value, uint64_t count) {
 }
 
 // Counts points for as long as they are no fault and no new worst, and returns how many were.
-static size_t count_fast_path(Comparer *self, const double *values, size_t count) {
+static size_t count_in_stretch(Comparer *self, const double *values, size_t count) {
     TluRange got = self->stretch.got, declared = self->slice->output;
     if (!self->stretch.is_sound)
         return 0;
@@ -228,25 +183,19 @@ static size_t count_fast_path(Comparer *self, const double *values, size_t count
     return done;
 }
 
-// A form is applied to the whole block at once, so that is tried only at the block's start.
-static size_t count_quickly(Comparer *self, const double *values, size_t count, bool is_start) {
-    if (!self->matcher.form)
-        return tlu_row_count_block(&self->row, self->tally.max_error, self->input[self->moving],
-                                   values, count);
-    return is_start && !self->subject->moves_first
-               ? tlu_match_block(&self->matcher, self->tally.max_error, self->input, values, count)
-               : 0;
-}
-
 static void take_block(TluSink *sink, const double *values, size_t count) {
     Comparer *self = (Comparer *)sink;
     for (size_t at = 0; at < count;) {
-        size_t quick = count_quickly(self, values + at, count - at, at == 0);
-        self->input[self->moving] += (int64_t)quick;
-        if ((at += quick) == count)
+        // A form is applied to the whole block at once, so that is tried only at the block's start.
+        size_t fast = self->fast.form && at > 0
+                          ? 0
+                          : tlu_fast_path_block(&self->fast, self->tally.max_error,
+                                                self->input[self->moving], values + at, count - at);
+        self->input[self->moving] += (int64_t)fast;
+        if ((at += fast) == count)
             return;
         size_t part = enter_stretch(self, count - at);
-        size_t done = count_fast_path(self, values + at, part);
+        size_t done = count_in_stretch(self, values + at, part);
         at += done;
         if (done < part)
             count_points(self, values[at++], 1);
@@ -255,31 +204,30 @@ static void take_block(TluSink *sink, const double *values, size_t count) {
 
 static void take_list(TluSink *sink, TluRunList *list) {
     Comparer *self = (Comparer *)sink;
-    if (self->matcher.form)
-        tlu_match_runs(&self->matcher, list);
-    else
-        tlu_row_count_runs(&self->row, self->tally.max_error, list);
+    tlu_fast_path_runs(&self->fast, self->tally.max_error, list);
     self->input[self->moving] = list->first;
 }
 
+// Finds the rows of the table that the first input can reach. There are none if it overflows.
 static void choose_rows(Comparer *self, TluIndexRule rule, int64_t x) {
-    TluRange rows = tlu_index_reach(rule, (TluRange){x, x}), all = tlu_index_range(rule);
-    bool overflows = escapes(rows, all) || escapes((TluRange){x, x}, self->subject->info->limit);
+    TluRange rows = {0, 0}, all = rows; // a form counts as one row
+    if (self->table) {
+        rows = tlu_index_reach(rule, (TluRange){x, x});
+        all = tlu_index_range(rule);
+    }
+    bool fits = tlu_range_covers(all, rows) && tlu_range_has(self->subject->info->limit, x);
     self->row_count = 0;
-    for (int64_t row = rows.lo; row <= rows.hi && !overflows; row++)
+    for (int64_t row = rows.lo; row <= rows.hi && fits; row++)
         self->rows[self->row_count++] = (uint32_t)(row - all.lo) << self->rule.bits;
 }
 
-static void set_row(Comparer *self) {
-    self->row = (TluRow){.inputs = TLU_NO_RANGE};
-    if (self->table && self->row_count == 1 && !self->slack)
-        self->row =
-            (TluRow){*self->table,
-                     self->rows[0],
-                     self->rule,
-                     tlu_range_meet(tlu_index_inputs(self->rule), self->subject->info->limit),
-                     self->slice->output,
-                     self->histogram};
+// The inputs on the current line that may take the fast path.
+static TluRange fast_inputs(const Comparer *self) {
+    const TluSubject *subject = self->subject;
+    if (self->row_count == 1 && self->table && !self->slack)
+        return tlu_range_meet(tlu_index_inputs(self->rule), subject->info->limit);
+    return self->row_count && subject->form && !subject->moves_first ? subject->info->limit
+                                                                     : TLU_NO_RANGE;
 }
 
 static void weigh(TluTally *tally, uint32_t weight) {
@@ -298,10 +246,11 @@ static uint64_t compare_line(Comparer *self, TluScanner *scanner, const TluIndex
     uint32_t moving = self->moving;
     TluLine line = {slice->lo[!moving], slice->lo[moving], 1,
                     (uint64_t)(slice->hi[moving] - slice->lo[moving]) + 1};
-    if (moving && self->table)
+    if (indexing->count > 1)
         choose_rows(self, indexing->rules[0], line.fixed);
-    set_row(self);
-    self->input[!moving] = line.fixed;
+    self->fast.inputs = fast_inputs(self);
+    self->fast.first = self->rows[0];
+    self->fast.fixed = self->input[!moving] = line.fixed;
     self->input[moving] = line.start;
     self->stretch.end = INT64_MIN;
     uint64_t before = scanner->evaluated, done = scanner->scan(scanner, &line, &self->sink);
@@ -315,10 +264,18 @@ bool tlu_compare_slice(TluScanner *scanner, const TluSubject *subject, TluSlice 
     const TluIndexing *indexing = &subject->info->indexing;
     const TluTable *table = subject->info->kind == TLU_LOOKUP_SITE ? subject->table : NULL;
     uint32_t moving = subject->moves_first ? 0 : indexing->count - 1;
-    Comparer self = {{take_run, take_block, take_list}, subject,          table,         slice,
-                     indexing->rules[moving],           .moving = moving, .row_count = 1};
-    self.matcher =
-        (TluMatcher){subject->form, .limit = subject->info->limit, slice->output, self.histogram};
+    Comparer self = {.sink = {take_run, take_block, take_list},
+                     subject,
+                     table,
+                     slice,
+                     .moving = moving,
+                     .row_count = 1};
+    self.rule = indexing->rules[moving];
+    self.fast = (TluFastPath){.declared = slice->output,
+                              self.histogram,
+                              subject->form,
+                              .table = table ? *table : (TluTable){0},
+                              .rule = self.rule};
     self.columns = tlu_index_range(self.rule);
     self.slack = (uint32_t)tlu_index_slack(self.rule);
     uint64_t points = tlu_slice_points(slice), allowance = scanner->allowance;

@@ -1,56 +1,35 @@
 #include "verify/plot.h"
 
 #include "verify/rescale.h"
+#include "verify/subject.h"
 
 enum { NEAR_STEPS = 2, NEAR_INPUTS = 16, NARROWINGS = 4 };
 
 typedef struct {
-    TluSink sink;
-    double *next;
     const TluSite *site;
-    const TluTable *table;
-    const TluForm *form;
-    TluSiteInfo info;
+    TluSubject subject;
     TluScanner *scanner;
     uint32_t cell, moving;
     int64_t fixed;
 } Plotter;
 
-static void take_run(TluSink *sink, double value, uint64_t count) {
-    while (count--)
-        *((Plotter *)sink)->next++ = tlu_is_defined(value) ? value : NAN;
-}
-
-static void take_block(TluSink *sink, const double *values, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        take_run(sink, values[i], 1);
-}
-
-static double entry_at(const Plotter *self, int64_t x) {
-    uint32_t entry = 0;
-    for (uint32_t k = 0; k <= self->moving; k++) {
-        TluIndexRule rule = self->info.indexing.rules[k];
-        TluRange indices = tlu_index_range(rule);
-        int64_t index = tlu_index_of(rule, k == self->moving ? x : self->fixed);
-        if (index < indices.lo || index > indices.hi)
-            return NAN;
-        entry = entry << rule.bits | (uint32_t)(index - indices.lo);
-    }
-    return (double)tlu_table_at(self->table, entry);
-}
-
 static double got_at(const Plotter *self, int64_t x) {
-    if (x < self->info.limit.lo || x > self->info.limit.hi)
+    const TluSiteInfo *info = self->subject.info;
+    int64_t inputs[] = {self->moving ? self->fixed : x, x};
+    if (!tlu_range_has(info->limit, x))
         return NAN;
-    if (self->site->rebases)
-        return (double)tlu_rebase_apply(&self->site->rebases[self->cell], x);
-    if (tlu_site_is_lookup(self->site))
-        return entry_at(self, x);
-    if (tlu_site_has_forms(self->site))
-        return (double)tlu_form_apply(self->form, (int64_t[]){self->moving ? self->fixed : x, x},
-                                      &(TluCursor){0});
-    TluStretch stretch = tlu_given_at(&self->site->given, x);
-    return stretch.overflows ? NAN : (double)stretch.value;
+    if (info->kind != TLU_LOOKUP_SITE) {
+        TluStretch stretch =
+            tlu_subject_stretch(&self->subject, inputs, self->moving, x, &(TluCursor){0});
+        return stretch.overflows ? NAN : (double)stretch.value;
+    }
+    for (uint32_t k = 0; k <= self->moving; k++) {
+        TluIndexRule rule = info->indexing.rules[k];
+        if (!tlu_range_has(tlu_index_range(rule), tlu_index_of(rule, inputs[k])))
+            return NAN;
+    }
+    return (double)tlu_table_at(self->subject.table,
+                                tlu_site_entry(self->site, self->cell, inputs));
 }
 
 // Evenly over the range, and through `anchor`.
@@ -58,10 +37,11 @@ static void sample(Plotter *self, TluView *view, TluRange range, int64_t anchor,
     int64_t stride = (range.hi - range.lo) / samples + 1,
             start = anchor - (anchor - range.lo) / stride * stride;
     view->line = (TluLine){self->fixed, start, stride, (uint64_t)((range.hi - start) / stride) + 1};
-    self->next = view->expected;
-    self->scanner->scan(self->scanner, &view->line, &self->sink);
-    for (uint64_t i = 0; i < view->line.count; i++)
+    tlu_scan_values(self->scanner, &view->line, view->expected);
+    for (uint64_t i = 0; i < view->line.count; i++) {
+        view->expected[i] = tlu_is_defined(view->expected[i]) ? view->expected[i] : NAN;
         view->got[i] = got_at(self, start + (int64_t)i * stride);
+    }
 }
 
 static bool is_alike(const TluView *view, uint64_t a, uint64_t b) {
@@ -102,20 +82,16 @@ uint32_t tlu_plot_cell(const TluTally *tally) {
 void tlu_plot(TluPlot *plot, const TluSite *site, const TluTally *tally, const TluTable *table,
               const TluForm *form, uint32_t samples) {
     const TluWitness *witness = witness_of(tally);
-    Plotter self = {{.run = take_run, .block = take_block},
-                    .site = site,
-                    table,
-                    form,
-                    tlu_site_info(site),
-                    .cell = tlu_plot_cell(tally),
-                    site->program.inputs - 1};
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    TluSiteInfo info = tlu_site_info(site);
+    Plotter self = {site, .cell = tlu_plot_cell(tally), site->program.inputs - 1};
     const TluCell *cell = &site->cells[self.cell];
-    self.info.indexing = tlu_cell_indexing(cell, self.info.indexing);
-    g_autoptr(TluScanner) scanner = self.scanner =
-        site->reference.scheme
-            ? tlu_rescale_scanner_new(&site->reference, tlu_rebase_apply)
-            : tlu_enumerator_new(tlu_kernel_at(0), &site->program, self.info.reach);
-    scanner->bind(scanner, tlu_site_params(site, self.cell));
+    info.indexing = tlu_cell_indexing(cell, info.indexing);
+    self.subject = (TluSubject){&info, table, tlu_site_rebase(site, self.cell), .form = form};
+    self.scanner = site->reference.scheme
+                       ? tlu_rescale_scanner_new(arena, &site->reference, tlu_rebase_apply)
+                       : tlu_enumerator_new(arena, tlu_kernel_at(0), &site->program, info.reach);
+    tlu_scanner_bind(self.scanner, tlu_site_params(site, self.cell));
     self.fixed = witness ? CLAMP(witness->input[0], cell->lo[0], cell->hi[0])
                          : cell->lo[0] + (cell->hi[0] - cell->lo[0]) / 2;
     TluRange domain = {cell->lo[self.moving], cell->hi[self.moving]};
@@ -128,7 +104,7 @@ void tlu_plot(TluPlot *plot, const TluSite *site, const TluTally *tally, const T
         return;
     int64_t x = CLAMP(tally->worst.input[self.moving], domain.lo, domain.hi);
     int64_t reach =
-        MAX(NEAR_STEPS * tlu_index_stride(self.info.indexing.rules[self.moving]), NEAR_INPUTS);
+        MAX(NEAR_STEPS * tlu_index_stride(info.indexing.rules[self.moving]), NEAR_INPUTS);
     TluRange near = {MAX(x - reach, domain.lo), MIN(x + reach, domain.hi)};
     if (near.hi - near.lo < (domain.hi - domain.lo) / 2)
         sample(&self, &plot->views[TLU_NEAR_THE_WORST], near, x, samples);

@@ -4,7 +4,6 @@
 #include "verify/prove.h"
 
 #include "src/program/interval.h"
-#include "src/tables/table.h"
 #include "verify/breakpoints.h"
 
 enum {
@@ -14,49 +13,31 @@ enum {
     TILE_EFFORT = 256,        // of a call to the kernel for two points
 };
 
-// Points `first` to `last` of the line.
-typedef struct {
-    uint64_t first, last;
-    bool is_monotone;
-} Part;
-
 typedef struct {
     TluScanner scanner;
-    const TluProgram *program;
-    const double *params;
-    TluScanner *enumerator;
-    TluEvaluator *evaluator;
     TluInterval *scratch;
     bool has_elementary;
-    uint64_t interval_effort; // vectors share the cost of arithmetic better than that of exp or erf
-    const TluLine *line;
+    uint64_t interval_effort; // the cost of one evaluation on intervals
+    // These describe the scan in progress.
+    int64_t fixed;
+    int64_t monotone_end; // the last input of the latest part that was shown to be monotone
     TluSink *sink;
 } Prover;
 
-static uint64_t size_of(Part part) {
-    return part.last - part.first + 1;
-}
-
-static int64_t input_at(const Prover *self, uint64_t point) {
-    return self->line->start + (int64_t)point;
-}
-
-static bool enumerate(Prover *self, Part part) {
-    TluLine line = {self->line->fixed, input_at(self, part.first), 1, size_of(part)};
-    self->enumerator->scan(self->enumerator, &line, self->sink);
-    self->scanner.evaluated += line.count;
-    self->scanner.effort += line.count;
+static bool enumerate(Prover *self, TluRange part) {
+    TluLine line = {self->fixed, part.lo, 1, tlu_range_size(part)};
+    self->scanner.effort += tlu_enumerate(&self->scanner, &line, self->sink);
     return true;
 }
 
 // Returns how many evaluations it took.
-static uint64_t emit_steps(Prover *self, Part part, double first, double last) {
+static uint64_t emit_steps(Prover *self, TluRange part, double first, double last) {
     int64_t ends[TLU_BLOCK + 1];
     TluBreakpointSearch search = {
-        .evaluator = self->evaluator,
-        .fixed = self->line->fixed,
-        .first = input_at(self, part.first),
-        .last = input_at(self, part.last),
+        .evaluator = self->scanner.evaluator,
+        .fixed = self->fixed,
+        .first = part.lo,
+        .last = part.hi,
         .start = first,
         .direction = last > first ? 1 : -1,
         .levels = (int)fabs(last - first),
@@ -70,96 +51,84 @@ static uint64_t emit_steps(Prover *self, Part part, double first, double last) {
     return search.evaluations;
 }
 
-static bool settle_monotone(Prover *self, Part part) {
-    _Alignas(64) double inputs[TLU_BLOCK] = {(double)input_at(self, part.first),
-                                             (double)input_at(self, part.last)};
+static bool settle_monotone(Prover *self, TluRange part) {
+    _Alignas(64) double inputs[TLU_BLOCK] = {(double)part.lo, (double)part.hi};
     _Alignas(64) double ends[TLU_BLOCK];
-    tlu_evaluate_along(self->evaluator, self->line->fixed, (TluFeed){.values = inputs}, 2, ends);
+    uint64_t size = tlu_range_size(part);
+    tlu_evaluate_along(self->scanner.evaluator, self->fixed, (TluFeed){.values = inputs}, 2, ends);
     self->scanner.effort += TILE_EFFORT;
     if (!tlu_is_defined(ends[0]) || !tlu_is_defined(ends[1]))
-        return size_of(part) <= TLU_BLOCK && enumerate(self, part);
+        return size <= TLU_BLOCK && enumerate(self, part);
     double levels = fabs(ends[1] - ends[0]);
-    double trials = levels * (double)g_bit_storage(size_of(part));
-    if (trials * SEARCH_EFFORT >= (double)size_of(part)) {
+    double trials = levels * (double)g_bit_storage(size);
+    if (trials * SEARCH_EFFORT >= (double)size) {
         // Unless it is short, a part of it may well be flat.
-        bool is_short = size_of(part) <= MIN(levels * 8, MAX_ENUMERATED) ||
-                        size_of(part) <= self->interval_effort;
+        bool is_short = size <= MIN(levels * 8, MAX_ENUMERATED) || size <= self->interval_effort;
         return is_short && enumerate(self, part);
     }
     if (levels > TLU_BLOCK)
         return false;
     uint64_t evaluations = emit_steps(self, part, ends[0], ends[1]);
-    self->scanner.evaluated += MIN(evaluations + 2, size_of(part));
+    self->scanner.evaluated += MIN(evaluations + 2, size);
     self->scanner.effort += evaluations * SEARCH_EFFORT;
     return true;
 }
 
 // Gives the part's values to the sink, or returns false if it is to be halved.
-static bool settle(Prover *self, Part *part) {
-    if (part->is_monotone)
-        return settle_monotone(self, *part);
-    if (size_of(*part) <= self->interval_effort)
-        return enumerate(self, *part);
-    TluInterval inputs[2] = {tlu_interval((double)self->line->fixed, (double)self->line->fixed)};
-    inputs[self->program->inputs - 1] =
-        tlu_interval((double)input_at(self, part->first), (double)input_at(self, part->last));
-    TluInterval bounds = tlu_interval_run(self->program, inputs, self->params, self->scratch);
+static bool settle(void *data, TluRange part) {
+    Prover *self = data;
+    const TluProgram *program = self->scanner.program;
+    if (part.hi <= self->monotone_end)
+        return settle_monotone(self, part);
+    if (tlu_range_size(part) <= self->interval_effort)
+        return enumerate(self, part);
+    TluInterval inputs[2] = {tlu_interval((double)self->fixed, (double)self->fixed)};
+    inputs[program->inputs - 1] = tlu_interval((double)part.lo, (double)part.hi);
+    TluInterval bounds = tlu_interval_run(program, inputs, self->scanner.params, self->scratch);
     self->scanner.effort += self->interval_effort;
     if (tlu_interval_is_empty(bounds) || (bounds.lo == bounds.hi && !bounds.maybe_nan)) {
         self->sink->run(self->sink, tlu_interval_is_empty(bounds) ? NAN : bounds.lo,
-                        size_of(*part));
+                        tlu_range_size(part));
         return true;
     }
-    part->is_monotone = bounds.trend != TLU_TURNING;
-    return part->is_monotone && settle_monotone(self, *part);
+    if (bounds.trend == TLU_TURNING)
+        return false;
+    self->monotone_end = part.hi;
+    return settle_monotone(self, part);
+}
+
+int64_t tlu_bisect(const TluScanner *scanner, TluRange inputs,
+                   bool (*settle_part)(void *, TluRange), void *data) {
+    TluRange stack[MAX_DEPTH];
+    stack[0] = inputs;
+    for (int depth = 1; depth > 0;) {
+        TluRange part = stack[--depth];
+        if (part.lo > inputs.lo && scanner->effort > scanner->allowance)
+            return part.lo;
+        if (!settle_part(data, part)) {
+            int64_t middle = part.lo + (part.hi - part.lo) / 2;
+            stack[depth++] = (TluRange){middle + 1, part.hi};
+            stack[depth++] = (TluRange){part.lo, middle};
+        }
+    }
+    return inputs.hi + 1;
 }
 
 static uint64_t scan(TluScanner *scanner, const TluLine *line, TluSink *sink) {
     Prover *self = (Prover *)scanner;
-    Part stack[MAX_DEPTH];
-    self->line = line;
+    self->fixed = line->fixed;
+    self->monotone_end = INT64_MIN;
     self->sink = sink;
-    stack[0] = (Part){0, line->count - 1, false};
-    for (int depth = 1; depth > 0;) {
-        Part part = stack[--depth];
-        if (part.first > 0 && scanner->effort > scanner->allowance)
-            return part.first;
-        if (!settle(self, &part)) {
-            uint64_t middle = part.first + (part.last - part.first) / 2;
-            stack[depth++] = (Part){middle + 1, part.last, part.is_monotone};
-            stack[depth++] = (Part){part.first, middle, part.is_monotone};
-        }
-    }
-    return line->count;
+    TluRange inputs = {line->start, line->start + (int64_t)line->count - 1};
+    return (uint64_t)(tlu_bisect(scanner, inputs, settle, self) - inputs.lo);
 }
 
-static void bind(TluScanner *scanner, const double *params) {
-    Prover *self = (Prover *)scanner;
-    self->params = params;
-    self->enumerator->bind(self->enumerator, params);
-}
-
-static void destroy(TluScanner *scanner) {
-    Prover *self = (Prover *)scanner;
-    tlu_scanner_free(self->enumerator);
-    g_free(self->scratch);
-    g_free(self);
-}
-
-TluScanner *tlu_prover_new(const TluKernel *kernel, const TluProgram *program, int64_t reach) {
-    Prover *self = g_new(Prover, 1);
-    *self = (Prover){
-        .scanner = {bind, scan, destroy, .allowance = UINT64_MAX},
-        .program = program,
-        .enumerator = tlu_enumerator_new(kernel, program, reach),
-        .scratch = g_new(TluInterval, program->length),
-        .has_elementary = tlu_program_has_elementary(program),
-    };
-    self->interval_effort = self->has_elementary ? TLU_BLOCK : 3 * TLU_BLOCK;
-    self->evaluator = tlu_enumerator_evaluator(self->enumerator);
-    return &self->scanner;
-}
-
-TluScanner *tlu_prover_enumerator(TluScanner *prover) {
-    return ((Prover *)prover)->enumerator;
+TluScanner *tlu_prover_new(TluArena *arena, const TluScanner *enumerator) {
+    Prover self = {*enumerator, tlu_new(arena, TluInterval, enumerator->program->length),
+                   .has_elementary = tlu_program_has_elementary(enumerator->program)};
+    self.scanner.scan = scan;
+    // Vectors speed up arithmetic more than exp or erf, so without those an interval costs more
+    // points.
+    self.interval_effort = self.has_elementary ? TLU_BLOCK : 3 * TLU_BLOCK;
+    return tlu_arena_copy(arena, &self, 1, sizeof self);
 }

@@ -1,11 +1,14 @@
 // Finds a function's runs without visiting their points. docs/verification.md has the argument.
 #pragma once
 
-#include "src/kernel/scan.h"
+#include "src/tables/table.h"
 
-// Takes the arguments of tlu_enumerator_new. The program's results must be integers, or NaN.
-// It scans only lines of step 1, and stops early once its effort passes its allowance.
-TluScanner *tlu_prover_new(const TluKernel *kernel, const TluProgram *program, int64_t reach);
+// Makes a scanner that shares the enumerator's program and evaluator. The program's results must be
+// integers or NaN. It scans only lines of stride 1, and stops once its effort passes its allowance.
+TluScanner *tlu_prover_new(TluArena *arena, const TluScanner *enumerator);
 
-// The enumerator that the prover owns and binds.
-TluScanner *tlu_prover_enumerator(TluScanner *prover);
+// Offers `inputs` to `settle_part`, and then both halves of any part that it refuses, from left to
+// right. It stops once the scanner has used up its allowance, and returns the first input not yet
+// settled.
+int64_t tlu_bisect(const TluScanner *scanner, TluRange inputs,
+                   bool (*settle_part)(void *, TluRange), void *data);

@@ -3,10 +3,10 @@
 // the sums of the two ramps say how often it is each.
 #include "verify/quotient.h"
 
+#include "verify/prove.h"
 #include "verify/ramp.h"
 
 enum {
-    MAX_DEPTH = 66,
     SHORT_PART = 256,    // points that are walked in the time of a few closed forms
     LONG_WALK = 1 << 20, // at one go, so that the allowance is soon looked at again
     PART_EFFORT = 4096,
@@ -51,10 +51,6 @@ static End look_at(Counter *self, int64_t x) {
     return end;
 }
 
-static uint64_t size_of(TluRange part) {
-    return (uint64_t)(part.hi - part.lo) + 1;
-}
-
 static bool walk(Counter *self, TluRange part) {
     TluSlice piece = *self->slice;
     uint64_t allowance = self->scanner->allowance;
@@ -63,7 +59,7 @@ static bool walk(Counter *self, TluRange part) {
     self->scanner->allowance = UINT64_MAX;
     tlu_compare_slice(self->scanner, self->subject, &piece, self->tally);
     self->scanner->allowance = allowance;
-    self->scanner->effort += size_of(part);
+    self->scanner->effort += tlu_range_size(part);
     return true;
 }
 
@@ -75,7 +71,7 @@ static uint64_t count_above(const Counter *self, TluRange part, int64_t gap) {
     tlu_ramp_sum(term, &self->got, part);
     mpz_sub(count, count, term);
     mpz_set_si(term, gap);
-    mpz_submul_ui(count, term, size_of(part));
+    mpz_submul_ui(count, term, tlu_range_size(part));
     uint64_t result = mpz_get_ui(count);
     mpz_clears(count, term, NULL);
     return result;
@@ -86,10 +82,11 @@ static bool count(Counter *self, TluRange part, End first) {
     uint64_t histogram[TLU_BINS] = {0}, weight = self->slice->weight;
     TluWitness start = {
         self->slice->cell, {part.lo}, first.expected, first.overflows ? 0 : first.got};
-    TluTally found = {size_of(part) * weight, .worst = start, .histogram = histogram};
+    TluTally found = {tlu_range_size(part) * weight, .worst = start, .histogram = histogram};
     uint64_t above = first.overflows ? 0 : count_above(self, part, first.gap);
     for (int k = 0; k < 2 && !first.overflows; k++) {
-        uint64_t points = k ? above : size_of(part) - above, error = (uint64_t)llabs(first.gap + k);
+        uint64_t points = k ? above : tlu_range_size(part) - above,
+                 error = (uint64_t)llabs(first.gap + k);
         histogram[tlu_bin_of(error)] += points * weight;
         found.max_error = MAX(found.max_error, points ? error : 0);
     }
@@ -104,34 +101,24 @@ static bool count(Counter *self, TluRange part, End first) {
 }
 
 // Returns false if the part is to be halved.
-static bool settle(Counter *self, TluRange part) {
+static bool settle(void *data, TluRange part) {
+    Counter *self = data;
     End last = look_at(self, part.hi), first = look_at(self, part.lo);
     uint64_t gaps = first.overflows ? 0 : (uint64_t)llabs(last.gap - first.gap);
     self->scanner->effort += PART_EFFORT;
     if (first.regime == last.regime && !gaps && count(self, part, first))
         return true;
-    bool is_dense = gaps >= size_of(part) / SHORT_PART && size_of(part) <= LONG_WALK;
-    return (is_dense || size_of(part) <= SHORT_PART) && walk(self, part);
+    bool is_dense = gaps >= tlu_range_size(part) / SHORT_PART && tlu_range_size(part) <= LONG_WALK;
+    return (is_dense || tlu_range_size(part) <= SHORT_PART) && walk(self, part);
 }
 
 bool tlu_compare_quotient(TluScanner *scanner, const TluQuotient *function,
                           const TluSubject *subject, TluSlice *slice, TluTally *tally) {
     Counter self = {scanner, function, subject, slice, .tally = tally};
-    TluRange stack[MAX_DEPTH] = {{slice->lo[0], slice->hi[0]}};
-    int depth = 1;
     tlu_ramp_init(&self.expected);
     tlu_ramp_init(&self.got);
-    while (depth > 0 &&
-           (stack[depth - 1].lo == slice->lo[0] || scanner->effort <= scanner->allowance)) {
-        TluRange part = stack[--depth];
-        if (!settle(&self, part)) {
-            int64_t middle = part.lo + (part.hi - part.lo) / 2;
-            stack[depth++] = (TluRange){middle + 1, part.hi};
-            stack[depth++] = (TluRange){part.lo, middle};
-        }
-    }
+    slice->lo[0] = tlu_bisect(scanner, (TluRange){slice->lo[0], slice->hi[0]}, settle, &self);
     tlu_ramp_clear(&self.expected);
     tlu_ramp_clear(&self.got);
-    slice->lo[0] = depth ? stack[depth - 1].lo : slice->hi[0] + 1;
-    return depth == 0;
+    return slice->lo[0] > slice->hi[0];
 }

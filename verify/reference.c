@@ -36,7 +36,6 @@ static int (*const BINARY[TLU_PRIMITIVES])(mpfr_ptr, mpfr_srcptr, mpfr_srcptr, m
 
 typedef struct {
     TluScanner scanner;
-    const TluProgram *program;
     mpfr_ptr values; // each in its instruction's precision
     mpfr_t wide, nan;
 } Reference;
@@ -102,12 +101,12 @@ static mpfr_srcptr apply(Reference *self, TluPrimitive op, mpfr_srcptr a, mpfr_s
 
 static void store(Reference *self, TluRef at, mpfr_srcptr value) {
     mpfr_ptr result = &self->values[at];
-    confine(result, mpfr_set(result, value, NEAREST), self->program->code[at].precision);
+    confine(result, mpfr_set(result, value, NEAREST), self->scanner.program->code[at].precision);
 }
 
 static double evaluate(Reference *self, const int64_t *inputs) {
-    for (TluRef at = 0; at < self->program->length; at++) {
-        const TluInstruction *it = &self->program->code[at];
+    for (TluRef at = 0; at < self->scanner.program->length; at++) {
+        const TluInstruction *it = &self->scanner.program->code[at];
         if (it->op == TLU_INPUT) {
             mpfr_set_sj(self->wide, inputs[it->operands[0]], NEAREST);
             store(self, at, self->wide);
@@ -116,48 +115,39 @@ static double evaluate(Reference *self, const int64_t *inputs) {
             store(self, at, apply(self, it->op, a, b, &self->values[it->operands[2]]));
         }
     }
-    return mpfr_get_d(&self->values[self->program->length - 1], NEAREST);
+    return mpfr_get_d(&self->values[self->scanner.program->length - 1], NEAREST);
 }
 
 static uint64_t scan(TluScanner *scanner, const TluLine *line, TluSink *sink) {
     Reference *self = (Reference *)scanner;
+    for (TluRef at = 0; at < scanner->program->length; at++) {
+        const TluInstruction *it = &scanner->program->code[at];
+        if (it->op != TLU_PARAM && it->op != TLU_LITERAL)
+            continue;
+        mpfr_set_d(self->wide, it->op == TLU_PARAM ? scanner->params[it->operands[0]] : it->value,
+                   NEAREST);
+        store(self, at, self->wide);
+    }
     int64_t inputs[2] = {line->fixed};
     for (uint64_t i = 0; i < line->count; i++) {
-        inputs[self->program->inputs - 1] = line->start + (int64_t)i * line->stride;
+        inputs[scanner->program->inputs - 1] = line->start + (int64_t)i * line->stride;
         sink->run(sink, evaluate(self, inputs), 1);
     }
     scanner->evaluated += line->count;
     return line->count;
 }
 
-static void bind(TluScanner *scanner, const double *params) {
-    Reference *self = (Reference *)scanner;
-    for (TluRef at = 0; at < self->program->length; at++) {
-        const TluInstruction *it = &self->program->code[at];
-        if (it->op == TLU_PARAM || it->op == TLU_LITERAL) {
-            mpfr_set_d(self->wide, it->op == TLU_PARAM ? params[it->operands[0]] : it->value,
-                       NEAREST);
-            store(self, at, self->wide);
-        }
-    }
+static void init_number(TluArena *arena, mpfr_ptr number, TluPrecision format) {
+    mpfr_init2(tlu_arena_adopt(arena, number, (GDestroyNotify)mpfr_clear), FORMATS[format].digits);
 }
 
-static void destroy(TluScanner *scanner) {
-    Reference *self = (Reference *)scanner;
-    for (TluRef at = 0; at < self->program->length; at++)
-        mpfr_clear(&self->values[at]);
-    mpfr_clears(self->wide, self->nan, NULL);
-    g_free(self->values);
-    g_free(self);
-}
-
-TluScanner *tlu_reference_new(const TluProgram *program) {
-    Reference *self = g_new(Reference, 1);
-    *self = (Reference){{bind, scan, .free = destroy},
-                        program,
-                        .values = g_malloc_n(program->length, sizeof(mpfr_t))};
+TluScanner *tlu_reference_new(TluArena *arena, const TluProgram *program) {
+    Reference *self = tlu_new(arena, Reference, 1);
+    self->scanner = (TluScanner){scan, program, .allowance = UINT64_MAX};
+    self->values = tlu_arena_alloc(arena, program->length, sizeof(mpfr_t));
     for (TluRef at = 0; at < program->length; at++)
-        mpfr_init2(&self->values[at], FORMATS[program->code[at].precision].digits);
-    mpfr_inits2(FORMATS[TLU_F64].digits, self->wide, self->nan, NULL);
+        init_number(arena, &self->values[at], program->code[at].precision);
+    init_number(arena, self->wide, TLU_F64);
+    init_number(arena, self->nan, TLU_F64);
     return &self->scanner;
 }

@@ -4,5 +4,4 @@
 
 #include "src/kernel/scan.h"
 
-// `program` must outlive the scanner.
-TluScanner *tlu_reference_new(const TluProgram *program);
+TluScanner *tlu_reference_new(TluArena *arena, const TluProgram *program);

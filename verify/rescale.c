@@ -23,16 +23,8 @@ static uint64_t scan(TluScanner *scanner, const TluLine *line, TluSink *sink) {
     return line->count;
 }
 
-static void bind(G_GNUC_UNUSED TluScanner *scanner, G_GNUC_UNUSED const double *params) {
-}
-
-static void destroy(TluScanner *scanner) {
-    g_free(scanner);
-}
-
-TluScanner *tlu_rescale_scanner_new(const TluRebase *rebase,
+TluScanner *tlu_rescale_scanner_new(TluArena *arena, const TluRebase *rebase,
                                     int64_t (*apply)(const TluRebase *, int64_t)) {
-    Rescale *self = g_new(Rescale, 1);
-    *self = (Rescale){{bind, scan, destroy, .allowance = UINT64_MAX}, *rebase, apply};
-    return &self->scanner;
+    Rescale self = {{scan, .allowance = UINT64_MAX}, *rebase, apply};
+    return tlu_arena_copy(arena, &self, 1, sizeof self);
 }

@@ -5,5 +5,5 @@
 #include "src/tables/rebase.h"
 
 // `apply` is tlu_rebase_apply or another statement of it.
-TluScanner *tlu_rescale_scanner_new(const TluRebase *rebase,
+TluScanner *tlu_rescale_scanner_new(TluArena *arena, const TluRebase *rebase,
                                     int64_t (*apply)(const TluRebase *, int64_t));

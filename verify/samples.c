@@ -8,19 +8,10 @@ void tlu_compare_entry(const TluTable *table, uint32_t entry, int64_t expected, 
         g_array_append_val(wrong, found);
 }
 
-typedef struct {
-    TluSink sink;
-    double value;
-} Catcher;
-
-static void catch_value(TluSink *sink, double value, G_GNUC_UNUSED uint64_t count) {
-    ((Catcher *)sink)->value = value;
-}
-
 static double value_at(TluScanner *scanner, int64_t first, int64_t last) {
-    Catcher catcher = {{.run = catch_value}, 0};
-    scanner->scan(scanner, &(TluLine){first, last, 1, 1}, &catcher.sink);
-    return catcher.value;
+    double value;
+    tlu_scan_values(scanner, &(TluLine){first, last, 1, 1}, &value);
+    return value;
 }
 
 static double value_at_entry(TluScanner *scanner, const TluIndexing *indexing, uint32_t entry) {

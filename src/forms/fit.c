@@ -11,7 +11,7 @@ enum {
 // The runs of a function as they arrive: run k has values[k], and ends at the input ends[k].
 struct TluFitter {
     TluSink sink;
-    TluScanner *searcher, *sampler;
+    TluScanner *scanner;
     int64_t *ends, *values, *thresholds;
     size_t count, capacity;
     int64_t at, stride; // the last input so far, and the distance to the next
@@ -65,15 +65,15 @@ static void clear(void *data) {
     g_free(self->thresholds);
 }
 
-TluFitter *tlu_fitter_new(TluArena *arena, TluScanner *searcher, TluScanner *sampler) {
-    TluFitter self = {{take_run, take_block, take_list}, searcher, .sampler = sampler};
+TluFitter *tlu_fitter_new(TluArena *arena, TluScanner *scanner) {
+    TluFitter self = {{take_run, take_block, take_list}, .scanner = scanner};
     return tlu_arena_adopt(arena, tlu_arena_copy(arena, &self, 1, sizeof self), clear);
 }
 
-static uint64_t scan(TluFitter *self, TluScanner *scanner, TluLine line) {
+static void enumerate(TluFitter *self, TluLine line) {
     self->stride = line.stride;
     self->at = line.start - line.stride;
-    return scanner->scan(scanner, &line, &self->sink);
+    tlu_enumerate(self->scanner, &line, &self->sink);
 }
 
 static void restart(TluFitter *self, bool merges) {
@@ -89,15 +89,17 @@ static void ensure_a_run(TluFitter *self) {
 
 // Returns false if it gave up. A searcher that is also the sampler cannot stop itself.
 static bool find_runs(TluFitter *self, TluFitRequest request) {
-    TluScanner *searcher = self->searcher;
-    uint64_t at_once = searcher == self->sampler ? EFFORT : UINT64_MAX;
+    TluScanner *scanner = self->scanner;
+    uint64_t at_once = scanner->scan == tlu_enumerate ? EFFORT : UINT64_MAX;
     int64_t x = request.window.lo;
     restart(self, true);
-    for (searcher->effort = 0; x <= request.window.hi && self->count <= request.max_steps + 1 &&
-                               searcher->effort <= request.max_effort;) {
-        searcher->allowance = searcher->effort + EFFORT;
+    self->stride = 1;
+    self->at = x - 1;
+    for (scanner->effort = 0; x <= request.window.hi && self->count <= request.max_steps + 1 &&
+                              scanner->effort <= request.max_effort;) {
+        scanner->allowance = scanner->effort + EFFORT;
         uint64_t count = MIN((uint64_t)(request.window.hi - x) + 1, at_once);
-        x += (int64_t)scan(self, searcher, (TluLine){0, x, 1, count});
+        x += (int64_t)scanner->scan(scanner, &(TluLine){0, x, 1, count}, &self->sink);
     }
     ensure_a_run(self);
     return x > request.window.hi && self->count <= request.max_steps + 1;
@@ -117,7 +119,7 @@ static TluUnary thresholds_of(TluSteps steps) {
 // Appends the value at x, unless it is undefined.
 static bool sample(TluFitter *self, int64_t x) {
     size_t before = self->count;
-    scan(self, self->sampler, (TluLine){0, x, 1, 1});
+    enumerate(self, (TluLine){0, x, 1, 1});
     return self->count > before;
 }
 
@@ -139,8 +141,8 @@ static TluRange find_active(TluFitter *self, TluRange window) {
 static int64_t sample_evenly(TluFitter *self, TluRange inputs, int64_t samples) {
     int64_t stride = (inputs.hi - inputs.lo) / samples | 1;
     if (inputs.lo <= inputs.hi)
-        scan(self, self->sampler,
-             (TluLine){0, inputs.lo, stride, (uint64_t)((inputs.hi - inputs.lo) / stride) + 1});
+        enumerate(self, (TluLine){0, inputs.lo, stride,
+                                  (uint64_t)((inputs.hi - inputs.lo) / stride) + 1});
     return stride;
 }
 
@@ -190,9 +192,8 @@ static TluUnary approximate(TluFitter *self, TluFitRequest request) {
 
 bool tlu_fit_unary(TluFitter *fitter, const double *params, TluFitRequest request,
                    TluUnary *unary) {
-    fitter->searcher->bind(fitter->searcher, params);
+    tlu_scanner_bind(fitter->scanner, params);
     if (!find_runs(fitter, request)) {
-        fitter->sampler->bind(fitter->sampler, params);
         *unary = approximate(fitter, request);
         return false;
     }

@@ -11,8 +11,8 @@ enum { TLU_ALWAYS_EXACT_POINTS = 1 << 24, TLU_MAX_STEPS = 1 << 20 };
 // Belongs to one thread, and to `arena`.
 typedef struct TluFitter TluFitter;
 
-// Both scanners have the same program. The first may stop early, and the second takes any line.
-TluFitter *tlu_fitter_new(TluArena *arena, TluScanner *searcher, TluScanner *sampler);
+// The scanner is a prover or an enumerator.
+TluFitter *tlu_fitter_new(TluArena *arena, TluScanner *scanner);
 
 typedef struct {
     TluRange window;

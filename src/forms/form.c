@@ -86,34 +86,6 @@ void tlu_form_apply_along(const TluForm *form, const int64_t *inputs, const doub
         apply_guessed(&form->outer.steps, guesses, count, &cursor->outer, values);
 }
 
-// One term of a join as its input rises, with the other fixed.
-typedef struct {
-    const TluForm *form;
-    TluCursor *cursor;
-    uint32_t moving;
-    int64_t fixed, last;
-    TluRange level; // of the outer function
-} Walk;
-
-static bool can_leap(const Walk *walk, int64_t x, int64_t leap) {
-    if (leap > walk->last - x)
-        return false;
-    int64_t combined = tlu_form_combine(walk->form->kind, walk->fixed,
-                                        term_at(walk->form, walk->moving, x + leap, walk->cursor));
-    return combined >= walk->level.lo && combined <= walk->level.hi;
-}
-
-// A monotone term leaves a level of the outer function once and for all, so the place can be found
-// by doubling and halving.
-static int64_t search_end(const Walk *walk, int64_t x) {
-    int64_t leap = 1;
-    for (; can_leap(walk, x, leap); leap *= 2)
-        x += leap;
-    while (leap /= 2)
-        x += can_leap(walk, x, leap) ? leap : 0;
-    return x;
-}
-
 TluStretch tlu_form_stretch(const TluForm *form, const int64_t *inputs, uint32_t moving,
                             int64_t last, TluCursor *cursor) {
     if (!tlu_form_is_join(form->kind)) {
@@ -125,7 +97,18 @@ TluStretch tlu_form_stretch(const TluForm *form, const int64_t *inputs, uint32_t
     int64_t fixed = term_at(form, !moving, inputs[!moving], cursor);
     TluLevel level = tlu_unary_level(&form->outer, tlu_form_combine(form->kind, fixed, own.value),
                                      &cursor->outer);
-    Walk walk = {form, cursor, moving, fixed, last, level.inputs};
-    return (TluStretch){term->is_monotone ? search_end(&walk, inputs[moving]) : own.inputs.hi,
-                        level.value, false};
+    if (!term->is_monotone)
+        return (TluStretch){own.inputs.hi, level.value, false};
+    // A monotone term never comes back to a level of the outer function, so a galloping search
+    // finds where it leaves: the leap doubles until it first fails, and is halved from then on.
+    int64_t x = inputs[moving];
+    for (int64_t leap = 1, grows = true; leap; leap = grows ? 2 * leap : leap / 2) {
+        bool stays =
+            leap <= last - x &&
+            tlu_range_has(level.inputs, tlu_form_combine(form->kind, fixed,
+                                                         term_at(form, moving, x + leap, cursor)));
+        x += stays ? leap : 0;
+        grows &= stays;
+    }
+    return (TluStretch){x, level.value, false};
 }

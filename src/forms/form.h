@@ -4,7 +4,6 @@
 #pragma once
 
 #include "src/forms/unary.h"
-#include "src/tables/given.h"
 
 typedef struct {
     TluFormKind kind;
@@ -39,6 +38,12 @@ int64_t tlu_form_apply(const TluForm *form, const int64_t *inputs, TluCursor *cu
 // nothing, but spare a join most of its searches.
 void tlu_form_apply_along(const TluForm *form, const int64_t *inputs, const double *guesses,
                           size_t count, TluCursor *cursor, int64_t *values);
+
+// A stretch is the consecutive inputs up to `end` that all give one value, or all overflow.
+typedef struct {
+    int64_t end, value;
+    bool overflows;
+} TluStretch;
 
 // A stretch from `inputs` on, as the one that is `moving` rises. It need not go on past `last`.
 TluStretch tlu_form_stretch(const TluForm *form, const int64_t *inputs, uint32_t moving,

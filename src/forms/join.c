@@ -24,24 +24,12 @@ static const TluInstruction *find_meeting(const TluProgram *program, uint8_t *in
     return inputs[program->length - 1] == BOTH ? meeting : NULL;
 }
 
-// Emits the code up to `last`, with x for either input, and `given` in place of `replaced`.
-static TluRef emit_part(TluBuilder *builder, const TluProgram *program, TluRef last,
-                        const TluInstruction *replaced, TluRef given) {
-    g_autofree TluRef *refs = g_new0(TluRef, (size_t)last + 1);
-    for (TluRef at = 0; at <= last; at++) {
-        TluInstruction it = program->code[at];
-        for (int k = 0; k < tlu_primitive_arity(it.op); k++)
-            it.operands[k] = refs[it.operands[k]];
-        it.operands[0] = it.op == TLU_INPUT ? 0 : it.operands[0];
-        refs[at] = &program->code[at] == replaced ? given : tlu_emit(builder, it);
-    }
-    return refs[last];
-}
-
 static void split_term(TluArena *arena, const TluProgram *program, const TluInstruction *meeting,
                        int side, TluProgram *operand, TluProgram *term) {
     g_autoptr(TluBuilder) builder = tlu_builder_new();
-    TluRef u = emit_part(builder, program, meeting->operands[side], NULL, 0);
+    TluProgram before = {program->code, meeting->operands[side] + 1, 2, program->params};
+    TluRef x = tlu_emit_input(builder, 0),
+           u = tlu_emit_program(builder, &before, (TluRef[]){x, x}, NULL);
     if (side && meeting->op == TLU_SUB)
         u = tlu_emit1(builder, TLU_NEG, u);
     if (side && meeting->op == TLU_DIV)
@@ -54,13 +42,16 @@ static void split_term(TluArena *arena, const TluProgram *program, const TluInst
     *term = tlu_builder_finish(builder, arena, u, 1, program->params + TLU_JOIN_EXTRA_PARAMS);
 }
 
+// The meeting becomes an input. The code before it is then dead, and the builder drops it.
 static TluProgram split_outer(TluArena *arena, const TluProgram *program,
                               const TluInstruction *meeting) {
     g_autoptr(TluBuilder) builder = tlu_builder_new();
     TluRef x = tlu_emit_input(builder, 0);
     x = tlu_emit2(builder, TLU_MUL, x, tlu_emit_param(builder, program->params, TLU_F64));
-    x = tlu_emit_round(builder, x, meeting->precision);
-    x = emit_part(builder, program, program->length - 1, meeting, x);
+    TluInstruction *code = tlu_arena_copy(arena, program->code, program->length, sizeof *code);
+    code[meeting - program->code] = (TluInstruction){TLU_INPUT, .precision = meeting->precision};
+    x = tlu_emit_program(builder, &(TluProgram){code, program->length, 2, program->params},
+                         (TluRef[]){x, x}, NULL);
     return tlu_builder_finish(builder, arena, x, 1, program->params + TLU_JOIN_EXTRA_PARAMS);
 }
 

@@ -84,15 +84,6 @@ TLU_VECTORISED static int64_t tightest(Corners corners, uint32_t count, const Tl
     return sign * most;
 }
 
-static bool is_monotone(const TluSteps *steps) {
-    uint32_t rises = 0, falls = 0;
-    for (uint32_t k = 0; k < steps->count; k++) {
-        rises += steps->values[k + 1] > steps->values[k];
-        falls += steps->values[k + 1] < steps->values[k];
-    }
-    return !rises || !falls;
-}
-
 // With no slope yet.
 static TluAffine frame_of(const TluSteps *steps) {
     int64_t first = steps->values[0], last = steps->values[steps->count];
@@ -104,8 +95,9 @@ static TluAffine frame_of(const TluSteps *steps) {
 
 bool tlu_line_fit(const TluSteps *steps, TluAffine *affine) {
     *affine = frame_of(steps);
-    if (!is_monotone(steps) || affine->outputs.lo == affine->outputs.hi)
-        return is_monotone(steps);
+    bool is_monotone = tlu_is_monotone(steps->values, steps->count + 1);
+    if (!is_monotone || affine->outputs.lo == affine->outputs.hi)
+        return is_monotone;
     Problem problem = pose(steps);
     for (int trial = 0; trial < MAX_TRIALS && problem.least < problem.most; trial++) {
         if (!choose_slope(&problem, affine) || !is_computable(affine))

@@ -10,7 +10,7 @@ enum {
 
 struct TluScaler {
     const TluJoin *join;
-    TluEvaluator *evaluators[TLU_MAX_INPUTS];
+    TluScanner *operands[TLU_MAX_INPUTS];
     TluInterval *scratch;
 };
 
@@ -24,9 +24,7 @@ TluScaler *tlu_scaler_new(TluArena *arena, const TluKernel *kernel, const TluJoi
     TluScaler *scaler = tlu_new(arena, TluScaler, 1);
     scaler->join = join;
     for (int k = 0; k < TLU_MAX_INPUTS; k++)
-        scaler->evaluators[k] =
-            tlu_arena_adopt(arena, tlu_evaluator_new(kernel, &join->operands[k], false),
-                            (GDestroyNotify)tlu_evaluator_free);
+        scaler->operands[k] = tlu_enumerator_new(arena, kernel, &join->operands[k], INT64_MAX);
     scaler->scratch =
         tlu_new(arena, TluInterval, MAX(join->operands[0].length, join->operands[1].length));
     return scaler;
@@ -48,11 +46,11 @@ static Bits measure(TluScaler *scaler, int k, const double *params, TluRange win
     int64_t stride = points > TLU_MAX_TERM_POINTS ? points / SAMPLES : 1;
     Bits bits = {INT_MIN, INT_MAX, stride == 1};
     _Alignas(64) double values[TLU_BLOCK];
-    tlu_evaluator_bind(scaler->evaluators[k], params);
+    tlu_scanner_bind(scaler->operands[k], params);
     for (int64_t x = window.lo; x <= window.hi; x += stride * TLU_BLOCK) {
         size_t count = (size_t)MIN((window.hi - x) / stride + 1, TLU_BLOCK);
-        tlu_evaluate(scaler->evaluators[k], &(TluFeed){NULL, (double)x, (double)stride}, count,
-                     values);
+        tlu_evaluate(scaler->operands[k]->evaluator, &(TluFeed){NULL, (double)x, (double)stride},
+                     count, values);
         for (size_t i = 0; i < count; i++)
             include(&bits, values[i]);
     }

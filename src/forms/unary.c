@@ -50,14 +50,18 @@ TluUnary tlu_unary_of_affine(TluAffine affine) {
     return (TluUnary){TLU_AFFINE, affine, .range = affine.outputs, true};
 }
 
-TluUnary tlu_unary_of_thresholds(TluThresholds steps) {
+bool tlu_is_monotone(const int64_t *values, uint32_t count) {
     bool rises = false, falls = false;
-    for (uint32_t k = 0; k < steps.count; k++) {
-        rises |= steps.values[k + 1] > steps.values[k];
-        falls |= steps.values[k + 1] < steps.values[k];
+    for (uint32_t k = 1; k < count; k++) {
+        rises |= values[k] > values[k - 1];
+        falls |= values[k] < values[k - 1];
     }
+    return !(rises && falls);
+}
+
+TluUnary tlu_unary_of_thresholds(TluThresholds steps) {
     return (TluUnary){TLU_THRESHOLDS, .steps = steps, hull_of(steps.values, 0, steps.count),
-                      !(rises && falls)};
+                      tlu_is_monotone(steps.values, steps.count + 1)};
 }
 
 // The last input in the given direction, 1 or -1, that still gives the value at x.

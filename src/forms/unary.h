@@ -46,6 +46,7 @@ bool tlu_affine_is_sound(const TluAffine *affine);
 // is quickest if that is nearly the answer.
 uint32_t tlu_thresholds_reached(const TluThresholds *steps, int64_t x, uint32_t near);
 
+bool tlu_is_monotone(const int64_t *values, uint32_t count);
 TluUnary tlu_unary_of_affine(TluAffine affine);
 TluUnary tlu_unary_of_thresholds(TluThresholds steps);
 

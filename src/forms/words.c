@@ -22,10 +22,6 @@ static int64_t line_next(Line *line) {
     return value;
 }
 
-static size_t packed_words(uint32_t count, int64_t bits) {
-    return (count * (size_t)bits + WORD_BITS - 1) / WORD_BITS;
-}
-
 #define PUT(words, ...)                                                                            \
     g_array_append_vals(words, (int64_t[]){__VA_ARGS__},                                           \
                         sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t))
@@ -122,7 +118,8 @@ static const int64_t *get_list(Reader *reader, uint32_t count) {
     int64_t first = get(reader), last = get(reader), bits = get(reader);
     if (!is_within(first, -most, most) || !is_within(last, -most, most) ||
         !is_within(bits, 0, MAX_HEIGHT_BITS) ||
-        reader->next + packed_words(count, bits) > reader->words->entries)
+        reader->next * WORD_BITS + count * (size_t)bits >
+            (size_t)reader->words->entries * WORD_BITS)
         return NULL;
     int64_t *numbers = tlu_arena_try_alloc(reader->arena, (size_t)count + 1, sizeof *numbers);
     Line line = line_through(first, last, count);

@@ -13,7 +13,6 @@ enum { BYPASSED_BLOCKS = 8, BYPASSED_POINTS = 16 * TLU_BLOCK };
 typedef struct {
     TluBracket bracket;
     TluMachine machine;
-    TluConstant *constants;
 } Stage;
 
 // What the fast stage leaves undecided goes to the careful one, and only then to MPFR.
@@ -37,7 +36,7 @@ static Stage compile_stage(const TluEvaluator *evaluator, bool is_fast, bool nar
     double *slots = g_aligned_alloc0(tape.slots + 1, evaluator->kernel->tile * sizeof(double), 64);
     TluMachine machine = {tape.uops, constants, tlu_new(arena, TluExpansion, tape.length),
                           tlu_arena_adopt(arena, slots, g_aligned_free)};
-    return (Stage){bracket, machine, constants};
+    return (Stage){bracket, machine};
 }
 
 TluEvaluator *tlu_evaluator_new(const TluKernel *kernel, const TluProgram *program,
@@ -69,10 +68,10 @@ static bool bind_stage(const Stage *stage, const double *hoisted) {
         const TluInstruction *it = &stage->bracket.program.code[at];
         if (it->op == TLU_LITERAL || it->op == TLU_PARAM) {
             double value = tlu_instruction_run(it, NULL, hoisted, NULL);
-            stage->constants[at] = (TluConstant){value, (float)value};
+            stage->machine.constants[at] = (TluConstant){value, (float)value};
         }
         if (it->op == TLU_MIN || it->op == TLU_MAX)
-            has_nan_limit |= isnan(stage->constants[it->operands[1]].wide) != 0;
+            has_nan_limit |= isnan(stage->machine.constants[it->operands[1]].wide) != 0;
     }
     return has_nan_limit;
 }

@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
     const TluUop *uops;
-    const TluConstant *constants;
+    TluConstant *constants;
     TluExpansion *expansions; // the last that each uop used
     double *slots;            // a tile of doubles each, aligned to 64 bytes
 } TluMachine;

@@ -9,40 +9,21 @@
 
 #define EACH_REGISTER(count) _Pragma("GCC unroll 16") for (int i = 0; i < (count); i++)
 
+#define BY_SLEEF(op, name, arity, accuracy, ...)                                                   \
+    case op: return ESTIMATE(name, accuracy)(TLU_OPERANDS_##arity);
+
+static Wide estimate(TluPrimitive op, Wide a, Wide b) {
 #ifdef ESTIMATE
-
-static Wide estimate(TluPrimitive op, Wide a, Wide b) {
     switch (op) {
-    case TLU_EXP: return ESTIMATE(exp, u10)(a);
-    case TLU_EXPM1: return ESTIMATE(expm1, u10)(a);
-    case TLU_LOG: return ESTIMATE(log, u35)(a);
-    case TLU_LOG1P: return ESTIMATE(log1p, u10)(a);
-    case TLU_ERF: return ESTIMATE(erf, u10)(a);
-    case TLU_SIN: return ESTIMATE(sin, u35)(a);
-    case TLU_COS: return ESTIMATE(cos, u35)(a);
-    case TLU_TAN: return ESTIMATE(tan, u35)(a);
-    case TLU_ASIN: return ESTIMATE(asin, u35)(a);
-    case TLU_ACOS: return ESTIMATE(acos, u35)(a);
-    case TLU_ATAN: return ESTIMATE(atan, u35)(a);
-    case TLU_SINH: return ESTIMATE(sinh, u35)(a);
-    case TLU_COSH: return ESTIMATE(cosh, u35)(a);
-    case TLU_TANH: return ESTIMATE(tanh, u35)(a);
-    case TLU_ASINH: return ESTIMATE(asinh, u10)(a);
-    case TLU_ACOSH: return ESTIMATE(acosh, u10)(a);
-    case TLU_ATANH: return ESTIMATE(atanh, u10)(a);
-    default: return ESTIMATE(pow, u10)(a, b);
+        TLU_ELEMENTARY_FUNCTIONS(BY_SLEEF)
+    default: return a;
     }
-}
-
 #else
-
-static Wide estimate(TluPrimitive op, Wide a, Wide b) {
     for (int lane = 0; lane < WIDE_LANES; lane++)
-        a[lane] = op == TLU_POW ? pow(a[lane], b[lane]) : tlu_elementary(op)->estimate(a[lane]);
+        a[lane] = tlu_elementary_estimate(op, a[lane], b[lane]);
     return a;
-}
-
 #endif
+}
 
 static Wide apply_lanewise(TluPrimitive op, Wide a, Wide b) {
     for (int lane = 0; lane < WIDE_LANES; lane++)
@@ -85,7 +66,7 @@ static __attribute__((noinline)) void call(const TluMachine *machine, const TluU
     if (uop->code == TLU_UOP_CODE(TLU_UOP_ROUND, TLU_WIDE)) {
         for (int i = 0; i < REGISTERS; i++)
             for (int lane = 0; lane < WIDE_LANES; lane++)
-                tile[i][lane] = tlu_round(tile[i][lane], uop->b);
+                tile[i][lane] = tlu_round(tile[i][lane], uop->a);
         return;
     }
     TluPrimitive op = uop->b;
@@ -183,6 +164,7 @@ static size_t run(const TluMachine *machine, const TluFeed *feeds, size_t tiles,
         UNARY(TLU_CEIL, CEIL(a))
         UNARY(TLU_TRUNC, TRUNC(a))
         UNARY(TLU_RINT, RINT(a))
+        UNARY(TLU_UOP_STORE, slots[(size_t)uop->a * REGISTERS + i] = acc[i])
         BINARY(TLU_UOP_LOAD, b)
         BINARY(TLU_ADD, a + b)
         BINARY(TLU_SUB, a - b)
@@ -202,14 +184,6 @@ static size_t run(const TluMachine *machine, const TluFeed *feeds, size_t tiles,
         CASE(TLU_BELOW, Wide, 0, a, below(a))
         CASE(TLU_ABOVE, Wide, 0, a, -below(-a))
             // clang-format on
-        case TLU_UOP_CODE(TLU_UOP_STORE, TLU_WIDE):
-            EACH_REGISTER (USED_Wide)
-                slots[(size_t)uop->a * REGISTERS + i] = acc[i];
-            continue;
-        case TLU_UOP_CODE(TLU_UOP_STORE, TLU_NARROW):
-            EACH_REGISTER (USED_Narrow)
-                slots[(size_t)uop->a * REGISTERS + i] = acc[i];
-            continue;
         case TLU_UOP_CODE(TLU_INPUT, TLU_WIDE):
             feed = &feeds[uop->a];
             if (feed->values)

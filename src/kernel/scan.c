@@ -1,7 +1,5 @@
 #include "src/kernel/scan.h"
 
-#include <string.h>
-
 #include "src/base/clones.h"
 
 enum {
@@ -9,28 +7,19 @@ enum {
     PROMISING_RUN = 96,       // after a run this long, more of the same is likely
 };
 
-typedef struct {
-    TluScanner scanner;
-    TluEvaluator *evaluator;
-    uint32_t inputs;
-} Enumerator;
+// Values are compared by their bits, so that NaNs make runs too.
+typedef uint64_t __attribute__((may_alias)) Bits;
 
-static uint64_t bits_of(const double *value) {
-    uint64_t bits;
-    memcpy(&bits, value, sizeof bits);
-    return bits;
-}
-
-static inline size_t end_of_run(const double *values, size_t at, size_t count) {
-    uint64_t first = bits_of(&values[at]);
+static inline size_t end_of_run(const Bits *values, size_t at, size_t count) {
+    uint64_t first = values[at];
     for (; at + 8 <= count; at += 8) {
         uint64_t differences = 0;
         for (size_t i = 0; i < 8; i++)
-            differences |= bits_of(&values[at + i]) ^ first;
+            differences |= values[at + i] ^ first;
         if (differences)
             break;
     }
-    while (at < count && bits_of(&values[at]) == first)
+    while (at < count && values[at] == first)
         at++;
     return at;
 }
@@ -40,10 +29,13 @@ TLU_VECTORISED static size_t deliver(const double *values, size_t count, TluSink
     size_t length = 0;
     for (size_t at = 0, runs = 0; at < count; at += length, runs++) {
         if (runs >= 8 && runs * TLU_BLOCK > at * MAX_RUNS) {
-            sink->block(sink, values + at, count - at);
+            if (sink->block)
+                sink->block(sink, values + at, count - at);
+            for (; !sink->block && at < count; at++)
+                sink->run(sink, values[at], 1);
             return 0;
         }
-        length = end_of_run(values, at, count) - at;
+        length = end_of_run((const Bits *)values, at, count) - at;
         sink->run(sink, values[at], length);
     }
     return length;
@@ -62,9 +54,9 @@ void tlu_sink_runs(TluSink *sink, TluRunList list) {
     }
 }
 
-static uint64_t scan(TluScanner *scanner, const TluLine *line, TluSink *sink) {
-    const Enumerator *self = (Enumerator *)scanner;
-    TluFeed feeds[2] = {{.start = (double)line->fixed}}, *moving = &feeds[self->inputs - 1];
+uint64_t tlu_enumerate(TluScanner *scanner, const TluLine *line, TluSink *sink) {
+    TluFeed feeds[2] = {{.start = (double)line->fixed}},
+            *moving = &feeds[scanner->program->inputs - 1];
     _Alignas(64) double block[TLU_BLOCK];
     size_t last_run = 0, filled = 0;
     moving->stride = (double)line->stride;
@@ -72,14 +64,15 @@ static uint64_t scan(TluScanner *scanner, const TluLine *line, TluSink *sink) {
         moving->start = (double)(line->start + (int64_t)done * line->stride);
         if (last_run >= PROMISING_RUN) {
             double value = block[filled - 1];
-            uint64_t more = tlu_evaluate_while(self->evaluator, feeds, line->count - done, value);
+            uint64_t more =
+                tlu_evaluate_while(scanner->evaluator, feeds, line->count - done, value);
             if (more)
                 sink->run(sink, value, more);
             done += more;
             last_run = 0;
         } else {
             filled = MIN(line->count - done, TLU_BLOCK);
-            tlu_evaluate(self->evaluator, feeds, filled, block);
+            tlu_evaluate(scanner->evaluator, feeds, filled, block);
             last_run = deliver(block, filled, sink);
             done += filled;
         }
@@ -88,30 +81,30 @@ static uint64_t scan(TluScanner *scanner, const TluLine *line, TluSink *sink) {
     return line->count;
 }
 
-static void bind(TluScanner *scanner, const double *params) {
-    tlu_evaluator_bind(((Enumerator *)scanner)->evaluator, params);
+TluScanner *tlu_enumerator_new(TluArena *arena, const TluKernel *kernel, const TluProgram *program,
+                               int64_t reach) {
+    TluScanner self = {tlu_enumerate, program, tlu_evaluator_new(kernel, program, reach <= 1 << 23),
+                       .allowance = UINT64_MAX};
+    tlu_arena_adopt(arena, self.evaluator, (GDestroyNotify)tlu_evaluator_free);
+    return tlu_arena_copy(arena, &self, 1, sizeof self);
 }
 
-static void destroy(TluScanner *scanner) {
-    tlu_evaluator_free(((Enumerator *)scanner)->evaluator);
-    g_free(scanner);
+void tlu_scanner_bind(TluScanner *scanner, const double *params) {
+    scanner->params = params;
+    if (scanner->evaluator)
+        tlu_evaluator_bind(scanner->evaluator, params);
 }
 
-TluScanner *tlu_enumerator_new(const TluKernel *kernel, const TluProgram *program, int64_t reach) {
-    Enumerator *self = g_new(Enumerator, 1);
-    *self = (Enumerator){
-        .scanner = {bind, scan, .free = destroy},
-        .evaluator = tlu_evaluator_new(kernel, program, reach <= 1 << 23),
-        .inputs = program->inputs,
-    };
-    return &self->scanner;
+typedef struct {
+    TluSink sink;
+    double *next;
+} ArraySink;
+
+static void append_run(TluSink *sink, double value, uint64_t count) {
+    while (count--)
+        *((ArraySink *)sink)->next++ = value;
 }
 
-TluEvaluator *tlu_enumerator_evaluator(TluScanner *enumerator) {
-    return ((Enumerator *)enumerator)->evaluator;
-}
-
-void tlu_scanner_free(TluScanner *scanner) {
-    if (scanner)
-        scanner->free(scanner);
+void tlu_scan_values(TluScanner *scanner, const TluLine *line, double *values) {
+    scanner->scan(scanner, line, &(ArraySink){{.run = append_run}, values}.sink);
 }

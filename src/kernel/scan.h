@@ -41,24 +41,27 @@ struct TluSink {
 // What the sink leaves of the list it gets run by run.
 void tlu_sink_runs(TluSink *sink, TluRunList list);
 
-// Belongs to one thread.
+// A scanner belongs to one thread, and to the arena that it was made in.
 typedef struct TluScanner TluScanner;
 struct TluScanner {
-    // The parameters must stay in place until they are bound again.
-    void (*bind)(TluScanner *scanner, const double *params);
-    // Returns how many points it gave: all, unless it may stop early, and then at least one.
+    // Returns how many points it gave. A scanner that may stop early gives at least one.
     uint64_t (*scan)(TluScanner *scanner, const TluLine *line, TluSink *sink);
-    void (*free)(TluScanner *scanner);
-    uint64_t evaluated;         // points so far
-    uint64_t effort, allowance; // in evaluations, or what costs as much
+    const TluProgram *program; // must outlive the scanner
+    TluEvaluator *evaluator;   // NULL if the scanner uses no kernel
+    const double *params;
+    uint64_t evaluated;         // how many points it has evaluated so far
+    uint64_t effort, allowance; // work done and work allowed, counted in evaluations
 };
 
-// Evaluates every point with a vector kernel. No input may be larger than `reach` in magnitude,
-// and `program` must outlive the scanner.
-TluScanner *tlu_enumerator_new(const TluKernel *kernel, const TluProgram *program, int64_t reach);
+// Chooses the function to scan. The parameters must stay in place until the next call.
+void tlu_scanner_bind(TluScanner *scanner, const double *params);
 
-// The evaluator that the enumerator owns and binds.
-TluEvaluator *tlu_enumerator_evaluator(TluScanner *enumerator);
+// Scans the whole line into an array.
+void tlu_scan_values(TluScanner *scanner, const TluLine *line, double *values);
 
-void tlu_scanner_free(TluScanner *scanner);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluScanner, tlu_scanner_free)
+// Evaluates every point with a vector kernel. It works on any scanner that has an evaluator.
+uint64_t tlu_enumerate(TluScanner *scanner, const TluLine *line, TluSink *sink);
+
+// Makes a scanner whose scan is tlu_enumerate. No input may be larger than `reach` in magnitude.
+TluScanner *tlu_enumerator_new(TluArena *arena, const TluKernel *kernel, const TluProgram *program,
+                               int64_t reach);

@@ -9,10 +9,23 @@
 #define ISA avx512
 #define VECTOR_BYTES 64
 #define REGISTERS 16
+#define INTRINSIC(name, type) _mm512_##name##_##type
+#define ROUND(type) INTRINSIC(roundscale, type)
+#define NARROWED(lo, hi)                                                                           \
+    _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(lo)), _mm512_cvtpd_ps(hi), 1)
+#define WIDENED(x, half) _mm512_cvtps_pd(_mm512_extractf32x8_ps(x, half))
+#define ANY_BIT(bits) (_mm512_test_epi64_mask((__m512i)(bits), (__m512i)(bits)) != 0)
+#define ESTIMATE(function, accuracy) Sleef_##function##d8_##accuracy##avx512f
 #elif defined(TLU_ISA_AVX2)
 #define ISA avx2
 #define VECTOR_BYTES 32
 #define REGISTERS 12
+#define INTRINSIC(name, type) _mm256_##name##_##type
+#define ROUND(type) INTRINSIC(round, type)
+#define NARROWED(lo, hi) _mm256_set_m128(_mm256_cvtpd_ps(hi), _mm256_cvtpd_ps(lo))
+#define WIDENED(x, half) _mm256_cvtps_pd(_mm256_extractf128_ps(x, half))
+#define ANY_BIT(bits) (!_mm256_testz_si256((__m256i)(bits), (__m256i)(bits)))
+#define ESTIMATE(function, accuracy) Sleef_##function##d4_##accuracy##avx2
 #else
 #define ISA scalar
 #define VECTOR_BYTES 16
@@ -42,28 +55,10 @@ enum { WIDE_LANES = VECTOR_BYTES / 8, TILE = REGISTERS * WIDE_LANES };
 #include <immintrin.h>
 #include <sleef.h>
 
-#if defined(TLU_ISA_AVX512)
-#define INTRINSIC(name, x, ...)                                                                    \
-    __builtin_choose_expr(sizeof(x)[0] == 8, _mm512_##name##_pd((Wide)(x), ##__VA_ARGS__),         \
-                          _mm512_##name##_ps((Narrow)(x), ##__VA_ARGS__))
-#define EITHER(name, x) _Generic((x)[0], double : _mm512_##name##_pd, float : _mm512_##name##_ps)
-#define ROUNDED(x, mode) INTRINSIC(roundscale, x, (mode) | _MM_FROUND_NO_EXC)
-#define NARROWED(lo, hi)                                                                           \
-    _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(lo)), _mm512_cvtpd_ps(hi), 1)
-#define WIDENED(x, half) _mm512_cvtps_pd(_mm512_extractf32x8_ps(x, half))
-#define ANY_BIT(bits) (_mm512_test_epi64_mask((__m512i)(bits), (__m512i)(bits)) != 0)
-#define ESTIMATE(function, accuracy) Sleef_##function##d8_##accuracy##avx512f
-#else
-#define INTRINSIC(name, x, ...)                                                                    \
-    __builtin_choose_expr(sizeof(x)[0] == 8, _mm256_##name##_pd((Wide)(x), ##__VA_ARGS__),         \
-                          _mm256_##name##_ps((Narrow)(x), ##__VA_ARGS__))
-#define EITHER(name, x) _Generic((x)[0], double : _mm256_##name##_pd, float : _mm256_##name##_ps)
-#define ROUNDED(x, mode) INTRINSIC(round, x, (mode) | _MM_FROUND_NO_EXC)
-#define NARROWED(lo, hi) _mm256_set_m128(_mm256_cvtpd_ps(hi), _mm256_cvtpd_ps(lo))
-#define WIDENED(x, half) _mm256_cvtps_pd(_mm256_extractf128_ps(x, half))
-#define ANY_BIT(bits) (!_mm256_testz_si256((__m256i)(bits), (__m256i)(bits)))
-#define ESTIMATE(function, accuracy) Sleef_##function##d4_##accuracy##avx2
-#endif
+#define EITHER(name, x) _Generic((x)[0], double : INTRINSIC(name, pd), float : INTRINSIC(name, ps))
+#define ROUNDED(x, mode)                                                                           \
+    __builtin_choose_expr(sizeof(x)[0] == 8, ROUND(pd)((Wide)(x), (mode) | _MM_FROUND_NO_EXC),     \
+                          ROUND(ps)((Narrow)(x), (mode) | _MM_FROUND_NO_EXC))
 
 // b < a ? b : a and b > a ? b : a, so a where either is NaN.
 #define LESSER(a, b) EITHER(min, a)(b, a)

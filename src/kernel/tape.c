@@ -31,8 +31,21 @@ static Node *node_at(const Compiler *compiler, uint32_t index) {
 
 static uint32_t add_node(Compiler *compiler, TluUop uop, uint32_t a, uint32_t b, uint32_t c) {
     Node node = {.uop = uop, .operands = {a, b, c}};
+    for (int k = 0; k < 3; k++) {
+        if (node.operands[k] == NONE)
+            continue;
+        Node *operand = node_at(compiler, node.operands[k]);
+        operand->last_use = compiler->nodes->len;
+        operand->stored |= k > 0 || node.operands[k] + 1 != compiler->nodes->len;
+    }
     g_array_append_val(compiler->nodes, node);
     return compiler->nodes->len - 1;
+}
+
+// Adds a node that reads no other node, or only the one in the accumulator.
+static uint32_t add_simple(Compiler *compiler, uint32_t op, uint32_t flags, uint32_t a,
+                           uint32_t accumulator) {
+    return add_node(compiler, (TluUop){TLU_UOP_CODE(op, flags), a, 0}, accumulator, NONE, NONE);
 }
 
 static bool is_constant(const Compiler *compiler, TluRef ref) {
@@ -44,18 +57,12 @@ static uint32_t value_in(Compiler *compiler, TluRef ref, uint32_t lanes) {
     const TluInstruction *it = &compiler->program->code[ref];
     Value *value = &compiler->values[ref];
     // A constant or an input is made afresh for each use, which is no dearer than a load.
-    if (is_constant(compiler, ref)) {
-        TluUop load = {TLU_UOP_CODE(TLU_UOP_LOAD, lanes | TLU_CONSTANT), ref, 0};
-        return add_node(compiler, load, NONE, NONE, NONE);
-    }
-    if (it->op == TLU_INPUT && it->precision == TLU_F64) {
-        TluUop input = {TLU_UOP_CODE(TLU_INPUT, lanes), it->operands[0], 0};
-        return add_node(compiler, input, NONE, NONE, NONE);
-    }
-    if (value->node[lanes] == NONE) {
-        TluUop convert = {TLU_UOP_CODE(TLU_UOP_CONVERT, lanes), 0, 0};
-        value->node[lanes] = add_node(compiler, convert, value->node[!lanes], NONE, NONE);
-    }
+    if (is_constant(compiler, ref))
+        return add_simple(compiler, TLU_UOP_LOAD, lanes | TLU_CONSTANT, ref, NONE);
+    if (it->op == TLU_INPUT && it->precision == TLU_F64)
+        return add_simple(compiler, TLU_INPUT, lanes, it->operands[0], NONE);
+    if (value->node[lanes] == NONE)
+        value->node[lanes] = add_simple(compiler, TLU_UOP_CONVERT, lanes, 0, value->node[!lanes]);
     return value->node[lanes];
 }
 
@@ -87,10 +94,8 @@ static bool should_swap(const Compiler *compiler, const TluInstruction *it, uint
 }
 
 static uint32_t add_operation(Compiler *compiler, const TluInstruction *it, uint32_t lanes) {
-    if (it->op == TLU_INPUT) {
-        TluUop input = {TLU_UOP_CODE(TLU_INPUT, lanes), it->operands[0], 0};
-        return add_node(compiler, input, NONE, NONE, NONE);
-    }
+    if (it->op == TLU_INPUT)
+        return add_simple(compiler, TLU_INPUT, lanes, it->operands[0], NONE);
     if (it->op == TLU_COPY)
         return value_in(compiler, it->operands[0], lanes);
     int arity = tlu_primitive_arity(it->op);
@@ -118,26 +123,12 @@ static Value add_instruction(Compiler *compiler, const TluInstruction *it, bool 
     } else if (it->op != TLU_PARAM) {
         uint32_t node = add_operation(compiler, it, TLU_WIDE);
         if (it->precision == TLU_F32)
-            node = add_node(compiler, (TluUop){TLU_UOP_CODE(TLU_UOP_CONVERT, TLU_NARROW), 0, 0},
-                            node, NONE, NONE);
+            node = add_simple(compiler, TLU_UOP_CONVERT, TLU_NARROW, 0, node);
         else if (it->precision != TLU_F64)
-            node = add_node(compiler,
-                            (TluUop){TLU_UOP_CODE(TLU_UOP_ROUND, TLU_WIDE), 0, it->precision}, node,
-                            NONE, NONE);
+            node = add_simple(compiler, TLU_UOP_ROUND, TLU_WIDE, it->precision, node);
         value.node[it->precision == TLU_F32] = node;
     }
     return value;
-}
-
-static void find_uses(Compiler *compiler) {
-    for (uint32_t index = 0; index < compiler->nodes->len; index++)
-        for (int k = 0; k < 3; k++) {
-            uint32_t operand = node_at(compiler, index)->operands[k];
-            if (operand == NONE)
-                continue;
-            node_at(compiler, operand)->last_use = index;
-            node_at(compiler, operand)->stored |= k > 0 || operand + 1 != index;
-        }
 }
 
 static void add_move(GArray *uops, uint32_t op, const Node *node) {
@@ -191,8 +182,6 @@ TluTape tlu_tape_compile(TluArena *arena, const TluProgram *program, bool narrow
 
     TluRef result = program->length - 1;
     uint32_t lanes = values[result].node[TLU_NARROW] != NONE;
-    add_node(&compiler, (TluUop){TLU_UOP_CODE(TLU_UOP_END, lanes), 0, 0},
-             value_in(&compiler, result, lanes), NONE, NONE);
-    find_uses(&compiler);
+    add_simple(&compiler, TLU_UOP_END, lanes, 0, value_in(&compiler, result, lanes));
     return allocate_slots(arena, &compiler);
 }

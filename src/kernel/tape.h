@@ -12,7 +12,7 @@ enum {
     TLU_UOP_STORE,              // slot `a` takes the accumulator
     TLU_UOP_CONVERT,            // to the uop's lanes from the other kind
     TLU_UOP_CALL,               // primitive `b`, out of line, on the accumulator and slot `a`
-    TLU_UOP_ROUND,              // to precision `b`, out of line
+    TLU_UOP_ROUND,              // to precision `a`, out of line
     TLU_UOP_END,
 };
 

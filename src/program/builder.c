@@ -1,63 +1,29 @@
 #include "src/program/builder.h"
 
 #include <math.h>
-#include <string.h>
 
-typedef struct {
-    TluInstruction instruction; // first, so that an entry is its own key
-    TluRef ref;
-} Entry;
+#include "src/base/numbering.h"
 
 struct TluBuilder {
     TluArena *arena;
-    GPtrArray *entries;
-    GHashTable *known;
+    GArray *code;      // TluInstruction
+    TluNumbering refs; // gives equal instructions one place in the code
 };
 
-static uint64_t bits_of(double value) {
-    uint64_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
-static guint hash_instruction(gconstpointer key) {
-    const TluInstruction *it = key;
-    uint64_t hash = bits_of(it->value) + it->op + ((uint64_t)it->precision << 8);
-    for (int k = 0; k < 3; k++)
-        hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15U + it->operands[k];
-    return (guint)(hash ^ hash >> 32);
-}
-
-static gboolean same_instruction(gconstpointer left, gconstpointer right) {
-    const TluInstruction *a = left, *b = right;
-    return a->op == b->op && a->precision == b->precision &&
-           bits_of(a->value) == bits_of(b->value) &&
-           memcmp(a->operands, b->operands, sizeof a->operands) == 0;
-}
-
 TluBuilder *tlu_builder_new(void) {
-    TluBuilder *builder = g_new(TluBuilder, 1);
-    builder->arena = tlu_arena_new();
-    builder->entries = g_ptr_array_new();
-    builder->known = g_hash_table_new(hash_instruction, same_instruction);
-    return builder;
+    TluArena *arena = tlu_arena_new();
+    TluBuilder builder = {arena, tlu_arena_array(arena, sizeof(TluInstruction)),
+                          tlu_numbering_new(arena)};
+    return tlu_arena_copy(arena, &builder, 1, sizeof builder);
 }
 
 void tlu_builder_free(TluBuilder *builder) {
-    if (!builder)
-        return;
-    g_hash_table_unref(builder->known);
-    g_ptr_array_unref(builder->entries);
-    tlu_arena_free(builder->arena);
-    g_free(builder);
-}
-
-static const Entry *entry_at(const TluBuilder *builder, TluRef ref) {
-    return builder->entries->pdata[ref];
+    if (builder)
+        tlu_arena_free(builder->arena);
 }
 
 const TluInstruction *tlu_builder_at(const TluBuilder *builder, TluRef ref) {
-    return &entry_at(builder, ref)->instruction;
+    return &g_array_index(builder->code, TluInstruction, ref);
 }
 
 bool tlu_builder_literal(const TluBuilder *builder, TluRef ref, double *value) {
@@ -113,14 +79,14 @@ TluRef tlu_emit(TluBuilder *builder, TluInstruction instruction) {
             return operand;
         instruction = (TluInstruction){TLU_COPY, instruction.precision, {operand}, 0};
     }
-    Entry *entry = g_hash_table_lookup(builder->known, &instruction);
-    if (!entry) {
-        entry = tlu_new(builder->arena, Entry, 1);
-        *entry = (Entry){instruction, builder->entries->len};
-        g_ptr_array_add(builder->entries, entry);
-        g_hash_table_add(builder->known, entry);
-    }
-    return entry->ref;
+    // An instruction has padding, so its fields are copied into a key that has none.
+    const TluRef *from = instruction.operands;
+    double key[] = {instruction.op, instruction.precision, from[0], from[1],
+                    from[2],        instruction.value};
+    TluRef ref = tlu_number_of(builder->refs, key, sizeof key, builder->code->len);
+    if (ref == builder->code->len)
+        g_array_append_val(builder->code, instruction);
+    return ref;
 }
 
 TluRef tlu_emit_input(TluBuilder *builder, uint32_t number) {
@@ -165,7 +131,7 @@ TluRef tlu_emit_program(TluBuilder *builder, const TluProgram *program, const Tl
     g_autofree TluRef *refs = g_new0(TluRef, program->length);
     for (TluRef at = 0; at < program->length; at++) {
         TluInstruction it = program->code[at];
-        if (it.op == TLU_INPUT || it.op == TLU_PARAM) {
+        if (it.op == TLU_INPUT || (it.op == TLU_PARAM && params)) {
             TluRef given = (it.op == TLU_INPUT ? inputs : params)[it.operands[0]];
             refs[at] = tlu_emit_round(builder, given, it.precision);
             continue;

@@ -17,17 +17,17 @@
 typedef enum { TLU_FLAT, TLU_RISING, TLU_FALLING, TLU_TURNING } TluTrend;
 
 typedef struct {
-    double (*estimate)(double);
     TluTrend trend;              // over its whole domain
     double domain_lo, domain_hi; // outside it the function is NaN
     double range_lo, range_hi;   // it holds every correctly rounded value
 } TluElementary;
 
-// For any elementary function but TLU_POW.
+// For any elementary function of one operand.
 const TluElementary *tlu_elementary(TluPrimitive op);
 
-double tlu_elementary_exact(TluPrimitive op, double a, double b);
+// The first is libm's value. The second is correctly rounded, by MPFR.
+double tlu_elementary_estimate(TluPrimitive op, double a, double b);
+double tlu_elementary_exact(TluPrimitive op, double first, double second);
 
-// Bounds on the true value that `estimate` stands for.
+// A lower bound on the true value. The upper bound is -tlu_estimate_below(-estimate).
 double tlu_estimate_below(double estimate);
-double tlu_estimate_above(double estimate);

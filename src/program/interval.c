@@ -13,14 +13,6 @@ static TluInterval point(double value) {
     return isnan(value) ? ALWAYS_NAN : (TluInterval){value, value, false, TLU_FLAT};
 }
 
-static double lesser(double a, double b) {
-    return b < a ? b : a;
-}
-
-static double greater(double a, double b) {
-    return b > a ? b : a;
-}
-
 static bool holds_zero(TluInterval x) {
     return x.lo <= 0 && x.hi >= 0;
 }
@@ -64,12 +56,12 @@ static TluInterval absolute(TluInterval a) {
         return a;
     if (a.hi <= 0)
         return negate(a);
-    return (TluInterval){0, greater(-a.lo, a.hi), a.maybe_nan, TLU_TURNING};
+    return (TluInterval){0, MAX(-a.lo, a.hi), a.maybe_nan, TLU_TURNING};
 }
 
 // The part of `a` inside [lo, hi]; the rest becomes NaN.
 static TluInterval restricted(TluInterval a, double lo, double hi) {
-    return (TluInterval){greater(a.lo, lo), lesser(a.hi, hi), a.maybe_nan || a.lo < lo || a.hi > hi,
+    return (TluInterval){MAX(a.lo, lo), MIN(a.hi, hi), a.maybe_nan || a.lo < lo || a.hi > hi,
                          a.trend};
 }
 
@@ -81,27 +73,23 @@ static TluInterval rising(TluPrimitive op, TluInterval a) {
 }
 
 static TluInterval hull(TluInterval a, TluInterval b) {
-    return (TluInterval){lesser(a.lo, b.lo), greater(a.hi, b.hi), a.maybe_nan || b.maybe_nan,
-                         TLU_TURNING};
+    return (TluInterval){MIN(a.lo, b.lo), MAX(a.hi, b.hi), a.maybe_nan || b.maybe_nan, TLU_TURNING};
 }
 
 static TluInterval add(TluInterval a, TluInterval b) {
     if ((a.hi == INFINITY && b.lo == -INFINITY) || (a.lo == -INFINITY && b.hi == INFINITY))
         return ANYTHING;
-    return (TluInterval){a.lo + b.lo, a.hi + b.hi, a.maybe_nan || b.maybe_nan,
-                         together(a.trend, b.trend)};
+    return (TluInterval){a.lo + b.lo, a.hi + b.hi, false, together(a.trend, b.trend)};
 }
 
 static TluInterval spanning(double p, double q, double r, double s) {
-    return (TluInterval){lesser(lesser(p, q), lesser(r, s)), greater(greater(p, q), greater(r, s)),
-                         false, TLU_TURNING};
+    return (TluInterval){MIN(MIN(p, q), MIN(r, s)), MAX(MAX(p, q), MAX(r, s)), false, TLU_TURNING};
 }
 
 static TluInterval multiply(TluInterval a, TluInterval b) {
     if ((holds_zero(a) && reaches_infinity(b)) || (holds_zero(b) && reaches_infinity(a)))
         return ANYTHING;
     TluInterval result = spanning(a.lo * b.lo, a.lo * b.hi, a.hi * b.lo, a.hi * b.hi);
-    result.maybe_nan = a.maybe_nan || b.maybe_nan;
     result.trend = together(composed(slope(b), a.trend), composed(slope(a), b.trend));
     return result;
 }
@@ -114,13 +102,12 @@ static TluInterval divide(TluInterval a, TluInterval b) {
         result = spanning(a.lo / b.lo, a.lo / b.hi, a.hi / b.lo, a.hi / b.hi);
         result.trend = together(composed(slope(b), a.trend), composed(slope(a), reversed(b.trend)));
     }
-    result.maybe_nan = a.maybe_nan || b.maybe_nan;
     return result;
 }
 
 static TluInterval minimum(TluInterval a, TluInterval b) {
     TluTrend trend = a.hi <= b.lo ? a.trend : b.hi <= a.lo ? b.trend : together(a.trend, b.trend);
-    return (TluInterval){lesser(a.lo, b.lo), lesser(a.hi, b.hi), a.maybe_nan || b.maybe_nan, trend};
+    return (TluInterval){MIN(a.lo, b.lo), MIN(a.hi, b.hi), false, trend};
 }
 
 static TluInterval compare(TluPrimitive op, TluInterval a, TluInterval b, bool same) {
@@ -142,8 +129,7 @@ static TluInterval compare(TluPrimitive op, TluInterval a, TluInterval b, bool s
 }
 
 static TluInterval at_least(TluInterval a, TluInterval b) {
-    return (TluInterval){greater(a.lo, b.lo), a.hi, a.maybe_nan || b.maybe_nan || a.lo < b.hi,
-                         a.trend};
+    return (TluInterval){MAX(a.lo, b.lo), a.hi, a.lo < b.hi, a.trend};
 }
 
 static TluInterval choose(TluInterval condition, TluInterval yes, TluInterval no) {
@@ -160,14 +146,13 @@ static TluInterval remainder_of(TluInterval a, TluInterval b) {
     if (reaches_infinity(a) || holds_zero(b))
         return ANYTHING;
     double divisor = absolute(b).hi;
-    TluInterval result = {a.lo < 0 ? greater(a.lo, -divisor) : 0,
-                          a.hi > 0 ? lesser(a.hi, divisor) : 0, a.maybe_nan || b.maybe_nan,
-                          TLU_TURNING};
+    TluInterval result = {a.lo < 0 ? MAX(a.lo, -divisor) : 0, a.hi > 0 ? MIN(a.hi, divisor) : 0,
+                          false, TLU_TURNING};
     // The remainder is exact, so it rises with a until it wraps, and within less than a period a
     // wrap would leave the ends out of order.
     double first = fmod(a.lo, divisor), last = fmod(a.hi, divisor);
     if (b.lo == b.hi && a.hi - a.lo < divisor && first <= last)
-        result = (TluInterval){first, last, result.maybe_nan, a.trend};
+        result = (TluInterval){first, last, false, a.trend};
     return result;
 }
 
@@ -176,33 +161,31 @@ static TluInterval scale(TluInterval a, TluInterval b) {
                                   tlu_primitive_apply(TLU_SCALE, a.lo, b.hi, 0),
                                   tlu_primitive_apply(TLU_SCALE, a.hi, b.lo, 0),
                                   tlu_primitive_apply(TLU_SCALE, a.hi, b.hi, 0));
-    result.maybe_nan = a.maybe_nan || b.maybe_nan;
     result.trend = together(a.trend, composed(slope(a), b.trend));
     return result;
 }
 
 static TluInterval bitwise(TluPrimitive op, TluInterval a, TluInterval b) {
-    double reach = greater(absolute(a).hi, absolute(b).hi);
+    double reach = MAX(absolute(a).hi, absolute(b).hi);
     if (reach >= 0x1p53)
         return ANYTHING;
     double limit = reach < 1 ? 1 : ldexp(2, ilogb(reach));
-    TluInterval result = {a.lo >= 0 && b.lo >= 0 ? 0 : -limit, limit - 1,
-                          a.maybe_nan || b.maybe_nan, TLU_TURNING};
+    TluInterval result = {a.lo >= 0 && b.lo >= 0 ? 0 : -limit, limit - 1, false, TLU_TURNING};
     if (op == TLU_BIT_AND && (a.lo >= 0 || b.lo >= 0)) {
         result.lo = 0;
-        result.hi = lesser(a.lo >= 0 ? a.hi : limit, b.lo >= 0 ? b.hi : limit);
+        result.hi = MIN(a.lo >= 0 ? a.hi : limit, b.lo >= 0 ? b.hi : limit);
     }
     return result;
 }
 
 static TluInterval widened(TluInterval estimates) {
     estimates.lo = tlu_estimate_below(estimates.lo);
-    estimates.hi = tlu_estimate_above(estimates.hi);
+    estimates.hi = -tlu_estimate_below(-estimates.hi);
     return estimates;
 }
 
 static double estimate(TluPrimitive op, double x) {
-    return fabs(x) <= TLU_ESTIMATE_REACH ? tlu_elementary(op)->estimate(x)
+    return fabs(x) <= TLU_ESTIMATE_REACH ? tlu_elementary_estimate(op, x, 0)
                                          : tlu_elementary_exact(op, x, 0);
 }
 
@@ -231,8 +214,8 @@ static TluInterval elementary(TluPrimitive op, TluInterval a) {
     if (trend != TLU_TURNING) {
         double first = estimate(op, a.lo), last = a.lo == a.hi ? first : estimate(op, a.hi);
         TluInterval bounds = widened(spanning(first, first, last, last));
-        result.lo = greater(result.lo, bounds.lo);
-        result.hi = lesser(result.hi, bounds.hi);
+        result.lo = MAX(result.lo, bounds.lo);
+        result.hi = MIN(result.hi, bounds.hi);
     }
     return result;
 }
@@ -242,7 +225,7 @@ static TluInterval positive_power(TluInterval a, TluInterval b) {
     double lo = fabs(a.lo), hi = fabs(a.hi);
     TluInterval result =
         widened(spanning(pow(lo, b.lo), pow(lo, b.hi), pow(hi, b.lo), pow(hi, b.hi)));
-    result.lo = greater(result.lo, 0);
+    result.lo = MAX(result.lo, 0);
     TluTrend with_exponent = lo >= 1 ? TLU_RISING : hi <= 1 ? TLU_FALLING : TLU_TURNING;
     result.trend = together(composed(slope(b), a.trend), composed(with_exponent, b.trend));
     return result;
@@ -271,7 +254,8 @@ static TluInterval power(TluInterval a, TluInterval b) {
 // Primitives whose result is NaN whenever an operand is.
 static TluInterval strict(TluPrimitive op, TluInterval a, TluInterval b, bool same) {
     switch (op) {
-    case TLU_COPY: return a;
+    case TLU_COPY:
+    case TLU_GUARD: return a;
     case TLU_NEG: return negate(a);
     case TLU_ABS: return absolute(a);
     case TLU_SQRT: return rising(op, restricted(a, 0, INFINITY));
@@ -287,7 +271,6 @@ static TluInterval strict(TluPrimitive op, TluInterval a, TluInterval b, bool sa
     case TLU_MAX: return negate(minimum(negate(a), negate(b)));
     case TLU_AT_LEAST: return at_least(a, b);
     case TLU_AT_MOST: return negate(at_least(negate(a), negate(b)));
-    case TLU_GUARD: return (TluInterval){a.lo, a.hi, a.maybe_nan || b.maybe_nan, a.trend};
     case TLU_FMOD: return remainder_of(a, b);
     case TLU_SCALE: return scale(a, b);
     case TLU_BIT_AND:
@@ -308,11 +291,13 @@ static TluInterval apply(const TluInstruction *it, const TluInterval *values) {
     case TLU_EQUAL: return compare(it->op, a, b, from[0] == from[1]);
     case TLU_SELECT: return choose(a, b, values[from[2]]);
     case TLU_POW: return power(a, b);
-    default:
-        if (tlu_interval_is_empty(a) || tlu_interval_is_empty(b))
-            return ALWAYS_NAN;
-        return strict(it->op, a, b, from[0] == from[1]);
+    default: break;
     }
+    if (tlu_interval_is_empty(a) || tlu_interval_is_empty(b))
+        return ALWAYS_NAN;
+    TluInterval result = strict(it->op, a, b, from[0] == from[1]);
+    result.maybe_nan |= a.maybe_nan || b.maybe_nan;
+    return result;
 }
 
 static TluInterval rounded(TluInterval x, TluPrecision precision) {

@@ -105,9 +105,9 @@ static bool seems_dense(const Survey *survey) {
 
 // Finds a few of the forms, and tells whether they are at most half the size of their tables.
 static bool are_forms_smaller(const Survey *survey) {
-    g_autoptr(TluScanner) scanner =
-        tlu_enumerator_new(tlu_kernel_at(0), &survey->site->program, INT64_MAX);
-    TluFitter *fitter = tlu_fitter_new(survey->arena, scanner, scanner);
+    TluFitter *fitter =
+        tlu_fitter_new(survey->arena, tlu_enumerator_new(survey->arena, tlu_kernel_at(0),
+                                                         &survey->site->program, INT64_MAX));
     GArray *words = tlu_arena_array(survey->arena, sizeof(int64_t));
     uint64_t of_forms = 0, of_tables = 0;
     for (uint32_t i = 0; i < survey->count; i += stride_of(survey)) {

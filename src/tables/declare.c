@@ -101,12 +101,11 @@ static void search_box(Search *search, Box whole) {
 // An undefined entry copies a neighbour that may be out of reach, so only the table itself can say.
 static bool search_table(Search *search, const TluCell *cell, const Box *indices, GError **error) {
     TluIndexing indexing = tlu_cell_indexing(cell, tlu_site_indexing(search->site));
-    g_autoptr(TluTableMaker) maker = tlu_table_maker_new();
-    g_autoptr(TluScanner) scanner =
-        tlu_enumerator_new(tlu_kernel_at(0), &search->site->program, INT64_MAX);
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    TluScanner scanner = {tlu_enumerate, &search->site->program,
+                          .evaluator = search->function->evaluator};
     TluTable table;
-    scanner->bind(scanner, tlu_site_params(search->site, search->function->cell));
-    if (!tlu_table_make(maker, scanner, &indexing, &table, error))
+    if (!tlu_table_make(tlu_table_maker_new(arena), &scanner, &indexing, &table, error))
         return false;
     for (uint32_t entry = 0; entry < table.entries; entry++) {
         int64_t at[TLU_MAX_INPUTS] = {0};

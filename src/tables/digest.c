@@ -1,6 +1,6 @@
 #include "src/tables/digest.h"
 
-#include <string.h>
+#include "src/base/numbering.h"
 
 // Structures have padding, so they are hashed number by number.
 #define ADD_NUMBERS(hasher, ...)                                                                   \
@@ -56,18 +56,13 @@ static void add_params(TluHasher *hasher, const TluSite *site, uint32_t number) 
     }
 }
 
-typedef struct {
-    TluHash key; // first, so that an entry is its own key
-    uint32_t recipe;
-} Entry;
-
 TluRecipes tlu_recipes_of(const TluSite *sites, size_t count) {
     TluRecipes recipes = {g_array_new(false, false, sizeof(TluPlace)),
                           g_array_new(false, false, sizeof(uint32_t)),
                           g_array_new(false, false, sizeof(guint))};
     g_autoptr(TluArena) arena = tlu_arena_new();
     g_autoptr(TluHasher) hasher = tlu_hasher_new();
-    g_autoptr(GHashTable) known = tlu_hash_index_new();
+    TluNumbering known = tlu_numbering_new(arena);
     for (TluPlace at = {0}; at.site < count; at.site++) {
         const TluSite *site = &sites[at.site];
         g_array_append_val(recipes.starts, recipes.of_cell->len);
@@ -76,14 +71,11 @@ TluRecipes tlu_recipes_of(const TluSite *sites, size_t count) {
         for (at.cell = 0; at.cell < site->cell_count; at.cell++) {
             tlu_hasher_add(hasher, &function, sizeof function);
             add_params(hasher, site, at.cell);
-            Entry fresh = {tlu_hasher_finish(hasher), recipes.firsts->len};
-            Entry *entry = g_hash_table_lookup(known, &fresh);
-            if (!entry) {
-                entry = tlu_arena_copy(arena, &fresh, 1, sizeof fresh);
-                g_hash_table_add(known, entry);
+            TluHash key = tlu_hasher_finish(hasher);
+            uint32_t recipe = tlu_number_of(known, &key, sizeof key, recipes.firsts->len);
+            if (recipe == recipes.firsts->len)
                 g_array_append_val(recipes.firsts, at);
-            }
-            g_array_append_val(recipes.of_cell, entry->recipe);
+            g_array_append_val(recipes.of_cell, recipe);
         }
     }
     return recipes;

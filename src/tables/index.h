@@ -31,6 +31,14 @@ static inline bool tlu_range_has(TluRange range, int64_t value) {
     return value >= range.lo && value <= range.hi;
 }
 
+static inline bool tlu_range_covers(TluRange outer, TluRange inner) {
+    return outer.lo <= inner.lo && inner.hi <= outer.hi;
+}
+
+static inline uint64_t tlu_range_size(TluRange range) {
+    return (uint64_t)(range.hi - range.lo) + 1;
+}
+
 static inline uint64_t tlu_distance(int64_t a, int64_t b) {
     return a > b ? (uint64_t)a - (uint64_t)b : (uint64_t)b - (uint64_t)a;
 }

@@ -41,8 +41,7 @@ static uint64_t saturated(uint64_t points) {
 static uint64_t points_of(const TluRange *sides, uint32_t count) {
     uint64_t points = 1;
     for (const TluRange *it = sides; it < sides + MIN(count, TLU_MAX_INPUTS); it++)
-        if (!g_uint64_checked_mul(&points, points,
-                                  it->lo > it->hi ? 0 : (uint64_t)(it->hi - it->lo) + 1))
+        if (!g_uint64_checked_mul(&points, points, it->lo > it->hi ? 0 : tlu_range_size(*it)))
             return saturated(UINT64_MAX);
     return saturated(points);
 }

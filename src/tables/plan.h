@@ -3,7 +3,6 @@
 
 #include "src/base/arena.h"
 #include "src/graph/shape.h"
-#include "src/tables/given.h"
 #include "src/tables/rebase.h"
 #include "src/tables/table.h"
 #include "src/tables/tuning.h"
@@ -114,6 +113,23 @@ typedef struct {
 typedef struct {
     const char *node, *reason;
 } TluRemark;
+
+typedef enum {
+    TLU_GIVEN_STEPS,  // the entry at or below x
+    TLU_GIVEN_TOSA,   // linear between entries, with `shift` bits of fraction left in the result
+    TLU_GIVEN_TFLITE, // the same, rounded to the entries' own units
+    TLU_GIVEN_THRESHOLDS,
+} TluGivenKind;
+
+// A table or thresholds from another tool, which `check` compares with a function.
+typedef struct {
+    TluGivenKind kind;
+    const int64_t *values; // entries, or thresholds in rising order
+    uint32_t count;
+    int shift;           // entries lie 2^shift inputs apart,
+    int64_t first;       // starting at this one
+    int64_t gain, start; // thresholds give start + gain * (how many are at most x)
+} TluGiven;
 
 // What stands for a site's function. Only `check` has the last, and no artifact does.
 typedef enum { TLU_LOOKUP_SITE, TLU_REBASE_SITE, TLU_FORM_SITE, TLU_GIVEN_SITE } TluSiteKind;

@@ -2,77 +2,55 @@
 
 #include <mpfr.h>
 
-enum { MANY_CELLS = 128 }; // fewer do not pay for waking the threads
+#include "src/base/numbering.h"
 
-typedef struct {
-    const TluSite *site;
-    TluCellQuery query;
-    uint32_t *firsts;
-    GError *failure; // of that cell
-    uint32_t failed;
-} Sharing;
+enum { MANY_CELLS = 128 }; // fewer do not pay for waking the threads
 
 TluInterval tlu_cell_function_bound(const TluCellFunction *function, const TluInterval *inputs) {
     return tlu_interval_run(&function->site->program, inputs,
                             tlu_site_params(function->site, function->cell), function->scratch);
 }
 
-static GBytes *likeness(const TluSite *site, uint32_t number) {
-    const TluCell *cell = &site->cells[number];
-    size_t size = site->program.params * sizeof(double), ends = sizeof cell->lo;
-    uint8_t *bytes = g_malloc(2 * ends + size);
-    memcpy(bytes, cell->lo, ends);
-    memcpy(bytes + ends, cell->hi, ends);
-    memcpy(bytes + 2 * ends, tlu_site_params(site, number), size);
-    return g_bytes_new_take(bytes, 2 * ends + size);
-}
-
 static uint32_t *find_firsts(const TluSite *site) {
-    g_autoptr(GHashTable) seen =
-        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
-    uint32_t *firsts = g_new0(uint32_t, site->cell_count);
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    TluNumbering functions = tlu_numbering_new(arena), cells = tlu_numbering_new(arena);
+    uint32_t *firsts = g_new(uint32_t, site->cell_count);
+    size_t size = site->program.params * sizeof(double);
     for (uint32_t i = 0; i < site->cell_count; i++) {
-        g_autoptr(GBytes) key = likeness(site, i);
-        const uint32_t *first = g_hash_table_lookup(seen, key);
-        firsts[i] = first ? *first : i;
-        if (!first)
-            g_hash_table_insert(seen, g_steal_pointer(&key), &firsts[i]);
+        const TluCell *cell = &site->cells[i];
+        int64_t key[] = {tlu_number_of(functions, tlu_site_params(site, i), size, i), cell->lo[0],
+                         cell->hi[0], cell->lo[1], cell->hi[1]};
+        firsts[i] = tlu_number_of(cells, key, sizeof key, i);
     }
     return firsts;
 }
 
-static void ask(Sharing *sharing, const TluCellFunction *function) {
-    g_autoptr(GError) failure = NULL;
-    tlu_evaluator_bind(function->evaluator, tlu_site_params(sharing->site, function->cell));
-    if (sharing->query(function, &failure))
-        return;
-#pragma omp critical
-    if (!sharing->failure || function->cell < sharing->failed) {
-        g_clear_error(&sharing->failure);
-        sharing->failure = g_steal_pointer(&failure);
-        sharing->failed = function->cell;
-    }
-}
-
-static void ask_own_cells(Sharing *sharing) {
-    const TluSite *site = sharing->site;
-    g_autoptr(TluEvaluator) evaluator = tlu_evaluator_new(tlu_kernel_at(0), &site->program, false);
-    g_autofree TluInterval *scratch = g_new(TluInterval, site->program.length);
-#pragma omp for schedule(dynamic, 16) nowait
-    for (uint32_t i = 0; i < site->cell_count; i++)
-        if (sharing->firsts[i] == i)
-            ask(sharing, &(TluCellFunction){site, i, evaluator, scratch});
-    mpfr_free_cache2(MPFR_FREE_LOCAL_CACHE);
-}
-
 uint32_t *tlu_query_cells(const TluSite *site, TluCellQuery query, GError **error) {
-    Sharing sharing = {site, query, .firsts = find_firsts(site)};
-#pragma omp parallel if (site->cell_count >= MANY_CELLS) default(none) shared(sharing)
-    ask_own_cells(&sharing);
-    if (!sharing.failure)
-        return sharing.firsts;
-    g_free(sharing.firsts);
-    g_propagate_error(error, sharing.failure);
-    tlu_site_blame(site, sharing.failed, error);
-    return NULL;
+    g_autofree uint32_t *firsts = find_firsts(site);
+    uint32_t failed = UINT32_MAX; // the lowest cell that has failed so far
+#pragma omp parallel if (site->cell_count >= MANY_CELLS) default(none)                             \
+    shared(site, query, error, firsts, failed)
+    {
+        g_autoptr(TluEvaluator) evaluator =
+            tlu_evaluator_new(tlu_kernel_at(0), &site->program, false);
+        g_autofree TluInterval *scratch = g_new(TluInterval, site->program.length);
+#pragma omp for schedule(dynamic, 16) nowait
+        for (uint32_t i = 0; i < site->cell_count; i++) {
+            if (firsts[i] != i)
+                continue;
+            g_autoptr(GError) failure = NULL;
+            tlu_evaluator_bind(evaluator, tlu_site_params(site, i));
+            if (query(&(TluCellFunction){site, i, evaluator, scratch}, &failure))
+                continue;
+#pragma omp critical
+            if (i < failed) {
+                g_clear_error(error);
+                g_propagate_error(error, g_steal_pointer(&failure));
+                failed = i;
+            }
+        }
+        mpfr_free_cache2(MPFR_FREE_LOCAL_CACHE);
+    }
+    return failed == UINT32_MAX || tlu_site_blame(site, failed, error) ? g_steal_pointer(&firsts)
+                                                                       : NULL;
 }

@@ -3,7 +3,8 @@
 #include "src/tables/slices.h"
 
 #include <stdlib.h>
-#include <string.h>
+
+#include "src/base/numbering.h"
 
 typedef struct {
     int64_t key[4]; // equal among cells that can share slices
@@ -12,6 +13,9 @@ typedef struct {
     uint32_t weight;     // how many cells are just like it, which is the first of them
     uint32_t first, end; // its pieces
 } Member;
+
+// What the members are ranked by, from the least: cell number, highest floor or lowest ceiling.
+typedef enum { BY_NUMBER, BY_FLOOR, BY_CEILING } Ranking;
 
 typedef struct {
     const TluSite *site;
@@ -30,12 +34,8 @@ static int compare_numbers(const void *a, const void *b) {
     return order(*(const int64_t *)a, *(const int64_t *)b);
 }
 
-static int compare_keys(const void *left, const void *right) {
-    const Member *a = left, *b = right;
-    int result = 0;
-    for (size_t i = 0; i < G_N_ELEMENTS(a->key) && !result; i++)
-        result = order(a->key[i], b->key[i]);
-    return result;
+static int compare_keys(const void *a, const void *b) {
+    return memcmp(((const Member *)a)->key, ((const Member *)b)->key, sizeof(int64_t[4]));
 }
 
 static int compare_ranks(const void *a, const void *b) {
@@ -73,13 +73,15 @@ static void cut_axis(Group *group) {
 
 // For each piece, the least rank among the members that cover it. They claim pieces in that order,
 // and `next` leads past what is claimed, so the work is nearly linear.
-static int64_t *least_ranks(const Group *group, int64_t (*rank)(const Group *, const TluCell *)) {
+static int64_t *least_ranks(const Group *group, Ranking ranking) {
     int64_t *least = g_new0(int64_t, group->pieces);
     g_autofree uint32_t *next = g_new(uint32_t, group->pieces + 1);
     for (uint32_t piece = 0; piece <= group->pieces; piece++)
         next[piece] = piece;
     for (Member *it = group->members; it < group->members + group->count; it++)
-        it->rank = rank(group, it->cell);
+        it->rank = ranking == BY_NUMBER  ? it->cell - group->site->cells
+                   : ranking == BY_FLOOR ? -it->cell->output.lo
+                                         : it->cell->output.hi;
     qsort(group->members, group->count, sizeof(Member), compare_ranks);
     for (const Member *it = group->members; it < group->members + group->count; it++)
         for (uint32_t piece = it->first, after; piece < it->end; piece = after) {
@@ -91,23 +93,11 @@ static int64_t *least_ranks(const Group *group, int64_t (*rank)(const Group *, c
     return least;
 }
 
-static int64_t by_number(const Group *group, const TluCell *cell) {
-    return cell - group->site->cells;
-}
-
-static int64_t by_floor(G_GNUC_UNUSED const Group *group, const TluCell *cell) {
-    return -cell->output.lo;
-}
-
-static int64_t by_ceiling(G_GNUC_UNUSED const Group *group, const TluCell *cell) {
-    return cell->output.hi;
-}
-
 static void slice_group(Group *group, GArray *slices) {
     cut_axis(group);
-    g_autofree int64_t *lowest = least_ranks(group, by_number);
-    g_autofree int64_t *floors = least_ranks(group, by_floor);
-    g_autofree int64_t *ceilings = least_ranks(group, by_ceiling);
+    g_autofree int64_t *lowest = least_ranks(group, BY_NUMBER);
+    g_autofree int64_t *floors = least_ranks(group, BY_FLOOR);
+    g_autofree int64_t *ceilings = least_ranks(group, BY_CEILING);
     g_autofree uint32_t *changes = g_new0(uint32_t, group->pieces + 1);
     for (const Member *it = group->members; it < group->members + group->count; it++) {
         changes[it->first] += it->weight;
@@ -134,37 +124,21 @@ static int axis_to_cut(const TluSite *site) {
     return (int)site->program.inputs - 1;
 }
 
-static guint hash_member(const void *data) {
-    const Member *member = data;
-    const TluCell *cell = member->cell;
-    const int64_t parts[] = {member->key[0], member->key[1], cell->lo[0],     cell->hi[0],
-                             cell->lo[1],    cell->hi[1],    cell->output.lo, cell->output.hi};
-    uint64_t hash = 0;
-    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
-        hash = (hash + (uint64_t)parts[i]) * 0x9e3779b97f4a7c15U;
-    return (guint)(hash >> 32);
-}
-
-static gboolean are_alike(const void *left, const void *right) {
-    const TluCell *a = ((const Member *)left)->cell, *b = ((const Member *)right)->cell;
-    return !compare_keys(left, right) && !memcmp(a->lo, b->lo, sizeof a->lo) &&
-           !memcmp(a->hi, b->hi, sizeof a->hi) && !memcmp(&a->output, &b->output, sizeof a->output);
-}
-
 // A positional embedding makes a cell of each element, but few that differ. Only those are sorted.
 static uint32_t find_members(const Group *group, const uint32_t *recipes) {
-    g_autoptr(GHashTable) known = g_hash_table_new(hash_member, are_alike);
-    Member *next = group->members;
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    TluNumbering known = tlu_numbering_new(arena);
+    uint32_t count = 0, axis = (uint32_t)group->axis;
     for (uint32_t i = 0; i < group->site->cell_count; i++) {
         const TluCell *cell = &group->site->cells[i];
-        *next = (Member){{recipes[i], cell->table, cell->lo[!group->axis], cell->hi[!group->axis]},
-                         .cell = cell};
-        Member *member = g_hash_table_lookup(known, next);
-        if (!member)
-            g_hash_table_add(known, member = next++);
-        member->weight++;
+        int64_t key[] = {recipes[i],     cell->table,    cell->lo[!axis], cell->hi[!axis],
+                         cell->lo[axis], cell->hi[axis], cell->output.lo, cell->output.hi};
+        uint32_t number = tlu_number_of(known, key, sizeof key, count);
+        if (number == count)
+            group->members[count++] = (Member){{key[0], key[1], key[2], key[3]}, .cell = cell};
+        group->members[number].weight++;
     }
-    return g_hash_table_size(known);
+    return count;
 }
 
 static void share_slices(const TluSite *site, const uint32_t *recipes, GArray *slices) {

@@ -15,6 +15,7 @@ typedef struct {
 
 struct TluTableMaker {
     TluSink sink;
+    TluArena *arena;
     Run *runs; // neighbours differ; the first is empty, so that each other has one before it
     uint32_t count, capacity;
     int64_t *data;
@@ -67,25 +68,16 @@ static void take_block(TluSink *sink, const double *values, size_t count) {
     maker->count = (uint32_t)(last - maker->runs) + 1;
 }
 
-TluTableMaker *tlu_table_maker_new(void) {
-    TluTableMaker *maker = g_new0(TluTableMaker, 1);
-    maker->sink = (TluSink){.run = take_run, .block = take_block};
-    return maker;
-}
-
-void tlu_table_maker_free(TluTableMaker *maker) {
-    if (!maker)
-        return;
-    g_free(maker->runs);
-    g_free(maker->data);
-    g_free(maker);
+TluTableMaker *tlu_table_maker_new(TluArena *arena) {
+    TluTableMaker maker = {{.run = take_run, .block = take_block}, .arena = arena};
+    return tlu_arena_copy(arena, &maker, 1, sizeof maker);
 }
 
 static void start_table(TluTableMaker *maker, uint32_t entries) {
     if (!maker->runs || entries > maker->capacity) {
         maker->capacity = entries;
-        maker->runs = g_renew(Run, maker->runs, entries + 1);
-        maker->data = g_renew(int64_t, maker->data, entries);
+        maker->runs = tlu_arena_adopt(maker->arena, g_new(Run, entries + 1), g_free);
+        maker->data = tlu_arena_adopt(maker->arena, g_new(int64_t, entries), g_free);
     }
     maker->runs[0] = (Run){INT64_MAX, 0};
     maker->count = 1;
@@ -114,7 +106,7 @@ static void scan_rows(TluTableMaker *maker, TluScanner *scanner, const TluIndexi
 
 // Shares each undefined run between its neighbours, the lower taking the middle entry.
 static TluRange fill_undefined(Run *runs, uint32_t count) {
-    TluRange values = {INT64_MAX, INT64_MIN};
+    TluRange values = TLU_NO_RANGE;
     for (uint32_t i = 1; i < count; i++) {
         if (runs[i].value == UNDEFINED) {
             uint32_t length = runs[i].end - runs[i - 1].end;
@@ -145,13 +137,6 @@ static TluTable finish_table(TluTableMaker *maker, uint32_t entries) {
     return (TluTable){type, entries, maker->data};
 }
 
-TluTable tlu_table_of(TluTableMaker *maker, const int64_t *values, uint32_t entries) {
-    start_table(maker, entries);
-    for (uint32_t i = 0; i < entries; i++)
-        take_run(&maker->sink, (double)values[i], 1);
-    return finish_table(maker, entries);
-}
-
 bool tlu_table_make(TluTableMaker *maker, TluScanner *scanner, const TluIndexing *indexing,
                     TluTable *table, GError **error) {
     uint32_t entries = tlu_indexing_entries(indexing);
@@ -162,4 +147,68 @@ bool tlu_table_make(TluTableMaker *maker, TluScanner *scanner, const TluIndexing
                                     "for a NaN constant, or a Log, Sqrt or Div of the wrong sign");
     *table = finish_table(maker, entries);
     return true;
+}
+
+typedef struct {
+    TluSink sink;
+    TluIndexRule rule; // of the input that moves
+    int64_t next;      // its value
+    TluRange rows;     // that the other input can reach, from 0
+    TluRange *spans;   // of the function, over the inputs that can reach each entry
+} Spreader;
+
+static void spread_run(TluSink *sink, double value, uint64_t count) {
+    Spreader *self = (Spreader *)sink;
+    TluRange inputs = {self->next, self->next + (int64_t)count - 1};
+    self->next = inputs.hi + 1;
+    if (!tlu_is_defined(value))
+        return;
+    TluRange reach = tlu_index_reach(self->rule, inputs), own = {(int64_t)value, (int64_t)value};
+    int64_t lowest = tlu_index_range(self->rule).lo;
+    for (int64_t row = self->rows.lo; row <= self->rows.hi; row++) {
+        TluRange *spans = self->spans + (row << self->rule.bits);
+        for (int64_t column = reach.lo - lowest; column <= reach.hi - lowest; column++)
+            spans[column] = tlu_range_hull(spans[column], own);
+    }
+}
+
+// An input that overflows has no error, and is left out.
+static void find_spans(TluScanner *scanner, const TluIndexing *indexing, const TluRange *domains,
+                       TluRange *spans) {
+    uint32_t moving = indexing->count - 1;
+    TluIndexRule first = indexing->rules[0];
+    Spreader self = {{.run = spread_run}, indexing->rules[moving], .spans = spans};
+    TluRange along = tlu_range_meet(tlu_index_inputs(self.rule), domains[moving]);
+    TluRange across =
+        moving ? tlu_range_meet(tlu_index_inputs(first), domains[0]) : (TluRange){0, 0};
+    for (int64_t x = across.lo; x <= across.hi && along.lo <= along.hi; x++) {
+        int64_t row = moving ? tlu_index_of(first, x) - tlu_index_range(first).lo : 0;
+        self.rows = (TluRange){row, row + (moving ? tlu_index_slack(first) : 0)};
+        self.next = along.lo;
+        scanner->scan(scanner, &(TluLine){x, along.lo, 1, tlu_range_size(along)}, &self.sink);
+    }
+}
+
+static int64_t least_erring(TluRange span, int64_t preferred) {
+    if (span.lo > span.hi)
+        return preferred;
+    int64_t error = (span.hi - span.lo + 1) / 2;
+    return CLAMP(preferred, span.hi - error, span.lo + error);
+}
+
+TluTable tlu_table_minimax(TluTableMaker *maker, TluScanner *scanner, const TluIndexing *indexing,
+                           const TluRange *domains, const TluTable *plain) {
+    if (!indexing->rules[0].shift && !indexing->rules[indexing->count - 1].shift)
+        return *plain;
+    g_autofree TluRange *spans = g_new(TluRange, plain->entries);
+    for (uint32_t i = 0; i < plain->entries; i++)
+        spans[i] = TLU_NO_RANGE;
+    uint64_t allowance = scanner->allowance;
+    scanner->allowance = UINT64_MAX;
+    find_spans(scanner, indexing, domains, spans);
+    scanner->allowance = allowance;
+    start_table(maker, plain->entries);
+    for (uint32_t i = 0; i < plain->entries; i++)
+        take_run(&maker->sink, (double)least_erring(spans[i], tlu_table_at(plain, i)), 1);
+    return finish_table(maker, plain->entries);
 }

@@ -70,14 +70,15 @@ static inline uint32_t tlu_table_run_end(const TluTable *table, uint32_t entry, 
 // Holds the memory for one table after another.
 typedef struct TluTableMaker TluTableMaker;
 
-TluTableMaker *tlu_table_maker_new(void);
-void tlu_table_maker_free(TluTableMaker *maker);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluTableMaker, tlu_table_maker_free)
+TluTableMaker *tlu_table_maker_new(TluArena *arena);
 
 // The table of the function that `scanner` is bound to, valid until the next is made.
 // Fails if the function is undefined at every entry.
 bool tlu_table_make(TluTableMaker *maker, TluScanner *scanner, const TluIndexing *indexing,
                     TluTable *table, GError **error);
 
-// The same for entries that are known.
-TluTable tlu_table_of(TluTableMaker *maker, const int64_t *values, uint32_t entries);
+// Makes a table whose entries have the least possible largest error over the inputs in `domains`
+// that reach them. Each moves as little as it can from its value in `plain`, which must be another
+// maker's. This scans the whole of the domains, whatever the scanner's allowance.
+TluTable tlu_table_minimax(TluTableMaker *maker, TluScanner *scanner, const TluIndexing *indexing,
+                           const TluRange *domains, const TluTable *plain);

@@ -290,16 +290,14 @@ TEST(Forms, SamplesShowAKernelThatStepsOneInputLate) {
         y = tlu_emit1(builder, TLU_FLOOR, tlu_emit_with(builder, TLU_DIV, y, 1000));
         programs[late] = tlu_builder_finish(builder, arena, y, 1, 0);
     }
-    g_autoptr(TluScanner) reference = tlu_reference_new(&programs[0]);
-    reference->bind(reference, NULL);
+    TluScanner *reference = tlu_reference_new(arena, &programs[0]);
     for (int late = 0; late < 2; late++) {
         Trial trial = {.arena = arena};
         TluForm form;
         start_trial(&trial, programs[late], (TluRange){77, 99777}, (TluRange){0, 0});
         TluTable words = find(&trial, tlu_kernel_at(0));
-        g_autoptr(TluScanner) kernel =
-            tlu_enumerator_new(tlu_kernel_at(0), &programs[late], 1 << 20);
-        kernel->bind(kernel, NULL);
+        TluScanner *kernel = tlu_enumerator_new(arena, tlu_kernel_at(0), &programs[late], 1 << 20);
+        tlu_scanner_bind(kernel, NULL);
         TluSampler sampler = {kernel, reference, &(TluIndexing){.count = 1}};
         EXPECT(tlu_form_read(arena, &words, &form, NULL));
         EXPECT_EQ(tlu_sample_form(&sampler, &form, trial.cell.windows, 4, NULL), !late);

@@ -65,7 +65,7 @@ static void run_trial(Trial *trial) {
         double a = trial->a[i];
         trial->exact[i] = tlu_elementary_exact(trial->op, a, trial->b[i]);
         estimates[i] = trial->op == TLU_POW            ? pow(a, trial->b[i])
-                       : fabs(a) <= TLU_ESTIMATE_REACH ? tlu_elementary(trial->op)->estimate(a)
+                       : fabs(a) <= TLU_ESTIMATE_REACH ? tlu_elementary_estimate(trial->op, a, 0)
                                                        : trial->exact[i];
     }
     judge(trial, "libm", estimates, false);

@@ -154,16 +154,17 @@ TEST(Tables, TakeTheNarrowestTypeAndSurvivePacking) {
     } CASES[] = {{1, true, TLU_INT8},       {1, false, TLU_UINT8},    {2, true, TLU_INT16},
                  {257, false, TLU_UINT16},  {258, false, TLU_INT32},  {0x1p24, false, TLU_UINT32},
                  {0x1p24, true, TLU_INT32}, {0x1p40, true, TLU_INT64}};
-    g_autoptr(TluTableMaker) maker = tlu_table_maker_new();
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    TluTableMaker *maker = tlu_table_maker_new(arena);
     g_autoptr(TluPacker) packer = tlu_packer_new(), unpacker = tlu_packer_new();
     for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++) {
         TluInstruction code[] = {{.op = TLU_INPUT},
                                  {TLU_LITERAL, .value = CASES[i].step},
                                  {TLU_MUL, .operands = {0, 1}}};
         TluProgram program = {code, 3, 1, 0};
-        g_autoptr(TluScanner) scanner = tlu_enumerator_new(tlu_kernel_at(0), &program, 256);
+        TluScanner *scanner = tlu_enumerator_new(arena, tlu_kernel_at(0), &program, 256);
         TluTable table = {0}, back = {0};
-        scanner->bind(scanner, NULL);
+        tlu_scanner_bind(scanner, NULL);
         EXPECT(tlu_table_make(
             maker, scanner, &(TluIndexing){1, {{TLU_EXACT, 0, 8, .is_signed = CASES[i].is_signed}}},
             &table, NULL));

@@ -20,9 +20,8 @@ struct TluFinder {
 
 static TluFitter *new_fitter(TluArena *arena, const TluKernel *kernel, const TluProgram *program,
                              int64_t reach) {
-    TluScanner *prover = tlu_arena_adopt(arena, tlu_prover_new(kernel, program, reach),
-                                         (GDestroyNotify)tlu_scanner_free);
-    return tlu_fitter_new(arena, prover, tlu_prover_enumerator(prover));
+    TluScanner *enumerator = tlu_enumerator_new(arena, kernel, program, reach);
+    return tlu_fitter_new(arena, tlu_prover_new(arena, enumerator));
 }
 
 TluFinder *tlu_finder_new(TluArena *arena, const TluKernel *kernel, const TluProgram *program,

@@ -14,5 +14,5 @@ void tlu_pair_prover_start(TluPairProver *prover, const TluForm *form, const dou
                            const TluRange *windows);
 
 // As tlu_compare_slice. `scanner` is a prover that is bound to `params`.
-bool tlu_compare_pairs(TluPairProver *prover, TluScanner *scanner, const double *params,
-                       const TluSubject *subject, TluSlice *slice, TluTally *tally);
+bool tlu_compare_pairs(TluPairProver *prover, TluScanner *scanner, const TluSubject *subject,
+                       TluSlice *slice, TluTally *tally);
