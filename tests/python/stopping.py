@@ -73,6 +73,16 @@ class Running(subprocess.Popen):
         before = size_of(spool)
         wait_until(lambda: size_of(spool) > before or self.poll() is not None)
 
+    def await_state(self, folder):
+        """Until the coordinator has a file open in the state folder, or the run has ended."""
+
+        def is_open():
+            with contextlib.suppress(OSError):
+                files = Path(f"/proc/{self.process_of(0)}/fd").iterdir()
+                return any(it.readlink().is_relative_to(folder) for it in files)
+
+        wait_until(lambda: self.poll() is not None or is_open())
+
     def status(self):
         self.messages = self.communicate(timeout=120)[1]
         return self.returncode
@@ -87,6 +97,9 @@ def kill_at_random(line, output, spool, expected, kills, seed, longest=0.25):
             if kills > 0:
                 if rng.random() < 0.7:
                     running.await_work(spool)
+                elif ranks:
+                    # Open MPI 4.1's mpirun can hang or crash if a rank dies within MPI_Init.
+                    running.await_state(spool.parent)
                 time.sleep(rng.uniform(0, longest))
                 running.signal_rank(rng.integers(max(ranks, 1)))
             status = running.status()
