@@ -6,7 +6,7 @@
 #pragma once
 
 #include "backends/sites/sites.h"
-#include "src/bounds/constant.h"
+#include "src/lower/constant.h"
 #include "src/lower/wiring.h"
 
 typedef enum {

@@ -1,6 +1,6 @@
-#include "src/bounds/linear.h"
+#include "src/lower/linear.h"
 #include "backends/onnx/exporter.h"
-#include "src/bounds/constant.h"
+#include "src/lower/constant.h"
 #include "src/ops/fold.h"
 #include "src/ops/footprint.h"
 

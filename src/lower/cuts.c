@@ -1,6 +1,6 @@
 #include "src/lower/cuts.h"
 
-#include "src/bounds/source.h"
+#include "src/lower/source.h"
 
 // A cut can turn a node downstream into a join, whose cuts lie further upstream, and so on. Real
 // models settle in two or three passes. After this many, every node with two variable operands

@@ -1,8 +1,8 @@
 #include "src/lower/pass.h"
 
-#include "src/bounds/constant.h"
-#include "src/bounds/exact.h"
-#include "src/bounds/linear.h"
+#include "src/lower/constant.h"
+#include "src/lower/exact.h"
+#include "src/lower/linear.h"
 #include "src/lower/registers.h"
 #include "src/lower/rescale.h"
 #include "src/lower/trace.h"

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "src/bounds/constant.h"
+#include "src/lower/constant.h"
 
 enum { REGISTER_BITS = 32 };
 

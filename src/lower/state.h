@@ -1,8 +1,8 @@
 // What one pass of the partition knows so far.
 #pragma once
 
-#include "src/bounds/source.h"
 #include "src/lower/cuts.h"
+#include "src/lower/source.h"
 #include "src/lower/wiring.h"
 #include "src/program/interval.h"
 #include "src/sizing/sizing.h"

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "src/bounds/constant.h"
+#include "src/lower/constant.h"
 
 // All that 2^53 allows if nothing bounds it.
 static TluRange integer_range(const TluRanges *ranges, TluValue *value) {

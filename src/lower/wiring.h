@@ -1,7 +1,7 @@
 // How a plan's sites lie in the graph, for whoever would rebuild the model around its tables.
 #pragma once
 
-#include "src/bounds/source.h"
+#include "src/lower/source.h"
 
 // How an input of a site gets its x: from a source, and then through some layout ops.
 typedef struct {

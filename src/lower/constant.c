@@ -1,4 +1,4 @@
-#include "src/bounds/constant.h"
+#include "src/lower/constant.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "src/bounds/weights.h"
+#include "src/net/weights.h"
 
 #include <math.h>
 #include <omp.h>

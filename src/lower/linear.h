@@ -2,7 +2,7 @@
 // bounds may be infinite, or too wide for the node's type: see tlu_accumulator_check.
 #pragma once
 
-#include "src/bounds/source.h"
+#include "src/lower/source.h"
 
 // Conv, ConvTranspose, Gemm and MatMul.
 const TluSource *tlu_source_product(const TluRanges *ranges, const TluNode *node, GError **error);

@@ -1,7 +1,7 @@
 // Quantized constants: weights, biases and embeddings, as the integers behind them.
 #pragma once
 
-#include "src/bounds/source.h"
+#include "src/lower/source.h"
 
 typedef struct {
     const TluTensor *integers; // in the constant's shape; NULL if it is not quantized

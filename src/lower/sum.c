@@ -1,8 +1,8 @@
 // Sums, pools and reductions, and what all accumulators share.
 #include <math.h>
 
-#include "src/bounds/constant.h"
-#include "src/bounds/linear.h"
+#include "src/lower/constant.h"
+#include "src/lower/linear.h"
 #include "src/ops/footprint.h"
 
 bool tlu_accumulator_check(const TluSource *source, const TluNode *node, GError **error) {

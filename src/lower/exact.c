@@ -1,7 +1,7 @@
-#include "src/bounds/exact.h"
+#include "src/lower/exact.h"
 
-#include "src/bounds/constant.h"
 #include "src/graph/walk.h"
+#include "src/lower/constant.h"
 #include "src/program/interval.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "src/bounds/source.h"
+#include "src/lower/source.h"
 
 #include <math.h>
 

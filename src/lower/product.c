@@ -2,9 +2,9 @@
 // up, so each is restated in a frame where the operands broadcast and some axes are summed.
 #include <math.h>
 
-#include "src/bounds/constant.h"
-#include "src/bounds/linear.h"
-#include "src/bounds/weights.h"
+#include "src/lower/constant.h"
+#include "src/lower/linear.h"
+#include "src/net/weights.h"
 #include "src/ops/fold.h"
 #include "src/ops/footprint.h"
 
