@@ -27,7 +27,7 @@ static const char *with(TluScript *self, const char *x, char op, const TluField 
 }
 
 const char *tlu_script_held(TluScript *self, const TluValue *value) {
-    const TluSource *source = self->wiring->ranges.sources[value->id];
+    const TluSource *source = self->wiring->emitter.sources[value->id];
     const char *x = TLU_CODE(self, "np.asarray(%s, np.float64)",
                              tlu_script_use(self, self->integers[value->id]));
     x = with(self, with(self, x, '-', source->zero, 0), '*', source->scale, 1);
@@ -76,7 +76,7 @@ static const char *operand(TluScript *self, const TluNode *node, uint32_t input)
     TluValue *value = node->inputs[input];
     if (!value->is_constant)
         return tlu_script_use(self, self->tensors[value->id]);
-    if (!tlu_fold(self->wiring->ranges.graph, value, tlu_script_error(self)))
+    if (!tlu_fold(self->wiring->emitter.graph, value, tlu_script_error(self)))
         return "";
     return tlu_script_reals(self, tlu_lower_constant(self->arena, node, input));
 }

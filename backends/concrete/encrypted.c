@@ -5,7 +5,7 @@
 #include "src/ops/footprint.h"
 
 static const TluSource *source_of(const TluScript *self, const TluValue *value) {
-    return self->wiring->ranges.sources[value->id];
+    return self->wiring->emitter.sources[value->id];
 }
 
 static TluTerm refused(const char *nothing) {
@@ -21,7 +21,7 @@ static TluTerm plus(TluScript *self, TluTerm x, char op, const TluField *field) 
 // A quantized constant's integers, perhaps less their zero point, in its whole shape.
 static const TluField *integers_of(TluScript *self, TluValue *value, bool is_centred) {
     TluQuantized constant = {0};
-    if (!tlu_quantized_constant(&self->wiring->ranges, value, &constant, tlu_script_error(self)) ||
+    if (!tlu_quantized_constant(&self->wiring->emitter, value, &constant, tlu_script_error(self)) ||
         !constant.integers) {
         tlu_script_refuse(self, "'%s' is no quantized constant", value->name);
         return tlu_field_scalar(self->arena, 0);
@@ -148,7 +148,7 @@ static TluTerm pooled_extreme(TluScript *self, const TluNode *node, const TluFoo
 
 static TluTerm pool(TluScript *self, const TluNode *node) {
     TluFootprint window;
-    if (!tlu_footprint_of(self->wiring->ranges.graph, node, &window, tlu_script_error(self)))
+    if (!tlu_footprint_of(self->wiring->emitter.graph, node, &window, tlu_script_error(self)))
         return refused("");
     TluTerm x =
         (node->op->role <= TLU_ROLE_MEAN ? pooled_sum : pooled_extreme)(self, node, &window);

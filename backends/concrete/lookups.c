@@ -24,7 +24,7 @@ void tlu_script_check_noise(TluScript *self, const char *tensor, int bits, doubl
 // An assumed range is trusted only where the export warns that it is.
 TluRange tlu_script_bounds(TluScript *self, const TluValue *value) {
     const TluWiring *wiring = self->wiring;
-    TluRange assumed = tlu_source_hull(wiring->ranges.sources[value->id]);
+    TluRange assumed = tlu_bounds_hull(wiring->emitter.sources[value->id]->bounds);
     if (!wiring->proved || tlu_unchecked_outsides(self->shipment->plan))
         return assumed;
     TluRange proved = wiring->proved[value->id];

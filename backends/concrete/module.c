@@ -12,15 +12,15 @@ enum { BEFORE = 1, NETWORK = 2, AFTER = 4 };
 
 // An integer that no table makes is the client's to compute.
 static void add_sent(TluScript *self, const TluValue *value) {
-    const TluSource *source = self->wiring->ranges.sources[value->id];
+    const TluSource *source = self->wiring->emitter.sources[value->id];
     if (!source)
         return;
     tlu_script_begin(self, TLU_STEP_SENT, value);
-    tlu_script_check_noise(self, value->name, tlu_range_width(tlu_source_hull(source)), 0);
+    tlu_script_check_noise(self, value->name, tlu_range_width(tlu_bounds_hull(source->bounds)), 0);
     tlu_script_end(self, TLU_CODE(self, "checked(%s, %s, %s)",
                                   tlu_script_use(self, self->tensors[value->id]),
-                                  tlu_script_integers(self, source->lo),
-                                  tlu_script_integers(self, source->hi)));
+                                  tlu_script_integers(self, source->bounds.lo),
+                                  tlu_script_integers(self, source->bounds.hi)));
 }
 
 static void add_argument(TluScript *self, const TluValue *value) {
@@ -34,7 +34,7 @@ static void add_argument(TluScript *self, const TluValue *value) {
 static void add_value(TluScript *self, const TluValue *value) {
     const TluRoute *route = &self->wiring->routes[value->id];
     bool is_untabled = route->legs ? route->legs->kind == TLU_LEG_LOST : route->is_untabled;
-    if (is_untabled || !self->wiring->ranges.sources[value->id]) {
+    if (is_untabled || !self->wiring->emitter.sources[value->id]) {
         tlu_script_begin(self, TLU_STEP_CLEAR, value);
         tlu_script_end(self, self->step->refusal ? "" : tlu_script_node(self, value));
         add_sent(self, value);
@@ -71,7 +71,7 @@ static bool is_input(const TluScriptStep *step) {
 // The client checks what it sends, so an assumed range holds there.
 static TluRange bounds_of(TluScript *self, const TluScriptStep *step) {
     return step->kind == TLU_STEP_SENT
-               ? tlu_source_hull(self->wiring->ranges.sources[step->value->id])
+               ? tlu_bounds_hull(self->wiring->emitter.sources[step->value->id]->bounds)
                : tlu_script_bounds(self, step->value);
 }
 
@@ -227,7 +227,7 @@ bool tlu_export_concrete(const char *model, const TluShipment *shipment, GError 
         !tlu_origin_open(&origin, model, shipment->plan, error))
         return false;
     const TluGraph *graph = origin.graph;
-    TluArena *arena = origin.wiring.ranges.arena;
+    TluArena *arena = origin.wiring.emitter.arena;
     g_autoptr(GPtrArray) steps = g_ptr_array_new();
     g_autoptr(GString) text = g_string_new(NULL);
     TluScript script = {arena,

@@ -1,13 +1,13 @@
 #include "backends/ezkl/ezkl.h"
 
 #include "backends/failed.h"
-#include "backends/onnx/interface.h"
 #include "backends/origin.h"
 #include "io/ezkl.h"
 #include "io/file.h"
 #include "io/json.h"
 #include "io/onnx/make.h"
 #include "io/onnx/prune.h"
+#include "io/onnx/spell.h"
 #include "io/output.h"
 #include "io/text.h"
 #include "src/lower/survey.h"
@@ -186,12 +186,12 @@ bool tlu_export_ezkl(const char *model, const TluPlan *plan, const TluResults *r
     TluSettings roomy = plan->settings;
     roomy.ezkl.lookup_range = (TluRange){-FAR, FAR};
     roomy.ezkl.legs = 64;
-    g_autoptr(TluPlan) clipped =
+    const TluPlan *clipped =
         add_clips(&clipper, &origin, error) ? tlu_origin_analyse(&origin, &roomy, error) : NULL;
     if (!clipped)
         return false;
-    tlu_export_interface(origin.onnx->arena, origin.graph, origin.onnx->model);
-    TluEzklNeeds needs = tlu_ezkl_needs(&origin.wiring.ranges);
+    tlu_onnx_fix_interface(origin.onnx->arena, origin.graph, origin.onnx->model);
+    TluEzklNeeds needs = tlu_ezkl_needs(&origin.wiring.emitter);
     clipper.changes.lookups = needs.lookups;
     clipper.changes.reach = needs.reach;
     g_autofree char *settings = tlu_ezkl_revise(&plan->settings.ezkl, &clipper.changes, error);

@@ -1,99 +1,101 @@
 // The state of an export to ONNX, shared by its files.
 //
-// Each value of the graph gets a tensor in the new model, and each source also gets its x, as a
-// float64 tensor: that holds every integer here, and runtimes have nearly every op for it. All are
-// made in one pass, and those that no output needs are then pruned.
+// The export prints the net's nodes in order. Its integers become float64 tensors: that type holds
+// each of them, and runtimes have nearly every op for it. Every tensor has at run time the shape
+// that its node and its batch axes give it, so constants are repeated for each sample where need
+// be.
 #pragma once
 
 #include "io/onnx/make.h"
-#include "src/forms/store.h"
-#include "src/lower/wiring.h"
+#include "src/bounds/bounds.h"
+#include "src/forms/loaded.h"
 
 typedef struct {
     TluMaker *maker;
-    const TluWiring *wiring;
-    const TluPlan *plan; // the artifact's
+    const TluNet *net;
+    const TluPlan *plan;
     TluTableStore *store;
+    TluNetBounds bounds;
     int opset;
-    const char **tensors, **integers; // for each value
-    const char **lone_tables;         // for each table that is some site's only one, once written
-    GPtrArray *probes;                // the outputs that they add; NULL if there are to be none
-    const TluShape **least_shapes;    // for each value of unknown rank that has one
-    GError *error;                    // the first; all that is made after it is discarded
+    const TluNetNode *node;   // that is being printed
+    const char **names;       // for each node
+    TluSymbols *follows;      // likewise: the batch axes whose sizes its shape follows already
+    Onnx__NodeProto **spelt;  // likewise: the model's own node, if it has one
+    const char **lone_tables; // for each table that is some site's only one, once written
+    GPtrArray *probes;        // the outputs that they add; NULL if there are to be none
+    GError **error;           // all that is made after an error is discarded
 } TluExporter;
 
 #define TLU_SWITCHES "tluforge/tabled"
 
-// nodes.c: the model's own ops, and arithmetic.
+// Each function that takes no node prints `self->node`, and each returns the name of its result.
 
-const char *tlu_export_tensor(TluExporter *self, const TluValue *value);
+// shapes.c: broadcasting, and the batch axes.
 
-// Appends the node, in standard ops, on its inputs' tensors. Its first output gets `name`.
-void tlu_export_node(TluExporter *self, const TluNode *node, const char *name);
+// Brings `x` to the batch axes that the node's other operands have. An axis of extent 1 broadcasts
+// as it is.
+const char *tlu_export_align(TluExporter *self, const char *x, const TluShape *shape,
+                             TluSymbols follows);
 
-// A copy of the node that reads `x` first, and gives all its outputs new names.
-Onnx__NodeProto *tlu_export_copy(TluExporter *self, const TluNode *node, const char *x);
+// An operand of the node, or a constant, ready to broadcast against it. An omitted one is "".
+const char *tlu_export_operand(TluExporter *self, uint32_t number);
+const char *tlu_export_constant(TluExporter *self, const TluTensor *tensor);
+
+// Repeats a result of the shape `from` to that of the node.
+const char *tlu_export_expand(TluExporter *self, const char *x, const TluShape *from);
+
+// Repeats `x` for each sample, along those of the node's batch axes that it does not follow yet.
+const char *tlu_export_repeat(TluExporter *self, const char *x, TluSymbols follows);
+
+const char *tlu_export_reshape(TluExporter *self);
+
+// arithmetic.c: on float64.
 
 // op(x, field), or just x if the field is `neutral`.
 const char *tlu_export_with(TluExporter *self, const char *op, const char *x, const TluField *field,
                             double neutral);
 const char *tlu_export_by(TluExporter *self, const char *op, const char *x, double number);
-const char *tlu_export_clamp(TluExporter *self, const char *x, double lo, double hi);
-
-// Repeats `x` where a constant that is the same everywhere had made the tensor larger.
-const char *tlu_export_expand(TluExporter *self, const char *x, const TluShape *from,
-                              const TluShape *to);
-
-// The field in the shape that `like` has at run time, which may follow a symbolic dimension.
-const char *tlu_export_fill(TluExporter *self, const TluValue *like, const TluField *field);
 
 // To the nearest integer, ties to even, for magnitudes below 2^51.
 const char *tlu_export_rint(TluExporter *self, const char *x);
 const char *tlu_export_floor(TluExporter *self, const char *x); // likewise
-const char *tlu_export_ceil(TluExporter *self, const char *x);
 
 // 1 where a < b, else 0.
 const char *tlu_export_less(TluExporter *self, const char *a, const char *b);
 
+const char *tlu_export_round(TluExporter *self, const char *x, TluPrecision precision);
+
+// Elementary functions are left to the runtime's float32.
+const char *tlu_export_program(TluExporter *self, const TluProgram *program,
+                               const char *const *inputs, const char *const *params);
+
+// linear.c
+const char *tlu_export_product(TluExporter *self);
+const char *tlu_export_pool(TluExporter *self);
+const char *tlu_export_reduce(TluExporter *self);
+
+// moves.c
+const char *tlu_export_broadcast(TluExporter *self);
+const char *tlu_export_transpose(TluExporter *self);
+const char *tlu_export_take(TluExporter *self);
+const char *tlu_export_gather(TluExporter *self);
+const char *tlu_export_concat(TluExporter *self);
+
 // guards.c
+const char *tlu_export_assume(TluExporter *self);
 
-// From here on, the value can be had only if it is what the analysis assumed. It may be NULL.
-void tlu_export_guard(TluExporter *self, const TluValue *value);
-
-// unranked.c: the shapes of tensors whose rank is unknown.
-
-// Notes the axes that the model's constants give the node's result, which the next gives to `x`.
-void tlu_export_note_axes(TluExporter *self, const TluNode *node);
-const char *tlu_export_with_axes(TluExporter *self, const TluValue *value, const char *x);
-
-// Drops the leading ones of the constants that the maker's nodes broadcast, from these on.
-void tlu_export_trim(TluExporter *self, guint first_node, guint first_constant);
-
-// program.c: the nodes of fixed point.
-
-// The node's program, on what `operand` gives for its inputs. All are float64.
-const char *tlu_export_program(TluExporter *self, const TluNode *node,
-                               const char *(*operand)(TluExporter *, TluValue *));
-
-// rebase.c
-
+// sites.c, rebase.c and forms.c
+const char *tlu_export_site(TluExporter *self);
 const char *tlu_export_rebase(TluExporter *self, const TluSite *site, const char *x);
-
-// forms.c
-
 const char *tlu_export_forms(TluExporter *self, const TluSite *site, const char *const *inputs);
 
-// linear.c: x for the sources that ops make.
+// The tensor that an operand's node has been given.
+static inline const char *tlu_export_name(const TluExporter *self, uint32_t operand) {
+    const TluNetNode *node = tlu_net_operand(self->node, operand);
+    return node ? self->names[node->id] : "";
+}
 
-const char *tlu_export_integer(TluExporter *self, TluValue *value);
-const char *tlu_export_part(TluExporter *self, TluValue *value); // of a Concat
-const char *tlu_export_accumulator(TluExporter *self, const TluNode *node);
-
-// `x` through the layout op that makes `moved`. No element is larger than `reach`.
-const char *tlu_export_move(TluExporter *self, const TluValue *moved, const char *x,
-                            const TluField *fill, double reach);
-const char *tlu_export_concat(TluExporter *self, const TluNode *node, const char *const *parts);
-
-// lookup.c: x for an integer that sites make.
-
-const char *tlu_export_route(TluExporter *self, const TluValue *value);
+// Where a failure goes, or NULL if there has been one.
+static inline GError **tlu_export_error(const TluExporter *self) {
+    return *self->error ? NULL : self->error;
+}

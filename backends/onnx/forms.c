@@ -11,6 +11,7 @@ enum { LIST_FIRST, LIST_STEP, LIST_START };
 
 // A term or the outer function of a site, in the cells where it is of one kind.
 typedef struct {
+    TluExporter *exporter;
     TluMaker *maker;
     const TluLoaded *loaded;
     const TluFormArrays *arrays;
@@ -58,7 +59,7 @@ static const char *with(const Part *self, const char *op, const char *x, Number 
     const TluTensor *constant = by_cell(self, type, number, word, g_str_equal(op, "Div"));
     return g_str_equal(op, "Add") && is_zero(constant)
                ? x
-               : TLU_MAKE(self->maker, op, x, tlu_make_tensor(self->maker, constant));
+               : TLU_MAKE(self->maker, op, x, tlu_export_constant(self->exporter, constant));
 }
 
 static int64_t unit_of(const int64_t *rule, int word) {
@@ -99,7 +100,7 @@ static const char *list_at(const Part *self, int list, const char *i) {
     const TluTensor *has = by_cell(self, TLU_INT64, has_heights, list, 0);
     if (is_zero(has))
         return number;
-    const char *switches = has->count > 1 ? tlu_make_tensor(maker, has) : NULL;
+    const char *switches = has->count > 1 ? tlu_export_constant(self->exporter, has) : NULL;
     i = with(self, "Add", switches ? TLU_MAKE(maker, "Mul", i, switches) : i, start_of, list);
     const char *height =
         tlu_make_cast(maker, TLU_MAKE(maker, "Gather", self->heights, i), TLU_INT64);
@@ -119,7 +120,8 @@ static int64_t before_first(const int64_t *rule, int list) {
 static const char *count_dense(const Part *self, const char *x) {
     TluMaker *maker = self->maker;
     x = TLU_MAKE(maker, "Sub", x,
-                 tlu_make_tensor(maker, by_cell(self, TLU_FLOAT64, before_first, THRESHOLDS, 0)));
+                 tlu_export_constant(self->exporter,
+                                     by_cell(self, TLU_FLOAT64, before_first, THRESHOLDS, 0)));
     x = TLU_MAKE(maker, "Max", x, tlu_make_number(maker, TLU_FLOAT64, 0));
     return tlu_make_cast(maker, with(self, "Min", x, as_it_is, COUNT), TLU_INT64);
 }
@@ -128,7 +130,8 @@ static const char *count_dense(const Part *self, const char *x) {
 static const char *count_reached(const Part *self, const char *x) {
     TluMaker *maker = self->maker;
     const TluTensor *counts = by_cell(self, TLU_INT64, as_it_is, COUNT, 0);
-    const char *count = tlu_make_tensor(maker, counts), *one = tlu_make_number(maker, TLU_INT64, 1);
+    const char *count = tlu_export_constant(self->exporter, counts),
+               *one = tlu_make_number(maker, TLU_INT64, 1);
     const char *reached = tlu_make_number(maker, TLU_INT64, 0);
     gulong most = 0;
     for (int64_t i = 0; i < counts->count; i++)
@@ -166,12 +169,12 @@ static const char *export_part(Part self, uint32_t part, const char *x) {
 const char *tlu_export_forms(TluExporter *self, const TluSite *site, const char *const *inputs) {
     g_autoptr(TluArena) scratch = tlu_arena_new();
     const TluLoaded *loaded =
-        self->error ? NULL : tlu_site_load(scratch, self->plan, self->store, site, &self->error);
+        tlu_site_load(scratch, self->plan, self->store, site, tlu_export_error(self));
     TluFormArrays arrays =
         loaded ? tlu_form_arrays(self->maker->arena, loaded) : (TluFormArrays){0};
-    if (!loaded || !tlu_arena_check(self->maker->arena, &self->error))
+    if (!loaded || !tlu_arena_check(self->maker->arena, tlu_export_error(self)))
         return "";
-    Part whole = {self->maker, loaded, &arrays,
+    Part whole = {self, self->maker, loaded, &arrays,
                   .heights = tlu_make_tensor(self->maker, arrays.heights)};
     if (site->program.inputs == 1)
         return export_part(whole, 0, inputs[0]);

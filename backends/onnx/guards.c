@@ -1,7 +1,6 @@
 // Nodes that stop a runtime when what the analysis assumed of a tensor does not hold. ONNX has no
 // assertion, so each is a Gather whose index then leaves its axis.
 #include "backends/onnx/exporter.h"
-#include "io/onnx/premises.h"
 
 static const char *total(TluExporter *self, const char *x) {
     Onnx__NodeProto *sum = TLU_MAKE_NODE(self->maker, "ReduceSum", TLU_MAKE(self->maker, "Abs", x));
@@ -21,66 +20,56 @@ static const char *zero_unless(TluExporter *self, const char *fault, const char 
     return gather->output[0];
 }
 
-static void attach(TluExporter *self, const TluValue *value, const char *zero) {
+static const char *one_hot_fault(TluExporter *self, const char *x) {
     TluMaker *maker = self->maker;
-    const char **tensors[] = {&self->tensors[value->id], &self->integers[value->id]};
-    *tensors[0] = tlu_export_tensor(self, value);
-    for (int k = 0; k < 2; k++)
-        if (*tensors[k])
-            *tensors[k] =
-                TLU_MAKE(maker, "Reshape", *tensors[k],
-                         TLU_MAKE(maker, "Add", TLU_MAKE(maker, "Shape", *tensors[k]), zero));
-}
-
-static const char *one_hot_fault(TluExporter *self, const TluValue *value) {
-    TluMaker *maker = self->maker;
-    const char *x = tlu_make_cast(maker, value->name, TLU_FLOAT64);
+    x = tlu_make_cast(maker, x, TLU_FLOAT64);
     const char *inputs[] = {x, self->opset >= 13 ? tlu_make_list(maker, (int64_t[]){-1}, 1) : NULL};
     Onnx__NodeProto *ones = tlu_make_node(maker, "ReduceSum", inputs, inputs[1] ? 2 : 1);
     if (!inputs[1])
-        tlu_make_ints(maker, ones, "axes", (int64_t[]){value->shape.rank - 1}, 1);
+        tlu_make_ints(maker, ones, "axes", (int64_t[]){self->node->shape.rank - 1}, 1);
     const char *fractions =
         total(self, TLU_MAKE(maker, "Mul", x, tlu_export_by(self, "Sub", x, 1)));
     return TLU_MAKE(maker, "Add", fractions,
                     total(self, tlu_export_by(self, "Sub", ones->output[0], 1)));
 }
 
-static const char *fraction_fault(TluExporter *self, const TluValue *value) {
-    const char *x = tlu_make_cast(self->maker, value->name, TLU_FLOAT64);
+static const char *fraction_fault(TluExporter *self, const char *x) {
+    x = tlu_make_cast(self->maker, x, TLU_FLOAT64);
     return total(self, TLU_MAKE(self->maker, "Sub", x, tlu_export_rint(self, x)));
 }
 
-// Formats 1 and 2 assumed this unasked, and even of an input that was never used so.
-static bool must_be_integer(const TluExporter *self, const TluValue *value) {
-    const TluSettings *settings = &self->plan->settings;
-    return !value->producer && tlu_is_assumed_integer(value, settings) &&
-           !settings->guesses_dimensions;
-}
-
 // The rank comes first, so that a shape of another rank differs or cannot be compared.
-static const char *shape_fault(TluExporter *self, const TluValue *value) {
+static const char *shape_fault(TluExporter *self, const char *x) {
     TluMaker *maker = self->maker;
-    int64_t wanted[TLU_MAX_RANK + 1] = {value->shape.rank}, is_known[TLU_MAX_RANK + 1] = {1};
-    for (int axis = 0; axis < value->shape.rank; axis++) {
-        wanted[axis + 1] = value->shape.dims[axis];
-        is_known[axis + 1] = value->shape.dims[axis] >= 0;
+    int64_t wanted[TLU_MAX_RANK + 1] = {self->node->shape.rank}, is_known[TLU_MAX_RANK + 1] = {1};
+    for (int axis = 0; axis < self->node->shape.rank; axis++) {
+        wanted[axis + 1] = self->node->shape.dims[axis];
+        is_known[axis + 1] = self->node->shape.dims[axis] >= 0;
     }
-    const char *shape = TLU_MAKE(maker, "Shape", tlu_export_tensor(self, value));
+    const char *shape = TLU_MAKE(maker, "Shape", x);
     Onnx__NodeProto *found = TLU_MAKE_NODE(maker, "Concat", TLU_MAKE(maker, "Shape", shape), shape);
     const char *gaps = TLU_MAKE(maker, "Sub", tlu_make_int(maker, found, "axis", 0),
-                                tlu_make_list(maker, wanted, value->shape.rank + 1));
-    gaps = TLU_MAKE(maker, "Mul", gaps, tlu_make_list(maker, is_known, value->shape.rank + 1));
+                                tlu_make_list(maker, wanted, self->node->shape.rank + 1));
+    gaps = TLU_MAKE(maker, "Mul", gaps, tlu_make_list(maker, is_known, self->node->shape.rank + 1));
     return total(self, tlu_make_cast(maker, gaps, TLU_FLOAT64));
 }
 
-void tlu_export_guard(TluExporter *self, const TluValue *value) {
-    if (value && value->is_one_hot)
-        attach(self, value,
-               zero_unless(self, one_hot_fault(self, value), value->name, "be one-hot"));
-    else if (value && must_be_integer(self, value))
-        attach(self, value,
-               zero_unless(self, fraction_fault(self, value), value->name, "hold whole numbers"));
-    else if (value && value->is_shape_believed)
-        attach(self, value,
-               zero_unless(self, shape_fault(self, value), value->name, "have its declared shape"));
+// A range has no guard: a site takes a value outside its domain to the nearest end.
+const char *tlu_export_assume(TluExporter *self) {
+    static const struct {
+        const char *(*fault)(TluExporter *self, const char *x);
+        const char *demand;
+    } GUARDS[] = {
+        [TLU_ASSUME_INTEGERS] = {fraction_fault, "hold whole numbers"},
+        [TLU_ASSUME_ONE_HOT] = {one_hot_fault, "be one-hot"},
+        [TLU_ASSUME_SHAPE] = {shape_fault, "have its declared shape"},
+    };
+    TluMaker *maker = self->maker;
+    const char *x = tlu_export_name(self, 0);
+    int variant = self->node->variant;
+    if (variant == TLU_ASSUME_RANGE)
+        return x;
+    const char *zero =
+        zero_unless(self, GUARDS[variant].fault(self, x), self->node->name, GUARDS[variant].demand);
+    return TLU_MAKE(maker, "Reshape", x, TLU_MAKE(maker, "Add", TLU_MAKE(maker, "Shape", x), zero));
 }

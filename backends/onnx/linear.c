@@ -1,8 +1,6 @@
-#include "src/lower/linear.h"
 #include "backends/onnx/exporter.h"
-#include "src/lower/constant.h"
-#include "src/ops/fold.h"
-#include "src/ops/footprint.h"
+#include "src/net/product.h"
+#include "src/net/sliding.h"
 
 enum { FLOAT32_BITS = 24, MAX_DIGITS = 53 };
 
@@ -12,37 +10,14 @@ typedef struct {
     double reach;
 } Term;
 
-const char *tlu_export_integer(TluExporter *self, TluValue *value) {
-    TluQuantized constant = {0};
-    const char **name = &self->integers[value->id];
-    if (!*name && !self->error &&
-        tlu_quantized_constant(&self->wiring->ranges, value, &constant, &self->error) &&
-        constant.integers)
-        *name = tlu_make_cast(self->maker, tlu_make_tensor(self->maker, constant.integers),
-                              TLU_FLOAT64);
-    return *name ? *name : "";
-}
-
-// A computed constant was folded for one batch size, and a Concat does not broadcast.
-const char *tlu_export_part(TluExporter *self, TluValue *value) {
-    TluQuantized constant = {0};
-    TluArena *arena = self->maker->arena;
-    if (value->is_constant && value->producer && !self->error &&
-        tlu_quantized_constant(&self->wiring->ranges, value, &constant, &self->error) &&
-        constant.integers)
-        return tlu_export_fill(self, value, tlu_field_from_tensor(arena, constant.integers));
-    return tlu_export_integer(self, value);
-}
-
-static Term centred(TluExporter *self, const TluNode *node, uint32_t input) {
-    const TluRanges *ranges = &self->wiring->ranges;
-    const TluSource *source = NULL;
-    if (self->error ||
-        !tlu_source_of(ranges, node->inputs[input], TLU_ALL_AXES, &source, &self->error))
-        return (Term){"", 0};
-    return (Term){tlu_export_with(self, "Sub", tlu_export_integer(self, node->inputs[input]),
-                                  source->zero, 0),
-                  tlu_source_reach(tlu_accumulator_start(ranges->arena, source, node))};
+// `zero` is a field of the operand, and so is repeated along the operand's batch axes.
+static Term centred(TluExporter *self, uint32_t number, const TluField *zero) {
+    const TluNetNode *node = self->node, *operand = node->operands[number];
+    TluBounds bounds = tlu_net_bounds_of(&self->bounds, operand, TLU_ALL_AXES);
+    self->node = operand;
+    const char *x = tlu_export_with(self, "Sub", self->names[operand->id], zero, 0);
+    self->node = node;
+    return (Term){x, tlu_bounds_reach(tlu_bounds_less(self->maker->arena, bounds, zero))};
 }
 
 static int width_of(double reach) {
@@ -77,26 +52,61 @@ static bool choose_digits(Term x, Term w, double terms, int *counts) {
     return best < INT_MAX;
 }
 
+// Gives a Conv, a ConvTranspose or a MaxPool the node's way of sliding.
+static const char *slide_as_node(TluExporter *self, Onnx__NodeProto *proto) {
+    enum { KERNEL, STRIDE, DILATION, EXTRA, PADS, LISTS };
+    static const char *const PADDINGS[] = {NULL, "SAME_UPPER", "SAME_LOWER"};
+    const TluNetNode *node = self->node;
+    const TluSliding *sliding = node->sliding;
+    bool is_transposed = g_str_equal(proto->op_type, "ConvTranspose"), is_dilated = false,
+         is_longer = false;
+    int axes = node->shape.rank - 2;
+    int64_t lists[LISTS][2 * TLU_MAX_RANK];
+    for (int k = 0; k < axes; k++) {
+        const TluSlide *it = &sliding->slides[k];
+        lists[KERNEL][k] = it->kernel;
+        lists[STRIDE][k] = it->stride;
+        lists[DILATION][k] = it->dilation;
+        lists[EXTRA][k] = it->extra;
+        lists[PADS][k] = it->padding_before;
+        lists[PADS][axes + k] = it->padding_after;
+        is_dilated |= it->dilation > 1;
+        is_longer |= is_transposed && node->shape.dims[k + 2] >
+                                          (it->input < 0 ? -1 : tlu_slide_places_transposed(it));
+    }
+    if (sliding->padding)
+        tlu_make_attribute(
+            self->maker, proto,
+            &(TluAttribute){"auto_pad", TLU_ATTRIBUTE_STRING, .text = PADDINGS[sliding->padding]});
+    else
+        tlu_make_ints(self->maker, proto, "pads", lists[PADS], 2 * axes);
+    if (is_dilated)
+        tlu_make_ints(self->maker, proto, "dilations", lists[DILATION], axes);
+    if (is_transposed)
+        tlu_make_ints(self->maker, proto, "output_padding", lists[EXTRA], axes);
+    if (is_longer)
+        tlu_make_ints(self->maker, proto, "output_shape", node->shape.dims + 2, axes);
+    tlu_make_ints(self->maker, proto, "strides", lists[STRIDE], axes);
+    return tlu_make_ints(self->maker, proto, "kernel_shape", lists[KERNEL], axes);
+}
+
 // Runtimes convolve only in float32, so wide operands are convolved a digit at a time.
-static const char *convolve(TluExporter *self, const Onnx__NodeProto *like, Term x, Term w,
+static const char *convolve(TluExporter *self, const char *op_type, int64_t groups, Term x, Term w,
                             double terms) {
     const char *digits[2][MAX_DIGITS], *sum = NULL;
     int counts[2];
-    if (!choose_digits(x, w, terms, counts)) {
-        if (!self->error)
-            tlu_error_set(&self->error, TLU_BAD_INPUT,
-                          "it sums too many terms for float32 to hold exactly");
+    if (!(fmax(x.reach, w.reach) <= TLU_MAX_INTEGER) || !choose_digits(x, w, terms, counts)) {
+        tlu_error_set(tlu_export_error(self), TLU_BAD_INPUT,
+                      "it sums too many terms for float32 to hold exactly");
         return "";
     }
     int x_bits = split(self, x, counts[0], digits[0]),
         w_bits = split(self, w, counts[1], digits[1]);
     for (int m = 0; m < counts[0]; m++)
         for (int n = 0; n < counts[1]; n++) {
-            Onnx__NodeProto *conv =
-                TLU_MAKE_NODE(self->maker, like->op_type, digits[0][m], digits[1][n]);
-            conv->attribute = like->attribute;
-            conv->n_attribute = like->n_attribute;
-            const char *part = tlu_make_cast(self->maker, conv->output[0], TLU_FLOAT64);
+            Onnx__NodeProto *conv = TLU_MAKE_NODE(self->maker, op_type, digits[0][m], digits[1][n]);
+            tlu_make_int(self->maker, conv, "group", groups);
+            const char *part = tlu_make_cast(self->maker, slide_as_node(self, conv), TLU_FLOAT64);
             sum =
                 sum ? TLU_MAKE(self->maker, "Add", sum,
                                tlu_export_by(self, "Mul", part, ldexp(1, m * x_bits + n * w_bits)))
@@ -105,154 +115,72 @@ static const char *convolve(TluExporter *self, const Onnx__NodeProto *like, Term
     return sum;
 }
 
-static const char *product(TluExporter *self, const TluNode *node) {
-    Term operands[] = {centred(self, node, 0), centred(self, node, 1)};
-    const TluShape *weights = &node->inputs[1]->shape;
-    if (node->op->role <= TLU_ROLE_CONV_TRANSPOSE) {
-        double terms = (double)tlu_shape_count(weights) / (double)node->outputs[0]->shape.dims[1];
-        return convolve(self, tlu_export_copy(self, node, NULL), operands[0], operands[1], terms);
+const char *tlu_export_product(TluExporter *self) {
+    const TluNetNode *node = self->node;
+    TluArena *arena = self->maker->arena;
+    Term sides[2];
+    for (uint32_t k = TLU_LEFT; k <= TLU_RIGHT; k++) {
+        sides[k] = centred(self, k, tlu_operand_field(arena, node, TLU_LEFT_ZERO + k));
+        TluShape stack = node->operands[k]->shape;
+        if (node->op == TLU_NET_MATMUL && stack.rank > 2 && node->operands[!k]->shape.rank > 2) {
+            stack.dims[stack.rank - 1] = stack.dims[stack.rank - 2] = 1;
+            sides[k].name =
+                tlu_export_align(self, sides[k].name, &stack, self->follows[node->operands[k]->id]);
+        }
+        if (node->op == TLU_NET_MATMUL && node->attributes[k])
+            sides[k].name = TLU_MAKE(self->maker, "Transpose", sides[k].name);
     }
-    for (int k = 0; k < 2; k++)
-        if (tlu_node_int(node, k ? "transB" : "transA", 0))
-            operands[k].name = TLU_MAKE(self->maker, "Transpose", operands[k].name);
-    return TLU_MAKE(self->maker, "MatMul", operands[0].name, operands[1].name);
+    const char *sum =
+        node->op == TLU_NET_MATMUL
+            ? TLU_MAKE(self->maker, "MatMul", sides[0].name, sides[1].name)
+            : convolve(self, node->variant == TLU_CONVOLVE_TRANSPOSED ? "ConvTranspose" : "Conv",
+                       node->sliding->groups, sides[0], sides[1], tlu_product_terms(node));
+    return tlu_export_with(self, "Add", sum, tlu_operand_field(arena, node, TLU_BIAS), 0);
 }
 
-// The sums of an AveragePool, as a depthwise convolution with ones.
-static const char *window_sum(TluExporter *self, const TluNode *node, const TluFootprint *window) {
-    static const char *const GEOMETRY[] = {"auto_pad", "dilations", "kernel_shape",
-                                           "pads",     "strides",   NULL};
+// The sums of a pool are a depthwise convolution with ones.
+static const char *sum_pool(TluExporter *self) {
     TluMaker *maker = self->maker;
-    const TluTensor *kernel = tlu_node_tensor(node, "kernel_shape");
-    int64_t shape[TLU_MAX_RANK] = {window->output.dims[1], 1};
-    if (shape[0] < 0 && !self->error)
-        tlu_error_set(&self->error, TLU_BAD_INPUT, "the number of its channels is unknown");
-    for (int64_t axis = 0; axis < kernel->count; axis++)
-        shape[axis + 2] = tlu_tensor_get_int(kernel, axis);
+    const TluNetNode *node = self->node;
+    int64_t shape[TLU_MAX_RANK] = {node->shape.dims[1], 1};
+    if (shape[0] < 0)
+        tlu_error_set(tlu_export_error(self), TLU_BAD_INPUT,
+                      "the number of its channels is unknown");
+    for (int axis = 2; axis < node->shape.rank; axis++)
+        shape[axis] = node->sliding->slides[axis - 2].kernel;
     Term ones = {TLU_MAKE(maker, "Expand", tlu_make_number(maker, TLU_FLOAT64, 1),
-                          tlu_make_list(maker, shape, window->output.rank)),
+                          tlu_make_list(maker, shape, node->shape.rank)),
                  1};
-    Onnx__NodeProto *like = TLU_MAKE_NODE(maker, "Conv", ones.name);
-    tlu_make_int(maker, like, "group", shape[0]);
-    for (const TluAttribute *it = node->attributes; it < node->attributes + node->attribute_count;
-         it++)
-        // A pool may list pads of 0 beside auto_pad, and a Conv may not.
-        if (g_strv_contains(GEOMETRY, it->name) &&
-            !(g_str_equal(it->name, "pads") &&
-              tlu_field_is(tlu_field_from_tensor(maker->arena, it->tensor), 0)))
-            tlu_make_attribute(maker, like, it);
-    return convolve(self, like, centred(self, node, 0), ones, (double)window->taps);
+    return convolve(self, "Conv", shape[0], centred(self, 0, tlu_field_scalar(maker->arena, 0)),
+                    ones, tlu_sliding_taps(node));
 }
 
-static const char *reduce(TluExporter *self, const TluNode *node, const TluFootprint *window) {
-    TluRole role = node->op->role;
-    bool sums = role == TLU_ROLE_SUM || role == TLU_ROLE_MEAN;
-    const char *x = sums ? centred(self, node, 0).name : tlu_export_integer(self, node->inputs[0]);
-    const char *op = sums ? "ReduceSum" : role == TLU_ROLE_MAX ? "ReduceMax" : "ReduceMin";
+const char *tlu_export_pool(TluExporter *self) {
+    if (self->node->variant == TLU_REDUCE_SUM)
+        return sum_pool(self);
+    Onnx__NodeProto *pool = TLU_MAKE_NODE(self->maker, "MaxPool", tlu_export_name(self, 0));
+    if (self->node->sliding->rounds_up)
+        tlu_make_int(self->maker, pool, "ceil_mode", 1);
+    return slide_as_node(self, pool);
+}
+
+const char *tlu_export_reduce(TluExporter *self) {
+    static const char *const OPS[] = {"ReduceSum", "ReduceMax", "ReduceMin"};
+    const TluNetNode *node = self->node;
     int64_t axes[TLU_MAX_RANK];
     int count = 0;
     for (int axis = 0; axis < TLU_MAX_RANK; axis++)
-        if (window->axes & TLU_AXIS(axis))
+        if (node->attributes[0] & TLU_AXIS(axis))
             axes[count++] = axis;
     if (count == 0)
-        return x;
-    bool takes_input = self->opset >= (sums ? 13 : 18);
-    const char *inputs[] = {x, takes_input ? tlu_make_list(self->maker, axes, count) : NULL};
-    Onnx__NodeProto *reduction = tlu_make_node(self->maker, op, inputs, 1 + takes_input);
+        return tlu_export_name(self, 0);
+    bool takes_input = self->opset >= (node->variant == TLU_REDUCE_SUM ? 13 : 18);
+    const char *inputs[] = {tlu_export_name(self, 0),
+                            takes_input ? tlu_make_list(self->maker, axes, count) : NULL};
+    Onnx__NodeProto *reduction =
+        tlu_make_node(self->maker, OPS[node->variant], inputs, 1 + takes_input);
     if (!takes_input)
         tlu_make_ints(self->maker, reduction, "axes", axes, count);
-    return tlu_make_int(self->maker, reduction, "keepdims", tlu_node_int(node, "keepdims", 1));
-}
-
-static const char *pool(TluExporter *self, const TluNode *node) {
-    TluFootprint window;
-    if (self->error || !tlu_footprint_of(self->wiring->ranges.graph, node, &window, &self->error))
-        return "";
-    if (window.whole)
-        return reduce(self, node, &window);
-    if (node->op->role <= TLU_ROLE_MEAN)
-        return window_sum(self, node, &window);
-    Onnx__NodeProto *copy = tlu_export_copy(self, node, tlu_export_integer(self, node->inputs[0]));
-    copy->n_output = 1;
-    return copy->output[0];
-}
-
-// A constant among the terms is a bias.
-static const char *sum(TluExporter *self, const TluNode *node) {
-    const char *total = NULL;
-    TluShape shape = TLU_SCALAR_SHAPE;
-    for (uint32_t k = 0; k < node->input_count; k++)
-        if (!node->inputs[k]->is_constant) {
-            const char *term = centred(self, node, k).name;
-            total = total ? TLU_MAKE(self->maker, node->op->role == TLU_ROLE_SUB ? "Sub" : "Add",
-                                     total, term)
-                          : term;
-            tlu_shape_broadcast(&shape, &node->inputs[k]->shape);
-        }
-    return tlu_export_expand(self, total, &shape, &node->outputs[0]->shape);
-}
-
-const char *tlu_export_accumulator(TluExporter *self, const TluNode *node) {
-    const TluField *bias = self->wiring->ranges.sources[node->outputs[0]->id]->bias_steps;
-    if (node->op->role >= TLU_ROLE_SUM)
-        return pool(self, node);
-    const char *x = node->op->kind == TLU_OP_LINEAR ? product(self, node) : sum(self, node);
-    return bias ? tlu_export_with(self, "Add", x, bias, 0) : x;
-}
-
-// A Pad fills with one number, so it fills with infinity, which the field then replaces.
-static const char *pad(TluExporter *self, const TluNode *node, const char *x,
-                       const TluField *fill) {
-    TluMaker *maker = self->maker;
-    Onnx__NodeProto *copy = tlu_export_copy(self, node, x);
-    if (self->opset < 11) {
-        tlu_make_attribute(maker, copy,
-                           &(TluAttribute){"value", TLU_ATTRIBUTE_FLOAT,
-                                           .tensor = tlu_field_scalar(maker->arena, INFINITY)});
-    } else {
-        const char *inputs[] = {x, copy->input[1], tlu_make_number(maker, TLU_FLOAT64, INFINITY),
-                                copy->n_input > 3 ? copy->input[3] : NULL};
-        copy->n_input = MAX(copy->n_input, 3);
-        copy->input = tlu_arena_copy(maker->arena, inputs, copy->n_input, sizeof *inputs);
-    }
-    x = copy->output[0];
-    return fill ? TLU_MAKE(maker, "Where", tlu_export_by(self, "Less", x, 0x1p60), x,
-                           tlu_make_tensor(maker, fill))
-                : x;
-}
-
-static const char *move(TluExporter *self, const TluValue *moved, const char *x) {
-    uint32_t output = 0;
-    while (moved->producer->outputs[output] != moved)
-        output++;
-    return tlu_export_copy(self, moved->producer, x)->output[output];
-}
-
-// Runtimes have no float64 Resize, so a wide x goes as a float32 and then what that left over.
-static const char *resize(TluExporter *self, const TluValue *moved, const char *x, double reach) {
-    TluMaker *maker = self->maker;
-    const char *sum = NULL;
-    x = tlu_export_clamp(self, x, -0x1p61, 0x1p61); // infinite marks would leave NaN over
-    for (int bits = MIN(width_of(reach), MAX_DIGITS); bits > 0; bits -= FLOAT32_BITS) {
-        const char *digit = tlu_make_cast(maker, x, TLU_FLOAT32);
-        const char *part = tlu_make_cast(maker, move(self, moved, digit), TLU_FLOAT64);
-        sum = sum ? TLU_MAKE(maker, "Add", sum, part) : part;
-        x = TLU_MAKE(maker, "Sub", x, tlu_make_cast(maker, digit, TLU_FLOAT64));
-    }
-    return sum;
-}
-
-const char *tlu_export_move(TluExporter *self, const TluValue *moved, const char *x,
-                            const TluField *fill, double reach) {
-    const TluNode *node = moved->producer;
-    if (g_str_equal(node->op_type, "Pad"))
-        return pad(self, node, x, fill);
-    if (g_str_equal(node->op_type, "Resize") || g_str_equal(node->op_type, "Upsample"))
-        return resize(self, moved, x, reach);
-    return move(self, moved, x);
-}
-
-const char *tlu_export_concat(TluExporter *self, const TluNode *node, const char *const *parts) {
-    return tlu_make_int(self->maker, tlu_make_node(self->maker, "Concat", parts, node->input_count),
-                        "axis", tlu_node_int(node, "axis", 1));
+    return tlu_make_int(self->maker, reduction, "keepdims",
+                        node->shape.rank == node->operands[0]->shape.rank);
 }

@@ -1,141 +1,257 @@
 #include "backends/onnx/onnx.h"
 
 #include "backends/onnx/exporter.h"
-#include "backends/onnx/interface.h"
-#include "backends/onnx/widen.h"
 #include "backends/origin.h"
 #include "io/onnx/prune.h"
+#include "io/onnx/spell.h"
 
 enum { LEAST_OPSET = 9 }; // the first with Where
 
-static const char *make_integer(TluExporter *self, const TluValue *value, const TluSource *source) {
-    const TluNode *node = value->producer;
-    if (self->wiring->routes[value->id].legs)
-        return tlu_export_route(self, value);
-    if (node->op->kind == TLU_OP_LINEAR || node->op->role == TLU_ROLE_ADD ||
-        node->op->role == TLU_ROLE_SUB)
-        return tlu_export_accumulator(self, node);
-    if (node->op->kind == TLU_OP_EXACT)
-        return tlu_export_program(self, node, tlu_export_integer);
-    if (node->op->kind == TLU_OP_CONCAT) {
-        g_autofree const char **parts = g_new0(const char *, node->input_count);
-        for (uint32_t k = 0; k < node->input_count; k++)
-            parts[k] = tlu_export_part(self, node->inputs[k]);
-        return tlu_export_concat(self, node, parts);
+static const char *export_input(TluExporter *self) {
+    return self->node->name;
+}
+
+// Runtimes cannot cast from the narrowest integers, which lie a byte each in memory.
+static const char *export_constant(TluExporter *self) {
+    TluTensor *tensor = tlu_arena_copy(self->maker->arena, self->node->tensor, 1, sizeof *tensor);
+    bool is_integer = self->node->type == TLU_INTEGER;
+    if (is_integer && tlu_type_bits(tensor->type) < 8)
+        tensor->type = TLU_INT8;
+    const char *x = tlu_make_tensor(self->maker, tensor);
+    return is_integer && tensor->type != TLU_FLOAT64 ? tlu_make_cast(self->maker, x, TLU_FLOAT64)
+                                                     : x;
+}
+
+static const char *export_enter(TluExporter *self) {
+    return tlu_make_cast(self->maker, tlu_export_name(self, 0), TLU_FLOAT64);
+}
+
+static const char *export_leave(TluExporter *self) {
+    static const char *const OPS[] = {"Sub", "Mul", "Add"};
+    const TluNetNode *node = self->node;
+    const char *x = tlu_export_name(self, 0);
+    for (uint32_t k = 1; k <= G_N_ELEMENTS(OPS); k++)
+        x = tlu_export_with(self, OPS[k - 1], x, tlu_operand_field(self->maker->arena, node, k),
+                            k == 2);
+    if (!tlu_type_is_float(node->type) || tlu_type_precision(node->type) != node->variant)
+        x = tlu_export_round(self, x, node->variant);
+    return tlu_make_cast(self->maker, x, node->type);
+}
+
+// The model's own node, which has been read from its spelling. Each output gets a new name.
+static const char *export_spelt(TluExporter *self) {
+    TluMaker *maker = self->maker;
+    const TluNetNode *node = self->node;
+    Onnx__NodeProto *proto = self->spelt[node->id];
+    size_t outputs = node->op == TLU_NET_OPAQUE ? (size_t)node->opaque->outputs : 1;
+    bool broadcasts = node->op == TLU_NET_COMPUTE && node->spelling->inputs == node->operand_count;
+    char **own = proto->output;
+    proto->n_input = node->spelling->inputs;
+    proto->input = tlu_new(maker->arena, char *, proto->n_input);
+    for (uint32_t k = 0; k < proto->n_input; k++)
+        proto->input[k] =
+            (char *)(broadcasts ? tlu_export_operand(self, k) : tlu_export_name(self, k));
+    proto->output = tlu_arena_try_alloc(maker->arena, outputs, sizeof(char *));
+    for (size_t i = 0; proto->output && i < outputs; i++)
+        proto->output[i] =
+            i < proto->n_output && !*own[i]
+                ? ""
+                : (char *)tlu_make_name(maker,
+                                        tlu_arena_printf(maker->arena, "%s/output", maker->prefix));
+    proto->n_output = proto->output ? outputs : 0;
+    g_ptr_array_add(maker->nodes, proto);
+    if (node->spelling->refusal)
+        tlu_error_set(tlu_export_error(self), TLU_BAD_INPUT, "%s", node->spelling->refusal);
+    return proto->output ? proto->output[0] : "";
+}
+
+static const char *export_opaque(TluExporter *self) {
+    const TluNetNode *node = self->node;
+    if (node->variant != TLU_OPAQUE_RESULT)
+        return export_spelt(self);
+    char **output = &self->spelt[node->operands[0]->id]->output[node->opaque->outputs];
+    if (node->is_tensor) // it may be a sequence, which an early Identity does not take
+        *output = (char *)node->name;
+    return *output;
+}
+
+static TluShape operands_shape(const TluNetNode *node) {
+    TluShape shape = TLU_SCALAR_SHAPE;
+    for (uint32_t k = 0; k < node->operand_count; k++)
+        tlu_shape_broadcast(&shape, &node->operands[k]->shape);
+    return shape;
+}
+
+static const char *export_add(TluExporter *self) {
+    TluShape shape = operands_shape(self->node);
+    const char *a = tlu_export_operand(self, 0), *b = tlu_export_operand(self, 1);
+    return tlu_export_expand(
+        self, TLU_MAKE(self->maker, self->node->variant == TLU_ADD_MINUS ? "Sub" : "Add", a, b),
+        &shape);
+}
+
+static const char *export_select(TluExporter *self) {
+    TluShape shape = operands_shape(self->node);
+    const char *is_b = tlu_export_by(self, "Less", tlu_export_operand(self, 0), 1);
+    const char *a = tlu_export_operand(self, 1), *b = tlu_export_operand(self, 2);
+    return tlu_export_expand(self, TLU_MAKE(self->maker, "Where", is_b, b, a), &shape);
+}
+
+static const char *export_compute(TluExporter *self) {
+    const TluNetNode *node = self->node;
+    if (node->spelling)
+        return export_spelt(self);
+    g_autofree const char **inputs = g_new0(const char *, node->operand_count + 1);
+    TluShape shape = TLU_SCALAR_SHAPE;
+    for (const TluInstruction *it = node->program->code;
+         it < node->program->code + node->program->length; it++) {
+        uint32_t k = it->operands[0];
+        if (it->op != TLU_INPUT || inputs[k])
+            continue;
+        inputs[k] = tlu_export_operand(self, k);
+        if (node->operands[k]->type != TLU_INTEGER)
+            inputs[k] = tlu_make_cast(self->maker, inputs[k], TLU_FLOAT64);
+        tlu_shape_broadcast(&shape, &node->operands[k]->shape);
     }
-    const char *x = tlu_export_integer(self, node->inputs[0]);
-    return value->layout
-               ? tlu_export_move(self, value, x,
-                                 tlu_source_fill(self->maker->arena, value->layout, source),
-                                 tlu_source_reach(source))
-               : x;
+    const char *x =
+        tlu_export_expand(self, tlu_export_program(self, node->program, inputs, NULL), &shape);
+    return node->type == TLU_INTEGER ? x : tlu_make_cast(self->maker, x, node->type);
 }
 
-static void make_tensor(TluExporter *self, const TluValue *value, const TluSource *source) {
-    static const TluType FLOATS[] = {TLU_FLOAT64, TLU_FLOAT32, TLU_FLOAT16, TLU_BFLOAT16};
-    const char *x = tlu_export_with(self, "Sub", self->integers[value->id], source->zero, 0);
-    x = tlu_export_with(self, "Add", tlu_export_with(self, "Mul", x, source->scale, 1),
-                        source->offset, 0);
-    if (source->precision != TLU_F64 && FLOATS[source->precision] != value->type)
-        x = tlu_make_cast(self->maker, x, FLOATS[source->precision]);
-    tlu_make_alias(self->maker, tlu_make_cast(self->maker, x, value->type),
-                   tlu_export_tensor(self, value));
-}
+static const char *(*const PRINTERS[TLU_NET_OPS])(TluExporter *) = {
+    [TLU_NET_INPUT] = export_input,
+    [TLU_NET_CONSTANT] = export_constant,
+    [TLU_NET_ENTER] = export_enter,
+    [TLU_NET_LEAVE] = export_leave,
+    [TLU_NET_ASSUME] = tlu_export_assume,
+    [TLU_NET_OPAQUE] = export_opaque,
+    [TLU_NET_CONVOLUTION] = tlu_export_product,
+    [TLU_NET_MATMUL] = tlu_export_product,
+    [TLU_NET_POOL] = tlu_export_pool,
+    [TLU_NET_REDUCE] = tlu_export_reduce,
+    [TLU_NET_ADD] = export_add,
+    [TLU_NET_COMPUTE] = export_compute,
+    [TLU_NET_SELECT] = export_select,
+    [TLU_NET_SITE] = tlu_export_site,
+    [TLU_NET_BROADCAST] = tlu_export_broadcast,
+    [TLU_NET_RESHAPE] = tlu_export_reshape,
+    [TLU_NET_TRANSPOSE] = tlu_export_transpose,
+    [TLU_NET_TAKE] = tlu_export_take,
+    [TLU_NET_GATHER] = tlu_export_gather,
+    [TLU_NET_CONCAT] = tlu_export_concat,
+};
 
-static void take_as_it_is(TluExporter *self, const TluValue *value) {
-    if (value && self->wiring->ranges.sources[value->id])
-        self->integers[value->id] =
-            tlu_make_cast(self->maker, tlu_export_tensor(self, value), TLU_FLOAT64);
-}
-
-// Float64 would drop the low bits of an int64 that nothing bounds.
-static bool needs_own_node(const TluExporter *self, const TluValue *value) {
-    const TluSource *source = self->wiring->ranges.sources[value->id];
-    const TluRoute *route = &self->wiring->routes[value->id];
-    if (route->legs)
-        return route->legs->kind == TLU_LEG_LOST;
-    return route->is_untabled || (source && tlu_source_reach(source) >= TLU_MAX_INTEGER);
-}
-
-static void export_source(TluExporter *self, const TluValue *value, bool has_tensor) {
-    const TluSource *source = self->wiring->ranges.sources[value->id];
-    guint nodes = self->maker->nodes->len, constants = self->maker->initializers->len;
-    if (needs_own_node(self, value))
-        take_as_it_is(self, value);
+// Gives `x` the name of the model's tensor. It is renamed if this node has made it.
+static void name_tensor(TluExporter *self, const char *x, guint nodes_before) {
+    TluMaker *maker = self->maker;
+    bool is_new = maker->nodes->len > nodes_before;
+    if (x == self->node->name)
+        return;
+    if (self->node->op == TLU_NET_CONSTANT && !is_new)
+        ((Onnx__TensorProto *)maker->initializers->pdata[maker->initializers->len - 1])->name =
+            (char *)self->node->name;
     else
-        self->integers[value->id] =
-            tlu_export_with_axes(self, value, make_integer(self, value, source));
-    const TluValue *own = value->holder ? value->holder : value;
-    if (own->batching && own->batching->is_repeated && tlu_node_is(value->producer, TLU_OP_LINEAR))
-        self->integers[value->id] = tlu_export_repeat(self->maker, self->wiring->ranges.graph, own,
-                                                      self->integers[value->id]);
-    if (has_tensor)
-        make_tensor(self, value, source);
-    if (value->shape.rank < 0)
-        tlu_export_trim(self, nodes, constants);
+        tlu_make_alias(maker, is_new ? x : TLU_MAKE(maker, "Identity", x), self->node->name);
 }
 
-static void export_node(TluExporter *self, const TluNode *node) {
-    const TluSource *const *sources = self->wiring->ranges.sources;
-    const TluValue *first = node->outputs[0];
-    bool is_exact = !needs_own_node(self, first);
-    for (uint32_t i = 0; i < node->output_count; i++)
-        is_exact &=
-            (i && !(node->outputs[i] && node->outputs[i]->layout)) || sources[node->outputs[i]->id];
-    self->maker->prefix = g_utf8_strlen(first->name, -1) > 64 ? "tluforge" : first->name;
-    if (!is_exact && first->holder && tlu_node_is(node, TLU_OP_LINEAR) && !self->error)
-        tlu_error_set(
-            &self->error, TLU_BAD_INPUT,
-            "nothing bounds its sums, so no runtime can compute them exactly; narrow its input with --ranges, and compile again");
-    if (!is_exact)
-        tlu_export_node(self, node, tlu_export_tensor(self, first));
-    for (uint32_t i = 0; i < node->output_count; i++) {
-        const TluValue *value = node->outputs[i];
-        if (value && sources[value->id])
-            export_source(self, value, is_exact);
-    }
+static void export_node(TluExporter *self, const TluNetNode *node) {
+    TluSymbols *follows = &self->follows[node->id];
+    guint nodes_before = self->maker->nodes->len;
+    self->node = node;
+    self->maker->prefix =
+        *node->name && g_utf8_strlen(node->name, -1) <= 64 ? node->name : "tluforge";
+    for (uint32_t k = 0; k < node->operand_count; k++)
+        *follows |= node->operands[k] ? self->follows[node->operands[k]->id] : 0;
+    const char *x = PRINTERS[node->op](self);
+    if (node->op != TLU_NET_INPUT && node->op != TLU_NET_OPAQUE)
+        x = tlu_export_repeat(self, x, *follows);
+    for (int i = 0; node->batching && i < node->batching->count; i++)
+        *follows |= node->batching->at[i].symbols;
+    if (node->is_tensor)
+        name_tensor(self, x, nodes_before);
+    self->names[node->id] = node->is_tensor ? node->name : x;
 }
 
-static bool export_graph(TluExporter *self, const TluGraph *graph, GError **error) {
-    for (guint i = 0; i < graph->inputs->len; i++) {
-        take_as_it_is(self, graph->inputs->pdata[i]);
-        tlu_export_guard(self, graph->inputs->pdata[i]);
+// Reads the spellings that are needed, and starts a maker that avoids their names and the tensors'.
+static bool start_maker(TluExporter *self, TluArena *arena, const bool *is_needed, GArray *foreign,
+                        GError **error) {
+    g_autoptr(GPtrArray) spelt = g_ptr_array_new();
+    for (guint i = 0; i < self->net->nodes->len; i++) {
+        const TluNetNode *node = tlu_net_node(self->net, i);
+        if (!is_needed[i] || !node->spelling)
+            continue;
+        if (!(self->spelt[i] = tlu_onnx_unpack(arena, &onnx__node_proto__descriptor,
+                                               node->spelling->bytes, error)))
+            return tlu_net_blame(node, error);
+        g_ptr_array_add(spelt, self->spelt[i]);
+        if (node->spelling->warning)
+            g_array_append_vals(foreign, &(TluRemark){node->layer, node->spelling->warning}, 1);
     }
-    for (guint i = 0; i < graph->nodes->len; i++) {
-        const TluNode *node = graph->nodes->pdata[i];
-        tlu_export_note_axes(self, node);
-        export_node(self, node);
-        for (uint32_t k = 0; k < node->output_count; k++)
-            tlu_export_guard(self, node->outputs[k]);
-        if (self->error) {
-            g_propagate_error(error, self->error);
-            return tlu_node_blame(node, error);
-        }
-    }
-    return tlu_arena_check(self->maker->arena, error);
+    self->maker = tlu_maker_new(
+        arena, &(Onnx__GraphProto){.n_node = spelt->len, .node = (Onnx__NodeProto **)spelt->pdata});
+    for (guint i = 0; i < self->net->nodes->len; i++)
+        if (tlu_net_node(self->net, i)->is_tensor)
+            g_hash_table_add(self->maker->names, (char *)tlu_net_node(self->net, i)->name);
+    return true;
 }
 
-// Drops the imports that nothing uses any more, and lists the nodes that a plain runtime may not
-// know.
-static void find_foreign(Onnx__ModelProto *model, const TluGraph *graph, TluPlan *plan,
-                         GArray *foreign) {
+static bool export_nodes(TluExporter *self, TluArena *arena, GArray *foreign, GError **error) {
+    const TluNet *net = self->net;
+    g_autoptr(GPtrArray) roots = g_ptr_array_copy(net->outputs, NULL, NULL);
+    for (guint i = 0; self->probes && i < net->nodes->len; i++)
+        if (tlu_net_node(net, i)->op == TLU_NET_SITE)
+            g_ptr_array_add(roots, tlu_net_node(net, i));
+    g_autofree bool *is_needed = tlu_net_needed(net, (TluNetNode **)roots->pdata, roots->len);
+    if (!tlu_net_bounds_extend(&self->bounds, error) ||
+        !start_maker(self, arena, is_needed, foreign, error))
+        return false;
+    for (guint i = 0; i < net->nodes->len; i++) {
+        if (is_needed[i])
+            export_node(self, tlu_net_node(net, i));
+        if (*error || !tlu_arena_check(arena, error))
+            return tlu_net_blame(tlu_net_node(net, i), error);
+    }
+    return true;
+}
+
+// Keeps what the model declares of each tensor, such as the names of its dimensions.
+static GPtrArray *declare(TluArena *arena, const GPtrArray *nodes, Onnx__ValueInfoProto **infos,
+                          size_t count) {
+    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    GPtrArray *declared = g_ptr_array_new();
+    for (size_t i = 0; i < count; i++)
+        g_hash_table_insert(by_name, infos[i]->name ? infos[i]->name : "", infos[i]);
+    for (guint i = 0; i < nodes->len; i++) {
+        const TluNetNode *node = nodes->pdata[i];
+        Onnx__ValueInfoProto *info = g_hash_table_lookup(by_name, node->name);
+        info = info ? info : tlu_make_info(arena, node->name, node->type, node->shape.rank);
+        tlu_onnx_declare_as(arena, info, node->type, &node->shape, node->batching);
+        g_ptr_array_add(declared, info);
+    }
+    return declared;
+}
+
+static void declare_interface(const TluExporter *self, Onnx__GraphProto *graph) {
+    TluArena *arena = self->maker->arena;
+    g_autoptr(GPtrArray) inputs = declare(arena, self->net->inputs, graph->input, graph->n_input);
+    g_autoptr(GPtrArray) outputs =
+        declare(arena, self->net->outputs, graph->output, graph->n_output);
+    if (self->probes) {
+        g_ptr_array_add(inputs, tlu_make_info(arena, TLU_SWITCHES, TLU_BOOL, 1));
+        g_ptr_array_extend(outputs, self->probes, NULL, NULL);
+    }
+    graph->input = tlu_make_field(arena, inputs, &graph->n_input);
+    graph->output = tlu_make_field(arena, outputs, &graph->n_output);
+}
+
+// A subgraph or a function may use any domain.
+static void drop_unused_imports(Onnx__ModelProto *model) {
     g_autoptr(GHashTable) domains = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) subgraphs = g_ptr_array_new();
     for (size_t i = 0; i < model->graph->n_node; i++) {
         const Onnx__NodeProto *node = model->graph->node[i];
-        const TluValue *output = tlu_graph_find(graph, node->output[0]);
-        const TluNode *own = output ? output->producer : NULL;
-        bool is_foreign = !tlu_onnx_is_standard(node->domain);
         tlu_onnx_subgraphs(node, subgraphs);
-        if (is_foreign)
-            g_hash_table_add(domains, node->domain);
-        if (own && (is_foreign ||
-                    (own->op && own->op->kind != TLU_OP_DIALECT && own->refusal &&
-                     !tlu_op_check(own, NULL)) ||
-                    (own->op && own->op->kind == TLU_OP_DIALECT &&
-                     g_str_has_prefix(own->op->name, "qonnx"))))
-            tlu_plan_remark(plan, foreign, own->name,
-                            own->refusal ? own->refusal : "it has no standard form");
+        g_hash_table_add(domains, node->domain ? node->domain : "");
     }
     size_t kept = 0;
     for (size_t i = 0; i < model->n_opset_import; i++) {
@@ -147,49 +263,66 @@ static void find_foreign(Onnx__ModelProto *model, const TluGraph *graph, TluPlan
     model->n_opset_import = kept;
 }
 
-static void declare_probes(TluArena *arena, Onnx__GraphProto *proto, GPtrArray *outputs) {
-    g_autoptr(GPtrArray) inputs = g_ptr_array_new();
-    for (size_t i = 0; i < proto->n_input; i++)
-        g_ptr_array_add(inputs, proto->input[i]);
-    g_ptr_array_add(inputs, tlu_make_info(arena, TLU_SWITCHES, TLU_BOOL, 1));
-    for (size_t i = 0; i < proto->n_output; i++)
-        g_ptr_array_insert(outputs, (gint)i, proto->output[i]);
-    proto->input = tlu_make_field(arena, inputs, &proto->n_input);
-    proto->output = tlu_make_field(arena, outputs, &proto->n_output);
+static Onnx__ModelProto *print_net(TluArena *arena, const TluNet *net, const TluPlan *plan,
+                                   TluTableStore *store, bool has_probes, GArray *foreign,
+                                   GError **error) {
+    Onnx__ModelProto *model =
+        tlu_onnx_unpack(arena, &onnx__model_proto__descriptor, net->envelope, error);
+    if (!model)
+        return NULL;
+    g_autoptr(GPtrArray) probes = has_probes ? g_ptr_array_new() : NULL;
+    TluExporter self = {.net = net,
+                        .plan = plan,
+                        .store = store,
+                        .bounds = tlu_net_bounds_start(arena, net, plan, true),
+                        .opset = tlu_onnx_opset(model),
+                        .names = tlu_new(arena, const char *, net->nodes->len),
+                        .follows = tlu_new(arena, TluSymbols, net->nodes->len),
+                        .spelt = tlu_new(arena, Onnx__NodeProto *, net->nodes->len),
+                        .lone_tables = tlu_new(arena, const char *, plan->tables->len),
+                        .probes = probes,
+                        .error = error};
+    if (self.opset < LEAST_OPSET || !model->graph) {
+        tlu_error_set(error, TLU_BAD_INPUT, "the model has opset %d; convert it to %d or later",
+                      self.opset, LEAST_OPSET);
+        return NULL;
+    }
+    if (!export_nodes(&self, arena, foreign, error))
+        return NULL;
+    tlu_maker_finish(self.maker, model);
+    declare_interface(&self, model->graph);
+    if (!tlu_onnx_prune(arena, model->graph, TLU_PRUNE_ALL, error))
+        return NULL;
+    drop_unused_imports(model);
+    return model;
+}
+
+// Weights that the model keeps in a file of their own may stay there.
+static void refer_to_external_data(const Onnx__GraphProto *original, Onnx__GraphProto *graph) {
+    g_autoptr(GHashTable) external = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < original->n_initializer; i++)
+        if (original->initializer[i]->n_external_data)
+            g_hash_table_insert(external, original->initializer[i]->name, original->initializer[i]);
+    for (size_t i = 0; i < graph->n_initializer; i++) {
+        Onnx__TensorProto *own = g_hash_table_lookup(external, graph->initializer[i]->name);
+        graph->initializer[i] = own ? own : graph->initializer[i];
+    }
 }
 
 bool tlu_export_onnx(const char *model, const TluPlan *plan, TluTableStore *store, const char *path,
                      bool has_probes, GArray *foreign, GError **error) {
     g_auto(TluOrigin) origin = {0};
-    if (!tlu_origin_open(&origin, model, plan, error))
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    g_autoptr(GArray) remarks = g_array_new(false, false, sizeof(TluRemark));
+    Onnx__ModelProto *printed =
+        tlu_origin_open(&origin, model, plan, error)
+            ? print_net(arena, origin.derived->net, plan, store, has_probes, remarks, error)
+            : NULL;
+    if (!printed)
         return false;
-    TluOnnx *onnx = origin.onnx;
-    const TluGraph *graph = origin.graph;
-    TluArena *arena = origin.wiring.ranges.arena;
-    if (graph->opset < LEAST_OPSET)
-        return tlu_bad_input(error, "%s has opset %d; convert it to %d or later", model,
-                             graph->opset, LEAST_OPSET);
-    g_autoptr(GPtrArray) probes = has_probes ? g_ptr_array_new() : NULL;
-    TluExporter exporter = {tlu_maker_new(arena, onnx->model->graph),
-                            &origin.wiring,
-                            plan,
-                            store,
-                            graph->opset,
-                            tlu_new(arena, const char *, graph->values->len),
-                            tlu_new(arena, const char *, graph->values->len),
-                            tlu_new(arena, const char *, plan->tables->len),
-                            .probes = probes,
-                            .least_shapes = tlu_new(arena, const TluShape *, graph->values->len)};
-    if (!export_graph(&exporter, graph, error))
-        return false;
-    tlu_maker_finish(exporter.maker, onnx->model);
-    Onnx__GraphProto *proto = onnx->model->graph;
-    tlu_export_interface(arena, graph, onnx->model);
-    if (probes)
-        declare_probes(arena, proto, probes);
-    if (!tlu_onnx_prune(arena, proto, TLU_PRUNE_ALL, error) ||
-        (graph->has_batched_constants && !tlu_export_widen(onnx, graph, error)))
-        return false;
-    find_foreign(onnx->model, graph, (TluPlan *)plan, foreign);
-    return tlu_onnx_save(onnx, onnx->model, path, error);
+    for (guint i = 0; i < remarks->len; i++)
+        tlu_plan_remark((TluPlan *)plan, foreign, g_array_index(remarks, TluRemark, i).node,
+                        g_array_index(remarks, TluRemark, i).reason);
+    refer_to_external_data(origin.onnx->model->graph, printed->graph);
+    return tlu_onnx_save(origin.onnx, printed, path, error);
 }

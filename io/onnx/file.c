@@ -7,6 +7,8 @@
 // stop it. This much stack is over a hundred nested subgraphs.
 enum { MAX_PARSER_STACK = 1 << 20 };
 
+static const char NO_MODEL[] = "it is not an ONNX model, or it is cut short or damaged";
+
 typedef struct {
     TluArena *arena;
     uintptr_t stack_base;
@@ -35,20 +37,29 @@ static void name_all(Onnx__GraphProto *graph) {
             graph->initializer[i]->name ? graph->initializer[i]->name : "";
 }
 
-static bool parse(TluOnnx *onnx, GBytes *file, GError **error) {
-    Parser parser = {onnx->arena, (uintptr_t)__builtin_frame_address(0), false};
+void *tlu_onnx_unpack(TluArena *arena, const ProtobufCMessageDescriptor *kind,
+                      const TluTensor *bytes, GError **error) {
+    Parser parser = {arena, (uintptr_t)__builtin_frame_address(0), false};
     ProtobufCAllocator allocator = {parser_alloc, parser_free, &parser};
+    void *message = protobuf_c_message_unpack(kind, &allocator, (size_t)bytes->count, bytes->data);
+    if (parser.is_too_deep)
+        tlu_error_set(error, TLU_BAD_INPUT, "its subgraphs are nested hundreds deep");
+    else if (tlu_arena_check(arena, error) && !message)
+        tlu_error_set(error, TLU_BAD_INPUT, "%s", NO_MODEL);
+    return message;
+}
+
+static bool parse(TluOnnx *onnx, GBytes *file, GError **error) {
+    TluTensor bytes = {TLU_UINT8, .count = (int64_t)g_bytes_get_size(file),
+                       .data = (void *)g_bytes_get_data(file, NULL)};
     if (!tlu_onnx_check_outline(file, error))
         return false;
     tlu_arena_expect(onnx->arena, g_bytes_get_size(file)); // the parser copies every weight
-    onnx->model =
-        onnx__model_proto__unpack(&allocator, g_bytes_get_size(file), g_bytes_get_data(file, NULL));
-    if (parser.is_too_deep)
-        return tlu_bad_input(error, "its subgraphs are nested hundreds deep");
-    if (!tlu_arena_check(onnx->arena, error))
+    if (!(onnx->model =
+              tlu_onnx_unpack(onnx->arena, &onnx__model_proto__descriptor, &bytes, error)))
         return false;
-    if (!onnx->model || !onnx->model->graph || !onnx->model->n_opset_import)
-        return tlu_bad_input(error, "it is not an ONNX model, or it is cut short or damaged");
+    if (!onnx->model->graph || !onnx->model->n_opset_import)
+        return tlu_bad_input(error, "%s", NO_MODEL);
     name_all(onnx->model->graph);
     tlu_hasher_add(onnx->hasher, g_bytes_get_data(file, NULL), g_bytes_get_size(file));
     return true;
@@ -78,8 +89,13 @@ TluOnnx *tlu_onnx_open(const char *path, GError **error) {
     return NULL;
 }
 
+void tlu_onnx_share(TluOnnx *onnx, TluArena *arena) {
+    g_atomic_int_inc(&onnx->sharers);
+    tlu_arena_adopt(arena, onnx, (GDestroyNotify)tlu_onnx_free);
+}
+
 void tlu_onnx_free(TluOnnx *onnx) {
-    if (onnx)
+    if (onnx && g_atomic_int_add(&onnx->sharers, -1) == 0)
         tlu_arena_free(onnx->arena);
 }
 
@@ -143,7 +159,7 @@ static void list_tensors(Onnx__GraphProto *main, GPtrArray *tensors) {
     }
 }
 
-static bool take_in_data(TluOnnx *onnx, Onnx__GraphProto *graph, GError **error) {
+bool tlu_onnx_take_in_data(TluOnnx *onnx, Onnx__GraphProto *graph, GError **error) {
     g_autoptr(GHashTable) files = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) tensors = g_ptr_array_new();
     TluTensorReader reader = {onnx->arena, onnx->folder, files, NULL};
@@ -201,7 +217,8 @@ static GBytes *pack(const Onnx__ModelProto *model, const char *path, GError **er
 
 static GBytes *pack_with_data(TluOnnx *onnx, Onnx__ModelProto *model, const char *path,
                               GError **error) {
-    return can_share_data(onnx, model->graph, path) || take_in_data(onnx, model->graph, error)
+    return can_share_data(onnx, model->graph, path) ||
+                   tlu_onnx_take_in_data(onnx, model->graph, error)
                ? pack(model, path, error)
                : NULL;
 }

@@ -14,11 +14,22 @@ typedef struct {
     TluModelFolder folder;
     Onnx__ModelProto *model;
     TluHasher *hasher; // has taken in the file
+    int sharers;       // beside whoever opened it
 } TluOnnx;
 
 TluOnnx *tlu_onnx_open(const char *path, GError **error);
 void tlu_onnx_free(TluOnnx *onnx);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluOnnx, tlu_onnx_free)
+
+// Keeps the file open for as long as `arena` lasts.
+void tlu_onnx_share(TluOnnx *onnx, TluArena *arena);
+
+// Parses one message into `arena`.
+void *tlu_onnx_unpack(TluArena *arena, const ProtobufCMessageDescriptor *kind,
+                      const TluTensor *bytes, GError **error);
+
+// Makes each tensor of `graph` whose data is external, beside `onnx`, hold that itself.
+bool tlu_onnx_take_in_data(TluOnnx *onnx, Onnx__GraphProto *graph, GError **error);
 
 // Fails if writing `output`, which may be NULL, would destroy the model's external data.
 bool tlu_onnx_check_output(const TluOnnx *onnx, const char *output, GError **error);

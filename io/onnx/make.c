@@ -59,16 +59,24 @@ Onnx__NodeProto *tlu_make_node(TluMaker *maker, const char *op_type, const char 
     return node;
 }
 
-// Types narrower than a byte lie a byte each in memory, and are written so.
+// Integers narrower than a byte lie a byte each in memory, and packed in a file.
+static ProtobufCBinaryData raw_data(TluArena *arena, const TluTensor *tensor) {
+    size_t count = (size_t)tensor->count, bits = (size_t)tlu_type_bits(tensor->type);
+    if (tensor->type == TLU_BOOL || bits >= 8)
+        return (ProtobufCBinaryData){count * tlu_type_size(tensor->type), tensor->data};
+    uint8_t *packed = tlu_new(arena, uint8_t, (count * bits + 7) / 8);
+    for (size_t i = 0; i < count; i++)
+        packed[i * bits / 8] |= (((uint8_t *)tensor->data)[i] & ((1U << bits) - 1)) << i * bits % 8;
+    return (ProtobufCBinaryData){(count * bits + 7) / 8, packed};
+}
+
 static Onnx__TensorProto *tensor_message(TluArena *arena, const TluTensor *tensor) {
     Onnx__TensorProto *proto = NEW_MESSAGE(arena, Onnx__TensorProto, ONNX__TENSOR_PROTO__INIT);
-    bool is_packed = tensor->type != TLU_BOOL && tlu_type_bits(tensor->type) < 8;
     proto->has_data_type = proto->has_raw_data = true;
-    proto->data_type = is_packed ? TLU_INT8 : (int32_t)tensor->type;
+    proto->data_type = (int32_t)tensor->type;
     proto->n_dims = (size_t)tensor->shape.rank;
     proto->dims = tlu_arena_copy(arena, tensor->shape.dims, proto->n_dims, sizeof(int64_t));
-    proto->raw_data =
-        (ProtobufCBinaryData){(size_t)tensor->count * tlu_type_size(tensor->type), tensor->data};
+    proto->raw_data = raw_data(arena, tensor);
     return proto;
 }
 

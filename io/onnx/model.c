@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "io/onnx/premises.h"
+#include "io/onnx/spell.h"
 #include "io/onnx/tensor.h"
 #include "io/onnx/values.h"
 #include "src/lower/fixed/lower.h"
@@ -255,31 +256,27 @@ TluGraph *tlu_onnx_graph(const TluOnnx *onnx, const TluSettings *settings, GErro
     return NULL;
 }
 
-static const TluOp *no_composite(G_GNUC_UNUSED const TluNode *node) {
-    return NULL;
-}
-
-TluGraph *tlu_onnx_shapes(const TluOnnx *onnx, const TluSettings *settings, GError **error) {
-    g_autoptr(TluGraph) graph = tlu_graph_new();
-    graph->find_composite = no_composite; // and so no search for integers in floats, either
-    return read_graph(graph, onnx, settings, error) && tlu_infer(graph, error)
-               ? g_steal_pointer(&graph)
-               : NULL;
-}
-
-TluPlan *tlu_onnx_plan_opened(const TluOnnx *onnx, const TluSettings *settings,
-                              const TluPlan *earlier, TluWorkers *workers, GError **error) {
+TluPlan *tlu_onnx_plan_wired(TluOnnx *onnx, const TluSettings *settings, const TluPlan *earlier,
+                             TluWorkers *workers, TluWiring *wiring, GError **error) {
     g_autoptr(TluThreadPool) own = workers ? NULL : tlu_thread_pool_new(TLU_TASK_KINDS, error);
     g_autoptr(TluGraph) graph = workers || own ? tlu_onnx_graph(onnx, settings, error) : NULL;
     if (!graph)
         return NULL;
-    TluPlan *plan =
-        tlu_partition(graph, settings, (TluAutoBits){earlier, own ? own : workers}, NULL, error);
-    if (plan)
-        tlu_onnx_list_premises(onnx->model, graph, plan);
-    else
+    g_autoptr(TluPlan) plan =
+        tlu_partition(graph, settings, (TluAutoBits){earlier, own ? own : workers}, wiring, error);
+    if (!plan || !tlu_onnx_spell(onnx, graph, plan->net, error)) {
         g_prefix_error(error, "%s: ", onnx->path);
-    return plan;
+        return NULL;
+    }
+    tlu_onnx_list_premises(onnx->model, graph, plan);
+    tlu_onnx_share(onnx, plan->arena); // the net's weights lie in these two
+    tlu_arena_adopt(plan->arena, g_steal_pointer(&graph), (GDestroyNotify)tlu_graph_free);
+    return g_steal_pointer(&plan);
+}
+
+TluPlan *tlu_onnx_plan_opened(TluOnnx *onnx, const TluSettings *settings, const TluPlan *earlier,
+                              TluWorkers *workers, GError **error) {
+    return tlu_onnx_plan_wired(onnx, settings, earlier, workers, NULL, error);
 }
 
 TluPlan *tlu_onnx_plan(const char *path, const TluSettings *settings, const TluPlan *earlier,

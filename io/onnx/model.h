@@ -3,6 +3,7 @@
 
 #include "io/onnx/file.h"
 #include "src/graph/graph.h"
+#include "src/lower/wiring.h"
 #include "src/tables/plan.h"
 #include "src/task/workers.h"
 
@@ -11,9 +12,6 @@
 // name or as INPUT[AXIS], and is otherwise 1, which is an error if its size matters.
 TluGraph *tlu_onnx_graph(const TluOnnx *onnx, const TluSettings *settings, GError **error);
 
-// Just the model's own nodes, with their types and their shapes at the settings' dimensions.
-TluGraph *tlu_onnx_shapes(const TluOnnx *onnx, const TluSettings *settings, GError **error);
-
 // Just which node reads and makes which tensor: no attributes, types or order.
 TluGraph *tlu_onnx_skeleton(const Onnx__GraphProto *proto, GError **error);
 
@@ -21,8 +19,10 @@ TluGraph *tlu_onnx_skeleton(const Onnx__GraphProto *proto, GError **error);
 // The search for the others runs on `workers`, or if that is NULL on threads of its own.
 TluPlan *tlu_onnx_plan(const char *path, const TluSettings *settings, const TluPlan *earlier,
                        TluWorkers *workers, GError **error);
-TluPlan *tlu_onnx_plan_opened(const TluOnnx *onnx, const TluSettings *settings,
-                              const TluPlan *earlier, TluWorkers *workers, GError **error);
+TluPlan *tlu_onnx_plan_wired(TluOnnx *onnx, const TluSettings *settings, const TluPlan *earlier,
+                             TluWorkers *workers, TluWiring *wiring, GError **error);
+TluPlan *tlu_onnx_plan_opened(TluOnnx *onnx, const TluSettings *settings, const TluPlan *earlier,
+                              TluWorkers *workers, GError **error);
 
 // The hash that its plan would have, for much less work.
 bool tlu_onnx_hash(const char *path, const TluSettings *settings, TluHash *hash, GError **error);

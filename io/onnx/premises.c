@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "io/onnx/make.h"
-#include "src/ops/op.h"
+#include "src/lower/pass.h"
 
 enum { MAX_OF_A_KIND = 8 }; // any more share one sentence
 
@@ -90,11 +90,6 @@ static void list_frozen(const Onnx__ModelProto *model, const TluGraph *graph, Li
                 input->name);
     }
     finish(&list, "The default value is kept");
-}
-
-bool tlu_is_assumed_integer(const TluValue *input, const TluSettings *settings) {
-    return input->integrality == TLU_BOUNDED_INPUT && tlu_type_is_float(input->type) &&
-           !settings->fixed.is_on;
 }
 
 static void list_inputs(const TluGraph *graph, List whole, List one_hot) {

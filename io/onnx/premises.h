@@ -11,6 +11,3 @@ bool tlu_onnx_check_bound(const TluGraph *graph, GError **error);
 
 // Fills the plan's `premises`.
 void tlu_onnx_list_premises(const Onnx__ModelProto *model, const TluGraph *graph, TluPlan *plan);
-
-// Whether a float input of the model is taken to hold whole numbers.
-bool tlu_is_assumed_integer(const TluValue *input, const TluSettings *settings);

@@ -110,7 +110,6 @@ typedef struct {
     int opset;
     GArray *symbols;            // TluSymbol
     GArray *symbol_uses;        // TluSymbolUse
-    bool has_batched_constants; // an export must repeat some of its constants for each sample
     bool believes_declarations; // declared shapes are used where inference finds none
     const GPtrArray *mapped;    // the files of its external data, as GBytes; may be NULL
     TluPendingHash *sha256;     // of the model's file and its external data

@@ -54,8 +54,10 @@ TluMove *tlu_layout_take(TluLayout *layout, int axis, int64_t extent, int64_t st
     return move;
 }
 
-void tlu_layout_any(TluLayout *layout, int axis, int64_t extent) {
-    tlu_layout_take(layout, axis, extent, 0, 0, TLU_BORDER_EDGE)->kind = TLU_MOVE_ANY;
+TluMove *tlu_layout_any(TluLayout *layout, int axis, int64_t extent) {
+    TluMove *move = tlu_layout_take(layout, axis, extent, 0, 0, TLU_BORDER_EDGE);
+    move->kind = TLU_MOVE_ANY;
+    return move;
 }
 
 int64_t tlu_move_origin(const TluMove *move, int64_t i, int64_t extent) {
@@ -191,20 +193,34 @@ const TluField *tlu_layout_pull(TluArena *arena, const TluLayout *layout, const 
     return field;
 }
 
-const TluField *tlu_layout_join(TluArena *arena, const TluField *const *fields,
-                                const TluValue *const *operands, size_t count, int axis) {
-    TluShape shape = tlu_shape_filled(operands[0]->shape.rank, 1);
+static const TluField *join_known(TluArena *arena, const TluPart *parts, size_t count, int axis) {
+    TluShape shape = tlu_shape_filled(parts->shape->rank, 1);
     for (size_t k = 0; k < count; k++) {
-        TluShape part = tlu_shape_align(&fields[k]->shape, shape.rank);
+        TluShape part = tlu_shape_align(&parts[k].field->shape, shape.rank);
         part.dims[axis] = 1;
         tlu_shape_broadcast(&shape, &part);
     }
-    g_autofree const TluField **parts = g_new(const TluField *, count);
+    g_autofree const TluField **fields = g_new(const TluField *, count);
     for (size_t k = 0; k < count; k++) {
-        shape.dims[axis] = operands[k]->shape.dims[axis];
-        parts[k] = tlu_tensor_expand(arena, fields[k], &shape);
+        shape.dims[axis] = parts[k].shape->dims[axis];
+        fields[k] = tlu_tensor_expand(arena, parts[k].field, &shape);
     }
-    return tidy(arena, tlu_field_from_tensor(arena, tlu_tensor_concat(arena, parts, count, axis)));
+    return tidy(arena, tlu_field_from_tensor(arena, tlu_tensor_concat(arena, fields, count, axis)));
+}
+
+const TluField *tlu_layout_join(TluArena *arena, const TluPart *parts, size_t count, int axis,
+                                TluCombine merge) {
+    bool is_known = true, is_same = true;
+    for (size_t k = 0; k < count; k++) {
+        is_known &= tlu_shape_count(parts[k].shape) >= 0;
+        is_same &= parts[k].field->count == 1 && tlu_field_equal(parts[k].field, parts->field);
+    }
+    if (is_same || is_known || !merge)
+        return is_same ? parts->field : is_known ? join_known(arena, parts, count, axis) : NULL;
+    double merged = tlu_field_fold(merge, parts->field);
+    for (size_t k = 1; k < count; k++)
+        merged = merge(merged, tlu_field_fold(merge, parts[k].field));
+    return tlu_field_scalar(arena, merged);
 }
 
 const TluField *tlu_layout_part(TluArena *arena, const TluField *field, int rank, int axis,

@@ -9,7 +9,7 @@ typedef enum {
     TLU_MOVE_RESHAPE,
     TLU_MOVE_TRANSPOSE,
     TLU_MOVE_TAKE,    // output position i along `axis` comes from a known input position
-    TLU_MOVE_ANY,     // ... from any position along `axis`
+    TLU_MOVE_ANY,     // ... from any position along `axis`, as far as facts are concerned
     TLU_MOVE_SHUFFLE, // any element comes from any other; also stands for moves on unknown shapes
 } TluMoveKind;
 
@@ -25,6 +25,8 @@ typedef struct {
     const TluTensor *positions; // or these, if given
     TluBorder border;
 } TluMove;
+
+enum { TLU_MAX_MOVES = 2 * TLU_MAX_RANK }; // of a Pad that crops and pads every axis
 
 struct TluLayout {
     TluShape from;
@@ -42,7 +44,7 @@ const TluShape *tlu_layout_shape(const TluLayout *layout);
 void tlu_layout_reshape(TluLayout *layout, const TluShape *shape);
 void tlu_layout_transpose(TluLayout *layout, const int *perm);
 void tlu_layout_shuffle(TluLayout *layout, const TluShape *shape);
-void tlu_layout_any(TluLayout *layout, int axis, int64_t extent);
+TluMove *tlu_layout_any(TluLayout *layout, int axis, int64_t extent);
 TluMove *tlu_layout_take(TluLayout *layout, int axis, int64_t extent, int64_t start, int64_t step,
                          TluBorder border);
 
@@ -62,9 +64,16 @@ const TluField *tlu_layout_push(TluArena *arena, const TluLayout *layout, const 
 // Restates a field of the result as a field of the input. NULL if it has no such form.
 const TluField *tlu_layout_pull(TluArena *arena, const TluLayout *layout, const TluField *field);
 
-// The field of a concatenation, from the fields of `count` operands of the given shapes.
-const TluField *tlu_layout_join(TluArena *arena, const TluField *const *fields,
-                                const TluValue *const *operands, size_t count, int axis);
+// A field of one operand of a concatenation, and the shape of that operand.
+typedef struct {
+    const TluField *field;
+    const TluShape *shape;
+} TluPart;
+
+// The field of a concatenation. Where a shape is unknown, the parts' fields are combined with
+// `merge`; without one, they must be equal or the result is NULL.
+const TluField *tlu_layout_join(TluArena *arena, const TluPart *parts, size_t count, int axis,
+                                TluCombine merge);
 
 // The part of a concatenation's field that lies in [start, start + extent) along `axis`.
 const TluField *tlu_layout_part(TluArena *arena, const TluField *field, int rank, int axis,

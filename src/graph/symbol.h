@@ -32,8 +32,7 @@ typedef struct {
 typedef struct {
     int count;
     TluFreeFactor at[TLU_MAX_RANK];
-    bool is_borrowed; // only folded constants gave it the factors, so an export may lack them
-    bool is_repeated; // likewise, but an export repeats the tensor for each sample as it makes it
+    bool is_borrowed; // only folded constants gave it the factors
 } TluBatching;
 
 // An axis of an input that has a symbol.

@@ -29,7 +29,7 @@ static const TypeInfo *info(TluType type) {
 }
 
 const char *tlu_type_name(TluType type) {
-    return info(type)->name;
+    return type == TLU_INTEGER ? "int" : info(type)->name;
 }
 
 int tlu_type_bits(TluType type) {

@@ -26,6 +26,7 @@ typedef enum {
     TLU_INT4 = 22,
     TLU_UINT2 = 25,
     TLU_INT2 = 26,
+    TLU_INTEGER = 255, // only of the net's nodes: an exact integer, as wide as its bounds need
 } TluType;
 
 // Integers are computed in float64, which holds each of them up to here.

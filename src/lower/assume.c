@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "src/base/nearest.h"
+#include "src/lower/opaque.h"
 #include "src/ops/lower.h"
 
 typedef struct Limit {
@@ -115,36 +116,34 @@ static double unless_below(double given, double lo) {
     return given < lo ? INFINITY : given;
 }
 
-static const TluSource *restrict_steps(TluArena *arena, const TluSource *source,
-                                       TluAssumption range) {
-    const TluField *lo =
-        tlu_field_combine(arena, unless_above, tlu_field_scalar(arena, range.lo), source->hi);
-    const TluField *hi =
-        tlu_field_combine(arena, unless_below, tlu_field_scalar(arena, range.hi), source->lo);
-    return tlu_source_integer(arena, NULL, tlu_field_combine(arena, fmax, source->lo, lo),
-                              tlu_field_combine(arena, fmin, source->hi, hi));
+static TluBounds restrict_steps(TluArena *arena, TluBounds bounds, TluAssumption range) {
+    TluBounds usable = tlu_bounds_combine(arena, unless_above, unless_below,
+                                          tlu_bounds_between(arena, range.lo, range.hi),
+                                          (TluBounds){bounds.hi, bounds.lo});
+    return tlu_bounds_combine(arena, fmax, fmin, bounds, usable);
 }
 
 bool tlu_assume_source(TluAssumed *assumed, TluPartition *partition, const TluValue *value,
                        GError **error) {
-    TluArena *arena = partition->ranges.arena;
-    const TluSource **source = &partition->ranges.sources[value->id];
+    const TluEmitter *emitter = &partition->emitter;
+    const TluSource **source = &emitter->sources[value->id];
     Limit *limit = g_hash_table_lookup(assumed->by_value, value);
     partition->facts[value->id].has_range = limit != NULL;
     for (; limit && assumed->is_believed; limit = limit->next) {
         const TluSource *seen =
-            limit->dequantizer ? tlu_source_view(arena, limit->dequantizer, *source) : *source;
-        seen = limit->is_fixed ? restrict_steps(arena, seen, limit->given)
-                               : tlu_source_restrict(arena, seen, limit->given.lo, limit->given.hi);
-        if (!seen)
+            limit->dequantizer ? tlu_source_view(emitter, limit->dequantizer, *source) : *source;
+        TluBounds bounds = limit->is_fixed
+                               ? restrict_steps(emitter->arena, seen->bounds, limit->given)
+                               : seen->bounds;
+        if (!limit->is_fixed &&
+            !tlu_source_restrict(emitter->arena, seen, limit->given.lo, limit->given.hi, &bounds))
             return tlu_bad_input(error,
                                  "'%s' is given the range [%g, %g], but some of its elements "
                                  "can take no value there; is it in the tensor's own units?",
                                  limit->named->name, limit->given.lo, limit->given.hi);
-        TluSource *narrowed = tlu_source_copy(arena, *source);
-        narrowed->lo = seen->lo;
-        narrowed->hi = seen->hi;
-        *source = narrowed;
+        *source = tlu_source_with(
+            emitter, *source,
+            tlu_emit_assume(emitter, (*source)->x, TLU_ASSUME_RANGE, limit->named->name, &bounds));
         limit->is_used = true;
     }
     return true;
@@ -152,16 +151,19 @@ bool tlu_assume_source(TluAssumed *assumed, TluPartition *partition, const TluVa
 
 static TluInterval operand_bounds(const TluPartition *partition, const TluValue *value) {
     const TluInterval *bounds = partition->facts[value->id].bounds;
-    const TluSource *source = partition->ranges.sources[value->id];
+    const TluSource *source = partition->emitter.sources[value->id];
     if (source && partition->plan->settings.fixed.is_on && tlu_type_is_integer(value->type))
-        return tlu_interval(tlu_field_fold(fmin, source->lo), tlu_field_fold(fmax, source->hi));
+        return tlu_interval(tlu_field_fold(fmin, source->bounds.lo),
+                            tlu_field_fold(fmax, source->bounds.hi));
     if (!value->tensor)
         return bounds ? *bounds : tlu_interval(-INFINITY, INFINITY);
-    const TluField *field = tlu_field_from_tensor(partition->ranges.arena, value->tensor);
+    const TluField *field = tlu_field_from_tensor(partition->emitter.arena, value->tensor);
     return tlu_interval(tlu_field_fold(fmin, field), tlu_field_fold(fmax, field));
 }
 
-static TluInterval run_elementwise(const TluPartition *partition, const TluNode *node) {
+// Unless `is_informed`, nothing is taken to be known of the operands that vary.
+static TluInterval run_elementwise(const TluPartition *partition, const TluNode *node,
+                                   bool is_informed) {
     g_autoptr(TluArena) scratch = tlu_arena_new();
     g_autoptr(TluBuilder) builder = tlu_builder_new();
     uint32_t count = tlu_node_data_inputs(node);
@@ -170,7 +172,9 @@ static TluInterval run_elementwise(const TluPartition *partition, const TluNode 
     for (uint32_t i = 0; i < count; i++) {
         args[i] = tlu_emit_input(builder, i);
         if (node->inputs[i])
-            inputs[i] = operand_bounds(partition, node->inputs[i]);
+            inputs[i] = is_informed || node->inputs[i]->is_constant
+                            ? operand_bounds(partition, node->inputs[i])
+                            : tlu_interval(-INFINITY, INFINITY);
     }
     TluProgram program =
         tlu_builder_finish(builder, scratch, tlu_lower(builder, node, args), count, 0);
@@ -201,36 +205,66 @@ static bool follows_from_bounds(const TluPartition *partition, const TluValue *v
     return false;
 }
 
-const TluSource *tlu_source_untabled(const TluPartition *partition, const TluValue *value) {
-    TluArena *arena = partition->ranges.arena;
-    const TluSource *anything = tlu_source_of_type(arena, value), *narrower = NULL;
-    const TluInterval *known = partition->facts[value->id].bounds;
-    if (known || tlu_is_integer_result(value)) {
-        TluInterval bounds = known ? *known : run_elementwise(partition, value->producer);
-        narrower = bounds.lo <= bounds.hi
-                       ? tlu_source_restrict(arena, anything, fmax(bounds.lo, -TLU_MAX_INTEGER),
-                                             fmin(bounds.hi, TLU_MAX_INTEGER))
-                       : NULL;
-    }
-    return narrower ? narrower : anything;
+static TluBounds bounds_within(const TluEmitter *emitter, const TluValue *value,
+                               TluInterval known) {
+    double lo = fmax(ceil(known.lo), tlu_type_min(value->type)),
+           hi = fmin(floor(known.hi), tlu_type_max(value->type));
+    return known.lo <= known.hi && lo <= hi
+               ? tlu_bounds_between(emitter->arena, lo + 0.0, hi + 0.0)
+               : tlu_bounds_between(emitter->arena, tlu_type_min(value->type),
+                                    tlu_type_max(value->type));
 }
 
-void tlu_assume_bounds(TluAssumed *assumed, TluPartition *partition, const TluValue *value) {
+static TluInterval clamps_of(const TluPartition *partition, const TluValue *value,
+                             bool is_informed) {
+    return tlu_is_integer_result(value) ? run_elementwise(partition, value->producer, is_informed)
+                                        : tlu_interval(-INFINITY, INFINITY);
+}
+
+TluBounds tlu_untabled_bounds(const TluPartition *partition, const TluValue *value) {
+    const TluInterval *known = partition->facts[value->id].bounds;
+    return bounds_within(&partition->emitter, value,
+                         known ? *known : clamps_of(partition, value, true));
+}
+
+// Where ranges are given, what they add is kept apart from what holds for any input.
+TluNetNode *tlu_emit_untabled(const TluPartition *partition, const TluValue *value,
+                              TluNetNode *tensor) {
+    const TluEmitter *emitter = &partition->emitter;
+    TluBounds bounds = tlu_untabled_bounds(partition, value);
+    if (!partition->plan->settings.assumption_count)
+        return tlu_emit_enter(emitter, tensor, bounds);
+    TluBounds always =
+        tlu_bounds_combine(emitter->arena, fmin, fmax, bounds,
+                           bounds_within(emitter, value, clamps_of(partition, value, false)));
+    TluNetNode *x = tlu_emit_enter(emitter, tensor, always);
+    return tlu_field_equal(always.lo, bounds.lo) && tlu_field_equal(always.hi, bounds.hi)
+               ? x
+               : tlu_emit_assume(emitter, x, TLU_ASSUME_RANGE, value->name, &bounds);
+}
+
+void tlu_assume_bounds(TluAssumed *assumed, TluPartition *partition, TluValue *value) {
+    const TluEmitter *emitter = &partition->emitter;
     TluInterval bounds = tlu_interval(-INFINITY, INFINITY);
     if (follows_from_bounds(partition, value))
         bounds = tlu_node_is(value->producer, TLU_OP_ELEMENTWISE)
-                     ? run_elementwise(partition, value->producer)
+                     ? run_elementwise(partition, value->producer, true)
                      : run_moves(partition, value);
     Limit *limit = g_hash_table_lookup(assumed->by_value, value);
     for (; limit && assumed->is_believed && tlu_type_is_float(value->type); limit = limit->next) {
         TluPrecision precision = tlu_type_precision(value->type);
-        bounds.lo = fmax(bounds.lo, tlu_round(limit->given.lo, precision));
-        bounds.hi = fmin(bounds.hi, tlu_round(limit->given.hi, precision));
+        double lo = tlu_round(limit->given.lo, precision),
+               hi = tlu_round(limit->given.hi, precision);
+        TluBounds given = tlu_bounds_between(emitter->arena, lo, hi);
+        emitter->tensors[value->id] = tlu_emit_assume(emitter, tlu_emit_tensor(emitter, value),
+                                                      TLU_ASSUME_RANGE, value->name, &given);
+        bounds.lo = fmax(bounds.lo, lo);
+        bounds.hi = fmin(bounds.hi, hi);
         limit->is_used = true;
     }
     if (bounds.lo <= bounds.hi && (isfinite(bounds.lo) || isfinite(bounds.hi)))
         partition->facts[value->id].bounds =
-            tlu_arena_copy(partition->ranges.arena, &bounds, 1, sizeof bounds);
+            tlu_arena_copy(partition->emitter.arena, &bounds, 1, sizeof bounds);
 }
 
 // A file of measured ranges has one for every tensor, so they get one warning between them.

@@ -15,10 +15,15 @@ bool tlu_assume_source(TluAssumed *assumed, TluPartition *partition, const TluVa
                        GError **error);
 
 // Sets the bounds of a value that is not live, from its own range and its operands' bounds.
-void tlu_assume_bounds(TluAssumed *assumed, TluPartition *partition, const TluValue *value);
+void tlu_assume_bounds(TluAssumed *assumed, TluPartition *partition, TluValue *value);
 
-// All that is known of an integer that has no table: its type, its bounds and its node's clamps.
-const TluSource *tlu_source_untabled(const TluPartition *partition, const TluValue *value);
+// All that is known of an integer that the model's own node computes: its type, the clamps of that
+// node, and what follows from the ranges that were given for floats.
+TluBounds tlu_untabled_bounds(const TluPartition *partition, const TluValue *value);
+
+// Such an integer as it enters the net from `tensor`.
+TluNetNode *tlu_emit_untabled(const TluPartition *partition, const TluValue *value,
+                              TluNetNode *tensor);
 
 // Warns of each range that neither of the above has used.
 void tlu_assumed_warn(const TluAssumed *assumed, TluPlan *plan);

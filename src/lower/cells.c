@@ -6,6 +6,7 @@
 #include "src/lower/formula.h"
 #include "src/lower/proved.h"
 #include "src/lower/rescale.h"
+#include "src/lower/ties.h"
 #include "src/sizing/forms.h"
 #include "src/tables/declare.h"
 #include "src/tables/digest.h"
@@ -61,8 +62,8 @@ static bool shape_cells(TluSite *site, const TluBranch *branches, const GPtrArra
                 "nothing bounds '%s'; give its range with --input-range "
                 "or --ranges",
                 (source->integer ? source->integer : branches[k].supply.source)->name);
-        tlu_shape_broadcast(&shape, &source->lo->shape);
-        tlu_shape_broadcast(&shape, &source->hi->shape);
+        tlu_shape_broadcast(&shape, &source->bounds.lo->shape);
+        tlu_shape_broadcast(&shape, &source->bounds.hi->shape);
         rank = MAX(rank, branches[k].frame->shape.rank);
     }
     int64_t count = tlu_shape_count(&shape);
@@ -97,12 +98,12 @@ static bool is_at_most(TluArena *arena, const TluField *a, const TluField *b) {
 // in between may have changed its shape, or left out the elements that reach furthest.
 static bool lines_up(const TluPartition *partition, const TluSite *site, const TluSource *source) {
     const TluSource *whole =
-        source->integer ? partition->ranges.sources[source->integer->id] : NULL;
+        source->integer ? partition->emitter.sources[source->integer->id] : NULL;
     TluShape shape = site->cell_shape;
     return whole && (!source->is_moved || site->cell_count == 1) &&
            tlu_shape_broadcast(&shape, &source->integer->shape) &&
-           is_at_most(partition->ranges.arena, source->lo, whole->lo) &&
-           is_at_most(partition->ranges.arena, whole->hi, source->hi);
+           is_at_most(partition->emitter.arena, source->bounds.lo, whole->bounds.lo) &&
+           is_at_most(partition->emitter.arena, whole->bounds.hi, source->bounds.hi);
 }
 
 // The tensor that a site names for an input, and how that holds x. It is the integer behind the
@@ -113,15 +114,14 @@ static const TluValue *named_tensor(const TluPartition *partition, const TluSite
     *holding = branch->source;
     if (!tlu_type_is_integer(tensor->type) && lines_up(partition, site, branch->source)) {
         tensor = branch->source->integer;
-        *holding = tensor->holder ? *holding : partition->ranges.sources[tensor->id];
+        *holding = tensor->holder ? *holding : partition->emitter.sources[tensor->id];
     } else if (tensor->held_scale) {
-        TluSource *held = tlu_source_of_type(partition->ranges.arena, tensor);
+        TluSource *held = tlu_source_new(&partition->emitter, NULL, tensor);
         held->scale = tensor->held_scale;
         held->offset = tensor->held_offset;
         *holding = held;
         for (uint32_t k = 0; k < branch->supply.move_count; k++)
-            *holding =
-                tlu_source_move(partition->ranges.arena, branch->supply.moves[k]->layout, *holding);
+            *holding = tlu_source_move(&partition->emitter, branch->supply.moves[k], *holding);
         *holding = *holding ? *holding : branch->source;
     }
     return tensor;
@@ -129,11 +129,11 @@ static const TluValue *named_tensor(const TluPartition *partition, const TluSite
 
 static void fill_input(TluPartition *partition, TluSite *site, const TluBranch *branch,
                        uint32_t k) {
-    TluArena *arena = partition->ranges.arena;
+    TluArena *arena = partition->emitter.arena;
     const TluSource *source = branch->source, *holding;
     const TluValue *named = named_tensor(partition, site, branch, &holding);
     const TluField *shift = tlu_field_combine(arena, tlu_times, holding->zero, holding->scale);
-    const TluField *facts[FACTS] = {source->lo, source->hi, holding->scale,
+    const TluField *facts[FACTS] = {source->bounds.lo, source->bounds.hi, holding->scale,
                                     tlu_field_combine(arena, tlu_minus, holding->offset, shift)};
     g_autofree double *values = g_new0(double, (size_t)site->cell_count *FACTS);
     for (int fact = 0; fact < FACTS; fact++)
@@ -161,19 +161,12 @@ static void fill_input(TluPartition *partition, TluSite *site, const TluBranch *
     };
 }
 
-// A few small constants can make millions of cells. The first pass counts such a site and skips it,
-// so that a model past the limit is refused before it has taken minutes and gigabytes.
-static bool admit_cells(TluPartition *partition, const TluSite *site, GError **error) {
-    if (partition->cells + site->cell_count > TLU_MAX_PLAN_CELLS)
-        return tlu_bad_input(
-            error,
-            "site '%s' brings it past the limit of 2^25 cells; split it with `tluforge edit --cut-at`",
-            site->name);
-    if (partition->is_counted || site->cell_count <= FEW_CELLS)
-        return true;
-    partition->cells += site->cell_count;
-    partition->has_put_off = true;
-    return tlu_unsupported(error, "it is put off");
+static bool check_cells(const TluPartition *partition, const TluSite *site, GError **error) {
+    return partition->cells + site->cell_count <= TLU_MAX_PLAN_CELLS ||
+           tlu_bad_input(
+               error,
+               "site '%s' brings it past the limit of 2^25 cells; split it with `tluforge edit --cut-at`",
+               site->name);
 }
 
 static bool fill_cells(TluPartition *partition, TluSite *site, const TluBranch *branches,
@@ -237,56 +230,74 @@ static bool size_site(TluPartition *partition, TluSite *site, GError **error) {
            count_entries(partition, site, error);
 }
 
-static TluBounds declared_bounds(TluArena *arena, const TluSite *site) {
-    TluField *lo = tlu_tensor_new(arena, TLU_FLOAT64, &site->cell_shape);
-    TluField *hi = tlu_tensor_new(arena, TLU_FLOAT64, &site->cell_shape);
-    for (int64_t i = 0; i < MIN(lo->count, hi->count); i++) {
-        tlu_field_values(lo)[i] = (double)site->cells[i].output.lo;
-        tlu_field_values(hi)[i] = (double)site->cells[i].output.hi;
-    }
-    return (TluBounds){tlu_tensor_compact(arena, lo), tlu_tensor_compact(arena, hi)};
+static TluNetNode *emit_site_node(const TluPartition *partition, const TluSite *site,
+                                  const TluValue *frame, const TluBranch *branches) {
+    TluNetNode node = tlu_node_like(frame, TLU_NET_SITE), *operands[TLU_MAX_INPUTS];
+    for (uint32_t k = 0; k < site->program.inputs; k++)
+        operands[k] = branches[k].source->x;
+    node.name = site->name;
+    return TLU_EMIT(&partition->emitter, node, .operands = operands,
+                    .operand_count = site->program.inputs,
+                    TLU_ATTRIBUTES(partition->plan->sites->len - 1));
 }
 
-bool tlu_site_add(TluPartition *partition, const char *name, const TluChain *chain,
-                  const TluBranch *branches, uint32_t count, TluBounds *bounds, GError **error) {
+// Gives a site that has its cells its form and its bits, and adds it to the plan.
+static bool complete_site(TluPartition *partition, TluSite *site, const TluChain *chain,
+                          const TluBranch *branches, GError **error) {
+    TluPlan *plan = partition->plan;
+    if (!tlu_rescale_site(partition, site, chain, branches, error) ||
+        !size_site(partition, site, error) || !tlu_site_declare(site, error))
+        return false;
+    if (tlu_site_has_forms(site))
+        tlu_site_allow_for_error(site);
+    const TluSite *assumed =
+        partition->clamped ? g_hash_table_lookup(partition->clamped, site->name) : NULL;
+    if (assumed)
+        tlu_declare_also(site, assumed);
+    tlu_site_set_limit(site, plan);
+    tlu_site_describe(plan->arena, site, chain, branches);
+    site->ties = tlu_site_ties(site, branches);
+    partition->points += tlu_site_points(site);
+    partition->cells += site->cell_count;
+    g_array_append_val(plan->sites, *site);
+    return true;
+}
+
+bool tlu_site_add(TluPartition *partition, const char *name, const TluValue *frame,
+                  const TluChain *chain, const TluBranch *branches, uint32_t count, TluNetNode **x,
+                  GError **error) {
     TluPlan *plan = partition->plan;
     g_autoptr(GPtrArray) fields = g_ptr_array_new();
     TluSite site = {
         .name = tlu_arena_text(plan->arena, name),
         .program = emit_site(plan->arena, chain, branches, count, fields),
     };
-    if (!tlu_arena_check(partition->ranges.arena, error) ||
-        !shape_cells(&site, branches, fields, error) || !admit_cells(partition, &site, error) ||
-        !fill_cells(partition, &site, branches, fields, error))
+    if (!tlu_arena_check(partition->emitter.arena, error) ||
+        !shape_cells(&site, branches, fields, error) || !check_cells(partition, &site, error))
+        return false;
+    if (partition->only_counts_large_sites && site.cell_count > FEW_CELLS) {
+        partition->cells += site.cell_count;
+        partition->has_large_site = true;
+        return true;
+    }
+    if (!fill_cells(partition, &site, branches, fields, error))
         return false;
     if (!(partition->kept && g_hash_table_contains(partition->kept, name)) &&
         tlu_site_is_identity(&site)) {
         tlu_plan_remark(
             plan, plan->identities, name,
             "it changes nothing inside the assumed ranges, and so has no table; outside them, an export may differ from the model");
-        *bounds = (TluBounds){branches[0].source->lo, branches[0].source->hi};
+        *x = branches->source->x;
         return true;
     }
-    if (!tlu_rescale_site(partition, &site, chain, branches, error) ||
-        !size_site(partition, &site, error) || !tlu_site_declare(&site, error))
+    if (!complete_site(partition, &site, chain, branches, error))
         return false;
-    if (tlu_site_has_forms(&site))
-        tlu_site_allow_for_error(&site);
-    const TluSite *assumed =
-        partition->clamped ? g_hash_table_lookup(partition->clamped, name) : NULL;
-    if (assumed)
-        tlu_declare_also(&site, assumed);
-    tlu_site_set_limit(&site, plan);
-    *bounds = declared_bounds(partition->ranges.arena, &site);
-    tlu_site_describe(plan->arena, &site, chain, branches);
-    partition->points += tlu_site_points(&site);
-    partition->cells += site.cell_count;
-    g_array_append_val(plan->sites, site);
+    *x = emit_site_node(partition, &site, frame, branches);
     return true;
 }
 
-bool tlu_chain_apply(TluArena *arena, const TluChain *chain, const TluField *constant,
-                     TluBounds *bounds, GError **error) {
+const TluField *tlu_chain_apply(TluArena *arena, const TluChain *chain, const TluField *constant,
+                                GError **error) {
     g_autoptr(TluBuilder) builder = tlu_builder_new();
     g_autoptr(GPtrArray) fields = g_ptr_array_new();
     TluRef value = tlu_emit_field(builder, fields, constant);
@@ -298,16 +309,18 @@ bool tlu_chain_apply(TluArena *arena, const TluChain *chain, const TluField *con
         tlu_arena_try_alloc(arena, (size_t)result->count * fields->len, sizeof(double));
     double *values = tlu_new(arena, double, program.length);
     if (!tlu_arena_check(arena, error))
-        return false;
+        return NULL;
     for (guint i = 0; i < fields->len; i++)
         spread(fields->pdata[i], &shape, params + i, fields->len);
     for (int64_t i = 0; i < result->count; i++) {
         tlu_field_values(result)[i] =
             tlu_program_run(&program, NULL, params + i * fields->len, values);
-        if (!tlu_is_defined(tlu_field_values(result)[i]))
-            return tlu_unsupported(error, "it is undefined on a constant that a Pad or a Concat "
-                                          "puts among its inputs");
+        if (!tlu_is_defined(tlu_field_values(result)[i])) {
+            tlu_error_set(
+                error, TLU_UNSUPPORTED,
+                "it is undefined on a constant that a Pad or a Concat puts among its inputs");
+            return NULL;
+        }
     }
-    bounds->lo = bounds->hi = tlu_tensor_compact(arena, result);
-    return true;
+    return tlu_tensor_compact(arena, result);
 }

@@ -1,17 +1,15 @@
-// From a function and its sources to a site with cells, and back to bounds on its result.
+// From a function and its sources to a site with cells.
 #pragma once
 
 #include "src/lower/chain.h"
 
-typedef struct {
-    const TluField *lo, *hi;
-} TluBounds;
-
-// Adds the site that runs `chain` on `count` branches to the plan, unless it is the identity.
-// `bounds` gets what it declares. An error of TLU_UNSUPPORTED is a reason to skip it.
-bool tlu_site_add(TluPartition *partition, const char *name, const TluChain *chain,
-                  const TluBranch *branches, uint32_t count, TluBounds *bounds, GError **error);
+// Adds the site that runs `chain` on `count` branches to the plan and to the net, unless it is the
+// identity. `*x` gets its result, which has the shape of `frame`. It is left NULL if the site is
+// only counted, as a large one is at first. An error of TLU_UNSUPPORTED is a reason to skip it.
+bool tlu_site_add(TluPartition *partition, const char *name, const TluValue *frame,
+                  const TluChain *chain, const TluBranch *branches, uint32_t count, TluNetNode **x,
+                  GError **error);
 
 // What `chain` makes of a constant.
-bool tlu_chain_apply(TluArena *arena, const TluChain *chain, const TluField *constant,
-                     TluBounds *bounds, GError **error);
+const TluField *tlu_chain_apply(TluArena *arena, const TluChain *chain, const TluField *constant,
+                                GError **error);

@@ -78,7 +78,7 @@ typedef struct {
 } Stage;
 
 static bool find_stages(const TluPartition *partition, TluValue **anchor, GArray *stages) {
-    while (!partition->ranges.sources[(*anchor)->id]) {
+    while (!partition->emitter.sources[(*anchor)->id]) {
         Stage stage = {.moved = *anchor};
         if (!stage.moved->layout || stage.moved->layout->fills ||
             !tlu_region_lower(partition, (*anchor)->producer->inputs[0], &stage.region, NULL) ||
@@ -91,14 +91,15 @@ static bool find_stages(const TluPartition *partition, TluValue **anchor, GArray
 }
 
 // The stages are listed last first. Each one's layout moves its own fields and all earlier ones.
-static bool push_stages(TluArena *arena, const GArray *stages, TluBranch *branch) {
+static bool push_stages(const TluEmitter *emitter, const GArray *stages, TluBranch *branch) {
+    TluArena *arena = emitter->arena;
     TluChain *chain = &branch->chain;
     for (guint k = stages->len; k-- > 0 && branch->source;) {
         const Stage *stage = &g_array_index(stages, Stage, k);
         tlu_bundle_add(arena, &chain->fields, stage->region.fields, stage->region.program.params);
         if (!tlu_bundle_move(arena, &chain->fields, push, stage->moved->layout))
             return false;
-        branch->source = tlu_source_move(arena, stage->moved->layout, branch->source);
+        branch->source = tlu_source_move(emitter, stage->moved, branch->source);
     }
     if (!branch->source)
         return false;
@@ -116,12 +117,12 @@ bool tlu_branch_find(const TluPartition *partition, TluValue *anchor, TluBranch 
     g_autoptr(GArray) stages = g_array_new(false, false, sizeof(Stage));
     TluValue *origin = anchor;
     bool is_found = find_stages(partition, &origin, stages);
-    const TluValue **moves = tlu_new(partition->ranges.arena, const TluValue *, stages->len);
+    const TluValue **moves = tlu_new(partition->emitter.arena, const TluValue *, stages->len);
     for (guint k = 0; k < stages->len; k++)
         moves[k] = g_array_index(stages, Stage, stages->len - 1 - k).moved;
     *branch = (TluBranch){
-        {origin, moves, stages->len}, anchor, .source = partition->ranges.sources[origin->id]};
-    return (is_found && push_stages(partition->ranges.arena, stages, branch)) ||
+        {origin, moves, stages->len}, anchor, .source = partition->emitter.sources[origin->id]};
+    return (is_found && push_stages(&partition->emitter, stages, branch)) ||
            tlu_unsupported(error,
                            "the elements of '%s' come from different functions, which %s "
                            "has mixed; quantize before it",

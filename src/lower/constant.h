@@ -10,13 +10,13 @@ typedef struct {
 } TluQuantized;
 
 // Looks back through layout ops and views for an integer tensor. Never computes the floats.
-bool tlu_quantized_constant(const TluRanges *ranges, TluValue *value, TluQuantized *constant,
+bool tlu_quantized_constant(const TluEmitter *emitter, TluValue *value, TluQuantized *constant,
                             GError **error);
 
-// The greatest elements along `axes`, or for a `direction` of -1 the least.
-const TluField *tlu_tensor_extreme(TluArena *arena, const TluTensor *tensor, TluAxes axes,
-                                   double direction);
+// The node of the net that holds the constant's integers.
+TluNetNode *tlu_emit_quantized(const TluEmitter *emitter, const TluValue *value,
+                               const TluQuantized *constant);
 
 // The source behind any value, or NULL. A constant's bounds are merged along `axes`.
-bool tlu_source_of(const TluRanges *ranges, TluValue *value, TluAxes axes, const TluSource **source,
-                   GError **error);
+bool tlu_source_of(const TluEmitter *emitter, TluValue *value, TluAxes axes,
+                   const TluSource **source, GError **error);

@@ -1,22 +1,10 @@
 #include "src/lower/layers.h"
 
-#include "src/ops/operand.h"
-
-// FINN writes an ArgMax as a TopK of one.
-static bool is_top_one(const TluNode *node) {
-    const TluShape *shape = &node->outputs[0]->shape;
-    int axis;
-    return g_str_equal(node->op->name, "TopK") &&
-           tlu_axis(tlu_node_int(node, "axis", -1), shape->rank, &axis, NULL) &&
-           shape->dims[axis] == 1;
-}
+#include "src/lower/opaque.h"
 
 static bool fits_tail(const TluNode *node) {
-    static const char *const HEADS[] = {"Softmax", "LogSoftmax", "ArgMax", "ArgMin", NULL};
-    if (tlu_node_is(node, TLU_OP_OPAQUE))
-        return g_strv_contains(HEADS, node->op->name) || is_top_one(node);
-    return tlu_node_is(node, TLU_OP_EXACT) || tlu_node_is(node, TLU_OP_LAYOUT) ||
-           tlu_node_is(node, TLU_OP_CONCAT) ||
+    return tlu_node_is_head(node) || tlu_node_is(node, TLU_OP_EXACT) ||
+           tlu_node_is(node, TLU_OP_LAYOUT) || tlu_node_is(node, TLU_OP_CONCAT) ||
            (tlu_node_is(node, TLU_OP_ELEMENTWISE) && !tlu_node_is_quantizer(node));
 }
 
@@ -38,7 +26,7 @@ const bool *tlu_find_tail(TluArena *arena, const TluGraph *graph) {
 // Goes backward, so as to know which products are part of a later site's layer. Nodes are counted
 // by name, since the parts of one that is spelt out share it.
 TluCoverage tlu_count_layers(const TluPartition *partition) {
-    const TluGraph *graph = partition->ranges.graph;
+    const TluGraph *graph = partition->emitter.graph;
     g_autoptr(GHashTable) layers = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) skipped = g_hash_table_new(g_str_hash, g_str_equal);
     g_autofree bool *feeds_site = g_new0(bool, graph->nodes->len + 1);

@@ -5,16 +5,19 @@
 #include "src/lower/source.h"
 
 // Conv, ConvTranspose, Gemm and MatMul.
-const TluSource *tlu_source_product(const TluRanges *ranges, const TluNode *node, GError **error);
+const TluSource *tlu_source_product(const TluEmitter *emitter, const TluNode *node, GError **error);
 
 // Pools and reductions.
-const TluSource *tlu_source_pool(const TluRanges *ranges, const TluNode *node, GError **error);
+const TluSource *tlu_source_pool(const TluEmitter *emitter, const TluNode *node, GError **error);
 
 // An Add, Sub or Sum of sources at one scale. NULL for any other node.
-const TluSource *tlu_source_sum(const TluRanges *ranges, const TluNode *node);
+const TluSource *tlu_source_sum(const TluEmitter *emitter, const TluNode *node);
 
 // An Add of a constant to a product of integer type, which needs no table. NULL for any other node.
-const TluSource *tlu_source_biased(const TluRanges *ranges, const TluNode *node);
+const TluSource *tlu_source_biased(const TluEmitter *emitter, const TluNode *node);
+
+// The integer arithmetic that fixed point does between its sites.
+const TluSource *tlu_source_exact(const TluEmitter *emitter, const TluNode *node, GError **error);
 
 // For those above: fails unless `source` is exact in float64 and can be the node's output.
 bool tlu_accumulator_check(const TluSource *source, const TluNode *node, GError **error);
@@ -23,17 +26,8 @@ bool tlu_accumulator_check(const TluSource *source, const TluNode *node, GError 
 bool tlu_check_unrounded(const TluNode *node, const TluValue *value, const TluSource *source,
                          GError **error);
 
-// The source's x - zero, as a new one in the node's output.
-TluSource *tlu_accumulator_start(TluArena *arena, const TluSource *source, const TluNode *node);
-
-// Drops the bounds of a sum that float64 may have rounded.
-void tlu_accumulator_unbound(TluArena *arena, TluSource *source);
-
-// Widens the bounds to hold 0, which is what padding contributes.
-void tlu_accumulator_pad(TluArena *arena, TluSource *source);
-
-// Sums `count` elements that lie along `axes`, whether or not the field varies along them.
-const TluField *tlu_field_total(TluArena *arena, const TluField *field, TluAxes axes, double count);
+// The sum `x`, as the node's output holds it at a scale of 1.
+TluSource *tlu_accumulator_new(const TluEmitter *emitter, const TluNode *node, TluNetNode *x);
 
 // Fails, saying that the value is not quantized.
 static inline bool tlu_refuse_floats(const TluValue *value, GError **error) {

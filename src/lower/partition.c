@@ -1,17 +1,19 @@
 #include "src/lower/partition.h"
 
+#include "src/lower/edges.h"
 #include "src/lower/layers.h"
 #include "src/lower/pass.h"
 #include "src/lower/proved.h"
 #include "src/lower/registers.h"
 #include "src/lower/survey.h"
+#include "src/net/check.h"
 
 // A skipped site can call for new cuts and another pass. Any pass is sound, if not maximal.
 enum { MAX_PASSES = 8 };
 
 static void conclude(const TluPass *pass) {
     TluPlan *plan = pass->partition.plan;
-    const char *mask = pass->partition.ranges.graph->lowered_mask;
+    const char *mask = pass->partition.emitter.graph->lowered_mask;
     plan->coverage = tlu_count_layers(&pass->partition);
     for (guint i = 0; i < plan->sites->len; i++)
         tlu_check_rebase_register(plan, tlu_plan_site(plan, i));
@@ -43,27 +45,24 @@ static TluPlan *find_sites(TluGraph *graph, Request request, TluWiring *wiring, 
     g_autoptr(TluArena) lasting = tlu_arena_new();
     TluCuts *cuts = first_cuts(lasting, graph, settings);
     const bool *is_tail = tlu_find_tail(lasting, graph);
-    bool is_counted = false;
+    bool counts_first = true;
     for (int passes = 1;; passes++) {
-        g_autoptr(TluArena) arena = tlu_arena_new();
         g_autoptr(TluPlan) plan = tlu_plan_new(settings);
+        TluArena *arena =
+            tlu_arena_adopt(plan->arena, tlu_arena_new(), (GDestroyNotify)tlu_arena_free);
         TluPass pass = {
-            .partition = {{graph, arena, tlu_new(arena, const TluSource *, graph->values->len)},
-                          plan,
-                          cuts,
-                          request.sizer,
-                          request.clamped,
-                          request.kept,
+            .partition = {tlu_emitter_start(arena, graph, plan), plan, cuts, request.sizer,
+                          request.clamped, request.kept,
                           .facts = tlu_new(arena, TluFacts, graph->values->len),
                           .routes = wiring ? tlu_new(arena, TluRoute, graph->values->len) : NULL,
-                          .is_counted = is_counted},
+                          .only_counts_large_sites = counts_first},
             .assumed = tlu_assumed_new(arena, graph, settings, request.believes, error),
             .is_tail = is_tail,
         };
         if (!pass.assumed || !tlu_pass_run(&pass, error))
             return NULL;
-        if (pass.partition.has_put_off) {
-            is_counted = true;
+        if (pass.partition.has_large_site) {
+            counts_first = false;
             cuts = first_cuts(lasting, graph, settings); // without those that its skips made
             passes = 0;
             continue;
@@ -71,10 +70,11 @@ static TluPlan *find_sites(TluGraph *graph, Request request, TluWiring *wiring, 
         if ((tlu_cuts_settle(cuts) || pass.partition.is_stale) && passes < MAX_PASSES)
             continue;
         conclude(&pass);
-        if (wiring) {
-            *wiring = (TluWiring){pass.partition.ranges, .routes = pass.partition.routes};
-            arena = NULL;
-        }
+        if (wiring)
+            *wiring = (TluWiring){pass.partition.emitter, .routes = pass.partition.routes};
+        plan->net = pass.partition.emitter.net;
+        if (request.believes && !tlu_lower_edges(&pass.partition.emitter, error))
+            return NULL;
         return g_steal_pointer(&plan);
     }
 }
@@ -121,12 +121,12 @@ static bool check_has_work(const TluPlan *plan, const TluGraph *graph, GError **
                "in QDQ format, as onnxruntime's quantize_static does");
 }
 
-static void keep_proved_bounds(TluWiring *wiring, const TluRanges *proved) {
-    guint count = wiring->ranges.graph->values->len;
-    wiring->proved = tlu_new(wiring->ranges.arena, TluRange, count);
+static void keep_proved_bounds(TluWiring *wiring, const TluEmitter *proved) {
+    guint count = wiring->emitter.graph->values->len;
+    wiring->proved = tlu_new(wiring->emitter.arena, TluRange, count);
     for (guint i = 0; i < count; i++)
         wiring->proved[i] = proved->sources && proved->sources[i]
-                                ? tlu_source_hull(proved->sources[i])
+                                ? tlu_bounds_hull(proved->sources[i]->bounds)
                                 : TLU_NO_RANGE;
 }
 
@@ -144,8 +144,7 @@ static void compare_with_proved(TluGraph *graph, TluPlan *plan, GHashTable *kept
     TluWiring unassumed = {0};
     g_autoptr(TluPlan) proved = find_sites(graph, request, wiring ? &unassumed : NULL, NULL);
     if (wiring)
-        keep_proved_bounds(wiring, &unassumed.ranges);
-    g_clear_pointer(&unassumed.ranges.arena, tlu_arena_free);
+        keep_proved_bounds(wiring, &unassumed.emitter);
     proved = proved ? proved : tlu_plan_new(&plan->settings);
     tlu_find_lost_clamps(plan, proved, kept);
     tlu_mark_assumed(plan, proved);
@@ -166,8 +165,6 @@ static TluPlan *find_and_compare(TluGraph *graph, Request request, TluWiring *wi
             g_array_set_size(plan->identities, 0);
         if (g_hash_table_size(kept) == before || round == MAX_PASSES)
             return g_steal_pointer(&plan);
-        if (wiring)
-            g_clear_pointer(&wiring->ranges.arena, tlu_arena_free);
     }
 }
 
@@ -217,6 +214,10 @@ TluPlan *tlu_partition(TluGraph *graph, const TluSettings *settings, TluAutoBits
     if (!plan || !check_has_work(plan, graph, error) ||
         !tlu_sizer_check(request.sizer, plan, error))
         return NULL;
+    if (!tlu_net_check(plan->net, plan, error)) {
+        g_prefix_error(error, "tluforge has a fault, which made this malformed: ");
+        return NULL;
+    }
     warn_of_looser_bounds(plan);
     warn_of_floats(plan, graph);
     plan->hashing = tlu_hash_share(plan->arena, graph->sha256);

@@ -1,8 +1,8 @@
 #include "src/lower/pass.h"
 
 #include "src/lower/constant.h"
-#include "src/lower/exact.h"
 #include "src/lower/linear.h"
+#include "src/lower/opaque.h"
 #include "src/lower/registers.h"
 #include "src/lower/rescale.h"
 #include "src/lower/trace.h"
@@ -12,14 +12,32 @@ static TluFacts *facts_of(const TluPass *pass, const TluValue *value) {
     return &pass->partition.facts[value->id];
 }
 
-static bool set_source(TluPass *pass, const TluValue *value, const TluSource *source,
-                       bool is_anchor, GError **error) {
+// Where the rank is unknown, a constant of the model may still have given the tensor more axes.
+static const TluSource *with_known_shape(const TluPass *pass, const TluValue *value,
+                                         const TluSource *source) {
+    const TluEmitter *emitter = &pass->partition.emitter;
+    const TluShape *axes = facts_of(pass, value)->last_axes;
+    TluNetNode *x = tlu_emit_fit(emitter, source->x, value);
+    if (axes && axes->rank > 0)
+        x = TLU_EMIT(emitter, tlu_node_like(value, TLU_NET_BROADCAST), TLU_OPERANDS(x),
+                     .attributes = axes->dims, .attribute_count = (uint32_t)axes->rank);
+    if (value->is_shape_believed)
+        x = tlu_emit_assume(emitter, x, TLU_ASSUME_SHAPE, value->name, NULL);
+    return x == source->x ? source : tlu_source_with(emitter, source, x);
+}
+
+static bool set_source(TluPass *pass, TluValue *value, const TluSource *source, bool is_anchor,
+                       GError **error) {
+    const TluEmitter *emitter = &pass->partition.emitter;
     facts_of(pass, value)->flow = TLU_FLOW_LIVE;
     facts_of(pass, value)->is_visited = true;
     facts_of(pass, value)->is_anchor = is_anchor;
-    pass->partition.ranges.sources[value->id] = source;
-    return !source || !is_anchor ||
-           tlu_assume_source(pass->assumed, &pass->partition, value, error);
+    emitter->sources[value->id] = source ? with_known_shape(pass, value, source) : NULL;
+    if (source && is_anchor && !tlu_assume_source(pass->assumed, &pass->partition, value, error))
+        return false;
+    if (source && !value->is_inner) // so that `run` can give it
+        tlu_emit_tensor(emitter, value);
+    return true;
 }
 
 // Whether an integer with no table is worth a table's input. A sum that was too wide for its type
@@ -32,22 +50,28 @@ static bool is_fit_source(const TluPass *pass, const TluValue *value) {
 }
 
 // An integer that has no table is still a source, since its type or a clamp bounds it.
-static bool set_untabled(TluPass *pass, const TluValue *value, TluFlow flow, GError **error) {
+static bool set_untabled(TluPass *pass, TluValue *value, TluFlow flow, GError **error) {
     TluPartition *partition = &pass->partition;
+    const TluEmitter *emitter = &partition->emitter;
+    if (value->is_shape_believed)
+        emitter->tensors[value->id] = tlu_emit_assume(emitter, tlu_emit_tensor(emitter, value),
+                                                      TLU_ASSUME_SHAPE, value->name, NULL);
     facts_of(pass, value)->flow = flow;
     facts_of(pass, value)->is_visited = true;
     tlu_assume_bounds(pass->assumed, partition, value);
     if (!value->is_one_hot && (!tlu_type_is_integer(value->type) || !is_fit_source(pass, value)))
         return true;
     tlu_cuts_add(partition->cuts, value);
-    const TluSource *source = value->is_one_hot ? tlu_source_one_hot(partition->ranges.arena, value)
-                                                : tlu_source_untabled(partition, value);
-    if (!set_source(pass, value, source, true, error))
+    TluNetNode *tensor = tlu_emit_tensor(emitter, value);
+    TluNetNode *x = value->is_one_hot
+                        ? tlu_emit_enter(emitter, tensor, tlu_bounds_between(emitter->arena, 0, 1))
+                        : tlu_emit_untabled(partition, value, tensor);
+    if (!set_source(pass, value, tlu_source_new(emitter, x, value), true, error))
         return false;
     if (value->producer &&
-        tlu_source_reach(partition->ranges.sources[value->id]) >= TLU_MAX_INTEGER) {
+        tlu_source_reach(partition->emitter.sources[value->id]) >= TLU_MAX_INTEGER) {
         facts_of(pass, value)->flow = flow;
-        partition->ranges.sources[value->id] = NULL;
+        partition->emitter.sources[value->id] = NULL;
     }
     if (partition->routes)
         partition->routes[value->id].is_untabled = true;
@@ -109,7 +133,8 @@ static const TluSource *find_sum(TluPass *pass, const TluNode *node) {
     TluPartition *partition = &pass->partition;
     const TluValue *output = node->outputs[0];
     bool is_join = tlu_cuts_is_join(partition->cuts, node);
-    const TluSource *sum = (is_join ? tlu_source_sum : tlu_source_biased)(&partition->ranges, node);
+    const TluSource *sum =
+        (is_join ? tlu_source_sum : tlu_source_biased)(&partition->emitter, node);
     if (!sum || !admit_sum(pass, node, sum, NULL))
         return NULL;
     // Inside a site, a bias would be added in the node's own type.
@@ -127,9 +152,9 @@ static bool visit_live(TluPass *pass, const TluNode *node, GError **error) {
     if (source)
         return set_source(pass, output, source, true, error);
     if (!tlu_cuts_has(partition->cuts, output)) {
-        source = partition->ranges.sources[node->inputs[0]->id];
-        return set_source(pass, output, tlu_source_view(partition->ranges.arena, node, source),
-                          false, error);
+        source = partition->emitter.sources[node->inputs[0]->id];
+        return set_source(pass, output, tlu_source_view(&partition->emitter, node, source), false,
+                          error);
     }
     facts_of(pass, output)->flow = TLU_FLOW_LIVE;
     return tlu_trace(partition, output, &source, error) &&
@@ -158,19 +183,17 @@ static bool visit_elementwise(TluPass *pass, const TluNode *node, GError **error
 }
 
 static bool visit_layout(TluPass *pass, const TluNode *node, GError **error) {
-    const TluRanges *ranges = &pass->partition.ranges;
+    const TluEmitter *emitter = &pass->partition.emitter;
     TluValue *input = node->inputs[0];
     for (uint32_t i = 0; i < node->output_count; i++) {
-        const TluValue *output = node->outputs[i];
+        TluValue *output = node->outputs[i];
         if (!output || !output->layout)
             continue;
-        // A constant is here because it is indexed at run time, as an embedding is.
-        const TluMove *move = output->layout->count ? output->layout->moves : NULL;
-        TluAxes indexed = move && move->kind == TLU_MOVE_ANY ? TLU_AXIS(move->axis) : TLU_ALL_AXES;
-        const TluSource *source;
-        if (!tlu_source_of(ranges, input, indexed, &source, error))
+        const TluSource
+            *source; // a constant has one if it is indexed at run time, as an embedding is
+        if (!tlu_source_of(emitter, input, TLU_ALL_AXES, &source, error))
             return false;
-        source = tlu_source_move(ranges->arena, output->layout, source);
+        source = tlu_source_move(emitter, output, source);
         TluFlow flow = source ? TLU_FLOW_LIVE : facts_of(pass, input)->flow;
         if (!(flow == TLU_FLOW_LIVE ? set_source(pass, output, source, true, error)
                                     : set_untabled(pass, output, flow, error)))
@@ -180,16 +203,16 @@ static bool visit_layout(TluPass *pass, const TluNode *node, GError **error) {
 }
 
 static bool visit_concat(TluPass *pass, const TluNode *node, GError **error) {
-    const TluRanges *ranges = &pass->partition.ranges;
+    const TluEmitter *emitter = &pass->partition.emitter;
     Flows flows = operand_flows(pass, node);
     if (!flows.of[TLU_FLOW_LIVE])
         return set_untabled(pass, node->outputs[0],
                             flows.of[TLU_FLOW_LOST] ? TLU_FLOW_LOST : TLU_FLOW_EDGE, error);
     g_autofree const TluSource **inputs = g_new0(const TluSource *, node->input_count);
     for (uint32_t k = 0; k < node->input_count; k++)
-        if (!tlu_source_of(ranges, node->inputs[k], 0, &inputs[k], error))
+        if (!tlu_source_of(emitter, node->inputs[k], 0, &inputs[k], error))
             return false;
-    return set_source(pass, node->outputs[0], tlu_source_concat(ranges->arena, node, inputs), true,
+    return set_source(pass, node->outputs[0], tlu_source_concat(emitter, node, inputs), true,
                       error);
 }
 
@@ -198,7 +221,7 @@ static bool has_float_weights(const TluPass *pass, const TluNode *node) {
     for (uint32_t k = 0; node->op->role < TLU_ROLE_SUM && k < 2; k++) {
         TluQuantized weights;
         if (node->inputs[k]->is_constant &&
-            tlu_quantized_constant(&pass->partition.ranges, node->inputs[k], &weights, NULL) &&
+            tlu_quantized_constant(&pass->partition.emitter, node->inputs[k], &weights, NULL) &&
             !weights.integers)
             return true;
     }
@@ -213,7 +236,7 @@ static bool visit_linear(TluPass *pass, const TluNode *node, GError **error) {
             lost->name);
     const TluSource *source =
         (node->op->role < TLU_ROLE_SUM ? tlu_source_product
-                                       : tlu_source_pool)(&pass->partition.ranges, node, error);
+                                       : tlu_source_pool)(&pass->partition.emitter, node, error);
     bool chooses = node->op->role == TLU_ROLE_MAX || node->op->role == TLU_ROLE_MIN;
     return source && (chooses || admit_sum(pass, node, source, error)) &&
            set_source(pass, node->outputs[0], source, true, error);
@@ -222,7 +245,7 @@ static bool visit_linear(TluPass *pass, const TluNode *node, GError **error) {
 static bool visit_exact(TluPass *pass, const TluNode *node, GError **error) {
     if (operand_flows(pass, node).of[TLU_FLOW_LOST])
         return lose_node(pass, node, NULL, error);
-    const TluSource *source = tlu_source_exact(&pass->partition.ranges, node, error);
+    const TluSource *source = tlu_source_exact(&pass->partition.emitter, node, error);
     return source && set_source(pass, node->outputs[0], source, true, error);
 }
 
@@ -245,7 +268,7 @@ static bool visit(TluPass *pass, const TluNode *node, GError **error) {
     g_autoptr(GError) failure = NULL;
     if (node->outputs[0]->is_constant && !node->refusal)
         return true;
-    if (dispatch(pass, node, &failure) && tlu_arena_check(pass->partition.ranges.arena, &failure))
+    if (dispatch(pass, node, &failure) && tlu_arena_check(pass->partition.emitter.arena, &failure))
         return true;
     if (failure->code == TLU_UNSUPPORTED)
         return lose_node(pass, node, failure->message, error);
@@ -258,11 +281,34 @@ static bool is_quantizers_own(const TluValue *value) {
            (value->fixed || value->producer->inputs[0]->holder == value);
 }
 
+// Formats 1 and 2 took inputs to hold whole numbers unasked, even those that were never used so.
+static bool add_input(TluPass *pass, TluValue *input, GError **error) {
+    const TluEmitter *emitter = &pass->partition.emitter;
+    const TluSettings *settings = &pass->partition.plan->settings;
+    TluNetNode node = tlu_node_like(input, TLU_NET_INPUT);
+    node.type = input->type;
+    node.is_tensor = true;
+    TluNetNode *tensor = tlu_net_add(emitter->net, node);
+    g_ptr_array_add(emitter->net->inputs, tensor);
+    if (input->is_one_hot ||
+        (tlu_is_assumed_integer(input, settings) && !settings->guesses_dimensions))
+        tensor = tlu_emit_assume(emitter, tensor,
+                                 input->is_one_hot ? TLU_ASSUME_ONE_HOT : TLU_ASSUME_INTEGERS,
+                                 input->name, NULL);
+    emitter->tensors[input->id] = tensor;
+    return set_untabled(pass, input, TLU_FLOW_EDGE, error);
+}
+
+bool tlu_is_assumed_integer(const TluValue *input, const TluSettings *settings) {
+    return input->integrality == TLU_BOUNDED_INPUT && tlu_type_is_float(input->type) &&
+           !settings->fixed.is_on;
+}
+
 bool tlu_pass_run(TluPass *pass, GError **error) {
-    const TluGraph *graph = pass->partition.ranges.graph;
+    const TluGraph *graph = pass->partition.emitter.graph;
     TluPlan *plan = pass->partition.plan;
     for (guint i = 0; i < graph->inputs->len; i++)
-        if (!set_untabled(pass, graph->inputs->pdata[i], TLU_FLOW_EDGE, error))
+        if (!add_input(pass, graph->inputs->pdata[i], error))
             return false;
     for (guint i = 0; i < graph->nodes->len; i++) {
         tlu_trace_count_paths(&pass->partition, graph->nodes->pdata[i]);

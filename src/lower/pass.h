@@ -14,5 +14,8 @@ typedef struct {
 // Whether it quantizes by a scale that is found at run time. It may be NULL.
 bool tlu_node_is_dynamic(const TluNode *node);
 
+// Whether a float input is taken to hold whole numbers.
+bool tlu_is_assumed_integer(const TluValue *input, const TluSettings *settings);
+
 // Fills the partition's plan. A node that can have no table is listed there, and is no error.
 bool tlu_pass_run(TluPass *pass, GError **error);

@@ -88,7 +88,7 @@ static Lowered operand(Lowering *lowering, const TluNode *node, uint32_t input) 
     if (value && !value->is_constant)
         return *(Lowered *)g_hash_table_lookup(lowering->lowered, value);
     Lowered constant = {.poison = CLEAN};
-    TluArena *arena = lowering->partition->ranges.arena;
+    TluArena *arena = lowering->partition->emitter.arena;
     if (value && value->tensor->count == 1)
         constant.value = tlu_emit_literal(lowering->builder, tlu_tensor_get(value->tensor, 0));
     else if (value)
@@ -162,7 +162,7 @@ static GPtrArray *new_list(TluArena *arena) {
 
 bool tlu_region_lower(const TluPartition *partition, TluValue *result, TluRegion *region,
                       GError **error) {
-    TluArena *arena = partition->ranges.arena;
+    TluArena *arena = partition->emitter.arena;
     g_autoptr(TluArena) scratch = tlu_arena_new();
     g_autoptr(TluBuilder) builder = tlu_builder_new();
     g_autoptr(GHashTable) lowered = g_hash_table_new(NULL, NULL);

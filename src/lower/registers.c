@@ -17,14 +17,14 @@ static TluType register_of(const TluNode *node) {
 
 // One end of what the register holds. A QGemm adds its bias there even if `alpha` makes that an
 // offset to the source.
-static const TluField *held_end(const TluRanges *ranges, const TluNode *node, const TluSource *sum,
-                                const TluField *end) {
+static const TluField *held_end(const TluEmitter *emitter, const TluNode *node,
+                                const TluSource *sum, const TluField *end) {
     TluQuantized bias;
     if (node->op->role != TLU_ROLE_GEMM || sum->bias != TLU_BIAS_OFFSET ||
-        !tlu_quantized_constant(ranges, node->inputs[2], &bias, NULL) || !bias.integers)
+        !tlu_quantized_constant(emitter, node->inputs[2], &bias, NULL) || !bias.integers)
         return end;
-    return tlu_field_combine(ranges->arena, tlu_plus, end,
-                             tlu_field_from_tensor(ranges->arena, bias.integers));
+    return tlu_field_combine(emitter->arena, tlu_plus, end,
+                             tlu_field_from_tensor(emitter->arena, bias.integers));
 }
 
 // The channel in which a bound on the node's output has this value.
@@ -62,8 +62,8 @@ bool tlu_check_sum_register(const TluPartition *partition, const TluNode *node,
     TluType type = register_of(node);
     if (!type)
         return false;
-    const TluField *lows = held_end(&partition->ranges, node, sum, sum->lo);
-    const TluField *highs = held_end(&partition->ranges, node, sum, sum->hi);
+    const TluField *lows = held_end(&partition->emitter, node, sum, sum->bounds.lo);
+    const TluField *highs = held_end(&partition->emitter, node, sum, sum->bounds.hi);
     double lo = tlu_field_fold(fmin, lows), hi = tlu_field_fold(fmax, highs);
     if (lo >= tlu_type_min(type) && hi <= tlu_type_max(type))
         return false;

@@ -63,7 +63,7 @@ void tlu_rescale_follow(TluPartition *partition, const TluNode *node) {
     for (uint32_t i = 0; i < node->output_count; i++)
         if (node->outputs[i])
             partition->facts[node->outputs[i]->id].is_rescalable =
-                inherits || is_bare_accumulator(partition->ranges.sources[node->outputs[i]->id]);
+                inherits || is_bare_accumulator(partition->emitter.sources[node->outputs[i]->id]);
 }
 
 static bool only_rescales(const TluPartition *partition, const TluChain *chain,

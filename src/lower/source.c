@@ -3,45 +3,34 @@
 #include <math.h>
 
 #include "src/graph/walk.h"
+#include "src/lower/moves.h"
 #include "src/ops/fold.h"
 #include "src/ops/lower.h"
 
-TluSource *tlu_source_copy(TluArena *arena, const TluSource *source) {
-    return tlu_arena_copy(arena, source, 1, sizeof *source);
+TluSource *tlu_source_with(const TluEmitter *emitter, const TluSource *source, TluNetNode *x) {
+    TluSource *copy = tlu_arena_copy(emitter->arena, source, 1, sizeof *source);
+    copy->x = x;
+    copy->bounds = x == source->x ? source->bounds : tlu_emitted_bounds(emitter, x, 0);
+    return copy;
 }
 
-TluSource *tlu_source_integer(TluArena *arena, const TluValue *value, const TluField *lo,
-                              const TluField *hi) {
-    static double numbers[] = {0, 1};
-    static const TluField ZERO = {.type = TLU_FLOAT64, .count = 1, .data = &numbers[0]};
-    static const TluField ONE = {.type = TLU_FLOAT64, .count = 1, .data = &numbers[1]};
-    TluSource source = {lo, hi, &ZERO, &ONE, &ZERO, .precision = TLU_F64, .integer = value};
-    return tlu_source_copy(arena, &source);
-}
-
-TluSource *tlu_source_of_type(TluArena *arena, const TluValue *value) {
-    return tlu_source_integer(arena, value, tlu_field_scalar(arena, tlu_type_min(value->type)),
-                              tlu_field_scalar(arena, tlu_type_max(value->type)));
-}
-
-TluSource *tlu_source_one_hot(TluArena *arena, const TluValue *value) {
-    return tlu_source_integer(arena, value, tlu_field_scalar(arena, 0), tlu_field_scalar(arena, 1));
-}
-
-double tlu_source_reach(const TluSource *source) {
-    return fmax(-tlu_field_fold(fmin, source->lo), tlu_field_fold(fmax, source->hi));
+TluSource *tlu_source_new(const TluEmitter *emitter, TluNetNode *x, const TluValue *integer) {
+    const TluField *zero = emitter->zero->tensor;
+    TluSource source = {
+        .zero = zero, .scale = emitter->unit->tensor, .offset = zero, .integer = integer};
+    return tlu_source_with(emitter, &source, x);
 }
 
 bool tlu_source_is_uniform(const TluSource *source) {
-    return source->lo->count == 1 && source->hi->count == 1 && source->zero->count == 1 &&
-           source->scale->count == 1 && source->offset->count == 1;
+    return source->bounds.lo->count == 1 && source->bounds.hi->count == 1 &&
+           source->zero->count == 1 && source->scale->count == 1 && source->offset->count == 1;
 }
 
 bool tlu_source_fits(const TluSource *source, TluType type) {
     return tlu_type_is_float(type) ||
            (tlu_field_is(source->scale, 1) && tlu_field_is(source->offset, 0) &&
-            tlu_field_fold(fmin, source->lo) >= tlu_type_min(type) &&
-            tlu_field_fold(fmax, source->hi) <= tlu_type_max(type));
+            tlu_field_fold(fmin, source->bounds.lo) >= tlu_type_min(type) &&
+            tlu_field_fold(fmax, source->bounds.hi) <= tlu_type_max(type));
 }
 
 bool tlu_node_keeps_integer(const TluNode *node) {
@@ -70,16 +59,21 @@ static bool casts_exactly(const TluNode *node, const TluSource *input) {
     return reach <= LAST_INTEGER[tlu_type_precision(to)];
 }
 
-const TluSource *tlu_source_view(TluArena *arena, const TluNode *node, const TluSource *input) {
+const TluSource *tlu_source_view(const TluEmitter *emitter, const TluNode *node,
+                                 const TluSource *input) {
     if (!input || tlu_node_keeps_integer(node))
         return input;
     if (node->op->role != TLU_ROLE_DEQUANTIZE)
         return node->op->role == TLU_ROLE_CAST && casts_exactly(node, input) ? input : NULL;
-    TluSource *source = tlu_source_integer(arena, node->inputs[0], input->lo, input->hi);
-    source->scale = parameter(arena, node, 1);
-    source->zero = parameter(arena, node, 2);
-    source->precision = tlu_type_precision(node->outputs[0]->type);
-    return source;
+    TluSource source = {input->x,
+                        input->bounds,
+                        parameter(emitter->arena, node, 2),
+                        parameter(emitter->arena, node, 1),
+                        emitter->zero->tensor,
+                        tlu_type_precision(node->outputs[0]->type),
+                        .integer = node->inputs[0]};
+    return tlu_source_with(emitter, &source,
+                           input->x ? tlu_emit_fit(emitter, input->x, node->outputs[0]) : NULL);
 }
 
 // The values that one element of a source's tensor can hold.
@@ -147,90 +141,76 @@ static const TluField *invert(TluArena *arena, const TluSource *source, Inverse 
     return tlu_tensor_compact(arena, result);
 }
 
-const TluSource *tlu_source_restrict(TluArena *arena, const TluSource *source, double lo,
-                                     double hi) {
-    TluSource *result = tlu_source_copy(arena, source);
-    result->lo = tlu_field_combine(arena, fmax, source->lo,
-                                   invert(arena, source, not_below, lo, not_above, hi));
-    result->hi = tlu_field_combine(arena, fmin, source->hi,
-                                   invert(arena, source, not_above, hi, not_below, lo));
-    const TluField *room = tlu_field_combine(arena, tlu_minus, result->hi, result->lo);
-    return tlu_field_fold(fmin, room) >= 0 ? result : NULL;
+bool tlu_source_restrict(TluArena *arena, const TluSource *source, double lo, double hi,
+                         TluBounds *bounds) {
+    TluBounds allowed = {invert(arena, source, not_below, lo, not_above, hi),
+                         invert(arena, source, not_above, hi, not_below, lo)};
+    allowed = tlu_bounds_combine(arena, fmax, fmin, *bounds, allowed);
+    if (!(tlu_field_fold(fmin, tlu_field_combine(arena, tlu_minus, allowed.hi, allowed.lo)) >= 0))
+        return false;
+    *bounds = allowed;
+    return true;
 }
 
-static const TluSource *with_fill(TluArena *arena, TluSource *source, double fill) {
-    const TluField *x = invert(arena, source, exactly, fill, exactly, fill);
-    if (!isfinite(tlu_field_fold(tlu_plus, x)))
-        return NULL;
-    source->lo = tlu_field_combine(arena, fmin, source->lo, x);
-    source->hi = tlu_field_combine(arena, fmax, source->hi, x);
-    return source;
+// Restates how the tensor holds x, as after the layout's first moves. False if it has no such form.
+static bool move_fields(TluArena *arena, TluLayout layout, int moves, TluSource *source) {
+    layout.count = moves;
+    source->zero = tlu_layout_push(arena, &layout, source->zero, NULL);
+    source->scale = tlu_layout_push(arena, &layout, source->scale, NULL);
+    source->offset = tlu_layout_push(arena, &layout, source->offset, NULL);
+    return source->zero && source->scale && source->offset;
 }
 
-const TluSource *tlu_source_move(TluArena *arena, const TluLayout *layout, const TluSource *input) {
-    if (!input)
+const TluSource *tlu_source_move(const TluEmitter *emitter, const TluValue *moved,
+                                 const TluSource *input) {
+    const TluLayout *layout = moved->layout;
+    const TluField *fills[TLU_MAX_MOVES] = {0};
+    TluSource source = input ? *input : (TluSource){0};
+    if (!input || !move_fields(emitter->arena, *layout, layout->count, &source))
         return NULL;
-    TluSource *source = tlu_source_copy(arena, input);
-    source->is_moved = true;
-    source->zero = tlu_layout_push(arena, layout, input->zero, NULL);
-    source->scale = tlu_layout_push(arena, layout, input->scale, NULL);
-    source->offset = tlu_layout_push(arena, layout, input->offset, NULL);
-    if (!source->zero || !source->scale || !source->offset)
-        return NULL;
-    source->lo = tlu_layout_push(arena, layout, input->lo, fmin);
-    source->hi = tlu_layout_push(arena, layout, input->hi, fmax);
-    return layout->fills ? with_fill(arena, source, layout->fill) : source;
-}
-
-const TluField *tlu_concat_field(TluArena *arena, const TluNode *node,
-                                 const TluField *const *fields, TluCombine merge) {
-    bool is_known = true, is_same = true;
-    for (uint32_t k = 0; k < node->input_count; k++) {
-        is_known &= tlu_shape_count(&node->inputs[k]->shape) >= 0;
-        is_same &= fields[k]->count == 1 && tlu_field_equal(fields[k], fields[0]);
+    for (int i = 0; layout->fills && i < layout->count; i++) {
+        TluSource partly = *input;
+        move_fields(emitter->arena, *layout, i + 1, &partly);
+        fills[i] = invert(emitter->arena, &partly, exactly, layout->fill, exactly, layout->fill);
+        if (!isfinite(tlu_field_fold(tlu_plus, fills[i])))
+            return NULL; // the Pad's value is no whole number of steps
     }
-    if (is_same)
-        return fields[0];
-    if (is_known)
-        return tlu_layout_join(arena, fields, (const TluValue *const *)node->inputs,
-                               node->input_count, tlu_concat_axis(node));
-    if (!merge)
-        return NULL;
-    double merged = tlu_field_fold(merge, fields[0]);
-    for (uint32_t k = 1; k < node->input_count; k++)
-        merged = merge(merged, tlu_field_fold(merge, fields[k]));
-    return tlu_field_scalar(arena, merged);
+    source.is_moved = true;
+    return tlu_source_with(emitter, &source,
+                           input->x ? tlu_emit_moves(emitter, moved, input->x, fills) : NULL);
 }
 
 static const TluField *concat_member(TluArena *arena, const TluNode *node,
-                                     const TluSource *const *inputs, size_t member,
-                                     TluCombine merge) {
-    g_autofree const TluField **fields = g_new0(const TluField *, node->input_count);
+                                     const TluSource *const *inputs, size_t member) {
+    g_autofree TluPart *parts = g_new0(TluPart, node->input_count);
     for (uint32_t k = 0; k < node->input_count; k++)
-        fields[k] = G_STRUCT_MEMBER(const TluField *, inputs[k], member);
-    return tlu_concat_field(arena, node, fields, merge);
+        parts[k] = (TluPart){G_STRUCT_MEMBER(const TluField *, inputs[k], member),
+                             &node->inputs[k]->shape};
+    return tlu_layout_join(arena, parts, node->input_count, tlu_concat_axis(node), NULL);
 }
 
-const TluSource *tlu_source_concat(TluArena *arena, const TluNode *node,
+const TluSource *tlu_source_concat(const TluEmitter *emitter, const TluNode *node,
                                    const TluSource *const *inputs) {
+    g_autofree TluNetNode **parts = g_new0(TluNetNode *, node->input_count);
     bool is_accumulator = true, is_one_kind = true;
     for (uint32_t k = 0; k < node->input_count; k++) {
         if (!inputs[k] || inputs[k]->precision != inputs[0]->precision)
             return NULL;
         is_accumulator &= inputs[k]->is_accumulator;
         is_one_kind &= inputs[k]->kind == inputs[0]->kind;
+        parts[k] = tlu_emit_fit(emitter, inputs[k]->x, node->inputs[k]);
     }
     TluSource source = {
-        .lo = concat_member(arena, node, inputs, offsetof(TluSource, lo), fmin),
-        .hi = concat_member(arena, node, inputs, offsetof(TluSource, hi), fmax),
-        .zero = concat_member(arena, node, inputs, offsetof(TluSource, zero), NULL),
-        .scale = concat_member(arena, node, inputs, offsetof(TluSource, scale), NULL),
-        .offset = concat_member(arena, node, inputs, offsetof(TluSource, offset), NULL),
+        .zero = concat_member(emitter->arena, node, inputs, offsetof(TluSource, zero)),
+        .scale = concat_member(emitter->arena, node, inputs, offsetof(TluSource, scale)),
+        .offset = concat_member(emitter->arena, node, inputs, offsetof(TluSource, offset)),
         .precision = inputs[0]->precision,
         .is_accumulator = is_accumulator,
         .kind = is_one_kind ? inputs[0]->kind : TLU_OTHER_SUM,
     };
-    return source.zero && source.scale && source.offset ? tlu_source_copy(arena, &source) : NULL;
+    return source.zero && source.scale && source.offset
+               ? tlu_source_with(emitter, &source, tlu_emit_concat(emitter, node, parts))
+               : NULL;
 }
 
 static double integer_quotient(double a, double b) {

@@ -28,7 +28,7 @@ typedef struct {
 } TluFacts;
 
 typedef struct {
-    TluRanges ranges;
+    TluEmitter emitter;
     TluPlan *plan;
     TluCuts *cuts;
     TluSizer *sizer;
@@ -42,6 +42,7 @@ typedef struct {
     uint64_t traced;          // nodes, each counted for every site that it is part of
     uint64_t concat_operands; // of the nodes visited
     bool is_stale;            // a cut was made behind the pass, so it must be made again
-    bool is_counted;          // an earlier pass found the cells to be within their limit
-    bool has_put_off;         // until then, a large site is only counted
+    // A few small constants can make millions of cells. The first pass only counts those of a large
+    // site, so that a model past the limit is refused before it has taken minutes and gigabytes.
+    bool only_counts_large_sites, has_large_site;
 } TluPartition;

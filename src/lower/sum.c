@@ -3,6 +3,7 @@
 
 #include "src/lower/constant.h"
 #include "src/lower/linear.h"
+#include "src/lower/opaque.h"
 #include "src/ops/footprint.h"
 
 bool tlu_accumulator_check(const TluSource *source, const TluNode *node, GError **error) {
@@ -32,8 +33,9 @@ bool tlu_check_unrounded(const TluNode *node, const TluValue *value, const TluSo
     if ((source->precision != TLU_F16 && source->precision != TLU_BF16) ||
         tlu_node_is_qoperator(node))
         return true;
-    double reach = fmax(tlu_field_fold(fmax, source->hi) - tlu_field_fold(fmin, source->zero),
-                        tlu_field_fold(fmax, source->zero) - tlu_field_fold(fmin, source->lo));
+    double reach =
+        fmax(tlu_field_fold(fmax, source->bounds.hi) - tlu_field_fold(fmin, source->zero),
+             tlu_field_fold(fmax, source->zero) - tlu_field_fold(fmin, source->bounds.lo));
     bool is_exact = tlu_field_is(source->offset, 0);
     for (int64_t i = 0; is_exact && i < source->scale->count; i++)
         is_exact = holds_multiples(source->precision, tlu_field_values(source->scale)[i], reach);
@@ -44,81 +46,105 @@ bool tlu_check_unrounded(const TluNode *node, const TluValue *value, const TluSo
                value->name, source->precision == TLU_F16 ? "float16" : "bfloat16");
 }
 
-TluSource *tlu_accumulator_start(TluArena *arena, const TluSource *source, const TluNode *node) {
+static TluNetNode *centred(const TluEmitter *emitter, const TluSource *source) {
+    return tlu_emit_offset(emitter, source->x, TLU_ADD_MINUS, source->zero);
+}
+
+TluSource *tlu_accumulator_new(const TluEmitter *emitter, const TluNode *node, TluNetNode *x) {
     TluType type = node->outputs[0]->type;
-    TluSource *result = tlu_source_integer(
-        arena, NULL, tlu_field_combine(arena, tlu_minus, source->lo, source->zero),
-        tlu_field_combine(arena, tlu_minus, source->hi, source->zero));
-    result->is_accumulator = true;
-    result->scale = source->scale;
-    result->offset = source->offset;
-    result->precision = tlu_type_is_float(type) ? tlu_type_precision(type) : TLU_F64;
-    return result;
+    TluSource *sum = tlu_source_new(emitter, x, NULL);
+    sum->is_accumulator = true;
+    sum->precision = tlu_type_is_float(type) ? tlu_type_precision(type) : TLU_F64;
+    return sum;
 }
 
-void tlu_accumulator_unbound(TluArena *arena, TluSource *source) {
-    source->lo = tlu_field_scalar(arena, -INFINITY);
-    source->hi = tlu_field_scalar(arena, INFINITY);
-}
-
-void tlu_accumulator_pad(TluArena *arena, TluSource *source) {
-    source->lo = tlu_field_combine(arena, fmin, source->lo, tlu_field_scalar(arena, 0));
-    source->hi = tlu_field_combine(arena, fmax, source->hi, tlu_field_scalar(arena, 0));
-}
-
-const TluField *tlu_field_total(TluArena *arena, const TluField *field, TluAxes axes,
-                                double count) {
-    for (int axis = 0; axis < field->shape.rank; axis++)
-        count /= axes & TLU_AXIS(axis) ? (double)field->shape.dims[axis] : 1;
-    return tlu_field_combine(arena, tlu_times, tlu_field_reduce(arena, tlu_plus, field, axes),
-                             tlu_field_scalar(arena, count));
-}
-
-const TluSource *tlu_source_sum(const TluRanges *ranges, const TluNode *node) {
-    TluArena *arena = ranges->arena;
+const TluSource *tlu_source_sum(const TluEmitter *emitter, const TluNode *node) {
     bool subtracts = node->op->role == TLU_ROLE_SUB;
-    TluCombine combine = subtracts ? tlu_minus : tlu_plus;
     TluSource *sum = NULL;
     for (uint32_t k = 0; k < node->input_count && (subtracts || node->op->role == TLU_ROLE_ADD);
          k++) {
-        const TluSource *input = ranges->sources[node->inputs[k]->id];
-        if (!input || !(tlu_source_reach(input) < TLU_MAX_INTEGER) ||
-            (sum && !tlu_field_equal(sum->scale, input->scale)) ||
-            !tlu_check_unrounded(node, node->inputs[k], input, NULL))
+        const TluSource *term = emitter->sources[node->inputs[k]->id];
+        if (!term || !(tlu_source_reach(term) < TLU_MAX_INTEGER) ||
+            (sum && !tlu_field_equal(sum->scale, term->scale)) ||
+            !tlu_check_unrounded(node, node->inputs[k], term, NULL))
             return NULL;
-        TluSource *term = tlu_accumulator_start(arena, input, node);
         if (!sum) {
-            sum = term;
+            sum = tlu_accumulator_new(emitter, node, centred(emitter, term));
+            sum->scale = term->scale;
+            sum->offset = term->offset;
             continue;
         }
-        sum->lo = tlu_field_combine(arena, combine, sum->lo, subtracts ? term->hi : term->lo);
-        sum->hi = tlu_field_combine(arena, combine, sum->hi, subtracts ? term->lo : term->hi);
-        sum->offset = tlu_field_combine(arena, combine, sum->offset, term->offset);
+        sum = tlu_source_with(emitter, sum,
+                              TLU_EMIT(emitter, tlu_node_like(node->outputs[0], TLU_NET_ADD),
+                                       .variant = subtracts ? TLU_ADD_MINUS : TLU_ADD_PLUS,
+                                       TLU_OPERANDS(sum->x, centred(emitter, term))));
+        sum->offset = tlu_field_combine(emitter->arena, subtracts ? tlu_minus : tlu_plus,
+                                        sum->offset, term->offset);
         if (!(tlu_source_reach(sum) < TLU_MAX_INTEGER))
             break;
     }
     return sum;
 }
 
-const TluSource *tlu_source_biased(const TluRanges *ranges, const TluNode *node) {
+const TluSource *tlu_source_biased(const TluEmitter *emitter, const TluNode *node) {
     if (node->op->role != TLU_ROLE_ADD || node->input_count != 2 ||
         !tlu_type_is_integer(node->outputs[0]->type))
         return NULL;
     const TluValue *x = node->inputs[node->inputs[0]->is_constant],
                    *bias = node->inputs[!node->inputs[0]->is_constant];
-    const TluSource *product = ranges->sources[x->id];
+    const TluSource *product = emitter->sources[x->id];
     while (tlu_node_keeps_integer(x->producer))
         x = x->producer->inputs[0];
-    if (!product || !bias->is_constant || !tlu_node_is(x->producer, TLU_OP_LINEAR) ||
-        x->producer->op->role >= TLU_ROLE_SUM)
+    if (!product || !bias->is_constant || !tlu_node_is_product(x->producer))
         return NULL;
-    TluSource *sum = tlu_accumulator_start(ranges->arena, product, node);
+    const TluField *steps = tlu_field_from_tensor(emitter->arena, bias->tensor);
+    TluSource *sum = tlu_accumulator_new(
+        emitter, node,
+        tlu_emit_offset(emitter, tlu_emit_fit(emitter, centred(emitter, product), node->outputs[0]),
+                        TLU_ADD_PLUS, steps));
+    sum->scale = product->scale;
+    sum->offset = product->offset;
     sum->kind = product->kind;
     sum->bias = TLU_BIAS_ACCUMULATOR;
-    sum->bias_steps = tlu_field_from_tensor(ranges->arena, bias->tensor);
-    sum->lo = tlu_field_combine(ranges->arena, tlu_plus, sum->lo, sum->bias_steps);
-    sum->hi = tlu_field_combine(ranges->arena, tlu_plus, sum->hi, sum->bias_steps);
+    sum->bias_steps = steps;
     return sum;
+}
+
+const TluSource *tlu_source_exact(const TluEmitter *emitter, const TluNode *node, GError **error) {
+    g_autofree TluNetNode **operands = g_new0(TluNetNode *, node->input_count);
+    const char *unbounded = NULL;
+    for (uint32_t k = 0; k < node->input_count; k++) {
+        TluValue *input = node->inputs[k];
+        const TluSource *source;
+        if (!tlu_source_of(emitter, input, TLU_ALL_AXES, &source, error))
+            return NULL;
+        TluBounds bounds = source ? source->bounds
+                                  : tlu_bounds_between(emitter->arena, tlu_type_min(input->type),
+                                                       tlu_type_max(input->type));
+        operands[k] =
+            source ? source->x : tlu_emit_enter(emitter, tlu_emit_tensor(emitter, input), bounds);
+        unbounded = tlu_bounds_reach(bounds) < TLU_MAX_INTEGER ? unbounded : input->name;
+    }
+    TluNetNode compute = tlu_node_like(node->outputs[0], TLU_NET_COMPUTE);
+    compute.program = node->program;
+    const TluSource *result = tlu_source_new(
+        emitter,
+        TLU_EMIT(emitter, compute, .operands = operands, .operand_count = node->input_count),
+        node->outputs[0]);
+    if (!tlu_arena_check(emitter->arena, error))
+        return NULL;
+    if (tlu_source_reach(result) < TLU_MAX_INTEGER)
+        return result;
+    if (unbounded)
+        tlu_error_set(error, TLU_UNSUPPORTED,
+                      "nothing bounds '%s'; give its range with --input-range or --ranges",
+                      unbounded);
+    else
+        tlu_error_set(
+            error, TLU_UNSUPPORTED,
+            "its result can be undefined, or pass 2^53 or its type; narrow '%s' with --ranges, or use a lower scale",
+            node->inputs[node->inputs[0]->is_constant]->name);
+    return NULL;
 }
 
 static bool check_window(const TluNode *node, const TluFootprint *window, const TluSource *input,
@@ -143,34 +169,20 @@ static bool check_window(const TluNode *node, const TluFootprint *window, const 
            tlu_unsupported(error, "the scale of its input varies within its window");
 }
 
-static TluSource *choose(TluArena *arena, const TluSource *input, int rank, TluAxes axes) {
-    TluSource *source = tlu_source_copy(arena, input);
-    source->lo = tlu_field_reduce(arena, fmin, tlu_field_align(arena, input->lo, rank), axes);
-    source->hi = tlu_field_reduce(arena, fmax, tlu_field_align(arena, input->hi, rank), axes);
-    return source;
-}
-
-static TluSource *add_up(TluArena *arena, const TluNode *node, const TluSource *input, int rank,
-                         const TluFootprint *window) {
-    const TluField *taps = tlu_field_scalar(arena, (double)window->taps);
-    TluSource *source = choose(arena, tlu_accumulator_start(arena, input, node), rank,
-                               window->whole ? 0 : window->axes);
-    if (window->padded)
-        tlu_accumulator_pad(arena, source);
-    source->lo = tlu_field_total(arena, source->lo, window->axes, (double)window->taps);
-    source->hi = tlu_field_total(arena, source->hi, window->axes, (double)window->taps);
-    if (!(tlu_source_reach(input) * (double)window->taps < TLU_MAX_INTEGER / 2))
-        tlu_accumulator_unbound(arena, source);
-    if (node->op->role == TLU_ROLE_MEAN)
-        source->scale = tlu_field_combine(arena, tlu_over, source->scale, taps);
-    else
-        source->offset = tlu_field_combine(arena, tlu_times, source->offset, taps);
-    return source;
+static TluNetNode *emit_pool(const TluEmitter *emitter, const TluNode *node,
+                             const TluFootprint *window, TluReduceVariant variant, TluNetNode *x) {
+    TluNetNode pool =
+        tlu_node_like(node->outputs[0], window->whole ? TLU_NET_REDUCE : TLU_NET_POOL);
+    TluSliding sliding = tlu_footprint_attributes(window, 1);
+    if (window->whole)
+        return TLU_EMIT(emitter, pool, .variant = variant, TLU_OPERANDS(x),
+                        TLU_ATTRIBUTES(window->axes));
+    return TLU_EMIT(emitter, pool, .variant = variant, TLU_OPERANDS(x), .sliding = &sliding,
+                    .attribute_count = tlu_sliding_size(window->output.rank - 2));
 }
 
 static void drop_axes(TluArena *arena, TluSource *source, int rank, TluAxes axes) {
-    const TluField **fields[] = {&source->lo, &source->hi, &source->zero, &source->scale,
-                                 &source->offset};
+    const TluField **fields[] = {&source->zero, &source->scale, &source->offset};
     for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
         TluShape all = tlu_shape_align(&(*fields[i])->shape, rank), kept = {0};
         for (int axis = 0; axis < rank; axis++)
@@ -181,28 +193,37 @@ static void drop_axes(TluArena *arena, TluSource *source, int rank, TluAxes axes
     source->is_moved = true;
 }
 
-static bool pool(const TluRanges *ranges, const TluNode *node, TluSource **source, GError **error) {
-    const TluSource *input;
-    TluFootprint window;
-    if (!tlu_source_of(ranges, node->inputs[0], 0, &input, error) ||
-        !tlu_footprint_of(ranges->graph, node, &window, error))
-        return false;
-    if (!input)
-        return tlu_refuse_floats(node->inputs[0], error);
-    if (!check_window(node, &window, input, error))
-        return false;
-    int rank = MAX(node->inputs[0]->shape.rank, window.output.rank);
-    bool chooses = node->op->role == TLU_ROLE_MAX || node->op->role == TLU_ROLE_MIN;
-    if (!chooses && !tlu_check_unrounded(node, node->inputs[0], input, error))
-        return false;
-    *source = chooses ? choose(ranges->arena, input, rank, window.axes)
-                      : add_up(ranges->arena, node, input, rank, &window);
-    if (window.output.rank < rank)
-        drop_axes(ranges->arena, *source, rank, window.axes);
-    return true;
+// A mean is a sum at a smaller scale.
+static TluSource *add_up(const TluEmitter *emitter, const TluNode *node, const TluSource *input,
+                         const TluFootprint *window) {
+    const TluField *taps = tlu_field_scalar(emitter->arena, (double)window->taps);
+    bool is_mean = node->op->role == TLU_ROLE_MEAN;
+    TluSource *sum = tlu_accumulator_new(
+        emitter, node, emit_pool(emitter, node, window, TLU_REDUCE_SUM, centred(emitter, input)));
+    sum->scale =
+        is_mean ? tlu_field_combine(emitter->arena, tlu_over, input->scale, taps) : input->scale;
+    sum->offset =
+        is_mean ? input->offset : tlu_field_combine(emitter->arena, tlu_times, input->offset, taps);
+    return sum;
 }
 
-const TluSource *tlu_source_pool(const TluRanges *ranges, const TluNode *node, GError **error) {
-    TluSource *source;
-    return pool(ranges, node, &source, error) ? source : NULL;
+const TluSource *tlu_source_pool(const TluEmitter *emitter, const TluNode *node, GError **error) {
+    TluRole role = node->op->role;
+    bool chooses = role == TLU_ROLE_MAX || role == TLU_ROLE_MIN;
+    const TluSource *input;
+    TluFootprint window;
+    if (!tlu_source_of(emitter, node->inputs[0], TLU_ALL_AXES, &input, error) ||
+        !tlu_footprint_of(emitter->graph, node, &window, error) ||
+        !(input ? check_window(node, &window, input, error)
+                : tlu_refuse_floats(node->inputs[0], error)) ||
+        !(chooses || tlu_check_unrounded(node, node->inputs[0], input, error)))
+        return NULL;
+    TluReduceVariant extreme = role == TLU_ROLE_MAX ? TLU_REDUCE_MAX : TLU_REDUCE_MIN;
+    TluSource *source =
+        chooses
+            ? tlu_source_with(emitter, input, emit_pool(emitter, node, &window, extreme, input->x))
+            : add_up(emitter, node, input, &window);
+    if (window.output.rank < node->inputs[0]->shape.rank)
+        drop_axes(emitter->arena, source, node->inputs[0]->shape.rank, window.axes);
+    return source;
 }

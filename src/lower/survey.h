@@ -15,4 +15,4 @@ typedef struct {
     double reach;     // the largest magnitude that is decomposed
 } TluEzklNeeds;
 
-TluEzklNeeds tlu_ezkl_needs(const TluRanges *ranges);
+TluEzklNeeds tlu_ezkl_needs(const TluEmitter *emitter);

@@ -1,14 +1,16 @@
 // The trace is a tree. It goes back through a region to an anchor, through that if it is a layout
-// op, and forks at a Concat. Each leaf is a site, in whose frame the constants then stand; what the
-// leaves declare is carried forward again to the root. Where the tree would outgrow the graph,
-// paths that meet again with the same function share the rest of their way.
+// op, and forks at a Concat. Each leaf is a site, in whose frame the constants then stand. In the
+// net, the leaves' results go through those layout ops and Concats again, to the root. Where the
+// tree would outgrow the graph, paths that meet again with the same function share the rest of
+// their way.
 #include "src/lower/trace.h"
 
 #include <math.h>
 
 #include "src/lower/assume.h"
 #include "src/lower/cells.h"
-#include "src/lower/ties.h"
+#include "src/lower/moves.h"
+#include "src/lower/opaque.h"
 #include "src/ops/fold.h"
 
 enum {
@@ -23,8 +25,8 @@ typedef struct {
     TluValue *value; // what the chain takes as its input
     TluChain chain;
     TluLeg way;
-    TluBounds bounds; // of a leaf, or of what a Pad fills with; later, of the whole subtree
-    int64_t order;    // it is greater than its children's, and the same as its siblings'
+    TluNetNode *x; // of a leaf, unless it is lost
+    int64_t order; // it is greater than its children's, and the same as its siblings'
 } Leg;
 
 // The leg that went on from a value with a chain.
@@ -54,9 +56,7 @@ static Leg *leg_at(const Trace *trace, guint number) {
 
 // The leg's elements have no table, so the first quantizer on their way must start a site.
 static void lose(Trace *trace, Leg *leg) {
-    const TluSource *anything = tlu_source_untabled(trace->partition, trace->result);
     leg->way.kind = TLU_LEG_LOST;
-    leg->bounds = (TluBounds){anything->lo, anything->hi};
     for (guint i = 0; trace->first_integers && i < trace->first_integers->len; i++)
         trace->partition->is_stale |=
             tlu_cuts_add(trace->partition->cuts, trace->first_integers->pdata[i]);
@@ -72,7 +72,7 @@ static bool count_traced(const Trace *trace, uint64_t nodes, GError **error) {
     partition->traced += nodes;
     return is_of_old_format(partition) ||
            partition->traced <=
-               MAX_TRACED + (uint64_t)MAX_TRACED_A_NODE * partition->ranges.graph->nodes->len ||
+               MAX_TRACED + (uint64_t)MAX_TRACED_A_NODE * partition->emitter.graph->nodes->len ||
            tlu_bad_input(
                error,
                "its sites overlap so much that they pass the limit of 2^18 nodes in all, plus %d for each node of the model; quantize within the chain of elementwise ops or Concats before it, and give --no-fuse so that later sites start there",
@@ -109,7 +109,7 @@ static bool is_uniform(const TluChain *chain) {
 
 // Going further back gives the fewest cells, but may lose what only this source knows.
 static bool is_best_source(const Trace *trace, const TluValue *anchor, const TluChain *chain) {
-    const TluSource *source = trace->partition->ranges.sources[anchor->id];
+    const TluSource *source = trace->partition->emitter.sources[anchor->id];
     if (!source || trace->partition->facts[anchor->id].has_range)
         return source != NULL;
     if (!anchor->layout)
@@ -152,11 +152,10 @@ static bool pass_layout(Trace *trace, guint number, const TluValue *anchor, bool
     *passed = tlu_chain_pull(trace->arena, &child.chain, anchor->layout);
     if (*passed && anchor->layout->fills &&
         !(unpack(trace, leg, error) &&
-          tlu_chain_apply(trace->arena, &leg->chain,
-                          tlu_field_scalar(trace->arena, anchor->layout->fill), &leg->bounds,
-                          error)))
+          (leg->way.constant =
+               tlu_chain_apply(trace->arena, &leg->chain,
+                               tlu_field_scalar(trace->arena, anchor->layout->fill), error))))
         return false;
-    leg->way.constant = leg->bounds.lo;
     if (*passed)
         add_or_share_child(trace, number, anchor, child);
     return true;
@@ -196,25 +195,25 @@ static bool end_in_site(Trace *trace, Leg *leg, const TluRegion *region, GError 
     leg->way.site = sites->len;
     for (uint32_t k = 0; k < region->program.inputs; k++)
         leg->way.supplies[k] = branches[k].supply;
-    if (!unpack(trace, leg, error) || !tlu_site_add(trace->partition, name, &leg->chain, branches,
-                                                    region->program.inputs, &leg->bounds, error))
+    if (!unpack(trace, leg, error) ||
+        !tlu_site_add(trace->partition, name, leg->value, &leg->chain, branches,
+                      region->program.inputs, &leg->x, error))
         return false;
     leg->way.kind = sites->len > leg->way.site ? TLU_LEG_SITE : TLU_LEG_IDENTITY;
-    if (leg->way.kind == TLU_LEG_SITE) {
-        TluSite *site = tlu_plan_site(trace->partition->plan, leg->way.site);
-        site->ties = tlu_site_ties(site, branches);
-    }
+    if (!leg->x)
+        lose(trace, leg);
     return true;
 }
 
 static bool end_in_constant(Trace *trace, Leg *leg, GError **error) {
-    const TluTensor *tensor = tlu_fold(trace->partition->ranges.graph, leg->value, error);
+    const TluEmitter *emitter = &trace->partition->emitter;
+    const TluTensor *tensor = tlu_fold(emitter->graph, leg->value, error);
     if (!tensor || !unpack(trace, leg, error) ||
-        !tlu_chain_apply(trace->arena, &leg->chain, tlu_field_from_tensor(trace->arena, tensor),
-                         &leg->bounds, error))
+        !(leg->way.constant = tlu_chain_apply(trace->arena, &leg->chain,
+                                              tlu_field_from_tensor(trace->arena, tensor), error)))
         return false;
     leg->way.kind = TLU_LEG_CONSTANT;
-    leg->way.constant = leg->bounds.lo;
+    leg->x = tlu_emit_constant(emitter, TLU_INTEGER, leg->way.constant);
     return true;
 }
 
@@ -251,24 +250,6 @@ static bool trace_leg(Trace *trace, guint number, GError **error) {
     return passed || end_in_site(trace, leg_at(trace, number), &region, error);
 }
 
-static TluBounds join_children(const Trace *trace, const Leg *leg) {
-    const TluNode *node = leg->way.through->producer;
-    g_autofree const TluField **lo = g_new(const TluField *, node->input_count);
-    g_autofree const TluField **hi = g_new(const TluField *, node->input_count);
-    for (uint32_t k = 0; k < node->input_count; k++) {
-        lo[k] = leg_at(trace, leg->way.first_child + k)->bounds.lo;
-        hi[k] = leg_at(trace, leg->way.first_child + k)->bounds.hi;
-    }
-    return (TluBounds){tlu_concat_field(trace->arena, node, lo, fmin),
-                       tlu_concat_field(trace->arena, node, hi, fmax)};
-}
-
-static const TluField *move_bound(const Trace *trace, const Leg *leg, const TluField *child,
-                                  const TluField *fill, TluCombine merge) {
-    const TluField *moved = tlu_layout_push(trace->arena, leg->way.through->layout, child, merge);
-    return fill ? tlu_field_combine(trace->arena, merge, moved, fill) : moved;
-}
-
 static gint by_order(gconstpointer left, gconstpointer right, gpointer legs) {
     int64_t a = ((Leg *)legs)[*(const guint *)left].order,
             b = ((Leg *)legs)[*(const guint *)right].order;
@@ -293,18 +274,51 @@ static void put_parents_first(Trace *trace) {
     }
 }
 
-// Children come after their parents.
-static TluBounds gather_bounds(const Trace *trace) {
+// A number in the shape of a value, which may be known only at run time.
+static TluNetNode *emit_filled(const TluEmitter *emitter, TluValue *value, const TluField *number) {
+    TluNetNode *shape = tlu_shape_count(&value->shape) < 0 ? tlu_emit_tensor(emitter, value) : NULL;
+    return TLU_EMIT(emitter, tlu_node_like(value, TLU_NET_BROADCAST),
+                    TLU_OPERANDS(tlu_emit_constant(emitter, TLU_INTEGER, number), shape));
+}
+
+// Assembles the leaves in the shape of the result, with `gap` for those that are lost. If `mask` is
+// not NULL, that number stands for all the other elements. Children come after their parents.
+static TluNetNode *emit_legs(const Trace *trace, const TluField *gap, const TluField *mask) {
+    const TluEmitter *emitter = &trace->partition->emitter;
+    g_autofree TluNetNode **made = g_new0(TluNetNode *, trace->legs->len);
     for (guint number = trace->legs->len; number-- > 0;) {
-        Leg *leg = leg_at(trace, number);
-        const TluBounds *child = &leg_at(trace, leg->way.first_child)->bounds;
-        if (leg->way.through && leg->way.through->layout)
-            leg->bounds = (TluBounds){move_bound(trace, leg, child->lo, leg->bounds.lo, fmin),
-                                      move_bound(trace, leg, child->hi, leg->bounds.hi, fmax)};
-        else if (leg->way.through)
-            leg->bounds = join_children(trace, leg);
+        const Leg *leg = leg_at(trace, number);
+        const TluValue *through = leg->way.through;
+        TluNetNode **children = &made[leg->way.first_child], *x = leg->x;
+        if (through && through->layout)
+            x = tlu_emit_moves_filling(emitter, through, *children,
+                                       mask ? mask : leg->way.constant);
+        else if (through)
+            x = tlu_emit_concat(emitter, through->producer, children);
+        else if (!x || mask)
+            x = emit_filled(emitter, leg->value, x ? mask : gap);
+        made[number] = tlu_emit_fit(emitter, x, leg->value);
     }
-    return leg_at(trace, 0)->bounds;
+    return made[0];
+}
+
+// Elements that have no site are computed by the model's own nodes.
+static TluNetNode *emit_result(const Trace *trace) {
+    const TluPartition *partition = trace->partition;
+    const TluEmitter *emitter = &partition->emitter;
+    TluValue *result = leg_at(trace, 0)->value;
+    bool has_gap = false;
+    for (guint number = 0; number < trace->legs->len; number++)
+        has_gap |= leg_at(trace, number)->way.kind == TLU_LEG_LOST;
+    if (!has_gap)
+        return emit_legs(trace, NULL, NULL);
+    if (trace->legs->len == 1)
+        return tlu_emit_untabled(partition, result, tlu_emit_tensor(emitter, result));
+    TluNetNode *own = tlu_emit_untabled(partition, result, tlu_emit_wanted(emitter, result, false));
+    TluNetNode *is_gap = emit_legs(trace, emitter->unit->tensor, emitter->zero->tensor);
+    TluNetNode *others = emit_legs(trace, tlu_untabled_bounds(partition, result).lo, NULL);
+    return TLU_EMIT(emitter, tlu_node_like(result, TLU_NET_SELECT),
+                    TLU_OPERANDS(is_gap, own, others));
 }
 
 static void record_route(const Trace *trace) {
@@ -361,7 +375,7 @@ bool tlu_trace(TluPartition *partition, TluValue *result, const TluSource **sour
                GError **error) {
     g_autoptr(GArray) legs = g_array_new(false, true, sizeof(Leg));
     g_autoptr(GArray) pending = g_array_new(false, true, sizeof(guint));
-    Trace trace = {partition, partition->ranges.arena, result, legs, .pending = pending};
+    Trace trace = {partition, partition->emitter.arena, result, legs, .pending = pending};
     bool shares =
         !is_of_old_format(partition) &&
         partition->facts[result->id].paths > (float)MAX(partition->concat_operands, FEW_PATHS);
@@ -378,7 +392,6 @@ bool tlu_trace(TluPartition *partition, TluValue *result, const TluSource **sour
                         "part of what it quantizes is a float input of the model");
     if (partition->routes)
         record_route(&trace);
-    TluBounds bounds = gather_bounds(&trace);
-    *source = tlu_source_integer(trace.arena, result, bounds.lo, bounds.hi);
+    *source = tlu_source_new(&partition->emitter, emit_result(&trace), result);
     return true;
 }

@@ -4,15 +4,17 @@ static TluShape known_axes(const TluPartition *partition, const TluValue *value)
     if (value->shape.rank >= 0)
         return value->shape;
     const TluShape *noted = partition->facts[value->id].last_axes;
-    const TluSource *source = partition->ranges.sources[value->id];
+    const TluSource *source = partition->emitter.sources[value->id];
     TluShape shape = noted ? *noted : TLU_SCALAR_SHAPE;
-    if (source) {
-        const TluField *fields[] = {source->lo, source->hi, source->scale, source->offset};
-        for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
-            tlu_shape_broadcast(&shape, &fields[i]->shape);
+    const TluField *fields[] = {source ? source->bounds.lo : NULL,
+                                source ? source->bounds.hi : NULL, source ? source->scale : NULL,
+                                source ? source->offset : NULL};
+    for (size_t i = 0; source && i < G_N_ELEMENTS(fields); i++) {
+        TluShape own = fields[i]->shape;
+        while (own.rank > 0 && own.dims[0] == 1) // a product's fields are of the greatest rank
+            own = tlu_shape_align(&own, own.rank - 1);
+        tlu_shape_broadcast(&shape, &own);
     }
-    while (shape.rank > 0 && shape.dims[0] == 1) // a product's fields are of the greatest rank
-        shape = tlu_shape_align(&shape, shape.rank - 1);
     return shape;
 }
 
@@ -28,6 +30,6 @@ bool tlu_unranked_check(TluPartition *partition, const TluNode *node, GError **e
                                  tlu_shape_text(&shape).text, tlu_shape_text(&axes).text);
     }
     partition->facts[node->outputs[0]->id].last_axes =
-        tlu_arena_copy(partition->ranges.arena, &shape, 1, sizeof shape);
+        tlu_arena_copy(partition->emitter.arena, &shape, 1, sizeof shape);
     return true;
 }

@@ -37,7 +37,7 @@ typedef struct {
 } TluRoute;
 
 typedef struct {
-    TluRanges ranges; // its arena holds all this, and is the caller's to free
-    TluRoute *routes; // for each value
-    TluRange *proved; // likewise: where a source lies whatever is assumed; NULL if nothing is
+    TluEmitter emitter; // its arena holds all this, and is the caller's to free
+    TluRoute *routes;   // for each value
+    TluRange *proved;   // likewise: where a source lies whatever is assumed; NULL if nothing is
 } TluWiring;

@@ -75,11 +75,11 @@ static double add_own_chunks(TluWalk walk, const TluTensor *const *operands,
     return largest;
 }
 
-double tlu_weights_sum(const TluFactor *w, const TluFactor *x, TluField *lo, TluField *hi) {
-    const TluTensor *operands[] = {w->weights, w->zero, x->lo, x->hi, lo};
-    TluWalk walk = {.shape = w->weights->shape};
-    bool are_many = w->weights->count >= MANY_WEIGHTS;
-    const TluTensor *mapped = are_many && tlu_graph_maps(w->graph, w->weights) ? w->weights : NULL;
+double tlu_weights_sum(TluWeights w, TluBounds x, TluField *lo, TluField *hi) {
+    const TluTensor *operands[] = {w.tensor, w.zero, x.lo, x.hi, lo};
+    TluWalk walk = {.shape = w.tensor->shape};
+    bool are_many = w.tensor->count >= MANY_WEIGHTS;
+    const TluTensor *mapped = are_many && w.is_mapped ? w.tensor : NULL;
     double largest = 0;
     for (int k = WEIGHT; k <= SUM; k++)
         tlu_walk_add(&walk, &operands[k]->shape);

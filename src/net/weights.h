@@ -1,16 +1,14 @@
 // Sums of weights times bounded integers. It is the one step of planning that reads every weight.
 #pragma once
 
-#include "src/graph/field.h"
-#include "src/graph/graph.h"
+#include "src/net/op.h"
 
-// An operand of a product: weights, or else bounds on x - zero. All broadcast against the weights.
 typedef struct {
-    const TluTensor *weights;
-    const TluField *zero, *lo, *hi, *scale;
-    const TluGraph *graph; // of the weights
-} TluFactor;
+    const TluTensor *tensor;
+    const TluField *zero;
+    bool is_mapped; // the tensor lies in a mapped file, whose pages can be given back once read
+} TluWeights;
 
 // Adds (weight - zero) * x to the element of `lo` and of `hi` that it broadcasts to, with x at its
 // worst end for each, on all the rank's threads. Returns the largest magnitude of a weight.
-double tlu_weights_sum(const TluFactor *w, const TluFactor *x, TluField *lo, TluField *hi);
+double tlu_weights_sum(TluWeights w, TluBounds x, TluField *lo, TluField *hi);

@@ -158,14 +158,9 @@ static bool is_product_of_constants(const TluNode *node) {
 static void record(TluTracer *self, TluValue *output) {
     TluBatching *result = &self->result;
     TluSymbols borrowed = 0;
-    for (int i = 0; i < result->count && !output->is_constant; i++) {
-        TluBatching axis = along(result, result->at[i].axis);
+    for (int i = 0; i < result->count && !output->is_constant; i++)
         borrowed |= result->at[i].symbols & ~self->certain;
-        if (!is_alone(self, &axis, output->shape.dims[result->at[i].axis]))
-            self->graph->has_batched_constants = true;
-    }
-    result->is_repeated = borrowed && is_product_of_constants(self->node);
-    result->is_borrowed = borrowed && !result->is_repeated;
+    result->is_borrowed = borrowed && !is_product_of_constants(self->node);
     tlu_trace_pin(self, self->certain ? borrowed : 0, BORROWS);
     output->batching =
         result->count ? tlu_arena_copy(self->arena, result, 1, sizeof *result) : NULL;
@@ -198,12 +193,8 @@ static void trace_node(TluTracer *self, const TluNode *node) {
     bool is_followed = is_touched(self, node);
     for (uint32_t i = 0; is_followed && i < node->input_count; i++) {
         const TluValue *input = node->inputs[i];
-        if (!input || !input->batching)
-            continue;
-        if (input->batching->is_borrowed && !takes_borrowed(node))
+        if (input && input->batching && input->batching->is_borrowed && !takes_borrowed(node))
             tlu_trace_pin(self, tlu_trace_symbols(input, TLU_ALL_AXES), BORROWS);
-        if (input->is_constant && !node->outputs[0]->is_constant)
-            self->graph->has_batched_constants = true;
     }
     for (uint32_t i = 0; is_followed && i < node->output_count; i++)
         if (node->outputs[i] && (i == 0 || node->outputs[i]->is_used)) {
@@ -261,7 +252,6 @@ void tlu_batch_find(TluGraph *graph) {
         tlu_graph_symbol(graph, k)->reason = "only 64 symbolic dimensions can be followed";
     while (graph->symbols->len) {
         TluTracer self = {graph, .arena = tlu_arena_new()};
-        graph->has_batched_constants = false;
         const char *reason = find_reason(&self);
         if (!reason) {
             tlu_arena_adopt(graph->arena, self.arena, (GDestroyNotify)tlu_arena_free);
@@ -272,11 +262,4 @@ void tlu_batch_find(TluGraph *graph) {
                 tlu_graph_symbol(graph, k)->reason = reason;
         tlu_arena_free(self.arena);
     }
-}
-
-void tlu_batch_trace(TluGraph *graph) {
-    TluTracer self = {graph, .arena = graph->arena};
-    start(&self);
-    for (guint i = 0; i < graph->nodes->len; i++)
-        trace_node(&self, graph->nodes->pdata[i]);
 }

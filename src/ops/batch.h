@@ -7,9 +7,6 @@
 
 #include "src/graph/graph.h"
 
-// For a graph just inferred: sets the `reason` of each symbol whose size matters, the `batching` of
-// each value for the others, and the graph's `has_batched_constants`.
+// For a graph just inferred: sets the `reason` of each symbol whose size matters, and the
+// `batching` of each value for the others.
 void tlu_batch_find(TluGraph *graph);
-
-// Takes every symbol for a batch axis, and only sets each value's `batching`.
-void tlu_batch_trace(TluGraph *graph);

@@ -22,14 +22,6 @@ static bool geometry(const TluNode *node, const char *name, int count, int64_t l
     return true;
 }
 
-static int64_t reach(const TluSlide *axis) {
-    return (axis->kernel - 1) * axis->dilation + 1;
-}
-
-int64_t tlu_slide_excess(const TluSlide *slide, int64_t places) {
-    return MAX((places - 1) * slide->stride + reach(slide) - slide->input, 0);
-}
-
 // Also works out automatic padding.
 static int64_t slide(TluSlide *axis, AutoPad mode, bool ceil_mode, TluFootprint *window) {
     if (axis->input < 0) {
@@ -46,53 +38,54 @@ static int64_t slide(TluSlide *axis, AutoPad mode, bool ceil_mode, TluFootprint 
         window->padded |= padding > 0;
         return output;
     }
-    int64_t room = axis->input + axis->padding_before + axis->padding_after - reach(axis);
-    if (room < 0 && !(ceil_mode && room > -axis->stride))
-        return 0;
-    int64_t last = (room + (ceil_mode ? axis->stride - 1 : 0)) / axis->stride;
-    if (ceil_mode && last * axis->stride >= axis->input + axis->padding_before)
-        last--; // a window may not start in the padding
-    window->padded |= axis->padding_before + axis->padding_after > 0;
-    window->overhangs |= last * axis->stride > room;
-    return last + 1;
+    int64_t places = tlu_slide_places(axis, ceil_mode),
+            padding = axis->padding_before + axis->padding_after;
+    window->padded |= padding > 0;
+    window->overhangs |= tlu_slide_excess(axis, places) > padding;
+    return places;
 }
 
 // Wide padding can hold a whole window, and dilated taps can straddle a short input.
 static bool may_miss(const TluSlide *axis, AutoPad mode) {
     bool straddles = axis->kernel > 1 && axis->dilation > MAX(axis->input, 1);
-    return MAX(axis->padding_before, axis->padding_after) >= reach(axis) ||
+    return MAX(axis->padding_before, axis->padding_after) >= tlu_slide_span(axis) ||
            (straddles && (mode >= SAME_UPPER || axis->padding_before > 0));
 }
 
-static int64_t spread(const TluSlide *axis, AutoPad mode, int64_t extra) {
-    if (axis->input < 0)
-        return TLU_UNKNOWN;
-    if (mode >= SAME_UPPER)
-        return axis->input * axis->stride;
-    int64_t padding = axis->padding_before + axis->padding_after;
-    return MAX(axis->stride * (axis->input - 1) + extra + reach(axis) - padding, 0);
+// The extent after a transposed convolution. If that is `wanted`, or follows from SAME padding,
+// this also works out what is cut from each end.
+static int64_t spread(TluSlide *axis, AutoPad mode, int64_t wanted) {
+    if (axis->input < 0 || (!wanted && mode < SAME_UPPER))
+        return wanted ? wanted : axis->input < 0 ? TLU_UNKNOWN : tlu_slide_places_transposed(axis);
+    wanted = wanted ? wanted : axis->input * axis->stride;
+    axis->padding_before = axis->padding_after = 0;
+    int64_t padding = MAX(tlu_slide_places_transposed(axis) - wanted, 0);
+    axis->padding_before = (padding + (mode != SAME_UPPER)) / 2;
+    axis->padding_after = padding - axis->padding_before;
+    return wanted;
 }
 
 // What makes onnxruntime place the windows otherwise than ONNX's specification does, or NULL.
-static const char *dispute(const TluNode *node, const TluSlide *axis, AutoPad mode, int64_t extra) {
+static const char *dispute(const TluNode *node, const TluSlide *axis, AutoPad mode) {
     TluRole role = node->op->role;
     if (mode != NOT_SET && axis->padding_before + axis->padding_after > 0)
         return "both auto_pad and pads";
     if (mode < SAME_UPPER || role == TLU_ROLE_CONV)
         return NULL;
     if (role == TLU_ROLE_CONV_TRANSPOSE)
-        return reach(axis) + extra < axis->stride && !tlu_node_tensor(node, "output_shape")
+        return tlu_slide_span(axis) + axis->extra < axis->stride &&
+                       !tlu_node_tensor(node, "output_shape")
                    ? "SAME padding and a stride above its kernel"
                    : NULL;
     return axis->dilation > 1 ? "SAME padding and dilations" : NULL;
 }
 
-static bool check_axis(const TluNode *node, const TluSlide *axis, AutoPad mode, int64_t extra,
+static bool check_axis(const TluNode *node, const TluSlide *axis, AutoPad mode,
                        TluFootprint *window, GError **error) {
     if (axis->kernel < 1 || axis->kernel > INT32_MAX || axis->input > INT32_MAX ||
         __builtin_mul_overflow(window->taps, axis->kernel, &window->taps))
         return tlu_bad_input(error, "its kernel or its input is empty or enormous");
-    const char *cause = dispute(node, axis, mode, extra);
+    const char *cause = dispute(node, axis, mode);
     return !cause ||
            tlu_bad_input(error,
                          "it has %s, for which onnxruntime and ONNX's specification give "
@@ -133,28 +126,36 @@ bool tlu_footprint_sliding(const TluNode *node, const TluShape *kernel, TluFootp
         !geometry(node, "output_shape", n, 1, 0, &fixed, error))
         return false;
 
-    *window =
-        (TluFootprint){.output = input, .axes = TLU_AXIS(input.rank) - TLU_AXIS(2), .taps = 1};
+    *window = (TluFootprint){.output = input,
+                             .axes = TLU_AXIS(input.rank) - TLU_AXIS(2),
+                             .taps = 1,
+                             .rounds_up = mode < SAME_UPPER && tlu_node_int(node, "ceil_mode", 0)};
     for (int i = 0; i < n; i++) {
-        TluSlide axis = {input.dims[i + 2], size.at[i], strides.at[i],
-                         dilations.at[i],   pads.at[i], pads.at[n + i]};
-        if (!check_axis(node, &axis, (AutoPad)mode, extra.at[i], window, error))
+        TluSlide axis = {input.dims[i + 2], size.at[i],     strides.at[i], dilations.at[i],
+                         pads.at[i],        pads.at[n + i], extra.at[i]};
+        if (!check_axis(node, &axis, (AutoPad)mode, window, error))
             return false;
         int64_t *output = &window->output.dims[i + 2];
         if (node->op->role != TLU_ROLE_CONV_TRANSPOSE) {
-            *output = slide(&axis, (AutoPad)mode, tlu_node_int(node, "ceil_mode", 0), window);
+            *output = slide(&axis, (AutoPad)mode, window->rounds_up, window);
             window->may_miss |= may_miss(&axis, (AutoPad)mode);
         } else {
-            *output = fixed.at[i] ? fixed.at[i] : spread(&axis, (AutoPad)mode, extra.at[i]);
-            window->padded |= axis.kernel > 1 || *output != axis.input || axis.stride > 1 ||
-                              axis.padding_before > 0;
+            *output = spread(&axis, (AutoPad)mode, fixed.at[i]);
         }
         window->slides[i] = axis;
+        if (axis.input < 0 && mode >= SAME_UPPER)
+            window->padding = mode == SAME_UPPER ? TLU_PADS_SAME_UPPER : TLU_PADS_SAME_LOWER;
         if (*output == 0)
             return tlu_bad_input(error, "its input %s is smaller than its kernel",
                                  tlu_shape_text(&input).text);
     }
     return true;
+}
+
+TluSliding tlu_footprint_attributes(const TluFootprint *window, int64_t groups) {
+    TluSliding sliding = {groups, window->padding, .rounds_up = window->rounds_up};
+    memcpy(sliding.slides, window->slides, sizeof sliding.slides);
+    return sliding;
 }
 
 static bool reduced_axes(TluGraph *graph, const TluNode *node, TluAxes *axes, GError **error) {

@@ -1,18 +1,13 @@
 // Which input elements a convolution, a pool or a reduction combines into one output element.
 #pragma once
 
+#include "src/net/sliding.h"
 #include "src/ops/op.h"
-
-// How a window slides along one axis.
-typedef struct {
-    int64_t input, kernel, stride, dilation, padding_before, padding_after;
-} TluSlide;
-
-// How much longer than the input this many places of the window reach.
-int64_t tlu_slide_excess(const TluSlide *slide, int64_t places);
 
 typedef struct {
     TluSlide slides[TLU_MAX_RANK]; // unless it is whole
+    TluPadding padding;            // it is given in the slides, unless an extent is unknown
+    bool rounds_up;                // a last place that overhangs the padding counts
     TluShape output;               // a convolution's channels are left for the caller to set
     TluAxes axes;                  // of the input, along which the window extends or slides
     int64_t taps;                  // positions in the window; TLU_UNKNOWN if a shape is
@@ -25,6 +20,9 @@ typedef struct {
 // For Conv and ConvTranspose, whose `kernel` is the shape of their weights, and for pools (NULL).
 bool tlu_footprint_sliding(const TluNode *node, const TluShape *kernel, TluFootprint *window,
                            GError **error);
+
+// The attributes of the net's node for it.
+TluSliding tlu_footprint_attributes(const TluFootprint *window, int64_t groups);
 
 // Fails unless a mean over the window divides by one number everywhere.
 bool tlu_footprint_check_divisor(const TluNode *node, const TluFootprint *window, GError **error);

@@ -393,9 +393,9 @@ static int64_t scaled_extent(int64_t extent, double scale) {
     return extent >= 0 && scaled >= 0 && scaled < 0x1p62 ? (int64_t)scaled : TLU_UNKNOWN;
 }
 
-// Sets `*to`, and `*resized` to the axes along which elements may move.
+// Sets `*to`, `*resized` to the axes along which elements may move, and the scale of each.
 static bool resized_shape(TluGraph *graph, const TluNode *node, TluShape *to, TluAxes *resized,
-                          GError **error) {
+                          float *factors, GError **error) {
     const TluTensor *scales = tlu_node_tensor(node, "scales"), *sizes;
     TluList axes;
     if ((!scales &&
@@ -418,14 +418,51 @@ static bool resized_shape(TluGraph *graph, const TluNode *node, TluShape *to, Tl
         if (given == scales ? tlu_tensor_get(given, i) != 1
                             : extent != to->dims[axis] || extent < 0)
             *resized |= TLU_AXIS(axis);
+        factors[axis] = given == scales ? (float)tlu_tensor_get(given, i)
+                                        : (float)extent / (float)to->dims[axis];
         to->dims[axis] = extent;
     }
     return true;
 }
 
+// Under these an axis of scale 1 stays in place, and nothing is taken from outside the input.
+typedef enum { HALF_PIXEL, SYMMETRIC, PYTORCH, CORNERS, ASYMMETRIC, SHIFTED } Grid;
+
+// Where an element of the result lies in the input. Runtimes work this out in float32.
+static float grid_point(Grid grid, float at, float scale, float from, float to) {
+    switch (grid) {
+    case SYMMETRIC: return from / 2 * (1 - to / (scale * from)) + (at + 0.5F) / scale - 0.5F;
+    case CORNERS: return to > 1 ? at * (from - 1) / (to - 1) : 0;
+    case ASYMMETRIC: return at / scale;
+    case SHIFTED: return (at + 0.5F) / scale;
+    default: return grid == PYTORCH && to <= 1 ? 0 : (at + 0.5F) / scale - 0.5F;
+    }
+}
+
+// NULL for an axis that is unknown or enormous. Before opset 11 there was one grid and one
+// rounding.
+static const TluTensor *nearest_positions(TluGraph *graph, const TluNode *node, Grid grid, int axis,
+                                          float scale, int64_t to) {
+    int64_t from = data_shape(node)->dims[axis];
+    bool is_old = graph->opset < 11 || g_str_equal(node->op_type, "Upsample");
+    const char *mode =
+        is_old ? (scale < 1 ? "ceil" : "floor") : tlu_node_text(node, "nearest_mode", "");
+    if (from < 1 || to < 0 || MAX(from, to) > 1 << 20)
+        return NULL;
+    TluTensor *positions = tlu_tensor_new(graph->arena, TLU_INT64, &(TluShape){1, {to}});
+    for (int64_t i = 0; i < positions->count; i++) {
+        double at = grid_point(is_old ? ASYMMETRIC : grid, (float)i, scale, (float)from, (float)to);
+        at = g_str_equal(mode, "ceil")                ? ceil(at)
+             : g_str_equal(mode, "floor")             ? floor(at)
+             : g_str_equal(mode, "round_prefer_ceil") ? floor(at + 0.5)
+                                                      : ceil(at - 0.5);
+        ((int64_t *)positions->data)[i] = (int64_t)fmin(fmax(at, 0), (double)from - 1);
+    }
+    return positions;
+}
+
 static bool infer_resize(TluGraph *graph, TluNode *node, GError **error) {
     static const char *const MODES[] = {"nearest", NULL};
-    // Under these an axis of scale 1 stays in place, and nothing is taken from outside the input.
     static const char *const GRIDS[] = {"half_pixel",
                                         "half_pixel_symmetric",
                                         "pytorch_half_pixel",
@@ -433,24 +470,25 @@ static bool infer_resize(TluGraph *graph, TluNode *node, GError **error) {
                                         "asymmetric",
                                         "tf_half_pixel_for_nn",
                                         NULL};
-    enum { SHIFTED_GRID = 5 };
+    float scales[TLU_MAX_RANK] = {0};
     TluShape to =
         is_vague(node) ? tlu_shape_filled(data_shape(node)->rank, TLU_UNKNOWN) : *data_shape(node);
     TluAxes resized = TLU_ALL_AXES;
     int mode, grid;
-    if (!is_vague(node) && !resized_shape(graph, node, &to, &resized, error))
+    if (!is_vague(node) && !resized_shape(graph, node, &to, &resized, scales, error))
         return false;
     tlu_value_describe(node->outputs[0], node->inputs[0]->type, &to);
     if (!tlu_operand_choice(node, "mode", MODES, &mode, error) ||
         !tlu_operand_choice(node, "coordinate_transformation_mode", GRIDS, &grid, error))
         return false;
     bool rounds_up = strstr(tlu_node_text(node, "nearest_mode", ""), "ceil") != NULL;
-    if (is_vague(node) || (grid == SHIFTED_GRID && rounds_up))
+    if (is_vague(node) || (grid == SHIFTED && rounds_up))
         return shuffle_to(graph, node, &to);
     TluLayout *layout = start(graph, node, to.rank);
     for (int axis = 0; axis < to.rank; axis++)
         if (resized & TLU_AXIS(axis))
-            tlu_layout_any(layout, axis, to.dims[axis]);
+            tlu_layout_any(layout, axis, to.dims[axis])->positions =
+                nearest_positions(graph, node, (Grid)grid, axis, scales[axis], to.dims[axis]);
     return finish(node, layout);
 }
 

@@ -1,6 +1,7 @@
-// The shapes of products, pools and reductions. Their domains are in src/ranges.
+// The shapes of products, pools and reductions. src/lower/ makes ops of the net from them.
 #include <inttypes.h>
 
+#include "src/net/product.h"
 #include "src/ops/footprint.h"
 #include "src/ops/operand.h"
 
@@ -64,22 +65,9 @@ static bool infer_gemm(G_GNUC_UNUSED TluGraph *graph, TluNode *node, GError **er
 }
 
 static bool infer_matmul(G_GNUC_UNUSED TluGraph *graph, TluNode *node, GError **error) {
-    TluShape a = node->inputs[0]->shape, b = node->inputs[1]->shape, output = TLU_UNKNOWN_SHAPE;
-    if (a.rank == 0 || b.rank == 0)
+    TluShape output = node->inputs[0]->shape;
+    if (!tlu_matmul_shape(&output, &node->inputs[1]->shape))
         return mismatch(node, 1, error);
-    if (a.rank > 0 && b.rank > 0) {
-        TluShape batch = b;
-        output = a;
-        output.rank = MAX(a.rank - 2, 0);
-        batch.rank = MAX(b.rank - 2, 0);
-        if (disagree(a.dims[a.rank - 1], b.dims[batch.rank]) ||
-            !tlu_shape_broadcast(&output, &batch))
-            return mismatch(node, 1, error);
-        if (a.rank > 1)
-            output.dims[output.rank++] = a.dims[a.rank - 2];
-        if (b.rank > 1)
-            output.dims[output.rank++] = b.dims[b.rank - 1];
-    }
     tlu_value_describe(node->outputs[0], product_type(node), &output);
     return true;
 }

@@ -205,6 +205,7 @@ typedef struct {
     bool is_of_checks;       // its sites come from a spec, and no model joins them
     TluHash recorded_hash;   // of the model, if the plan is an artifact's
     TluPendingHash *hashing; // if it is a model's
+    struct TluNet *net;      // NULL in a plan of checks, or in an artifact of format 1 or 2
     GArray *sites;           // TluSite, in graph order
     GArray *skipped;         // TluRemark
     GArray *edges;           // TluRemark

@@ -1,0 +1,123 @@
+#include "src/lower/emit.h"
+
+TluEmitter tlu_emitter_start(TluArena *arena, TluGraph *graph, const TluPlan *plan) {
+    TluNet *net = tlu_net_new(arena);
+    TluEmitter emitter = {graph,
+                          arena,
+                          net,
+                          tlu_net_bounds_start(arena, net, plan, true),
+                          tlu_new(arena, const TluSource *, graph->values->len),
+                          tlu_new(arena, TluNetNode *, graph->values->len),
+                          tlu_new(arena, TluNetNode *, graph->values->len),
+                          .wanted = tlu_arena_array(arena, sizeof(TluWanted))};
+    emitter.zero = tlu_emit_constant(&emitter, TLU_INTEGER, tlu_field_scalar(arena, 0));
+    emitter.unit = tlu_emit_constant(&emitter, TLU_FLOAT64, tlu_field_scalar(arena, 1));
+    return emitter;
+}
+
+// An integer that fixed point has made has the batch axes of the float that it stands for.
+static const TluBatching *batching_of(const TluValue *value) {
+    const TluValue *holder = value->holder;
+    return !value->batching && holder && tlu_shape_equal(&holder->shape, &value->shape)
+               ? holder->batching
+               : value->batching;
+}
+
+TluNetNode tlu_node_like(const TluValue *value, TluNetOp op) {
+    const TluNode *node = value->producer;
+    return (TluNetNode){op,
+                        .type = TLU_INTEGER,
+                        .name = value->name,
+                        .layer = node ? node->name : "",
+                        .op_type = node ? (node->origin ? node->origin : node)->op_type : "",
+                        .shape = value->shape,
+                        .batching = batching_of(value)};
+}
+
+// A node that has the type, the names and the shape of `x`.
+static TluNetNode node_after(const TluNetNode *x, TluNetOp op) {
+    return (TluNetNode){op,
+                        .type = x->type,
+                        .name = x->name,
+                        .layer = x->layer,
+                        .op_type = x->op_type,
+                        .shape = x->shape,
+                        .batching = x->batching};
+}
+
+TluNetNode *tlu_emit_node(const TluEmitter *emitter, TluNetNode node, TluNetNode parts) {
+    node.variant = parts.variant;
+    node.operands = parts.operands;
+    node.operand_count = parts.operand_count;
+    node.attributes = parts.attributes;
+    node.attribute_count = parts.attribute_count;
+    return tlu_net_add(emitter->net, node);
+}
+
+TluNetNode *tlu_emit_constant(const TluEmitter *emitter, TluType type, const TluTensor *tensor) {
+    const TluNetNode *shared = type == TLU_INTEGER ? emitter->zero : emitter->unit;
+    if (shared && shared->type == type && tensor->shape.rank == 0 &&
+        tlu_tensor_get(tensor, 0) == tlu_tensor_get(shared->tensor, 0))
+        return (TluNetNode *)shared;
+    return tlu_net_add(emitter->net, (TluNetNode){TLU_NET_CONSTANT, .type = type,
+                                                  .shape = tensor->shape, .tensor = tensor});
+}
+
+TluNetNode *tlu_emit_folded(const TluEmitter *emitter, const TluValue *value, TluType type,
+                            const TluTensor *tensor) {
+    TluNetNode node = tlu_node_like(value, TLU_NET_CONSTANT);
+    node.type = type;
+    node.tensor = tensor;
+    node.is_mapped = tlu_graph_maps(emitter->graph, tensor);
+    return tlu_net_add(emitter->net, node);
+}
+
+TluNetNode *tlu_emit_fit(const TluEmitter *emitter, TluNetNode *x, const TluValue *like) {
+    TluNetNode node = tlu_node_like(like, TLU_NET_BROADCAST);
+    node.type = x->type;
+    return tlu_shape_equal(&x->shape, &node.shape) && (x->batching || !node.batching)
+               ? x
+               : TLU_EMIT(emitter, node, TLU_OPERANDS(x));
+}
+
+TluNetNode *tlu_emit_offset(const TluEmitter *emitter, TluNetNode *x, TluAddVariant variant,
+                            const TluField *constant) {
+    return tlu_field_is(constant, 0)
+               ? x
+               : TLU_EMIT(emitter, node_after(x, TLU_NET_ADD), .variant = variant,
+                          TLU_OPERANDS(x, tlu_emit_constant(emitter, TLU_INTEGER, constant)));
+}
+
+TluNetNode *tlu_emit_enter(const TluEmitter *emitter, TluNetNode *tensor, TluBounds bounds) {
+    TluNetNode node = node_after(tensor, TLU_NET_ENTER);
+    node.type = TLU_INTEGER;
+    return TLU_EMIT(emitter, node,
+                    TLU_OPERANDS(tensor, tlu_emit_constant(emitter, TLU_INTEGER, bounds.lo),
+                                 tlu_emit_constant(emitter, TLU_INTEGER, bounds.hi)));
+}
+
+TluNetNode *tlu_emit_assume(const TluEmitter *emitter, TluNetNode *x, TluAssumeVariant variant,
+                            const char *name, const TluBounds *range) {
+    TluNetNode node = node_after(x, TLU_NET_ASSUME);
+    TluNetNode *operands[] = {x, range ? tlu_emit_constant(emitter, TLU_FLOAT64, range->lo) : NULL,
+                              range ? tlu_emit_constant(emitter, TLU_FLOAT64, range->hi) : NULL};
+    node.name = name;
+    return TLU_EMIT(emitter, node, .variant = variant, .operands = operands,
+                    .operand_count = range ? 3 : 1);
+}
+
+TluNetNode *tlu_emit_wanted(const TluEmitter *emitter, TluValue *value, bool is_named) {
+    TluNetNode node = tlu_node_like(value, TLU_NET_OPAQUE);
+    node.type = value->type;
+    TluWanted wanted = {tlu_net_add(emitter->net, node), value, is_named};
+    g_array_append_val(emitter->wanted, wanted);
+    return wanted.stand_in;
+}
+
+// Only a product can have no bounds, and its lowering asks for them first. A lack of memory stays
+// with the arena, where the pass finds it.
+TluBounds tlu_emitted_bounds(const TluEmitter *emitter, const TluNetNode *x, TluAxes axes) {
+    return tlu_net_bounds_extend(&emitter->bounds, NULL)
+               ? tlu_net_bounds_of(&emitter->bounds, x, axes)
+               : tlu_bounds_between(emitter->arena, -INFINITY, INFINITY);
+}

@@ -1,0 +1,67 @@
+// Appends nodes to the net as a graph is lowered.
+//
+// What a layer lowers to depends on its bounds: a sum that can leave its type is no integer op, and
+// a function that changes nothing on its domain is no site. So the bounds follow the net as it
+// grows.
+#pragma once
+
+#include "src/bounds/bounds.h"
+#include "src/ops/op.h"
+
+typedef struct TluSource TluSource;
+
+typedef struct {
+    TluGraph *graph;
+    TluArena *arena;
+    TluNet *net;
+    TluNetBounds bounds;
+    const TluSource **sources; // for each value that varies, if it has one
+    TluNetNode **tensors;      // for each value, the node that holds it, once something has asked
+    TluNetNode **integers;     // for each quantized constant, likewise
+    GArray *wanted;            // TluWanted
+    TluNetNode *zero, *unit;   // an integer 0, and a scale of 1
+} TluEmitter;
+
+// A stand-in for the model's own computation of a value. Most values inside a site are never asked
+// for, so the float edges are lowered last, from these.
+typedef struct {
+    TluNetNode *stand_in;
+    TluValue *value;
+    bool
+        is_named; // it is to be the model's tensor of that name, and not a second computation of it
+} TluWanted;
+
+TluEmitter tlu_emitter_start(TluArena *arena, TluGraph *graph, const TluPlan *plan);
+
+// A node of integers that has the value's name, shape and batch axes, and as yet no operands.
+TluNetNode tlu_node_like(const TluValue *value, TluNetOp op);
+
+// Appends `node`, with the operands, attributes and variant of `parts`.
+TluNetNode *tlu_emit_node(const TluEmitter *emitter, TluNetNode node, TluNetNode parts);
+#define TLU_EMIT(emitter, node, ...) tlu_emit_node(emitter, node, (TluNetNode){__VA_ARGS__})
+
+// Its type is TLU_INTEGER, or the tensor's own.
+TluNetNode *tlu_emit_constant(const TluEmitter *emitter, TluType type, const TluTensor *tensor);
+
+// A constant that has the value's shape and batch axes.
+TluNetNode *tlu_emit_folded(const TluEmitter *emitter, const TluValue *value, TluType type,
+                            const TluTensor *tensor);
+
+// `x`, repeated if need be to the shape and the batch axes of `like`.
+TluNetNode *tlu_emit_fit(const TluEmitter *emitter, TluNetNode *x, const TluValue *like);
+
+// x + constant, or x - constant.
+TluNetNode *tlu_emit_offset(const TluEmitter *emitter, TluNetNode *x, TluAddVariant variant,
+                            const TluField *constant);
+
+// The whole numbers in a tensor of the model, which lie within those bounds, as integers.
+TluNetNode *tlu_emit_enter(const TluEmitter *emitter, TluNetNode *tensor, TluBounds bounds);
+
+// `x` under an assumption about the tensor of that name. `range` is NULL for all but a range.
+TluNetNode *tlu_emit_assume(const TluEmitter *emitter, TluNetNode *x, TluAssumeVariant variant,
+                            const char *name, const TluBounds *range);
+
+TluNetNode *tlu_emit_wanted(const TluEmitter *emitter, TluValue *value, bool is_named);
+
+// The bounds of a node of integers. A constant's are merged along `axes`.
+TluBounds tlu_emitted_bounds(const TluEmitter *emitter, const TluNetNode *x, TluAxes axes);

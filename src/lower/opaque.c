@@ -1,0 +1,106 @@
+#include "src/lower/opaque.h"
+
+#include "src/lower/source.h"
+#include "src/ops/operand.h"
+
+// Float64 would drop the low bits of an int64 that nothing bounds, so the model's own node makes
+// it.
+TluNetNode *tlu_emit_tensor(const TluEmitter *emitter, TluValue *value) {
+    TluNetNode **tensor = &emitter->tensors[value->id];
+    const TluSource *source = emitter->sources[value->id];
+    if (*tensor)
+        return *tensor;
+    if (!source || tlu_source_reach(source) >= TLU_MAX_INTEGER)
+        return *tensor = tlu_emit_wanted(emitter, value, !value->is_inner);
+    TluNetNode node = tlu_node_like(value, TLU_NET_LEAVE);
+    node.type = value->type;
+    node.is_tensor = !value->is_inner;
+    return *tensor = TLU_EMIT(
+               emitter, node, .variant = source->precision,
+               TLU_OPERANDS(source->x, tlu_emit_constant(emitter, TLU_INTEGER, source->zero),
+                            tlu_emit_constant(emitter, TLU_FLOAT64, source->scale),
+                            tlu_field_is(source->offset, 0)
+                                ? emitter->zero
+                                : tlu_emit_constant(emitter, TLU_FLOAT64, source->offset)));
+}
+
+// FINN writes an ArgMax as a TopK of one.
+static TluOpaqueVariant variant_of(const TluNode *node) {
+    static const char *const HEADS[] = {"Softmax", "LogSoftmax", "ArgMax", "ArgMin"};
+    const TluShape *shape = &node->outputs[0]->shape;
+    int axis;
+    if (!tlu_node_is(node, TLU_OP_OPAQUE))
+        return TLU_OPAQUE_FOREIGN;
+    for (unsigned i = 0; i < G_N_ELEMENTS(HEADS); i++)
+        if (g_str_equal(node->op->name, HEADS[i]))
+            return TLU_OPAQUE_SOFTMAX + i;
+    bool is_top_one = g_str_equal(node->op->name, "TopK") &&
+                      tlu_axis(tlu_node_int(node, "axis", -1), shape->rank, &axis, NULL) &&
+                      shape->dims[axis] == 1;
+    return !is_top_one                        ? TLU_OPAQUE_FOREIGN
+           : tlu_node_int(node, "largest", 1) ? TLU_OPAQUE_ARG_MAX
+                                              : TLU_OPAQUE_ARG_MIN;
+}
+
+bool tlu_node_is_head(const TluNode *node) {
+    return variant_of(node) != TLU_OPAQUE_FOREIGN;
+}
+
+// None if they cannot be told. Before opset 13, a Softmax worked on all the axes from its own on.
+static TluAxes head_axes(const TluNode *node, int opset) {
+    const TluValue *input = tlu_node_input(node, 0);
+    bool is_old_softmax = variant_of(node) <= TLU_OPAQUE_LOG_SOFTMAX && opset < 13;
+    int64_t absent = is_old_softmax ? 1 : g_str_has_prefix(node->op_type, "Arg") ? 0 : -1;
+    int axis;
+    if (!tlu_node_is_head(node) || !input ||
+        !tlu_axis(tlu_node_int(node, "axis", absent), input->shape.rank, &axis, NULL))
+        return 0;
+    return is_old_softmax ? TLU_AXIS(input->shape.rank) - TLU_AXIS(axis) : TLU_AXIS(axis);
+}
+
+static bool may_be_unknown_to_runtimes(const TluNode *node) {
+    if (*node->domain || !node->op)
+        return *node->domain;
+    return node->op->kind == TLU_OP_DIALECT ? g_str_has_prefix(node->op->name, "qonnx")
+                                            : node->refusal && !tlu_op_check(node, NULL);
+}
+
+void tlu_node_spell(TluArena *arena, TluNetNode *node, const TluNode *origin) {
+    node->origin = origin;
+    node->spelling = tlu_new(arena, TluSpelling, 1);
+    node->spelling->inputs = origin ? origin->input_count : 0;
+    if (origin && may_be_unknown_to_runtimes(origin))
+        node->spelling->warning = origin->refusal ? origin->refusal : "it has no standard form";
+}
+
+TluNetNode *tlu_emit_opaque(const TluEmitter *emitter, const TluNode *node, TluNetNode *first) {
+    g_autofree TluNetNode **operands = g_new0(TluNetNode *, node->input_count + 1);
+    for (uint32_t k = 0; k < node->input_count; k++)
+        operands[k] = k == 0 && first   ? first
+                      : node->inputs[k] ? tlu_emit_tensor(emitter, node->inputs[k])
+                                        : NULL;
+    TluNetNode opaque = tlu_node_like(node->outputs[0], TLU_NET_OPAQUE);
+    TluAxes axes = head_axes(node, emitter->graph->opset);
+    opaque.layer = node->name;
+    opaque.op_type = node->op_type;
+    opaque.type = first ? first->type : node->outputs[0]->type;
+    opaque.name = g_utf8_validate(opaque.name, -1, NULL) ? opaque.name : node->name;
+    tlu_node_spell(emitter->arena, &opaque, node);
+    return TLU_EMIT(
+        emitter, opaque, .variant = axes ? variant_of(node) : TLU_OPAQUE_FOREIGN,
+        .operands = operands, .operand_count = node->input_count,
+        TLU_ATTRIBUTES(node->output_count, axes, tlu_node_int(node, "select_last_index", 0) != 0));
+}
+
+TluNetNode *tlu_emit_result(const TluEmitter *emitter, TluNetNode *opaque, const TluValue *output,
+                            TluType type) {
+    int64_t number = 0;
+    while (output->producer->outputs[number] != output)
+        number++;
+    TluNetNode node = tlu_node_like(output, TLU_NET_OPAQUE);
+    node.type = type;
+    return opaque->opaque->outputs == 1
+               ? opaque
+               : TLU_EMIT(emitter, node, .variant = TLU_OPAQUE_RESULT, TLU_OPERANDS(opaque),
+                          TLU_ATTRIBUTES(number, 0, 0));
+}

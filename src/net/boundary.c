@@ -1,0 +1,79 @@
+// The ops at the boundary of the integers: inputs, constants, the ways in and out, assumptions, and
+// what the net does not spell out.
+#include "src/net/op.h"
+
+static bool shape_as_stated(G_GNUC_UNUSED const TluNetNode *node, G_GNUC_UNUSED const TluPlan *plan,
+                            G_GNUC_UNUSED TluShape *shape, G_GNUC_UNUSED GError **error) {
+    return true;
+}
+
+const TluNetOpRow TLU_INPUT_ROW = {"input", .operands = "", .shape = shape_as_stated};
+
+static bool constant_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *plan,
+                           TluShape *shape, GError **error) {
+    if (!node->tensor || !tlu_type_bits(node->tensor->type) ||
+        (node->type != TLU_INTEGER && node->type != node->tensor->type))
+        return tlu_bad_input(error, "it has no elements of its type");
+    *shape = node->tensor->shape;
+    return true;
+}
+
+const TluNetOpRow TLU_CONSTANT_ROW = {"constant", .operands = "", .shape = constant_shape};
+
+// The shape of the first operand, to which the others must broadcast.
+static bool first_shape(const TluNetNode *node, const TluPlan *plan, TluShape *shape,
+                        GError **error) {
+    *shape = node->operands[0]->shape;
+    return tlu_elementwise_shape(node, plan, shape, error);
+}
+
+// The range is what the tensor's type allows, and any clamp before it.
+static bool bound_enter(const TluBounding *at, TluBounds *bounds, G_GNUC_UNUSED GError **error) {
+    *bounds = (TluBounds){tlu_operand_field(at->arena, at->node, 1),
+                          tlu_operand_field(at->arena, at->node, 2)};
+    return true;
+}
+
+const TluNetOpRow TLU_ENTER_ROW = {"enter", NULL, "MCC", NULL, first_shape, bound_enter};
+
+const TluNetOpRow TLU_LEAVE_ROW = {"leave", "f64 f32 f16 bf16", "ICCC", .shape = first_shape};
+
+static bool assume_shape(const TluNetNode *node, const TluPlan *plan, TluShape *shape,
+                         GError **error) {
+    bool has_range = tlu_net_operand(node, 1) && tlu_net_operand(node, 2);
+    return tlu_attributes_check(has_range == (node->variant == TLU_ASSUME_RANGE), error) &&
+           first_shape(node, plan, shape, error);
+}
+
+static bool bound_assume(const TluBounding *at, TluBounds *bounds, GError **error) {
+    TluBounds given;
+    *bounds = tlu_operand_bounds(at, 0, 0);
+    if (at->node->variant == TLU_ASSUME_RANGE && at->believes_ranges &&
+        bound_enter(at, &given, error))
+        *bounds = tlu_bounds_combine(at->arena, fmax, fmin, *bounds, given);
+    return true;
+}
+
+const TluNetOpRow TLU_ASSUME_ROW = {
+    "assume", "range integers one_hot shape", "Scc", NULL, assume_shape, bound_assume};
+
+static bool opaque_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *plan, TluShape *shape,
+                         GError **error) {
+    const TluNetNode *x = tlu_net_operand(node, 0);
+    if (node->variant == TLU_OPAQUE_RESULT)
+        return tlu_attributes_check(x && x->op == TLU_NET_OPAQUE && x->spelling &&
+                                        node->opaque->outputs >= 0 &&
+                                        node->opaque->outputs < x->opaque->outputs,
+                                    error);
+    if (x && (node->variant == TLU_OPAQUE_SOFTMAX || node->variant == TLU_OPAQUE_LOG_SOFTMAX))
+        *shape = x->shape;
+    bool has_axes =
+        x && x->shape.rank > 0 && node->opaque->axes > 0 && !(node->opaque->axes >> x->shape.rank);
+    return tlu_attributes_check(node->spelling && node->opaque->outputs > 0 &&
+                                    node->opaque->outputs <= INT32_MAX &&
+                                    (node->variant == TLU_OPAQUE_FOREIGN || has_axes),
+                                error);
+}
+
+const TluNetOpRow TLU_OPAQUE_ROW = {"opaque", "foreign result softmax log_softmax arg_max arg_min",
+                                    "m*", "outputs axes takes_last", .shape = opaque_shape};

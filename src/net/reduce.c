@@ -1,0 +1,81 @@
+// Sums and extremes, under a sliding kernel or along whole axes.
+#include "src/net/op.h"
+#include "src/net/sliding.h"
+
+// `count` elements along `axes` add up. Float64 may round a sum that can come near 2^53.
+static TluBounds add_up(TluArena *arena, TluBounds terms, TluAxes axes, double count) {
+    if (!(tlu_bounds_reach(terms) * count < TLU_MAX_INTEGER / 2) || count < 0)
+        return tlu_bounds_between(arena, -INFINITY, INFINITY);
+    return (TluBounds){tlu_field_total(arena, terms.lo, axes, count),
+                       tlu_field_total(arena, terms.hi, axes, count)};
+}
+
+static bool pool_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *plan, TluShape *shape,
+                       GError **error) {
+    const TluShape *input = &node->operands[0]->shape;
+    shape->dims[1] = input->rank > 1 ? input->dims[1] : TLU_UNKNOWN;
+    return tlu_sliding_shape(node, shape, error);
+}
+
+static bool bound_pool(const TluBounding *at, TluBounds *bounds, G_GNUC_UNUSED GError **error) {
+    const TluNetNode *node = at->node;
+    TluAxes axes = TLU_AXIS(node->shape.rank) - TLU_AXIS(2);
+    *bounds = tlu_bounds_merge(at->arena, tlu_operand_bounds(at, 0, 0), node->shape.rank, axes);
+    if (node->variant != TLU_REDUCE_SUM)
+        return true;
+    if (tlu_sliding_pads(node))
+        *bounds =
+            tlu_bounds_combine(at->arena, fmin, fmax, *bounds, tlu_bounds_between(at->arena, 0, 0));
+    *bounds = add_up(at->arena, *bounds, axes, tlu_sliding_taps(node));
+    return true;
+}
+
+const TluNetOpRow TLU_POOL_ROW = {"pool",     "sum max", "I", TLU_SLIDING_ATTRIBUTES,
+                                  pool_shape, bound_pool};
+
+// The axes stay, with an extent of 1, if the result has the rank of its operand.
+static TluShape reduced_shape(const TluNetNode *node, const TluShape *from) {
+    TluShape shape = {0};
+    for (int axis = 0; axis < from->rank; axis++) {
+        bool is_reduced = node->attributes[0] & TLU_AXIS(axis);
+        if (!is_reduced || node->shape.rank == from->rank)
+            shape.dims[shape.rank++] = is_reduced ? 1 : from->dims[axis];
+    }
+    return shape;
+}
+
+static double reduced_count(const TluNetNode *node) {
+    TluShape covered = node->operands[0]->shape;
+    for (int axis = 0; axis < covered.rank; axis++)
+        covered.dims[axis] = node->attributes[0] & TLU_AXIS(axis) ? covered.dims[axis] : 1;
+    return (double)tlu_shape_count(&covered);
+}
+
+static bool reduce_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *plan, TluShape *shape,
+                         GError **error) {
+    const TluShape *input = &node->operands[0]->shape;
+    *shape = reduced_shape(node, input);
+    return tlu_attributes_check(input->rank >= 0 && !(node->attributes[0] >> input->rank) &&
+                                    reduced_count(node) != 0,
+                                error);
+}
+
+static const TluField *restate(TluArena *arena, const TluNetNode *node, const TluField *field) {
+    TluShape all = tlu_shape_align(&field->shape, node->operands[0]->shape.rank);
+    TluShape shape = reduced_shape(node, &all);
+    return tlu_tensor_view(arena, field, &shape);
+}
+
+static bool bound_reduce(const TluBounding *at, TluBounds *bounds, G_GNUC_UNUSED GError **error) {
+    const TluNetNode *node = at->node;
+    TluAxes axes = (TluAxes)node->attributes[0];
+    bool sums = node->variant == TLU_REDUCE_SUM;
+    TluBounds x = tlu_bounds_merge(at->arena, tlu_operand_bounds(at, 0, 0),
+                                   node->operands[0]->shape.rank, sums ? 0 : axes);
+    x = sums ? add_up(at->arena, x, axes, reduced_count(node)) : x;
+    *bounds = (TluBounds){restate(at->arena, node, x.lo), restate(at->arena, node, x.hi)};
+    return true;
+}
+
+const TluNetOpRow TLU_REDUCE_ROW = {"reduce", "sum max min", "I",
+                                    "axes",   reduce_shape,  bound_reduce};
