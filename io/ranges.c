@@ -18,7 +18,7 @@ static bool read_document(const char *text, TluArena *arena, GArray *assumptions
     if (!document)
         return tlu_bad_input(error, "line %d: %s", fault.line, fault.text);
     if (!json_is_object(document))
-        return tlu_bad_input(error, "it is a list");
+        return tlu_bad_input(error, "it holds a list, and not an object");
     const char *name;
     json_t *range;
     json_object_foreach(document, name, range) {

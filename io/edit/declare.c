@@ -55,7 +55,7 @@ static void declare_extent(const Trials *trials, int64_t first, int64_t second,
         dimension->dim_value = first;
         return;
     }
-    for (guint k = 0; k < trials->symbols[0]->len; k++) {
+    for (guint k = 0; trials->symbols[0] && k < trials->symbols[0]->len; k++) {
         const TluDimension *symbol = &g_array_index(trials->symbols[0], TluDimension, k);
         if (symbol->extent == first &&
             g_array_index(trials->symbols[1], TluDimension, k).extent == second &&

@@ -182,7 +182,8 @@ static const TluValue *shape_source(const TluValue *target) {
     return is_shape && !node->attribute_count ? node->inputs[0] : NULL;
 }
 
-void tlu_trace_target(TluTracer *self, uint32_t input) {
+void tlu_trace_target(TluTracer *self) {
+    uint32_t input = self->node->input_count - 1;
     const TluValue *target = self->node->inputs[input], *like = shape_source(target);
     const TluValue *data = input ? data_of(self) : NULL;
     TluList list = list_of(self, NULL, input);
@@ -204,10 +205,6 @@ void tlu_trace_target(TluTracer *self, uint32_t input) {
         self->certain |= tlu_product_symbols(self, wanted);
     }
     self->accounted[input] |= TLU_SIZES;
-}
-
-static void trace_expand(TluTracer *self) {
-    tlu_trace_target(self, 1);
 }
 
 static void trace_resize(TluTracer *self) {
@@ -244,7 +241,7 @@ void tlu_trace_layout(TluTracer *self) {
         const char *name;
         void (*trace)(TluTracer *self);
     } RULES[] = {
-        {"DepthToSpace", trace_blocks}, {"Expand", trace_expand},
+        {"DepthToSpace", trace_blocks}, {"Expand", tlu_trace_target},
         {"Flatten", trace_flatten},     {"GatherElements", trace_gather_elements},
         {"Gather", trace_gather},       {"Pad", trace_takes},
         {"Reshape", trace_reshape},     {"Resize", trace_resize},

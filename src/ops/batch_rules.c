@@ -140,7 +140,7 @@ static TluAxes working_axes(TluTracer *self) {
     if (TLU_IS_ONE_OF(node->op_type, "GroupNormalization", "InstanceNormalization", "LRN",
                       "RotaryEmbedding"))
         return axes_from(self, 1, true);
-    if (TLU_IS_ONE_OF(node->op_type, "Trilu"))
+    if (g_str_equal(node->op_type, "Trilu"))
         return axes_from(self, -2, true);
     if (TLU_IS_ONE_OF(node->op_type, "CumSum", "CumProd") &&
         tlu_operand_list(self->graph, node, NULL, 1, &list, NULL) && list.count == 1)
@@ -178,7 +178,7 @@ static void trace_opaque(TluTracer *self) {
         release_all(self);
     } else {
         tlu_trace_carry_except(self, working, self->shape->rank == rank_of(self, 0) ? 0 : working);
-        if (TLU_IS_ONE_OF(node->op_type, "RotaryEmbedding"))
+        if (g_str_equal(node->op_type, "RotaryEmbedding"))
             for (uint32_t i = 1; i < node->input_count; i++)
                 self->accounted[i] |= TLU_AXIS(0);
     }
@@ -206,8 +206,8 @@ void tlu_trace_rule(TluTracer *self) {
                                  : trace_footprint)(self);
         break;
     case TLU_OP_GENERATOR:
-        if (TLU_IS_ONE_OF(node->op_type, "ConstantOfShape"))
-            tlu_trace_target(self, 0);
+        if (g_str_equal(node->op_type, "ConstantOfShape"))
+            tlu_trace_target(self);
         break;
     default: trace_opaque(self);
     }

@@ -61,7 +61,7 @@ static bool infer_range(TluGraph *graph, TluNode *node, GError **error) {
     }
     double count = ceil((given[LIMIT] - given[START]) / given[DELTA]);
     if (!(count < 0x1p53 && fabs(given[START]) < 0x1p53 && fabs(given[LIMIT]) < 0x1p53))
-        return tlu_bad_input(error, "its range is endless");
+        return tlu_bad_input(error, "its range is infinite, or passes 2^53");
     TluShape length = tlu_shape_filled(1, (int64_t)fmax(count, 0));
     TluTensor *tensor = tlu_tensor_new(graph->arena, type, &length);
     for (int64_t i = 0; i < tensor->count; i++) {

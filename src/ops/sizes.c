@@ -8,8 +8,6 @@
 
 enum { MAX_ELEMENTS = 256 }; // no shape is longer
 
-static const char COMPUTES[] = "computes with its size";
-
 TluProduct tlu_trace_factor(TluTracer *self, TluSymbols symbols) {
     int place = 0;
     while (place < self->factor_count && self->factors[place] != symbols)
@@ -113,7 +111,7 @@ static TluProduct combine(TluTracer *self, const Size *x) {
         return 0;
     if (!g_str_equal(op->name, "Equal") || (x[0].value >= 0 && x[1].value >= 0))
         tlu_trace_pin(self, tlu_product_symbols(self, x[0].product | x[1].product | x[2].product),
-                      COMPUTES);
+                      "computes with its size");
     return 0;
 }
 
@@ -165,27 +163,24 @@ static const TluTensor *join(TluTracer *self) {
     return tlu_tensor_concat(self->arena, parts, node->input_count, tlu_concat_axis(node));
 }
 
-static const TluTensor *move(TluTracer *self) {
-    TluLayout layout = *self->node->outputs[self->number]->layout;
-    layout.fill = 0;
-    return tlu_layout_apply(self->arena, &layout, products_of(self, self->node->inputs[0]));
-}
-
+// The free factors in each element of the node's output. NULL if its data has none, or if they
+// cannot be followed.
 static const TluTensor *follow(TluTracer *self) {
     const TluNode *node = self->node;
-    switch (node->op->kind) {
-    case TLU_OP_ELEMENTWISE: return compute(self);
-    case TLU_OP_LAYOUT: return move(self);
-    case TLU_OP_CONCAT: return join(self);
-    default: return node->op->role == TLU_ROLE_PRODUCT ? multiply_all(self) : NULL;
-    }
-}
-
-static bool has_sized_data(const TluTracer *self) {
-    for (uint32_t i = 0; i < tlu_node_data_inputs(self->node); i++)
-        if (tlu_trace_sizes(self, self->node->inputs[i]))
-            return true;
-    return false;
+    TluProduct any = 0;
+    for (uint32_t i = 0; i < tlu_node_data_inputs(node); i++)
+        any |= tlu_trace_sizes(self, node->inputs[i]);
+    if (!any)
+        return NULL;
+    if (node->op->kind == TLU_OP_ELEMENTWISE)
+        return compute(self);
+    if (node->op->kind == TLU_OP_CONCAT)
+        return join(self);
+    if (node->op->kind != TLU_OP_LAYOUT)
+        return node->op->role == TLU_ROLE_PRODUCT ? multiply_all(self) : NULL;
+    TluLayout layout = *node->outputs[self->number]->layout;
+    layout.fill = 0;
+    return tlu_layout_apply(self->arena, &layout, products_of(self, node->inputs[0]));
 }
 
 bool tlu_trace_shape_arithmetic(TluTracer *self) {
@@ -193,8 +188,8 @@ bool tlu_trace_shape_arithmetic(TluTracer *self) {
     const TluValue *output = node->outputs[self->number];
     if (!output->is_constant || tlu_shape_count(self->shape) > MAX_ELEMENTS)
         return false;
-    bool reads = g_str_equal(node->op_type, "Shape") || g_str_equal(node->op_type, "Size");
-    const TluTensor *result = reads ? read_shape(self) : has_sized_data(self) ? follow(self) : NULL;
+    const TluTensor *result =
+        TLU_IS_ONE_OF(node->op_type, "Shape", "Size") ? read_shape(self) : follow(self);
     if (!result)
         return false;
     for (uint32_t i = 0; i < tlu_node_data_inputs(node); i++)

@@ -70,5 +70,5 @@ bool tlu_trace_shape_arithmetic(TluTracer *self);
 void tlu_trace_rule(TluTracer *self);
 void tlu_trace_layout(TluTracer *self);
 
-// The rule of Expand and ConstantOfShape, whose input of this number gives the result's shape.
-void tlu_trace_target(TluTracer *self, uint32_t input);
+// The rule of Expand and ConstantOfShape, whose last input gives the result's shape.
+void tlu_trace_target(TluTracer *self);

@@ -130,7 +130,7 @@ static TluValue *expand_log_sum_exp(TluSplice *splice, const TluNode *node) {
 TluValue *tlu_splice_triangle(TluSplice *splice, const TluValue *x, int64_t diagonal,
                               bool is_upper) {
     if (x->shape.rank < 2 || tlu_shape_count(&x->shape) < 0)
-        tlu_splice_refuse(splice, "its input is no matrix of known shape");
+        tlu_splice_refuse(splice, "its input is not a matrix of known shape");
     TluShape shape = tlu_shape_align(splice->error ? &TLU_SCALAR_SHAPE : &x->shape, 2);
     TluTensor *kept = tlu_tensor_new(splice->graph->arena, TLU_BOOL, &shape);
     for (int64_t i = 0; i < kept->count; i++) {

@@ -43,10 +43,6 @@ typedef struct {
     bool is_nonlinear, is_per_channel;
 } Operands;
 
-static bool is_inside_lookup(const TluGroup *groups, const TluValue *value) {
-    return groups[value->id].start && groups[value->id].root != value;
-}
-
 static Operands operands_of(const TluGroup *groups, const TluNode *node) {
     Operands all = {0};
     if (!tlu_node_is(node, TLU_OP_ELEMENTWISE) || !tlu_type_bits(node->outputs[0]->type))
@@ -63,7 +59,7 @@ static Operands operands_of(const TluGroup *groups, const TluNode *node) {
             return (Operands){0};
         all.root = group->root;
         all.depth = MAX(all.depth, group->root == input ? 0 : group->depth);
-        all.is_nonlinear |= is_inside_lookup(groups, input);
+        all.is_nonlinear |= group->start && group->root != input;
     }
     return all;
 }

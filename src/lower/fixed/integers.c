@@ -93,13 +93,6 @@ static void record(TluFixer *self, TluValue *value, TluFixed fixed) {
     value->fixed = tlu_arena_copy(self->graph->arena, &fixed, 1, sizeof fixed);
 }
 
-// Quantizes an input of the model, or the result of a node that stays in floating point.
-static void enter(TluFixer *self, TluValue *value) {
-    int scale = self->options->scale;
-    TluHeld x = apply(self, &TLU_ENTER, (TluHeld){value, 0}, TLU_MUL, ldexp(1, scale), scale);
-    record(self, value, (TluFixed){x, x, x, 0});
-}
-
 TluHeld tlu_fixer_held(TluFixer *self, TluValue *value) {
     int scale = self->options->param_scale;
     if (value->is_one_hot || (tlu_type_is_integer(value->type) && !value->is_constant))
@@ -108,8 +101,12 @@ TluHeld tlu_fixer_held(TluFixer *self, TluValue *value) {
         return !self->error && tlu_fold(self->graph, value, &self->error)
                    ? (TluHeld){value, 0}
                    : tlu_fixer_number(self, 0, 0);
-    if (!value->is_constant && !value->fixed)
-        enter(self, value);
+    // An input of the model, or the result of a node that stays in floating point, is quantized.
+    if (!value->is_constant && !value->fixed) {
+        int own = self->options->scale;
+        TluHeld x = apply(self, &TLU_ENTER, (TluHeld){value, 0}, TLU_MUL, ldexp(1, own), own);
+        record(self, value, (TluFixed){x, x, x, 0});
+    }
     if (!value->is_constant)
         return value->fixed->last;
     TluValue **known = &self->quantized[value->id];

@@ -4,7 +4,8 @@
 #include "src/graph/graph.h"
 #include "src/tables/plan.h"
 
-// Call this before tlu_infer, so that inference expands the ops that fixed point cannot take whole.
+// Call this before tlu_infer, so that inference expands the ops that fixed point cannot lower as
+// one.
 void tlu_prepare_for_fixed(TluGraph *graph, const TluSettings *settings);
 
 // Replaces the nodes of an inferred graph with integer ones. A node that has no form in fixed point

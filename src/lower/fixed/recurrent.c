@@ -194,7 +194,8 @@ static bool measure(Unroller *self, GError **error) {
     if ((lengths && !is_all(self, lengths, (double)self->length)) ||
         tlu_node_int(node, "input_forget", 0))
         return tlu_unsupported(
-            error, "sequences of differing lengths and input_forget have no fixed form");
+            error,
+            "sequences of differing lengths and input_forget are not supported in fixed point");
     int64_t rows = self->cell->gates * self->hidden;
     return has_shape(node, W, (TluShape){3, {self->directions, rows, x->dims[2]}}, error) &&
            has_shape(node, R, (TluShape){3, {self->directions, rows, self->hidden}}, error) &&
