@@ -1,6 +1,6 @@
-// Level k is searched for in a region, whose first input is at most k from the start and after
-// whose last the function is farther. A guess only ever proposes a region: an end counts as found
-// once both it and the input after it are known to lie on their sides.
+// The end of level k is sought in a region. At the region's first input the function is at most k
+// from its start, and just past the region it is farther. A guess only proposes a region: an end
+// counts as found once both it and the next input are known to lie on the right sides.
 #include "verify/breakpoints.h"
 
 #include <math.h>
@@ -9,7 +9,7 @@
 
 enum { ZOOM_SAMPLES = 16, GUESS_WIDTH = 8 };
 
-// Of an input, generously: how far a few roundings to float32 can move a step.
+// A generous bound on how far a few float32 roundings can move a breakpoint, relative to the input.
 #define JITTER 0x1p-20
 
 typedef struct {
@@ -17,7 +17,7 @@ typedef struct {
     uint64_t width;
 } Region;
 
-// Values at every `stride` inputs after a region's first.
+// The values at every `stride` inputs after the first of a region.
 typedef struct {
     _Alignas(64) double values[TLU_BLOCK];
     uint64_t count, stride;
@@ -32,7 +32,7 @@ static double height(const TluBreakpointSearch *search, double value) {
     return (value - search->start) * search->direction;
 }
 
-// A power of two, so that its multiples are exact in any lanes.
+// The stride is a power of two, so that its multiples are exact in either lane format.
 static uint64_t stride_for(Region region, uint64_t samples) {
     return region.width > samples ? UINT64_C(1) << g_bit_storage((region.width - 1) / samples) : 1;
 }
@@ -45,7 +45,7 @@ static void sample(TluBreakpointSearch *search, Region region, uint64_t samples,
         evaluate(search, feed, grid->count, grid->values);
 }
 
-// One level, in several lanes.
+// Finds the end of one level, using the lanes to try several inputs at once.
 static int64_t zoom(TluBreakpointSearch *search, Region region, int level) {
     for (Grid grid; region.width > 1;) {
         sample(search, region, ZOOM_SAMPLES, &grid);
@@ -60,7 +60,8 @@ static int64_t zoom(TluBreakpointSearch *search, Region region, int level) {
     return region.first;
 }
 
-// Every level, one in each lane. The regions start at `ends`, and have one width.
+// Bisects for all levels at once, one in each lane. The regions start at `ends`, and have one
+// width.
 TLU_VECTORISED static void bisect(TluBreakpointSearch *search, uint64_t width,
                                   double *restrict ends) {
     _Alignas(64) double trials[TLU_BLOCK], values[TLU_BLOCK];
@@ -76,8 +77,8 @@ TLU_VECTORISED static void bisect(TluBreakpointSearch *search, uint64_t width,
     }
 }
 
-// Rescaling spaces its steps evenly. An end that bisection finds strictly inside the guessed region
-// has been probed on both sides.
+// A rescale has evenly spaced breakpoints, so this guesses a narrow region for each. An end found
+// strictly inside its region was evaluated on both sides. Returns false if any end was not.
 TLU_VECTORISED static bool find_evenly(TluBreakpointSearch *search, Region span,
                                        double *restrict ends) {
     int levels = search->levels;
@@ -97,7 +98,7 @@ TLU_VECTORISED static bool find_evenly(TluBreakpointSearch *search, Region span,
     return !misses;
 }
 
-// One grid gives every level its region. The last is moved back to be as wide as the others.
+// One grid gives every level its region. The last region is moved back to keep the same width.
 static void find_anywhere(TluBreakpointSearch *search, Region span, double *ends) {
     Grid grid;
     sample(search, span, TLU_BLOCK, &grid);
@@ -111,7 +112,7 @@ static void find_anywhere(TluBreakpointSearch *search, Region span, double *ends
     bisect(search, grid.stride, ends);
 }
 
-// Most of a domain is saturated, so the outermost steps are found first.
+// Most of a domain is saturated, so the outermost breakpoints are found first.
 void tlu_breakpoints_find(TluBreakpointSearch *search, int64_t *ends) {
     int top = search->levels - 1;
     int64_t lo = zoom(search, (Region){search->first, (uint64_t)(search->last - search->first)}, 0);

@@ -168,7 +168,7 @@ bool tlu_checker_is_spent(const TluChecker *checker) {
     return checker->of_points->effort > checker->of_points->allowance;
 }
 
-// A form is built once, by a unit that is given whole slices, so each method must stop itself.
+// The task that builds a form is given whole slices, so every method must be able to stop early.
 static bool compare_form(TluChecker *checker, TluSlice *slice, TluTally *tally) {
     TluScanner *scanner = checker->of_points;
     if (checker->pairs && checker->needs_proof)

@@ -1,10 +1,10 @@
-// Verifies cells of one site by one method: first a table's entries, then the points of a slice.
+// Verifies the cells of one site by one method: first a table's entries, then the points of slices.
 #pragma once
 
 #include "verify/judge.h"
 #include "verify/samples.h"
 
-// Belongs to one thread.
+// A checker belongs to one thread.
 typedef struct TluChecker TluChecker;
 
 // `program`, and the values that `info` points to, must outlive the checker.
@@ -13,10 +13,10 @@ TluChecker *tlu_checker_new(TluMethod method, const TluKernel *kernel, const Tlu
 void tlu_checker_free(TluChecker *checker);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluChecker, tlu_checker_free)
 
-// What tells one cell of a site from another.
+// The data that differs from one cell of a site to another.
 typedef struct {
     const double *params;
-    const TluRebase *rebase; // of a rebase site
+    const TluRebase *rebase; // needed only in a rebase site
     const TluCell *cell;     // needed only if tlu_info_needs_cell
 } TluBinding;
 
@@ -30,33 +30,34 @@ static inline bool tlu_info_needs_cell(const TluSiteInfo *info) {
            info->entries == TLU_MINIMAX;
 }
 
-// What it points to must stay in place until the next call returns.
+// Chooses the cell to check. What the binding points to must stay valid until the next call
+// returns.
 void tlu_checker_bind(TluChecker *checker, TluBinding binding);
 
-// The cell's table or the words of its form, from the kernel. They are valid until the next call of
-// this or of the audit.
+// Builds the cell's table, or the words of its form, with the kernel. The result is valid until the
+// next build or audit.
 bool tlu_checker_build(TluChecker *checker, TluTable *table, GError **error);
 
-// In a form site, reads the form that the calls below then check. Fails if it is malformed.
+// In a form site, reads the form that the calls below will check. Fails if it is malformed.
 bool tlu_checker_load(TluChecker *checker, const TluTable *table, GError **error);
 
-// Compares `table` with the cell's own, puts `samples` of its entries through the reference
-// evaluator as well, and appends each entry that differs to `wrong`, perhaps twice. A form has no
-// entries: it is probed as below, and the judge finds what is wrong with it.
+// Compares `table` with a newly built one, and `samples` of its entries with the reference
+// evaluator. Each wrong entry is appended to `wrong`, perhaps twice. A form has no entries, so its
+// audit only samples the kernel, and comparing its points finds any fault in the form.
 bool tlu_checker_audit(TluChecker *checker, const TluTable *table, uint32_t samples, GArray *wrong,
                        GError **error);
 
-// For a site with no table to sample: puts `samples` of the slice's points through the kernel and
-// the reference evaluator, and fails if they disagree.
+// For a site that has no table to audit, evaluates `samples` of the slice's points with both the
+// kernel and the reference evaluator, and fails if they disagree.
 bool tlu_checker_sample(TluChecker *checker, const TluSlice *slice, uint32_t samples,
                         GError **error);
 
-// Lets `prove`, or any method on a form, go on for about as long as `points` would take to
-// enumerate. At first there is no limit.
+// Allows about as much work as enumerating `points` would take. Only `prove`, and any method on a
+// form, stops when that is spent. At first there is no limit.
 void tlu_checker_allow(TluChecker *checker, uint64_t points);
 bool tlu_checker_is_spent(const TluChecker *checker);
 
-// Only a lookup needs `table`. Returns false if it stopped early, and then leaves the slice what is
-// still to do.
+// Compares the function with the artifact on the slice, and merges the counts into `tally`. Only a
+// lookup needs `table`. Returns false if it stopped early, and leaves the rest in `slice`.
 bool tlu_checker_judge(TluChecker *checker, const TluTable *table, TluSlice *slice,
                        TluTally *tally);

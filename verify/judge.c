@@ -1,16 +1,16 @@
-// Along a line, the function and the table are both step functions. The judge walks the two
-// together, and counts each stretch on which neither changes in one go.
+// Along a line, the function and the artifact are both piecewise constant. The comparer walks the
+// two together, and counts all the inputs up to the next change in either one at once.
 #include "verify/judge.h"
 
 #include "verify/fast_path.h"
 
-// A stretch of inputs on which the table can return the same values. Approximate rounding of two
-// inputs allows up to four.
+// A range of inputs on which the artifact can return the same values. There is usually one such
+// value, but approximate rounding of two inputs allows up to four.
 typedef struct {
     int64_t end; // its last input
     bool overflows;
     bool is_sound;   // it neither overflows nor leaves the declared output
-    uint32_t column; // of its first input's lower index
+    uint32_t column; // the table's column at the stretch's first input, before any slack
     TluRange got;
 } Stretch;
 
@@ -19,18 +19,18 @@ typedef struct {
     const TluSubject *subject;
     const TluTable *table;
     const TluSlice *slice;
-    TluIndexRule rule; // of the input that moves
-    TluRange columns;  // its indices
+    TluIndexRule rule; // of the input that the scan moves along
+    TluRange columns;  // the indices that the table has for that input
     uint32_t slack, moving;
     int64_t input[TLU_MAX_INPUTS]; // the next point
-    uint32_t rows[2], row_count;   // the first entry of each row in reach; none if one overflows
+    uint32_t rows[2], row_count;   // where each reachable row starts; none on an overflow
     TluFastPath fast;
     Stretch stretch;
-    TluTally tally; // of points not yet weighted
+    TluTally tally; // not yet multiplied by the slice's weight
     uint64_t histogram[TLU_BINS];
 } Comparer;
 
-// Steps are set field by field, since copying one that has just been made stalls the processor.
+// The fields are set one by one, because copying a struct that was just written stalls the CPU.
 static void set_stretch(Comparer *self, int64_t end, bool overflows, TluRange got) {
     self->stretch.end = MIN(end, self->subject->info->limit.hi);
     self->stretch.overflows = overflows;
@@ -87,7 +87,7 @@ static void find_stretch(Comparer *self, int64_t x) {
         formula_stretch(self);
 }
 
-// Of the entries farthest from `expected`, the one with the lowest index.
+// Returns the entry farthest from `expected`. Among equals, it takes the one with the lowest index.
 static int64_t worst_entry(const Comparer *self, int64_t expected) {
     if (!self->table)
         return self->stretch.got.lo;
@@ -117,8 +117,8 @@ static uint64_t error_of(const Stretch *stretch, int64_t expected) {
     return MAX(tlu_distance(expected, stretch->got.lo), tlu_distance(expected, stretch->got.hi));
 }
 
-// The next `count` points lie in one step, and the function is `value` at each. It is kept out of
-// line, since most points are neither a fault nor a new worst and need only be counted.
+// Counts `count` points that lie in one stretch, and at which the function is `value`. This general
+// case is kept out of line, because most points are neither a fault nor a new worst error.
 static G_GNUC_NO_INLINE void count_points(Comparer *self, double value, uint64_t count) {
     const Stretch *stretch = &self->stretch;
     TluRange declared = self->slice->output;
@@ -142,7 +142,7 @@ static G_GNUC_NO_INLINE void count_points(Comparer *self, double value, uint64_t
     self->input[self->moving] += (int64_t)count;
 }
 
-// How many of the next `count` points lie in one step.
+// Returns how many of the next `count` points lie in one stretch.
 static uint64_t enter_stretch(Comparer *self, uint64_t count) {
     int64_t x = self->input[self->moving];
     if (x > self->stretch.end)
@@ -166,7 +166,7 @@ static void take_run(TluSink *sink, double value, uint64_t count) {
     }
 }
 
-// Counts points for as long as they are no fault and no new worst, and returns how many were.
+// Counts points of the current stretch for as long as they are routine, and returns how many were.
 static size_t count_in_stretch(Comparer *self, const double *values, size_t count) {
     TluRange got = self->stretch.got, declared = self->slice->output;
     if (!self->stretch.is_sound)
@@ -279,7 +279,7 @@ bool tlu_compare_slice(TluScanner *scanner, const TluSubject *subject, TluSlice 
     self.columns = tlu_index_range(self.rule);
     self.slack = (uint32_t)tlu_index_slack(self.rule);
     uint64_t points = tlu_slice_points(slice), allowance = scanner->allowance;
-    // What is left must be a slice again, so one of several lines is never stopped part way.
+    // The remainder must be a slice again, so only the last line may be stopped part way.
     scanner->allowance = UINT64_MAX;
     for (; slice->lo[!moving] < slice->hi[!moving] &&
            (!self.tally.points || scanner->effort <= allowance);

@@ -32,7 +32,7 @@ static double got_at(const Plotter *self, int64_t x) {
                                 tlu_site_entry(self->site, self->cell, inputs));
 }
 
-// Evenly over the range, and through `anchor`.
+// Samples the range evenly, so that one sample falls on `anchor`.
 static void sample(Plotter *self, TluView *view, TluRange range, int64_t anchor, uint32_t samples) {
     int64_t stride = (range.hi - range.lo) / samples + 1,
             start = anchor - (anchor - range.lo) / stride * stride;
@@ -49,7 +49,8 @@ static bool is_alike(const TluView *view, uint64_t a, uint64_t b) {
            (isnan(view->expected[a]) && isnan(view->expected[b]));
 }
 
-// A proved domain is mostly saturated, and the part that matters can lie between two samples.
+// Narrows the range to where the function changes. A proved domain is mostly saturated, so that
+// part can lie between two samples.
 static TluRange find_changes(Plotter *self, TluView *scratch, TluRange range) {
     for (int round = 0; round < NARROWINGS; round++) {
         sample(self, scratch, range, range.lo, TLU_MAX_SAMPLES / 4);

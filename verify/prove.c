@@ -1,6 +1,6 @@
-// A line is bisected, left part first, until intervals show each part to be constant, undefined or
-// monotone. A monotone part is constant between its steps, which are searched for. What stays
-// unclear, or steps too often to gain by that, is enumerated.
+// A line is bisected until intervals show each part to be constant, undefined or monotone. A
+// monotone part is constant between its breakpoints, which are found by searching. A part that
+// stays unclear, or that has too many breakpoints for a search to pay, is enumerated.
 #include "verify/prove.h"
 
 #include "src/program/interval.h"
@@ -8,9 +8,9 @@
 
 enum {
     MAX_DEPTH = 66,           // a line has fewer than 2^64 points
-    MAX_ENUMERATED = 1 << 20, // at one go, so that the allowance is soon looked at again
-    SEARCH_EFFORT = 2,        // of a point in a search, against one in a row
-    TILE_EFFORT = 256,        // of a call to the kernel for two points
+    MAX_ENUMERATED = 1 << 20, // at a time, so that the allowance is soon checked again
+    SEARCH_EFFORT = 2,        // the cost of a point in a search, relative to one in a scan
+    TILE_EFFORT = 256,        // the cost of calling the kernel for just two points
 };
 
 typedef struct {
@@ -30,7 +30,7 @@ static bool enumerate(Prover *self, TluRange part) {
     return true;
 }
 
-// Returns how many evaluations it took.
+// Finds the runs of a monotone part and gives them to the sink. Returns the evaluations spent.
 static uint64_t emit_steps(Prover *self, TluRange part, double first, double last) {
     int64_t ends[TLU_BLOCK + 1];
     TluBreakpointSearch search = {
@@ -62,7 +62,7 @@ static bool settle_monotone(Prover *self, TluRange part) {
     double levels = fabs(ends[1] - ends[0]);
     double trials = levels * (double)g_bit_storage(size);
     if (trials * SEARCH_EFFORT >= (double)size) {
-        // Unless it is short, a part of it may well be flat.
+        // A long part is halved instead, since much of it may be flat.
         bool is_short = size <= MIN(levels * 8, MAX_ENUMERATED) || size <= self->interval_effort;
         return is_short && enumerate(self, part);
     }
@@ -127,8 +127,7 @@ TluScanner *tlu_prover_new(TluArena *arena, const TluScanner *enumerator) {
     Prover self = {*enumerator, tlu_new(arena, TluInterval, enumerator->program->length),
                    .has_elementary = tlu_program_has_elementary(enumerator->program)};
     self.scanner.scan = scan;
-    // Vectors speed up arithmetic more than exp or erf, so without those an interval costs more
-    // points.
+    // Kernels are fastest on plain arithmetic, so an interval is then worth more points.
     self.interval_effort = self.has_elementary ? TLU_BLOCK : 3 * TLU_BLOCK;
     return tlu_arena_copy(arena, &self, 1, sizeof self);
 }

@@ -1,4 +1,5 @@
-// Finds a function's runs without visiting their points. docs/verification.md has the argument.
+// The prover finds a function's runs without visiting every point. docs/verification.md says why
+// that is sound.
 #pragma once
 
 #include "src/tables/table.h"

@@ -1,14 +1,14 @@
-// The domain is bisected, left part first, until on each part both sides are single ramps whose
-// unrounded difference has one floor k. The rounded difference is then k or k + 1 at each point, so
-// the sums of the two ramps say how often it is each.
+// The domain is bisected until, on each part, both sides are single ramps (see ramp.h) and the
+// floor k of their unrounded difference is constant. The rounded difference is then k or k + 1 at
+// each point, and the sums of the two ramps tell how often it is each.
 #include "verify/quotient.h"
 
 #include "verify/prove.h"
 #include "verify/ramp.h"
 
 enum {
-    SHORT_PART = 256,    // points that are walked in the time of a few closed forms
-    LONG_WALK = 1 << 20, // at one go, so that the allowance is soon looked at again
+    SHORT_PART = 256,    // this many points can be scanned in the time of a few closed forms
+    LONG_WALK = 1 << 20, // at a time, so that the allowance is soon checked again
     PART_EFFORT = 4096,
 };
 
@@ -18,14 +18,14 @@ typedef struct {
     const TluSubject *subject;
     const TluSlice *slice;
     TluTally *tally;
-    TluRamp expected, got; // at the end last looked at
+    TluRamp expected, got; // the ramps at the input that was looked at last
 } Counter;
 
 // One end of a part.
 typedef struct {
     int64_t expected, got, gap;
     bool overflows, escapes;
-    unsigned regime; // answers to monotone questions: if both ends agree, so does all between
+    unsigned regime; // packed monotone tests; if both ends agree, so do all points between
 } End;
 
 static unsigned side_of(int64_t value, int64_t lo, int64_t hi) {
@@ -63,7 +63,7 @@ static bool walk(Counter *self, TluRange part) {
     return true;
 }
 
-// At how many points the difference is gap + 1.
+// Counts the points at which the difference is gap + 1.
 static uint64_t count_above(const Counter *self, TluRange part, int64_t gap) {
     mpz_t count, term;
     mpz_inits(count, term, NULL);
@@ -77,7 +77,7 @@ static uint64_t count_above(const Counter *self, TluRange part, int64_t gap) {
     return result;
 }
 
-// Counts the part, unless it holds a new worst point, which only halving can find.
+// Counts the part, or returns false if it holds a new worst point, which only halving can locate.
 static bool count(Counter *self, TluRange part, End first) {
     uint64_t histogram[TLU_BINS] = {0}, weight = self->slice->weight;
     TluWitness start = {

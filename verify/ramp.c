@@ -15,8 +15,8 @@ static void numerator_at(mpz_t result, const TluRamp *ramp, int64_t x) {
     mpz_add(result, result, ramp->start);
 }
 
-// What is added before the floor is taken. Two floors in a row are one, so the first rounding of
-// `double` only adds its own half, and takes a whole step off where the second rounds ties down.
+// Sets what is added before the floor is taken. Two floors in a row equal one floor, so the first
+// rounding of the `double` scheme only adds its own half, or subtracts it for a negative input.
 static void set_rounding(TluRamp *ramp, const TluRebase *rebase, bool is_negative) {
     const unsigned long first_half = 1UL << (TLU_MANTISSA_BITS - 1);
     mpz_sub_ui(ramp->start, ramp->scale, rebase->scheme == TLU_BY_AWAY && is_negative);
@@ -57,8 +57,8 @@ int64_t tlu_ramp_apply(const TluRebase *rebase, int64_t x) {
     return value;
 }
 
-// The sum counts lattice points under a line. Once the whole parts of its slope and start are taken
-// out, what is left is the same count with the axes exchanged, as in Euclid's algorithm.
+// The sum counts the lattice points under a line. After the integer parts of the slope and start
+// are removed, what remains is the same count with the axes exchanged, as in Euclid's algorithm.
 void tlu_ramp_sum(mpz_t sum, const TluRamp *ramp, TluRange inputs) {
     mpz_t count, slope, start, scale, whole, pairs;
     mpz_inits(count, slope, start, scale, whole, pairs, NULL);

@@ -5,7 +5,7 @@
 
 enum { TLU_RANDOM_PARAMS = 2 };
 
-// A float DAG on scaled inputs that ends in a quantizer, as a site's program does. `params` gets
-// TLU_RANDOM_PARAMS values for it.
+// Returns a random float computation on scaled inputs that ends in a quantizer, as a site's program
+// does. It writes TLU_RANDOM_PARAMS values for it to `params`.
 TluProgram tlu_random_program(GRand *random, TluArena *arena, uint32_t inputs, double reach,
                               double *params);

@@ -6,7 +6,7 @@
 
 #define NEAREST MPFR_RNDN
 
-// In MPFR's terms, where a number is a fraction in [1/2, 1) times a power of two.
+// The exponents follow MPFR, in which a number is a fraction in [1/2, 1) times a power of two.
 static const struct {
     mpfr_prec_t digits;
     mpfr_exp_t least_normal, greatest;
@@ -85,7 +85,7 @@ static int compute(Reference *self, TluPrimitive op, mpfr_srcptr a, mpfr_srcptr 
     }
 }
 
-// The result in float64. Some primitives only choose among their operands and NaN.
+// Returns the result in float64. Some primitives only choose among their operands and NaN.
 static mpfr_srcptr apply(Reference *self, TluPrimitive op, mpfr_srcptr a, mpfr_srcptr b,
                          mpfr_srcptr c) {
     switch (op) {

@@ -1,5 +1,5 @@
-// The reference evaluator: every step in MPFR, sharing no arithmetic with the kernels, the
-// intervals or the scalar evaluator that both of them fall back on.
+// The reference evaluator computes every instruction in MPFR. It shares no arithmetic with the
+// kernels, the intervals, or the scalar evaluator that both of those fall back on.
 #pragma once
 
 #include "src/kernel/scan.h"

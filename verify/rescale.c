@@ -9,7 +9,7 @@ typedef struct {
 static uint64_t scan(TluScanner *scanner, const TluLine *line, TluSink *sink) {
     const Rescale *self = (Rescale *)scanner;
     int64_t value = self->apply(&self->rebase, line->start);
-    uint64_t first = 0; // of the run in hand
+    uint64_t first = 0; // where the current run starts
     for (uint64_t at = 1; at < line->count; at++) {
         int64_t next = self->apply(&self->rebase, line->start + (int64_t)at * line->stride);
         if (next != value) {

@@ -1,9 +1,9 @@
-// Scans a function that is a rebase, and no program: one scheme is being checked against another.
+// Scans a reference rescale: a function that is itself a rebase, to compare another scheme with.
 #pragma once
 
 #include "src/kernel/scan.h"
 #include "src/tables/rebase.h"
 
-// `apply` is tlu_rebase_apply or another statement of it.
+// `apply` is tlu_rebase_apply, or an independent implementation of it.
 TluScanner *tlu_rescale_scanner_new(TluArena *arena, const TluRebase *rebase,
                                     int64_t (*apply)(const TluRebase *, int64_t));

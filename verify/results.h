@@ -1,4 +1,4 @@
-// What verification found in a whole plan, and the verdict on that.
+// What verification found in a whole plan.
 #pragma once
 
 #include "src/tables/digest.h"
@@ -8,17 +8,17 @@
 typedef struct {
     uint32_t table;
     uint32_t count;
-    TluPlace place;      // the first cell that shows it,
-    TluWrongEntry first; // and at which entry
+    TluPlace place;      // the first cell in which it is wrong
+    TluWrongEntry first; // the first wrong entry in that cell
 } TluDamage;
 
 typedef struct {
     TluHash digest;
-    GArray *tallies;      // TluTally, for each site
-    GArray *outside;      // likewise, of the points that a clamp takes in from outside its domains
-    GArray *damage;       // TluDamage, by table
-    uint64_t wrong_rules; // index rules and rebases that are not what the settings give
-    GPtrArray *discrepancies; // in words: how an artifact disagrees with itself or its model
+    GArray *tallies;          // TluTally, for each site
+    GArray *outside;          // TluTally, for each site's points outside its assumed domains
+    GArray *damage;           // TluDamage, by table
+    uint64_t wrong_rules;     // index rules and rebases that the settings do not call for
+    GPtrArray *discrepancies; // sentences on how an artifact disagrees with itself or its model
     GHashTable *wrong;        // the (table, entry) pairs counted so far
 } TluResults;
 
@@ -34,11 +34,11 @@ static inline TluTally *tlu_results_outside(const TluResults *results, size_t si
     return &g_array_index(results->outside, TluTally, site);
 }
 
-// Counts each entry of a table once, however many cells show it to be wrong.
+// Records wrong entries. Each counts once, however many cells show it to be wrong.
 void tlu_results_add_wrong(TluResults *results, uint32_t table, TluPlace place,
                            const TluWrongEntry *entries, size_t count);
 
 uint64_t tlu_results_wrong_entries(const TluResults *results);
 
-// Over all sites; its witnesses mean nothing. The caller clears it.
+// Returns the total over all sites, whose witnesses are meaningless. The caller clears it.
 TluTally tlu_results_total(const TluResults *results);

@@ -31,8 +31,8 @@ static void sample_entry(const TluSampler *sampler, const TluTable *table, uint3
         g_array_append_vals(wrong, &(TluWrongEntry){entry, 0, tlu_table_at(table, entry)}, 1);
 }
 
-// A faulty kernel shows first where the table steps, so the sample is the entries either side of
-// the first step after each of some places. Those are spread evenly over the part that is not flat.
+// A faulty kernel shows first where the table changes. So places are spread evenly over the part
+// that is not flat, and the entries on both sides of the next change after each place are sampled.
 void tlu_sample_table(const TluSampler *sampler, const TluTable *table, uint32_t samples,
                       GArray *wrong) {
     uint32_t last = table->entries - 1, first = tlu_table_run_end(table, 0, last),
@@ -56,8 +56,8 @@ static bool sample_point(const TluSampler *sampler, int64_t first, int64_t last,
                last, fast, exact);
 }
 
-// The samples lie either side of the form's steps, after places that are spread over the part of
-// the window where it is not flat. Those of a join are spread over its first input too.
+// As in a table, the samples lie on both sides of changes in the part that is not flat. The samples
+// of a join are also spread over its first input.
 bool tlu_sample_form(const TluSampler *sampler, const TluForm *form, const TluRange *windows,
                      uint32_t samples, GError **error) {
     uint32_t moving = sampler->indexing->count - 1, pairs = samples / 2;

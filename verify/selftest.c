@@ -7,7 +7,7 @@
 #include "src/program/interval.h"
 #include "verify/random.h"
 
-// The operands are volatile so that the processor answers, and not the compiler.
+// The operands are volatile, so that the processor computes these and not the compiler.
 static const char *floating_point_fault(void) {
     volatile double one = 1, least = DBL_MIN, above_one = 1 + 0x1p-30;
     volatile float least_narrow = FLT_MIN;

@@ -1,15 +1,15 @@
-// Whether this build, on this processor, computes what the verdicts rest on.
+// Tests that this build, on this processor, does the arithmetic that verdicts rest on.
 #pragma once
 
 #include "src/kernel/kernel.h"
 
-// Each returns NULL, or else a static text that says what is wrong.
+// Each test returns NULL if it passes, and otherwise a static text that says what is wrong.
 
-// In every OpenMP thread.
+// Tests rounding and subnormals in every OpenMP thread.
 const char *tlu_test_floating_point(void);
 
-// The kernel against the plain evaluator and MPFR, on the random program of a seed.
+// Tests the kernel against the scalar evaluator and MPFR, on the random program for a seed.
 const char *tlu_test_kernel(const TluKernel *kernel, uint32_t seed);
 
-// Likewise the intervals.
+// Tests the interval rules in the same way.
 const char *tlu_test_intervals(uint32_t seed);

@@ -38,7 +38,7 @@ static TluStretch given_table_at(const TluGiven *given, int64_t x) {
     if (given->kind == TLU_GIVEN_STEPS)
         return (TluStretch){x - fraction + stride - 1, entry[0], false};
     int64_t slope = entry[1] - entry[0], sum = entry[0] * stride + slope * fraction;
-    // Both keep the slope in an int16.
+    // Both TOSA and TFLite keep the slope in an int16.
     return (TluStretch){
         x, given->kind == TLU_GIVEN_TOSA ? sum : (int64_t)tlu_shift_up(sum, given->shift),
         slope < INT16_MIN || slope > INT16_MAX};

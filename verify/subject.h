@@ -9,11 +9,11 @@ extern const char *const TLU_METHODS[]; // their names, then NULL
 
 typedef struct {
     const TluSiteInfo *info;
-    const TluTable *table;   // of a lookup
-    const TluRebase *rebase; // of a rebase site
+    const TluTable *table;   // only a lookup has this
+    const TluRebase *rebase; // only a rebase site has this
     TluMethod method;
-    const TluForm *form; // of a form site
-    bool moves_first;    // of a join: the scanner's program has its inputs exchanged
+    const TluForm *form; // only a form site has this
+    bool moves_first;    // the scanner's program has a join's inputs exchanged
 } TluSubject;
 
 // Returns the subject's stretch that starts at `inputs`, as the input `moving` rises. It may stop

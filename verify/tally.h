@@ -1,9 +1,9 @@
-// What was found at some points of a site. Tallies merge in any order to the same result.
+// A tally is what was found at some points of a site. Tallies merge in any order to one result.
 #pragma once
 
 #include "src/tables/index.h"
 
-// A bin for each error up to 255, then one for each power of two.
+// The histogram has a bin for each error up to 255, and then one for each power of two.
 enum { TLU_FINE_BINS = 256, TLU_BINS = TLU_FINE_BINS + 64 - 8 };
 
 static inline uint32_t tlu_bin_of(uint64_t error) {
@@ -13,7 +13,7 @@ static inline uint32_t tlu_bin_of(uint64_t error) {
 
 typedef enum {
     TLU_OVERFLOW,  // the index leaves the table, or the input its limit
-    TLU_UNDEFINED, // the function is
+    TLU_UNDEFINED, // the function is undefined
     TLU_ESCAPE,    // the function or the table leaves the declared output interval
     TLU_FAULTS,
 } TluFault;
@@ -26,10 +26,10 @@ typedef struct {
 
 typedef struct {
     uint64_t points, max_error, faults[TLU_FAULTS];
-    uint64_t evaluated; // of the points; it alone depends on the method, so it is never stored
-    TluWitness worst;   // if max_error is not 0
-    TluWitness first[TLU_FAULTS]; // likewise for each count
-    uint32_t bins;                // up to that of max_error
+    uint64_t evaluated; // of those points; it depends on the method, so it is never stored
+    TluWitness worst;   // set only if max_error is not 0
+    TluWitness first[TLU_FAULTS]; // each is set only if its count is not 0
+    uint32_t bins;                // the histogram's length, which ends at max_error's bin
     uint64_t *histogram;          // of the points that neither overflow nor are undefined
 } TluTally;
 
@@ -37,7 +37,7 @@ typedef struct {
 void tlu_tally_merge(TluTally *into, const TluTally *from);
 void tlu_tally_clear(TluTally *tally);
 
-// Whether the worst point of the two together is that of `a`.
+// Whether `a` has the larger error, or the same error at an earlier point.
 bool tlu_tally_is_worse(const TluTally *a, const TluTally *b);
 
 bool tlu_tally_equal(const TluTally *a, const TluTally *b);

@@ -3,19 +3,19 @@
 #include "src/forms/line.h"
 
 enum {
-    EFFORT = 1 << 16, // between looks at whether there are too many steps
+    EFFORT = 1 << 16, // the work between checks for too many steps
     GRID_SAMPLES = 1 << 16,
     LINE_SAMPLES = 1 << 11, // at each end, and as many between them
 };
 
-// The runs of a function as they arrive: run k has values[k], and ends at the input ends[k].
+// Collects a function's runs as they arrive. Run k has values[k], and ends at the input ends[k].
 struct TluFitter {
     TluSink sink;
     TluScanner *scanner;
     int64_t *ends, *values, *thresholds;
     size_t count, capacity;
     int64_t at, stride; // the last input so far, and the distance to the next
-    bool merges;        // equal neighbours into one run
+    bool merges;        // whether equal neighbours are merged into one run
 };
 
 static void reserve(TluFitter *self, size_t more) {
@@ -50,7 +50,7 @@ static void take_block(TluSink *sink, const double *values, size_t count) {
 
 static void take_list(TluSink *sink, TluRunList *list) {
     reserve((TluFitter *)sink, list->count);
-    TluFitter own = *(TluFitter *)sink; // which no store to its arrays can change
+    TluFitter own = *(TluFitter *)sink; // a copy, which stores to its arrays cannot alias
     for (size_t k = 0; k < list->count; k++)
         if (list->ends[k] > own.at)
             add_run(&own, list->start + (int64_t)k * list->direction, list->ends[k]);
@@ -87,7 +87,7 @@ static void ensure_a_run(TluFitter *self) {
         take_run(&self->sink, 0, 0);
 }
 
-// Returns false if it gave up. A searcher that is also the sampler cannot stop itself.
+// Returns false if it passed a limit. An enumerator never stops early, so it gets short lines.
 static bool find_runs(TluFitter *self, TluFitRequest request) {
     TluScanner *scanner = self->scanner;
     uint64_t at_once = scanner->scan == tlu_enumerate ? EFFORT : UINT64_MAX;
@@ -123,7 +123,7 @@ static bool sample(TluFitter *self, int64_t x) {
     return self->count > before;
 }
 
-// From the end of the first run to the start of the last, if the function is monotone.
+// Returns the inputs from the end of the first run to the start of the last, if f is monotone.
 static TluRange find_active(TluFitter *self, TluRange window) {
     TluRange active = {self->ends[0], window.hi};
     restart(self, false);
@@ -137,7 +137,7 @@ static TluRange find_active(TluFitter *self, TluRange window) {
     return active;
 }
 
-// An odd stride meets every remainder of a power of two.
+// Returns the stride. It is odd, so that the samples meet every remainder of a power of two.
 static int64_t sample_evenly(TluFitter *self, TluRange inputs, int64_t samples) {
     int64_t stride = (inputs.hi - inputs.lo) / samples | 1;
     if (inputs.lo <= inputs.hi)
@@ -164,7 +164,7 @@ static uint64_t error_at_samples(const TluFitter *self, const TluAffine *affine)
     return error;
 }
 
-// What thresholds between the samples would err by.
+// Returns the error that thresholds placed between the samples would have.
 static uint64_t half_largest_step(const TluFitter *self) {
     uint64_t step = 0;
     for (size_t k = 1; k < self->count; k++)

@@ -24,13 +24,13 @@ int64_t tlu_form_apply(const TluForm *form, const int64_t *inputs, TluCursor *cu
     return tlu_unary_apply(&form->outer, x, &cursor->outer);
 }
 
-// Each of these replaces the `values` with the function of them.
+// Each of the next three functions replaces `values` with a unary function of them.
 static void apply_affine(TluAffine affine, size_t count, int64_t *values) {
     for (size_t i = 0; i < count; i++)
         values[i] = tlu_affine_apply(&affine, values[i]);
 }
 
-// For values that rise by one.
+// The values must be consecutive integers.
 static void apply_rising(const TluUnary *unary, size_t count, uint32_t *cursor, int64_t *values) {
     if (unary->kind == TLU_AFFINE) {
         apply_affine(unary->affine, count, values);
@@ -52,7 +52,7 @@ static void apply_rising(const TluUnary *unary, size_t count, uint32_t *cursor, 
     *cursor = reached;
 }
 
-// Where the values go up or down by one, a guess of the value names the run to try first.
+// If the outputs change by one at each threshold, a guess of the output names the run to try first.
 static void apply_guessed(const TluThresholds *given, const double *guesses, size_t count,
                           uint32_t *cursor, int64_t *values) {
     const TluThresholds steps = *given;

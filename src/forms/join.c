@@ -2,9 +2,9 @@
 
 #include "src/program/builder.h"
 
-enum { BOTH = 3 }; // a bit for each input
+enum { BOTH = 3 }; // a mask of the inputs that a value depends on, with one bit for each
 
-// The one instruction at which the inputs meet, or NULL if there are several or it has no form.
+// Returns the one instruction at which the inputs meet, or NULL if that is not one of + - * /.
 static const TluInstruction *find_meeting(const TluProgram *program, uint8_t *inputs) {
     const TluInstruction *meeting = NULL;
     for (TluRef at = 0; at < program->length; at++) {

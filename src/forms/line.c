@@ -1,14 +1,14 @@
 // floor(m * x + b) has the right values if the line passes on or above one corner of each step, and
-// below another. That is a linear program in two unknowns, and it is solved by cutting planes: try
-// the simplest slope that is still possible, and if it fails, rule out every slope that the worst
-// pair of corners forbids. Each trial is exact, so float64 only ever chooses what to try next.
+// below another. That is a linear program in two unknowns, solved here by cutting planes: try the
+// simplest slope still possible, and if it fails, rule out every slope that the worst pair of
+// corners forbids. Each trial is exact, so float64 only chooses what to try next.
 #include "src/forms/line.h"
 
 #include "src/base/clones.h"
 
 enum { MAX_TRIALS = 128 };
 
-// The line must reach values[k] at x[k], for a floor; or stay below values[k] + 1, for a ceiling.
+// At x[k], the line must reach values[k] for a floor, or stay below values[k] + 1 for a ceiling.
 typedef struct {
     const int64_t *x, *values;
 } Corners;
@@ -39,7 +39,7 @@ static Problem pose(const TluSteps *steps) {
     return problem;
 }
 
-// Raises the shift until some multiplier has a possible slope, and takes the middle one of those.
+// Raises the shift until some multipliers give a possible slope, and takes the middle one.
 static bool choose_slope(const Problem *problem, TluAffine *affine) {
     for (; affine->shift < TLU_AFFINE_BITS; affine->shift++) {
         double unit = (double)(INT64_C(1) << affine->shift);
@@ -65,12 +65,12 @@ static bool is_computable(const TluAffine *affine) {
            ldexp(1.5, TLU_AFFINE_BITS);
 }
 
-// The offset at which the line passes through the corner's value.
+// Returns the offset at which the line passes through the corner's value.
 static inline int64_t offset_at(Corners corners, uint32_t k, int64_t multiplier, int64_t shift) {
     return (int64_t)((uint64_t)corners.values[k] << shift) - multiplier * corners.x[k];
 }
 
-// The greatest of those offsets for a `sign` of 1, or the least for -1, and its corner.
+// Returns the greatest such offset if `sign` is 1, or the least if -1, and sets `at` to its corner.
 TLU_VECTORISED static int64_t tightest(Corners corners, uint32_t count, const TluAffine *affine,
                                        int64_t sign, uint32_t *at) {
     int64_t multiplier = affine->multiplier, shift = affine->shift, most = INT64_MIN;
@@ -84,7 +84,7 @@ TLU_VECTORISED static int64_t tightest(Corners corners, uint32_t count, const Tl
     return sign * most;
 }
 
-// With no slope yet.
+// Returns a flat affine form that already has the right clamps.
 static TluAffine frame_of(const TluSteps *steps) {
     int64_t first = steps->values[0], last = steps->values[steps->count];
     TluRange inputs = {0, 0};
@@ -114,8 +114,8 @@ bool tlu_line_fit(const TluSteps *steps, TluAffine *affine) {
     return false;
 }
 
-// The chord leaves out the two ends, which a clamp may have cut off. It is then moved to the middle
-// of what the corners ask for.
+// The slope ignores the first and last steps, which a clamp may have cut short. The offset is
+// midway between the tightest floor and the tightest ceiling.
 TluAffine tlu_line_approximate(const TluSteps *steps) {
     TluAffine affine = frame_of(steps), flat = affine;
     if (steps->count < 3)

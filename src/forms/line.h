@@ -1,4 +1,4 @@
-// Finds the multiplier, the offset and the shift that reproduce a fitter.
+// Finds the multiplier, offset and shift of an affine form that reproduces a step function.
 #pragma once
 
 #include "src/forms/unary.h"
@@ -10,8 +10,8 @@ typedef struct {
     const int64_t *before, *after, *values;
 } TluSteps;
 
-// An affine function that has all those values. False if there is none that int64 can compute.
+// Finds an affine form with exactly those values. Returns false if int64 can compute none.
 bool tlu_line_fit(const TluSteps *steps, TluAffine *affine);
 
-// One that goes from the first step to the last, for a fitter that has no exact one.
+// Returns an affine form through the first and last steps, for use when none is exact.
 TluAffine tlu_line_approximate(const TluSteps *steps);

@@ -1,4 +1,4 @@
-// One site's tables in memory, as every export needs them.
+// Loads one site's tables or forms into memory, for exports and for running the site.
 #pragma once
 
 #include "src/forms/store.h"
@@ -6,16 +6,16 @@
 
 typedef struct {
     const TluSite *site;
-    // The distinct tables end to end, in order of first use and in a type that holds them all. NULL
-    // unless the site is a lookup.
+    // The distinct tables end to end, in order of first use, in a type that holds them all. This is
+    // NULL unless the site is a lookup.
     const TluTensor *values;
-    const TluForm *forms; // of a form site: the distinct ones, in the same order
+    const TluForm *forms; // the distinct forms of a form site, in order of first use
     uint32_t count, entries;
-    const uint32_t *rows; // for each cell, which of them is its own
-    TluRange range;       // of all that it can return
+    const uint32_t *rows; // for each cell, the number of its table or form
+    TluRange range;       // holds every value that the site can return
 } TluLoaded;
 
-// It belongs to `arena`.
+// The result belongs to `arena`.
 const TluLoaded *tlu_site_load(TluArena *arena, const TluPlan *plan, TluTableStore *store,
                                const TluSite *site, GError **error);
 
@@ -23,5 +23,5 @@ static inline int64_t tlu_loaded_at(const TluLoaded *loaded, uint32_t row, uint3
     return tlu_tensor_get_int(loaded->values, (int64_t)row * loaded->entries + entry);
 }
 
-// What the artifact computes.
+// Returns what the artifact computes for these inputs of a cell.
 int64_t tlu_loaded_apply(const TluLoaded *loaded, uint32_t cell, const int64_t *inputs);

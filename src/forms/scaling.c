@@ -3,8 +3,8 @@
 #include "src/program/interval.h"
 
 enum {
-    SUM_BITS = 50,     // of each finite term of a sum; an infinite one has one more
-    PRODUCT_BITS = 52, // of both terms of a product
+    SUM_BITS = 50,     // for each finite term of a sum; an infinite term gets one more
+    PRODUCT_BITS = 52, // for both terms of a product together
     SAMPLES = 16 * TLU_BLOCK,
 };
 
@@ -17,7 +17,7 @@ struct TluScaler {
 // Which bits an operand's values use.
 typedef struct {
     int top, bottom;  // all are below 2^top, and multiples of 2^bottom
-    bool is_complete; // that is known of every value, and none is infinite or NaN
+    bool is_complete; // every value was seen, and none is infinite or NaN
 } Bits;
 
 TluScaler *tlu_scaler_new(TluArena *arena, const TluKernel *kernel, const TluJoin *join) {
@@ -40,7 +40,7 @@ static void include(Bits *bits, double value) {
     bits->bottom = MIN(bits->bottom, top - 53 + __builtin_ctzll(digits));
 }
 
-// A wide window is sampled, and its intervals say how large the values between the samples can be.
+// A wide window is only sampled, and intervals then bound the values between the samples.
 static Bits measure(TluScaler *scaler, int k, const double *params, TluRange window) {
     int64_t points = window.hi - window.lo + 1;
     int64_t stride = points > TLU_MAX_TERM_POINTS ? points / SAMPLES : 1;
@@ -87,7 +87,7 @@ TluScaling tlu_scaler_choose(TluScaler *scaler, const double *params, const TluR
         }
         return scaling;
     }
-    // Each has half the bits, and whatever the other does not need.
+    // Each term gets half the bits, plus any that the other does not need.
     int room = MIN(bits_needed(a), MAX(PRODUCT_BITS / 2, PRODUCT_BITS - bits_needed(b)));
     scale_term(&scaling, 0, a, room);
     scale_term(&scaling, 1, b, PRODUCT_BITS - room);

@@ -1,4 +1,4 @@
-// The powers of two that turn the real operands of a join into integers.
+// Chooses the powers of two that turn the real operands of a join into integers.
 #pragma once
 
 #include "src/forms/join.h"
@@ -6,14 +6,14 @@
 
 typedef struct {
     int exponents[TLU_MAX_INPUTS];
-    double limits[TLU_MAX_INPUTS]; // on the terms' magnitudes; they keep an infinity finite
-    bool is_exact;                 // no operand loses a bit, and nor does their sum or product
+    double limits[TLU_MAX_INPUTS]; // bounds on the terms' magnitudes, which keep infinities finite
+    bool is_exact;                 // no bit is lost from an operand, or from their sum or product
 } TluScaling;
 
-// Belongs to one thread, and to `arena`. The join must outlive it.
+// A scaler belongs to one thread and to `arena`. The join must outlive it.
 typedef struct TluScaler TluScaler;
 TluScaler *tlu_scaler_new(TluArena *arena, const TluKernel *kernel, const TluJoin *join);
 
-// The least scaling that is exact on the windows, or else the finest that keeps the sum or the
-// product below 2^53.
+// Returns the least scaling that is exact on the windows. If there is none, it returns the finest
+// that keeps the sum or product below 2^53.
 TluScaling tlu_scaler_choose(TluScaler *scaler, const double *params, const TluRange *windows);

@@ -18,7 +18,7 @@ bool tlu_store_read(const TluPlan *plan, TluTableStore *store, uint32_t number, 
 
 bool tlu_store_read_form(TluArena *arena, const TluPlan *plan, TluTableStore *store,
                          const TluSite *site, uint32_t cell, TluForm *form, GError **error) {
-    TluTable words; // which are never compressed, and so need no packer
+    TluTable words; // a form's words are never compressed, so they need no packer
     return (tlu_store_read(plan, store, site->cells[cell].table, NULL, &words, error) &&
             tlu_form_read(arena, &words, form, error) &&
             (tlu_site_takes_form(site, form->kind) ||

@@ -1,4 +1,5 @@
-// Wherever a plan's tables are kept: the spool while compiling, the artifact afterwards.
+// A table store keeps a plan's tables. It is the spool while compiling, and the artifact
+// afterwards.
 #pragma once
 
 #include "src/forms/form.h"
@@ -11,13 +12,13 @@ struct TluTableStore {
     bool (*fetch)(TluTableStore *store, const TluStored *table, TluPacked *packed, GError **error);
 };
 
-// Expands one of the plan's tables. Fails unless it has the hash that the plan records.
+// Reads and decompresses one of the plan's tables. Fails unless it has the recorded hash.
 bool tlu_store_read(const TluPlan *plan, TluTableStore *store, uint32_t number, TluPacker *packer,
                     TluTable *table, GError **error);
 
-// The same for a cell of a form site. The form's arrays belong to `arena`.
+// Does the same for the form of one cell. The form's arrays belong to `arena`.
 bool tlu_store_read_form(TluArena *arena, const TluPlan *plan, TluTableStore *store,
                          const TluSite *site, uint32_t cell, TluForm *form, GError **error);
 
-// The first of those tests, of every table.
+// Fails unless every table has the hash that the plan records.
 bool tlu_store_check(const TluPlan *plan, TluTableStore *store, GError **error);

@@ -17,7 +17,7 @@ bool tlu_affine_is_sound(const TluAffine *affine) {
              TLU_AFFINE_BITS);
 }
 
-// Leaps away from `near` until the answer is bracketed, and then bisects.
+// Takes doubling leaps away from `near` until it passes the answer, and then bisects.
 uint32_t tlu_thresholds_reached(const TluThresholds *steps, int64_t x, uint32_t near) {
     const int64_t *thresholds = steps->thresholds;
     uint32_t least = near, most = near;
@@ -64,7 +64,7 @@ TluUnary tlu_unary_of_thresholds(TluThresholds steps) {
                       tlu_is_monotone(steps.values, steps.count + 1)};
 }
 
-// The last input in the given direction, 1 or -1, that still gives the value at x.
+// Returns the last input in the given direction, 1 or -1, that still gives the value at x.
 static int64_t affine_level_end(const TluAffine *affine, int64_t x, int64_t value, int direction) {
     int64_t edge = direction > 0 ? affine->inputs.hi : affine->inputs.lo;
     if (tlu_affine_apply(affine, edge) == value)

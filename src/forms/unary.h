@@ -1,4 +1,4 @@
-// An integer function of one integer, held without a table of its inputs.
+// An integer function of one integer, stored as a line or as thresholds instead of as a table.
 #pragma once
 
 #include "src/tables/table.h"
@@ -6,17 +6,17 @@
 // No product or sum of an affine function reaches 2^61 in magnitude, so int64 has room to spare.
 enum { TLU_AFFINE_BITS = 61 };
 
-// clamp((multiplier * x + offset) >> shift, outputs), with x first clamped to `inputs`.
+// Computes clamp((multiplier * x + offset) >> shift, outputs), with x first clamped to `inputs`.
 typedef struct {
     TluRange inputs, outputs;
     int64_t multiplier, offset, shift;
 } TluAffine;
 
-// values[k], where k is how many of the thresholds are at most x.
+// Computes values[k], where k is the number of thresholds that are at most x.
 typedef struct {
     uint32_t count;
-    const int64_t *thresholds; // rising
-    const int64_t *values;     // one more than those
+    const int64_t *thresholds; // in rising order
+    const int64_t *values;     // one more than there are thresholds
 } TluThresholds;
 
 typedef struct {
@@ -27,7 +27,7 @@ typedef struct {
     bool is_monotone; // rising or falling
 } TluUnary;
 
-// Inputs that all give one value.
+// A level is a range of inputs that all give one value.
 typedef struct {
     TluRange inputs;
     int64_t value;
@@ -39,26 +39,26 @@ static inline int64_t tlu_affine_apply(const TluAffine *affine, int64_t x) {
     return CLAMP(x, affine->outputs.lo, affine->outputs.hi);
 }
 
-// Whether the numbers are such as the above can take.
+// Whether the fields are within the ranges that tlu_affine_apply can handle.
 bool tlu_affine_is_sound(const TluAffine *affine);
 
-// How many thresholds are at most x. The search starts from `near`, a number up to their count, and
-// is quickest if that is nearly the answer.
+// Counts the thresholds that are at most x. The search starts from `near`, which is at most their
+// count, and is fastest if that is close to the answer.
 uint32_t tlu_thresholds_reached(const TluThresholds *steps, int64_t x, uint32_t near);
 
 bool tlu_is_monotone(const int64_t *values, uint32_t count);
 TluUnary tlu_unary_of_affine(TluAffine affine);
 TluUnary tlu_unary_of_thresholds(TluThresholds steps);
 
-// In both of these `*cursor` remembers where the last search ended. It starts at 0.
+// Here and below, `*cursor` remembers where the latest search ended. It must start at 0.
 static inline int64_t tlu_unary_apply(const TluUnary *unary, int64_t x, uint32_t *cursor) {
     if (unary->kind == TLU_AFFINE)
         return tlu_affine_apply(&unary->affine, x);
     return unary->steps.values[*cursor = tlu_thresholds_reached(&unary->steps, x, *cursor)];
 }
 
-// The level that x lies on.
+// Returns the level that contains x.
 TluLevel tlu_unary_level(const TluUnary *unary, int64_t x, uint32_t *cursor);
 
-// The least and the greatest of its values on `inputs`.
+// Returns the least and the greatest of its values on `inputs`.
 TluRange tlu_unary_range(const TluUnary *unary, TluRange inputs);

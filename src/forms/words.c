@@ -1,10 +1,10 @@
 // Thresholds and their values nearly always lie close to a straight line. So a list of numbers is
-// stored as the two ends of a line below them all, and as each one's height above it in a few bits.
+// stored as the two ends of a line below them all, and then each number's height above that line.
 #include "src/forms/words.h"
 
 enum { KIND_MASK = 0xff, APPROXIMATE = 0x100, WORD_BITS = 64, MAX_HEIGHT_BITS = 56 };
 
-// Steps from `first` to `last` in equal parts, rounded down.
+// Walks from a first value to a last in equal parts, rounding down.
 typedef struct {
     int64_t value, quotient, remainder, parts, carried;
 } Line;
@@ -82,7 +82,7 @@ TluTable tlu_form_write(const TluForm *form, GArray *words) {
     return (TluTable){TLU_FORM_WORDS, words->len, words->data};
 }
 
-// Words may lie anywhere in a file's buffer, so they are copied out.
+// The words may be unaligned in a file's buffer, so they are copied out.
 static int64_t word_at(const TluTable *words, size_t place) {
     int64_t word = 0;
     if (place < words->entries)
@@ -112,7 +112,7 @@ static bool is_within(int64_t value, int64_t least, int64_t most) {
     return value >= least && value <= most;
 }
 
-// NULL unless each number is an integer that float64 holds.
+// Returns NULL unless every number is an integer that float64 holds.
 static const int64_t *get_list(Reader *reader, uint32_t count) {
     const int64_t most = INT64_C(1) << MAX_HEIGHT_BITS;
     int64_t first = get(reader), last = get(reader), bits = get(reader);

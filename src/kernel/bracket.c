@@ -6,8 +6,8 @@
 #include "src/program/builder.h"
 #include "src/program/elementary.h"
 
-// Unless it is loose, a value is exact and lo is hi. A loose value with NaN at either end is
-// unknown, and every rule keeps at least one end of its result NaN then.
+// A value is loose if it depends on an estimate. Otherwise it is exact, and lo equals hi. A loose
+// value with NaN at either end is unknown, and every rule then gives a result with a NaN end too.
 typedef struct {
     TluRef lo, hi;
     bool loose;
@@ -32,14 +32,14 @@ static TluRef emit(const Rewriter *to, TluPrimitive op, TluRef a, TluRef b) {
     return tlu_emit(to->builder, (TluInstruction){op, to->precision, {a, second}, 0});
 }
 
-// The value if it is known, and else NaN.
+// Emits the value if its bounds meet, and NaN otherwise.
 static TluRef pinned(TluBuilder *builder, Bounds x) {
     if (x.lo == x.hi)
         return x.lo;
     return tlu_emit2(builder, TLU_AT_LEAST, x.lo, x.hi);
 }
 
-// NaN unless the value is known to be away from zero, whose sign bounds do not tell.
+// Emits NaN unless the bounds exclude zero. They cannot tell which sign a zero has.
 static TluRef away_from_zero(TluBuilder *builder, Bounds x) {
     TluRef gap = tlu_emit2(builder, TLU_MAX, x.lo, tlu_emit1(builder, TLU_NEG, x.hi));
     return tlu_emit_with(builder, TLU_AT_LEAST, gap, FLT_MIN);
@@ -52,8 +52,8 @@ static Bounds unknown_with(TluBuilder *builder, Bounds x, Bounds operand) {
                    tlu_emit2(builder, TLU_GUARD, x.hi, operand.hi));
 }
 
-// inf - inf or 0 * inf may hide strictly inside the operands. The ends are then opposite
-// infinities, whose sum is NaN.
+// Operands strictly inside their bounds may give inf - inf or 0 * inf. The result's ends are then
+// opposite infinities, so adding them reveals the NaN.
 static Bounds without_hidden_nan(const Rewriter *to, Bounds x) {
     if (x.lo == x.hi)
         return x;
@@ -81,7 +81,7 @@ static Bounds either(TluBuilder *builder, Bounds x, Bounds y) {
                    x.hi == y.hi ? x.hi : tlu_emit2(builder, TLU_MAX, x.hi, y.hi));
 }
 
-// A product or quotient is extreme at a corner.
+// A product or quotient takes its extremes where each operand is at one of its bounds.
 static Bounds corners(const Rewriter *to, TluPrimitive op, Bounds a, Bounds b) {
     if (op == TLU_MUL && !a.loose) {
         Bounds factor = a;
@@ -122,7 +122,7 @@ static Bounds elementary(const Rewriter *to, TluPrimitive op, Bounds a) {
                    tlu_emit_with(builder, TLU_MIN, y.hi, function->range_hi));
 }
 
-// For primitives with no useful order: the exact result on known operands.
+// A primitive that is not monotone gets a result only where the bounds of its operands meet.
 static Bounds pointwise(TluBuilder *builder, TluPrimitive op, Bounds a, Bounds b) {
     TluRef x = pinned(builder, a), y = pinned(builder, b);
     if (op == TLU_POW && a.loose)

@@ -6,7 +6,7 @@
 #include "src/kernel/bracket.h"
 
 // Where a sum cancels, as 1 + erf(x) does far below 0, the fast stage fails on block after block.
-// It is then passed over for some blocks, and for the runs between them up to some length.
+// It is then bypassed for this many blocks, and for this many points of a run between two blocks.
 enum { BYPASSED_BLOCKS = 8, BYPASSED_POINTS = 16 * TLU_BLOCK };
 
 // A bracket of the program, ready to run.
@@ -15,17 +15,17 @@ typedef struct {
     TluMachine machine;
 } Stage;
 
-// What the fast stage leaves undecided goes to the careful one, and only then to MPFR.
+// Inputs that the fast stage leaves undecided go to the careful stage, and only then to MPFR.
 struct TluEvaluator {
     TluArena *arena;
     const TluKernel *kernel;
     const TluProgram *program;
-    Stage fast, careful; // the second only if there are estimates
-    bool was_undecided;  // the fast stage, of the last inputs that it was given
-    int bypass;          // for how many more blocks it is passed over
+    Stage fast, careful; // the careful stage exists only if there are estimates
+    bool was_undecided;  // whether the fast stage failed on its latest inputs
+    int bypass;          // how many more blocks will bypass the fast stage
     const double *params;
     double *inputs, *values; // for the exact evaluator
-    bool has_nan_param;      // kernels save an instruction in each clamp by assuming none
+    bool has_nan_param;      // a clamp has a NaN limit, which the kernels do not handle
 };
 
 static Stage compile_stage(const TluEvaluator *evaluator, bool is_fast, bool narrow_inputs) {

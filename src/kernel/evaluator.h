@@ -1,10 +1,10 @@
-// Evaluates a program on many inputs with a vector kernel, and returns the exact results: whatever
-// the kernel leaves undecided goes to MPFR. An evaluator belongs to one thread.
+// Evaluates a program exactly on many inputs. A vector kernel decides nearly all of them, and MPFR
+// decides the rest. An evaluator belongs to one thread.
 #pragma once
 
 #include "src/kernel/kernel.h"
 
-// The most inputs in one call of tlu_evaluate; a multiple of every kernel's tile.
+// The most inputs that one call of tlu_evaluate takes. It is a multiple of every kernel's tile.
 enum { TLU_BLOCK = 384 };
 
 typedef struct TluEvaluator TluEvaluator;
@@ -22,11 +22,11 @@ void tlu_evaluator_bind(TluEvaluator *evaluator, const double *params);
 // A zero that depends on an elementary function may have either sign.
 void tlu_evaluate(TluEvaluator *evaluator, const TluFeed *feeds, size_t count, double *out);
 
-// The same for the program's last input, with any other `fixed`.
+// Like tlu_evaluate, but feeds the last input. If there are two, the first is held at `fixed`.
 void tlu_evaluate_along(TluEvaluator *evaluator, int64_t fixed, TluFeed moving, size_t count,
                         double *out);
 
-// Evaluates without storing for as long as the result is `awaited`, and returns for how many inputs
-// it was, perhaps fewer, and at most `count`. The feeds must not be arrays.
+// Returns how many of the first `count` inputs in a row give `awaited`, without storing results. It
+// may return too few, but never too many. The feeds must not be arrays.
 uint64_t tlu_evaluate_while(TluEvaluator *evaluator, const TluFeed *feeds, uint64_t count,
                             double awaited);

@@ -3,13 +3,13 @@
 #include <glib.h>
 #include <math.h>
 
-// The first term left out is then below 2^-50 of the value for each function here. Centres are
-// multiples of it, so an odd function is expanded about its very zero, and stays accurate in ratio.
+// With centres this far apart, the first omitted term is below 2^-50 of each function's value. Zero
+// is a centre, so an odd function keeps a small relative error near it.
 #define SPACING 0x1p-5
 
 #define FLAT_RADIUS 0x1p20
 
-// exp' = exp.
+// The terms follow from exp' = exp.
 static void expand_exp(double centre, double *terms) {
     terms[0] = exp(centre);
     for (int k = 1; k < TLU_TERMS; k++)
@@ -21,7 +21,7 @@ static void expand_expm1(double centre, double *terms) {
     terms[0] = expm1(centre);
 }
 
-// erf'' = -2x erf'.
+// The terms follow from erf'' = -2x erf'.
 static void expand_erf(double centre, double *terms) {
     terms[0] = erf(centre);
     terms[1] = M_2_SQRTPI * exp(-centre * centre);
@@ -29,7 +29,7 @@ static void expand_erf(double centre, double *terms) {
         terms[k] = -2 * (centre * (k - 1) * terms[k - 1] + (k - 2) * terms[k - 2]) / (k * (k - 1));
 }
 
-// tanh' = 1 - tanh^2.
+// The terms follow from tanh' = 1 - tanh^2.
 static void expand_tanh(double centre, double *terms) {
     terms[0] = tanh(centre);
     for (int k = 1; k < TLU_TERMS; k++) {
@@ -40,7 +40,7 @@ static void expand_tanh(double centre, double *terms) {
     }
 }
 
-// Outside [lo, hi] a function is flat, to within the margin, at the value given for that side.
+// To within the margin, a function equals `below` left of `lo`, and `above` right of `hi`.
 static const struct {
     void (*expand)(double centre, double *terms);
     double lo, below, hi, above;

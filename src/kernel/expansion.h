@@ -1,13 +1,13 @@
-// Neighbouring inputs give an elementary function neighbouring arguments, so a short Taylor series
-// serves thousands of them, at a fraction of the cost of a routine that must take any argument.
+// Neighbouring inputs give an elementary function neighbouring arguments. One short Taylor series
+// serves thousands of them, at a fraction of the cost of a routine that takes any argument.
 #pragma once
 
 #include "src/program/primitive.h"
 
 enum { TLU_TERMS = 8 };
 
-// Within `radius` of `centre`, the function is the sum of terms[k] (x - centre)^k, far inside the
-// margin of an estimate. All zeros, it covers nothing.
+// Within `radius` of `centre`, the sum of terms[k] (x - centre)^k estimates the function well
+// inside TLU_ESTIMATE_MARGIN. An expansion that is all zeros covers no argument.
 typedef struct {
     double centre, radius;
     bool is_flat; // all terms but the first are 0

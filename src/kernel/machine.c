@@ -1,8 +1,8 @@
-// The accumulator machine. The build compiles this file for each instruction set, with a
-// tile that fills the registers and with a small one.
+// The accumulator machine. The build compiles this file twice for each instruction set: once with a
+// tile that fills the registers, and once with a small tile.
 //
 // A tile of inputs lives in `acc`, which the compiler keeps in vector registers because every loop
-// over it is unrolled. One indirect jump, always predicted, then buys a whole tile of arithmetic.
+// over it is unrolled. Each micro-op thus costs one well-predicted jump for a whole tile.
 #include "src/kernel/kernel.h"
 #include "src/kernel/simd.h"
 #include "src/program/elementary.h"
@@ -60,7 +60,7 @@ static inline bool sum_series(TluPrimitive op, TluExpansion *expansion, Wide *va
     return true;
 }
 
-// What is too long to inline works on a tile in memory.
+// Runs a micro-op that is too long to inline. It works on a copy of the tile in memory.
 static __attribute__((noinline)) void call(const TluMachine *machine, const TluUop *uop,
                                            Wide *tile) {
     if (uop->code == TLU_UOP_CODE(TLU_UOP_ROUND, TLU_WIDE)) {
@@ -97,8 +97,8 @@ static inline Wide below(Wide estimated) {
 static const _Alignas(64) double COUNTING_Wide[] = COUNTING;
 static const _Alignas(64) float COUNTING_Narrow[] = COUNTING;
 
-// The macros below spell a uop's cases for both kinds of lanes. In each expression `a` is a
-// register of the accumulator, and `b` the same lanes of the operand.
+// The macros below write a micro-op's cases for both lane formats. In each expression, `a` is a
+// register of the accumulator and `b` is the same lanes of the operand.
 #define FLAG_Wide TLU_WIDE
 #define FLAG_Narrow TLU_NARROW
 #define USED_Wide REGISTERS
@@ -128,7 +128,7 @@ static const _Alignas(64) float COUNTING_Narrow[] = COUNTING;
     CASE(op, Narrow, TLU_CONSTANT, CONSTANT(Narrow), expression)
 #define BINARY(op, expression) ON_SLOT(op, expression) ON_CONSTANT(op, expression)
 
-// Exact, since the inputs are integers that the lanes can hold.
+// Generates start + i * stride. This is exact, because the lanes can hold these integers.
 #define PROGRESSION(Lanes)                                                                         \
     MULTIPLY_ADD(((const Lanes *)COUNTING_##Lanes)[i], SPLAT(Lanes, SCALAR_##Lanes(feed->stride)), \
                  SPLAT(Lanes, SCALAR_##Lanes(feed->start + (double)(tile * TILE) * feed->stride)))

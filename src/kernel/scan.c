@@ -3,7 +3,7 @@
 #include "src/base/clones.h"
 
 enum {
-    MAX_RUNS = TLU_BLOCK / 8, // a block with more is cheaper to handle point by point
+    MAX_RUNS = TLU_BLOCK / 8, // a block with more runs is cheaper to handle point by point
     PROMISING_RUN = 96,       // after a run this long, more of the same is likely
 };
 

@@ -1,26 +1,26 @@
 // A scan gives a program's exact values along a line of integer inputs, in order. Tables are built
-// and judged from scans alone, so the methods of verification differ only in how they scan.
+// and checked from scans alone, so the methods of verification differ only in how they scan.
 #pragma once
 
 #include "src/kernel/evaluator.h"
 
-// The program's last input takes start, start + stride, ...; if it has two, the first is `fixed`.
+// The program's last input takes start, start + stride, ... With two inputs, the first is `fixed`.
 typedef struct {
     int64_t fixed;
     int64_t start, stride;
     uint64_t count;
 } TluLine;
 
-// Runs that differ by one each: run k has the value `start + k * direction`, and ends at the input
-// ends[k]. Any but the last may be empty. The line's step is 1.
+// A run is a range of inputs with one value. In a list, run k has the value `start + k * direction`
+// and ends at the input ends[k]. Any run but the last may be empty. The line's stride must be 1.
 typedef struct {
-    int64_t first; // input
+    int64_t first; // the first input of the first run
     int64_t start, direction;
     size_t count;
     const int64_t *ends;
 } TluRunList;
 
-// Takes off the inputs up to `end`, which is in the first run or just before it.
+// Removes the inputs up to `end`, which must be in the first run or just before it.
 static inline void tlu_runs_skip(TluRunList *list, int64_t end) {
     bool is_over = end == *list->ends;
     list->first = end + 1;
@@ -29,16 +29,16 @@ static inline void tlu_runs_skip(TluRunList *list, int64_t end) {
     list->count -= is_over;
 }
 
-// Receives the values. Neighbouring runs may be equal.
+// Receives a scan's values. Neighbouring runs may be equal. Only `run` is required: `block` is
+// faster for short runs, and `list` removes as much from the front of a list as it can handle.
 typedef struct TluSink TluSink;
 struct TluSink {
     void (*run)(TluSink *sink, double value, uint64_t count);
-    void (*block)(TluSink *sink, const double *values, size_t count); // where runs are short
-    void (*list)(TluSink *sink,
-                 TluRunList *list); // takes as much off it as it likes; may be NULL
+    void (*block)(TluSink *sink, const double *values, size_t count);
+    void (*list)(TluSink *sink, TluRunList *list);
 };
 
-// What the sink leaves of the list it gets run by run.
+// Gives the list to the sink. Whatever its `list` function leaves is given to it run by run.
 void tlu_sink_runs(TluSink *sink, TluRunList list);
 
 // A scanner belongs to one thread, and to the arena that it was made in.

@@ -1,5 +1,5 @@
-// One vocabulary of vector operations over AVX-512, AVX2 and plain C. Private to machine.c.
-// A register holds Wide (float64) or Narrow (float32) lanes; most macros take either.
+// One set of vector operations over AVX-512, AVX2 and plain C. Only machine.c includes this. A
+// register holds Wide (float64) or Narrow (float32) lanes, and most macros take either.
 #pragma once
 
 #include <math.h>
@@ -60,7 +60,7 @@ enum { WIDE_LANES = VECTOR_BYTES / 8, TILE = REGISTERS * WIDE_LANES };
     __builtin_choose_expr(sizeof(x)[0] == 8, ROUND(pd)((Wide)(x), (mode) | _MM_FROUND_NO_EXC),     \
                           ROUND(ps)((Narrow)(x), (mode) | _MM_FROUND_NO_EXC))
 
-// b < a ? b : a and b > a ? b : a, so a where either is NaN.
+// These are b < a ? b : a and b > a ? b : a, so they give a if either is NaN.
 #define LESSER(a, b) EITHER(min, a)(b, a)
 #define GREATER(a, b) EITHER(max, a)(b, a)
 #define MULTIPLY_ADD(a, b, c) EITHER(fmadd, a)(a, b, c)

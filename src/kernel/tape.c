@@ -4,10 +4,10 @@
 
 #define NONE UINT32_MAX
 
-// First the program becomes a list of nodes in which every change of lanes is explicit, each
-// node's first operand being the accumulator. Then slots are found for whatever cannot stay there.
+// The program first becomes a list of nodes, with every change of lane format explicit. A node's
+// first operand is the accumulator. Values that cannot stay there are then given slots.
 typedef struct {
-    TluUop uop;           // with no slots in it yet
+    TluUop uop;           // without its slots, which are assigned later
     uint32_t operands[3]; // nodes
     uint32_t last_use;
     uint32_t slot;
@@ -15,7 +15,7 @@ typedef struct {
 } Node;
 
 typedef struct {
-    uint32_t node[2]; // its value in wide and in narrow lanes, once there is one
+    uint32_t node[2]; // the nodes that hold it in wide and in narrow lanes, or NONE
     bool narrow;      // float32 holds it exactly
 } Value;
 
@@ -56,7 +56,7 @@ static bool is_constant(const Compiler *compiler, TluRef ref) {
 static uint32_t value_in(Compiler *compiler, TluRef ref, uint32_t lanes) {
     const TluInstruction *it = &compiler->program->code[ref];
     Value *value = &compiler->values[ref];
-    // A constant or an input is made afresh for each use, which is no dearer than a load.
+    // A constant or an input is generated again for each use, which costs no more than a load.
     if (is_constant(compiler, ref))
         return add_simple(compiler, TLU_UOP_LOAD, lanes | TLU_CONSTANT, ref, NONE);
     if (it->op == TLU_INPUT && it->precision == TLU_F64)
@@ -71,7 +71,7 @@ static bool is_out_of_line(TluPrimitive op) {
 }
 
 // On float32 operands, + - * / and sqrt in float32 equal the float64 result rounded to float32,
-// as 53 >= 2 * 24 + 2. The other inline primitives do not round at all.
+// because 53 >= 2 * 24 + 2. The other inline primitives do not round at all.
 static bool runs_narrow(const Compiler *compiler, const TluInstruction *it) {
     bool rounds = it->op == TLU_SQRT || (it->op >= TLU_ADD && it->op <= TLU_DIV);
     if (it->op == TLU_INPUT || it->op >= TLU_FMOD ||
@@ -136,7 +136,7 @@ static void add_move(GArray *uops, uint32_t op, const Node *node) {
     g_array_append_val(uops, move);
 }
 
-// Appends the node's uop, and the load that must precede it. Frees the slots that it ends.
+// Appends the node's micro-op, after a load if it needs one, and frees the slots that it used last.
 static void add_uops(Compiler *compiler, uint32_t index, GArray *uops, GArray *free_slots) {
     const Node *node = node_at(compiler, index);
     TluUop uop = node->uop;

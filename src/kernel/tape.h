@@ -1,26 +1,26 @@
-// A program compiled for the accumulator machine (machine.c), which holds a tile of inputs in
-// vector registers and applies each uop to all of them. Only values that are needed again later
-// go to memory, in slots that stay in L1.
+// A tape is a program compiled to micro-ops for the accumulator machine (machine.c). The machine
+// holds a tile of inputs in vector registers, and applies each micro-op to all of them. Only values
+// that are needed again go to memory, in slots that stay in the L1 cache.
 #pragma once
 
 #include "src/base/arena.h"
 #include "src/program/program.h"
 
-// A uop is a primitive on the accumulator and its operands, or one of these.
+// A micro-op applies a primitive to the accumulator and its operands, or is one of these.
 enum {
-    TLU_UOP_LOAD = TLU_OPCODES, // the accumulator takes operand `a`
-    TLU_UOP_STORE,              // slot `a` takes the accumulator
-    TLU_UOP_CONVERT,            // to the uop's lanes from the other kind
-    TLU_UOP_CALL,               // primitive `b`, out of line, on the accumulator and slot `a`
-    TLU_UOP_ROUND,              // to precision `a`, out of line
+    TLU_UOP_LOAD = TLU_OPCODES, // loads operand `a` into the accumulator
+    TLU_UOP_STORE,              // stores the accumulator in slot `a`
+    TLU_UOP_CONVERT,            // converts to this micro-op's lane format from the other
+    TLU_UOP_CALL,               // calls primitive `b` on the accumulator and slot `a`
+    TLU_UOP_ROUND,              // rounds to precision `a`, in a call
     TLU_UOP_END,
 };
 
-// A uop's code is its op, shifted, and these.
+// A micro-op's code is its op, shifted left, combined with these flags.
 enum {
     TLU_WIDE = 0,     // float64 lanes
-    TLU_NARROW = 1,   // float32 lanes: twice as many a register
-    TLU_CONSTANT = 2, // operand `a` is a constant and not a slot
+    TLU_NARROW = 1,   // float32 lanes, of which a register holds twice as many
+    TLU_CONSTANT = 2, // operand `a` numbers a literal or parameter instruction, not a slot
 };
 #define TLU_UOP_CODE(op, flags) ((op) << 2 | (flags))
 
@@ -32,7 +32,6 @@ typedef struct {
 typedef struct {
     const TluUop *uops;
     uint32_t length, slots;
-    // Constant k is instruction k of the program, a literal or a parameter.
 } TluTape;
 
 // `narrow_inputs` promises that float32 holds every input exactly.

@@ -67,6 +67,7 @@ static bool does_nothing(const TluBuilder *builder, const TluInstruction *it) {
     }
 }
 
+// Whether every value of the second format is also a value of the first.
 static bool holds(TluPrecision wide, TluPrecision narrow) {
     return wide == narrow || wide == TLU_F64 || (wide == TLU_F32 && narrow != TLU_F64);
 }
@@ -119,7 +120,7 @@ TluRef tlu_emit_with(TluBuilder *builder, TluPrimitive op, TluRef a, double lite
 
 TluRef tlu_emit_round(TluBuilder *builder, TluRef value, TluPrecision precision) {
     TluInstruction instruction = *tlu_builder_at(builder, value);
-    // An unrounded instruction takes the rounding on itself, and float32 kernels can then run it.
+    // Rounding is folded into an unrounded instruction, so that it can run in float32 lanes.
     if (instruction.precision != TLU_F64 || tlu_primitive_arity(instruction.op) == 0)
         instruction = (TluInstruction){.op = TLU_COPY, .operands = {value}};
     instruction.precision = precision;

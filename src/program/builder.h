@@ -1,5 +1,5 @@
-// Assembles a program. Equal instructions are shared, literals are folded and dead code is dropped,
-// but only where no result changes by a single bit.
+// Assembles a program. The builder shares equal instructions, folds literals and drops dead code,
+// but only where that changes no bit of any result.
 #pragma once
 
 #include "src/base/arena.h"
@@ -17,27 +17,27 @@ TluRef tlu_emit_input(TluBuilder *builder, uint32_t number);
 TluRef tlu_emit_param(TluBuilder *builder, uint32_t number, TluPrecision precision);
 TluRef tlu_emit_literal(TluBuilder *builder, double value);
 
-// These compute in float64, unrounded.
+// These compute in float64, and do not round to a narrower format.
 TluRef tlu_emit1(TluBuilder *builder, TluPrimitive op, TluRef a);
 TluRef tlu_emit2(TluBuilder *builder, TluPrimitive op, TluRef a, TluRef b);
 TluRef tlu_emit_select(TluBuilder *builder, TluRef condition, TluRef yes, TluRef no);
 
-// op(a, literal).
+// Emits op(a, literal).
 TluRef tlu_emit_with(TluBuilder *builder, TluPrimitive op, TluRef a, double literal);
 
-// `value`, rounded to `precision`.
+// Emits `value` rounded to `precision`.
 TluRef tlu_emit_round(TluBuilder *builder, TluRef value, TluPrecision precision);
 
-// Emits all of `program`, with the given values for its inputs and parameters.
+// Emits `program` with the given inputs and parameters. NULL `params` keeps them as parameters.
 TluRef tlu_emit_program(TluBuilder *builder, const TluProgram *program, const TluRef *inputs,
                         const TluRef *params);
 
-// Valid until the next instruction is emitted.
+// The pointer is valid until the next instruction is emitted.
 const TluInstruction *tlu_builder_at(const TluBuilder *builder, TluRef ref);
 
-// Whether `ref` is a literal, and if so its value.
+// Returns whether `ref` is a literal, and if so sets `value`.
 bool tlu_builder_literal(const TluBuilder *builder, TluRef ref, double *value);
 
-// The program that computes `result`, its code in `arena`.
+// Returns the program that computes `result`. Its code belongs to `arena`.
 TluProgram tlu_builder_finish(const TluBuilder *builder, TluArena *arena, TluRef result,
                               uint32_t inputs, uint32_t params);

@@ -21,7 +21,7 @@ static bool reaches_infinity(TluInterval x) {
     return isinf(x.lo) || isinf(x.hi);
 }
 
-// An interval cannot tell the two zeros apart, so only other points are known to the bit.
+// Whether x is one exact value. Zero never is, because an interval cannot tell -0 from 0.
 static bool is_known(TluInterval x) {
     return x.lo == x.hi && x.lo != 0 && !x.maybe_nan;
 }
@@ -42,7 +42,7 @@ static TluTrend composed(TluTrend outer, TluTrend inner) {
     return outer == TLU_FALLING ? reversed(inner) : TLU_TURNING;
 }
 
-// How a product moves with its other factor.
+// The trend of factor * x as x rises.
 static TluTrend slope(TluInterval factor) {
     return factor.lo >= 0 ? TLU_RISING : factor.hi <= 0 ? TLU_FALLING : TLU_TURNING;
 }
@@ -59,7 +59,7 @@ static TluInterval absolute(TluInterval a) {
     return (TluInterval){0, MAX(-a.lo, a.hi), a.maybe_nan, TLU_TURNING};
 }
 
-// The part of `a` inside [lo, hi]; the rest becomes NaN.
+// Returns the part of `a` inside [lo, hi]. Values outside it become NaN.
 static TluInterval restricted(TluInterval a, double lo, double hi) {
     return (TluInterval){MAX(a.lo, lo), MIN(a.hi, hi), a.maybe_nan || a.lo < lo || a.hi > hi,
                          a.trend};
@@ -148,8 +148,8 @@ static TluInterval remainder_of(TluInterval a, TluInterval b) {
     double divisor = absolute(b).hi;
     TluInterval result = {a.lo < 0 ? MAX(a.lo, -divisor) : 0, a.hi > 0 ? MIN(a.hi, divisor) : 0,
                           false, TLU_TURNING};
-    // The remainder is exact, so it rises with a until it wraps, and within less than a period a
-    // wrap would leave the ends out of order.
+    // The remainder is exact, so it rises with a until it wraps around. If `a` is shorter than one
+    // period, a wrap would put the remainders of its ends out of order.
     double first = fmod(a.lo, divisor), last = fmod(a.hi, divisor);
     if (b.lo == b.hi && a.hi - a.lo < divisor && first <= last)
         result = (TluInterval){first, last, false, a.trend};
@@ -189,8 +189,8 @@ static double estimate(TluPrimitive op, double x) {
                                          : tlu_elementary_exact(op, x, 0);
 }
 
-// The trend of sin, cos or tan over `a`. Their turns and poles are the zeros of a sine or cosine,
-// which lie pi apart, so a shorter interval has none if that function keeps its sign at both ends.
+// Returns the trend of sin, cos or tan over `a`. Their turns and poles are zeros of a sine or
+// cosine, which lie pi apart. A shorter interval has none if that has one sign at both ends.
 static TluTrend periodic_trend(TluPrimitive op, TluInterval a) {
     if (!(a.hi - a.lo < 3))
         return TLU_TURNING;
@@ -251,7 +251,7 @@ static TluInterval power(TluInterval a, TluInterval b) {
     return a.hi <= 0 ? left : hull(left, positive_power(restricted(a, 0, INFINITY), b));
 }
 
-// Primitives whose result is NaN whenever an operand is.
+// Handles the primitives that give NaN whenever an operand is NaN. The caller adds that case.
 static TluInterval strict(TluPrimitive op, TluInterval a, TluInterval b, bool same) {
     switch (op) {
     case TLU_COPY:

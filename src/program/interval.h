@@ -1,4 +1,4 @@
-// Interval evaluation of programs, sound for their rounded arithmetic.
+// Evaluates programs on intervals. The bounds hold for the programs' rounded arithmetic.
 //
 // Rounding is monotone, so a correctly rounded operation is monotone wherever the real one is. An
 // interval's ends are therefore computed by the program's own arithmetic, with no outward rounding,
@@ -11,17 +11,17 @@
 typedef struct {
     double lo, hi; // every value but NaN lies here; lo > hi if there is no such value
     bool maybe_nan;
-    TluTrend trend; // as the varying input rises; TLU_TURNING if unknown or maybe_nan
+    TluTrend trend; // as the varying input rises; TLU_TURNING if unknown or if maybe_nan
 } TluInterval;
 
-// All of [lo, hi], rising.
+// Returns the interval of an input that rises through [lo, hi].
 TluInterval tlu_interval(double lo, double hi);
 
 static inline bool tlu_interval_is_empty(TluInterval x) {
     return x.lo > x.hi;
 }
 
-// Bounds on the program's result; `values` has room for an interval an instruction. The trend means
-// something only if at most one input is more than a point.
+// Returns bounds on the program's result. `values` needs room for one interval per instruction. The
+// trend is meaningful only if all inputs but one are single points.
 TluInterval tlu_interval_run(const TluProgram *program, const TluInterval *inputs,
                              const double *params, TluInterval *values);

@@ -46,7 +46,7 @@ static double round_to_format(double value, int digits, int least_exponent, doub
     return fabs(rounded) > greatest ? copysign(INFINITY, value) : rounded;
 }
 
-// Never inlined, even at link time: GCC 12 drops two such roundings that it vectorises together.
+// This must never be inlined: GCC 12 drops two such roundings if it vectorises them together.
 __attribute__((noinline)) double tlu_round(double value, TluPrecision precision) {
     switch (precision) {
     case TLU_F32: return (float)value;

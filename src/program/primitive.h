@@ -1,5 +1,5 @@
 // The scalar primitives that every op lowers to. Kernels, intervals, the reference evaluator and
-// the artifact know only these. All values are float64; NaN stands for "undefined" in an integer.
+// the artifact know only these. All values are float64, and NaN stands for an undefined integer.
 #pragma once
 
 #include <stdbool.h>
@@ -37,9 +37,8 @@ typedef enum { TLU_F64, TLU_F32, TLU_F16, TLU_BF16, TLU_PRECISIONS } TluPrecisio
     ROW(TLU_BIT_OR, bit_or, 2, bitwise(TLU_BIT_OR, a, b))                                          \
     ROW(TLU_BIT_XOR, bit_xor, 2, bitwise(TLU_BIT_XOR, a, b))
 
-// The elementary functions are correctly rounded. Each row gives a primitive, its name in libm,
-// MPFR and SLEEF, its arity, the accuracy of its SLEEF variant, and then the fields of a
-// TluElementary.
+// These are correctly rounded. Each row gives a primitive, its name in libm, MPFR and SLEEF, its
+// arity, the accuracy of the SLEEF variant to use, and then the fields of a TluElementary.
 #define TLU_ELEMENTARY_FUNCTIONS(ROW)                                                              \
     ROW(TLU_EXP, exp, 1, u10, TLU_RISING, -INFINITY, INFINITY, 0, INFINITY)                        \
     ROW(TLU_EXPM1, expm1, 1, u10, TLU_RISING, -INFINITY, INFINITY, -1, INFINITY)                   \
@@ -81,15 +80,15 @@ typedef enum {
 const char *tlu_primitive_name(TluPrimitive op);
 const char *tlu_precision_name(TluPrecision precision);
 
-// How many earlier instructions it reads.
+// Returns how many earlier instructions the primitive reads.
 int tlu_primitive_arity(TluPrimitive op);
 
 static inline bool tlu_primitive_is_elementary(TluPrimitive op) {
     return op >= TLU_EXP && op < TLU_PRIMITIVES;
 }
 
-// To nearest, ties to even, with the format's own overflow and subnormals.
+// Rounds to nearest, ties to even, with the format's own overflow and subnormals.
 double tlu_round(double value, TluPrecision precision);
 
-// The primitive's exact float64 result. Elementary functions go through MPFR and are slow.
+// Returns the exact float64 result. Elementary functions go through MPFR, and are slow.
 double tlu_primitive_apply(TluPrimitive op, double a, double b, double c);

@@ -7,7 +7,7 @@
 #include "src/base/error.h"
 #include "src/program/primitive.h"
 
-// An instruction's place in its program.
+// The index of an instruction in its program.
 typedef uint32_t TluRef;
 
 typedef struct {
@@ -24,14 +24,14 @@ typedef struct {
     uint32_t params;
 } TluProgram;
 
-// Fails unless a program from outside is safe to run.
+// Fails unless a program that was read from a file is safe to run.
 bool tlu_program_check(const TluProgram *program, GError **error);
 
-// One instruction's exact value, given those of the instructions before it.
+// Returns one instruction's exact value, given the values of the instructions before it.
 double tlu_instruction_run(const TluInstruction *instruction, const double *inputs,
                            const double *params, const double *values);
 
-// The exact result. Leaves each instruction's value in `values`.
+// Returns the exact result, and leaves each instruction's value in `values`.
 double tlu_program_run(const TluProgram *program, const double *inputs, const double *params,
                        double *values);
 

@@ -1,11 +1,11 @@
 #include "src/tables/circuit.h"
 
-// Such a cell ignores its input, which then neither widens the site nor adds to its noise.
+// A cell with a one-point window ignores its input, so it neither widens the site nor adds noise.
 static bool is_constant(TluIndexRule rule) {
     return rule.clamps && rule.window.lo == rule.window.hi;
 }
 
-// The indices that inputs would take if nothing clamped them.
+// Returns the indices that the inputs would take if nothing clamped them.
 static TluRange unclamped_reach(const TluSite *site, uint32_t input) {
     TluRange reach = {0, 0};
     for (const TluCell *cell = site->cells; cell < site->cells + site->cell_count; cell++) {
@@ -21,7 +21,7 @@ static TluRange unclamped_reach(const TluSite *site, uint32_t input) {
     return reach;
 }
 
-// Starts the indices at 0, and saturates them if they would need too many bits.
+// Shifts the indices to start at 0, and saturates them if they would need too many bits.
 static void fit_window(TluGate *gate, TluRange reach, TluIndexRule rule) {
     int block = rule.bits - 1, most = rule.bits + 1 + tlu_index_slack(rule);
     int64_t size = INT64_C(1) << block, below = -(reach.lo >> block);

@@ -5,7 +5,7 @@
 #include "src/tables/query.h"
 
 enum {
-    MAX_SPLITS = 1024, // in one search; the boxes then left count by their intervals
+    MAX_SPLITS = 1024, // per search; any box left after that contributes its interval bounds
     MAX_DEPTH = 128,   // each split halves a side, and two sides have at most 108 bits
     MAX_IDENTITY_POINTS = 1 << 26,
 };
@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     const TluSite *site;
     const TluCellFunction *function;
-    double lo, hi; // of what has been found
+    double lo, hi; // the least and greatest values found so far
 } Search;
 
 static void include(Search *search, double lo, double hi) {
@@ -60,7 +60,7 @@ static bool is_covered(const Search *search, TluInterval bounds) {
     return tlu_interval_is_empty(bounds) || (bounds.lo >= search->lo && bounds.hi <= search->hi);
 }
 
-// Whether the box can hold nothing beyond what has been found, perhaps by finding it.
+// Returns whether the box is finished. It may evaluate some of the box's points to finish it.
 static bool settle(Search *search, const Box *box, TluInterval bounds) {
     int side = longer_side(box);
     int64_t length = box->hi[side] - box->lo[side], breadth = box->hi[!side] - box->lo[!side];
@@ -72,12 +72,12 @@ static bool settle(Search *search, const Box *box, TluInterval bounds) {
         return true;
     }
     if ((double)length * (double)box->spacing[side] > TLU_MAX_INTEGER)
-        return false; // a stride that float64 may not hold
+        return false; // float64 may not hold a stride this long
     sample(search, box, side, 2, length);
     return is_monotone || is_covered(search, bounds);
 }
 
-// Branch and bound.
+// Finds the function's extremes on a box by branch and bound.
 static void search_box(Search *search, Box whole) {
     Box stack[MAX_DEPTH];
     stack[0] = whole;
@@ -98,7 +98,7 @@ static void search_box(Search *search, Box whole) {
     }
 }
 
-// An undefined entry copies a neighbour that may be out of reach, so only the table itself can say.
+// An undefined entry copies a neighbour that no input may reach, so this builds the table to see.
 static bool search_table(Search *search, const TluCell *cell, const Box *indices, GError **error) {
     TluIndexing indexing = tlu_cell_indexing(cell, tlu_site_indexing(search->site));
     g_autoptr(TluArena) arena = tlu_arena_new();
@@ -135,8 +135,8 @@ static bool search_entries(Search *search, const TluCell *cell, GError **error) 
     return true;
 }
 
-// A minimax entry, or one that is clamped to, lies among the function's values on the domain,
-// unless the function is undefined there.
+// Entries of a minimax or clamping table lie within the function's range on the domain, as long as
+// the function is defined everywhere there.
 static bool has_entries_within(const Search *search, const Box *domain) {
     if (search->site->options.entries != TLU_MINIMAX && !search->site->options.clamps)
         return false;
@@ -192,7 +192,7 @@ bool tlu_site_is_identity(const TluSite *site) {
         return false;
     g_autoptr(TluEvaluator) evaluator = tlu_evaluator_new(tlu_kernel_at(0), &site->program, false);
     size_t size = site->program.params * sizeof(double);
-    TluRange known = {1, 0}; // where it holds under the parameters now bound
+    TluRange known = {1, 0}; // where f(x) = x is known for the current parameters
     int64_t walked = 0;
     for (uint32_t i = 0; i < site->cell_count; i++) {
         TluRange domain = {site->cells[i].lo[0], site->cells[i].hi[0]};

@@ -1,14 +1,14 @@
-// What planning must know of a site's function before any table is built.
+// Finds what planning must know about a site's function before any table is built.
 #pragma once
 
 #include "src/tables/plan.h"
 
-// Sets each cell's output to an interval that holds all that its function and its table can return
-// on its domain. It is tight unless the function turns very often.
+// Sets each cell's output to an interval that holds every value that its function and its table can
+// return on its domain. The interval is tight unless the function changes direction very often.
 bool tlu_site_declare(TluSite *site, GError **error);
 
-// The same for the function alone, before the site has its index rules.
+// Does the same for the function alone, before the site has index rules.
 bool tlu_site_declare_function(TluSite *site, GError **error);
 
-// Whether f(x) = x on every cell's domain. Gives up, and says no, on domains too large to walk.
+// Whether f(x) = x on every cell's domain. It answers no if the domains are too large to check.
 bool tlu_site_is_identity(const TluSite *site);

@@ -1,4 +1,4 @@
-// One block in the fixed codes of RFC 1951. A run is its byte, then copies from one byte back.
+// Writes one block in RFC 1951's fixed codes. A run is one literal byte, then copies at distance 1.
 #include "src/tables/deflate.h"
 
 #include <libdeflate.h>
@@ -8,17 +8,17 @@
 
 enum { SHORTEST_COPY = 3, LONGEST_COPY = 258, END_OF_BLOCK = 256, TRAILER_BYTES = 16 };
 
-// Bits, the first lowest.
+// A string of bits, with the first in the lowest position.
 typedef struct {
     uint32_t bits, count;
 } Code;
 
 typedef struct {
     Code symbols[END_OF_BLOCK + 1];
-    Code copies[LONGEST_COPY + 1]; // by length, with the distance's five zero bits
+    Code copies[LONGEST_COPY + 1]; // by length; each ends in five zero bits for the distance
 } Codes;
 
-// Huffman codes alone are written highest bit first.
+// Unlike the rest of the stream, Huffman codes are written highest bit first.
 static Code fixed_code(uint32_t symbol) {
     Code code = symbol < 144   ? (Code){0x30 + symbol, 8}
                 : symbol < 256 ? (Code){0x190 + symbol - 144, 9}
@@ -67,7 +67,7 @@ size_t tlu_deflate_runs(const uint8_t *data, uint32_t size, uint8_t *out, size_t
     if (room < 2 * TRAILER_BYTES)
         return 0;
     Stream stream = {out, 0, 0};
-    put(&stream, (Code){0x0178 | 3 << 16, 19}); // zlib's header, and that of a last, fixed block
+    put(&stream, (Code){0x0178 | 3 << 16, 19}); // the headers of zlib and of a final fixed block
     for (uint32_t at = 0, run_end = 0, length; at < size; at += length) {
         if (stream.next > out + room - TRAILER_BYTES)
             return 0;

@@ -1,5 +1,5 @@
-// Most tables are a few hundred long runs. A general compressor spends longer searching them than
-// everything else takes, so they are written straight out as runs, in the same format.
+// Most tables consist of a few hundred long runs. A general compressor would spend more time on
+// them than all other work takes, so they are run-length encoded directly into the deflate format.
 #pragma once
 
 #include <stddef.h>

@@ -40,7 +40,7 @@ static void add_function(TluHasher *hasher, const TluSite *site) {
         add_rebase(hasher, &site->reference);
 }
 
-// All of a cell that its table depends on.
+// Adds every field of the cell that its table depends on.
 static void add_params(TluHasher *hasher, const TluSite *site, uint32_t number) {
     const TluCell *cell = &site->cells[number];
     tlu_hasher_add(hasher, tlu_site_params(site, number), site->program.params * sizeof(double));

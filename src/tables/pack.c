@@ -5,8 +5,8 @@
 #include "src/base/error.h"
 #include "src/tables/deflate.h"
 
-// libdeflate goes a byte at a time near the end of a buffer, and a few bytes of runs are much of a
-// table. This much room after both buffers keeps it in its fast loop.
+// libdeflate works a byte at a time near the end of a buffer, and the last few compressed bytes can
+// be much of a table. This much room after both buffers keeps it in its fast loop.
 enum { SLACK = 512 };
 
 struct TluPacker {
@@ -36,7 +36,7 @@ static uint8_t *room(GByteArray *buffer, size_t size) {
     return g_byte_array_set_size(buffer, (guint)size)->data;
 }
 
-// The shuffle puts all first bytes first, then all second bytes: it transposes a matrix of bytes.
+// The shuffle puts all first bytes first, then all second bytes, which transposes a byte matrix.
 static const uint8_t *transpose(const uint8_t *from, size_t rows, size_t columns,
                                 GByteArray *buffer) {
     if (rows == 1 || columns == 1)
@@ -50,14 +50,14 @@ static const uint8_t *transpose(const uint8_t *from, size_t rows, size_t columns
 
 TluPacked tlu_pack(TluPacker *packer, const TluTable *table) {
     size_t size = tlu_table_bytes(table);
-    if (table->type == TLU_FORM_WORDS) // they are packed already
+    if (table->type == TLU_FORM_WORDS) // a form's words are already compact
         return (TluPacked){table->type, table->entries, false, size, table->data};
     size_t bound = libdeflate_zlib_compress_bound(NULL, size);
     const uint8_t *shuffled =
         transpose(table->data, table->entries, tlu_type_size(table->type), packer->shuffled);
     uint8_t *bytes = room(packer->result, bound);
     size_t used = tlu_deflate_runs(shuffled, (uint32_t)size, bytes, size / 4);
-    if (!used) { // the runs are short, and a search for longer patterns pays
+    if (!used) { // the runs are short, so searching for longer patterns is worthwhile
         if (!packer->compressor)
             packer->compressor = libdeflate_alloc_compressor(TLU_DEFLATE_LEVEL);
         used = libdeflate_zlib_compress(packer->compressor, shuffled, size, bytes, bound);

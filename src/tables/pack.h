@@ -1,5 +1,5 @@
-// Compression of tables, into the very bytes that HDF5's shuffle and deflate filters would read, so
-// that workers do it and the artifact's writer only copies.
+// Compresses tables into exactly the bytes that HDF5's shuffle and deflate filters read. Workers
+// can then do the compression, and the artifact's writer only copies.
 #pragma once
 
 #include "src/tables/table.h"

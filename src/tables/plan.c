@@ -253,7 +253,7 @@ static bool can_share_windows(const TluSite *site) {
     return memcmp(site->params, tlu_site_params(site, 1), (site->cell_count - 1) * size) == 0;
 }
 
-// An exact site rounds only if it has two inputs, no form, and more bits than any table.
+// An exact site rounds only if it has two inputs, no form, and too many bits for any table.
 static TluIndexRule rule_for(TluSite *site, uint32_t k) {
     TluRange domain = site->inputs[k].domain;
     if (site->options.is_exact && tlu_site_width(site) <= TLU_MAX_INDEX_BITS)

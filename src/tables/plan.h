@@ -1,4 +1,4 @@
-// A model's sites, free of its graph: all that building, verifying and the artifact need.
+// A plan is a model's sites without its graph: all that building, verifying and the artifact need.
 #pragma once
 
 #include "src/base/arena.h"
@@ -7,7 +7,7 @@
 #include "src/tables/table.h"
 #include "src/tables/tuning.h"
 
-enum { TLU_MAX_CELLS = 1 << 24, TLU_MAX_PLAN_CELLS = 1 << 25 }; // in a site, and in all
+enum { TLU_MAX_CELLS = 1 << 24, TLU_MAX_PLAN_CELLS = 1 << 25 }; // per site, per plan
 #define TLU_MAX_POINTS (UINT64_C(1) << 62)                      // in a plan
 #define TLU_MAX_ENTRIES (UINT64_C(1) << 40)                     // in the tables of a plan
 
@@ -26,15 +26,15 @@ typedef struct {
     double lo, hi;
 } TluAssumption;
 
-// The bound on a site's error where the user gave none.
+// The default bound on a site's error, used when the user gives none.
 typedef enum {
-    TLU_STEP_IF_EXACT, // one step for a site that is to be exact, and none for one that rounds
+    TLU_STEP_IF_EXACT, // one step for an exact site, and no bound for a site that rounds
     TLU_ONE_STEP,
-    TLU_SHARE_OF_SPAN, // a 32nd of its output's span, but from 1 to 8 steps
+    TLU_SHARE_OF_SPAN, // a 32nd of its output's span, but at least 1 step and at most 8
 } TluTolerance;
 extern const char *const TLU_TOLERANCES[]; // their names, then NULL
 
-// What fails a verdict, beyond what always does.
+// The conditions for a pass that the user can tighten or relax.
 typedef struct {
     int64_t max_error; // negative if the user gave none
     uint8_t tolerance; // TluTolerance
@@ -46,7 +46,7 @@ typedef struct {
 typedef struct {
     bool is_on;
     int32_t scale, param_scale, multiplier;
-    int32_t target; // that results are rebased down to
+    int32_t target; // the scale that results are rebased down to
 } TluFixedOptions;
 
 enum { TLU_MAX_SCALE = 24, TLU_MAX_MULTIPLIER = 16 };
@@ -55,7 +55,7 @@ enum { TLU_MAX_SCALE = 24, TLU_MAX_MULTIPLIER = 16 };
 typedef struct {
     const char *text; // the whole file; empty if there is none
     TluRange lookup_range;
-    int64_t base, legs; // it decomposes only values below base^legs
+    int64_t base, legs; // ezkl can decompose only values below base^legs
 } TluEzklOptions;
 
 typedef struct {
@@ -66,7 +66,7 @@ typedef struct {
     TluFixedOptions fixed;
     TluEzklOptions ezkl;
     bool has_integer_inputs; // a float input may be taken to hold whole numbers
-    bool guesses_dimensions; // an unbound one is 1, as it is in artifacts of formats 1 and 2
+    bool guesses_dimensions; // an unbound dimension is 1, as in artifacts of formats 1 and 2
     bool lists_nodes;        // not kept in the artifact
     TluPolicy policy;
     const TluDimension *dimensions;
@@ -87,27 +87,28 @@ static inline bool tlu_is_ezkl(const TluSettings *settings) {
 
 typedef struct {
     const char *tensor;
-    const char *cells_of; // the same, unless the cells line up only after a later layout op
-    TluShape shape;       // of that second tensor
-    TluRange domain;      // of all cells
-    TluRange proved;      // likewise
-    TluIndexRule rule;    // if it clamps, with the largest shift and the hull of the cells' windows
+    // The tensor whose axes the cells follow: `tensor`, or the result of a later layout op.
+    const char *cells_of;
+    TluShape shape;       // of `cells_of`
+    TluRange domain;      // the hull of the cells' domains
+    TluRange proved;      // the hull of the cells' proved domains
+    TluIndexRule rule;    // if it clamps, it has the cells' largest shift and hull of windows
     uint8_t bias;         // TluBias
     bool is_assumed;      // its domain rests on a range that the user gave
-    bool follows_one_hot; // or on an input's being one-hot
-    uint8_t proved_width; // with no assumption; 0 if nothing then bounds it
+    bool follows_one_hot; // its domain rests on a model input being one-hot
+    uint8_t proved_width; // its width without assumptions, or 0 if it is then unbounded
     uint32_t source_id,
-        frame_id; // while planning: the graph's values that those two names stand for
+        frame_id; // while planning, the graph's values for the two tensors
 } TluSiteInput;
 
 typedef struct {
     int64_t lo[TLU_MAX_INPUTS], hi[TLU_MAX_INPUTS];
     double scale[TLU_MAX_INPUTS], offset[TLU_MAX_INPUTS]; // the tensor holds scale * x + offset
-    TluRange output;                                      // declared
-    uint32_t table;                   // among the plan's, once built, unless it is a rebase
-    uint8_t shifts[TLU_MAX_INPUTS];   // of a site that clamps
-    TluRange windows[TLU_MAX_INPUTS]; // likewise, or the inputs that its form is made for
-    TluRange proved[TLU_MAX_INPUTS];  // of a site that has an outside: it holds the domain
+    TluRange output;                                      // the declared output interval
+    uint32_t table;                   // its number in the plan, once built; unused by a rebase
+    uint8_t shifts[TLU_MAX_INPUTS];   // used only if the site clamps
+    TluRange windows[TLU_MAX_INPUTS]; // the inputs that it clamps to, or that its form is made for
+    TluRange proved[TLU_MAX_INPUTS];  // used only if the site has an outside; it holds the domain
 } TluCell;
 
 typedef struct {
@@ -115,9 +116,9 @@ typedef struct {
 } TluRemark;
 
 typedef enum {
-    TLU_GIVEN_STEPS,  // the entry at or below x
-    TLU_GIVEN_TOSA,   // linear between entries, with `shift` bits of fraction left in the result
-    TLU_GIVEN_TFLITE, // the same, rounded to the entries' own units
+    TLU_GIVEN_STEPS,  // takes the entry at or below x
+    TLU_GIVEN_TOSA,   // interpolates, and keeps `shift` bits of fraction in the result
+    TLU_GIVEN_TFLITE, // interpolates, and rounds to the entries' own units
     TLU_GIVEN_THRESHOLDS,
 } TluGivenKind;
 
@@ -126,40 +127,40 @@ typedef struct {
     TluGivenKind kind;
     const int64_t *values; // entries, or thresholds in rising order
     uint32_t count;
-    int shift;           // entries lie 2^shift inputs apart,
-    int64_t first;       // starting at this one
+    int shift;           // entries lie 2^shift inputs apart
+    int64_t first;       // the input of the first entry
     int64_t gain, start; // thresholds give start + gain * (how many are at most x)
 } TluGiven;
 
-// What stands for a site's function. Only `check` has the last, and no artifact does.
+// How a site's function is represented. Only `check` makes given sites, and no artifact has one.
 typedef enum { TLU_LOOKUP_SITE, TLU_REBASE_SITE, TLU_FORM_SITE, TLU_GIVEN_SITE } TluSiteKind;
 
 typedef struct {
     const char *name;
     uint8_t kind;           // TluSiteKind
-    uint8_t form;           // TluFormKind; under TLU_THRESHOLDS each cell is affine if it can be
-    bool may_err;           // while planning: it is a join whose form may not be exact
-    const TluRemark *steps; // each of its nodes, and what that computes, for people
+    uint8_t form;           // TluFormKind; under TLU_THRESHOLDS, a cell is affine if it can be
+    bool may_err;           // while planning, marks a join whose form may not be exact
+    const TluRemark *steps; // each of its nodes and what it computes, for display
     uint32_t step_count;
-    const char *ops; // the types of its nodes, for people
+    const char *ops; // the op types of its nodes, for display
     TluProgram program;
     TluSiteInput inputs[TLU_MAX_INPUTS]; // as many as the program has
     TluShape cell_shape;
     uint32_t cell_count;
     TluCell *cells;
-    double *params;           // the program's, for each cell in turn
-    TluRebase *rebases;       // of a rebase site: one for each cell
+    double *params;           // the program's parameters, for each cell in turn
+    TluRebase *rebases;       // one for each cell of a rebase site, and otherwise NULL
     const TluRange *limit;    // an input outside it overflows; NULL if there is none
-    TluIndexOptions options;  // the plan's as tuned for it, and with the bits that auto chose
-    const int64_t *max_error; // in place of the policy's, if not NULL
-    bool has_outside;         // its domains are assumed, and those that can be proved are known too
+    TluIndexOptions options;  // the plan's options after tuning and the choice of bits
+    const int64_t *max_error; // overrides the policy's bound, unless NULL
+    bool has_outside;         // its domains are assumed, and lie within known proved ones
     double ties;              // the share of its inputs at which the last rounding is a tie
-    // For `check`:
+    // Only `check` uses the rest.
     TluGiven given;
-    TluRebase reference; // if it has a scheme, it is the function, in place of the program
+    TluRebase reference; // the reference rescale, which replaces the program if it has a scheme
 } TluSite;
 
-// All that checking a site's points needs to know of it, beside its program and its cells.
+// What checking a site's points needs to know about it, besides its program and its cells.
 typedef struct {
     TluSiteKind kind;
     TluIndexing indexing;
@@ -174,24 +175,24 @@ typedef struct {
 // A node of the model, or a part of one, as `plan --nodes` lists it.
 typedef struct {
     const char *name, *op, *output;
-    const char *part; // its own op, if it is one of several that the model's node means
+    const char *part; // its own op, if the model's node was expanded into several
     const char **inputs;
     uint32_t input_count;
     TluShape shape;
     bool has_scale, has_range;
-    int scale, wide_scale; // after its rebase and before
+    int scale, wide_scale; // after and before its rebase
     int64_t divisor;       // of that rebase, or 0
     TluRange range;        // of the integer that holds its output
 } TluListed;
 
-// A distinct table or form. Its entries are elsewhere, since no rank holds them all.
+// Describes a distinct table or form. Its entries are elsewhere, since no rank holds them all.
 typedef struct {
     TluHash hash;
     TluType type;
     uint32_t entries;
-    uint64_t place; // in whatever holds it
+    uint64_t place; // where the table store keeps it
     uint8_t form;   // TluFormKind
-    bool is_exact;  // as a form claims
+    bool is_exact;  // whether the form claims to be exact
 } TluStored;
 
 // How many of a model's layers were verified.
@@ -202,15 +203,15 @@ typedef struct {
 typedef struct {
     TluArena *arena;
     TluSettings settings;
-    bool is_of_checks;       // its sites come from a spec, and no model joins them
-    TluHash recorded_hash;   // of the model, if the plan is an artifact's
-    TluPendingHash *hashing; // if it is a model's
+    bool is_of_checks;       // its sites come from a spec for `check`, and not from a model
+    TluHash recorded_hash;   // the model's hash, if the plan was read from an artifact
+    TluPendingHash *hashing; // the model's hash, if the plan was made from the model
     struct TluNet *net;      // NULL in a plan of checks, or in an artifact of format 1 or 2
     GArray *sites;           // TluSite, in graph order
     GArray *skipped;         // TluRemark
     GArray *edges;           // TluRemark
     GArray *risks;      // TluRemark: where a value can pass a register, or one of ezkl's limits
-    GArray *identities; // TluRemark: sites that have no table, but would without assumed ranges
+    GArray *identities; // TluRemark: sites that need no table only because of assumed ranges
     GArray *premises;   // TluRemark: all that the verdict assumes, each as a name and a sentence
     TluCoverage coverage;
     GArray *nodes;    // TluListed, if the settings ask; not kept in the artifact
@@ -231,60 +232,60 @@ static inline TluStored *tlu_plan_table(const TluPlan *plan, size_t table) {
     return &g_array_index(plan->tables, TluStored, table);
 }
 
-// The SHA-256 of the model with its external data. That takes seconds for a large one, so the ranks
-// set to work without waiting for it.
+// Returns the SHA-256 of the model and its external data. That takes seconds for a large model, so
+// it is computed in the background, and this call may wait for it.
 static inline TluHash tlu_plan_model_hash(const TluPlan *plan) {
     return plan->hashing ? tlu_hash_await(plan->hashing) : plan->recorded_hash;
 }
 
 void tlu_plan_remark(TluPlan *plan, GArray *list, const char *node, const char *reason);
 
-// Counts saturate above TLU_MAX_POINTS.
+// These counts saturate just above TLU_MAX_POINTS.
 uint64_t tlu_cell_points(const TluCell *cell, uint32_t inputs);
 uint64_t tlu_site_points(const TluSite *site);
 uint64_t tlu_plan_points(const TluPlan *plan);
 
-// The points of a site's proved domains that lie outside those that it assumes.
+// Counts the site's outside: the points of its proved domains that its assumed domains leave out.
 uint64_t tlu_site_outside(const TluSite *site);
 
-// Those and the points inside.
+// Counts all the points of the site's proved domains.
 uint64_t tlu_site_proved_points(const TluSite *site);
 
-// How many of those have an index that leaves the table, or leave the site's limit.
+// Counts the outside points whose index leaves the table, or whose input leaves the site's limit.
 uint64_t tlu_site_beyond(const TluSite *site);
 
-// Whether a clamp takes all of those into its tables, so that their errors can be counted.
+// Whether the site clamps its outside points into its tables, so that their errors can be counted.
 static inline bool tlu_site_checks_outside(const TluSite *site) {
     return site->has_outside && site->inputs->rule.clamps;
 }
 
-// The points that verification visits, outside the domains too.
+// Counts the points that verification visits, including those outside the assumed domains.
 uint64_t tlu_plan_work(const TluPlan *plan);
 
-// The plan's sites by name. The caller frees it.
+// Returns a table of the plan's sites by name. The caller frees it.
 GHashTable *tlu_plan_names(const TluPlan *plan);
 
-// The name of the site that is most like `typed`.
+// Returns the site name that is most like `typed`.
 const char *tlu_plan_nearest(const TluPlan *plan, const char *typed);
 
-// The bound on a site's error that the user gave; negative if there is none.
+// Returns the bound that the user gave for the site's error, or a negative number for none.
 static inline int64_t tlu_site_given_error(const TluSite *site, const TluPolicy *policy) {
     return site->max_error ? *site->max_error : policy->max_error;
 }
 
-// The bound that holds, whoever set it.
+// Returns the bound in effect, whether given or default, or a negative number for none.
 int64_t tlu_site_max_error(const TluSite *site, const TluPolicy *policy);
 
 static inline TluRange tlu_cell_domain(const TluCell *cell, uint32_t input) {
     return (TluRange){cell->lo[input], cell->hi[input]};
 }
 
-// All that can reach the input, as far as is known.
+// Returns the widest known domain of the input: the proved one if the site has an outside.
 static inline TluRange tlu_cell_bounds(const TluSite *site, const TluCell *cell, uint32_t input) {
     return site->has_outside ? cell->proved[input] : tlu_cell_domain(cell, input);
 }
 
-// The site's rule, as it holds in the cell.
+// Returns the site's rule with the cell's own shift and window.
 static inline TluIndexRule tlu_cell_rule(const TluCell *cell, uint32_t input, TluIndexRule rule) {
     if (rule.clamps) {
         rule.shift = cell->shifts[input];
@@ -295,28 +296,28 @@ static inline TluIndexRule tlu_cell_rule(const TluCell *cell, uint32_t input, Tl
 
 TluIndexing tlu_cell_indexing(const TluCell *cell, TluIndexing of_site);
 
-// Of the distinct tables, uncompressed.
+// Returns the uncompressed size of the distinct tables.
 uint64_t tlu_plan_table_bytes(const TluPlan *plan);
 
 static inline bool tlu_site_is_assumed(const TluSite *site) {
     return site->inputs[0].is_assumed || site->inputs[1].is_assumed;
 }
 
-// How many sites rest on a range that the user gave, with those that it makes identities.
+// Counts the sites that rest on a range from the user, including those that it makes identities.
 uint32_t tlu_plan_assumed(const TluPlan *plan);
 
-// "assumed" or "proved": what an input's domain rests on, and what all of a plan's do.
+// These return "assumed" or "proved", for one input's domain and for all the domains of a plan.
 const char *tlu_input_basis(const TluSiteInput *input);
 const char *tlu_plan_basis(const TluPlan *plan);
 
-// How many of the sites that rest on a range are verified on their assumed domains alone.
+// Counts the sites that rest on a range and are verified only on their assumed domains.
 uint32_t tlu_unchecked_outsides(const TluPlan *plan);
 
 static inline const double *tlu_site_params(const TluSite *site, uint32_t cell) {
     return site->params + (size_t)cell * site->program.params;
 }
 
-// NULL unless it is a rebase site.
+// Returns NULL unless the site is a rebase.
 static inline const TluRebase *tlu_site_rebase(const TluSite *site, uint32_t cell) {
     return site->rebases ? &site->rebases[cell] : NULL;
 }
@@ -339,23 +340,23 @@ static inline bool tlu_site_takes_form(const TluSite *site, TluFormKind form) {
     return form == site->form || (form == TLU_AFFINE && site->form == TLU_THRESHOLDS);
 }
 
-// The bits of its inputs together.
+// Returns the total width of the site's inputs, in bits.
 int tlu_site_width(const TluSite *site);
 
-// How many of a built site's cells have that form.
+// Counts the cells of a built site that have that form.
 uint32_t tlu_site_cells_of_form(const TluPlan *plan, const TluSite *site, TluFormKind form);
 
-// The most general form among its cells, or "rebase".
+// Returns the name of the most general form among the site's cells, or "rebase".
 const char *tlu_site_form_name(const TluPlan *plan, const TluSite *site);
 
-// About how many steps the forms of one of its cells take, if its function is monotone.
+// Estimates how many thresholds one cell's form has, if the function is monotone.
 uint64_t tlu_site_form_steps(const TluSite *site);
 
 static inline bool tlu_site_rounds(const TluSite *site) {
     return site->inputs[0].rule.shift || site->inputs[1].rule.shift;
 }
 
-// With no bit removed, each entry is exact as it stands.
+// If no bit is removed, each entry is already exact, so minimax changes nothing.
 static inline bool tlu_site_is_minimax(const TluSite *site) {
     return site->options.entries == TLU_MINIMAX && tlu_site_rounds(site);
 }
@@ -364,36 +365,36 @@ static inline TluPlacing tlu_site_placing(const TluSite *site, uint32_t cell, ui
     return tlu_index_placing(tlu_cell_rule(&site->cells[cell], input, site->inputs[input].rule));
 }
 
-// The entry of the cell's table that consumers take for the inputs.
+// Returns the entry of the cell's table that exports read for these inputs.
 uint32_t tlu_site_entry(const TluSite *site, uint32_t cell, const int64_t *inputs);
 
-// "lookup", "rebase" or "thresholds".
+// Returns "lookup", "rebase" or "thresholds".
 const char *tlu_site_kind_name(const TluSite *site);
 
 TluIndexing tlu_site_indexing(const TluSite *site);
 TluSiteInfo tlu_site_info(const TluSite *site);
 
-// Of one of its tables; 0 if tluforge builds none for it.
+// Returns the entries in each of the site's tables, or 0 if it is not a lookup.
 uint32_t tlu_site_entries(const TluSite *site);
 
-// Gives a lookup the index rules, and its cells the shifts, that its options call for. If it
-// clamps, its cells must have their windows. Where they have one function and nothing is rounded,
-// those become one window if that takes no more bits, so that the cells still share a table.
+// Sets a lookup's index rules and its cells' shifts from its options. If it clamps, the cells must
+// already have windows. When all cells have one function and nothing is rounded, their windows are
+// merged if that takes no more bits, so that the cells still share a table.
 void tlu_site_set_rules(TluSite *site);
 
-// Sets what each of the site's inputs says of all its cells.
+// Sets each input's domain, proved domain and window to the hull of its cells' own.
 void tlu_site_sum_up(TluSite *site);
 
 // Gives the site the limit that the plan's settings call for.
 void tlu_site_set_limit(TluSite *site, const TluPlan *plan);
 
-// The span over all cells of an input's domains, and of the declared outputs.
+// These return the hull, over all cells, of an input's domains and of the declared outputs.
 TluRange tlu_site_domain(const TluSite *site, uint32_t input);
 TluRange tlu_site_output(const TluSite *site);
 
-// How many distinct tables a built site uses, and their size, uncompressed.
+// These return how many distinct tables a built site uses, and their uncompressed size.
 uint32_t tlu_site_tables(const TluSite *site);
 uint64_t tlu_site_table_bytes(const TluPlan *plan, const TluSite *site);
 
-// Names the cell in front of `*error`. Returns false.
+// Prefixes `*error` with the site's name and the cell's number. Returns false.
 bool tlu_site_blame(const TluSite *site, uint32_t cell, GError **error);

@@ -4,7 +4,7 @@
 
 #include "src/base/numbering.h"
 
-enum { MANY_CELLS = 128 }; // fewer do not pay for waking the threads
+enum { MANY_CELLS = 128 }; // fewer cells are not worth waking the threads for
 
 TluInterval tlu_cell_function_bound(const TluCellFunction *function, const TluInterval *inputs) {
     return tlu_interval_run(&function->site->program, inputs,

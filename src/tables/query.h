@@ -1,12 +1,12 @@
-// Planning asks things of each cell's function. Cells that are alike are asked once, and the rank's
-// threads share the others.
+// Runs a query on the function of each cell of a site. Equal cells are queried only once, and the
+// rank's threads share the work.
 #pragma once
 
 #include "src/kernel/evaluator.h"
 #include "src/program/interval.h"
 #include "src/tables/plan.h"
 
-// The function of one cell. Belongs to one thread.
+// The function of one cell. It belongs to one thread.
 typedef struct {
     const TluSite *site;
     uint32_t cell;
@@ -18,6 +18,6 @@ TluInterval tlu_cell_function_bound(const TluCellFunction *function, const TluIn
 
 typedef bool (*TluCellQuery)(const TluCellFunction *function, GError **error);
 
-// Puts the question to the first of each set of cells with the same domain and parameters, and
-// returns that first for each cell. The caller frees it. An error is that of the lowest cell.
+// Queries the first of each set of cells that have the same domain and parameters. Returns that
+// first cell for every cell; the caller frees the array. The lowest cell's error is the one kept.
 uint32_t *tlu_query_cells(const TluSite *site, TluCellQuery query, GError **error);

@@ -31,15 +31,15 @@ bool tlu_rebase_approximate(TluRebase *rebase, double ratio) {
     return rebase->shift >= 0;
 }
 
-// A multiplier that errs upward takes each tie away from zero, as the division does.
+// The multiplier is rounded up, so that ties go away from zero as they do in the division.
 static void approximate_inverse(TluRebase *rebase, int64_t divisor) {
     rebase->shift = TLU_MANTISSA_BITS - 1 + tlu_range_width((TluRange){0, divisor - 1});
     rebase->multiplier = (int64_t)((((__int128)1 << rebase->shift) + divisor - 1) / divisor);
 }
 
-// At how many of the inputs nearest its first ties the rebase is not round(x * ratio).
+// Counts the inputs nearest the first ties at which the rebase differs from round(x * ratio).
 static int count_departures(const TluRebase *rebase, double ratio) {
-    enum { TIES = 256 }; // all that an 8-bit output has, on either side
+    enum { TIES = 256 }; // as many as an 8-bit output has on either side of zero
     int count = 0;
     for (int level = 0; level < TIES && (level + 0.5) / ratio < 0x1p31; level++) {
         double x = rint((level + 0.5) / ratio);
@@ -50,7 +50,7 @@ static int count_departures(const TluRebase *rebase, double ratio) {
 }
 
 // TFLite's dense kernel multiplies by the ratio in float64. The nearest multiplier may fall short
-// of a tie that this reaches, as it does for a ratio of 1/6, so its neighbours are tried too.
+// of a tie that the kernel reaches, as with a ratio of 1/6, so its neighbours are tried too.
 static void follow_dense_kernel(TluRebase *rebase, double ratio) {
     TluRebase other = *rebase;
     int fewest = count_departures(rebase, ratio);
@@ -86,7 +86,7 @@ bool tlu_rebase_derive(const TluProgram *program, const double *params, TluSchem
         double number = values[it->operands[1]];
         scale *= it->op == TLU_MUL ? number : 1;
         divisor *= it->op == TLU_DIV ? number : 1;
-        zero += it->op == TLU_ADD && number == rint(number) ? number : 0; // not a rounding's half
+        zero += it->op == TLU_ADD && number == rint(number) ? number : 0; // skips a rounding's 1/2
     }
     if (!(scale > 0) || !tlu_is_defined(zero) || !tlu_rebase_approximate(rebase, scale / divisor))
         return false;
@@ -98,8 +98,8 @@ bool tlu_rebase_derive(const TluProgram *program, const double *params, TluSchem
     return tlu_rebase_is_sound(rebase);
 }
 
-// Adding a whole half would carry the number just below it up to 1. The sum is of two rising
-// terms, so that intervals see it rise.
+// Adding exactly 1/2 would round the number just below 1/2 up to 1. The result is written as a sum
+// of two rising terms, so that interval evaluation can tell that it rises.
 TluRef tlu_emit_away(TluBuilder *builder, TluRef x) {
     const double nearly_half = 0x1.fffffffffffffp-2;
     TluRef above = tlu_emit_with(builder, TLU_MAX, x, 0);
@@ -109,7 +109,7 @@ TluRef tlu_emit_away(TluBuilder *builder, TluRef x) {
     return tlu_emit2(builder, TLU_ADD, above, below);
 }
 
-// A builder gives equal computations one place, in whatever order they were written.
+// A builder gives equal computations the same reference, so emitting both compares them.
 int64_t tlu_program_divisor(const TluProgram *program) {
     double divisor = 0;
     for (const TluInstruction *it = program->code; it < program->code + program->length; it++)

@@ -4,8 +4,8 @@
 #include "src/program/builder.h"
 #include "src/tables/index.h"
 
-// How R rounds. The first stands for no rebase at all, but a lookup. The last is only a setting,
-// which gives each site the rounding of TFLite's kernel for its op.
+// How R rounds. TLU_BY_TABLE means a lookup instead of a rebase. TLU_BY_TFLITE is only a setting,
+// which gives each site the rounding that TFLite's kernel for its op uses.
 typedef enum {
     TLU_BY_TABLE,
     TLU_BY_AWAY,
@@ -15,12 +15,12 @@ typedef enum {
     TLU_BY_TFLITE
 } TluScheme;
 extern const char *const TLU_SCHEMES[];        // their names, then NULL
-extern const char *const TLU_REBASE_SCHEMES[]; // from TLU_BY_AWAY on, those that a rebase can have
+extern const char *const TLU_REBASE_SCHEMES[]; // only those that a rebase can have
 
 enum {
     TLU_MANTISSA_BITS = 31,
-    TLU_MAX_SHIFT = 100, // no product has this many bits, so a longer shift would give the same
-    // Of a domain. Below this, a float64 quotient is never rounded onto a tie.
+    TLU_MAX_SHIFT = 100, // no product has this many bits, so a longer shift changes nothing
+    // The widest domain. Within it, float64 never rounds a quotient onto a tie.
     TLU_MAX_REBASE_BITS = 50,
 };
 
@@ -52,26 +52,26 @@ static inline int64_t tlu_rebase_apply(const TluRebase *rebase, int64_t x) {
     return (int64_t)CLAMP(y, rebase->lo, rebase->hi);
 }
 
-// Whether the numbers are such as the above can take.
+// Whether the fields are within the ranges that tlu_rebase_apply can handle.
 bool tlu_rebase_is_sound(const TluRebase *rebase);
 bool tlu_rebase_equal(const TluRebase *a, const TluRebase *b);
 
-// Sets the multiplier and the shift as TFLite does. False unless 0 < ratio < 2^31.
+// Sets the multiplier and the shift as TFLite does. Returns false unless 0 < ratio < 2^31.
 bool tlu_rebase_approximate(TluRebase *rebase, double ratio);
 
-// The rebase that stands for a program which scales, clamps and rounds its input, and does nothing
-// else. False if there is none, as for a negative scale. TLU_BY_TFLITE asks for the rebase of
-// TFLite's dense kernel.
+// Derives the rebase for a program that only scales, clamps and rounds its input. Returns false if
+// there is none, as for a negative scale. TLU_BY_TFLITE asks for the rebase that matches TFLite's
+// dense kernel.
 bool tlu_rebase_derive(const TluProgram *program, const double *params, TluScheme scheme,
                        TluRebase *rebase);
 
-// The scheme from which the above gave this rebase, under that setting.
+// Returns the scheme that tlu_rebase_derive was given for this rebase, under that setting.
 static inline TluScheme tlu_scheme_behind(TluScheme setting, const TluRebase *rebase) {
     return setting == TLU_BY_TFLITE && rebase->scheme == TLU_BY_DOUBLE ? TLU_BY_DOUBLE : setting;
 }
 
-// To the nearest integer, ties away from zero.
+// Emits x rounded to the nearest integer, with ties away from zero.
 TluRef tlu_emit_away(TluBuilder *builder, TluRef x);
 
-// The d for which the program is exactly tlu_emit_away(x / d), or else 0.
+// Returns d if the program is exactly tlu_emit_away(x / d), and otherwise 0.
 int64_t tlu_program_divisor(const TluProgram *program);

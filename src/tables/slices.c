@@ -1,5 +1,5 @@
-// A layer with one scale has one table, but a domain for each channel. The ends of those domains
-// cut the axis into pieces, each of which lies wholly inside or outside each domain.
+// A layer with one scale has one table, but a different domain for each channel. The ends of those
+// domains cut the axis into pieces, each of which lies wholly inside or outside each domain.
 #include "src/tables/slices.h"
 
 #include <stdlib.h>
@@ -10,11 +10,11 @@ typedef struct {
     int64_t key[4]; // equal among cells that can share slices
     int64_t rank;   // decides the order within such a group
     const TluCell *cell;
-    uint32_t weight;     // how many cells are just like it, which is the first of them
-    uint32_t first, end; // its pieces
+    uint32_t weight;     // how many cells are equal to `cell`, which is the first of them
+    uint32_t first, end; // the range of pieces that it covers
 } Member;
 
-// What the members are ranked by, from the least: cell number, highest floor or lowest ceiling.
+// Which member comes first: the lowest cell, the highest output floor or the lowest ceiling.
 typedef enum { BY_NUMBER, BY_FLOOR, BY_CEILING } Ranking;
 
 typedef struct {
@@ -71,8 +71,8 @@ static void cut_axis(Group *group) {
     }
 }
 
-// For each piece, the least rank among the members that cover it. They claim pieces in that order,
-// and `next` leads past what is claimed, so the work is nearly linear.
+// Returns, for each piece, the least rank among the members that cover it. Members claim pieces in
+// order of rank, and `next` skips the pieces already claimed, so the work is nearly linear.
 static int64_t *least_ranks(const Group *group, Ranking ranking) {
     int64_t *least = g_new0(int64_t, group->pieces);
     g_autofree uint32_t *next = g_new(uint32_t, group->pieces + 1);
@@ -124,7 +124,7 @@ static int axis_to_cut(const TluSite *site) {
     return (int)site->program.inputs - 1;
 }
 
-// A positional embedding makes a cell of each element, but few that differ. Only those are sorted.
+// Merges equal cells before sorting. A positional embedding has many cells, but few that differ.
 static uint32_t find_members(const Group *group, const uint32_t *recipes) {
     g_autoptr(TluArena) arena = tlu_arena_new();
     TluNumbering known = tlu_numbering_new(arena);
@@ -183,7 +183,7 @@ GArray *tlu_site_slices(const TluSite *site, const uint32_t *recipes) {
     return numbered(slices);
 }
 
-// Takes off the slice what lies below and above `kept` along one axis.
+// Cuts off the parts of the slice below and above `kept` along one axis, and appends them.
 static void peel(TluSlice *slice, uint32_t axis, TluRange kept, GArray *slices) {
     TluSlice below = *slice, above = *slice;
     below.hi[axis] = (slice->lo[axis] = kept.lo) - 1;
@@ -231,8 +231,7 @@ static int64_t width_of(const TluSlice *slice) {
     return slice->hi[1] - slice->lo[1] + 1;
 }
 
-// Appends the slice's points in [from, to), as the end of a row, whole rows, and the start of a
-// row.
+// Appends the slice's points in [from, to) as the end of a row, whole rows, and a row's start.
 static void add_stretch(GArray *slices, const TluSlice *whole, int64_t from, int64_t to) {
     for (int64_t width = width_of(whole); from < to;) {
         int64_t column = from % width, rows = column ? 0 : (to - from) / width;
@@ -246,7 +245,7 @@ static void add_stretch(GArray *slices, const TluSlice *whole, int64_t from, int
     }
 }
 
-// Where the span starts among the slice's points; negative unless all of it is among them.
+// Returns where the span starts among the slice's points, or -1 if it is not wholly inside.
 static int64_t start_of(const TluSpan *span, const TluSlice *whole) {
     for (int k = 0; k < TLU_MAX_INPUTS; k++)
         if (span->start[k] < whole->lo[k] || span->start[k] > whole->hi[k])

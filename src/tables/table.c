@@ -4,19 +4,19 @@
 
 #include "src/base/error.h"
 
-G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN); // tables are hashed and stored as they lie
+G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN); // tables are hashed and stored as raw bytes
 
 #define UNDEFINED INT64_MIN
 
 typedef struct {
     int64_t value;
-    uint32_t end; // the entry after it
+    uint32_t end; // the entry just after the run
 } Run;
 
 struct TluTableMaker {
     TluSink sink;
     TluArena *arena;
-    Run *runs; // neighbours differ; the first is empty, so that each other has one before it
+    Run *runs; // neighbours differ; runs[0] is empty, so that every real run has one before it
     uint32_t count, capacity;
     int64_t *data;
 };
@@ -57,7 +57,7 @@ static void take_run(TluSink *sink, double value, uint64_t count) {
     maker->runs[maker->count - 1] = run;
 }
 
-// Runs are short here, so no branch asks whether one ends.
+// Runs are short here, so a branch on the end of a run would often be mispredicted.
 static void take_block(TluSink *sink, const double *values, size_t count) {
     TluTableMaker *maker = (TluTableMaker *)sink;
     Run *last = &maker->runs[maker->count - 1], run = *last;
@@ -83,7 +83,7 @@ static void start_table(TluTableMaker *maker, uint32_t entries) {
     maker->count = 1;
 }
 
-// The entries that point past a window are all the function at its end.
+// Entries whose points lie past the window all take the function's value at the window's end.
 static void scan_row(TluTableMaker *maker, TluScanner *scanner, TluIndexRule rule, int64_t fixed) {
     uint64_t entries = UINT64_C(1) << rule.bits;
     TluLine line = {fixed, tlu_index_point(rule, tlu_index_range(rule).lo), tlu_index_stride(rule),
@@ -104,7 +104,8 @@ static void scan_rows(TluTableMaker *maker, TluScanner *scanner, const TluIndexi
         scan_row(maker, scanner, indexing->rules[indexing->count - 1], tlu_index_point(first, row));
 }
 
-// Shares each undefined run between its neighbours, the lower taking the middle entry.
+// Splits each undefined run between its neighbours, the lower one taking the middle entry. Returns
+// the range of the values.
 static TluRange fill_undefined(Run *runs, uint32_t count) {
     TluRange values = TLU_NO_RANGE;
     for (uint32_t i = 1; i < count; i++) {
@@ -151,10 +152,10 @@ bool tlu_table_make(TluTableMaker *maker, TluScanner *scanner, const TluIndexing
 
 typedef struct {
     TluSink sink;
-    TluIndexRule rule; // of the input that moves
-    int64_t next;      // its value
-    TluRange rows;     // that the other input can reach, from 0
-    TluRange *spans;   // of the function, over the inputs that can reach each entry
+    TluIndexRule rule; // of the input that the scan moves along
+    int64_t next;      // the next value of that input
+    TluRange rows;     // the rows that the other input can reach, counted from 0
+    TluRange *spans;   // for each entry, the function's range over the inputs that can reach it
 } Spreader;
 
 static void spread_run(TluSink *sink, double value, uint64_t count) {
@@ -172,7 +173,7 @@ static void spread_run(TluSink *sink, double value, uint64_t count) {
     }
 }
 
-// An input that overflows has no error, and is left out.
+// An input that overflows has no error, so it is left out.
 static void find_spans(TluScanner *scanner, const TluIndexing *indexing, const TluRange *domains,
                        TluRange *spans) {
     uint32_t moving = indexing->count - 1;

@@ -1,4 +1,4 @@
-// Building a table: a scan for each row, undefined entries filled, in the narrowest type.
+// Builds tables: scans each row, fills in undefined entries, and chooses the narrowest type.
 #pragma once
 
 #include <math.h>
@@ -15,14 +15,14 @@ typedef struct {
     const void *data;
 } TluTable;
 
-// What stands for a cell's function. The artifact stores these numbers.
+// The ways to represent a cell's function. The artifact stores these numbers.
 typedef enum { TLU_TABLE, TLU_AFFINE, TLU_THRESHOLDS, TLU_SUM, TLU_PRODUCT } TluFormKind;
 extern const char *const TLU_FORM_KINDS[]; // their names, then NULL
 
-// The type of a table that holds the words of a form. No table of entries has it.
+// The type of a table that holds the words of a form. An ordinary table never has this type.
 #define TLU_FORM_WORDS TLU_UINT64
 
-// Whether a program's result is an integer at all. It is false of NaN.
+// Whether a program's result is usable as an integer. NaN and huge values are not.
 static inline bool tlu_is_defined(double value) {
     return fabs(value) <= TLU_MAX_INTEGER;
 }
@@ -39,14 +39,14 @@ static inline int64_t tlu_table_at(const TluTable *table, uint32_t entry) {
     }
 }
 
-// The types that tables take, narrowest first, then TLU_TYPE_UNKNOWN.
+// The types that a table can have, narrowest first, then TLU_TYPE_UNKNOWN.
 extern const TluType TLU_TABLE_TYPES[];
 TluType tlu_table_type(TluRange values);
 
 size_t tlu_table_bytes(const TluTable *table);
 TluHash tlu_table_hash(const TluTable *table, TluHasher *hasher);
 
-// The first place from `at` to `end` whose byte differs from the one `period` later, or `end`.
+// Returns the first place from `at` whose byte differs from the one `period` later, or else `end`.
 static inline size_t tlu_bytes_repeat(const uint8_t *bytes, size_t at, size_t end, size_t period) {
     for (uint64_t here, next; at + sizeof here <= end; at += sizeof here) {
         memcpy(&here, bytes + at, sizeof here);
@@ -59,7 +59,7 @@ static inline size_t tlu_bytes_repeat(const uint8_t *bytes, size_t at, size_t en
     return at;
 }
 
-// The last entry, up to `limit`, of the run of equal values that `entry` is in.
+// Returns the last entry, up to `limit`, of the run of equal values that `entry` is in.
 static inline uint32_t tlu_table_run_end(const TluTable *table, uint32_t entry, uint32_t limit) {
     int log_size = table->type <= TLU_INT8 ? 0 : __builtin_ctzll(tlu_type_size(table->type));
     return (uint32_t)(tlu_bytes_repeat(table->data, (size_t)entry << log_size,
@@ -67,13 +67,13 @@ static inline uint32_t tlu_table_run_end(const TluTable *table, uint32_t entry, 
                       log_size);
 }
 
-// Holds the memory for one table after another.
+// Builds one table after another in the same memory. It belongs to the arena that it was made in.
 typedef struct TluTableMaker TluTableMaker;
 
 TluTableMaker *tlu_table_maker_new(TluArena *arena);
 
-// The table of the function that `scanner` is bound to, valid until the next is made.
-// Fails if the function is undefined at every entry.
+// Makes the table of the function that `scanner` is bound to. It is valid until the maker makes
+// another. Fails if the function is undefined at every entry.
 bool tlu_table_make(TluTableMaker *maker, TluScanner *scanner, const TluIndexing *indexing,
                     TluTable *table, GError **error);
 

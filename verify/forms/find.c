@@ -1,5 +1,5 @@
-// The two terms of a join and its outer function are each a function of one integer, so all three
-// are found as a site with one input is.
+// The two terms of a join and its outer function are each a function of one integer, so each is
+// found in the same way as the form of a site with one input.
 #include "verify/forms/find.h"
 
 #include "src/forms/fit.h"
@@ -12,7 +12,7 @@ struct TluFinder {
     bool needs_thresholds;
     TluFitter *outer, *terms[TLU_MAX_INPUTS];
     GArray *words;
-    // Of a join:
+    // The rest is set only for a join.
     TluJoin join;
     TluScaler *scaler;
     double *params; // the cell's, and then the join's own

@@ -57,7 +57,7 @@ static TluRange combined_range(const TluForm *form, TluRange a, TluRange b) {
                                    tlu_unary_range(&form->terms[1], b));
 }
 
-// The outer function is judged as a site of its own.
+// The outer function is compared as if it were a site of its own.
 static bool is_outer_exact(TluPairProver *self, const TluForm *form, const TluRange *windows) {
     TluRange inputs = combined_range(form, windows[0], windows[1]);
     TluSiteInfo info = {TLU_FORM_SITE, {.count = 1}, .limit = tlu_range_of_bits(64)};
