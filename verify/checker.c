@@ -130,7 +130,7 @@ bool tlu_checker_load(TluChecker *checker, const TluTable *table, GError **error
     if (!tlu_form_read(checker->form_arena, table, &checker->form, error))
         return false;
     if (tlu_form_is_join(checker->form.kind) != (checker->program->inputs > 1))
-        return tlu_bad_input(error, "its form has not as many inputs as its function");
+        return tlu_bad_input(error, "its form and its function have different numbers of inputs");
     checker->needs_proof = true;
     return true;
 }

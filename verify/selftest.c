@@ -75,7 +75,7 @@ const char *tlu_test_kernel(const TluKernel *kernel, uint32_t seed) {
         if (!same(got[i], trial.expected[i]))
             return "a value differs from the reference";
         if (i < run && !same(got[i], trial.expected[0]))
-            return "a run of one value holds another";
+            return "a run that should have one value contains another";
     }
     return NULL;
 }

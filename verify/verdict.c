@@ -153,9 +153,11 @@ bool tlu_results_are_exact(const TluResults *results) {
 static void check_rebases(const TluSite *site, TluScheme scheme, TluResults *results) {
     uint64_t before = results->wrong_rules;
     for (uint32_t i = 0; i < site->cell_count; i++) {
+        // Under `tflite`, each site's op chose between double rounding and the dense kernel's.
+        bool is_double = scheme == TLU_BY_TFLITE && site->rebases[i].scheme == TLU_BY_DOUBLE;
         TluRebase derived;
         if (tlu_rebase_derive(&site->program, tlu_site_params(site, i),
-                              tlu_scheme_behind(scheme, &site->rebases[i]), &derived) &&
+                              is_double ? TLU_BY_DOUBLE : scheme, &derived) &&
             tlu_rebase_equal(&site->rebases[i], &derived))
             continue;
         if (results->wrong_rules++ == before)

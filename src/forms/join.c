@@ -4,18 +4,22 @@
 
 enum { BOTH = 3 }; // a mask of the inputs that a value depends on, with one bit for each
 
-// Returns the one instruction at which the inputs meet, or NULL if that is not one of + - * /.
-static const TluInstruction *find_meeting(const TluProgram *program, uint8_t *inputs) {
+// Returns where the inputs meet, or NULL unless that is a single + - * or /. Sets each
+// instruction's mask in `inputs`, and clears `is_chain` if one reads two values that depend on
+// both.
+static const TluInstruction *find_meeting(const TluProgram *program, uint8_t *inputs,
+                                          bool *is_chain) {
     const TluInstruction *meeting = NULL;
     for (TluRef at = 0; at < program->length; at++) {
         const TluInstruction *it = &program->code[at];
-        bool reads_one = false;
+        int reads[BOTH + 1] = {0}; // how many operands have each mask
         inputs[at] = it->op == TLU_INPUT ? 1 << it->operands[0] : 0;
         for (int k = 0; k < tlu_primitive_arity(it->op); k++) {
             inputs[at] |= inputs[it->operands[k]];
-            reads_one |= inputs[it->operands[k]] && inputs[it->operands[k]] != BOTH;
+            reads[inputs[it->operands[k]]]++;
         }
-        if (inputs[at] != BOTH || !reads_one)
+        *is_chain &= reads[BOTH] <= 1;
+        if (inputs[at] != BOTH || !(reads[1] || reads[2]))
             continue;
         if (meeting || it->op < TLU_ADD || it->op > TLU_DIV)
             return NULL;
@@ -55,25 +59,15 @@ static TluProgram split_outer(TluArena *arena, const TluProgram *program,
     return tlu_builder_finish(builder, arena, x, 1, program->params + TLU_JOIN_EXTRA_PARAMS);
 }
 
-static bool is_chain(const TluProgram *program, const uint8_t *inputs) {
-    for (const TluInstruction *it = program->code; it < program->code + program->length; it++) {
-        int joined = 0;
-        for (int k = 0; k < tlu_primitive_arity(it->op); k++)
-            joined += inputs[it->operands[k]] == BOTH;
-        if (joined > 1)
-            return false;
-    }
-    return true;
-}
-
 bool tlu_join_split(TluArena *arena, const TluProgram *program, TluJoin *join) {
     g_autofree uint8_t *inputs = g_new0(uint8_t, program->length);
-    const TluInstruction *meeting = find_meeting(program, inputs);
+    bool is_chain = true;
+    const TluInstruction *meeting = find_meeting(program, inputs, &is_chain);
     if (!meeting)
         return false;
     *join = (TluJoin){.kind = meeting->op <= TLU_SUB ? TLU_SUM : TLU_PRODUCT,
                       .is_quotient = meeting->op == TLU_DIV,
-                      .is_chain = is_chain(program, inputs),
+                      .is_chain = is_chain,
                       .outer = split_outer(arena, program, meeting)};
     for (int side = 0; side < 2; side++) {
         int input = inputs[meeting->operands[side]] >> 1;

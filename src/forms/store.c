@@ -22,7 +22,7 @@ bool tlu_store_read_form(TluArena *arena, const TluPlan *plan, TluTableStore *st
     return (tlu_store_read(plan, store, site->cells[cell].table, NULL, &words, error) &&
             tlu_form_read(arena, &words, form, error) &&
             (tlu_site_takes_form(site, form->kind) ||
-             tlu_bad_input(error, "its form is not of its site's kind"))) ||
+             tlu_bad_input(error, "its site cannot have a form of this kind"))) ||
            tlu_site_blame(site, cell, error);
 }
 

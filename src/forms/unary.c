@@ -5,16 +5,12 @@ static bool is_range(TluRange range) {
            tlu_is_defined((double)range.hi);
 }
 
-static __int128 magnitude(int64_t x) {
-    return x < 0 ? -(__int128)x : x;
-}
-
 bool tlu_affine_is_sound(const TluAffine *affine) {
-    __int128 reach = MAX(MAX(magnitude(affine->inputs.lo), magnitude(affine->inputs.hi)), 1);
-    return is_range(affine->inputs) && is_range(affine->outputs) && affine->shift >= 0 &&
-           affine->shift < TLU_AFFINE_BITS &&
-           !((magnitude(affine->multiplier) * reach + magnitude(affine->offset)) >>
-             TLU_AFFINE_BITS);
+    if (!is_range(affine->inputs) || !is_range(affine->outputs))
+        return false;
+    __int128 reach = MAX(MAX(-affine->inputs.lo, affine->inputs.hi), 1);
+    __int128 most = tlu_distance(affine->multiplier, 0) * reach + tlu_distance(affine->offset, 0);
+    return affine->shift >= 0 && affine->shift < TLU_AFFINE_BITS && !(most >> TLU_AFFINE_BITS);
 }
 
 // Takes doubling leaps away from `near` until it passes the answer, and then bisects.

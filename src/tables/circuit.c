@@ -160,7 +160,7 @@ static bool check_site(const TluSite *site, bool rounds, GError **error) {
     return cost.widest <= most ||
            tlu_bad_input(
                error,
-               "it needs a table of %d bits, and Concrete takes at most %d%s; compile with --max-index-bits %d, or give it that in --sites",
+               "it needs a table of %d bits, and Concrete takes at most %d%s; compile with --max-index-bits %d, or set that for this site in --sites",
                cost.widest, most, rounds ? " in a circuit that rounds" : "", fitting);
 }
 

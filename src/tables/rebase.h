@@ -65,11 +65,6 @@ bool tlu_rebase_approximate(TluRebase *rebase, double ratio);
 bool tlu_rebase_derive(const TluProgram *program, const double *params, TluScheme scheme,
                        TluRebase *rebase);
 
-// Returns the scheme that tlu_rebase_derive was given for this rebase, under that setting.
-static inline TluScheme tlu_scheme_behind(TluScheme setting, const TluRebase *rebase) {
-    return setting == TLU_BY_TFLITE && rebase->scheme == TLU_BY_DOUBLE ? TLU_BY_DOUBLE : setting;
-}
-
 // Emits x rounded to the nearest integer, with ties away from zero.
 TluRef tlu_emit_away(TluBuilder *builder, TluRef x);
 

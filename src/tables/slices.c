@@ -7,8 +7,8 @@
 #include "src/base/numbering.h"
 
 typedef struct {
-    int64_t key[4]; // equal among cells that can share slices
-    int64_t rank;   // decides the order within such a group
+    int64_t rank;   // decides the order within a group; it is first, so members sort as numbers
+    int64_t key[4]; // equal within a group, which is the cells that can share slices
     const TluCell *cell;
     uint32_t weight;     // how many cells are equal to `cell`, which is the first of them
     uint32_t first, end; // the range of pieces that it covers
@@ -36,10 +36,6 @@ static int compare_numbers(const void *a, const void *b) {
 
 static int compare_keys(const void *a, const void *b) {
     return memcmp(((const Member *)a)->key, ((const Member *)b)->key, sizeof(int64_t[4]));
-}
-
-static int compare_ranks(const void *a, const void *b) {
-    return order(((const Member *)a)->rank, ((const Member *)b)->rank);
 }
 
 static int compare_slices(const void *left, const void *right) {
@@ -82,7 +78,7 @@ static int64_t *least_ranks(const Group *group, Ranking ranking) {
         it->rank = ranking == BY_NUMBER  ? it->cell - group->site->cells
                    : ranking == BY_FLOOR ? -it->cell->output.lo
                                          : it->cell->output.hi;
-    qsort(group->members, group->count, sizeof(Member), compare_ranks);
+    qsort(group->members, group->count, sizeof(Member), compare_numbers);
     for (const Member *it = group->members; it < group->members + group->count; it++)
         for (uint32_t piece = it->first, after; piece < it->end; piece = after) {
             if (next[piece] == piece)
@@ -135,7 +131,7 @@ static uint32_t find_members(const Group *group, const uint32_t *recipes) {
                          cell->lo[axis], cell->hi[axis], cell->output.lo, cell->output.hi};
         uint32_t number = tlu_number_of(known, key, sizeof key, count);
         if (number == count)
-            group->members[count++] = (Member){{key[0], key[1], key[2], key[3]}, .cell = cell};
+            group->members[count++] = (Member){0, {key[0], key[1], key[2], key[3]}, .cell = cell};
         group->members[number].weight++;
     }
     return count;
