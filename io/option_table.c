@@ -1,7 +1,7 @@
 #include "io/option_table.h"
 
 #include "src/base/nearest.h"
-#include "verify/judge.h"
+#include "verify/subject.h"
 
 const char *const TLU_TARGETS[] = {"concrete", "ezkl", "tflite", "finn", NULL};
 const char *const TLU_TARGET_OPTIONS[] = {

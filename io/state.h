@@ -4,7 +4,7 @@
 #include "io/json.h"
 #include "io/lock.h"
 #include "io/spool.h"
-#include "verify/judge.h"
+#include "verify/subject.h"
 
 // All that a run's results depend on: the hash of its input, its options, and this build.
 json_t *tlu_fingerprint(const TluHash *input, const TluSettings *settings, TluMethod method,

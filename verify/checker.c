@@ -188,8 +188,8 @@ static bool compare_form(TluChecker *checker, TluSlice *slice, TluTally *tally) 
     return !has_rest;
 }
 
-bool tlu_checker_judge(TluChecker *checker, const TluTable *table, TluSlice *slice,
-                       TluTally *tally) {
+bool tlu_checker_compare(TluChecker *checker, const TluTable *table, TluSlice *slice,
+                         TluTally *tally) {
     if (checker->info.kind == TLU_FORM_SITE)
         return compare_form(checker, slice, tally);
     checker->subject.table = table;

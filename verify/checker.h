@@ -1,7 +1,7 @@
 // Verifies the cells of one site by one method: first a table's entries, then the points of slices.
 #pragma once
 
-#include "verify/judge.h"
+#include "verify/compare.h"
 #include "verify/samples.h"
 
 // A checker belongs to one thread.
@@ -59,5 +59,5 @@ bool tlu_checker_is_spent(const TluChecker *checker);
 
 // Compares the function with the artifact on the slice, and merges the counts into `tally`. Only a
 // lookup needs `table`. Returns false if it stopped early, and leaves the rest in `slice`.
-bool tlu_checker_judge(TluChecker *checker, const TluTable *table, TluSlice *slice,
-                       TluTally *tally);
+bool tlu_checker_compare(TluChecker *checker, const TluTable *table, TluSlice *slice,
+                         TluTally *tally);

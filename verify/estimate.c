@@ -68,7 +68,7 @@ static bool try_slice(TluChecker *checker, const TluTable *table, TluSlice slice
         slice.hi[1] = MIN(slice.hi[1], slice.lo[1] + (int64_t)trial);
     tlu_slice_split(&slice, method == TLU_PROVE ? UINT64_MAX : trial, &front);
     tlu_checker_allow(checker, trial);
-    tlu_checker_judge(checker, table, &front, &tally);
+    tlu_checker_compare(checker, table, &front, &tally);
     double scale = (double)points / (double)tally.points;
     *cost = (TluEstimate){0, (double)tally.evaluated * scale, (tlu_time_used() - started) * scale};
     bool is_done = tally.points == points;

@@ -2,7 +2,7 @@
 // to count run by run, so their differences are counted in closed form. See docs/rebasing.md.
 #pragma once
 
-#include "verify/judge.h"
+#include "verify/compare.h"
 
 // The function, written as a rebase that also divides by `divisor`.
 typedef struct {

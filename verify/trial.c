@@ -28,7 +28,7 @@ bool tlu_trial_run(TluReader *input, const TluKernel *kernel, GByteArray *output
         }
         bool is_done = false;
         while (outcome.was_started && holds && !is_done && (looks < MAX_LOOKS || must_finish)) {
-            is_done = tlu_checker_judge(checker, &table, &outcome.slice, &tally);
+            is_done = tlu_checker_compare(checker, &table, &outcome.slice, &tally);
             holds = tally.max_error <= head.max_error && !tally.faults[TLU_OVERFLOW];
             if (tlu_checker_is_spent(checker)) {
                 looks++;

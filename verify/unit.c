@@ -102,12 +102,12 @@ static bool audit(Work *work, const TluItem *item, const TluPacked *packed, GErr
     return true;
 }
 
-static void judge(Work *work, TluSlice slice) {
+static void compare(Work *work, TluSlice slice) {
     TluChecked *checked = &work->checked;
     uint64_t before = checked->tally.points;
     TluSpan span = {slice.origin, {slice.lo[0], slice.lo[1]}, 0};
     if (tlu_checker_is_spent(work->checker) ||
-        !tlu_checker_judge(work->checker, &work->table, &slice, &checked->tally))
+        !tlu_checker_compare(work->checker, &work->table, &slice, &checked->tally))
         checked->slices_left = g_array_append_val(work->left, slice)->len;
     span.count = (checked->tally.points - before) / slice.weight;
     checked->scanned += span.count;
@@ -123,7 +123,7 @@ static bool do_items(Work *work, const char *name, GByteArray *output, GError **
         if (!load_table(work, item, &packed, error) ||
             (item->audits && !audit(work, item, &packed, error)))
             return tlu_site_blame(&(TluSite){.name = name}, item->slice.cell, error);
-        judge(work, item->slice);
+        compare(work, item->slice);
     }
     const TluChecked *checked = &work->checked;
     tlu_wire_put(output, checked, sizeof *checked);

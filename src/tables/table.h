@@ -19,7 +19,7 @@ typedef struct {
 typedef enum { TLU_TABLE, TLU_AFFINE, TLU_THRESHOLDS, TLU_SUM, TLU_PRODUCT } TluFormKind;
 extern const char *const TLU_FORM_KINDS[]; // their names, then NULL
 
-// The type of a table that holds the words of a form. An ordinary table never has this type.
+// The type of a table that holds the words of a form. A table of entries never has this type.
 #define TLU_FORM_WORDS TLU_UINT64
 
 // Whether a program's result is usable as an integer. NaN and huge values are not.

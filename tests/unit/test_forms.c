@@ -77,7 +77,7 @@ static TluTally judge(const Trial *trial, const TluTable *words, TluMethod metho
     EXPECT(tlu_checker_load(checker, words, NULL));
     do
         tlu_checker_allow(checker, allowance);
-    while (!tlu_checker_judge(checker, words, &slice, &tally));
+    while (!tlu_checker_compare(checker, words, &slice, &tally));
     return tally;
 }
 

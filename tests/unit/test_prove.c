@@ -23,7 +23,7 @@ static TluTally judge_cell(const TluSite *site, TluMethod method, const TluKerne
         return tally;
     do
         tlu_checker_allow(checker, allowance);
-    while (!tlu_checker_judge(checker, &table, &slice, &tally));
+    while (!tlu_checker_compare(checker, &table, &slice, &tally));
     return tally;
 }
 

@@ -100,7 +100,7 @@ static TluTally judge(const Trial *trial, TluMethod method, uint64_t allowance) 
     tlu_checker_bind(checker, (TluBinding){.rebase = trial->site.rebases});
     do
         tlu_checker_allow(checker, allowance);
-    while (!tlu_checker_judge(checker, NULL, &slice, &tally));
+    while (!tlu_checker_compare(checker, NULL, &slice, &tally));
     return tally;
 }
 

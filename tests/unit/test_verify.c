@@ -56,7 +56,7 @@ static TluTally verify(const Trial *trial, TluMethod method, const TluKernel *ke
             has_rest = tlu_slice_split(rest, (uint64_t)g_rand_int_range(random, 1, 3000), &front);
             do
                 tlu_checker_allow(checker, (uint64_t)g_rand_int_range(random, 0, 3000));
-            while (!tlu_checker_judge(checker, &table, &front, &tally));
+            while (!tlu_checker_compare(checker, &table, &front, &tally));
         }
     }
     return tally;

@@ -2,7 +2,7 @@
 // scanned line by line, along the input that makes the fewest lines.
 #pragma once
 
-#include "verify/judge.h"
+#include "verify/compare.h"
 
 // A pair prover belongs to one thread and to `arena`. `program` must outlive it.
 typedef struct TluPairProver TluPairProver;

@@ -1,6 +1,6 @@
 // Along a line, the function and the artifact are both piecewise constant. The comparer walks the
 // two together, and counts all the inputs up to the next change in either one at once.
-#include "verify/judge.h"
+#include "verify/compare.h"
 
 #include "verify/fast_path.h"
 
