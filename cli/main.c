@@ -215,5 +215,6 @@ int main(G_GNUC_UNUSED int argc, char **argv) {
     int status = tlu_ranks_is_leader(ranks) ? (int)lead(ranks, (const char *const *)argv + 1)
                                             : tlu_ranks_serve(ranks);
     tlu_ranks_stop(ranks, status);
+    tlu_is_ending = true;
     return status;
 }

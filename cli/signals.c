@@ -1,13 +1,15 @@
 #include "cli/signals.h"
 
-#include <stdio.h>
+#include <errno.h>
 #include <unistd.h>
 
-#include "src/base/error.h"
+#include "io/json.h"
+#include "src/base/memory.h"
 
 enum { GRACE_SECONDS = 4 };
 
 static volatile sig_atomic_t caught;
+bool tlu_is_ending;
 
 static void on_signal(int number) {
     if (number == SIGALRM)
@@ -24,16 +26,45 @@ static void handle_all(void (*handler)(int)) {
                   NULL);
 }
 
-// GLib would trap where it cannot allocate or start a thread. Under a launcher, the other ranks are
-// then ended with this one.
-static void on_exhaustion(G_GNUC_UNUSED const char *domain, G_GNUC_UNUSED GLogLevelFlags level,
-                          const char *message, G_GNUC_UNUSED void *data) {
-    fprintf(stderr, "tluforge: out of memory or threads; raise the limit on them (%s)\n", message);
+// Under a launcher, the other ranks are ended with this one. Only the first thread to come speaks.
+static void leave_exhausted(void) {
+    static const char MESSAGE[] = "tluforge: " TLU_OUT_OF_MEMORY "\n";
+    static int threads;
+    if (g_atomic_int_add(&threads, 1) > 0 || write(STDERR_FILENO, MESSAGE, sizeof MESSAGE - 1) < 0)
+        sleep(1);
     _exit(TLU_SYSTEM);
 }
 
+// OpenMP calls exit(1) if it cannot start a thread, which would read as a verdict of fail.
+static void on_early_exit(void) {
+    if (!tlu_is_ending && (errno == ENOMEM || errno == EAGAIN))
+        leave_exhausted();
+}
+
+// GMP aborts for want of memory, other libraries may follow a null pointer, and the stack may be
+// unable to grow.
+static void on_crash(int number) {
+    if (errno == ENOMEM || !tlu_memory_has_room(0))
+        leave_exhausted();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void catch_exhaustion(void) {
+    static char stack[1 << 16];
+    struct sigaction action = {.sa_handler = on_crash, .sa_flags = SA_ONSTACK};
+    if (tlu_memory_is_capped()) {
+        sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
+        sigaction(SIGABRT, &action, NULL);
+        sigaction(SIGSEGV, &action, NULL);
+    }
+    tlu_memory_watch(leave_exhausted);
+    json_set_alloc_funcs(g_malloc, g_free); // or Jansson would drop values in silence
+    atexit(on_early_exit);
+}
+
 const volatile sig_atomic_t *tlu_signals_catch(void) {
-    g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL, on_exhaustion, NULL);
+    catch_exhaustion();
     signal(SIGXFSZ, SIG_IGN); // a limit on file size is then a failed write, like a full disk
     handle_all(on_signal);
     return &caught;

@@ -35,7 +35,7 @@ static bool take_option(TluOptions *options, const TluUsage *usage, const char *
 
 static bool take_words(TluOptions *options, const TluUsage *usage, const char *const *words,
                        GError **error) {
-    for (bool has_options = true; *words;) {
+    for (bool has_options = true; words && *words;) {
         bool is_option = has_options && (*words)[0] == '-' && (*words)[1];
         const char **file = options->input && usage->groups & TLU_TAKES_TWO_FILES ? &options->other
                                                                                   : &options->input;

@@ -8,7 +8,7 @@ typedef struct {
     unsigned groups;             // TluOptionGroup
 } TluUsage;
 
-// Takes the options and files among `words`, which end with NULL, and checks that all the options
-// fit together. Any that the caller has set already count too. Call it once.
+// Takes the options and files among `words`, a NULL-ended list or NULL, and checks that all the
+// options fit together. Any that the caller has set already count too. Call it once.
 bool tlu_options_read(TluOptions *options, const TluUsage *usage, const char *const *words,
                       GError **error);

@@ -50,8 +50,7 @@ bool tlu_command_verify(TluDriver *driver, GError **error) {
     TluJob job = {plan, .store = tlu_artifact_store(artifact), .activity = "verifying"};
     TluResults *results = tlu_driver_work(driver, &job, error);
     if (!results) // once the state has been accepted, only the artifact can be bad input
-        return tlu_error_status(*error) == TLU_BAD_INPUT && (job.spool || !options->state) &&
-               tlu_artifact_blame(options->input, error);
+        return (job.spool || !options->state) && tlu_artifact_blame(options->input, error);
     tlu_check_rules(plan, results);
     tlu_check_record(plan, tlu_artifact_results(artifact), results);
     if (derived) {

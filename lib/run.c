@@ -1,9 +1,9 @@
-// The commands, run for a host program whose output, MPI and floating point are its own.
+// Runs the commands for a host program, leaving its output, MPI and floating point alone.
 #include <fenv.h>
 #include <mpfr.h>
 
 #include "driver/driver.h"
-#include "lib/status.h"
+#include "lib/child.h"
 #include "src/task/thread_pool.h"
 #include "verify/kinds.h"
 
@@ -16,30 +16,27 @@ typedef struct {
     GError *error; // a verdict of fail is one too
 } Call;
 
-static void run(Call *call, TluOptions *options, GError **error) {
+static bool run(Call *call, TluOptions *options, GError **error) {
     options->input = call->input;
     options->output = call->output;
     options->wants_json = true;
-    if (!tlu_options_read(options, &call->usage, call->words ? call->words : (const char *[]){NULL},
-                          error))
-        return;
-    if (options->wants_help) {
-        tlu_error_set(error, TLU_BAD_INPUT, "the library has no --help");
-        return;
-    }
+    if (!tlu_options_read(options, &call->usage, call->words, error))
+        return false;
+    if (options->wants_help)
+        return tlu_bad_input(error, "the library has no --help");
     g_autoptr(TluThreadPool) pool = tlu_thread_pool_new(TLU_TASK_KINDS, error);
     TluDriver *driver = tlu_driver_new(options, pool);
     if (!pool || !call->command(driver, error))
-        return;
+        return false;
     json_object_set(driver->document, "warnings", driver->warnings);
     call->report = json_dumps(driver->document, JSON_INDENT(1));
+    const json_t *failure = json_array_get(json_object_get(driver->document, "failures"), 0);
     if (driver->fails)
-        tlu_error_set(
-            error, TLU_FAIL, "%s",
-            json_string_value(json_array_get(json_object_get(driver->document, "failures"), 0)));
+        tlu_error_set(error, TLU_FAIL, "%s", json_string_value(failure));
+    return !driver->fails;
 }
 
-static void *run_call(void *data) {
+static void *start(void *data) {
     Call *call = data;
     fesetenv(FE_DFL_ENV);
     g_autoptr(TluArena) arena = tlu_arena_new();
@@ -48,13 +45,25 @@ static void *run_call(void *data) {
     return NULL;
 }
 
-static TluforgeStatus make_call(Call call, char **report) {
-    g_thread_join(g_thread_new("tluforge", run_call, &call));
-    if (report)
-        *report = call.report;
-    else
-        free(call.report);
+// The host may round differently, or flush subnormals as -ffast-math makes it do. So the work has a
+// thread of its own, from which all the others inherit the default floating-point environment.
+static TluforgeStatus run_on_thread(const void *data, char **report) {
+    Call call = *(const Call *)data;
+    GThread *thread = g_thread_try_new("tluforge", start, &call, NULL);
+    if (!thread)
+        return tlu_out_of_memory();
+    g_thread_join(thread);
+    *report = call.report;
     return tlu_public_status(call.error);
+}
+
+static TluforgeStatus make_call(Call call, char **report) {
+    g_autofree char *text = NULL;
+    TluforgeStatus status = tlu_memory_is_capped() ? tlu_in_child(run_on_thread, &call, &text)
+                                                   : run_on_thread(&call, &text);
+    if (report)
+        *report = g_steal_pointer(&text);
+    return status;
 }
 
 TluforgeStatus tluforge_compile(const char *model, const char *artifact, const char *const *options,

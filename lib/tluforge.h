@@ -1,7 +1,9 @@
 /* tluforge as a library: compile and verify a model's sites, and look values up in an artifact.
  *
  * Nothing here prints, exits or starts MPI. Work runs on OpenMP threads, as OMP_NUM_THREADS allows.
- * HDF5 is not safe to share, so call from one thread at a time. */
+ * HDF5 is not safe to share, so call from one thread at a time. Under a cap on memory, a call that
+ * runs out returns TLUFORGE_SYSTEM; to that end it may fork a child, as docs/library.md explains.
+ */
 #ifndef TLUFORGE_H
 #define TLUFORGE_H
 
@@ -14,7 +16,7 @@ extern "C" {
 
 #define TLUFORGE_API __attribute__((visibility("default")))
 
-/* As the program's exit statuses. */
+/* These are the program's exit statuses too. */
 typedef enum {
     TLUFORGE_PASS = 0,
     TLUFORGE_FAIL = 1, /* the verdict */
@@ -24,7 +26,8 @@ typedef enum {
 
 TLUFORGE_API const char *tluforge_version(void);
 
-/* Why this thread's last call gave another status than TLUFORGE_PASS. It lasts until the next. */
+/* Says why this thread's last call did not return TLUFORGE_PASS. It is valid until the next call.
+ */
 TLUFORGE_API const char *tluforge_message(void);
 
 /* `options` are the words of a command line, such as {"--keep-bits", "8", NULL}, or NULL for none.

@@ -285,7 +285,8 @@ static bool open_file(TluArtifact *self, GError **error) {
 }
 
 bool tlu_artifact_blame(const char *path, GError **error) {
-    g_prefix_error(error, "%s is damaged, and must be compiled again: ", path);
+    if (error && tlu_error_status(*error) == TLU_BAD_INPUT)
+        g_prefix_error(error, "%s is damaged, and must be compiled again: ", path);
     return false;
 }
 

@@ -2,11 +2,18 @@
 
 #include <errno.h>
 
+#include "src/base/memory.h"
+
+// HDF5, libyaml and protobuf-c fail in the same way for want of memory as for a damaged file.
 void tlu_error_set(GError **error, TluStatus status, const char *format, ...) {
+    bool is_starved = error && status == TLU_BAD_INPUT && errno == ENOMEM && tlu_memory_is_capped();
     va_list arguments;
     va_start(arguments, format);
-    g_propagate_error(error, g_error_new_valist(TLU_ERROR, (int)status, format, arguments));
+    GError *made =
+        g_error_new_valist(TLU_ERROR, is_starved ? TLU_SYSTEM : (int)status, format, arguments);
     va_end(arguments);
+    g_propagate_prefixed_error(error, made, "%s",
+                               is_starved ? "out of memory, which may be why " : "");
 }
 
 bool tlu_file_error(GError **error, int code, const char *verb, const char *path) {
@@ -19,6 +26,8 @@ bool tlu_file_error(GError **error, int code, const char *verb, const char *path
 }
 
 TluStatus tlu_error_status(const GError *error) {
-    bool is_own = error->domain == TLU_ERROR && error->code != TLU_UNSUPPORTED;
-    return is_own ? (TluStatus)error->code : TLU_BAD_INPUT;
+    if (error->domain != TLU_ERROR)
+        return g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_NOMEM) ? TLU_SYSTEM
+                                                                        : TLU_BAD_INPUT;
+    return error->code == TLU_UNSUPPORTED ? TLU_BAD_INPUT : (TluStatus)error->code;
 }

@@ -13,3 +13,7 @@ bool tlu_memory_is_capped(void);
 
 // Whether that many bytes could be allocated now, with TLU_HEADROOM to spare.
 bool tlu_memory_has_room(size_t bytes);
+
+// For a process that is tluforge's own: GLib calls `leave`, which must not return, where it would
+// trap for want of memory or threads.
+void tlu_memory_watch(void (*leave)(void));

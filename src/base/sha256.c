@@ -6,9 +6,16 @@
 
 #include "src/base/pages.h"
 
+// libcrypto fails only for want of memory. A wrong hash must not pass, so that is fatal, as in
+// GLib.
+static void require(bool is_done) {
+    if (!is_done)
+        g_log("GLib", G_LOG_LEVEL_ERROR, "libcrypto cannot start a SHA-256");
+}
+
 TluHasher *tlu_hasher_new(void) {
     EVP_MD_CTX *context = EVP_MD_CTX_new();
-    EVP_DigestInit_ex(context, EVP_sha256(), NULL);
+    require(context && EVP_DigestInit_ex(context, EVP_sha256(), NULL));
     return context;
 }
 
@@ -23,7 +30,7 @@ void tlu_hasher_add(TluHasher *hasher, const void *data, size_t size) {
 TluHash tlu_hasher_finish(TluHasher *hasher) {
     TluHash hash;
     EVP_DigestFinal_ex(hasher, hash.bytes, NULL);
-    EVP_DigestInit_ex(hasher, NULL, NULL);
+    require(EVP_DigestInit_ex(hasher, NULL, NULL));
     return hash;
 }
 
@@ -71,7 +78,7 @@ static void release_pending(void *pending) {
 TluPendingHash *tlu_hash_begin(TluArena *arena, const TluHasher *hasher, GPtrArray *parts) {
     TluPendingHash *pending = g_rc_box_new(TluPendingHash);
     *pending = (TluPendingHash){EVP_MD_CTX_new(), .parts = g_ptr_array_ref(parts)};
-    EVP_MD_CTX_copy_ex(pending->hasher, hasher);
+    require(pending->hasher && EVP_MD_CTX_copy_ex(pending->hasher, hasher));
     pending->thread = g_thread_new("hash", hash_parts, pending);
     return tlu_arena_adopt(arena, pending, release_pending);
 }

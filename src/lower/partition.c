@@ -131,8 +131,8 @@ static void keep_proved_bounds(TluWiring *wiring, const TluEmitter *proved) {
 }
 
 // What an assumption has touched is whatever comes out otherwise without it.
-static void compare_with_proved(TluGraph *graph, TluPlan *plan, GHashTable *kept,
-                                TluWiring *wiring) {
+static bool compare_with_proved(TluGraph *graph, TluPlan *plan, GHashTable *kept, TluWiring *wiring,
+                                GError **error) {
     g_autoptr(TluArena) arena = tlu_arena_new();
     bool clamps = false;
     for (guint i = 0; i < plan->sites->len; i++)
@@ -142,12 +142,17 @@ static void compare_with_proved(TluGraph *graph, TluPlan *plan, GHashTable *kept
                        tlu_sizer_new(arena, &plan->settings, (TluAutoBits){plan, NULL}),
                        .clamped = clamped};
     TluWiring unassumed = {0};
-    g_autoptr(TluPlan) proved = find_sites(graph, request, wiring ? &unassumed : NULL, NULL);
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(TluPlan) proved = find_sites(graph, request, wiring ? &unassumed : NULL, &failure);
     if (wiring)
         keep_proved_bounds(wiring, &unassumed.emitter);
+    // The model may have no plan without its ranges, but a want of memory must not pass for that.
+    if (failure && failure->code == TLU_SYSTEM)
+        return tlu_system_error(error, "%s", failure->message);
     proved = proved ? proved : tlu_plan_new(&plan->settings);
     tlu_find_lost_clamps(plan, proved, kept);
     tlu_mark_assumed(plan, proved);
+    return true;
 }
 
 // A range can make a site the identity. One that is to clamp must still have its table, which takes
@@ -159,10 +164,10 @@ static TluPlan *find_and_compare(TluGraph *graph, Request request, TluWiring *wi
     for (int round = 1;; round++) {
         g_autoptr(TluPlan) plan = find_sites(graph, request, wiring, error);
         guint before = g_hash_table_size(kept);
-        if (plan && request.settings->assumption_count)
-            compare_with_proved(graph, plan, kept, wiring);
-        else if (plan)
+        if (plan && !request.settings->assumption_count)
             g_array_set_size(plan->identities, 0);
+        else if (plan && !compare_with_proved(graph, plan, kept, wiring, error))
+            return NULL;
         if (g_hash_table_size(kept) == before || round == MAX_PASSES)
             return g_steal_pointer(&plan);
     }
