@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "src/base/nearest.h"
-#include "src/lower/opaque.h"
 #include "src/ops/lower.h"
 
 typedef struct Limit {

@@ -8,7 +8,23 @@
 #include "src/bounds/bounds.h"
 #include "src/ops/op.h"
 
-typedef struct TluSource TluSource;
+// What made an accumulator, as far as integer runtimes have different kernels for it.
+typedef enum { TLU_OTHER_SUM, TLU_DENSE_SUM, TLU_PRODUCT_SUM } TluSumKind;
+
+// A source is a tensor of integers x in the net that stands behind a tensor of the model. That
+// tensor holds (x - zero) * scale + offset, computed in float64 and rounded to `precision`.
+typedef struct {
+    TluNetNode *x; // NULL where only the other fields are of interest
+    TluBounds bounds;
+    const TluField *zero, *scale, *offset;
+    TluPrecision precision;
+    const TluValue *integer; // a tensor of the graph that holds x itself, if there is one
+    bool is_moved;           // the fields no longer line up with that tensor
+    bool is_accumulator;     // x is a sum, perhaps moved about
+    TluSumKind kind;         // dense for a matrix of constant weights on the right
+    TluBias bias;
+    const TluField *bias_steps; // what the op that made it added to x, if anything
+} TluSource;
 
 typedef struct {
     TluGraph *graph;
@@ -61,6 +77,11 @@ TluNetNode *tlu_emit_enter(const TluEmitter *emitter, TluNetNode *tensor, TluBou
 TluNetNode *tlu_emit_assume(const TluEmitter *emitter, TluNetNode *x, TluAssumeVariant variant,
                             const char *name, const TluBounds *range);
 
+// The node that holds the value in the model's own type. If the value has a source, that node
+// follows from it. Otherwise it is a stand-in until tlu_lower_edges has run.
+TluNetNode *tlu_emit_tensor(const TluEmitter *emitter, TluValue *value);
+
+// A stand-in, even if the value has a source or a stand-in already.
 TluNetNode *tlu_emit_wanted(const TluEmitter *emitter, TluValue *value, bool is_named);
 
 // The bounds of a node of integers. A constant's are merged along `axes`.

@@ -1,28 +1,6 @@
 #include "src/lower/opaque.h"
 
-#include "src/lower/source.h"
 #include "src/ops/operand.h"
-
-// Float64 would drop the low bits of an int64 that nothing bounds, so the model's own node makes
-// it.
-TluNetNode *tlu_emit_tensor(const TluEmitter *emitter, TluValue *value) {
-    TluNetNode **tensor = &emitter->tensors[value->id];
-    const TluSource *source = emitter->sources[value->id];
-    if (*tensor)
-        return *tensor;
-    if (!source || tlu_source_reach(source) >= TLU_MAX_INTEGER)
-        return *tensor = tlu_emit_wanted(emitter, value, !value->is_inner);
-    TluNetNode node = tlu_node_like(value, TLU_NET_LEAVE);
-    node.type = value->type;
-    node.is_tensor = !value->is_inner;
-    return *tensor = TLU_EMIT(
-               emitter, node, .variant = source->precision,
-               TLU_OPERANDS(source->x, tlu_emit_constant(emitter, TLU_INTEGER, source->zero),
-                            tlu_emit_constant(emitter, TLU_FLOAT64, source->scale),
-                            tlu_field_is(source->offset, 0)
-                                ? emitter->zero
-                                : tlu_emit_constant(emitter, TLU_FLOAT64, source->offset)));
-}
 
 // FINN writes an ArgMax as a TopK of one.
 static TluOpaqueVariant variant_of(const TluNode *node) {

@@ -1,11 +1,7 @@
-// The model's own tensors and nodes, in the net.
+// The model's own nodes, in the net.
 #pragma once
 
 #include "src/lower/emit.h"
-
-// The node that holds the value in the model's own type. If the value has a source, that node
-// follows from it. Otherwise it is a stand-in until tlu_lower_edges has run.
-TluNetNode *tlu_emit_tensor(const TluEmitter *emitter, TluValue *value);
 
 // The model's node as it is, on the model's tensors. If `first` is not NULL, it takes the place of
 // the first input, and the result has its type.

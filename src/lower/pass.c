@@ -2,7 +2,6 @@
 
 #include "src/lower/constant.h"
 #include "src/lower/linear.h"
-#include "src/lower/opaque.h"
 #include "src/lower/registers.h"
 #include "src/lower/rescale.h"
 #include "src/lower/trace.h"

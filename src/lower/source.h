@@ -1,27 +1,9 @@
-// A source is a tensor of integers x in the net that stands behind a tensor of the model. This file
-// carries sources through the ops that leave x as it is. Each returns NULL where the result has
-// none.
+// Carries sources through the ops that leave x as it is. Each function returns NULL where the
+// result has no source.
 #pragma once
 
 #include "src/graph/layout.h"
 #include "src/lower/emit.h"
-
-// What made an accumulator, as far as integer runtimes have different kernels for it.
-typedef enum { TLU_OTHER_SUM, TLU_DENSE_SUM, TLU_PRODUCT_SUM } TluSumKind;
-
-// The tensor holds (x - zero) * scale + offset, computed in float64 and rounded to `precision`.
-struct TluSource {
-    TluNetNode *x; // NULL where only the other fields are of interest
-    TluBounds bounds;
-    const TluField *zero, *scale, *offset;
-    TluPrecision precision;
-    const TluValue *integer; // a tensor of the graph that holds x itself, if there is one
-    bool is_moved;           // the fields no longer line up with that tensor
-    bool is_accumulator;     // x is a sum, perhaps moved about
-    TluSumKind kind;         // dense for a matrix of constant weights on the right
-    TluBias bias;
-    const TluField *bias_steps; // what the op that made it added to x, if anything
-};
 
 // A source whose tensor is x itself. Either pointer may be NULL.
 TluSource *tlu_source_new(const TluEmitter *emitter, TluNetNode *x, const TluValue *integer);

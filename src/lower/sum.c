@@ -3,7 +3,6 @@
 
 #include "src/lower/constant.h"
 #include "src/lower/linear.h"
-#include "src/lower/opaque.h"
 #include "src/ops/footprint.h"
 
 bool tlu_accumulator_check(const TluSource *source, const TluNode *node, GError **error) {

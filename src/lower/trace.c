@@ -10,7 +10,6 @@
 #include "src/lower/assume.h"
 #include "src/lower/cells.h"
 #include "src/lower/moves.h"
-#include "src/lower/opaque.h"
 #include "src/ops/fold.h"
 
 enum {
