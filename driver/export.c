@@ -3,11 +3,16 @@
 #include "backends/ezkl/ezkl.h"
 #include "backends/failed.h"
 #include "backends/onnx/onnx.h"
-#include "backends/origin.h"
-#include "driver/driver.h"
+#include "driver/net.h"
 #include "verify/verdict.h"
 
 #define USAGE "tluforge export OUT.h5 --to FORMAT -o PATH [--model MODEL]"
+
+// What a format of the whole model is printed from.
+typedef struct {
+    const TluNet *net;
+    TluOnnx *onnx; // NULL if there is no --model
+} Model;
 
 static void warn_of(TluDriver *driver, const GArray *remarks, const char *noun, const char *what) {
     for (guint i = 0; i < remarks->len; i++) {
@@ -16,18 +21,20 @@ static void warn_of(TluDriver *driver, const GArray *remarks, const char *noun, 
     }
 }
 
-static bool export_onnx(TluDriver *driver, const TluShipment *shipment, GError **error) {
+static bool export_onnx(TluDriver *driver, Model model, const TluShipment *shipment,
+                        GError **error) {
     GArray *foreign = tlu_arena_array(shipment->arena, sizeof(TluRemark));
-    if (!tlu_export_onnx(driver->options->model, shipment->plan, shipment->store, shipment->path,
-                         driver->options->has_probes, foreign, error))
+    if (!tlu_export_onnx(model.net, model.onnx, shipment, driver->options->has_probes, foreign,
+                         error))
         return false;
     warn_of(driver, foreign, "node", "is not standard ONNX, and stays as it was");
     return true;
 }
 
-static bool export_ezkl(TluDriver *driver, const TluShipment *shipment, GError **error) {
+static bool export_ezkl(TluDriver *driver, Model model, const TluShipment *shipment,
+                        GError **error) {
     TluEzklExport done = {.risks = tlu_arena_array(shipment->arena, sizeof(TluRemark))};
-    if (!tlu_export_ezkl(driver->options->model, shipment->plan,
+    if (!tlu_export_ezkl(model.onnx->path, shipment->plan,
                          driver->options->allows_failed ? NULL : shipment->results, shipment->path,
                          &done, error))
         return false;
@@ -41,14 +48,15 @@ static bool export_ezkl(TluDriver *driver, const TluShipment *shipment, GError *
     return true;
 }
 
-static bool export_concrete(TluDriver *driver, const TluShipment *shipment, GError **error) {
-    return tlu_export_concrete(driver->options->model, shipment, error);
+static bool export_concrete(G_GNUC_UNUSED TluDriver *driver, Model model,
+                            const TluShipment *shipment, GError **error) {
+    return tlu_export_concrete(model.onnx->path, shipment, error);
 }
 
 // A format writes either the whole model, or each site on its own.
 typedef struct {
     const char *name;
-    bool (*of_model)(TluDriver *driver, const TluShipment *shipment, GError **error);
+    bool (*of_model)(TluDriver *driver, Model model, const TluShipment *shipment, GError **error);
     bool (*of_sites)(const TluShipment *shipment, GError **error);
     TluOutputKind kind;
     bool is_folder;    // it checks each of its files itself
@@ -74,27 +82,15 @@ static const Format *find_format(const char *name, GError **error) {
     return choice < 0 ? NULL : &FORMATS[choice];
 }
 
-static bool spares_model(const TluOptions *options, GError **error) {
-    if (!options->model || !g_file_test(options->output, G_FILE_TEST_EXISTS))
-        return true;
-    g_autoptr(TluOnnx) onnx = tlu_onnx_open(options->model, error);
-    return onnx && tlu_output_spares(options->output, options->model, error) &&
-           tlu_onnx_check_output(onnx, options->output, error);
-}
-
 static bool check_usage(const TluDriver *driver, const Format *format, GError **error) {
     const TluOptions *options = driver->options;
-    if (format->of_model && !options->model)
-        return tlu_bad_input(error, "give --model too: " USAGE);
     if (options->has_probes && format->of_model != export_onnx)
         return tlu_bad_input(error, "--probes is for --to onnx");
     if (options->site && format->of_model)
         return tlu_bad_input(
             error, "--to %s writes the whole model; --site is for mlir, header, mem and thresholds",
             format->name);
-    return format->is_folder ||
-           (spares_model(options, error) &&
-            tlu_driver_check_output(driver, options->output, format->kind, error));
+    return true;
 }
 
 static void conclude(TluDriver *driver, const Format *format, const TluShipment *shipment) {
@@ -114,12 +110,6 @@ static void conclude(TluDriver *driver, const Format *format, const TluShipment 
         tlu_count_of(shipment->end - shipment->first - shipment->omitted->len, "site").text);
 }
 
-// An export of sites needs no model, but a model that is given must be the right one.
-static bool check_model(const TluOptions *options, const TluPlan *plan, GError **error) {
-    g_auto(TluOrigin) origin = {0};
-    return !options->model || tlu_origin_open(&origin, options->model, plan, error);
-}
-
 bool tlu_command_export(TluDriver *driver, GError **error) {
     const TluOptions *options = driver->options;
     if (!options->format)
@@ -135,6 +125,14 @@ bool tlu_command_export(TluDriver *driver, GError **error) {
     if (!options->allows_failed && !format->repairs &&
         !tlu_export_check_verdict(plan, tlu_artifact_results(artifact), error))
         return false;
+    Model model = {0};
+    // An export of sites needs no model, but a model that is given must be the right one.
+    if ((format->of_model || options->model) &&
+        !(model.net = tlu_driver_net(driver, artifact, &model.onnx, error)))
+        return false;
+    if (!format->is_folder &&
+        !tlu_driver_check_output(driver, options->output, format->kind, error))
+        return false;
     g_autoptr(TluArena) arena = tlu_arena_new();
     TluShipment shipment = {arena,
                             plan,
@@ -144,9 +142,8 @@ bool tlu_command_export(TluDriver *driver, GError **error) {
                             options->site ? (guint)site + 1 : plan->sites->len,
                             options->output,
                             tlu_arena_array(arena, sizeof(TluRemark))};
-    bool is_written = format->of_model
-                          ? format->of_model(driver, &shipment, error)
-                          : check_model(options, plan, error) && format->of_sites(&shipment, error);
+    bool is_written = format->of_model ? format->of_model(driver, model, &shipment, error)
+                                       : format->of_sites(&shipment, error);
     if (is_written && !format->repairs)
         conclude(driver, format, &shipment);
     return is_written;

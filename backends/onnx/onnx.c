@@ -1,7 +1,6 @@
 #include "backends/onnx/onnx.h"
 
 #include "backends/onnx/exporter.h"
-#include "backends/origin.h"
 #include "io/onnx/prune.h"
 #include "io/onnx/spell.h"
 
@@ -309,20 +308,13 @@ static void refer_to_external_data(const Onnx__GraphProto *original, Onnx__Graph
     }
 }
 
-bool tlu_export_onnx(const char *model, const TluPlan *plan, TluTableStore *store, const char *path,
+bool tlu_export_onnx(const TluNet *net, TluOnnx *original, const TluShipment *shipment,
                      bool has_probes, GArray *foreign, GError **error) {
-    g_auto(TluOrigin) origin = {0};
     g_autoptr(TluArena) arena = tlu_arena_new();
-    g_autoptr(GArray) remarks = g_array_new(false, false, sizeof(TluRemark));
     Onnx__ModelProto *printed =
-        tlu_origin_open(&origin, model, plan, error)
-            ? print_net(arena, origin.derived->net, plan, store, has_probes, remarks, error)
-            : NULL;
-    if (!printed)
-        return false;
-    for (guint i = 0; i < remarks->len; i++)
-        tlu_plan_remark((TluPlan *)plan, foreign, g_array_index(remarks, TluRemark, i).node,
-                        g_array_index(remarks, TluRemark, i).reason);
-    refer_to_external_data(origin.onnx->model->graph, printed->graph);
-    return tlu_onnx_save(origin.onnx, printed, path, error);
+        print_net(arena, net, shipment->plan, shipment->store, has_probes, foreign, error);
+    if (!printed || !original)
+        return printed && tlu_onnx_write(printed, shipment->path, error);
+    refer_to_external_data(original->model->graph, printed->graph);
+    return tlu_onnx_save(original, printed, shipment->path, error);
 }

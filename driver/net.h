@@ -1,0 +1,13 @@
+// The net of an artifact, with its weights, for the commands that compute with it.
+#pragma once
+
+#include "driver/driver.h"
+#include "io/onnx/file.h"
+#include "src/net/net.h"
+
+// Takes the net from --model, which must be the model that the artifact was compiled from, or else
+// from the artifact, which must then hold its weights. Its sites are those of the artifact's plan.
+// It lasts as long as both the driver and the artifact do. Fails too if -o would destroy the model.
+// `model` may be NULL. Otherwise it gets the opened model, or NULL if there is no --model.
+const TluNet *tlu_driver_net(TluDriver *driver, TluArtifact *artifact, TluOnnx **model,
+                             GError **error);
