@@ -4,7 +4,6 @@
 
 #include "src/graph/walk.h"
 #include "src/kernel/evaluator.h"
-#include "src/ops/footprint.h"
 #include "src/ops/lower.h"
 
 int tlu_concat_axis(const TluNode *node) {
@@ -121,20 +120,18 @@ static const TluTensor *fold_reduction(TluGraph *graph, const TluNode *node, GEr
     };
     const TluTensor *input = node->inputs[0]->tensor;
     g_autoptr(TluArena) scratch = tlu_arena_new();
-    TluFootprint window;
-    if (!tlu_footprint_of(graph, node, &window, error))
-        return NULL;
+    const TluValue *output = node->outputs[0];
     TluField *all = tlu_tensor_new(scratch, TLU_FLOAT64, &input->shape);
     tlu_tensor_read(input, 0, 1, all->count, all->data);
     TluShape kept = input->shape;
     for (int axis = 0; axis < kept.rank; axis++)
-        kept.dims[axis] = window.axes & TLU_AXIS(axis) ? 1 : kept.dims[axis];
+        kept.dims[axis] = node->reduced & TLU_AXIS(axis) ? 1 : kept.dims[axis];
     const TluField *totals = tlu_tensor_expand(
-        scratch, tlu_field_reduce(scratch, COMBINE[node->op->role], all, window.axes), &kept);
-    TluTensor *result = tlu_tensor_new(graph->arena, input->type, &window.output);
+        scratch, tlu_field_reduce(scratch, COMBINE[node->op->role], all, node->reduced), &kept);
+    TluTensor *result = tlu_tensor_new(graph->arena, input->type, &output->shape);
     for (int64_t i = 0; i < MIN(result->count, totals->count); i++) {
         double value = tlu_field_values(totals)[i];
-        value /= node->op->role == TLU_ROLE_MEAN ? (double)window.taps : 1;
+        value /= node->op->role == TLU_ROLE_MEAN ? (double)input->count / (double)result->count : 1;
         if (tlu_type_is_integer(input->type) &&
             !(value >= tlu_type_min(input->type) && value <= tlu_type_max(input->type))) {
             tlu_error_set(error, TLU_UNSUPPORTED, "the constant '%s' overflows its type",

@@ -7,6 +7,3 @@
 // that is not supported gets a `refusal`, and one that is invalid fails the call. Each dialect op,
 // such as QLinearConv or QONNX's Quant, is replaced by the simpler nodes that it stands for.
 bool tlu_infer(TluGraph *graph, GError **error);
-
-// Infers one node that a splice has added, and whose `op` is set already.
-bool tlu_infer_node(TluGraph *graph, TluNode *node, GError **error);

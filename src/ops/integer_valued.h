@@ -7,9 +7,3 @@
 // An `expand` for a node that has just been inferred. It adds any nodes that must come before this
 // one, and returns the value that replaces the node's output, or NULL if the node stays.
 TluValue *tlu_expose_integers(TluSplice *splice, const TluNode *node);
-
-// In a model that has a DequantizeLinear, a float input is never taken to hold integers.
-void tlu_reset_input_integrality(TluGraph *graph);
-
-// Sets the `integrality` of a node's outputs.
-void tlu_track_integers(TluGraph *graph, const TluNode *node);

@@ -78,6 +78,7 @@ static bool infer_pool(TluGraph *graph, TluNode *node, GError **error) {
     if (!tlu_footprint_of(graph, node, &window, error))
         return false;
     tlu_value_describe(node->outputs[0], node->inputs[0]->type, &window.output);
+    node->reduced = window.axes;
     return window.taps != 0 || tlu_unsupported(error, "it reduces an empty axis");
 }
 

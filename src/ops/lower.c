@@ -1,7 +1,5 @@
 #include "src/ops/lower.h"
 
-#include "src/ops/operand.h"
-
 TluRef tlu_lower(TluBuilder *builder, const TluNode *node, const TluRef *args) {
     if (tlu_node_is_identity(node))
         return args[0];
@@ -21,15 +19,4 @@ TluRef tlu_lower(TluBuilder *builder, const TluNode *node, const TluRef *args) {
 const TluTensor *tlu_lower_constant(TluArena *arena, const TluNode *node, uint32_t input) {
     const TluTensor *tensor = node->inputs[input]->tensor;
     return input > 0 && node->op->align ? node->op->align(arena, node, tensor) : tensor;
-}
-
-bool tlu_infer_broadcast(TluNode *node, TluType type, GError **error) {
-    TluShape shape = node->inputs[0]->shape;
-    for (uint32_t i = 1; i < tlu_node_data_inputs(node); i++)
-        if (node->inputs[i] && !tlu_shape_broadcast(&shape, &node->inputs[i]->shape))
-            return tlu_bad_input(error, "the shapes %s and %s do not broadcast",
-                                 tlu_shape_text(&shape).text,
-                                 tlu_shape_text(&node->inputs[i]->shape).text);
-    tlu_value_describe(node->outputs[0], type, &shape);
-    return true;
 }

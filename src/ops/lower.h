@@ -9,6 +9,3 @@ TluRef tlu_lower(TluBuilder *builder, const TluNode *node, const TluRef *args);
 
 // A constant input, already folded, in the shape in which it broadcasts against the output.
 const TluTensor *tlu_lower_constant(TluArena *arena, const TluNode *node, uint32_t input);
-
-// For rows: `infer` for an op whose inputs broadcast, given its output type.
-bool tlu_infer_broadcast(TluNode *node, TluType type, GError **error);

@@ -121,3 +121,14 @@ void tlu_value_describe(TluValue *value, TluType type, const TluShape *shape) {
         if (shape->dims[axis] < 0)
             value->shape.dims[axis] = known.dims[axis];
 }
+
+bool tlu_infer_broadcast(TluNode *node, TluType type, GError **error) {
+    TluShape shape = node->inputs[0]->shape;
+    for (uint32_t i = 1; i < tlu_node_data_inputs(node); i++)
+        if (node->inputs[i] && !tlu_shape_broadcast(&shape, &node->inputs[i]->shape))
+            return tlu_bad_input(error, "the shapes %s and %s do not broadcast",
+                                 tlu_shape_text(&shape).text,
+                                 tlu_shape_text(&node->inputs[i]->shape).text);
+    tlu_value_describe(node->outputs[0], type, &shape);
+    return true;
+}

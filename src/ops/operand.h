@@ -45,3 +45,6 @@ bool tlu_operand_choice(const TluNode *node, const char *attribute, const char *
 
 // Records an inferred type and shape. Any part of them that is unknown keeps its earlier value.
 void tlu_value_describe(TluValue *value, TluType type, const TluShape *shape);
+
+// For rows: `infer` for an op whose inputs broadcast, given its output type.
+bool tlu_infer_broadcast(TluNode *node, TluType type, GError **error);

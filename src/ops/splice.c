@@ -1,7 +1,8 @@
 #include "src/ops/splice.h"
 
 #include "src/ops/fold.h"
-#include "src/ops/infer.h"
+#include "src/ops/infer_node.h"
+#include "src/ops/integrality.h"
 #include "src/tables/table.h"
 
 TluValue *tlu_splice_fail(TluSplice *splice, TluStatus status, const char *format, ...) {
@@ -38,7 +39,8 @@ TluValue *tlu_splice_node(TluSplice *splice, TluNodeSpec spec) {
     node->attributes =
         tlu_arena_copy(graph->arena, spec.attributes, spec.attribute_count, sizeof(TluAttribute));
     node->origin = splice->origin;
-    tlu_infer_node(graph, node, &splice->error);
+    if (tlu_infer_node(graph, node, &splice->error))
+        tlu_track_integers(graph, node);
     return output;
 }
 

@@ -4,8 +4,6 @@
 #include <math.h>
 #include <stdint.h>
 
-#include "src/program/elementary.h"
-
 _Static_assert(FLT_EVAL_METHOD == 0, "float and double must be computed in their own precision");
 _Static_assert(sizeof 0.1 == sizeof(double), "-fsingle-precision-constant would change the tables");
 #if defined __FAST_MATH__ || __FINITE_MATH_ONLY__ || defined __ASSOCIATIVE_MATH__ ||               \
@@ -53,22 +51,5 @@ __attribute__((noinline)) double tlu_round(double value, TluPrecision precision)
     case TLU_F16: return round_to_format(value, 11, -14, 65504);
     case TLU_BF16: return round_to_format(value, 8, -126, 0x1.fep127);
     default: return value;
-    }
-}
-
-static double bitwise(TluPrimitive op, double a, double b) {
-    if (!(fabs(a) < 0x1p53 && fabs(b) < 0x1p53))
-        return NAN;
-    int64_t x = (int64_t)a, y = (int64_t)b;
-    return (double)(op == TLU_BIT_AND ? x & y : op == TLU_BIT_OR ? x | y : x ^ y);
-}
-
-#define APPLY(op, name, arity, result)                                                             \
-    case op: return result;
-
-double tlu_primitive_apply(TluPrimitive op, double a, double b, double c) {
-    switch (op) {
-        TLU_BASIC_PRIMITIVES(APPLY)
-    default: return tlu_elementary_exact(op, a, b);
     }
 }

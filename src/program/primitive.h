@@ -89,6 +89,3 @@ static inline bool tlu_primitive_is_elementary(TluPrimitive op) {
 
 // Rounds to nearest, ties to even, with the format's own overflow and subnormals.
 double tlu_round(double value, TluPrecision precision);
-
-// Returns the exact float64 result. Elementary functions go through MPFR, and are slow.
-double tlu_primitive_apply(TluPrimitive op, double a, double b, double c);

@@ -1,5 +1,9 @@
 #include "src/program/program.h"
 
+#include <math.h>
+
+#include "src/program/elementary.h"
+
 static bool is_sound(const TluProgram *program, TluRef at) {
     const TluInstruction *instruction = &program->code[at];
     if (instruction->op >= TLU_PRIMITIVES || instruction->precision >= TLU_PRECISIONS)
@@ -21,6 +25,23 @@ bool tlu_program_check(const TluProgram *program, GError **error) {
         if (!is_sound(program, at))
             return tlu_bad_input(error, "instruction %u of its program is malformed", at);
     return true;
+}
+
+static double bitwise(TluPrimitive op, double a, double b) {
+    if (!(fabs(a) < 0x1p53 && fabs(b) < 0x1p53))
+        return NAN;
+    int64_t x = (int64_t)a, y = (int64_t)b;
+    return (double)(op == TLU_BIT_AND ? x & y : op == TLU_BIT_OR ? x | y : x ^ y);
+}
+
+#define APPLY(op, name, arity, result)                                                             \
+    case op: return result;
+
+double tlu_primitive_apply(TluPrimitive op, double a, double b, double c) {
+    switch (op) {
+        TLU_BASIC_PRIMITIVES(APPLY)
+    default: return tlu_elementary_exact(op, a, b);
+    }
 }
 
 double tlu_instruction_run(const TluInstruction *instruction, const double *inputs,

@@ -36,3 +36,6 @@ double tlu_program_run(const TluProgram *program, const double *inputs, const do
                        double *values);
 
 bool tlu_program_has_elementary(const TluProgram *program);
+
+// Returns the exact float64 result. Elementary functions go through MPFR, and are slow.
+double tlu_primitive_apply(TluPrimitive op, double a, double b, double c);
