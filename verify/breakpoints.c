@@ -117,7 +117,7 @@ void tlu_breakpoints_find(TluBreakpointSearch *search, int64_t *ends) {
     int top = search->levels - 1;
     int64_t lo = zoom(search, (Region){search->first, (uint64_t)(search->last - search->first)}, 0);
     int64_t hi = top ? zoom(search, (Region){lo, (uint64_t)(search->last - lo)}, top) : lo;
-    _Alignas(64) double found[TLU_BLOCK];
+    _Alignas(64) double found[TLU_BLOCK] = {0};
     Region span = {lo, (uint64_t)(hi - lo) + 1};
     if (top > 1 && !(search->may_be_even && find_evenly(search, span, found)))
         find_anywhere(search, span, found);

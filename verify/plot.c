@@ -23,7 +23,7 @@ static double got_at(const Plotter *self, int64_t x) {
             tlu_subject_stretch(&self->subject, inputs, self->moving, x, &(TluCursor){0});
         return stretch.overflows ? NAN : (double)stretch.value;
     }
-    for (uint32_t k = 0; k <= self->moving; k++) {
+    for (uint32_t k = 0; k < MIN(info->indexing.count, TLU_MAX_INPUTS); k++) {
         TluIndexRule rule = info->indexing.rules[k];
         if (!tlu_range_has(tlu_index_range(rule), tlu_index_of(rule, inputs[k])))
             return NAN;
