@@ -117,17 +117,23 @@ static void print_overview(void) {
          "             75 interrupted, and the same command resumes.");
 }
 
+static void print_option(const TluOption *it) {
+    enum { INDENT = 29, WIDTH = 68 };
+    TluWords form = tlu_words("%s--%s %s", it->letter ? tlu_words("-%c, ", it->letter).text : "",
+                              it->name, it->value ? it->value : "");
+    for (const char *line = it->help, *end; *line; line = end + (*end == ' ')) {
+        end = strlen(line) > WIDTH ? g_strrstr_len(line, WIDTH + 1, " ") : strchr(line, 0);
+        printf("  %-*s%.*s\n", INDENT, line == it->help ? form.text : "", (int)(end - line), line);
+    }
+}
+
 static void print_help(const Command *command) {
     const TluUsage *usage = &command->usage;
     printf("Usage: tluforge %s %s%s[options]\n\n%s\n\nOptions:\n", usage->name, usage->operands,
            *usage->operands ? " " : "", command->summary);
-    for (const TluOption *it = TLU_OPTIONS; it->name; it++) {
-        TluWords form =
-            tlu_words("%s--%s %s", it->letter ? tlu_words("-%c, ", it->letter).text : "", it->name,
-                      it->value ? it->value : "");
+    for (const TluOption *it = TLU_OPTIONS; it->name; it++)
         if (it->groups & usage->groups)
-            printf("  %-29s%s\n", form.text, it->help);
-    }
+            print_option(it);
     printf("\nExamples:\n%s", command->examples);
 }
 
@@ -152,8 +158,8 @@ static void print_result(const Command *command, const TluDriver *driver) {
         tlu_print(wants_json ? stderr : stdout, "%s", (char *)driver->closing->pdata[i]);
 }
 
-// Returns whether the verdict is fail.
-static bool run(const Command *command, TluRanks *ranks, const char *const *words, GError **error) {
+static bool run(const Command *command, TluRanks *ranks, const char *const *words, bool *fails,
+                GError **error) {
     g_autoptr(TluArena) arena = tlu_arena_new();
     TluOptions *options = tlu_options_new(arena);
     TluWorkers *workers = tlu_options_read(options, &command->usage, words, error)
@@ -173,11 +179,11 @@ static bool run(const Command *command, TluRanks *ranks, const char *const *word
     tlu_meter_clear();
     if (is_done)
         print_result(command, driver);
-    return driver->fails;
+    *fails = driver->fails;
+    return is_done;
 }
 
-// Likewise.
-static bool dispatch(TluRanks *ranks, const char *const *words, GError **error) {
+static bool dispatch(TluRanks *ranks, const char *const *words, bool *fails, GError **error) {
     if (!words[0])
         return tlu_bad_input(error, "name a command, as in `tluforge compile model.onnx -o "
                                     "model.h5`; see `tluforge --help`");
@@ -195,18 +201,19 @@ static bool dispatch(TluRanks *ranks, const char *const *words, GError **error) 
     else if (is_help || g_strv_contains(words, "--help") || g_strv_contains(words, "-h"))
         print_help(command);
     else
-        return run(command, ranks, words + 1, error);
-    return false;
+        return run(command, ranks, words + 1, fails, error);
+    return true;
 }
 
 static TluStatus lead(TluRanks *ranks, const char *const *words) {
     g_autoptr(GError) error = NULL;
-    bool fails = dispatch(ranks, words, &error);
-    if (!error && (fflush(stdout) != 0 || ferror(stdout)))
+    bool fails = false;
+    if (dispatch(ranks, words, &fails, &error) && (fflush(stdout) != 0 || ferror(stdout)))
         tlu_file_error(&error, errno, "write", "to standard output");
     if (!error)
         return fails ? TLU_FAIL : TLU_PASS;
-    tlu_print(stderr, "tluforge: %s", error->message);
+    if (tlu_claim_last_message())
+        tlu_print(stderr, "tluforge: %s", error->message);
     return tlu_error_status(error);
 }
 

@@ -26,12 +26,16 @@ static void handle_all(void (*handler)(int)) {
                   NULL);
 }
 
-// Under a launcher, the other ranks are ended with this one. Only the first thread to come speaks.
+bool tlu_claim_last_message(void) {
+    static int claims;
+    return g_atomic_int_add(&claims, 1) == 0;
+}
+
+// Under a launcher, the other ranks are ended with this one.
 static void leave_exhausted(void) {
     static const char MESSAGE[] = "tluforge: " TLU_OUT_OF_MEMORY "\n";
-    static int threads;
-    if (g_atomic_int_add(&threads, 1) > 0 || write(STDERR_FILENO, MESSAGE, sizeof MESSAGE - 1) < 0)
-        sleep(1);
+    if (!tlu_claim_last_message() || write(STDERR_FILENO, MESSAGE, sizeof MESSAGE - 1) < 0)
+        sleep(1); // so that the other thread can finish its message
     _exit(TLU_SYSTEM);
 }
 

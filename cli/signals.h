@@ -13,4 +13,7 @@ const volatile sig_atomic_t *tlu_signals_catch(void);
 // For a run that cannot be resumed: the signals are fatal again, and so is one that has come.
 void tlu_signals_release(void);
 
+// Several threads can run out of memory at once. This is true for the first caller only.
+bool tlu_claim_last_message(void);
+
 extern bool tlu_is_ending; // main sets it before it returns

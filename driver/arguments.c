@@ -54,7 +54,7 @@ static bool take_words(TluOptions *options, const TluUsage *usage, const char *c
     }
     if (*usage->operands && !options->input)
         return tlu_bad_input(error, "name a file: tluforge %s %s", usage->name, usage->operands);
-    return !(usage->groups & TLU_TAKES_OUTPUT) || (options->output && *options->output) ||
+    return !(usage->groups & TLU_TAKES_OUTPUT) || options->output ||
            tlu_bad_input(error, "say where to write: tluforge %s %s", usage->name, usage->operands);
 }
 

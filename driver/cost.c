@@ -17,25 +17,18 @@ static TluSettings at_width(TluArena *arena, TluSettings settings, int bits) {
     return settings;
 }
 
-// Whether the site has nothing to show at this width that it did not show at the previous one.
-static bool is_finished(const TluSite *site, const json_t *row) {
-    const json_t *widths = json_object_get(row, "widths");
-    const json_t *inputs =
-        json_object_get(json_array_get(widths, json_array_size(widths) - 1), "inputs");
-    int64_t removed = 0;
-    for (size_t k = 0; k < json_array_size(inputs); k++)
-        removed += tlu_json_number(json_array_get(inputs, k), "lsbs_removed");
-    return !tlu_site_is_lookup(site) || (inputs && !removed) ||
-           site->options.keep_bits > tlu_index_most_bits(&site->options, site->program.inputs);
-}
-
-static void drop_finished(TluPlan *plan, const char *only, const json_t *rows) {
+// A site is finished once a width removes none of its bits, or is more than its index can have.
+static void drop_finished(TluPlan *plan, const char *only, GHashTable *finished) {
     guint kept = 0;
     for (guint i = 0; i < plan->sites->len; i++) {
         const TluSite *site = tlu_plan_site(plan, i);
-        if ((!only || g_str_equal(only, site->name)) &&
-            !is_finished(site, json_object_get(rows, site->name)))
-            *tlu_plan_site(plan, kept++) = *site;
+        if ((only && !g_str_equal(only, site->name)) || !tlu_site_is_lookup(site) ||
+            g_hash_table_contains(finished, site->name) ||
+            site->options.keep_bits > tlu_index_most_bits(&site->options, site->program.inputs))
+            continue;
+        if (!tlu_site_rounds(site))
+            g_hash_table_add(finished, g_strdup(site->name));
+        *tlu_plan_site(plan, kept++) = *site;
     }
     g_array_set_size(plan->sites, kept);
 }
@@ -56,15 +49,8 @@ static void add_widths(json_t *rows, const json_t *sites, int bits) {
     }
 }
 
-// Drops from the plan each site that it does not measure.
 static bool measure(TluDriver *driver, TluPlan *plan, json_t *rows, GError **error) {
-    const TluOptions *options = driver->options;
     int bits = plan->settings.index.keep_bits;
-    if (options->site && tlu_driver_find_site(driver, plan, error) < 0)
-        return false;
-    drop_finished(plan, options->site, rows);
-    if (!plan->sites->len)
-        return true;
     g_autofree char *scratch = g_build_filename(g_get_tmp_dir(), "tluforge", NULL);
     TluWords activity = tlu_words("keeping %s", tlu_count_of((uint64_t)bits, "bit").text);
     g_autoptr(TluSpool) spool = tlu_spool_new(scratch, error);
@@ -79,18 +65,23 @@ static bool measure(TluDriver *driver, TluPlan *plan, json_t *rows, GError **err
 bool tlu_command_cost(TluDriver *driver, GError **error) {
     const TluOptions *options = driver->options;
     g_autoptr(json_t) rows = json_object();
+    g_autoptr(GHashTable) finished = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     int most =
         options->settings.index.keep_bits ? options->settings.index.keep_bits : TLU_MAX_KEEP_BITS;
-    for (int bits = 1, left = 1; bits <= most && left; bits++) {
+    for (int bits = 1; bits <= most; bits++) {
         // Only the first width passes the model's warnings on.
         TluSettings settings = at_width(driver->arena, options->settings, bits);
         g_autoptr(TluPlan) later =
             bits > 1 ? tlu_onnx_plan(options->input, &settings, NULL, driver->workers, error)
                      : NULL;
         TluPlan *plan = bits > 1 ? later : tlu_driver_read_model(driver, &settings, error);
-        if (!plan || !measure(driver, plan, rows, error))
+        if (!plan || (options->site && tlu_driver_find_site(driver, plan, error) < 0))
             return false;
-        left = plan->sites->len > 0;
+        drop_finished(plan, options->site, finished);
+        if (!plan->sites->len)
+            break;
+        if (!measure(driver, plan, rows, error))
+            return false;
     }
     json_t *sites = json_array(), *row;
     const char *name;

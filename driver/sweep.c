@@ -1,7 +1,5 @@
 // The `sweep` command. A run is finished once it has a record. That record is valid only for as
 // long as the run's model, options and artifact, and this program, stay the same.
-#include <stdio.h>
-
 #include "driver/driver.h"
 #include "driver/jobs/job_queue.h"
 #include "io/file.h"
@@ -25,7 +23,6 @@ typedef struct {
 typedef struct {
     TluJobQueue jobs;
     TluDriver *driver;
-    const TluOptions *options;
     const char *folder, *state; // the spools are in the second
     const GArray *runs;
     TluLock *lock, *state_lock;
@@ -160,7 +157,7 @@ static bool close_run(TluJobQueue *jobs, uint32_t number, const TluJob *job,
 }
 
 static bool is_own(const Sweep *self, size_t run) {
-    return run % self->options->shards == self->options->shard;
+    return run % self->driver->options->shards == self->driver->options->shard;
 }
 
 // Removes each record that is no longer valid, so that none can outlive the artifact it describes.
@@ -187,7 +184,8 @@ static bool claim_runs(Sweep *self, GError **error) {
 // Shards take turns, and each reads the records afresh, so the last to end has them all.
 static json_t *publish(Sweep *self, GError **error) {
     g_autoptr(TluArena) arena = tlu_arena_new();
-    TluSummary *summary = tlu_summary_new(arena, self->folder, self->options->baseline, error);
+    TluSummary *summary =
+        tlu_summary_new(arena, self->folder, self->driver->options->baseline, error);
     if (!summary || !tlu_lock_take(self->lock, SUMMARY_PART, true, error))
         return NULL;
     for (guint i = 0; i < self->runs->len; i++) {
@@ -201,12 +199,12 @@ static json_t *publish(Sweep *self, GError **error) {
 }
 
 // The summary is published first too, so that a sweep that is killed reads as incomplete.
-static json_t *run_all(Sweep *self, TluWorkers *workers, GError **error) {
+static json_t *run_all(Sweep *self, GError **error) {
     g_autoptr(json_t) before = claim_runs(self, error) ? publish(self, error) : NULL;
     if (!before || !self->jobs.count)
         return g_steal_pointer(&before);
     g_autoptr(GError) failure = NULL;
-    if (tlu_job_queue_run(&self->jobs, workers, &failure))
+    if (tlu_job_queue_run(&self->jobs, self->driver->workers, &failure))
         return publish(self, error);
     json_decref(publish(self, NULL));
     g_propagate_error(error, g_steal_pointer(&failure));
@@ -225,6 +223,9 @@ static void conclude(TluDriver *driver, const Sweep *self, json_t *summary) {
 }
 
 static bool check_usage(const TluOptions *options, GError **error) {
+    if (!*options->output)
+        return tlu_bad_input(error,
+                             "-o is empty; say where to write: tluforge sweep SWEEP.yaml -o DIR");
     if (options->only_summarizes && options->shards > 1)
         return tlu_bad_input(error, "--summarize is for the whole sweep; leave out --shard");
     if (options->baseline && tlu_file_is_same(options->baseline, options->output))
@@ -247,12 +248,10 @@ bool tlu_command_sweep(TluDriver *driver, GError **error) {
     if (!state_lock)
         return false;
     g_autoptr(GHashTable) hashes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-    Sweep self = {
-        {open_run, close_run, 0}, driver, options, options->output, state, runs, lock, state_lock,
-        .hashes = hashes};
+    Sweep self = {{open_run, close_run, 0}, driver, options->output, state, runs, lock, state_lock,
+                  .hashes = hashes};
     self.tasks = tlu_arena_array(driver->arena, sizeof(Task));
-    json_t *summary =
-        options->only_summarizes ? publish(&self, error) : run_all(&self, driver->workers, error);
+    json_t *summary = options->only_summarizes ? publish(&self, error) : run_all(&self, error);
     if (tlu_driver_give(driver, summary))
         conclude(driver, &self, summary);
     return summary != NULL;

@@ -29,7 +29,7 @@ const TluOption TLU_OPTIONS[] = {
     {"output", TLU_TAKES_OUTPUT, "PATH", "Write the result here.", MEMBER(output), .letter = 'o'},
     {"model", TLU_TAKES_MODEL, "MODEL", "Name the model that the artifact was compiled from.",
      MEMBER(model)},
-    {"site", TLU_TAKES_SITE, "NAME", "Take only this site.", MEMBER(site)},
+    {"site", TLU_TAKES_SITE, "NAME", "Work on this site only.", MEMBER(site)},
     {"cell", TLU_TAKES_CELL, "N", "Show one cell of that site, and where its table is stored.",
      MEMBER(cell), 0, INT64_MAX},
     {"keep-bits", TLU_TAKES_SETTINGS, "N|auto",
@@ -39,7 +39,7 @@ const TluOption TLU_OPTIONS[] = {
     {DERIVED("auto", index.is_auto), .since = 2},
     {DERIVED("exact", index.is_exact), .since = 3},
     {"max-index-bits", TLU_TAKES_SETTINGS, "N",
-     "Allow no table a wider index. The default is 16, or 24 in fixed point.",
+     "Limit a table's index to N bits. The default is 16, or 24 in fixed point.",
      SETTING(index.max_index_bits), 1, TLU_MAX_INDEX_BITS, .since = 1, .site_key = 3,
      .rounds = true},
     {"rounding", TLU_TAKES_SETTINGS, "MODE",
@@ -133,7 +133,7 @@ const TluOption TLU_OPTIONS[] = {
      "Write a file for onnx, concrete, mlir, header or thresholds, or a folder for ezkl or mem.",
      MEMBER(format)},
     {"probes", TLU_TAKES_FORMAT, NULL,
-     "Give the ONNX model a switch for each site, and make the sites' inputs outputs too.",
+     "Give the ONNX model a switch for each site, and add the sites' inputs to its outputs.",
      MEMBER(has_probes)},
     {"allow-failed", TLU_TAKES_FORMAT, NULL, "Export even if the artifact's verdict is fail.",
      MEMBER(allows_failed)},
@@ -159,7 +159,7 @@ const TluOption TLU_OPTIONS[] = {
     {"json", TLU_TAKES_JSON, NULL, "Print one JSON document instead of the table.",
      MEMBER(wants_json)},
     {"help", ~0U, NULL, "Show this help.", MEMBER(wants_help), .letter = 'h'},
-    {NULL},
+    {.name = NULL},
 };
 
 const TluOption *tlu_option_find(const char *name) {

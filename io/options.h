@@ -49,7 +49,7 @@ typedef enum {
     TLU_MEMBER_LIST, // a GArray, which grows each time that the option is given
 } TluMemberType;
 
-typedef struct {
+typedef struct { // NOLINT(clang-analyzer-optin.performance.Padding): in the order of a row
     const char *name;
     unsigned groups;   // 0 for a value that is derived from options, and only stored
     const char *value; // what the help calls its value; NULL for a switch
@@ -58,11 +58,11 @@ typedef struct {
     TluMemberType type;
     int64_t least, most;        // of a number
     const char *const *choices; // a word for each value from 0 up, then NULL
+    TluEditKind edit;           // of an option that adds an edit
     int since;                  // the first format of the artifact that stores it, if any does
     int site_key;               // its place, from 1, among the keys of a --sites file
     bool rounds;                // it asks for rounded tables
     char letter;
-    TluEditKind edit;
     bool (*parse)(TluOptions *options, const char *text, GError **error); // for another syntax
 } TluOption;
 

@@ -166,11 +166,12 @@ TluforgeStatus tluforge_look_up(TluforgeArtifact *artifact, size_t site, size_t 
         if (!tlu_range_has(tlu_cell_domain(&it->cells[cell], k), inputs[k]))
             return tlu_refuse("site '%s', cell %zu: %" PRId64 " is outside the domain %s", it->name,
                               cell, inputs[k], tlu_span(tlu_cell_domain(&it->cells[cell], k)).text);
-    const TluForm **form = tlu_site_has_forms(it) ? &artifact->forms[it->cells[cell].table] : NULL;
-    if (form ? !*form || !tlu_site_takes_form(it, (*form)->kind) : !artifact->loaded[site])
+    bool has_forms = tlu_site_has_forms(it);
+    const TluForm *form = has_forms ? artifact->forms[it->cells[cell].table] : NULL;
+    if (has_forms ? !form || !tlu_site_takes_form(it, form->kind) : !artifact->loaded[site])
         status = load(artifact, site, (uint32_t)cell);
     if (!status)
-        *result = form ? apply_form(*form, inputs)
-                       : tlu_loaded_apply(artifact->loaded[site], (uint32_t)cell, inputs);
+        *result = has_forms ? apply_form(artifact->forms[it->cells[cell].table], inputs)
+                            : tlu_loaded_apply(artifact->loaded[site], (uint32_t)cell, inputs);
     return status;
 }

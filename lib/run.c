@@ -17,6 +17,8 @@ typedef struct {
 } Call;
 
 static bool run(Call *call, TluOptions *options, GError **error) {
+    if (!call->input)
+        return tlu_bad_input(error, "the path that %s is to read is NULL", call->usage.name);
     options->input = call->input;
     options->output = call->output;
     options->wants_json = true;

@@ -55,7 +55,7 @@ static json_t *checked(Reader *self, const TluYamlNode *at, const TluOption *opt
                : json_string(text);
 }
 
-// One value, a list of them, or NAME: VALUE for each.
+// An option that can be repeated takes one value, a list of values, or a map of NAME: VALUE.
 static json_t *read_repeated(Reader *self, const TluOption *option, TluYamlNode *node) {
     TluYaml *yaml = &self->yaml;
     json_t *values = json_array();
@@ -114,7 +114,7 @@ static json_t *read_map(Reader *self, TluYamlNode *map,
     return object;
 }
 
-// Each way to take a value for every key. The last key varies fastest.
+// Returns every combination of one value for each key. The last key varies fastest.
 static json_t *combine(Reader *self, TluYamlNode *node) {
     json_t *matrix = read_map(self, node, read_values), *values;
     json_t *all = tlu_json_adopt(self->arena, json_pack("[{}]"));
@@ -208,7 +208,7 @@ static void add_runs(Reader *self, const TluYamlNode *at, TluSweepRun run, const
     }
 }
 
-// A pattern that fits no file stands for itself, and so becomes a run that cannot be read.
+// A pattern that matches no file is kept as a name, so that its run reports the missing file.
 static GPtrArray *expand(const Reader *self, const char *pattern) {
     GPtrArray *names = tlu_arena_pointers(self->arena);
     g_autoptr(GString) escaped = g_string_new(NULL);

@@ -128,15 +128,13 @@ const char *tlu_arena_text(TluArena *arena, const char *text) {
 }
 
 GArray *tlu_arena_array(TluArena *arena, size_t element_size) {
-    return tlu_arena_adopt(arena, g_array_new(false, true, (guint)element_size),
-                           (GDestroyNotify)g_array_unref);
+    return tlu_arena_own(arena, g_array_new(false, true, (guint)element_size), g_array_unref);
 }
 
 GPtrArray *tlu_arena_pointers(TluArena *arena) {
-    return tlu_arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+    return tlu_arena_own(arena, g_ptr_array_new(), g_ptr_array_unref);
 }
 
 GHashTable *tlu_arena_names(TluArena *arena) {
-    return tlu_arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal),
-                           (GDestroyNotify)g_hash_table_unref);
+    return tlu_arena_own(arena, g_hash_table_new(g_str_hash, g_str_equal), g_hash_table_unref);
 }

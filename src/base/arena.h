@@ -1,5 +1,5 @@
-// Memory that is released all at once. Graphs and plans are webs of shared, immutable pieces with
-// one lifetime, so each belongs to an arena and nothing in them is freed alone.
+// Memory that is released all at once. The pieces of a graph or a plan point to each other and
+// share one lifetime, so they belong to an arena and none is freed alone.
 #pragma once
 
 #include "src/base/error.h"
@@ -14,7 +14,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluArena, tlu_arena_free)
 void *tlu_arena_alloc(TluArena *arena, size_t count, size_t size);
 #define tlu_new(arena, Type, count) ((Type *)tlu_arena_alloc(arena, count, sizeof(Type)))
 
-// Zeroed memory, for sizes that an input merely states. Returns NULL if the size is beyond
+// Zeroed memory, for sizes that an input file can choose. Returns NULL if the size is beyond
 // TLU_MAX_ARRAY_BYTES or would use up the memory, and the arena remembers that for tlu_arena_check.
 void *tlu_arena_try_alloc(TluArena *arena, size_t count, size_t size);
 #define TLU_MAX_ARRAY_BYTES ((size_t)1 << 32)

@@ -13,7 +13,7 @@ static inline double tlu_now(void) {
     return tlu_clock(CLOCK_MONOTONIC);
 }
 
-// Of this thread alone, so that a busy machine does not inflate it.
+// The processor time of this thread, which a busy machine does not inflate.
 static inline double tlu_time_used(void) {
     return tlu_clock(CLOCK_THREAD_CPUTIME_ID);
 }

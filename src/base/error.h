@@ -14,13 +14,13 @@ typedef enum {
     TLU_FAIL = 1,
     TLU_BAD_INPUT = 2,
     TLU_SYSTEM = 3,
-    TLU_UNSUPPORTED = 4, // valid input that has no table: a reason to skip a node, not to stop
+    TLU_UNSUPPORTED = 4, // the input is valid but cannot have a table, so its node is skipped
     TLU_INTERRUPTED = 75,
 } TluStatus;
 
 void tlu_error_set(GError **error, TluStatus status, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
-// Each sets `error` and is false, so that a failure is one `return`.
+// Each sets `error` and evaluates to false, so that a failure takes one `return`.
 #define tlu_bad_input(error, ...) (tlu_error_set(error, TLU_BAD_INPUT, __VA_ARGS__), false)
 #define tlu_system_error(error, ...) (tlu_error_set(error, TLU_SYSTEM, __VA_ARGS__), false)
 #define tlu_unsupported(error, ...) (tlu_error_set(error, TLU_UNSUPPORTED, __VA_ARGS__), false)

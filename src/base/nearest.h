@@ -1,4 +1,4 @@
-// What a mistyped name was probably meant to be.
+// Finds the name that a mistyped one was probably meant to be.
 #pragma once
 
 #include <stddef.h>

@@ -6,14 +6,14 @@
 
 enum { HUGE_PAGE_BYTES = 1 << 21 };
 
-// If it fails the pages merely stay.
+// A failure is harmless: the pages stay in memory.
 void tlu_pages_release(const void *data, size_t size) {
     size_t before = (uintptr_t)data % (size_t)sysconf(_SC_PAGESIZE);
     if (size)
         madvise((char *)data - before, before + size, MADV_DONTNEED);
 }
 
-// If it fails the pages are merely small.
+// A failure is harmless: the pages keep their usual size.
 void tlu_pages_enlarge(void *data, size_t size) {
     size_t before = -(uintptr_t)data % HUGE_PAGE_BYTES;
     if (size >= before + HUGE_PAGE_BYTES)

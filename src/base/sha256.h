@@ -29,8 +29,8 @@ TluHash tlu_hasher_finish(TluHasher *hasher);
 // A hash that another thread is computing, since gigabytes take seconds.
 typedef struct TluPendingHash TluPendingHash;
 
-// Of what `hasher` has taken in, and then of each of `parts`, which are mapped files as GBytes.
-// It keeps them until it is done, but not their pages.
+// Hashes what `hasher` has taken in, and then each of `parts`, which are mapped files as GBytes.
+// It holds the files until it is done, but releases their pages as it goes.
 TluPendingHash *tlu_hash_begin(TluArena *arena, const TluHasher *hasher, GPtrArray *parts);
 TluHash tlu_hash_await(TluPendingHash *pending);
 
