@@ -22,7 +22,7 @@ static const TluUnary *part_of(const TluForm *form, uint32_t part) {
                                                                  : &form->outer;
 }
 
-// Of the numbers less a line through 0.
+// The range of the numbers' heights above the line through 0 that has this step.
 static TluRange hull_above(const int64_t *numbers, uint32_t count, int64_t step) {
     TluRange hull = TLU_NO_RANGE;
     for (uint32_t i = 0; i < count; i++)
@@ -78,14 +78,15 @@ static void write_rule(Pool *pool, const TluUnary *unary, int64_t *rule) {
 }
 
 const TluTensor *tlu_narrowest(TluArena *arena, const TluTensor *numbers, int *bits) {
-    int64_t most = 0;
+    TluRange range = {0, 0};
     for (int64_t i = 0; i < numbers->count; i++)
-        most = MAX(most, tlu_tensor_get_int(numbers, i));
-    int width = tlu_range_width((TluRange){0, most});
-    TluType type = width <= 8    ? TLU_UINT8
-                   : width <= 16 ? TLU_UINT16
-                   : width <= 32 ? TLU_UINT32
-                                 : TLU_UINT64;
+        range = tlu_range_hull(
+            range, (TluRange){tlu_tensor_get_int(numbers, i), tlu_tensor_get_int(numbers, i)});
+    int width = tlu_range_width(range);
+    TluType type = range.lo < 0 || width > 32 ? tlu_table_type(range)
+                   : width <= 8               ? TLU_UINT8
+                   : width <= 16              ? TLU_UINT16
+                                              : TLU_UINT32;
     TluTensor *narrow = tlu_tensor_new(arena, type, &numbers->shape);
     size_t size = tlu_type_size(narrow->type);
     for (int64_t i = 0; i < narrow->count; i++)
@@ -130,4 +131,38 @@ bool tlu_forms_count(const TluPlan *plan, TluTableStore *store, const TluSite *s
             *count += TLU_RULE_WORDS + part_of(&form, part)->steps.count;
     }
     return true;
+}
+
+const TluTensor *tlu_cell_rules(TluArena *arena, const TluSite *site) {
+    enum { OF_REBASE = 5, OF_PLACING = sizeof(TluPlacing) / sizeof(int64_t) };
+    size_t columns = site->rebases ? OF_REBASE : OF_PLACING * site->program.inputs;
+    int64_t *rows = tlu_new(arena, int64_t, columns * site->cell_count), *row = rows;
+    for (uint32_t i = 0; i < site->cell_count; i++, row += columns) {
+        const TluRebase *it = tlu_site_rebase(site, i);
+        if (it)
+            memcpy(row, (int64_t[]){it->multiplier, it->shift, it->zero, it->lo, it->hi},
+                   OF_REBASE * sizeof *row);
+        for (uint32_t k = 0; !it && k < site->program.inputs; k++)
+            ((TluPlacing *)row)[k] = tlu_site_placing(site, i, k);
+    }
+    bool is_uniform =
+        memcmp(rows, rows + columns, (site->cell_count - 1) * columns * sizeof *rows) == 0;
+    TluShape shape = {2, {is_uniform ? 1 : site->cell_count, (int64_t)columns}};
+    return tlu_arena_copy(arena, &(TluTensor){TLU_INT64, shape, tlu_shape_count(&shape), rows}, 1,
+                          sizeof(TluTensor));
+}
+
+TluGateArrays tlu_gate_arrays(TluArena *arena, const TluSite *site, uint32_t input) {
+    TluGate gate = tlu_gate(site, input);
+    TluShape shape = tlu_shape_align(&site->cell_shape, MAX(site->cell_shape.rank, 1));
+    TluGateArrays arrays = {tlu_tensor_new(arena, TLU_INT64, &shape),
+                            tlu_tensor_new(arena, TLU_INT64, &shape),
+                            tlu_tensor_new(arena, TLU_INT64, &shape)};
+    for (uint32_t i = 0; i < site->cell_count && tlu_arena_check(arena, NULL); i++) {
+        TluGateCell cell = tlu_gate_cell(&gate, site, i, input);
+        ((int64_t *)arrays.factors->data)[i] = cell.factor;
+        ((int64_t *)arrays.offsets->data)[i] = cell.offset;
+        ((int64_t *)arrays.lasts->data)[i] = cell.last;
+    }
+    return arrays;
 }

@@ -4,29 +4,20 @@
 
 enum { LONGEST_NAME = 80, NUMBERS_A_LINE = 16 };
 
-struct TluNamer {
-    TluArena *arena;
-    GHashTable *taken; // with how often each was asked for
-};
-
-TluNamer *tlu_namer_new(TluArena *arena) {
-    TluNamer namer = {arena, tlu_arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal),
-                                             (GDestroyNotify)g_hash_table_unref)};
-    return tlu_arena_copy(arena, &namer, 1, sizeof namer);
-}
-
-const char *tlu_namer_take(TluNamer *namer, const char *prefix, const char *text) {
+// `taken` counts how often each name was asked for, so that a free number is found at once.
+const char *tlu_identifier(TluArena *arena, GHashTable *taken, const char *prefix,
+                           const char *text) {
     g_autoptr(GString) name = g_string_new(prefix);
     gsize longest = name->len + LONGEST_NAME;
     for (bool is_apart = true; *text && name->len < longest; is_apart = !g_ascii_isalnum(*text++))
         if (g_ascii_isalnum(*text))
             g_string_append_printf(name, "%s%c", is_apart ? "_" : "", g_ascii_tolower(*text));
-    const char *wanted = tlu_arena_text(namer->arena, name->str), *unique = wanted;
-    guint asked = GPOINTER_TO_UINT(g_hash_table_lookup(namer->taken, wanted));
-    while (g_hash_table_contains(namer->taken, unique))
-        unique = tlu_arena_printf(namer->arena, "%s_%u", wanted, ++asked);
-    g_hash_table_insert(namer->taken, (char *)unique, GUINT_TO_POINTER(1));
-    g_hash_table_insert(namer->taken, (char *)wanted, GUINT_TO_POINTER(MAX(asked, 1)));
+    const char *wanted = tlu_arena_text(arena, name->str), *unique = wanted;
+    guint asked = GPOINTER_TO_UINT(g_hash_table_lookup(taken, wanted));
+    while (g_hash_table_contains(taken, unique))
+        unique = tlu_arena_printf(arena, "%s_%u", wanted, ++asked);
+    g_hash_table_insert(taken, (char *)unique, GUINT_TO_POINTER(1));
+    g_hash_table_insert(taken, (char *)wanted, GUINT_TO_POINTER(MAX(asked, 1)));
     return unique;
 }
 
@@ -39,16 +30,6 @@ const char *tlu_quoted(TluArena *arena, const char *text) {
         else
             g_string_append_printf(quoted, "\\%03o", (unsigned char)*text);
     return tlu_arena_printf(arena, "%s\"", quoted->str);
-}
-
-const char *tlu_site_caption(TluArena *arena, const TluSite *site, uint64_t max_error) {
-    g_autoptr(GString) line = g_string_new(tlu_quoted(arena, site->name));
-    for (const TluSiteInput *it = site->inputs; it < site->inputs + site->program.inputs; it++)
-        g_string_append_printf(line, "%s %s, %s in %" PRId64 "..%" PRId64,
-                               it == site->inputs ? " of" : ", and", tlu_quoted(arena, it->tensor),
-                               tlu_input_basis(it), it->domain.lo, it->domain.hi);
-    return tlu_arena_printf(arena, "%s. Cells: %s. Largest error: %" PRIu64 ".", line->str,
-                            tlu_shape_text(&site->cell_shape).text, max_error);
 }
 
 // How many lists start at element `i`, which is as many as end just before it.

@@ -1,245 +1,238 @@
-// The module has three functions: the client's before, the encrypted one, and the client's after.
-// Each takes the steps that the next needs, back as far as those that the last provides.
-#include "backends/concrete/module.h"
+// Finds which of the module's three functions computes each node, and prints it there.
+#include <inttypes.h>
 
 #include "backends/concrete/script.h"
-#include "backends/origin.h"
 #include "io/file.h"
 #include "runtime.py.h"
+#include "src/net/layout.h"
 #include "src/tables/circuit.h"
 
-enum { BEFORE = 1, NETWORK = 2, AFTER = 4 };
-
-// An integer that no table makes is the client's to compute.
-static void add_sent(TluScript *self, const TluValue *value) {
-    const TluSource *source = self->wiring->emitter.sources[value->id];
-    if (!source)
-        return;
-    tlu_script_begin(self, TLU_STEP_SENT, value);
-    tlu_script_check_noise(self, value->name, tlu_range_width(tlu_bounds_hull(source->bounds)), 0);
-    tlu_script_end(self, TLU_CODE(self, "checked(%s, %s, %s)",
-                                  tlu_script_use(self, self->tensors[value->id]),
-                                  tlu_script_integers(self, source->bounds.lo),
-                                  tlu_script_integers(self, source->bounds.hi)));
+static TluTerm print_move(TluScript *self) {
+    const TluNetNode *node = self->node;
+    TluTerm x = tlu_script_tensor(self, 0);
+    x.code = node->op == TLU_NET_RESHAPE
+                 ? TLU_CODE(self, "reshaped(%s, %s)", x.code, tlu_script_shape(self, &node->shape))
+                 : TLU_CODE(self, "np.transpose(%s, axes=%s)", x.code,
+                            tlu_script_tuple(self, node->attributes, node->shape.rank));
+    return x;
 }
 
-static void add_argument(TluScript *self, const TluValue *value) {
-    const char *name = tlu_script_begin(self, TLU_STEP_ARGUMENT, value)->name;
-    tlu_script_end(self,
-                   TLU_CODE(self, "given(%s, %s, %s)", name, tlu_script_shape(self, &value->shape),
-                            tlu_script_dtype(self, value->type)));
-    add_sent(self, value);
+static TluTerm print_take(TluScript *self) {
+    const TluNetNode *node = self->node, *fill = tlu_net_operand(node, 1);
+    const TluMove *move = tlu_net_layout(self->arena, node)->moves;
+    TluTensor *positions =
+        tlu_tensor_new(self->arena, TLU_INT64, &(TluShape){1, {node->shape.dims[move->axis]}});
+    for (int64_t i = 0; i < positions->count; i++)
+        ((int64_t *)positions->data)[i] =
+            tlu_move_origin(move, i, node->operands[0]->shape.dims[move->axis]);
+    TluTerm x = tlu_script_tensor(self, 0);
+    const char *list = tlu_script_integers(self, positions).code;
+    x.code = TLU_CODE(self, "take(%s, %d, %s, %s)", x.code, move->axis, list,
+                      fill ? tlu_script_term(self, fill).code : "0");
+    return x;
 }
 
-static void add_value(TluScript *self, const TluValue *value) {
-    const TluRoute *route = &self->wiring->routes[value->id];
-    bool is_untabled = route->legs ? route->legs->kind == TLU_LEG_LOST : route->is_untabled;
-    if (is_untabled || !self->wiring->emitter.sources[value->id]) {
-        tlu_script_begin(self, TLU_STEP_CLEAR, value);
-        tlu_script_end(self, self->step->refusal ? "" : tlu_script_node(self, value));
-        add_sent(self, value);
-        return;
+static TluTerm print_concat(TluScript *self) {
+    g_autoptr(GString) list = g_string_new(NULL);
+    double noise = 0;
+    for (uint32_t k = 0; k < self->node->operand_count; k++) {
+        TluTerm part = tlu_script_tensor(self, k);
+        g_string_append_printf(list, "%s%s,", k ? " " : "", part.code);
+        noise = fmax(noise, part.noise);
     }
-    TluScriptStep *step = tlu_script_begin(self, TLU_STEP_ENCRYPTED, value);
-    TluTerm x = step->refusal ? (TluTerm){"", 0}
-                              : (route->legs ? tlu_script_route : tlu_script_source)(self, value);
-    step->noise = x.noise;
-    tlu_script_end(self, x.code);
-    tlu_script_begin(self, TLU_STEP_CLEAR, value);
-    tlu_script_end(self, tlu_script_held(self, value));
+    return (TluTerm){TLU_CODE(self, "np.concatenate((%s), axis=%" PRId64 ")", list->str,
+                              self->node->attributes[0]),
+                     .noise = noise};
 }
 
-static void add_graph(TluScript *self, const TluGraph *graph) {
-    for (guint i = 0; i < graph->inputs->len; i++)
-        add_argument(self, graph->inputs->pdata[i]);
-    for (guint i = 0; i < graph->nodes->len; i++) {
-        const TluNode *node = graph->nodes->pdata[i];
-        for (uint32_t k = 0; k < node->output_count; k++)
-            if (node->outputs[k] && !node->outputs[k]->is_constant)
-                add_value(self, node->outputs[k]);
-    }
-}
-
-static bool is_output(const TluScriptStep *step) {
-    return step->kind >= TLU_STEP_SENT && step->parts & AFTER;
-}
-
-static bool is_input(const TluScriptStep *step) {
-    return step->kind == TLU_STEP_SENT && step->parts;
-}
-
-// The client checks what it sends, so an assumed range holds there.
-static TluRange bounds_of(TluScript *self, const TluScriptStep *step) {
-    return step->kind == TLU_STEP_SENT
-               ? tlu_bounds_hull(self->wiring->emitter.sources[step->value->id]->bounds)
-               : tlu_script_bounds(self, step->value);
-}
-
-// The part of the module that computes a step which those `parts` need.
-static unsigned home_of(const TluScriptStep *step) {
-    return !step->parts                       ? 0
-           : step->kind == TLU_STEP_SENT      ? BEFORE
-           : step->kind == TLU_STEP_ENCRYPTED ? NETWORK
-                                              : step->parts;
-}
-
-// Returns why the step cannot be where it is needed, if that is so.
-static GError *pass_on_needs(TluScript *self, TluScriptStep *step) {
-    self->step = step;
-    if (is_output(step))
-        tlu_script_check_noise(self, step->value->name, tlu_range_width(bounds_of(self, step)),
-                               step->noise);
-    if (step->kind == TLU_STEP_ARGUMENT && step->parts & AFTER)
-        tlu_script_refuse(
+static TluTerm print_op(TluScript *self) {
+    const TluNetNode *node = self->node;
+    if (node->op != TLU_NET_OPAQUE && tlu_shape_count(&node->shape) < 1)
+        return TLU_REFUSE(self, "its shape is empty or not known");
+    switch ((TluNetOp)node->op) {
+    case TLU_NET_INPUT: return tlu_script_input(self);
+    case TLU_NET_ENTER:
+    case TLU_NET_ASSUME: return tlu_script_checked(self);
+    case TLU_NET_LEAVE: return tlu_script_leave(self);
+    case TLU_NET_CONVOLUTION:
+    case TLU_NET_MATMUL: return tlu_script_product(self);
+    case TLU_NET_POOL:
+    case TLU_NET_REDUCE: return tlu_script_pool(self);
+    case TLU_NET_ADD: return tlu_script_add(self);
+    case TLU_NET_COMPUTE:
+        return node->type == TLU_INTEGER ? tlu_script_polynomial(self) : tlu_script_formula(self);
+    case TLU_NET_SITE: return tlu_script_site(self);
+    case TLU_NET_BROADCAST:
+        return tlu_script_spread(self, tlu_script_term(self, node->operands[0]), &node->shape);
+    case TLU_NET_RESHAPE:
+    case TLU_NET_TRANSPOSE: return print_move(self);
+    case TLU_NET_TAKE: return print_take(self);
+    case TLU_NET_CONCAT: return print_concat(self);
+    case TLU_NET_SELECT:
+        return TLU_REFUSE(self, "part of what it quantizes has no table; `tluforge plan` says why");
+    case TLU_NET_GATHER:
+        return TLU_REFUSE(
+            self, "its indices are known only at run time; see `tluforge edit --gather-to-matmul`");
+    default:
+        return TLU_REFUSE(
             self,
-            "an output depends on it in floats; leave that output out with `tluforge edit --keep-outputs`");
-    if (step->kind == TLU_STEP_ENCRYPTED && step->parts & BEFORE)
-        tlu_script_refuse(
-            self,
-            "what follows it has no table, and so would need it decrypted; `tluforge plan` says why");
-    for (guint i = 0; i < step->needs->len; i++)
-        ((TluScriptStep *)step->needs->pdata[i])->parts |= home_of(step);
-    return step->parts ? step->refusal : NULL;
-}
-
-// The earliest refusal is the likeliest cause of the others.
-static bool choose_steps(TluScript *self, const TluGraph *graph, GError **error) {
-    for (guint i = 0; i < graph->outputs->len; i++) {
-        const TluValue *output = graph->outputs->pdata[i];
-        if (!self->tensors[output->id])
-            return tlu_bad_input(
-                error,
-                "the output '%s' is a constant; leave it out with `tluforge edit --keep-outputs`",
-                output->name);
-        self->tensors[output->id]->parts = AFTER;
-    }
-    const TluScriptStep *refused = NULL;
-    for (guint i = self->steps->len; i-- > 0;)
-        refused = pass_on_needs(self, self->steps->pdata[i]) ? self->steps->pdata[i] : refused;
-    if (refused)
-        return tlu_bad_input(error, "Concrete cannot compute '%s': %s", refused->value->name,
-                             refused->refusal->message);
-    return tlu_arena_check(self->arena, error);
-}
-
-static const char *names_of(TluScript *self, bool (*is_wanted)(const TluScriptStep *)) {
-    g_autoptr(GString) names = g_string_new(NULL);
-    for (guint i = 0; i < self->steps->len; i++)
-        if (is_wanted(self->steps->pdata[i]))
-            g_string_append_printf(names, "%s%s", names->len ? ", " : "",
-                                   ((TluScriptStep *)self->steps->pdata[i])->name);
-    return TLU_CODE(self, "%s", names->str);
-}
-
-static bool is_argument(const TluScriptStep *step) {
-    return step->kind == TLU_STEP_ARGUMENT;
-}
-
-static void put_steps(TluScript *self, GString *text, unsigned part) {
-    for (guint i = 0; i < self->steps->len; i++) {
-        const TluScriptStep *step = self->steps->pdata[i];
-        if (step->kind != TLU_STEP_CONSTANT && home_of(step) & part)
-            g_string_append_printf(text, "    %s = %s  # %s\n", step->name, step->code,
-                                   tlu_quoted(self->arena, step->value->name));
+            "%s has no table, and no form in the clear either; `tluforge plan` says why. If it starts the model, quantize its input; if it ends it, take it off with `tluforge edit --cut-at %s`",
+            node->op_type, node->op_type);
     }
 }
 
-// An output gets a node of its own, since one that only moves elements has its operand's bounds.
-static void put_bounds(TluScript *self, GString *text, bool (*is_wanted)(const TluScriptStep *)) {
-    for (guint i = 0; i < self->steps->len; i++) {
-        const TluScriptStep *step = self->steps->pdata[i];
-        TluRange bounds = is_wanted(step) ? bounds_of(self, step) : TLU_NO_RANGE;
-        if (is_wanted(step))
-            g_string_append_printf(
-                text, "    %s = bounded(%s%s, %s)\n", step->name, step->name,
-                is_wanted == is_output ? " + 0" : "",
-                tlu_numbers_text(self->arena, (int64_t[]){bounds.lo, bounds.hi}, 2, ", "));
-    }
+// Whether the node is an integer that the client computes, checks and encrypts.
+static bool is_sent(const TluNetNode *node) {
+    while (node->op == TLU_NET_ASSUME)
+        node = node->operands[0];
+    return node->op == TLU_NET_ENTER;
 }
 
-static void put_functions(TluScript *self, const TluGraph *graph, GString *text) {
-    const char *inputs = names_of(self, is_input), *outputs = names_of(self, is_output);
-    g_string_append_printf(
-        text,
-        "\n\n@np.errstate(all=\"ignore\")\ndef quantize(%s):\n    \"\"\"From the model's inputs, the integers to encrypt, as a tuple.\"\"\"\n",
-        names_of(self, is_argument));
-    put_steps(self, text, BEFORE);
-    g_string_append_printf(
-        text,
-        "    return (%s,)\n\n\ndef network(%s):\n    \"\"\"What runs encrypted. It takes plain arrays too.\"\"\"\n",
-        inputs, inputs);
-    put_bounds(self, text, is_input);
-    put_steps(self, text, NETWORK);
-    put_bounds(self, text, is_output);
-    g_string_append_printf(
-        text,
-        "    return %s\n\n\n@np.errstate(all=\"ignore\")\ndef dequantize(%s):\n    \"\"\"From the decrypted integers, the model's outputs, as a tuple.\"\"\"\n",
-        outputs, outputs);
-    put_steps(self, text, AFTER);
-    g_string_append(text, "    return (");
-    for (guint i = 0; i < graph->outputs->len; i++) {
-        const TluValue *output = graph->outputs->pdata[i];
-        g_string_append_printf(text, "%st%u.astype(%s),", i ? " " : "", output->id,
-                               tlu_script_dtype(self, output->type));
-    }
-    g_string_append(text, ")\n");
+// The functions that compute a node, given those that read it.
+static unsigned parts_of(const TluNetNode *node, unsigned readers) {
+    if (!readers || node->op == TLU_NET_CONSTANT)
+        return 0;
+    return node->type != TLU_INTEGER ? readers
+                                     : 1U << (is_sent(node) ? TLU_PART_QUANTIZE : TLU_PART_NETWORK);
 }
 
-static const char INTRODUCTION[] =
+// For each node, the functions that read it. A program need not read all its node's operands.
+static const unsigned *find_readers(TluArena *arena, const TluNet *net) {
+    unsigned *readers = tlu_new(arena, unsigned, net->nodes->len);
+    for (guint i = 0; i < net->outputs->len; i++)
+        readers[((TluNetNode *)net->outputs->pdata[i])->id] = 1 << TLU_PART_DEQUANTIZE;
+    for (guint i = net->nodes->len; i-- > 0;) {
+        const TluNetNode *node = tlu_net_node(net, i);
+        unsigned parts = parts_of(node, readers[i]);
+        for (uint32_t k = 0; !node->program && k < node->operand_count; k++)
+            if (node->operands[k])
+                readers[node->operands[k]->id] |= parts;
+        for (TluRef at = 0; node->program && at < node->program->length; at++)
+            if (node->program->code[at].op == TLU_INPUT)
+                readers[node->operands[node->program->code[at].operands[0]]->id] |= parts;
+    }
+    return readers;
+}
+
+static void add_to_list(GString *list, const char *item) {
+    g_string_append_printf(list, "%s%s", list->len ? ", " : "", item);
+}
+
+// Makes the node an input or an output of `network`. An output gets a node of its own in Concrete,
+// since one that only moves elements has its operand's bounds.
+static void add_port(TluScript *self, bool is_output) {
+    TluTerm x = self->terms[self->node->id];
+    TluRange range = tlu_script_range(self, self->node);
+    tlu_script_check_noise(self, self->node->name, tlu_range_width(range), x.noise);
+    add_to_list(self->texts[is_output ? TLU_PART_OUTPUTS : TLU_PART_INPUTS], x.code);
+    g_string_append_printf(self->texts[is_output ? TLU_PART_BOUNDS : TLU_PART_NETWORK],
+                           "    %s = bounded(%s%s, %" PRId64 ", %" PRId64 ")\n", x.code, x.code,
+                           is_output ? " + 0" : "", range.lo, range.hi);
+    if (!is_output)
+        g_string_append_printf(
+            self->texts[TLU_PART_SAMPLE], "    sample[\"%s\"] = np.full(%s, %" PRId64 ")\n", x.code,
+            tlu_script_shape(self, &self->node->shape), CLAMP(0, range.lo, range.hi));
+}
+
+static void print_node(TluScript *self, unsigned readers) {
+    const TluNetNode *node = self->node;
+    const char *name = TLU_CODE(self, "%c%u", node->type == TLU_INTEGER ? 'x' : 't', node->id);
+    if (node->op == TLU_NET_INPUT)
+        add_to_list(self->texts[TLU_PART_ARGUMENTS], name);
+    if (!(self->parts = parts_of(node, readers)))
+        return;
+    TluTerm x = print_op(self);
+    self->terms[node->id] = (TluTerm){tlu_script_assign(self, name, x.code), .noise = x.noise};
+    if (is_sent(node) && readers != 1 << TLU_PART_QUANTIZE)
+        add_port(self, false);
+    if (node->type == TLU_INTEGER && readers >> TLU_PART_DEQUANTIZE & 1)
+        add_port(self, true);
+}
+
+static bool blame(TluScript *self, GError **error) {
+    g_propagate_prefixed_error(error, self->error,
+                               "Concrete cannot compute '%s': ", self->node->name);
+    return *self->node->layer && tlu_net_blame(self->node, error);
+}
+
+// The bounds follow the printing node by node, since not every range is believed. One on what the
+// client sends holds, as the client checks it. Others are believed only if the export warns of
+// that.
+static bool print_net(TluScript *self, GError **error) {
+    const TluNet *net = self->request->net;
+    const unsigned *readers = find_readers(self->arena, net);
+    bool believes_all = tlu_unchecked_outsides(self->request->plan) > 0;
+    TluNet *printed = tlu_net_new(self->arena);
+    self->bounds = tlu_net_bounds_start(self->arena, printed, self->request->plan, false);
+    for (guint i = 0; i < net->nodes->len && !self->error; i++) {
+        self->node = tlu_net_node(net, i);
+        self->bounds.believes_ranges = believes_all || is_sent(self->node);
+        g_ptr_array_add(printed->nodes, net->nodes->pdata[i]);
+        if (tlu_net_bounds_extend(&self->bounds, &self->error))
+            print_node(self, readers[i]);
+    }
+    for (guint i = 0; i < net->outputs->len && !self->error; i++) {
+        self->node = net->outputs->pdata[i];
+        add_to_list(self->texts[TLU_PART_RESULTS],
+                    TLU_CODE(self, "%s.astype(%s)", tlu_script_term(self, self->node).code,
+                             tlu_script_dtype(self, self->node->type)));
+    }
+    if (self->error)
+        return blame(self, error);
+    return self->texts[TLU_PART_INPUTS]->len
+               ? tlu_arena_check(self->arena, error)
+               : tlu_bad_input(error,
+                               "no output depends on an input, so there is nothing to encrypt");
+}
+
+static const char MODULE[] =
     "\"\"\"%s\n\n"
     "    circuit = compile()               # takes the options of fhe.Configuration\n"
     "    outputs = run(circuit, *inputs)   # quantize, encrypt, run, decrypt and dequantize\n\n"
-    "The network itself is at the end.\n\"\"\"\n\n%s";
-
-static const char CONCLUSION[] =
-    "    return compile_network(network, sample, **options)\n\n\n"
+    "The network itself is at the end.\n\"\"\"\n\n"
+    "%s%s%s\n\n\n"
+    "@np.errstate(all=\"ignore\")\n"
+    "def quantize(%s):\n"
+    "    \"\"\"From the model's inputs, the integers to encrypt, as a tuple.\"\"\"\n"
+    "%s    return (%s,)\n\n\n"
+    "def network(%s):\n"
+    "    \"\"\"What runs encrypted. It takes plain arrays too.\"\"\"\n"
+    "%s%s    return %s\n\n\n"
+    "@np.errstate(all=\"ignore\")\n"
+    "def dequantize(%s):\n"
+    "    \"\"\"From the decrypted integers, the model's outputs, as a tuple.\"\"\"\n"
+    "%s    return (%s,)\n\n\n"
+    "def compile(**options):\n"
+    "    \"\"\"The sample gives only shapes: every width is a verified one.\"\"\"\n"
+    "    sample = {}\n"
+    "%s    return compile_network(network, sample, **options)\n\n\n"
     "def run(circuit, *inputs, simulate=False):\n"
     "    results = (circuit.simulate if simulate else circuit.encrypt_run_decrypt)(*quantize(*inputs))\n"
     "    return dequantize(*results) if isinstance(results, tuple) else dequantize(results)\n";
 
-static void put_module(TluScript *self, const TluGraph *graph, GString *text) {
-    g_string_printf(text, INTRODUCTION, tlu_shipment_credit(self->shipment), RUNTIME_PY);
-    if (self->widest > TLU_CONCRETE_ROUNDED_TABLE_BITS)
-        g_string_append(text, "MAY_ROUND = False\n");
-    for (guint i = 0; i < self->steps->len; i++) {
-        const TluScriptStep *step = self->steps->pdata[i];
-        if (step->kind == TLU_STEP_CONSTANT && step->parts)
-            g_string_append_printf(text, "\n%s = %s", step->name, step->code);
-    }
-    put_functions(self, graph, g_string_append_c(text, '\n'));
-    g_string_append(
-        text,
-        "\n\ndef compile(**options):\n    \"\"\"The sample gives only shapes: every width is a verified one.\"\"\"\n    sample = {}\n");
-    for (guint i = 0; i < self->steps->len; i++) {
-        const TluScriptStep *step = self->steps->pdata[i];
-        TluRange bounds = is_input(step) ? bounds_of(self, step) : TLU_NO_RANGE;
-        if (is_input(step))
-            g_string_append_printf(text, "    sample[\"%s\"] = np.full(%s, %d)\n", step->name,
-                                   tlu_script_shape(self, &step->value->shape),
-                                   (int)CLAMP(0, bounds.lo, bounds.hi));
-    }
-    g_string_append(text, CONCLUSION);
+static bool write_concrete(TluExportRequest *request, GError **error) {
+    TluScript self = {request->arena, request,
+                      .terms = tlu_new(request->arena, TluTerm, request->net->nodes->len),
+                      .rounds = tlu_export_rounds(request)};
+    GString **texts = self.texts;
+    for (int part = 0; part < TLU_PARTS; part++)
+        texts[part] = g_string_new(NULL);
+    bool is_printed = tlu_export_check_size(request, error) && print_net(&self, error);
+    char *parts[TLU_PARTS];
+    for (int part = 0; part < TLU_PARTS; part++)
+        parts[part] = tlu_arena_adopt(self.arena, g_string_free(texts[part], false), g_free);
+    g_autofree char *text =
+        !is_printed
+            ? NULL
+            : g_strdup_printf(
+                  MODULE, tlu_export_credit(request), RUNTIME_PY,
+                  self.widest > TLU_CONCRETE_ROUNDED_TABLE_BITS ? "MAY_ROUND = False\n" : "",
+                  parts[TLU_PART_CONSTANTS], parts[TLU_PART_ARGUMENTS], parts[TLU_PART_QUANTIZE],
+                  parts[TLU_PART_INPUTS], parts[TLU_PART_INPUTS], parts[TLU_PART_NETWORK],
+                  parts[TLU_PART_BOUNDS], parts[TLU_PART_OUTPUTS], parts[TLU_PART_OUTPUTS],
+                  parts[TLU_PART_DEQUANTIZE], parts[TLU_PART_RESULTS], parts[TLU_PART_SAMPLE]);
+    return text && tlu_file_replace(request->path, text, NULL, error);
 }
 
-bool tlu_export_concrete(const char *model, const TluShipment *shipment, GError **error) {
-    g_auto(TluOrigin) origin = {0};
-    if (!tlu_shipment_check_size(shipment, error) ||
-        !tlu_origin_open(&origin, model, shipment->plan, error))
-        return false;
-    const TluGraph *graph = origin.graph;
-    TluArena *arena = origin.wiring.emitter.arena;
-    g_autoptr(GPtrArray) steps = g_ptr_array_new();
-    g_autoptr(GString) text = g_string_new(NULL);
-    TluScript script = {arena,
-                        shipment,
-                        &origin.wiring,
-                        steps,
-                        tlu_new(arena, TluScriptStep *, graph->values->len),
-                        .tensors = tlu_new(arena, TluScriptStep *, graph->values->len),
-                        .rounds = tlu_shipment_rounds(shipment)};
-    add_graph(&script, graph);
-    if (!choose_steps(&script, graph, error))
-        return false;
-    put_module(&script, graph, text);
-    return tlu_file_replace(shipment->path, text->str, NULL, error);
-}
+const TluFormat TLU_CONCRETE_FORMAT = {"concrete", write_concrete, TLU_FROM_NET, TLU_OUTPUT_PYTHON,
+                                       .is_encrypted = true};

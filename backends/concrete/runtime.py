@@ -55,6 +55,18 @@ def checked(x: Tensor, lo: Tensor, hi: Tensor) -> Tensor:
     return np.asarray(x).astype(np.int64, order="C")  # Concrete reads any array as if it were
 
 
+def whole(x: Tensor) -> Tensor:
+    if not np.all(x == np.rint(x)):
+        raise ValueError("an input was taken to hold whole numbers, but it does not")
+    return x
+
+
+def one_hot(x: Tensor) -> Tensor:
+    if not (np.all((x == 0) | (x == 1)) and np.all(x.sum(axis=-1) == 1)):
+        raise ValueError("an input was taken to be one-hot, but it is not")
+    return x
+
+
 def bounded(x: Tensor, lo: int, hi: int) -> Tensor:
     """Marks the tensor with its verified bounds, for `VerifiedBounds`."""
     if isinstance(x, fhe.tracing.Tracer):
@@ -109,7 +121,10 @@ def pad(x: Tensor, axis: int, before: int, after: int, fill: Tensor) -> Tensor:
 
 
 def take(x: Tensor, axis: int, positions: Tensor, fill: Tensor) -> Tensor:
-    """A position of -1 is filled."""
+    """A position of -1 is filled. The fill may differ from channel to channel."""
+    if np.size(fill) > 1:
+        is_filled = (positions < 0).reshape(-1, *[1] * (len(x.shape) - axis - 1))
+        return take(x, axis, positions, 0) + np.where(is_filled, fill, 0)
     x = pad(x, axis, 0, int(positions.min() < 0), fill)
     return x[along(axis, positions % x.shape[axis])]
 

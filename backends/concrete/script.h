@@ -1,99 +1,100 @@
 // The state of an export to Concrete, shared by its files.
 //
-// Each source of the graph gets a step that computes its x encrypted, and each value one that
-// computes its tensor in the clear. All are made in one pass, each with what it needs or why it
-// cannot be done. The module then takes only those that its outputs need.
+// The export prints the net's nodes in order, each as a statement of Python. Integers are computed
+// encrypted. The float edges are the client's, which computes them in NumPy.
 #pragma once
 
-#include "backends/sites/sites.h"
-#include "src/lower/constant.h"
-#include "src/lower/wiring.h"
+#include "backends/export.h"
+#include "backends/text.h"
+#include "src/bounds/bounds.h"
 
+// The parts of the module that vary. The first three are the statements of its functions.
 typedef enum {
-    TLU_STEP_CONSTANT,
-    TLU_STEP_ARGUMENT, // an input of the model
-    TLU_STEP_CLEAR,
-    TLU_STEP_SENT, // an integer that the client encrypts
-    TLU_STEP_ENCRYPTED,
-} TluStepKind;
+    TLU_PART_QUANTIZE,
+    TLU_PART_NETWORK,
+    TLU_PART_DEQUANTIZE,
+    TLU_PART_CONSTANTS,
+    TLU_PART_ARGUMENTS, // the model's inputs
+    TLU_PART_RESULTS,   // its outputs
+    TLU_PART_INPUTS,    // the integers that go into `network`
+    TLU_PART_OUTPUTS,   // those that come out of it
+    TLU_PART_BOUNDS,    // statements that mark the outputs with their verified bounds
+    TLU_PART_SAMPLE,    // statements that give Concrete each input's shape
+    TLU_PARTS,
+} TluScriptPart;
 
-typedef struct {
-    TluStepKind kind;
-    const TluValue *value; // NULL for a constant
-    const char *name, *code;
-    GPtrArray *needs; // earlier steps
-    GError *refusal;
-    double noise;   // its variance, in the units of tlu_table_noise
-    unsigned parts; // of the module, that need it
-} TluScriptStep;
-
-// Python for an encrypted tensor.
+// Python for a tensor.
 typedef struct {
     const char *code;
+    // Its variance, in the units of tlu_table_noise. An integer constant has instead its largest
+    // square, which is what a product with it multiplies a variance by.
     double noise;
+    bool is_integer_constant;
 } TluTerm;
 
 typedef struct {
     TluArena *arena;
-    const TluShipment *shipment;
-    const TluWiring *wiring;
-    GPtrArray *steps;
-    TluScriptStep **integers, **tensors; // for each value
-    TluScriptStep *step;                 // that is being written
-    bool rounds;                         // some site does
-    int widest;                          // table so far, in bits
+    const TluExportRequest *request;
+    TluNetBounds bounds;
+    const TluNetNode *node; // that is being printed
+    unsigned parts;         // a bit for each function that computes it
+    TluTerm *terms;         // for each node so far
+    GString *texts[TLU_PARTS];
+    unsigned names; // how many constants and intermediate values there are
+    bool rounds;    // some site does
+    int widest;     // the bits of the widest table so far
+    GError *error;  // all that is printed after an error is discarded
 } TluScript;
 
 #define TLU_CODE(self, ...) tlu_arena_printf((self)->arena, __VA_ARGS__)
 
-// script.c
+// Where a failure goes, or NULL if there has been one.
+static inline GError **tlu_script_error(TluScript *self) {
+    return self->error ? NULL : &self->error;
+}
 
-// Starts the step of a value. It joins the script with its code.
-TluScriptStep *tlu_script_begin(TluScript *self, TluStepKind kind, const TluValue *value);
-void tlu_script_end(TluScript *self, const char *code);
+// Says why Concrete cannot compute the node, and gives an empty term.
+#define TLU_REFUSE(self, ...)                                                                      \
+    (tlu_error_set(tlu_script_error(self), TLU_BAD_INPUT, __VA_ARGS__), (TluTerm){.code = ""})
 
-// The step's name. The step in hand now needs it.
-const char *tlu_script_use(TluScript *self, TluScriptStep *step);
+// script.c: statements, constants and operands.
 
-// Where a failure of the step in hand goes, or NULL if it has one.
-GError **tlu_script_error(TluScript *self);
-const char *tlu_script_refuse(TluScript *self, const char *format, ...) G_GNUC_PRINTF(2, 3);
-
-// Each gives Python for a constant, which the step in hand then needs.
+// Each names the code's value, in the node's functions or at the top of the module. Where `name` is
+// NULL, one is made up.
+const char *tlu_script_assign(TluScript *self, const char *name, const char *code);
 const char *tlu_script_constant(TluScript *self, const char *code);
-const char *tlu_script_reals(TluScript *self, const TluTensor *tensor);
-const char *tlu_script_integers(TluScript *self, const TluTensor *tensor);
 
 const char *tlu_script_tuple(TluScript *self, const int64_t *numbers, int count);
 const char *tlu_script_shape(TluScript *self, const TluShape *shape);
+const char *tlu_script_reals(TluScript *self, const TluTensor *tensor);
+TluTerm tlu_script_integers(TluScript *self, const TluTensor *tensor);
 
-// Python for `x`, in the clear or not, through the layout op that makes `moved`.
-const char *tlu_script_move(TluScript *self, const TluValue *moved, const char *x,
-                            const char *fill);
-const char *tlu_script_fill(TluScript *self, const TluField *fill); // of an x; it may be NULL
-const char *tlu_script_concat(TluScript *self, const TluNode *node, const char *const *parts);
+// Repeats `x` to that shape. An integer constant also becomes encrypted.
+TluTerm tlu_script_spread(TluScript *self, TluTerm x, const TluShape *shape);
 
-// clear.c: a value's tensor, from its own x or from its node's operands.
+// The term of any earlier node, and an operand as a tensor that Concrete can move or look up.
+TluTerm tlu_script_term(TluScript *self, const TluNetNode *node);
+TluTerm tlu_script_tensor(TluScript *self, uint32_t operand);
 
+// Each function of the form below prints `self->node`.
+typedef TluTerm TluScriptPrinter(TluScript *self);
+
+// clear.c: the float edges.
+TluScriptPrinter tlu_script_input, tlu_script_checked, tlu_script_leave, tlu_script_formula;
 const char *tlu_script_dtype(TluScript *self, TluType type);
-const char *tlu_script_held(TluScript *self, const TluValue *value);
-const char *tlu_script_node(TluScript *self, const TluValue *value);
 
-// encrypted.c: x for the sources that ops make.
+// linear.c: sums and products.
+TluScriptPrinter tlu_script_add, tlu_script_polynomial, tlu_script_product, tlu_script_pool;
 
-TluTerm tlu_script_integer(TluScript *self, TluValue *value);
-TluTerm tlu_script_join(TluScript *self, const TluNode *concat, const TluTerm *parts);
-TluTerm tlu_script_source(TluScript *self, const TluValue *value);
-
-// lookups.c: x for an integer that sites make.
-
-TluTerm tlu_script_route(TluScript *self, const TluValue *value);
-
-// Where a source lies, for a width that no site's clamp guards.
-TluRange tlu_script_bounds(TluScript *self, const TluValue *value);
+// lookups.c: all that takes a table.
+TluScriptPrinter tlu_script_site;
 
 // The greatest of a Python list of `count` tensors, which lie within the bounds.
-TluTerm tlu_script_greatest(TluScript *self, TluTerm parts, int64_t count, TluRange bounds);
+TluTerm tlu_script_greatest(TluScript *self, TluTerm parts, double count, TluRange bounds);
 
-// Refuses the step in hand if Concrete cannot hold that many bits beside that variance.
+// Refuses the node if Concrete cannot hold that many bits beside that variance.
 void tlu_script_check_noise(TluScript *self, const char *tensor, int bits, double noise);
+
+static inline TluRange tlu_script_range(const TluScript *self, const TluNetNode *node) {
+    return tlu_bounds_hull(tlu_net_bounds_of(&self->bounds, node, TLU_ALL_AXES));
+}

@@ -1,18 +1,21 @@
-#include "backends/ezkl/ezkl.h"
+// A model and settings for ezkl, under which no input within the verified ranges leaves a limit. It
+// adds Clips to the user's own model, and analyses that again.
+#include <inttypes.h>
 
-#include "backends/failed.h"
-#include "backends/origin.h"
+#include "backends/export.h"
 #include "io/ezkl.h"
 #include "io/file.h"
 #include "io/json.h"
 #include "io/onnx/make.h"
+#include "io/onnx/model.h"
 #include "io/onnx/prune.h"
 #include "io/onnx/spell.h"
-#include "io/output.h"
 #include "io/text.h"
-#include "src/lower/survey.h"
+#include "src/ops/op.h"
 #include "src/program/interval.h"
 
+#define MODEL_FILE "network.onnx"
+#define SETTINGS_FILE "settings.json"
 #define FAR (INT64_C(1) << 53)
 
 typedef struct {
@@ -63,7 +66,7 @@ static const char *clip(Clipper *self, const char *x, TluType type, const double
     return node->output[0];
 }
 
-// A Softmax takes off its greatest input, so doing that beforehand changes nothing.
+// A Softmax subtracts its greatest input, so doing that beforehand changes nothing.
 static const char *below_greatest(Clipper *self, const TluNode *softmax, const char *x) {
     int rank = softmax->inputs[0]->shape.rank, count = 0;
     int64_t axes[TLU_MAX_RANK],
@@ -100,18 +103,17 @@ static void clip_before(Clipper *self, const TluNode *lookup) {
     self->clips++;
 }
 
-static bool add_clips(Clipper *self, const TluOrigin *origin, GError **error) {
-    Onnx__GraphProto *proto = origin->onnx->model->graph;
-    self->maker = tlu_maker_new(origin->onnx->arena, proto);
+static bool add_clips(Clipper *self, TluOnnx *onnx, const TluGraph *graph, GError **error) {
+    Onnx__GraphProto *proto = onnx->model->graph;
+    self->opset = graph->opset;
+    self->maker = tlu_maker_new(onnx->arena, proto);
     for (size_t i = 0; i < proto->n_node; i++)
         g_ptr_array_add(self->maker->nodes, proto->node[i]);
-    for (guint i = 0; i < origin->graph->nodes->len; i++) {
-        const TluNode *node = origin->graph->nodes->pdata[i];
-        if (node->op == &TLU_LOOK_UP)
-            clip_before(self, node);
-    }
-    tlu_maker_finish(self->maker, origin->onnx->model);
-    return tlu_onnx_prune(origin->onnx->arena, proto, TLU_PRUNE_NOTHING, error);
+    for (guint i = 0; i < graph->nodes->len; i++)
+        if (((TluNode *)graph->nodes->pdata[i])->op == &TLU_LOOK_UP)
+            clip_before(self, graph->nodes->pdata[i]);
+    tlu_maker_finish(self->maker, onnx->model);
+    return tlu_onnx_prune(onnx->arena, proto, TLU_PRUNE_NOTHING, error);
 }
 
 // ezkl's settings have no place for a mark, so the model that is written with them has their hash.
@@ -152,55 +154,76 @@ static bool check_earlier(const TluPlan *plan, const char *model_path, const cha
            tlu_output_refuse(model_path, "marked as an export", error);
 }
 
-static bool write_files(const TluOrigin *origin, const char *settings, const char *folder,
-                        GError **error) {
-    TluOnnx *onnx = origin->onnx;
-    g_autofree char *model_path = g_build_filename(folder, TLU_EZKL_MODEL, NULL);
-    g_autofree char *settings_path = g_build_filename(folder, TLU_EZKL_SETTINGS, NULL);
+static bool write_files(const TluExportRequest *request, const char *settings, GError **error) {
+    TluOnnx *onnx = request->model;
+    g_autofree char *model_path = g_build_filename(request->path, MODEL_FILE, NULL);
+    g_autofree char *settings_path = g_build_filename(request->path, SETTINGS_FILE, NULL);
     g_autofree char *mark = mark_for(settings);
     const char *own = onnx->model->doc_string ? onnx->model->doc_string : "";
     onnx->model->doc_string =
         (char *)tlu_arena_printf(onnx->arena, "%s%s%s", own, *own ? "\n" : "", mark);
     g_autoptr(TluBatch) batch = tlu_batch_new();
-    return tlu_batch_make_folder(batch, folder, error) &&
+    return tlu_batch_make_folder(batch, request->path, error) &&
            tlu_output_spares(model_path, onnx->path, error) &&
            tlu_output_check_writable(model_path, error) &&
            tlu_output_check_writable(settings_path, error) &&
-           check_earlier(origin->plan, model_path, settings_path, settings, error) &&
+           check_earlier(request->plan, model_path, settings_path, settings, error) &&
            tlu_batch_add(batch, settings_path, settings, strlen(settings), error) &&
            tlu_onnx_stage(onnx, onnx->model, model_path, batch, error) &&
            tlu_batch_commit(batch, error);
 }
 
-bool tlu_export_ezkl(const char *model, const TluPlan *plan, const TluResults *results,
-                     const char *folder, TluEzklExport *done, GError **error) {
-    g_auto(TluOrigin) origin = {0};
+// Judges the verdict as it is once ezkl's limits are widened. That mends all but the risks that are
+// `left`, and each lookup's overflows, unless they pass the width that --limit-bits allows.
+static bool check_mended(const TluExportRequest *request, GArray *left, GError **error) {
+    g_autoptr(GArray) tallies = g_array_copy(request->results->tallies);
+    TluPlan plan = *request->plan;
+    TluResults results = *request->results;
+    TluRange limit = tlu_range_of_bits(plan.settings.limit_bits ? plan.settings.limit_bits : 64);
+    plan.risks = left;
+    results.tallies = tallies;
+    for (guint i = 0; i < plan.sites->len; i++) {
+        const TluSite *site = tlu_plan_site(&plan, i);
+        TluRange domain =
+            tlu_range_hull(site->inputs[0].domain, site->inputs[site->program.inputs - 1].domain);
+        if (tlu_site_is_lookup(site) && domain.lo >= limit.lo && domain.hi <= limit.hi)
+            tlu_results_tally(&results, i)->faults[TLU_OVERFLOW] = 0;
+    }
+    return request->allows_failed || tlu_export_check_verdict(&plan, &results, error);
+}
+
+static bool write_ezkl(TluExportRequest *request, GError **error) {
+    const TluPlan *plan = request->plan;
+    TluOnnx *onnx = request->model;
     if (!tlu_is_ezkl(&plan->settings))
         return tlu_bad_input(
             error,
             "--to ezkl revises ezkl's own settings; make them with its gen_settings, and compile with --ezkl-settings");
-    if (!tlu_origin_open(&origin, model, plan, error))
-        return false;
-    Clipper clipper = {.opset = origin.graph->opset, .fixed = &plan->settings.fixed};
+    g_autoptr(TluGraph) graph = tlu_onnx_graph(onnx, &plan->settings, error);
+    Clipper clipper = {.fixed = &plan->settings.fixed};
     // With no limit left to pass, the risks that remain are those that no settings remove.
     TluSettings roomy = plan->settings;
     roomy.ezkl.lookup_range = (TluRange){-FAR, FAR};
     roomy.ezkl.legs = 64;
-    const TluPlan *clipped =
-        add_clips(&clipper, &origin, error) ? tlu_origin_analyse(&origin, &roomy, error) : NULL;
+    g_autoptr(TluPlan) clipped = graph && add_clips(&clipper, onnx, graph, error)
+                                     ? tlu_onnx_plan_opened(onnx, &roomy, plan, NULL, error)
+                                     : NULL;
     if (!clipped)
         return false;
-    tlu_onnx_fix_interface(origin.onnx->arena, origin.graph, origin.onnx->model);
-    TluEzklNeeds needs = tlu_ezkl_needs(&origin.wiring.emitter);
-    clipper.changes.lookups = needs.lookups;
-    clipper.changes.reach = needs.reach;
+    tlu_onnx_fix_interface(onnx->arena, graph, onnx->model);
+    TluRange lookups = clipper.changes.lookups = clipped->ezkl_needs.lookups;
+    clipper.changes.reach = clipped->ezkl_needs.reach;
     g_autofree char *settings = tlu_ezkl_revise(&plan->settings.ezkl, &clipper.changes, error);
-    for (guint i = 0; i < clipped->risks->len; i++) {
-        const TluRemark *risk = &g_array_index(clipped->risks, TluRemark, i);
-        tlu_plan_remark((TluPlan *)plan, done->risks, risk->node, risk->reason);
-    }
-    done->clips = clipper.clips;
-    done->lookup_range = needs.lookups;
-    return settings && (!results || tlu_export_check_mended(plan, results, done->risks, error)) &&
-           write_files(&origin, settings, folder, error);
+    tlu_export_warn(request, clipped->risks, "node", "can fail under any settings");
+    tlu_export_warn(request, plan->skipped, "node", "was skipped, so its table is not checked");
+    request->summary = tlu_arena_printf(
+        request->arena,
+        MODEL_FILE " and " SETTINGS_FILE " in %s, with %u new Clip%s and lookup_range %" PRId64
+                   "..%" PRId64,
+        request->path, clipper.clips, clipper.clips == 1 ? "" : "s", lookups.lo, lookups.hi);
+    return settings && check_mended(request, clipped->risks, error) &&
+           write_files(request, settings, error);
 }
+
+const TluFormat TLU_EZKL_FORMAT = {"ezkl", write_ezkl, TLU_FROM_MODEL, .is_folder = true,
+                                   .repairs = true};

@@ -1,5 +1,5 @@
-#include "backends/onnx/onnx.h"
-
+// The model again in standard ONNX ops, as the integer program that was verified.
+#include "backends/export.h"
 #include "backends/onnx/exporter.h"
 #include "io/onnx/prune.h"
 #include "io/onnx/spell.h"
@@ -308,13 +308,16 @@ static void refer_to_external_data(const Onnx__GraphProto *original, Onnx__Graph
     }
 }
 
-bool tlu_export_onnx(const TluNet *net, TluOnnx *original, const TluShipment *shipment,
-                     bool has_probes, GArray *foreign, GError **error) {
-    g_autoptr(TluArena) arena = tlu_arena_new();
-    Onnx__ModelProto *printed =
-        print_net(arena, net, shipment->plan, shipment->store, has_probes, foreign, error);
-    if (!printed || !original)
-        return printed && tlu_onnx_write(printed, shipment->path, error);
-    refer_to_external_data(original->model->graph, printed->graph);
-    return tlu_onnx_save(original, printed, shipment->path, error);
+static bool write_onnx(TluExportRequest *request, GError **error) {
+    GArray *foreign = tlu_arena_array(request->arena, sizeof(TluRemark));
+    Onnx__ModelProto *printed = print_net(request->arena, request->net, request->plan,
+                                          request->store, request->has_probes, foreign, error);
+    tlu_export_warn(request, foreign, "node", "is not standard ONNX, and stays as it was");
+    if (!printed || !request->model)
+        return printed && tlu_onnx_write(printed, request->path, error);
+    refer_to_external_data(request->model->model->graph, printed->graph);
+    return tlu_onnx_save(request->model, printed, request->path, error);
 }
+
+const TluFormat TLU_ONNX_FORMAT = {"onnx", write_onnx, TLU_FROM_NET, TLU_OUTPUT_MODEL,
+                                   .takes_probes = true};

@@ -3,12 +3,11 @@
 #include <inttypes.h>
 
 #include "backends/arrays.h"
-#include "backends/sites/sites.h"
+#include "backends/export.h"
 #include "io/batch.h"
-#include "io/output.h"
 #include "modules.v.h"
 
-// Each cell has at least the few steps in its vectors, and a site's cells share the many.
+// The vectors try about MANY_STEPS steps of each site, and at least FEW_STEPS of each cell.
 enum { FEW_STEPS = 4, MANY_STEPS = 1024 };
 
 typedef struct {
@@ -31,7 +30,8 @@ static void add_vector(Vectors *self, uint32_t axis, int64_t x) {
     self->count++;
 }
 
-// Adds the inputs either side of some step in `part`, if its ends differ. It leans to that end.
+// If the ends of `part` have different results, adds the inputs either side of a step between them,
+// and returns those. The search keeps near the low end, or near the high one.
 static TluRange add_step(Vectors *self, uint32_t axis, TluRange part, bool leans_high) {
     int64_t ends[] = {result_at(self, axis, part.lo), result_at(self, axis, part.hi)};
     if (ends[0] == ends[1])
@@ -46,7 +46,7 @@ static TluRange add_step(Vectors *self, uint32_t axis, TluRange part, bool leans
     return part;
 }
 
-// Both ends, the first and the last step, and others spread between those.
+// Adds both ends of the line, its first and last steps, and others spread between those.
 static void add_line(Vectors *self, uint32_t axis, TluRange line, int64_t steps) {
     add_vector(self, axis, line.lo);
     add_vector(self, axis, line.hi);
@@ -73,27 +73,17 @@ static void add_cell(Vectors *self) {
     }
 }
 
-typedef struct {
-    const char *path;
-    TluBatch *batch;
-} Folder;
-
-static bool save_as(const Folder *folder, TluOutputKind kind, const char *name, const char *text,
-                    GError **error) {
-    g_autofree char *path = g_build_filename(folder->path, name, NULL);
+static bool save(const TluSiteExport *self, TluOutputKind kind, const char *suffix,
+                 const char *text, GError **error) {
+    g_autofree char *name = g_strconcat(self->name, suffix, NULL);
+    g_autofree char *path = g_build_filename(self->request->path, name, NULL);
     return tlu_output_check(path, kind, error) &&
-           tlu_batch_add(folder->batch, path, text, strlen(text), error);
+           tlu_batch_add(self->shared, path, text, strlen(text), error);
 }
 
-static bool save(const Folder *folder, const char *name, const char *suffix, const char *text,
-                 GError **error) {
-    g_autofree char *whole = g_strconcat(name, suffix, NULL);
-    return save_as(folder, TLU_OUTPUT_MEMORY, whole, text, error);
-}
-
-// The last axis of a matrix goes on one line.
-static bool save_words(const Folder *folder, const char *name, const char *suffix,
-                       const TluTensor *words, int bits, GError **error) {
+// Each row of a matrix goes on one line.
+static bool save_words(const TluSiteExport *self, const char *suffix, const TluTensor *words,
+                       int bits, GError **error) {
     g_autoptr(GString) text = g_string_new(NULL);
     int64_t columns = words->shape.rank > 1 ? words->shape.dims[1] : 1;
     for (int64_t i = 0; i < words->count; i++) {
@@ -103,108 +93,81 @@ static bool save_words(const Folder *folder, const char *name, const char *suffi
                    (i + 1) % columns ? ' ' : '\n');
         g_string_append(text, word);
     }
-    return save(folder, name, suffix, text->str, error);
-}
-
-// One site on its way into the folder and the bench.
-typedef struct {
-    const Folder *folder;
-    const char *name;
-    const TluLoaded *loaded;
-    TluArena *scratch;
-    GString *bench;
-} Instance;
-
-static bool save_map(const Instance *self, GError **error) {
-    uint32_t cells = self->loaded->site->cell_count;
-    TluTensor map = {TLU_UINT32, {1, {cells}}, cells, (void *)self->loaded->rows};
-    return save_words(self->folder, self->name, ".map.mem", &map, 32, error);
+    return save(self, TLU_OUTPUT_MEMORY, suffix, text->str, error);
 }
 
 // This and the next save a site's words, and give the bench its module with the parameters.
-static bool save_table_or_rebase(const Instance *self, GError **error) {
+static bool save_table_or_rebase(const TluSiteExport *self, GError **error) {
     const TluLoaded *loaded = self->loaded;
     const TluSite *site = loaded->site;
-    const TluTensor *rules = tlu_cell_rules(self->scratch, site);
-    g_string_append_printf(self->bench, "    tluforge_%s #(.NAME(\"%s\"), .RULES(%" PRId64 "), ",
+    const TluTensor *rules = tlu_cell_rules(self->arena, site);
+    int width = tlu_range_width(loaded->range);
+    g_string_append_printf(self->text, "    tluforge_%s #(.NAME(\"%s\"), .RULES(%" PRId64 "), ",
                            tlu_site_kind_name(site), self->name, rules->shape.dims[0]);
     if (site->rebases)
-        g_string_append_printf(self->bench, ".SCHEME(\"%s\"))", TLU_SCHEMES[site->rebases->scheme]);
+        g_string_append_printf(self->text, ".SCHEME(\"%s\"))", TLU_SCHEMES[site->rebases->scheme]);
     else
         g_string_append_printf(
-            self->bench,
+            self->text,
             ".CELLS(%u), .TABLES(%u), .ENTRIES(%u),\n        .SECOND_BITS(%d), .WIDTH(%d), .SIGNED(%d))",
-            site->cell_count, loaded->count, loaded->entries, site->inputs[1].rule.bits,
-            tlu_range_width(loaded->range), loaded->range.lo < 0);
-    return save_words(self->folder, self->name, ".rules.mem", rules, 64, error) &&
-           (site->rebases || (save_map(self, error) &&
-                              save_words(self->folder, self->name, ".tables.mem", loaded->values,
-                                         tlu_range_width(loaded->range), error)));
+            site->cell_count, loaded->count, loaded->entries, site->inputs[1].rule.bits, width,
+            loaded->range.lo < 0);
+    return save_words(self, ".rules.mem", rules, 64, error) &&
+           (site->rebases || save_words(self, ".tables.mem", loaded->values, width, error));
 }
 
-static bool save_forms(const Instance *self, GError **error) {
+static bool save_forms(const TluSiteExport *self, GError **error) {
     const TluSite *site = self->loaded->site;
-    TluFormArrays arrays = tlu_form_arrays(self->scratch, self->loaded);
+    TluFormArrays arrays = tlu_form_arrays(self->arena, self->loaded);
     g_string_append_printf(
-        self->bench,
+        self->text,
         "    tluforge_form #(.NAME(\"%s\"), .CELLS(%u), .FORMS(%u), .JOIN(\"%s\"),\n"
         "        .HEIGHTS(%" PRId64 "), .WIDTH(%d), .DEPTH(%u))",
         self->name, site->cell_count, self->loaded->count,
         tlu_form_is_join(site->form) ? TLU_FORM_KINDS[site->form] : "none", arrays.heights->count,
         arrays.height_bits, g_bit_storage(arrays.most_thresholds));
-    return tlu_arena_check(self->scratch, error) &&
-           save_words(self->folder, self->name, ".rules.mem", arrays.rules, 64, error) &&
-           save_map(self, error) &&
-           save_words(self->folder, self->name, ".heights.mem", arrays.heights, arrays.height_bits,
-                      error);
+    return save_words(self, ".rules.mem", arrays.rules, 64, error) &&
+           save_words(self, ".heights.mem", arrays.heights, arrays.height_bits, error);
 }
 
-static bool save_site(const TluShipment *shipment, const Folder *folder, const TluSite *site,
-                      const char *name, GString *bench, GError **error) {
-    g_autoptr(TluArena) scratch = tlu_arena_new();
+static bool save_site(const TluSiteExport *self, GError **error) {
+    const TluLoaded *loaded = self->loaded;
+    const char *name = self->name;
+    TluTensor map = tlu_loaded_map(loaded);
     g_autoptr(GString) text = g_string_new("// cell, two inputs, result\n");
-    const TluLoaded *loaded = tlu_site_load(scratch, shipment->plan, shipment->store, site, error);
-    if (!loaded)
-        return false;
     Vectors vectors = {loaded, .text = text};
-    for (; vectors.cell < site->cell_count; vectors.cell++)
+    for (; vectors.cell < loaded->site->cell_count; vectors.cell++)
         add_cell(&vectors);
     g_string_append_printf(
-        bench, "    wire [31:0] %s$cell;\n    wire signed [63:0] %s$x, %s$y, %s$result;\n", name,
-        name, name, name);
-    Instance instance = {folder, name, loaded, scratch, bench};
-    if (!(loaded->forms ? save_forms : save_table_or_rebase)(&instance, error))
+        self->text,
+        "\n    // %s\n    wire [31:0] %s$cell;\n    wire signed [63:0] %s$x, %s$y, %s$result;\n",
+        self->caption, name, name, name, name);
+    if (!(loaded->forms ? save_forms : save_table_or_rebase)(self, error))
         return false;
     const char *ports =
-        tlu_arena_printf(scratch, "(%s$cell, %s$x, %s$y, %s$result)", name, name, name, name);
-    g_string_append_printf(bench,
+        tlu_arena_printf(self->arena, "(%s$cell, %s$x, %s$y, %s$result)", name, name, name, name);
+    g_string_append_printf(self->text,
                            "\n        %s %s;\n    tluforge_test #(.NAME(\"%s\"), .VECTORS(%" PRIu64
                            "))\n        %s$test %s;\n",
                            name, ports, name, vectors.count, name, ports);
-    return save(folder, name, ".vectors.mem", text->str, error);
+    return (loaded->site->rebases || save_words(self, ".map.mem", &map, 32, error)) &&
+           save(self, TLU_OUTPUT_MEMORY, ".vectors.mem", text->str, error);
 }
 
-bool tlu_export_mem(const TluShipment *shipment, GError **error) {
-    TluNamer *namer = tlu_namer_new(shipment->arena);
+static bool write_mem(TluExportRequest *request, GError **error) {
     g_autoptr(GString) bench = g_string_new(NULL);
     g_autoptr(TluBatch) batch = tlu_batch_new();
-    Folder folder = {shipment->path, batch};
-    if (!tlu_shipment_check_size(shipment, error) ||
-        !tlu_batch_make_folder(batch, folder.path, error))
-        return false;
+    TluSiteExport all = {request, .name = "", .text = bench, .shared = batch};
     g_string_printf(
         bench,
         "// %s\n// In this folder: iverilog -s bench -o bench bench.v tluforge.v && vvp bench\nmodule bench;",
-        tlu_shipment_credit(shipment));
-    for (guint i = shipment->first; i < shipment->end; i++) {
-        const TluSite *site = tlu_plan_site(shipment->plan, i);
-        g_string_append_printf(bench, "\n    // %s\n", tlu_shipment_caption(shipment, i));
-        if (!save_site(shipment, &folder, site, tlu_namer_take(namer, "site", site->name), bench,
-                       error))
-            return false;
-    }
-    g_string_append(bench, "endmodule\n");
-    return save_as(&folder, TLU_OUTPUT_MODULES, "tluforge.v", MODULES_V, error) &&
-           save_as(&folder, TLU_OUTPUT_BENCH, "bench.v", bench->str, error) &&
+        tlu_export_credit(request));
+    return tlu_batch_make_folder(batch, request->path, error) &&
+           tlu_export_sites(all, "site", save_site, error) &&
+           save(&all, TLU_OUTPUT_MODULES, "tluforge.v", MODULES_V, error) &&
+           save(&all, TLU_OUTPUT_BENCH, "bench.v", g_string_append(bench, "endmodule\n")->str,
+                error) &&
            tlu_batch_commit(batch, error);
 }
+
+const TluFormat TLU_MEM_FORMAT = {"mem", write_mem, .is_folder = true};

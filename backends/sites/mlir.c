@@ -1,9 +1,10 @@
 // Each site as a function in Concrete's FHE dialects. src/tables/circuit.h has the circuit.
 #include <inttypes.h>
 
-#include "backends/sites/sites.h"
+#include "backends/arrays.h"
+#include "backends/export.h"
+#include "backends/text.h"
 #include "io/file.h"
-#include "src/tables/circuit.h"
 
 // A tensor of encrypted integers.
 typedef struct {
@@ -31,7 +32,7 @@ struct Lookup {
     int bits;              // of the result, or 0 for the fewest
 };
 
-enum { ROW_SHIFT = 32 }; // a key is a cell's row of the tables, and then its last place
+enum { ROW_SHIFT = 32 }; // a key has a cell's row of the tables above its last place
 
 static const char *tensor_type(const Function *self, const TluShape *shape, const char *element) {
     return tlu_arena_printf(self->arena, "tensor<%sx%s>",
@@ -82,17 +83,12 @@ static Value combine(Function *self, const char *op, Value a, Value b) {
                  result);
 }
 
-static TluTensor *new_integers(const Function *self, TluShape shape) {
-    shape = tlu_shape_align(&shape, MAX(shape.rank, 1));
-    return tlu_tensor_new(self->arena, TLU_INT64, &shape);
-}
-
 static int64_t *integers_of(const TluTensor *tensor) {
     return tensor->data;
 }
 
 static TluTensor *new_number(const Function *self, int64_t number) {
-    TluTensor *tensor = new_integers(self, TLU_SCALAR_SHAPE);
+    TluTensor *tensor = tlu_tensor_new(self->arena, TLU_INT64, &(TluShape){1, {1}});
     *integers_of(tensor) = number;
     return tensor;
 }
@@ -122,7 +118,7 @@ static Value multiply(Function *self, Value x, const TluTensor *numbers) {
                : with_clear(self, "mul_eint_int", x, numbers);
 }
 
-// Drops low bits: to the nearest by "round", or for nothing and less surely by the other op.
+// Drops low bits. "round" is exact, and "reinterpret_precision" is free but approximate.
 static Value shift_down(Function *self, const char *op, Value x, int shift) {
     return shift ? apply(self, op, x, NO_MORE, (Value){NULL, x.shape, x.bits - shift, x.is_signed})
                  : x;
@@ -139,7 +135,7 @@ static Value narrow(Function *self, Value x, int bits) {
 static const TluTensor *spell_out(const Function *self, const Lookup *lookup, Value index,
                                   GArray *entries) {
     g_autoptr(GHashTable) rows = g_hash_table_new(g_int64_hash, g_int64_equal);
-    TluTensor *map = new_integers(self, lookup->keys->shape);
+    TluTensor *map = tlu_tensor_new(self->arena, TLU_INT64, &lookup->keys->shape);
     int64_t size = INT64_C(1) << index.bits;
     for (int64_t i = 0; i < map->count; i++) {
         int64_t *key = integers_of(lookup->keys) + i;
@@ -202,21 +198,11 @@ static Value saturate(Function *self, Value y, const TluGate *gate) {
                    look_up(self, shift_down(self, "round", block, gate->coarse_shift), &excess));
 }
 
-// y before it is rounded. `keys` gets each cell's last place.
-static Value scale(Function *self, Value x, const TluGate *gate, uint32_t input,
-                   const TluTensor *keys) {
-    const TluSite *site = self->loaded->site;
-    TluTensor *factors = new_integers(self, site->cell_shape),
-              *offsets = new_integers(self, site->cell_shape);
-    for (uint32_t i = 0; i < site->cell_count; i++) {
-        TluGateCell cell = tlu_gate_cell(gate, site, i, input);
-        integers_of(factors)[i] = cell.factor;
-        integers_of(offsets)[i] = cell.offset;
-        integers_of(keys)[i] = cell.last;
-    }
-    bool grows = !tlu_shape_fits(&site->cell_shape, &x.shape);
-    x = multiply(self, x, tlu_tensor_compact(self->arena, factors));
-    x = add(self, x, grows ? offsets : tlu_tensor_compact(self->arena, offsets));
+// Computes y, which is then rounded to the index.
+static Value scale(Function *self, Value x, const TluGate *gate, TluGateArrays cells) {
+    bool grows = !tlu_shape_fits(&cells.offsets->shape, &x.shape);
+    x = multiply(self, x, tlu_tensor_compact(self->arena, cells.factors));
+    x = add(self, x, grows ? cells.offsets : tlu_tensor_compact(self->arena, cells.offsets));
     x = gate->is_signed ? x : to_unsigned(self, x);
     return gate->coarse_bits ? saturate(self, x, gate) : x;
 }
@@ -234,9 +220,10 @@ static int packed_bits(const TluSite *site) {
 static Value place(Function *self, Value x, uint32_t input) {
     const TluSite *site = self->loaded->site;
     TluGate gate = tlu_gate(site, input);
-    Lookup placing = {place_entry, &gate, .keys = new_integers(self, site->cell_shape),
+    TluGateArrays cells = tlu_gate_arrays(self->arena, site, input);
+    Lookup placing = {place_entry, &gate, .keys = cells.lasts,
                       input ? 1 : INT64_C(1) << site->inputs[1].rule.bits, packed_bits(site)};
-    Value y = scale(self, x, &gate, input, placing.keys);
+    Value y = scale(self, x, &gate, cells);
     if (tlu_gate_is_placed(&gate, site->inputs[input].rule))
         return look_up(self, round_to_index(self, y, &gate), &placing);
     y = to_unsigned(self, add(self, y, new_number(self, -gate.first)));
@@ -246,22 +233,22 @@ static Value place(Function *self, Value x, uint32_t input) {
 static Value compute(Function *self, const Value *arguments) {
     const TluSite *site = self->loaded->site;
     TluGate gate = tlu_gate(site, 0);
-    Lookup lookup = {table_entry, NULL, self->loaded, new_integers(self, site->cell_shape),
-                     .stride = 1};
+    TluGateArrays cells = tlu_gate_arrays(self->arena, site, 0);
+    Lookup lookup = {table_entry, NULL, self->loaded, cells.lasts, .stride = 1};
     Value index;
     if (site->program.inputs == 1) {
         lookup.gate = &gate;
-        index = round_to_index(self, scale(self, arguments[0], &gate, 0, lookup.keys), &gate);
+        index = round_to_index(self, scale(self, arguments[0], &gate, cells), &gate);
     } else {
         index = place(self, arguments[0], 0);
         index = combine(self, "add_eint", index, place(self, arguments[1], 1));
     }
-    for (uint32_t i = 0; i < site->cell_count; i++)
-        integers_of(lookup.keys)[i] |= (int64_t)self->loaded->rows[i] << ROW_SHIFT;
+    for (int64_t i = 0, *keys = integers_of(lookup.keys); i < lookup.keys->count; i++)
+        keys[i] = (int64_t)self->loaded->rows[i] << ROW_SHIFT | (lookup.gate ? keys[i] : 0);
     return look_up(self, index, &lookup);
 }
 
-// As wide as all that is computed from it without a table.
+// An argument is as wide as all that is computed from it without a table.
 static Value argument(const TluSite *site, uint32_t k) {
     const TluSiteInput *input = &site->inputs[k];
     TluGate gate = tlu_gate(site, k);
@@ -273,42 +260,33 @@ static Value argument(const TluSite *site, uint32_t k) {
                    bounds.lo < 0};
 }
 
-static bool add_function(const TluShipment *shipment, const TluSite *site, const char *name,
-                         GString *text, GError **error) {
-    g_autoptr(TluArena) arena = tlu_arena_new();
+static bool add_function(const TluSiteExport *export, G_GNUC_UNUSED GError **error) {
     g_autoptr(GString) body = g_string_new(NULL);
-    Function self = {arena, body, 0,
-                     tlu_site_load(arena, shipment->plan, shipment->store, site, error)};
+    Function self = {export->arena, body, 0, export->loaded};
     Value arguments[TLU_MAX_INPUTS] = {0};
-    if (!self.loaded)
-        return false;
-    g_string_append_printf(text, "  func.func @%s(", name);
-    for (uint32_t k = 0; k < site->program.inputs; k++) {
-        arguments[k] = argument(site, k);
-        g_string_append_printf(text, "%s%s: %s", k ? ", " : "", arguments[k].name,
+    g_string_append_printf(export->text, "  // %s\n  func.func @%s(", export->caption,
+                           export->name);
+    for (uint32_t k = 0; k < self.loaded->site->program.inputs; k++) {
+        arguments[k] = argument(self.loaded->site, k);
+        g_string_append_printf(export->text, "%s%s: %s", k ? ", " : "", arguments[k].name,
                                type_of(&self, arguments[k]));
     }
     Value result = compute(&self, arguments);
-    g_string_append_printf(text, ") -> %s {\n%s    return %s : %s\n  }\n", type_of(&self, result),
-                           body->str, result.name, type_of(&self, result));
-    return tlu_arena_check(arena, error);
+    g_string_append_printf(export->text, ") -> %s {\n%s    return %s : %s\n  }\n",
+                           type_of(&self, result), body->str, result.name, type_of(&self, result));
+    return true;
 }
 
-bool tlu_export_mlir(const TluShipment *shipment, GError **error) {
-    TluNamer *namer = tlu_namer_new(shipment->arena);
+static bool write_mlir(TluExportRequest *request, GError **error) {
     g_autoptr(GString) text = g_string_new(NULL);
-    bool rounds = tlu_shipment_rounds(shipment);
-    for (guint i = shipment->first; i < shipment->end; i++)
-        if (!tlu_circuit_check(tlu_plan_site(shipment->plan, i), rounds, error))
+    bool rounds = tlu_export_rounds(request);
+    for (guint i = request->first; i < request->end; i++)
+        if (!tlu_circuit_check(tlu_plan_site(request->plan, i), rounds, error))
             return false;
-    if (!tlu_shipment_check_size(shipment, error))
-        return false;
-    g_string_printf(text, "// %s\nmodule {\n", tlu_shipment_credit(shipment));
-    for (guint i = shipment->first; i < shipment->end; i++) {
-        const TluSite *site = tlu_plan_site(shipment->plan, i);
-        g_string_append_printf(text, "  // %s\n", tlu_shipment_caption(shipment, i));
-        if (!add_function(shipment, site, tlu_namer_take(namer, "site", site->name), text, error))
-            return false;
-    }
-    return tlu_file_replace(shipment->path, g_string_append(text, "}\n")->str, NULL, error);
+    g_string_printf(text, "// %s\nmodule {\n", tlu_export_credit(request));
+    return tlu_export_sites((TluSiteExport){request, .text = text}, "site", add_function, error) &&
+           tlu_file_replace(request->path, g_string_append(text, "}\n")->str, NULL, error);
 }
+
+const TluFormat TLU_MLIR_FORMAT = {"mlir", write_mlir, .kind = TLU_OUTPUT_MLIR,
+                                   .is_encrypted = true};

@@ -1,9 +1,9 @@
 // Monotone sites as QONNX's MultiThreshold: out_scale * count(x >= T[cell]) + out_bias. That can
 // only rise, so the input of a cell that falls is negated first.
-#include "backends/sites/sites.h"
+#include "backends/arrays.h"
+#include "backends/export.h"
 #include "io/onnx/make.h"
 #include "src/graph/field.h"
-#include "src/tables/circuit.h"
 
 #define QONNX_DOMAIN "qonnx.custom_op.general"
 
@@ -22,10 +22,6 @@ typedef struct {
     TluType type;                        // of the site in hand
 } Model;
 
-static int64_t result_at(const Ladder *self, uint32_t cell, int64_t x) {
-    return tlu_loaded_apply(self->loaded, cell, &x);
-}
-
 static int64_t common_divisor(int64_t a, int64_t b) {
     while (b) {
         int64_t rest = a % b;
@@ -35,110 +31,96 @@ static int64_t common_divisor(int64_t a, int64_t b) {
     return ABS(a);
 }
 
-static const TluUnary *form_of(const Ladder *self, uint32_t cell) {
-    return &self->loaded->forms[self->loaded->rows[cell]].outer;
+// A walk along one cell, in the direction in which its result rises: y is sign * x.
+typedef struct {
+    const TluLoaded *loaded;
+    uint32_t cell, cursor;
+    TluPlacing placing; // of a lookup
+    int64_t sign;
+    TluRange rest; // the y that it has not passed
+} Walk;
+
+static int64_t result_at(const Walk *walk, int64_t y) {
+    return tlu_loaded_apply(walk->loaded, walk->cell, &(int64_t){walk->sign * y});
 }
 
-// This and the next note the cell's steps, and return whether all are in the direction of `sign`.
-static bool survey_table(Ladder *self, uint32_t cell, TluRange domain, int64_t sign) {
-    const TluSite *site = self->loaded->site;
-    uint32_t row = self->loaded->rows[cell], end = tlu_site_entry(site, cell, &domain.hi);
-    for (uint32_t entry = tlu_site_entry(site, cell, &domain.lo); entry < end; entry++) {
-        int64_t rise =
-            tlu_loaded_at(self->loaded, row, entry + 1) - tlu_loaded_at(self->loaded, row, entry);
-        if (rise * sign < 0)
-            return false;
-        self->step = common_divisor(self->step, rise);
+static Walk start_walk(const TluLoaded *loaded, uint32_t cell) {
+    const TluSite *site = loaded->site;
+    TluRange x = tlu_cell_verified(site, cell, 0);
+    Walk walk = {loaded, cell, .sign = 1, .rest = x};
+    if (result_at(&walk, x.hi) < result_at(&walk, x.lo))
+        walk = (Walk){loaded, cell, .sign = -1, .rest = {-x.hi, -x.lo}};
+    walk.placing = loaded->values ? tlu_site_placing(site, cell, 0) : walk.placing;
+    return walk;
+}
+
+// The result at the walk's next y, and some inputs around it that have the same.
+static TluLevel next_level(Walk *walk) {
+    const TluLoaded *loaded = walk->loaded;
+    const TluPlacing *it = &walk->placing;
+    int64_t x = walk->sign * walk->rest.lo;
+    if (loaded->forms)
+        return tlu_unary_level(&loaded->forms[loaded->rows[walk->cell]].outer, x, &walk->cursor);
+    if (loaded->values) {
+        int64_t place = tlu_place_of(*it, x), lo = it->lo - it->bias + (place << it->shift),
+                hi = lo + (INT64_C(1) << it->shift) - 1;
+        return (TluLevel){{lo > it->lo ? lo : INT64_MIN, hi < it->hi ? hi : INT64_MAX},
+                          tlu_loaded_at(loaded, loaded->rows[walk->cell], (uint32_t)place)};
     }
-    return true;
+    TluLevel level = {{x, x}, result_at(walk, x)}; // a rebase never falls, so bisection serves
+    for (int64_t end = walk->rest.hi + 1; end - level.inputs.hi > 1;) {
+        int64_t middle = level.inputs.hi + (end - level.inputs.hi) / 2;
+        *(result_at(walk, middle) == level.value ? &level.inputs.hi : &end) = middle;
+    }
+    return level;
 }
 
-// A monotone form is left once nothing can refine the step, or it has too many levels to export.
-static bool survey_form(Ladder *self, uint32_t cell, TluRange domain, int64_t sign) {
-    const TluUnary *form = form_of(self, cell);
-    uint32_t cursor = 0, most = MAX_THRESHOLDS / self->loaded->site->cell_count;
-    TluLevel level = tlu_unary_level(form, domain.lo, &cursor);
-    for (uint32_t steps = 0; level.inputs.hi < domain.hi;) {
-        if (form->is_monotone && (self->step == 1 || steps > most))
-            break;
-        TluLevel next = tlu_unary_level(form, level.inputs.hi + 1, &cursor);
-        int64_t rise = next.value - level.value;
-        if (rise * sign < 0)
+// Passes that level, and returns its result.
+static int64_t advance(Walk *walk) {
+    TluLevel level = next_level(walk);
+    walk->rest.lo = 1 + (walk->sign > 0 ? MIN(level.inputs.hi, walk->rest.hi)
+                                        : -MAX(level.inputs.lo, -walk->rest.hi));
+    return level.value;
+}
+
+// Notes the cell's direction, outputs and steps. Returns whether it is monotone. One that is known
+// to be is left once nothing can refine the step, or it has too many levels to export.
+static bool survey_cell(Ladder *self, uint32_t cell) {
+    const TluLoaded *loaded = self->loaded;
+    Walk walk = start_walk(loaded, cell);
+    int64_t value = result_at(&walk, walk.rest.lo), last = result_at(&walk, walk.rest.hi);
+    bool is_monotone =
+        loaded->forms ? loaded->forms[loaded->rows[cell]].outer.is_monotone : !loaded->values;
+    tlu_field_values(self->signs)[cell] = (double)walk.sign;
+    self->inputs = tlu_range_hull(self->inputs, walk.rest);
+    self->step =
+        loaded->site->rebases ? 1 : common_divisor(self->step, cell ? value - self->outputs.lo : 0);
+    self->step = common_divisor(self->step, last - value);
+    self->outputs = tlu_range_hull(self->outputs, (TluRange){value, last});
+    for (uint32_t steps = 0, most = MAX_THRESHOLDS / loaded->site->cell_count;
+         walk.rest.lo <= walk.rest.hi && !(is_monotone && (self->step == 1 || steps > most));) {
+        int64_t rise = advance(&walk) - value;
+        if (rise < 0)
             return false;
         self->step = common_divisor(self->step, rise);
         steps += rise != 0;
-        level = next;
+        value += rise;
     }
     return true;
 }
 
-// Notes the cell's direction and its outputs. Returns whether it is monotone.
-static bool survey_cell(Ladder *self, uint32_t cell) {
-    const TluSite *site = self->loaded->site;
-    TluRange domain = tlu_cell_verified(site, cell, 0);
-    int64_t first = result_at(self, cell, domain.lo), last = result_at(self, cell, domain.hi);
-    int64_t sign = last < first ? -1 : 1;
-    tlu_field_values(self->signs)[cell] = (double)sign;
-    self->inputs =
-        tlu_range_hull(self->inputs, sign > 0 ? domain : (TluRange){-domain.hi, -domain.lo});
-    self->step =
-        site->rebases ? 1 : common_divisor(self->step, cell ? first - self->outputs.lo : 0);
-    self->step = common_divisor(self->step, last - first);
-    self->outputs = tlu_range_hull(self->outputs, (TluRange){MIN(first, last), MAX(first, last)});
-    if (site->rebases) // it never falls
-        return true;
-    return (self->loaded->forms ? survey_form : survey_table)(self, cell, domain, sign);
-}
-
-// The least sign * x of the range at which the cell gives `wanted` or more, or one past the range.
-static int64_t first_reaching(const Ladder *self, uint32_t cell, int64_t sign, TluRange range,
-                              int64_t wanted) {
-    for (int64_t end = range.hi + 1; range.lo < end;) {
-        int64_t middle = range.lo + (end - range.lo) / 2;
-        if (result_at(self, cell, sign * middle) >= wanted)
-            end = middle;
-        else
-            range.lo = middle + 1;
-    }
-    return range.lo;
-}
-
-// The same for a form, which says where each of its levels ends.
-static int64_t form_first_reaching(const TluUnary *form, uint32_t *cursor, int64_t sign,
-                                   TluRange range, int64_t wanted) {
-    while (range.lo <= range.hi) {
-        TluLevel level = tlu_unary_level(form, sign * range.lo, cursor);
-        if (level.value >= wanted)
-            break;
-        range.lo =
-            1 + (sign > 0 ? MIN(level.inputs.hi, range.hi) : -MAX(level.inputs.lo, -range.hi));
-    }
-    return range.lo;
-}
-
-// The least sign * x at which the cell reaches each level. One that it always or never reaches
-// lies at or just past an end of all the inputs.
+// Finds the least y at which the cell reaches each level. One that it always or never reaches lies
+// at an end of all the inputs, or just past it.
 static void climb_cell(const Ladder *self, uint32_t cell) {
-    int64_t sign = (int64_t)tlu_field_values(self->signs)[cell],
-            levels = self->thresholds->shape.dims[1];
-    TluRange domain = tlu_cell_verified(self->loaded->site, cell, 0);
-    domain = sign > 0 ? domain : (TluRange){-domain.hi, -domain.lo};
-    int64_t x = domain.lo, reached = INT64_MIN;
-    uint32_t cursor = 0;
+    Walk walk = start_walk(self->loaded, cell);
+    int64_t levels = self->thresholds->shape.dims[1], y = self->inputs.lo, reached = advance(&walk);
     for (int64_t level = 0; level < levels; level++) {
-        int64_t wanted = self->outputs.lo + (level + 1) * self->step;
-        // A steep cell passes many levels at one x.
-        if (reached < wanted) {
-            TluRange rest = {x, domain.hi};
-            x = self->loaded->forms
-                    ? form_first_reaching(form_of(self, cell), &cursor, sign, rest, wanted)
-                    : first_reaching(self, cell, sign, rest, wanted);
-            reached = x > domain.hi ? INT64_MAX : result_at(self, cell, sign * x);
+        while (reached < self->outputs.lo + (level + 1) * self->step) {
+            bool has_ended = walk.rest.lo > walk.rest.hi;
+            y = has_ended ? self->inputs.hi + 1 : walk.rest.lo;
+            reached = has_ended ? INT64_MAX : advance(&walk);
         }
-        double threshold = (double)(x == domain.lo  ? self->inputs.lo
-                                    : x > domain.hi ? self->inputs.hi + 1
-                                                    : x);
-        tlu_tensor_write(self->thresholds, cell * levels + level, 1, &threshold);
+        tlu_tensor_write(self->thresholds, cell * levels + level, 1, &(double){(double)y});
     }
 }
 
@@ -259,56 +241,60 @@ static void add_site(Model *self, const Ladder *ladder) {
     declare(self, self->outputs, site->name, &shape);
 }
 
-static void omit(const TluShipment *shipment, TluRemark site) {
-    site.reason = tlu_arena_printf(
-        shipment->arena, "%s; --to header and --to mem take any site%s", site.reason,
-        shipment->plan->settings.fuses
+// Appends a TluRemark to `omitted` for each site that has no thresholds.
+static bool add_sites(Model *self, const TluExportRequest *request, GArray *omitted,
+                      GError **error) {
+    TluArena *arena = request->arena;
+    const char *advice =
+        request->plan->settings.fuses
             ? ", and compiling with --no-fuse splits one that has several quantizers"
-            : "");
-    g_array_append_val(shipment->omitted, site);
-}
-
-static bool add_sites(Model *self, const TluShipment *shipment, GError **error) {
-    TluArena *arena = shipment->arena;
-    for (guint i = shipment->first; i < shipment->end; i++)
-        tlu_make_name(self->maker, tlu_plan_site(shipment->plan, i)->name);
-    for (guint i = shipment->first; i < shipment->end; i++) {
-        const TluSite *site = tlu_plan_site(shipment->plan, i);
+            : "";
+    for (guint i = request->first; i < request->end; i++)
+        tlu_make_name(self->maker, tlu_plan_site(request->plan, i)->name);
+    for (guint i = request->first; i < request->end; i++) {
+        const TluSite *site = tlu_plan_site(request->plan, i);
         g_autoptr(TluArena) scratch = tlu_arena_new();
         Ladder ladder = {.inputs = TLU_NO_RANGE, .outputs = TLU_NO_RANGE};
         if (site->program.inputs == 1 &&
-            !(ladder.loaded = tlu_site_load(scratch, shipment->plan, shipment->store, site, error)))
+            !(ladder.loaded = tlu_site_load(scratch, request->plan, request->store, site, error)))
             return false;
-        TluRemark omitted = {site->name,
-                             ladder.loaded ? build_ladder(arena, &ladder) : "it has two inputs"};
+        const char *reason = ladder.loaded ? build_ladder(arena, &ladder) : "it has two inputs";
         if (!tlu_arena_check(arena, error))
             return false;
-        if (omitted.reason)
-            omit(shipment, omitted);
-        else if (ladder.thresholds)
+        if (reason) {
+            reason = tlu_arena_printf(arena, "%s; --to header and --to mem take any site%s", reason,
+                                      advice);
+            g_array_append_vals(omitted, &(TluRemark){site->name, reason}, 1);
+        } else if (ladder.thresholds) {
             add_site(self, &ladder);
+        }
     }
     return true;
 }
 
-bool tlu_export_thresholds(const TluShipment *shipment, GError **error) {
-    TluArena *arena = shipment->arena;
+static bool write_thresholds(TluExportRequest *request, GError **error) {
+    TluArena *arena = request->arena;
+    GArray *omitted = tlu_arena_array(arena, sizeof(TluRemark));
     g_autoptr(GPtrArray) inputs = g_ptr_array_new(), outputs = g_ptr_array_new(),
                          inner = g_ptr_array_new();
     Model self = {tlu_maker_new(arena, &(Onnx__GraphProto)ONNX__GRAPH_PROTO__INIT), inputs, outputs,
                   .inner = inner};
-    if (shipment->first == shipment->end)
+    if (request->first == request->end)
         return tlu_bad_input(error, "the artifact has no site, and so no thresholds to write");
-    if (!add_sites(&self, shipment, error))
+    if (!add_sites(&self, request, omitted, error))
         return false;
-    if (!outputs->len) {
-        const TluRemark *first = &g_array_index(shipment->omitted, TluRemark, 0);
+    const TluRemark *first = (TluRemark *)omitted->data;
+    if (!outputs->len)
         return tlu_bad_input(error, "no site has thresholds: for '%s', %s", first->node,
                              first->reason);
-    }
+    tlu_export_warn(request, omitted, "site", "is left out");
+    request->omitted = omitted->len;
     Onnx__ModelProto *model =
         tlu_make_model(self.maker, "thresholds", inputs, outputs, OPSET, QONNX_DOMAIN);
-    model->doc_string = (char *)tlu_shipment_credit(shipment);
+    model->doc_string = (char *)tlu_export_credit(request);
     model->graph->value_info = tlu_make_field(arena, inner, &model->graph->n_value_info);
-    return tlu_onnx_write(model, shipment->path, error);
+    return tlu_onnx_write(model, request->path, error);
 }
+
+const TluFormat TLU_THRESHOLDS_FORMAT = {"thresholds", write_thresholds,
+                                         .kind = TLU_OUTPUT_THRESHOLDS};

@@ -83,7 +83,7 @@ static double decomposed(const TluEmitter *emitter, const TluNode *node) {
     return reach;
 }
 
-TluEzklNeeds tlu_ezkl_needs(const TluEmitter *emitter) {
+static TluEzklNeeds find_needs(const TluEmitter *emitter) {
     TluEzklNeeds needs = {0};
     for (guint i = 0; i < emitter->graph->nodes->len; i++) {
         const TluNode *node = emitter->graph->nodes->pdata[i];
@@ -131,6 +131,7 @@ static char *risk_of(const TluEmitter *emitter, const TluNode *node, const TluEz
 void tlu_list_risks(const TluPartition *partition) {
     TluPlan *plan = partition->plan;
     const GPtrArray *nodes = partition->emitter.graph->nodes;
+    plan->ezkl_needs = find_needs(&partition->emitter);
     for (guint i = 0; i < nodes->len; i++) {
         const TluNode *node = nodes->pdata[i];
         g_autofree char *risk = risk_of(&partition->emitter, node, &plan->settings.ezkl);

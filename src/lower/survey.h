@@ -6,13 +6,5 @@
 // Fills the plan's `nodes`.
 void tlu_list_nodes(const TluPartition *partition);
 
-// Fills the plan's `risks`.
+// Fills the plan's `risks` and `ezkl_needs`.
 void tlu_list_risks(const TluPartition *partition);
-
-// What a graph in fixed point needs of ezkl's settings.
-typedef struct {
-    TluRange lookups; // holds 0, and every lookup's input
-    double reach;     // the largest magnitude that is decomposed
-} TluEzklNeeds;
-
-TluEzklNeeds tlu_ezkl_needs(const TluEmitter *emitter);

@@ -200,6 +200,12 @@ typedef struct {
     uint32_t verified, total;
 } TluCoverage;
 
+// What a model in fixed point needs of ezkl's settings.
+typedef struct {
+    TluRange lookups; // holds 0, and every lookup's input
+    double reach;     // the largest magnitude that is decomposed
+} TluEzklNeeds;
+
 typedef struct {
     TluArena *arena;
     TluSettings settings;
@@ -214,9 +220,10 @@ typedef struct {
     GArray *identities; // TluRemark: sites that need no table only because of assumed ranges
     GArray *premises;   // TluRemark: all that the verdict assumes, each as a name and a sentence
     TluCoverage coverage;
-    GArray *nodes;    // TluListed, if the settings ask; not kept in the artifact
-    GArray *warnings; // TluRemark, about tensors; not kept in the artifact
-    GArray *tables;   // TluStored, in order of first use; empty until built
+    TluEzklNeeds ezkl_needs; // if the settings are ezkl's; not kept in the artifact
+    GArray *nodes;           // TluListed, if the settings ask; not kept in the artifact
+    GArray *warnings;        // TluRemark, about tensors; not kept in the artifact
+    GArray *tables;          // TluStored, in order of first use; empty until built
 } TluPlan;
 
 // Copies the settings, but not the arrays that they point to.

@@ -1,0 +1,152 @@
+// Sums, products and pools of encrypted integers, with how much each amplifies their noise.
+#include <inttypes.h>
+
+#include "backends/concrete/script.h"
+#include "src/net/product.h"
+#include "src/net/sliding.h"
+
+// `op` is +, - or *. At most one factor of a product is encrypted.
+static TluTerm combine(TluScript *self, TluTerm a, char op, TluTerm b) {
+    TluTerm result = {TLU_CODE(self, "(%s %c %s)", a.code, op, b.code), a.noise * b.noise,
+                      a.is_integer_constant && b.is_integer_constant};
+    if (op != '*' && result.is_integer_constant)
+        result.noise = pow(sqrt(a.noise) + sqrt(b.noise), 2);
+    else if (op != '*')
+        result.noise =
+            (a.is_integer_constant ? 0 : a.noise) + (b.is_integer_constant ? 0 : b.noise);
+    return result;
+}
+
+TluTerm tlu_script_add(TluScript *self) {
+    const TluNetNode *node = self->node;
+    TluTerm a = tlu_script_term(self, node->operands[0]),
+            b = tlu_script_term(self, node->operands[1]);
+    return tlu_script_spread(self, combine(self, a, node->variant == TLU_ADD_PLUS ? '+' : '-', b),
+                             &node->shape);
+}
+
+static TluTerm instruction(TluScript *self, const TluInstruction *it, const TluTerm *terms) {
+    if (it->op == TLU_INPUT)
+        return tlu_script_term(self, self->node->operands[it->operands[0]]);
+    if (it->op == TLU_LITERAL && tlu_is_defined(it->value) && it->value == rint(it->value))
+        return tlu_script_integers(self, tlu_field_scalar(self->arena, it->value));
+    TluTerm a = terms[it->operands[0]], b = terms[it->operands[1]];
+    if (it->op == TLU_NEG)
+        return (TluTerm){TLU_CODE(self, "(-%s)", a.code), a.noise, a.is_integer_constant};
+    if (it->op == TLU_ADD || it->op == TLU_SUB ||
+        (it->op == TLU_MUL && (a.is_integer_constant || b.is_integer_constant)))
+        return combine(self, a, "+-*"[it->op - TLU_ADD], b);
+    return TLU_REFUSE(
+        self,
+        "it needs '%s' on encrypted integers, for which Concrete would size tables of its own that are not verified; use a quantized model",
+        tlu_primitive_name(it->op));
+}
+
+// A program on integers, as fixed point has them. Concrete needs no table for a linear one.
+TluTerm tlu_script_polynomial(TluScript *self) {
+    const TluProgram *program = self->node->program;
+    g_autofree TluTerm *terms = g_new0(TluTerm, program->length);
+    for (TluRef at = 0; at < program->length; at++)
+        terms[at] = instruction(self, &program->code[at], terms);
+    return tlu_script_spread(self, terms[program->length - 1], &self->node->shape);
+}
+
+static const char *window_code(TluScript *self) {
+    enum { KERNEL, STRIDE, DILATION, BEFORE, AFTER, PLACES, FACTS };
+    int64_t facts[FACTS][TLU_MAX_RANK];
+    int count = self->node->shape.rank - 2;
+    for (int k = 0; k < count; k++) {
+        const TluSlide *it = &self->node->sliding->slides[k];
+        facts[KERNEL][k] = it->kernel;
+        facts[STRIDE][k] = it->stride;
+        facts[DILATION][k] = it->dilation;
+        facts[BEFORE][k] = it->padding_before;
+        facts[PLACES][k] = self->node->shape.dims[k + 2];
+        facts[AFTER][k] = MAX(tlu_slide_excess(it, facts[PLACES][k]) - it->padding_before, 0);
+    }
+    const char *code = tlu_script_tuple(self, facts[0], count);
+    for (int fact = 1; fact < FACTS; fact++)
+        code = TLU_CODE(self, "%s, %s", code, tlu_script_tuple(self, facts[fact], count));
+    return tlu_script_constant(self, TLU_CODE(self, "Window(%s)", code));
+}
+
+static TluTerm offset(TluScript *self, TluTerm x, char op, uint32_t constant) {
+    return tlu_field_is(tlu_operand_field(self->arena, self->node, constant), 0)
+               ? x
+               : combine(self, x, op, tlu_script_term(self, self->node->operands[constant]));
+}
+
+// The weights less their zero. The term's noise is the largest sum of squares along `summed`.
+static TluTerm weights_term(TluScript *self, uint32_t side, bool is_transposed, TluAxes summed) {
+    TluArena *arena = self->arena;
+    const TluField *w =
+        tlu_field_combine(arena, tlu_minus, tlu_operand_field(arena, self->node, side),
+                          tlu_operand_field(arena, self->node, TLU_LEFT_ZERO + side));
+    w = tlu_tensor_expand(arena, w, &self->node->operands[side]->shape);
+    w = is_transposed && w->shape.rank == 2 ? tlu_tensor_transpose(arena, w, (const int[]){1, 0})
+                                            : w;
+    const TluField *squares =
+        tlu_tensor_expand(arena, tlu_field_combine(arena, tlu_times, w, w), &w->shape);
+    return (TluTerm){tlu_script_integers(self, w).code,
+                     tlu_field_fold(fmax, tlu_field_reduce(arena, tlu_plus, squares, summed)),
+                     true};
+}
+
+TluTerm tlu_script_product(TluScript *self) {
+    const TluNetNode *node = self->node;
+    bool convolves = node->op == TLU_NET_CONVOLUTION;
+    uint32_t side = convolves || node->operands[TLU_RIGHT]->tensor ? TLU_RIGHT : TLU_LEFT;
+    if (!node->operands[side]->tensor)
+        return TLU_REFUSE(
+            self,
+            "it multiplies two encrypted tensors, for which Concrete would size tables of its own that are not verified");
+    if (convolves && (node->variant == TLU_CONVOLVE_TRANSPOSED || node->shape.rank > 4))
+        return TLU_REFUSE(self, "Concrete convolves only forward, in one or two dimensions");
+    TluTerm x = offset(self, tlu_script_tensor(self, !side), '-', TLU_LEFT_ZERO + !side);
+    int summed = MAX(node->operands[side]->shape.rank - 1 - (int)side, 0);
+    TluTerm w = convolves ? weights_term(self, side, false, ~TLU_AXIS(0))
+                          : weights_term(self, side, node->attributes[side], TLU_AXIS(summed));
+    if (!convolves && node->attributes[!side])
+        x.code = TLU_CODE(self, "np.transpose(%s)", x.code);
+    x.code = convolves ? TLU_CODE(self, "%s.convolve(%s, %s, %" PRId64 ")", window_code(self),
+                                  x.code, w.code, node->sliding->groups)
+                       : TLU_CODE(self, "np.matmul(%s, %s)", side ? x.code : w.code,
+                                  side ? w.code : x.code);
+    x.noise *= w.noise;
+    return offset(self, x, '+', TLU_BIAS);
+}
+
+static const char *axes_code(TluScript *self) {
+    int64_t list[TLU_MAX_RANK];
+    int count = 0;
+    for (int axis = 0; axis < TLU_MAX_RANK; axis++)
+        if (self->node->attributes[0] & TLU_AXIS(axis))
+            list[count++] = axis;
+    return tlu_script_tuple(self, list, count);
+}
+
+// Prints a `pool` or a `reduce`. The least is the greatest of the negatives, negated.
+TluTerm tlu_script_pool(TluScript *self) {
+    const TluNetNode *node = self->node, *input = node->operands[0];
+    bool slides = node->op == TLU_NET_POOL;
+    double count =
+        slides ? tlu_sliding_taps(node)
+               : (double)tlu_shape_count(&input->shape) / (double)tlu_shape_count(&node->shape);
+    TluTerm x = tlu_script_tensor(self, 0);
+    if (node->variant != TLU_REDUCE_SUM) {
+        TluRange range = tlu_script_range(self, input);
+        const char *sign = node->variant == TLU_REDUCE_MIN ? "-" : "";
+        x.code =
+            slides ? TLU_CODE(self, "%s.taps(%s, %" PRId64 ")", window_code(self), x.code, range.lo)
+                   : TLU_CODE(self, "elements(%s%s, %s)", sign, x.code, axes_code(self));
+        x = tlu_script_greatest(self, x, count, range);
+        x.code = TLU_CODE(self, "%s%s", sign, x.code);
+    } else if (slides || node->attributes[0]) {
+        x.code =
+            slides ? TLU_CODE(self, "total(%s.taps(%s, 0))", window_code(self), x.code)
+                   : TLU_CODE(self, "np.sum(%s, axis=%s, keepdims=True)", x.code, axes_code(self));
+        x.noise *= count;
+    }
+    x.code = TLU_CODE(self, "reshaped(%s, %s)", x.code, tlu_script_shape(self, &node->shape));
+    return x;
+}
