@@ -10,6 +10,7 @@
 #include "src/lower/partition.h"
 #include "src/ops/batch.h"
 #include "src/ops/infer.h"
+#include "src/ops/op.h"
 #include "src/task/thread_pool.h"
 #include "verify/kinds.h"
 
@@ -256,14 +257,14 @@ TluGraph *tlu_onnx_graph(const TluOnnx *onnx, const TluSettings *settings, GErro
     return NULL;
 }
 
-TluPlan *tlu_onnx_plan_wired(TluOnnx *onnx, const TluSettings *settings, const TluPlan *earlier,
-                             TluWorkers *workers, TluWiring *wiring, GError **error) {
+TluPlan *tlu_onnx_plan_opened(TluOnnx *onnx, const TluSettings *settings, const TluPlan *earlier,
+                              TluWorkers *workers, GError **error) {
     g_autoptr(TluThreadPool) own = workers ? NULL : tlu_thread_pool_new(TLU_TASK_KINDS, error);
     g_autoptr(TluGraph) graph = workers || own ? tlu_onnx_graph(onnx, settings, error) : NULL;
     if (!graph)
         return NULL;
     g_autoptr(TluPlan) plan =
-        tlu_partition(graph, settings, (TluAutoBits){earlier, own ? own : workers}, wiring, error);
+        tlu_partition(graph, settings, (TluAutoBits){earlier, own ? own : workers}, error);
     if (!plan || !tlu_onnx_spell(onnx, graph, plan->net, error)) {
         g_prefix_error(error, "%s: ", onnx->path);
         return NULL;
@@ -272,11 +273,6 @@ TluPlan *tlu_onnx_plan_wired(TluOnnx *onnx, const TluSettings *settings, const T
     tlu_onnx_share(onnx, plan->arena); // the net's weights lie in these two
     tlu_arena_adopt(plan->arena, g_steal_pointer(&graph), (GDestroyNotify)tlu_graph_free);
     return g_steal_pointer(&plan);
-}
-
-TluPlan *tlu_onnx_plan_opened(TluOnnx *onnx, const TluSettings *settings, const TluPlan *earlier,
-                              TluWorkers *workers, GError **error) {
-    return tlu_onnx_plan_wired(onnx, settings, earlier, workers, NULL, error);
 }
 
 TluPlan *tlu_onnx_plan(const char *path, const TluSettings *settings, const TluPlan *earlier,

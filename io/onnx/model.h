@@ -3,7 +3,6 @@
 
 #include "io/onnx/file.h"
 #include "src/graph/graph.h"
-#include "src/lower/wiring.h"
 #include "src/tables/plan.h"
 #include "src/task/workers.h"
 
@@ -19,8 +18,6 @@ TluGraph *tlu_onnx_skeleton(const Onnx__GraphProto *proto, GError **error);
 // The search for the others runs on `workers`, or if that is NULL on threads of its own.
 TluPlan *tlu_onnx_plan(const char *path, const TluSettings *settings, const TluPlan *earlier,
                        TluWorkers *workers, GError **error);
-TluPlan *tlu_onnx_plan_wired(TluOnnx *onnx, const TluSettings *settings, const TluPlan *earlier,
-                             TluWorkers *workers, TluWiring *wiring, GError **error);
 TluPlan *tlu_onnx_plan_opened(TluOnnx *onnx, const TluSettings *settings, const TluPlan *earlier,
                               TluWorkers *workers, GError **error);
 

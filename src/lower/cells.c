@@ -57,11 +57,10 @@ static bool shape_cells(TluSite *site, const TluBranch *branches, const GPtrArra
     for (uint32_t k = 0; k < site->program.inputs; k++) {
         const TluSource *source = branches[k].source;
         if (!(tlu_source_reach(source) < TLU_MAX_INTEGER))
-            return tlu_unsupported(
-                error,
-                "nothing bounds '%s'; give its range with --input-range "
-                "or --ranges",
-                (source->integer ? source->integer : branches[k].supply.source)->name);
+            return tlu_unsupported(error,
+                                   "nothing bounds '%s'; give its range with --input-range "
+                                   "or --ranges",
+                                   (source->integer ? source->integer : branches[k].start)->name);
         tlu_shape_broadcast(&shape, &source->bounds.lo->shape);
         tlu_shape_broadcast(&shape, &source->bounds.hi->shape);
         rank = MAX(rank, branches[k].frame->shape.rank);
@@ -110,7 +109,7 @@ static bool lines_up(const TluPartition *partition, const TluSite *site, const T
 // source where that lines up with the cells, or the model's tensor for it if the model has none.
 static const TluValue *named_tensor(const TluPartition *partition, const TluSite *site,
                                     const TluBranch *branch, const TluSource **holding) {
-    const TluValue *tensor = branch->supply.source;
+    const TluValue *tensor = branch->start;
     *holding = branch->source;
     if (!tlu_type_is_integer(tensor->type) && lines_up(partition, site, branch->source)) {
         tensor = branch->source->integer;
@@ -120,8 +119,8 @@ static const TluValue *named_tensor(const TluPartition *partition, const TluSite
         held->scale = tensor->held_scale;
         held->offset = tensor->held_offset;
         *holding = held;
-        for (uint32_t k = 0; k < branch->supply.move_count; k++)
-            *holding = tlu_source_move(&partition->emitter, branch->supply.moves[k], *holding);
+        for (uint32_t k = 0; k < branch->move_count; k++)
+            *holding = tlu_source_move(&partition->emitter, branch->moves[k], *holding);
         *holding = *holding ? *holding : branch->source;
     }
     return tensor;
@@ -147,7 +146,7 @@ static void fill_input(TluPartition *partition, TluSite *site, const TluBranch *
     }
     TluRange domain = tlu_site_domain(site, k);
     const char *tensor = tlu_arena_text(partition->plan->arena, named->name);
-    bool is_moved = branch->frame != branch->supply.source && site->cell_count > 1;
+    bool is_moved = branch->frame != branch->start && site->cell_count > 1;
     site->inputs[k] = (TluSiteInput){
         .tensor = tensor,
         .cells_of = is_moved ? tlu_arena_text(partition->plan->arena, branch->frame->name) : tensor,
@@ -156,7 +155,7 @@ static void fill_input(TluPartition *partition, TluSite *site, const TluBranch *
         .proved = domain,
         .bias = source->bias,
         .proved_width = (uint8_t)tlu_range_width(domain),
-        .source_id = branch->supply.source->id,
+        .source_id = branch->start->id,
         .frame_id = branch->frame->id,
     };
 }

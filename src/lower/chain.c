@@ -120,8 +120,8 @@ bool tlu_branch_find(const TluPartition *partition, TluValue *anchor, TluBranch 
     const TluValue **moves = tlu_new(partition->emitter.arena, const TluValue *, stages->len);
     for (guint k = 0; k < stages->len; k++)
         moves[k] = g_array_index(stages, Stage, stages->len - 1 - k).moved;
-    *branch = (TluBranch){
-        {origin, moves, stages->len}, anchor, .source = partition->emitter.sources[origin->id]};
+    *branch = (TluBranch){origin, moves, stages->len, anchor,
+                          .source = partition->emitter.sources[origin->id]};
     return (is_found && push_stages(&partition->emitter, stages, branch)) ||
            tlu_unsupported(error,
                            "the elements of '%s' come from different functions, which %s "

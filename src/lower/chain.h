@@ -16,7 +16,9 @@ typedef struct {
 
 // What feeds one input of a site: a source, and a chain from its tensor onward.
 typedef struct {
-    TluSupply supply;
+    const TluValue *start;        // the tensor that has the source
+    const TluValue *const *moves; // the outputs of the layout ops after it, in order
+    uint32_t move_count;
     const TluValue *frame; // where the chain ends, and in whose shape all the fields stand
     const TluSource *source;
     TluChain chain;

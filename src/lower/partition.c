@@ -40,7 +40,7 @@ static TluCuts *first_cuts(TluArena *arena, TluGraph *graph, const TluSettings *
     return tlu_cuts_new(arena, graph, settings->fuses && !settings->fixed.is_on);
 }
 
-static TluPlan *find_sites(TluGraph *graph, Request request, TluWiring *wiring, GError **error) {
+static TluPlan *find_sites(TluGraph *graph, Request request, GError **error) {
     const TluSettings *settings = request.settings;
     g_autoptr(TluArena) lasting = tlu_arena_new();
     TluCuts *cuts = first_cuts(lasting, graph, settings);
@@ -54,7 +54,6 @@ static TluPlan *find_sites(TluGraph *graph, Request request, TluWiring *wiring, 
             .partition = {tlu_emitter_start(arena, graph, plan), plan, cuts, request.sizer,
                           request.clamped, request.kept,
                           .facts = tlu_new(arena, TluFacts, graph->values->len),
-                          .routes = wiring ? tlu_new(arena, TluRoute, graph->values->len) : NULL,
                           .only_counts_large_sites = counts_first},
             .assumed = tlu_assumed_new(arena, graph, settings, request.believes, error),
             .is_tail = is_tail,
@@ -70,8 +69,6 @@ static TluPlan *find_sites(TluGraph *graph, Request request, TluWiring *wiring, 
         if ((tlu_cuts_settle(cuts) || pass.partition.is_stale) && passes < MAX_PASSES)
             continue;
         conclude(&pass);
-        if (wiring)
-            *wiring = (TluWiring){pass.partition.emitter, .routes = pass.partition.routes};
         plan->net = pass.partition.emitter.net;
         if (request.believes && !tlu_lower_edges(&pass.partition.emitter, error))
             return NULL;
@@ -121,18 +118,8 @@ static bool check_has_work(const TluPlan *plan, const TluGraph *graph, GError **
                "in QDQ format, as onnxruntime's quantize_static does");
 }
 
-static void keep_proved_bounds(TluWiring *wiring, const TluEmitter *proved) {
-    guint count = wiring->emitter.graph->values->len;
-    wiring->proved = tlu_new(wiring->emitter.arena, TluRange, count);
-    for (guint i = 0; i < count; i++)
-        wiring->proved[i] = proved->sources && proved->sources[i]
-                                ? tlu_bounds_hull(proved->sources[i]->bounds)
-                                : TLU_NO_RANGE;
-}
-
 // What an assumption has touched is whatever comes out otherwise without it.
-static bool compare_with_proved(TluGraph *graph, TluPlan *plan, GHashTable *kept, TluWiring *wiring,
-                                GError **error) {
+static bool compare_with_proved(TluGraph *graph, TluPlan *plan, GHashTable *kept, GError **error) {
     g_autoptr(TluArena) arena = tlu_arena_new();
     bool clamps = false;
     for (guint i = 0; i < plan->sites->len; i++)
@@ -141,11 +128,8 @@ static bool compare_with_proved(TluGraph *graph, TluPlan *plan, GHashTable *kept
     Request request = {&plan->settings, false,
                        tlu_sizer_new(arena, &plan->settings, (TluAutoBits){plan, NULL}),
                        .clamped = clamped};
-    TluWiring unassumed = {0};
     g_autoptr(GError) failure = NULL;
-    g_autoptr(TluPlan) proved = find_sites(graph, request, wiring ? &unassumed : NULL, &failure);
-    if (wiring)
-        keep_proved_bounds(wiring, &unassumed.emitter);
+    g_autoptr(TluPlan) proved = find_sites(graph, request, &failure);
     // The model may have no plan without its ranges, but a want of memory must not pass for that.
     if (failure && failure->code == TLU_SYSTEM)
         return tlu_system_error(error, "%s", failure->message);
@@ -157,16 +141,15 @@ static bool compare_with_proved(TluGraph *graph, TluPlan *plan, GHashTable *kept
 
 // A range can make a site the identity. One that is to clamp must still have its table, which takes
 // another round.
-static TluPlan *find_and_compare(TluGraph *graph, Request request, TluWiring *wiring,
-                                 GError **error) {
+static TluPlan *find_and_compare(TluGraph *graph, Request request, GError **error) {
     g_autoptr(GHashTable) kept = request.kept =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (int round = 1;; round++) {
-        g_autoptr(TluPlan) plan = find_sites(graph, request, wiring, error);
+        g_autoptr(TluPlan) plan = find_sites(graph, request, error);
         guint before = g_hash_table_size(kept);
         if (plan && !request.settings->assumption_count)
             g_array_set_size(plan->identities, 0);
-        else if (plan && !compare_with_proved(graph, plan, kept, wiring, error))
+        else if (plan && !compare_with_proved(graph, plan, kept, error))
             return NULL;
         if (g_hash_table_size(kept) == before || round == MAX_PASSES)
             return g_steal_pointer(&plan);
@@ -212,10 +195,10 @@ static void warn_of_floats(TluPlan *plan, const TluGraph *graph) {
 }
 
 TluPlan *tlu_partition(TluGraph *graph, const TluSettings *settings, TluAutoBits bits,
-                       TluWiring *wiring, GError **error) {
+                       GError **error) {
     g_autoptr(TluArena) arena = tlu_arena_new();
     Request request = {settings, true, .sizer = tlu_sizer_new(arena, settings, bits)};
-    g_autoptr(TluPlan) plan = find_and_compare(graph, request, wiring, error);
+    g_autoptr(TluPlan) plan = find_and_compare(graph, request, error);
     if (!plan || !check_has_work(plan, graph, error) ||
         !tlu_sizer_check(request.sizer, plan, error))
         return NULL;

@@ -72,8 +72,6 @@ static bool set_untabled(TluPass *pass, TluValue *value, TluFlow flow, GError **
         facts_of(pass, value)->flow = flow;
         partition->emitter.sources[value->id] = NULL;
     }
-    if (partition->routes)
-        partition->routes[value->id].is_untabled = true;
     return true;
 }
 

@@ -45,7 +45,7 @@ static double narrowed_product(double a, double b) {
 
 // A quantized bias at the scale of the sum goes into the accumulator. Any other is an offset.
 static bool read_bias(const TluEmitter *emitter, const TluNode *node, TluSource *sum,
-                      GError **error) {
+                      TluNetNode **operands, GError **error) {
     TluArena *arena = emitter->arena;
     TluValue *value = tlu_node_input(node, 2);
     TluQuantized bias;
@@ -68,7 +68,8 @@ static bool read_bias(const TluEmitter *emitter, const TluNode *node, TluSource 
         check_constant(emitter, node, value, &bias, NULL)) {
         const TluField *steps = tlu_field_combine(
             arena, tlu_minus, tlu_field_from_tensor(arena, bias.integers), bias.zero);
-        sum->bias_steps = tlu_layout_push(arena, align, steps, NULL);
+        operands[TLU_BIAS] =
+            tlu_emit_constant(emitter, TLU_INTEGER, tlu_layout_push(arena, align, steps, NULL));
         sum->bias = TLU_BIAS_ACCUMULATOR;
     } else {
         const TluField *offset = tlu_field_from_tensor(arena, value->tensor);
@@ -135,10 +136,8 @@ const TluSource *tlu_source_product(const TluEmitter *emitter, const TluNode *no
         !read_operand(emitter, node, TLU_RIGHT, operands, &scales[TLU_RIGHT], error) ||
         !read_operand(emitter, node, TLU_LEFT, operands, &scales[TLU_LEFT], error) ||
         !find_scale(emitter->arena, node, &product, scales, sum, error) ||
-        !read_bias(emitter, node, sum, error))
+        !read_bias(emitter, node, sum, operands, error))
         return NULL;
-    if (sum->bias_steps)
-        operands[TLU_BIAS] = tlu_emit_constant(emitter, TLU_INTEGER, sum->bias_steps);
     bool is_dense = product.op == TLU_NET_MATMUL && node->inputs[1]->is_constant &&
                     node->inputs[1]->shape.rank <= 2;
     sum->kind = is_dense ? TLU_DENSE_SUM : TLU_PRODUCT_SUM;

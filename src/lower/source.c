@@ -212,17 +212,3 @@ const TluSource *tlu_source_concat(const TluEmitter *emitter, const TluNode *nod
                ? tlu_source_with(emitter, &source, tlu_emit_concat(emitter, node, parts))
                : NULL;
 }
-
-static double integer_quotient(double a, double b) {
-    return rint(a / b);
-}
-
-const TluField *tlu_source_fill(TluArena *arena, const TluLayout *layout, const TluSource *source) {
-    if (!layout->fills)
-        return NULL;
-    const TluField *x =
-        tlu_field_combine(arena, tlu_minus, tlu_field_scalar(arena, layout->fill), source->offset);
-    return tlu_field_combine(arena, tlu_plus,
-                             tlu_field_combine(arena, integer_quotient, x, source->scale),
-                             source->zero);
-}

@@ -32,9 +32,6 @@ const TluSource *tlu_source_view(const TluEmitter *emitter, const TluNode *node,
 const TluSource *tlu_source_move(const TluEmitter *emitter, const TluValue *moved,
                                  const TluSource *input);
 
-// The x that a Pad fills with, given the source that it makes. NULL if it fills nothing.
-const TluField *tlu_source_fill(TluArena *arena, const TluLayout *layout, const TluSource *source);
-
 const TluSource *tlu_source_concat(const TluEmitter *emitter, const TluNode *node,
                                    const TluSource *const *inputs);
 

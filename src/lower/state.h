@@ -3,7 +3,6 @@
 
 #include "src/lower/cuts.h"
 #include "src/lower/source.h"
-#include "src/lower/wiring.h"
 #include "src/program/interval.h"
 #include "src/sizing/sizing.h"
 
@@ -36,7 +35,6 @@ typedef struct {
         *clamped;     // by name, the sites of a plan with clamps whose assumptions this one drops
     GHashTable *kept; // by name, sites that have a table even where they are the identity
     TluFacts *facts;  // for each value
-    TluRoute *routes; // likewise, if they are wanted
     uint64_t points;  // of the sites so far
     uint64_t cells, entries;  // likewise
     uint64_t traced;          // nodes, each counted for every site that it is part of

@@ -105,7 +105,6 @@ const TluSource *tlu_source_biased(const TluEmitter *emitter, const TluNode *nod
     sum->offset = product->offset;
     sum->kind = product->kind;
     sum->bias = TLU_BIAS_ACCUMULATOR;
-    sum->bias_steps = steps;
     return sum;
 }
 

@@ -23,9 +23,11 @@ enum {
 typedef struct {
     TluValue *value; // what the chain takes as its input
     TluChain chain;
-    TluLeg way;
-    TluNetNode *x; // of a leaf, unless it is lost
-    int64_t order; // it is greater than its children's, and the same as its siblings'
+    const TluValue *through; // the output of the layout op or Concat that it passes; NULL in a leaf
+    guint first_child;       // legs that pass a layout op may share their child
+    const TluField *fill;    // what a Pad that it passes fills with
+    TluNetNode *x;           // of a leaf, unless it is lost
+    int64_t order;           // it is greater than its children's, and the same as its siblings'
 } Leg;
 
 // The leg that went on from a value with a chain.
@@ -53,9 +55,8 @@ static Leg *leg_at(const Trace *trace, guint number) {
     return &g_array_index(trace->legs, Leg, number);
 }
 
-// The leg's elements have no table, so the first quantizer on their way must start a site.
-static void lose(Trace *trace, Leg *leg) {
-    leg->way.kind = TLU_LEG_LOST;
+// The leg in hand has no table, so the first quantizer on its elements' way must start a site.
+static void lose(Trace *trace) {
     for (guint i = 0; trace->first_integers && i < trace->first_integers->len; i++)
         trace->partition->is_stale |=
             tlu_cuts_add(trace->partition->cuts, trace->first_integers->pdata[i]);
@@ -85,9 +86,8 @@ static bool unpack(const Trace *trace, Leg *leg, GError **error) {
 }
 
 static void set_children(Leg *parent, const TluValue *through, guint first) {
-    parent->way.kind = through->layout ? TLU_LEG_LAYOUT : TLU_LEG_CONCAT;
-    parent->way.through = through;
-    parent->way.first_child = first;
+    parent->through = through;
+    parent->first_child = first;
 }
 
 static void add_children(Trace *trace, guint parent, const TluValue *through, const Leg *children,
@@ -151,7 +151,7 @@ static bool pass_layout(Trace *trace, guint number, const TluValue *anchor, bool
     *passed = tlu_chain_pull(trace->arena, &child.chain, anchor->layout);
     if (*passed && anchor->layout->fills &&
         !(unpack(trace, leg, error) &&
-          (leg->way.constant =
+          (leg->fill =
                tlu_chain_apply(trace->arena, &leg->chain,
                                tlu_field_scalar(trace->arena, anchor->layout->fill), error))))
         return false;
@@ -184,36 +184,30 @@ static bool end_in_site(Trace *trace, Leg *leg, const TluRegion *region, GError 
     TluBranch branches[TLU_MAX_INPUTS];
     for (uint32_t k = 0; k < region->program.inputs; k++)
         if (!tlu_branch_find(trace->partition, region->anchors[k], &branches[k], error) ||
-            !count_traced(trace, branches[k].chain.node_count + branches[k].supply.move_count,
-                          error))
+            !count_traced(trace, branches[k].chain.node_count + branches[k].move_count, error))
             return false;
     g_autofree char *name = trace->forks
                                 ? g_strdup_printf("%s#%u", trace->result->name, trace->leaves)
                                 : g_strdup(trace->result->name);
-    const GArray *sites = trace->partition->plan->sites;
-    leg->way.site = sites->len;
-    for (uint32_t k = 0; k < region->program.inputs; k++)
-        leg->way.supplies[k] = branches[k].supply;
     if (!unpack(trace, leg, error) ||
         !tlu_site_add(trace->partition, name, leg->value, &leg->chain, branches,
                       region->program.inputs, &leg->x, error))
         return false;
-    leg->way.kind = sites->len > leg->way.site ? TLU_LEG_SITE : TLU_LEG_IDENTITY;
     if (!leg->x)
-        lose(trace, leg);
+        lose(trace);
     return true;
 }
 
 static bool end_in_constant(Trace *trace, Leg *leg, GError **error) {
     const TluEmitter *emitter = &trace->partition->emitter;
     const TluTensor *tensor = tlu_fold(emitter->graph, leg->value, error);
-    if (!tensor || !unpack(trace, leg, error) ||
-        !(leg->way.constant = tlu_chain_apply(trace->arena, &leg->chain,
-                                              tlu_field_from_tensor(trace->arena, tensor), error)))
-        return false;
-    leg->way.kind = TLU_LEG_CONSTANT;
-    leg->x = tlu_emit_constant(emitter, TLU_INTEGER, leg->way.constant);
-    return true;
+    const TluField *constant =
+        tensor && unpack(trace, leg, error)
+            ? tlu_chain_apply(trace->arena, &leg->chain,
+                              tlu_field_from_tensor(trace->arena, tensor), error)
+            : NULL;
+    leg->x = constant ? tlu_emit_constant(emitter, TLU_INTEGER, constant) : NULL;
+    return constant != NULL;
 }
 
 static bool trace_leg(Trace *trace, guint number, GError **error) {
@@ -225,7 +219,7 @@ static bool trace_leg(Trace *trace, guint number, GError **error) {
     TluFlow flow = trace->partition->facts[leg->value->id].flow;
     trace->meets_edge |= flow == TLU_FLOW_EDGE;
     if (flow != TLU_FLOW_LIVE) {
-        lose(trace, leg);
+        lose(trace);
         return true;
     }
     TluRegion region;
@@ -268,7 +262,7 @@ static void put_parents_first(Trace *trace) {
     for (guint place = 0; place < count; place++)
         places[g_array_index(sorted, guint, place)] = place;
     for (guint number = 0; number < count; number++) {
-        legs[number].way.first_child = places[legs[number].way.first_child];
+        legs[number].first_child = places[legs[number].first_child];
         *leg_at(trace, places[number]) = legs[number];
     }
 }
@@ -287,11 +281,10 @@ static TluNetNode *emit_legs(const Trace *trace, const TluField *gap, const TluF
     g_autofree TluNetNode **made = g_new0(TluNetNode *, trace->legs->len);
     for (guint number = trace->legs->len; number-- > 0;) {
         const Leg *leg = leg_at(trace, number);
-        const TluValue *through = leg->way.through;
-        TluNetNode **children = &made[leg->way.first_child], *x = leg->x;
+        const TluValue *through = leg->through;
+        TluNetNode **children = &made[leg->first_child], *x = leg->x;
         if (through && through->layout)
-            x = tlu_emit_moves_filling(emitter, through, *children,
-                                       mask ? mask : leg->way.constant);
+            x = tlu_emit_moves_filling(emitter, through, *children, mask ? mask : leg->fill);
         else if (through)
             x = tlu_emit_concat(emitter, through->producer, children);
         else if (!x || mask)
@@ -308,7 +301,7 @@ static TluNetNode *emit_result(const Trace *trace) {
     TluValue *result = leg_at(trace, 0)->value;
     bool has_gap = false;
     for (guint number = 0; number < trace->legs->len; number++)
-        has_gap |= leg_at(trace, number)->way.kind == TLU_LEG_LOST;
+        has_gap |= !leg_at(trace, number)->through && !leg_at(trace, number)->x;
     if (!has_gap)
         return emit_legs(trace, NULL, NULL);
     if (trace->legs->len == 1)
@@ -320,21 +313,13 @@ static TluNetNode *emit_result(const Trace *trace) {
                     TLU_OPERANDS(is_gap, own, others));
 }
 
-static void record_route(const Trace *trace) {
-    TluLeg *legs = tlu_new(trace->arena, TluLeg, trace->legs->len);
-    for (guint number = 0; number < trace->legs->len; number++) {
-        legs[number] = leg_at(trace, number)->way;
-        legs[number].value = leg_at(trace, number)->value;
-    }
-    trace->partition->routes[trace->result->id] = (TluRoute){legs, trace->legs->len, false};
-}
-
 static bool trace_legs(Trace *trace, GError **error) {
     TluPartition *partition = trace->partition;
     TluFacts *facts = &partition->facts[trace->result->id];
     GArray *pending = trace->pending;
     while (pending->len) {
         guint number = g_array_index(pending, guint, pending->len - 1);
+        guint sites = partition->plan->sites->len;
         g_array_set_size(pending, pending->len - 1);
         g_autoptr(GError) failure = NULL;
         trace->suspect = trace->result->producer;
@@ -345,11 +330,11 @@ static bool trace_legs(Trace *trace, GError **error) {
             }
             tlu_plan_remark(partition->plan, partition->plan->skipped, trace->suspect->name,
                             failure->message);
-            lose(trace, leg_at(trace, number));
+            lose(trace);
             facts->is_skipped = true;
         }
-        facts->ends_site |= facts->is_skipped || leg_at(trace, number)->way.kind == TLU_LEG_SITE;
-        trace->leaves += !leg_at(trace, number)->way.through;
+        facts->ends_site |= facts->is_skipped || partition->plan->sites->len > sites;
+        trace->leaves += !leg_at(trace, number)->through;
     }
     return true;
 }
@@ -389,8 +374,6 @@ bool tlu_trace(TluPartition *partition, TluValue *result, const TluSource **sour
     if (trace.meets_edge)
         tlu_plan_remark(partition->plan, partition->plan->edges, result->producer->name,
                         "part of what it quantizes is a float input of the model");
-    if (partition->routes)
-        record_route(&trace);
     *source = tlu_source_new(&partition->emitter, emit_result(&trace), result);
     return true;
 }

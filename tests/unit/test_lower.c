@@ -59,9 +59,8 @@ static TluGraph *start_graph(void) {
 static TluPlan *lower(TluGraph *graph, const TluSettings *settings, const char *lines) {
     g_autoptr(GError) error = NULL;
     add_nodes(graph, lines);
-    TluPlan *plan = tlu_infer(graph, &error)
-                        ? tlu_partition(graph, settings, (TluAutoBits){0}, NULL, &error)
-                        : NULL;
+    TluPlan *plan =
+        tlu_infer(graph, &error) ? tlu_partition(graph, settings, (TluAutoBits){0}, &error) : NULL;
     if (!plan)
         g_error("%s", error->message);
     return plan;
