@@ -3,55 +3,89 @@
 #include "io/ezkl.h"
 #include "io/settings.h"
 
-// Moves past an option and its value. Returns NULL if there is no such option.
-static const TluOption *next_option(const char *const **words, const char **value) {
-    const char *word = *(*words)++, *equals = strchr(word, '=');
-    g_autofree char *name = g_strndup(word + 2, strcspn(word + 2, "="));
-    const TluOption *option = word[1] == '-' ? tlu_option_find(name) : NULL;
-    for (const TluOption *it = TLU_OPTIONS; it->name; it++)
-        option = word[1] == it->letter && !word[2] ? it : option;
-    *value = equals ? equals + 1 : option && option->value && **words ? *(*words)++ : NULL;
-    return option;
+typedef struct {
+    TluOptions *options;
+    const TluUsage *usage;
+    bool gives_defaults; // which yield to the same option, or its opposite, if that was given
+} Reader;
+
+static bool take_file(const Reader *self, const char *word, GError **error) {
+    TluOptions *options = self->options;
+    const TluUsage *usage = self->usage;
+    const char **file =
+        options->input && usage->groups & TLU_TAKES_TWO_FILES ? &options->other : &options->input;
+    if (*file || !*usage->operands)
+        return tlu_bad_input(error, "'%s' is one file too many: tluforge %s %s", word, usage->name,
+                             usage->operands);
+    *file = tlu_arena_printf(options->arena, "%s", word);
+    return true;
 }
 
-static bool take_option(TluOptions *options, const TluUsage *usage, const char *const **words,
-                        GError **error) {
-    static const char *const YES[] = {"true", "yes", "on", "1", NULL};
-    const char *word = **words, *value;
-    const TluOption *option = next_option(words, &value);
-    if (!option || !(option->groups & usage->groups))
-        return tlu_bad_input(error, "%s does not take %.*s; see `tluforge %s --help`", usage->name,
-                             (int)strcspn(word, "="), word, usage->name);
-    if (option->value && !value)
-        return tlu_bad_input(error, "%s needs %s after it", word, option->value);
-    if (option->value && g_str_has_prefix(value, "--"))
+// `name` is the option as it was typed, or is empty for a file.
+static gboolean take(const char *name, const char *value, void *reader, GError **error) {
+    const Reader *self = reader;
+    if (!*name)
+        return take_file(self, value, error);
+    const TluOption *option = name[1] == '-' ? tlu_option_find(name + 2) : TLU_OPTIONS;
+    while (name[1] != '-' && name[1] != option->letter)
+        option++;
+    g_autofree char *opposite = g_strconcat("no-", option->name, NULL);
+    if (self->gives_defaults)
+        return tlu_is_given(self->options, option->name) || tlu_is_given(self->options, opposite) ||
+               tlu_options_set(self->options, option, value, error);
+    if (!(option->groups & self->usage->groups))
+        return tlu_bad_input(error, "%s does not take %s; see `tluforge %s --help`",
+                             self->usage->name, name, self->usage->name);
+    if (value && g_str_has_prefix(value, "--"))
         return tlu_bad_input(error, "--%s needs %s, but the option %s follows it", option->name,
                              option->value, value);
-    if (!option->value && value && tlu_parse_choice("", value, YES, NULL) < 0)
-        return tlu_bad_input(error, "--%s takes no value; leave it out to turn it off",
-                             option->name);
-    return tlu_options_set(options, option, option->value ? value : NULL, error);
+    return tlu_options_set(self->options, option, value, error);
 }
 
-static bool take_words(TluOptions *options, const TluUsage *usage, const char *const *words,
-                       GError **error) {
-    for (bool has_options = true; words && *words;) {
-        bool is_option = has_options && (*words)[0] == '-' && (*words)[1];
-        const char **file = options->input && usage->groups & TLU_TAKES_TWO_FILES ? &options->other
-                                                                                  : &options->input;
-        if (is_option && g_str_equal(*words, "--")) {
-            has_options = false;
-            words++;
-        } else if (is_option) {
-            if (!take_option(options, usage, &words, error))
-                return false;
-        } else if (*file || !*usage->operands) {
-            return tlu_bad_input(error, "'%s' is one file too many: tluforge %s %s", *words,
-                                 usage->name, usage->operands);
-        } else {
-            *file = tlu_arena_printf(options->arena, "%s", *words++);
-        }
+// GLib leaves a value's bytes alone only if it is told that they are a file name.
+static bool take_words(Reader self, const char *const *words, GError **error) {
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_autoptr(GStrvBuilder) line = g_strv_builder_new();
+    GOptionGroup *group = g_option_group_new("", "", "", &self, NULL);
+    GOptionEntry entries[2] = {{G_OPTION_REMAINING, 0, G_OPTION_FLAG_FILENAME,
+                                G_OPTION_ARG_CALLBACK, .arg_data = (void *)take}};
+    g_option_group_add_entries(group, entries);
+    for (const TluOption *it = TLU_OPTIONS; it->name; it++) {
+        *entries = (GOptionEntry){it->name, it->letter,
+                                  it->value ? G_OPTION_FLAG_FILENAME : G_OPTION_FLAG_NO_ARG,
+                                  G_OPTION_ARG_CALLBACK, .arg_data = (void *)take};
+        if (it->groups) // any other row is a setting that follows from the options
+            g_option_group_add_entries(group, entries);
     }
+    g_option_context_set_main_group(context, group);
+    g_option_context_set_help_enabled(context, false); // its own would exit behind the ranks' backs
+    g_strv_builder_add(line, self.usage->name);
+    g_strv_builder_addv(line, (const char **)words);
+    g_auto(GStrv) copy = g_strv_builder_end(line);
+    g_autoptr(GError) failure = NULL;
+    if (g_option_context_parse_strv(context, &copy, &failure))
+        return true;
+    if (failure->domain != TLU_ERROR)
+        return tlu_bad_input(error, "%s; see `tluforge %s --help`", failure->message,
+                             self.usage->name);
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return false;
+}
+
+// GLib drops a value that is joined to a switch, so --allow-undefined=false would turn it on.
+static bool check_switches(const char *const *words, GError **error) {
+    static const char *const YES[] = {"true", "yes", "on", "1", NULL};
+    for (; *words && !g_str_equal(*words, "--"); words++) {
+        g_auto(GStrv) parts = g_strsplit(*words, "=", 2);
+        const TluOption *option =
+            g_str_has_prefix(*words, "--") && parts[1] ? tlu_option_find(*parts + 2) : NULL;
+        if (option && !option->value && tlu_parse_choice("", parts[1], YES, NULL) < 0)
+            return tlu_bad_input(error, "%s takes no value; leave it out to turn it off", *parts);
+    }
+    return true;
+}
+
+static bool check_files(const TluOptions *options, const TluUsage *usage, GError **error) {
     if (*usage->operands && !options->input)
         return tlu_bad_input(error, "name a file: tluforge %s %s", usage->name, usage->operands);
     return !(usage->groups & TLU_TAKES_OUTPUT) || options->output ||
@@ -81,15 +115,10 @@ static bool check_conflicts(const TluOptions *options, GError **error) {
     return true;
 }
 
-// The target's options apply wherever the user gave neither that option nor its opposite.
-static void follow_target(TluOptions *options) {
-    g_auto(GStrv) all = g_strsplit(TLU_TARGET_OPTIONS[options->target], " ", -1);
-    for (const char *const *words = (const char *const *)all, *value; *words;) {
-        const TluOption *option = next_option(&words, &value);
-        g_autofree char *opposite = g_strconcat("no-", option->name, NULL);
-        if (!tlu_is_given(options, option->name) && !tlu_is_given(options, opposite))
-            tlu_options_set(options, option, value, NULL);
-    }
+static bool follow_target(TluOptions *options, const TluUsage *usage, GError **error) {
+    g_auto(GStrv) words = g_strsplit(TLU_TARGET_OPTIONS[options->target], " ", -1);
+    return !tlu_is_given(options, "target") ||
+           take_words((Reader){options, usage, true}, (const char **)words, error);
 }
 
 // Fixed point has defaults of its own.
@@ -138,15 +167,16 @@ static bool settle_policy(TluOptions *options, unsigned groups, GError **error) 
 
 bool tlu_options_read(TluOptions *options, const TluUsage *usage, const char *const *words,
                       GError **error) {
-    if (!take_words(options, usage, words, error) || !check_conflicts(options, error))
+    if ((words && !(check_switches(words, error) &&
+                    take_words((Reader){options, usage, false}, words, error))) ||
+        !check_files(options, usage, error) || !check_conflicts(options, error))
         return false;
     for (guint i = 0; i < options->sites_files->len; i++)
         if (!tlu_tunings_read(g_array_index(options->sites_files, char *, i), options->arena,
                               options->tunings, error))
             return false;
-    if (tlu_is_given(options, "target"))
-        follow_target(options);
-    if (!settle_fixed_point(options, error) || !settle_policy(options, usage->groups, error))
+    if (!follow_target(options, usage, error) || !settle_fixed_point(options, error) ||
+        !settle_policy(options, usage->groups, error))
         return false;
     options->settings.tunings = (TluTuning *)options->tunings->data;
     options->settings.tuning_count = options->tunings->len;

@@ -476,3 +476,8 @@ def test_the_report_says_what_was_settled_and_what_evaluated(tmp_path):
     assert proved["method"] == "prove" and proved["settled"] + proved["evaluated"] == 10**7
     assert 127 < proved["evaluated"] < 10**4
     assert re.search(r"Checked .* settled by intervals, .* evaluated", run(*command).stdout)
+
+
+def test_options_of_one_letter_can_be_joined(tmp_path):
+    assert run("compile", DIGITS, "-qo", tmp_path / "out.h5").returncode == 0
+    assert (tmp_path / "out.h5").exists()
