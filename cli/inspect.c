@@ -136,9 +136,16 @@ static void print_form(const TluForm *form) {
     print_unary("G", &form->outer);
 }
 
+static void print_net(const char *text) {
+    for (const char *end; (end = strchr(text, '\n')); text = end + 1)
+        tlu_print(stdout, "%.*s", (int)(end - text), text);
+}
+
 void tlu_print_inspection(const TluDriver *driver) {
     const TluSite *site = driver->site;
-    if (!site)
+    if (driver->options->shows_net)
+        print_net(tlu_json_word(driver->document, "net"));
+    else if (!site)
         tlu_print_sites(driver);
     else if (driver->options->cell >= 0)
         print_cell(site, (uint32_t)driver->options->cell, driver->document);

@@ -26,8 +26,8 @@ static const Command COMMANDS[] = {
      "  tluforge plan model.onnx --clamp --keep-bits auto --max-error 1 --write-sites sites.yaml\n"
      "  tluforge plan float.onnx --scale 7 --input-range -1:1 --nodes\n"},
     {{"compile", "MODEL -o OUT.h5",
-      TLU_TAKES_RUN_OPTIONS | TLU_TAKES_SITES_OUTPUT | TLU_TAKES_STATE | TLU_TAKES_OUTPUT |
-          TLU_TAKES_JSON},
+      TLU_TAKES_RUN_OPTIONS | TLU_TAKES_SITES_OUTPUT | TLU_TAKES_WEIGHTS | TLU_TAKES_STATE |
+          TLU_TAKES_OUTPUT | TLU_TAKES_JSON},
      tlu_command_compile,
      tlu_print_sites,
      "Build a model's tables, check them on every input, and write them to an artifact.",
@@ -55,6 +55,7 @@ static const Command COMMANDS[] = {
      tlu_print_inspection,
      "Show what an artifact records.",
      "  tluforge inspect model.h5\n"
+     "  tluforge inspect model.h5 --net\n"
      "  tluforge inspect model.h5 --site relu_q --cell 3 --json\n"},
     {{"edit", "MODEL -o OUT.onnx", TLU_TAKES_OUTPUT | TLU_TAKES_EDITS},
      tlu_command_edit,

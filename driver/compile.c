@@ -48,9 +48,10 @@ bool tlu_command_plan(TluDriver *driver, GError **error) {
     const TluOptions *options = driver->options;
     if (!tlu_driver_check_output(driver, options->sites_output, TLU_OUTPUT_SITES, error))
         return false;
-    const TluPlan *plan = tlu_driver_read_model(driver, &options->settings, error);
+    TluPlan *plan = tlu_driver_read_model(driver, &options->settings, error);
     if (!plan || !write_sites(options, plan, error))
         return false;
+    tlu_plan_drop_net(plan);
     const TluCensus *census = &driver->workers->census;
     g_auto(TluRecipes) recipes = tlu_recipes_find(plan);
     TluEstimate estimate = tlu_estimate(plan, &recipes, options->method, census->kernel);
@@ -92,11 +93,12 @@ bool tlu_command_compile(TluDriver *driver, GError **error) {
     // Even where --state replaces it, this spool shows early that the output can be written.
     g_autoptr(TluSpool) spool = tlu_spool_new(options->output, error);
     TluPlan *plan = spool ? tlu_driver_read_model(driver, &options->settings, error) : NULL;
+    TluPackedNet *net = plan ? tlu_net_pack(plan, options->has_weights) : NULL;
     TluJob job = {plan, .spool = spool, "compiling"};
     const TluResults *results = plan ? tlu_driver_work(driver, &job, error) : NULL;
     // The artifact goes first, since it may not fit on the disk and the sites file may be an input.
     if (!results ||
-        !tlu_artifact_write(options->output, driver->state->tag, plan, results,
+        !tlu_artifact_write(options->output, driver->state->tag, plan, net, results,
                             tlu_spool_store(job.spool), error) ||
         !write_sites(options, plan, error))
         return false;

@@ -77,6 +77,7 @@ bool tlu_command_cost(TluDriver *driver, GError **error) {
         TluPlan *plan = bits > 1 ? later : tlu_driver_read_model(driver, &settings, error);
         if (!plan || (options->site && tlu_driver_find_site(driver, plan, error) < 0))
             return false;
+        tlu_plan_drop_net(plan);
         drop_finished(plan, options->site, finished);
         if (!plan->sites->len)
             break;

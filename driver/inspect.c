@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "driver/driver.h"
+#include "src/net/text.h"
 
 static bool inspect_cell(TluDriver *driver, TluArtifact *artifact, GError **error) {
     const TluSite *site = driver->site;
@@ -24,20 +25,39 @@ static bool inspect_cell(TluDriver *driver, TluArtifact *artifact, GError **erro
     return true;
 }
 
+static bool inspect_net(TluDriver *driver, TluArtifact *artifact, GError **error) {
+    const TluNet *net = tlu_artifact_net(artifact, error);
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (net)
+        tlu_net_print(net, text);
+    return net && tlu_driver_give(driver, json_pack("{so}", "net", tlu_json_text(text->str)));
+}
+
 bool tlu_command_inspect(TluDriver *driver, GError **error) {
     const TluOptions *options = driver->options;
     if (options->cell >= 0 && !options->site)
         return tlu_bad_input(error, "--cell needs --site NAME as well");
+    if (options->shows_net && options->site)
+        return tlu_bad_input(error, "--net prints the whole network, so it takes no --site");
     TluArtifact *artifact = tlu_driver_read_artifact(driver, options->input, error);
     if (!artifact)
         return false;
     driver->plan = tlu_artifact_plan(artifact);
     driver->results = tlu_artifact_results(artifact);
+    if (options->shows_net)
+        return inspect_net(driver, artifact, error);
     if (!options->site) {
         tlu_driver_say(driver, TLU_NOTE,
                        "This is as recorded in %s; `tluforge verify` checks it again.",
                        options->input);
+        bool has_weights = tlu_artifact_has_weights(artifact);
+        tlu_driver_say(
+            driver, TLU_CLOSING,
+            has_weights
+                ? "It holds the model's weights, and so needs no model."
+                : "It holds no weights, so running or exporting the network needs --model.");
         tlu_driver_conclude(driver, driver->plan, driver->results);
+        json_object_set_new(driver->document, "has_weights", json_boolean(has_weights));
         driver->fails = false; // it has judged nothing
         return true;
     }

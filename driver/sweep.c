@@ -17,6 +17,7 @@ enum { SUMMARY_PART = UINT32_MAX / 2 };
 typedef struct {
     const TluSweepRun *run;
     json_t *fingerprint; // while it is open
+    TluPackedNet *net;   // likewise
     double started;
 } Task;
 
@@ -32,7 +33,7 @@ typedef struct {
 } Sweep;
 
 static const TluOptions *options_of(TluArena *arena, const TluSweepRun *run, GError **error) {
-    static const TluUsage COMPILE = {"compile", "MODEL", TLU_TAKES_RUN_OPTIONS},
+    static const TluUsage COMPILE = {"compile", "MODEL", TLU_TAKES_RUN_OPTIONS | TLU_TAKES_WEIGHTS},
                           CHECK = {"check", "SPEC.yaml", TLU_TAKES_POLICY | TLU_TAKES_METHOD};
     TluOptions *options = tlu_options_new(arena);
     options->input = run->path;
@@ -56,6 +57,7 @@ static json_t *identity_of(Sweep *self, const TluSweepRun *run, const TluOptions
     json_t *fingerprint = tlu_fingerprint(g_hash_table_lookup(self->hashes, run->path),
                                           &options->settings, options->method, error);
     json_object_set_new(fingerprint, "keeps_limits", json_boolean(run->keeps_limits));
+    json_object_set_new(fingerprint, "with_weights", json_boolean(options->has_weights));
     return fingerprint;
 }
 
@@ -105,6 +107,7 @@ static bool open_run(TluJobQueue *jobs, uint32_t number, TluArena *arena, TluJob
                                   : tlu_onnx_plan(run->path, &options->settings, NULL, NULL, error);
     if (!tlu_arena_own(arena, plan, tlu_plan_free))
         return false;
+    task->net = run->is_check ? NULL : tlu_net_pack(plan, options->has_weights);
     TluHash model = tlu_plan_model_hash(plan);
     if (!run->is_check)
         remember_hash(self, run, &model);
@@ -124,7 +127,7 @@ static json_t *keep_results(const Sweep *self, const Task *task, const TluJob *j
     g_autofree char *artifact = tlu_sweep_artifact(self->folder, task->run->id);
     TluTableStore *tables = tlu_spool_store(job->spool);
     if (!task->run->is_check &&
-        !tlu_artifact_write(artifact, task->run->id, job->plan, results, tables, error))
+        !tlu_artifact_write(artifact, task->run->id, job->plan, task->net, results, tables, error))
         return NULL;
     g_autoptr(json_t) record = tlu_report_document(job->plan, results, tables, error);
     if (!record || (!task->run->is_check &&

@@ -2,6 +2,7 @@
 #include "driver/driver.h"
 #include "io/onnx/model.h"
 #include "io/spec.h"
+#include "src/bounds/stated.h"
 #include "verify/verdict.h"
 
 // The artifact's own policy holds, except where the options say otherwise.
@@ -16,8 +17,8 @@ static void override_policy(TluPlan *plan, const TluOptions *options) {
         (policy->fails_on_skipped || given->fails_on_skipped) && !options->allows_skipped;
 }
 
-// Nothing in such an artifact can be trusted, not even how much work it asks for. So none of it is
-// checked or shown.
+// Nothing in an artifact with a broken seal can be trusted, not even how much work it asks for. So
+// none of it is checked or shown.
 static bool fail_unsealed(TluDriver *driver) {
     static const char REASON[] =
         "it does not have the seal that it records, so it was changed after it was written";
@@ -33,6 +34,72 @@ static bool fail_unsealed(TluDriver *driver) {
     return true;
 }
 
+// Derives each site's domains from a net that has its weights.
+static bool derive_domains(const TluNet *net, const TluPlan *plan, GPtrArray *faults,
+                           GPtrArray *stated, GError **error) {
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    TluNetBounds bounds = tlu_net_bounds_start(arena, net, plan, true);
+    if (!tlu_net_bounds_extend(&bounds, error))
+        return false;
+    tlu_net_bounds_compare(&bounds, faults);
+    if (stated)
+        tlu_net_check_statements(&bounds, faults, stated);
+    return tlu_arena_check(arena, error);
+}
+
+static bool check_model(TluDriver *driver, const TluArtifact *artifact, TluResults *found,
+                        GError **error) {
+    TluPlan *plan = tlu_artifact_plan(artifact);
+    TluPlan *derived =
+        tlu_onnx_plan(driver->options->model, &plan->settings, plan, driver->workers, error);
+    if (!tlu_arena_own(driver->arena, derived, tlu_plan_free))
+        return false;
+    tlu_artifact_check_model(artifact, derived, found);
+    // Earlier formats list no identities, and no sum that passes its register.
+    plan->identities = derived->identities;
+    plan->risks = derived->risks->len > plan->risks->len ? derived->risks : plan->risks;
+    // With no discrepancy, the model's net is the stored one with its weights.
+    bool is_done = found->discrepancies->len || !tlu_artifact_has_net(artifact) ||
+                   tlu_artifact_has_weights(artifact) ||
+                   derive_domains(derived->net, plan, found->discrepancies, NULL, error);
+    tlu_plan_drop_net(derived);
+    return is_done;
+}
+
+static bool check_net(TluArtifact *artifact, const char *path, TluResults *found, GPtrArray *stated,
+                      GError **error) {
+    const TluNet *net = tlu_artifact_net(artifact, error);
+    if (!net || !tlu_artifact_has_weights(artifact))
+        return net;
+    if (!tlu_artifact_weights_are_intact(artifact))
+        g_ptr_array_add(
+            found->discrepancies,
+            g_strdup(
+                "its weights do not have the hashes that it records, so they were changed after it was written"));
+    return derive_domains(net, tlu_artifact_plan(artifact), found->discrepancies, stated, error) ||
+           tlu_artifact_blame(path, error);
+}
+
+// Says where the domains came from, and returns the same for the JSON.
+static json_t *describe_domains(TluDriver *driver, bool has_weights, const GPtrArray *stated) {
+    const char *source = driver->options->model ? "model" : has_weights ? "weights" : "recorded";
+    json_t *names = json_array();
+    for (guint i = 0; i < stated->len; i++)
+        json_array_append_new(names, tlu_json_text(stated->pdata[i]));
+    if (g_str_equal(source, "recorded"))
+        tlu_driver_say(driver, TLU_CLOSING,
+                       "The domains were taken as recorded. To derive them again, give --model.");
+    else
+        tlu_driver_say(driver, TLU_CLOSING, "The domains were derived again from the %s.",
+                       driver->options->model ? "model" : "stored net and its weights");
+    if (stated->len)
+        tlu_driver_say(
+            driver, TLU_CLOSING,
+            "The net only states the range of %s, starting with '%s'. To check that too, give --model.",
+            tlu_count_of(stated->len, "tensor").text, (char *)stated->pdata[0]);
+    return json_pack("{ss so}", "domains", source, "stated_ranges", names);
+}
+
 bool tlu_command_verify(TluDriver *driver, GError **error) {
     const TluOptions *options = driver->options;
     TluArtifact *artifact =
@@ -42,26 +109,27 @@ bool tlu_command_verify(TluDriver *driver, GError **error) {
     if (!tlu_artifact_is_intact(artifact))
         return fail_unsealed(driver);
     TluPlan *plan = tlu_artifact_plan(artifact);
-    TluPlan *derived = options->model ? tlu_onnx_plan(options->model, &plan->settings, plan,
-                                                      driver->workers, error)
-                                      : NULL;
-    if (options->model && !tlu_arena_own(driver->arena, derived, tlu_plan_free))
+    g_autoptr(TluResults) found = tlu_results_new(0);
+    g_autoptr(GPtrArray) stated = g_ptr_array_new_with_free_func(g_free);
+    if ((options->model && !check_model(driver, artifact, found, error)) ||
+        (tlu_artifact_has_net(artifact) &&
+         !check_net(artifact, options->input, found, options->model ? NULL : stated, error)))
         return false;
+    tlu_plan_drop_net(plan);
     TluJob job = {plan, .store = tlu_artifact_store(artifact), .activity = "verifying"};
     TluResults *results = tlu_driver_work(driver, &job, error);
     if (!results) // once the state has been accepted, only the artifact can be bad input
         return (job.spool || !options->state) && tlu_artifact_blame(options->input, error);
     tlu_check_rules(plan, results);
     tlu_check_record(plan, tlu_artifact_results(artifact), results);
-    if (derived) {
-        tlu_check_model(plan, derived, results);
-        // Earlier formats list no identities, and no sum that passes its register.
-        plan->identities = derived->identities;
-        plan->risks = derived->risks->len > plan->risks->len ? derived->risks : plan->risks;
-    }
+    for (guint i = 0; i < found->discrepancies->len; i++)
+        g_ptr_array_add(results->discrepancies, g_strdup(found->discrepancies->pdata[i]));
     override_policy(plan, options);
+    g_autoptr(json_t) domains =
+        describe_domains(driver, tlu_artifact_has_weights(artifact), stated);
     tlu_driver_conclude(driver, plan, results);
     tlu_driver_describe_run(driver, results);
+    json_object_update(json_object_get(driver->document, "run"), domains);
     return true;
 }
 

@@ -106,6 +106,8 @@ json_t *tlu_compare(const json_t *before, const json_t *after) {
     weigh(&findings, "the largest width", largest_width(old_sites), largest_width(new_sites));
     if (!tlu_json_says(after, "digest", tlu_json_word(before, "digest")))
         json_array_append_new(findings.other, json_string("the digest differs"));
+    if (json_object_get(after, "difference"))
+        json_array_append(findings.other, json_object_get(after, "difference"));
     json_t *comparison = conclude(findings);
     json_object_set_new(comparison, "sites", sites);
     return comparison;

@@ -93,6 +93,18 @@ static bool diff_sites(Differ *self, json_t *row, GError **error) {
     return true;
 }
 
+static bool diff_nets(TluArtifact *const *both, json_t *document, GError **error) {
+    const char *part = tlu_artifact_compare_nets(both[0], both[1]);
+    for (int k = 0; k < 2; k++) {
+        if (tlu_artifact_has_weights(both[k]) && !tlu_artifact_net(both[k], error))
+            return false;
+        part = tlu_artifact_weights_are_intact(both[k]) ? part : "weights";
+    }
+    if (part)
+        json_object_set_new(document, "difference", json_sprintf("the net's %s differ", part));
+    return true;
+}
+
 json_t *tlu_diff(TluArtifact *before, TluArtifact *after, GError **error) {
     const TluPlan *a = tlu_artifact_plan(before), *b = tlu_artifact_plan(after);
     g_autoptr(TluPacker) first = tlu_packer_new(), second = tlu_packer_new();
@@ -109,6 +121,8 @@ json_t *tlu_diff(TluArtifact *before, TluArtifact *after, GError **error) {
         if (self.sides[0].site && !diff_sites(&self, json_array_get(rows, i), error))
             return NULL;
     }
+    if (!diff_nets((TluArtifact *[]){before, after}, is, error))
+        return NULL;
     json_t *comparison = tlu_compare(was, is), *site;
     for (size_t i = 0; (site = json_array_get(json_object_get(comparison, "sites"), i)); i++) {
         json_t *found = json_object_get(json_array_get(rows, i), "first_difference");

@@ -20,6 +20,7 @@ typedef enum {
     TLU_TAKES_TWO_FILES = 1 << 12,
     TLU_TAKES_CELL = 1 << 13,
     TLU_TAKES_SITES_OUTPUT = 1 << 14,
+    TLU_TAKES_WEIGHTS = 1 << 16,
     TLU_TAKES_RUN_OPTIONS = TLU_TAKES_SETTINGS | TLU_TAKES_POLICY | TLU_TAKES_METHOD,
 } TluOptionGroup;
 
@@ -32,7 +33,7 @@ typedef struct {
     uint32_t shard, shards; // the first shard is 0
     int64_t cell;           // negative if none is given
     bool wants_help, wants_json, is_quiet, allows_no_match, only_summarizes, has_probes,
-        allows_failed, allows_skipped;
+        allows_failed, allows_skipped, has_weights, shows_net;
     GArray *sites_files, *files; // paths: those of --sites, and every FILE that an option names
     GArray *dimensions, *assumptions, *tunings, *edits;
     GHashTable *given; // the names of the options that were set

@@ -70,7 +70,8 @@ static TluforgeStatus make_call(Call call, char **report) {
 
 TluforgeStatus tluforge_compile(const char *model, const char *artifact, const char *const *options,
                                 char **report) {
-    TluUsage usage = {"compile", "MODEL -o OUT.h5", TLU_TAKES_RUN_OPTIONS | TLU_TAKES_SITES_OUTPUT};
+    TluUsage usage = {"compile", "MODEL -o OUT.h5",
+                      TLU_TAKES_RUN_OPTIONS | TLU_TAKES_SITES_OUTPUT | TLU_TAKES_WEIGHTS};
     return make_call((Call){usage, tlu_command_compile, model, artifact, .words = options}, report);
 }
 

@@ -1,6 +1,7 @@
 // The model again in standard ONNX ops, as the integer program that was verified.
 #include "backends/export.h"
 #include "backends/onnx/exporter.h"
+#include "io/file.h"
 #include "io/onnx/prune.h"
 #include "io/onnx/spell.h"
 
@@ -296,16 +297,44 @@ static Onnx__ModelProto *print_net(TluArena *arena, const TluNet *net, const Tlu
     return model;
 }
 
-// Weights that the model keeps in a file of their own may stay there.
-static void refer_to_external_data(const Onnx__GraphProto *original, Onnx__GraphProto *graph) {
-    g_autoptr(GHashTable) external = g_hash_table_new(g_str_hash, g_str_equal);
-    for (size_t i = 0; i < original->n_initializer; i++)
-        if (original->initializer[i]->n_external_data)
-            g_hash_table_insert(external, original->initializer[i]->name, original->initializer[i]);
-    for (size_t i = 0; i < graph->n_initializer; i++) {
-        Onnx__TensorProto *own = g_hash_table_lookup(external, graph->initializer[i]->name);
-        graph->initializer[i] = own ? own : graph->initializer[i];
+static void refer_to_data(TluArena *arena, Onnx__TensorProto *tensor, const char *file,
+                          size_t offset) {
+    static const char *const KEYS[] = {"location", "offset", "length"};
+    const char *values[] = {file, tlu_arena_printf(arena, "%zu", offset),
+                            tlu_arena_printf(arena, "%zu", tensor->raw_data.len)};
+    tensor->n_external_data = G_N_ELEMENTS(KEYS);
+    tensor->external_data = tlu_new(arena, Onnx__StringStringEntryProto *, G_N_ELEMENTS(KEYS));
+    for (size_t i = 0; i < G_N_ELEMENTS(KEYS); i++) {
+        Onnx__StringStringEntryProto entry = ONNX__STRING_STRING_ENTRY_PROTO__INIT;
+        entry.key = (char *)KEYS[i];
+        entry.value = (char *)values[i];
+        tensor->external_data[i] = tlu_arena_copy(arena, &entry, 1, sizeof entry);
     }
+    tensor->has_raw_data = false;
+    tensor->has_data_location = true;
+    tensor->data_location = ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL;
+}
+
+// An ONNX file can hold at most 2 GiB. Beyond that, the large tensors go into a file beside it.
+static bool write_with_data(const TluExportRequest *request, Onnx__ModelProto *model,
+                            GError **error) {
+    enum { LARGE_BYTES = 1024 };
+    const char *path = tlu_arena_printf(request->arena, "%s.tluforge-data", request->path);
+    g_autofree char *name = g_path_get_basename(path);
+    g_autoptr(TluDraft) draft =
+        !request->model || tlu_onnx_check_output(request->model, path, error)
+            ? tlu_draft_new(path, error)
+            : NULL;
+    for (size_t i = 0, offset = 0; draft && i < model->graph->n_initializer; i++) {
+        Onnx__TensorProto *it = model->graph->initializer[i];
+        if (it->raw_data.len < LARGE_BYTES)
+            continue;
+        if (!tlu_draft_write(draft, it->raw_data.data, it->raw_data.len, error))
+            return false;
+        refer_to_data(request->arena, it, name, offset);
+        offset += it->raw_data.len;
+    }
+    return draft && tlu_draft_commit(draft, error) && tlu_onnx_write(model, request->path, error);
 }
 
 static bool write_onnx(TluExportRequest *request, GError **error) {
@@ -313,10 +342,9 @@ static bool write_onnx(TluExportRequest *request, GError **error) {
     Onnx__ModelProto *printed = print_net(request->arena, request->net, request->plan,
                                           request->store, request->has_probes, foreign, error);
     tlu_export_warn(request, foreign, "node", "is not standard ONNX, and stays as it was");
-    if (!printed || !request->model)
-        return printed && tlu_onnx_write(printed, request->path, error);
-    refer_to_external_data(request->model->model->graph, printed->graph);
-    return tlu_onnx_save(request->model, printed, request->path, error);
+    if (printed && onnx__model_proto__get_packed_size(printed) > G_MAXINT32)
+        return write_with_data(request, printed, error);
+    return printed && tlu_onnx_write(printed, request->path, error);
 }
 
 const TluFormat TLU_ONNX_FORMAT = {"onnx", write_onnx, TLU_FROM_NET, TLU_OUTPUT_MODEL,

@@ -2,8 +2,9 @@
 
 #include "io/file.h"
 #include "io/hdf5/artifact.h"
-#include "io/hdf5/forms.h"
+#include "io/hdf5/net.h"
 #include "io/hdf5/sanity.h"
+#include "io/hdf5/stream.h"
 #include "io/settings.h"
 #include "verify/verdict.h"
 
@@ -21,59 +22,44 @@ struct TluArtifact {
     bool is_intact;
     TluPlan *plan;
     TluResults *results;
+    TluRows rows[TLU_DATASETS];
+    uint64_t weight_bytes; // in the file
     const TluTableRow *index;
     GHashTable *pools; // by name
     GByteArray *table;
 };
 
-// A dataset that all sites share.
-typedef struct {
-    uint8_t *data;
-    size_t count, row_size;
-} Rows;
-
-static bool load(const TluArtifact *self, const TluSchema *schema, Rows *rows, GError **error) {
-    rows->row_size = schema->row_size;
-    rows->data = tlu_records_read(&self->file, schema, self->plan->arena, &rows->count, error);
-    return rows->data != NULL;
+static bool read_records(TluArtifact *self, GError **error) {
+    for (TluDataset it = 0; it < TLU_DATASETS; it++) {
+        TluSchema schema = tlu_schema(self->plan->arena, it);
+        if (!tlu_records_read(&self->file, &schema, self->plan->arena, &self->rows[it], error))
+            return false;
+    }
+    g_auto(TluHandle) weights = H5Dopen2(self->file.id, TLU_WEIGHTS_PATH, H5P_DEFAULT),
+                      space = H5Dget_space(weights);
+    self->weight_bytes = (uint64_t)MAX(H5Sget_simple_extent_npoints(space), 0);
+    return true;
 }
 
-static bool load_into(const TluArtifact *self, const TluSchema *schema, GArray *list,
-                      GError **error) {
-    Rows rows;
-    return load(self, schema, &rows, error) &&
-           g_array_append_vals(list, rows.data, (guint)rows.count);
-}
-
-// NULL unless all the rows are there.
-static void *share(const Rows *rows, uint64_t first, uint64_t count) {
-    return first <= rows->count && count <= rows->count - first
-               ? rows->data + first * rows->row_size
-               : NULL;
+static void copy_list(const TluArtifact *self, TluDataset dataset, GArray *list) {
+    g_array_append_vals(list, self->rows[dataset].data, (guint)self->rows[dataset].count);
 }
 
 static bool read_hash(const TluArtifact *self, const char *name, TluHash *hash, GError **error) {
     return tlu_hash_parse(tlu_attribute_read_text(self->file.id, name).text, hash) ||
-           tlu_bad_input(error, "its attribute '%s' is missing or no SHA-256", name);
+           tlu_bad_input(error, "its attribute '%s' is missing or is not a SHA-256", name);
 }
 
 static bool read_settings(TluArtifact *self, GError **error) {
-    Rows rows, dimensions, assumptions, tunings;
-    TluSchema of_settings = tlu_settings_schema(self->plan->arena),
-              of_tunings = tlu_tuning_schema(self->plan->arena);
-    if (!load(self, &of_settings, &rows, error) ||
-        !load(self, &TLU_DIMENSION_ROWS, &dimensions, error) ||
-        !load(self, &TLU_ASSUMPTION_ROWS, &assumptions, error) ||
-        !load(self, &of_tunings, &tunings, error))
-        return false;
+    TluRows rows = self->rows[TLU_SETTINGS_ROWS], tunings = self->rows[TLU_TUNING_ROWS];
     TluSettings *settings = &self->plan->settings;
     if (rows.count)
         *settings = *(TluSettings *)rows.data;
-    settings->dimensions = (TluDimension *)dimensions.data;
-    settings->dimension_count = dimensions.count;
-    settings->assumptions = (TluAssumption *)assumptions.data;
-    settings->assumption_count = assumptions.count;
-    settings->tunings = (TluTuning *)tunings.data;
+    settings->dimensions = self->rows[TLU_DIMENSION_ROWS].data;
+    settings->dimension_count = self->rows[TLU_DIMENSION_ROWS].count;
+    settings->assumptions = self->rows[TLU_ASSUMPTION_ROWS].data;
+    settings->assumption_count = self->rows[TLU_ASSUMPTION_ROWS].count;
+    settings->tunings = tunings.data;
     settings->tuning_count = tunings.count;
     settings->guesses_dimensions = self->file.version < 3;
     settings->has_integer_inputs |= self->file.version < 3;
@@ -92,7 +78,7 @@ static void close_pool(void *data) {
     g_free(pool);
 }
 
-// Its type is unknown if it is no dataset of tables.
+// The type of the result is unknown if the dataset holds neither tables nor forms.
 static const Pool *open_pool(TluArtifact *self, const char *name) {
     Pool *pool = g_hash_table_lookup(self->pools, name);
     if (pool)
@@ -124,11 +110,8 @@ static bool is_in_pool(const TluTableRow *it, const Pool *pool) {
 }
 
 static bool read_table_index(TluArtifact *self, GError **error) {
-    Rows rows;
-    if (!load(self, &TLU_TABLE_ROWS, &rows, error))
-        return false;
-    self->index = (TluTableRow *)rows.data;
-    for (size_t i = 0; i < rows.count; i++) {
+    self->index = self->rows[TLU_TABLE_ROWS].data;
+    for (size_t i = 0; i < self->rows[TLU_TABLE_ROWS].count; i++) {
         const TluTableRow *it = &self->index[i];
         const Pool *pool = open_pool(self, it->dataset);
         if (!is_in_pool(it, pool))
@@ -141,33 +124,28 @@ static bool read_table_index(TluArtifact *self, GError **error) {
 }
 
 static bool read_sites(TluArtifact *self, GError **error) {
-    Rows sites, inputs, code, cells, params, steps, rebases;
-    if (!load(self, &TLU_SITE_ROWS, &sites, error) ||
-        !load(self, &TLU_INPUT_ROWS, &inputs, error) || !load(self, &TLU_CODE_ROWS, &code, error) ||
-        !load(self, &TLU_CELL_ROWS, &cells, error) ||
-        !load(self, &TLU_PARAM_ROWS, &params, error) ||
-        !load(self, &TLU_STEP_ROWS, &steps, error) ||
-        !load(self, &TLU_REBASE_ROWS, &rebases, error))
-        return false;
+    const TluRows *rows = self->rows;
     const TluSettings *settings = &self->plan->settings;
     TluTuner *tuner = tlu_tuner_new(self->plan->arena, settings->tunings, settings->tuning_count);
-    for (size_t i = 0; i < sites.count; i++) {
-        const TluSiteRow *row = share(&sites, i, 1);
+    for (size_t i = 0; i < rows[TLU_SITE_ROWS].count; i++) {
+        const TluSiteRow *row = tlu_rows_at(&rows[TLU_SITE_ROWS], i, 1);
         TluSite site = row->site;
-        const TluSiteInput *own = share(&inputs, row->first_input, site.program.inputs);
+        const TluSiteInput *own =
+            tlu_rows_at(&rows[TLU_INPUT_ROWS], row->first_input, site.program.inputs);
         if (!own || site.program.inputs > TLU_MAX_INPUTS)
             site.program.inputs = 0;
         for (uint32_t k = 0; k < site.program.inputs; k++) {
             site.inputs[k] = own[k];
             site.inputs[k].shape.rank = self->file.version > 1 ? own[k].shape.rank : TLU_UNKNOWN;
         }
-        site.program.code = share(&code, row->first_instruction, site.program.length);
-        site.steps = share(&steps, row->first_step, site.step_count);
-        site.cells = share(&cells, row->first_cell, site.cell_count);
-        site.params =
-            share(&params, row->first_param, (uint64_t)site.cell_count * site.program.params);
+        site.program.code =
+            tlu_rows_at(&rows[TLU_CODE_ROWS], row->first_instruction, site.program.length);
+        site.steps = tlu_rows_at(&rows[TLU_STEP_ROWS], row->first_step, site.step_count);
+        site.cells = tlu_rows_at(&rows[TLU_CELL_ROWS], row->first_cell, site.cell_count);
+        site.params = tlu_rows_at(&rows[TLU_PARAM_ROWS], row->first_param,
+                                  (uint64_t)site.cell_count * site.program.params);
         if (site.kind == TLU_REBASE_SITE)
-            site.rebases = share(&rebases, row->first_rebase, site.cell_count);
+            site.rebases = tlu_rows_at(&rows[TLU_REBASE_ROWS], row->first_rebase, site.cell_count);
         if (!tlu_site_admit(self->plan, tuner, &site, error))
             return false;
         g_array_append_val(self->plan->sites, site);
@@ -177,31 +155,25 @@ static bool read_sites(TluArtifact *self, GError **error) {
 }
 
 // Before format 3, each site and each skipped node counts as a layer.
-static bool read_remarks(TluArtifact *self, GError **error) {
+static void read_remarks(const TluArtifact *self) {
     TluPlan *plan = self->plan;
-    Rows coverage;
-    if (!load_into(self, &TLU_SKIPPED_ROWS, plan->skipped, error) ||
-        !load_into(self, &TLU_EDGE_ROWS, plan->edges, error) ||
-        !load_into(self, &TLU_RISK_ROWS, plan->risks, error) ||
-        !load_into(self, &TLU_IDENTITY_ROWS, plan->identities, error) ||
-        !load_into(self, &TLU_PREMISE_ROWS, plan->premises, error) ||
-        !load(self, &TLU_COVERAGE_ROWS, &coverage, error))
-        return false;
-    plan->coverage = coverage.count
-                         ? *(TluCoverage *)coverage.data
+    const TluCoverage *coverage = tlu_rows_at(&self->rows[TLU_COVERAGE_ROWS], 0, 1);
+    copy_list(self, TLU_SKIPPED_ROWS, plan->skipped);
+    copy_list(self, TLU_EDGE_ROWS, plan->edges);
+    copy_list(self, TLU_RISK_ROWS, plan->risks);
+    copy_list(self, TLU_IDENTITY_ROWS, plan->identities);
+    copy_list(self, TLU_PREMISE_ROWS, plan->premises);
+    plan->coverage = coverage
+                         ? *coverage
                          : (TluCoverage){plan->sites->len, plan->sites->len + plan->skipped->len};
-    return true;
 }
 
-static bool read_tallies(TluArtifact *self, const TluSchema *schema, const TluSchema *of_bins,
-                         GArray *tallies, GError **error) {
-    Rows rows, bins;
-    if (!load(self, schema, &rows, error) || !load(self, of_bins, &bins, error))
-        return false;
-    for (guint i = 0; schema->since <= self->file.version && i < tallies->len; i++) {
-        TluResultRow *row = share(&rows, i, 1);
+static bool read_tallies(TluArtifact *self, TluDataset dataset, TluDataset bins, GArray *tallies,
+                         GError **error) {
+    for (guint i = 0; i < tallies->len; i++) {
+        TluResultRow *row = tlu_rows_at(&self->rows[dataset], i, 1);
         if (row)
-            row->tally.histogram = share(&bins, row->first_bin, row->tally.bins);
+            row->tally.histogram = tlu_rows_at(&self->rows[bins], row->first_bin, row->tally.bins);
         if (!row || !row->tally.histogram)
             return tlu_bad_input(error, "site '%s' has no results",
                                  tlu_plan_site(self->plan, i)->name);
@@ -213,11 +185,12 @@ static bool read_tallies(TluArtifact *self, const TluSchema *schema, const TluSc
 static bool read_results(TluArtifact *self, GError **error) {
     guint sites = self->plan->sites->len;
     TluResults *results = self->results = tlu_results_new(sites);
-    if (!read_tallies(self, &TLU_RESULT_ROWS, &TLU_HISTOGRAM_ROWS, results->tallies, error) ||
-        !read_tallies(self, &TLU_OUTSIDE_ROWS, &TLU_OUTSIDE_HISTOGRAM_ROWS, results->outside,
-                      error) ||
-        !load_into(self, &TLU_DAMAGE_ROWS, results->damage, error))
+    if (!read_tallies(self, TLU_RESULT_ROWS, TLU_HISTOGRAM_ROWS, results->tallies, error) ||
+        (self->file.version > 1 && !read_tallies(self, TLU_OUTSIDE_ROWS, TLU_OUTSIDE_HISTOGRAM_ROWS,
+                                                 results->outside, error)))
         return false;
+    read_remarks(self);
+    copy_list(self, TLU_DAMAGE_ROWS, results->damage);
     for (guint i = 0; i < self->results->damage->len; i++) {
         const TluDamage *damage = &g_array_index(self->results->damage, TluDamage, i);
         if (damage->place.site >= sites || damage->table >= self->plan->tables->len)
@@ -227,7 +200,6 @@ static bool read_results(TluArtifact *self, GError **error) {
     return read_hash(self, "digest", &self->results->digest, error);
 }
 
-// The datasets must have been read in the order in which they were written.
 static bool read_seal(TluArtifact *self, GError **error) {
     tlu_hasher_add(self->file.seal, &self->plan->recorded_hash, sizeof(TluHash));
     TluHash found = tlu_hasher_finish(self->file.seal), recorded;
@@ -254,8 +226,9 @@ static bool fetch(TluTableStore *store, const TluStored *table, TluPacked *packe
     size_t size = table->entries * tlu_type_size(table->type);
     uint8_t *data = g_byte_array_set_size(self->table, (guint)size)->data;
     *packed = (TluPacked){table->type, table->entries, false, size, data};
-    return (place->form ? tlu_forms_read(pool->dataset, pool->space, place->row, place->words, data)
-                        : read_row(pool, place->row, data)) ||
+    return (place->form
+                ? tlu_stream_read(pool->dataset, H5T_STD_I64LE, place->row, place->words, data)
+                : read_row(pool, place->row, data)) ||
            tlu_bad_input(error, "row %" PRIu64 " of %s is unreadable", place->row, place->dataset);
 }
 
@@ -302,8 +275,8 @@ TluArtifact *tlu_artifact_open(const char *path, GError **error) {
     self->path = tlu_arena_printf(self->plan->arena, "%s", path);
     if (!open_file(self, error))
         return NULL;
-    if (read_settings(self, error) && read_table_index(self, error) && read_sites(self, error) &&
-        read_remarks(self, error) && read_results(self, error) && read_seal(self, error))
+    if (read_records(self, error) && read_settings(self, error) && read_table_index(self, error) &&
+        read_sites(self, error) && read_results(self, error) && read_seal(self, error))
         return g_steal_pointer(&self);
     tlu_artifact_blame(path, error);
     return NULL;
@@ -350,4 +323,63 @@ TluArtifact *tlu_artifact_open_intact(const char *path, GError **error) {
     tlu_error_set(error, TLU_BAD_INPUT, "%s was changed after it was written; compile it again",
                   path);
     return NULL;
+}
+
+bool tlu_artifact_has_net(const TluArtifact *artifact) {
+    return artifact->file.version >= 3;
+}
+
+bool tlu_artifact_has_weights(const TluArtifact *artifact) {
+    return tlu_artifact_has_net(artifact) && artifact->weight_bytes > 0;
+}
+
+// Weights are read in place, unless another tool has compressed them.
+static bool read_weights(const TluArtifact *self, GError **error) {
+    TluArena *arena = self->plan->arena;
+    GBytes *file = tlu_arena_own(arena, tlu_file_map(self->path, error), g_bytes_unref);
+    if (!file)
+        return false;
+    g_auto(TluHandle) dataset = H5Dopen2(self->file.id, TLU_WEIGHTS_PATH, H5P_DEFAULT);
+    uint64_t size = self->weight_bytes;
+    TluRows bytes = {(void *)g_bytes_get_data(file, NULL), g_bytes_get_size(file), 1};
+    const char *mapped = tlu_rows_at(&bytes, H5Dget_offset(dataset), size);
+    char *copy = mapped ? NULL : tlu_arena_try_alloc(arena, size, 1);
+    if (!mapped &&
+        (!copy || H5Dread(dataset, H5T_STD_U8LE, H5S_ALL, H5S_ALL, H5P_DEFAULT, copy) < 0))
+        return tlu_arena_check(arena, error) && tlu_bad_input(error, "its weights are unreadable");
+    return tlu_weights_place(self->rows, mapped ? mapped : copy, size, mapped, error);
+}
+
+const TluNet *tlu_artifact_net(TluArtifact *artifact, GError **error) {
+    TluPlan *plan = artifact->plan;
+    if (!tlu_artifact_has_net(artifact))
+        tlu_error_set(error, TLU_BAD_INPUT,
+                      "%s has format %d, which stores no net; compile it again", artifact->path,
+                      artifact->file.version);
+    else if (!plan->net && ((artifact->weight_bytes && !read_weights(artifact, error)) ||
+                            !(plan->net = tlu_net_unpack(artifact->rows, plan, error))))
+        tlu_artifact_blame(artifact->path, error);
+    return plan->net;
+}
+
+bool tlu_artifact_weights_are_intact(const TluArtifact *artifact) {
+    return tlu_weights_have_hashes(artifact->rows);
+}
+
+const char *tlu_artifact_compare_nets(const TluArtifact *a, const TluArtifact *b) {
+    return tlu_artifact_has_net(a) && tlu_artifact_has_net(b)
+               ? tlu_net_rows_compare(a->rows, b->rows, false)
+               : NULL;
+}
+
+void tlu_artifact_check_model(const TluArtifact *artifact, TluPlan *derived, TluResults *results) {
+    guint before = results->discrepancies->len;
+    tlu_check_model(artifact->plan, derived, results);
+    if (results->discrepancies->len > before || !tlu_artifact_has_net(artifact))
+        return;
+    const char *part = tlu_net_rows_compare(artifact->rows,
+                                            tlu_packed_net_rows(tlu_net_pack(derived, true)), true);
+    if (part)
+        g_ptr_array_add(results->discrepancies,
+                        g_strdup_printf("the %s of its net are not the model's", part));
 }

@@ -6,6 +6,8 @@
 
 enum { MAX_COLUMNS = 64 };
 
+static const size_t NUMBER_SIZES[] = {1, 4, 4, 8, 8, 8, 1}; // by kind
+
 void tlu_hdf5_start(void) {
     // After a failed write, HDF5 1.10 can crash as it closes the file again at exit.
     H5dont_atexit();
@@ -26,6 +28,12 @@ TluHandle tlu_hdf5_timeless(hid_t list_class) {
     return list;
 }
 
+hid_t tlu_dataset_create(hid_t file, const char *path, hid_t type, hsize_t count) {
+    g_auto(TluHandle) space = H5Screate_simple(1, &count, NULL),
+                      creation = tlu_hdf5_timeless(H5P_DATASET_CREATE);
+    return H5Dcreate2(file, path, type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
+}
+
 static TluHandle text_type(size_t size, H5T_cset_t characters) {
     hid_t type = H5Tcopy(H5T_C_S1);
     H5Tset_size(type, size);
@@ -33,43 +41,45 @@ static TluHandle text_type(size_t size, H5T_cset_t characters) {
     return type;
 }
 
-// As h5py spells a bool.
-static const char *bool_label(int value) {
-    return value == 0 ? "FALSE" : value == 1 ? "TRUE" : NULL;
+static bool is_enum(const TluColumn *column) {
+    return column->kind == TLU_COLUMN_BOOL || column->labels || column->label;
 }
 
-static const char *label_of(const TluColumn *column, int value) {
-    if (column->labels)
-        return (guint)value < g_strv_length((char **)column->labels) ? column->labels[value] : NULL;
-    return (column->kind == TLU_COLUMN_BOOL ? bool_label : column->label)(value);
+// NULL if the enum has no such value.
+static const char *label_of(const TluColumn *column, guint value) {
+    static const char *const TRUTHS[] = {"FALSE", "TRUE", NULL}; // as h5py spells a bool
+    const char *const *labels = column->kind == TLU_COLUMN_BOOL ? TRUTHS : column->labels;
+    if (!labels)
+        return column->label((int)value);
+    return value < g_strv_length((char **)labels) ? labels[value] : NULL;
 }
 
 static TluHandle element_type(const TluColumn *column, size_t width) {
     const hid_t numbers[] = {H5T_NATIVE_UINT8, H5T_NATIVE_INT32,  H5T_NATIVE_UINT32,
                              H5T_NATIVE_INT64, H5T_NATIVE_UINT64, H5T_NATIVE_DOUBLE};
-    if (column->kind <= TLU_COLUMN_F64)
-        return H5Tcopy(numbers[column->kind]);
     if (column->kind == TLU_COLUMN_TEXT)
         return text_type(width, H5T_CSET_UTF8);
+    if (!is_enum(column))
+        return H5Tcopy(numbers[column->kind]);
     hid_t type = H5Tenum_create(H5T_NATIVE_INT8);
     for (uint8_t value = 0; label_of(column, value); value++)
         H5Tenum_insert(type, label_of(column, value), &value);
     return type;
 }
 
-// Rows as they lie in the file: with no padding, whose bytes could be anything, and with each text
-// in place, as wide as its column's longest. HDF5 keeps texts of varying length in a heap with no
-// checksum, and crashes if that is damaged.
+// Rows as they lie in the file. They have no padding, whose bytes could be anything. Each text is
+// in place, as wide as the longest in its column, because HDF5 keeps texts of varying length in a
+// heap that has no checksum, and crashes if that is damaged.
 typedef struct {
     const TluSchema *schema;
     size_t widths[MAX_COLUMNS], row_size;
 } Packing;
 
 static void add_column(Packing *packing, size_t number, size_t text_width) {
-    static const size_t SIZES[] = {1, 4, 4, 8, 8, 8, 1, 1};
     const TluColumn *column = &packing->schema->columns[number];
-    packing->widths[number] =
-        column->kind == TLU_COLUMN_TEXT ? text_width : SIZES[column->kind] * MAX(column->count, 1);
+    packing->widths[number] = column->kind == TLU_COLUMN_TEXT
+                                  ? text_width
+                                  : MAX(column->size, NUMBER_SIZES[column->kind]);
     packing->row_size += packing->widths[number];
 }
 
@@ -83,9 +93,10 @@ static TluHandle row_type(const Packing *packing) {
         if (!packing->widths[i])
             continue;
         g_auto(TluHandle) element = element_type(&columns[i], packing->widths[i]);
+        hsize_t count = packing->widths[i] / H5Tget_size(element);
         g_auto(TluHandle) array =
-            columns[i].count ? H5Tarray_create2(element, 1, &columns[i].count) : H5I_INVALID_HID;
-        H5Tinsert(row, columns[i].name, offset, columns[i].count ? array : element);
+            count > 1 ? H5Tarray_create2(element, 1, &count) : H5I_INVALID_HID;
+        H5Tinsert(row, columns[i].name, offset, count > 1 ? array : element);
     }
     return row;
 }
@@ -94,13 +105,22 @@ static void *member_of(const TluSchema *schema, const void *rows, size_t row, si
     return (uint8_t *)rows + row * schema->row_size + schema->columns[column].offset;
 }
 
+bool tlu_records_equal(const TluSchema *schema, TluRows a, TluRows b, size_t first) {
+    for (size_t row = first; a.count == b.count && row < a.count; row++)
+        for (size_t i = 0; i < schema->column_count; i++)
+            if (memcmp(member_of(schema, a.data, row, i), member_of(schema, b.data, row, i),
+                       schema->columns[i].size) != 0)
+                return false;
+    return a.count == b.count;
+}
+
 static Packing measure_rows(const TluSchema *schema, const TluRows *parts, size_t count) {
     Packing packing = {.schema = schema};
     for (size_t i = 0; i < schema->column_count; i++) {
         size_t longest = 0;
         for (size_t k = 0; k < count && schema->columns[i].kind == TLU_COLUMN_TEXT; k++)
             for (size_t row = 0; row < parts[k].count; row++)
-                longest = MAX(longest, strlen(*(char **)member_of(schema, parts[k].rows, row, i)));
+                longest = MAX(longest, strlen(*(char **)member_of(schema, parts[k].data, row, i)));
         add_column(&packing, i, longest + 1);
     }
     return packing;
@@ -118,7 +138,7 @@ static char *pack(const Packing *packing, const void *rows, size_t count, char *
     return packed;
 }
 
-// Returns whether each enum has a name.
+// Returns false if an enum holds a value that has no name.
 static bool unpack(const Packing *packing, char *packed, size_t count, void *rows,
                    TluArena *arena) {
     const TluSchema *schema = packing->schema;
@@ -130,7 +150,7 @@ static bool unpack(const Packing *packing, char *packed, size_t count, void *row
             if (column->kind == TLU_COLUMN_TEXT) {
                 packed[packing->widths[i] - 1] = 0;
                 *(const char **)member_of(schema, rows, row, i) = tlu_arena_text(arena, packed);
-            } else if (column->kind < TLU_COLUMN_BOOL || label_of(column, (uint8_t)*packed)) {
+            } else if (!is_enum(column) || label_of(column, (uint8_t)*packed)) {
                 memcpy(member_of(schema, rows, row, i), packed, packing->widths[i]);
             } else {
                 return false;
@@ -145,8 +165,8 @@ static void seal(const TluRecordFile *file, const Packing *packing, const char *
     tlu_hasher_add(file->seal, packed, count * packing->row_size);
 }
 
-bool tlu_records_write_parts(const TluRecordFile *file, const TluSchema *schema,
-                             const TluRows *parts, size_t part_count) {
+bool tlu_records_write(const TluRecordFile *file, const TluSchema *schema, const TluRows *parts,
+                       size_t part_count) {
     Packing packing = measure_rows(schema, parts, part_count);
     size_t count = 0;
     for (size_t k = 0; k < part_count; k++)
@@ -157,23 +177,15 @@ bool tlu_records_write_parts(const TluRecordFile *file, const TluSchema *schema,
     tlu_pages_enlarge(packed, count * packing.row_size);
     char *end = packed;
     for (size_t k = 0; k < part_count; k++)
-        end = pack(&packing, parts[k].rows, parts[k].count, end);
+        end = pack(&packing, parts[k].data, parts[k].count, end);
     seal(file, &packing, packed, count);
-    g_auto(TluHandle) type = row_type(&packing),
-                      space = H5Screate_simple(1, &(hsize_t){count}, NULL);
-    g_auto(TluHandle) creation = tlu_hdf5_timeless(H5P_DATASET_CREATE);
-    hid_t dataset =
-        H5Dcreate2(file->id, schema->path, type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
+    g_auto(TluHandle) type = row_type(&packing);
+    hid_t dataset = tlu_dataset_create(file->id, schema->path, type, count);
     bool is_written = H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, packed) >= 0;
     return H5Dclose(dataset) >= 0 && is_written;
 }
 
-bool tlu_records_write(const TluRecordFile *file, const TluSchema *schema, const void *rows,
-                       size_t count) {
-    return tlu_records_write_parts(file, schema, &(TluRows){rows, count}, 1);
-}
-
-// Fails if a column is missing, which HDF5 would pass over in silence.
+// Fails if a column is missing, since HDF5 would not report that.
 static bool measure_dataset(hid_t dataset, int version, Packing *packing) {
     g_auto(TluHandle) type = H5Dget_type(dataset);
     for (size_t i = 0; i < packing->schema->column_count; i++) {
@@ -209,15 +221,13 @@ static void *read_rows(const TluRecordFile *file, const TluSchema *schema, TluAr
     return unpack(&packing, packed, *count, rows, arena) ? rows : NULL;
 }
 
-void *tlu_records_read(const TluRecordFile *file, const TluSchema *schema, TluArena *arena,
-                       size_t *count, GError **error) {
-    *count = 0;
-    void *rows = schema->since > file->version ? tlu_arena_alloc(arena, 0, schema->row_size)
-                                               : read_rows(file, schema, arena, count);
-    if (!rows)
-        tlu_error_set(error, TLU_BAD_INPUT, "its dataset %s is missing or unreadable",
-                      schema->path);
-    return rows;
+bool tlu_records_read(const TluRecordFile *file, const TluSchema *schema, TluArena *arena,
+                      TluRows *rows, GError **error) {
+    *rows = (TluRows){.row_size = schema->row_size};
+    rows->data = schema->since > file->version ? tlu_arena_alloc(arena, 0, schema->row_size)
+                                               : read_rows(file, schema, arena, &rows->count);
+    return rows->data ||
+           tlu_bad_input(error, "its dataset %s is missing or unreadable", schema->path);
 }
 
 bool tlu_attribute_write(hid_t file, const char *name, hid_t type, const void *value) {

@@ -18,18 +18,18 @@ typedef enum {
     TLU_COLUMN_U64,
     TLU_COLUMN_F64,
     TLU_COLUMN_BOOL,
-    TLU_COLUMN_ENUM, // a byte
     TLU_COLUMN_TEXT, // a pointer to UTF-8
 } TluColumnKind;
 
+// A column of bytes is an enum if it has either kind of label.
 typedef struct {
     const char *name; // NULL in the one column of a dataset of plain numbers
     size_t offset;
     TluColumnKind kind;
-    int since;                       // the first version of the format that has it
-    hsize_t count;                   // of an array, or 0
-    const char *(*label)(int value); // an enum's names, and NULL after the last
-    const char *const *labels;       // or the same as a list
+    size_t size;                     // in bytes; if that is more than one number, it is an array
+    int since;                       // the first version of the format that has the column
+    const char *const *labels;       // a name for each value from 0 up, and then NULL
+    const char *(*label)(int value); // or a function that gives the same
     bool is_optional;                // it reads as zero from a file that lacks it
 } TluColumn;
 
@@ -38,19 +38,22 @@ typedef struct {
     size_t row_size;
     const TluColumn *columns;
     size_t column_count;
-    int since; // likewise
+    int since; // the first version of the format that has the dataset
 } TluSchema;
 
-// Call before anything else of HDF5's.
+// Call this before any other use of HDF5.
 void tlu_hdf5_start(void);
 
-// File access as every artifact needs it.
+// The file access properties that every artifact needs.
 TluHandle tlu_hdf5_access(void);
 
 // A creation list of the given class that records no times, so that equal content is equal bytes.
 TluHandle tlu_hdf5_timeless(hid_t list_class);
 
-// A file, and a hash of all the rows that have gone into it or come out.
+// Creates a dataset of one dimension.
+hid_t tlu_dataset_create(hid_t file, const char *path, hid_t type, hsize_t count);
+
+// A file, and a hash of all the rows that have been written to it or read from it.
 typedef struct {
     hid_t id;
     TluHasher *seal;
@@ -58,22 +61,30 @@ typedef struct {
 } TluRecordFile;
 
 typedef struct {
-    const void *rows;
-    size_t count;
+    void *data;
+    size_t count, row_size;
 } TluRows;
 
-// These return false if HDF5 fails, or memory does.
-bool tlu_records_write_parts(const TluRecordFile *file, const TluSchema *schema,
-                             const TluRows *parts, size_t part_count);
-bool tlu_records_write(const TluRecordFile *file, const TluSchema *schema, const void *rows,
-                       size_t count);
+// The address of row `first`, or NULL unless `count` rows start there.
+static inline void *tlu_rows_at(const TluRows *rows, uint64_t first, uint64_t count) {
+    return first <= rows->count && count <= rows->count - first
+               ? (char *)rows->data + first * rows->row_size
+               : NULL;
+}
+
+// Whether the two are equal from row `first` on. The schema may have no column of texts.
+bool tlu_records_equal(const TluSchema *schema, TluRows a, TluRows b, size_t first);
+
+// These return false if HDF5 fails, or if memory runs out. The parts follow each other.
+bool tlu_records_write(const TluRecordFile *file, const TluSchema *schema, const TluRows *parts,
+                       size_t part_count);
 bool tlu_attribute_write(hid_t file, const char *name, hid_t type, const void *value);
 bool tlu_attribute_write_text(hid_t file, const char *name, const char *text);
 
-// The rows and their texts belong to `arena`. A column that is later than the file reads as zeros,
-// and a dataset as empty.
-void *tlu_records_read(const TluRecordFile *file, const TluSchema *schema, TluArena *arena,
-                       size_t *count, GError **error);
+// The rows and their texts belong to `arena`. A column that is newer than the file's format reads
+// as zeros, and such a dataset reads as empty.
+bool tlu_records_read(const TluRecordFile *file, const TluSchema *schema, TluArena *arena,
+                      TluRows *rows, GError **error);
 bool tlu_attribute_read(hid_t file, const char *name, hid_t type, void *value);
 
 // Empty if there is no such text, and cut short if it is longer than a hash.

@@ -109,7 +109,7 @@ static bool is_well_formed(const TluSite *site) {
            tlu_shape_count(&site->cell_shape) == site->cell_count;
 }
 
-// Of all its options, the site is believed only about the bits that auto chose.
+// A site's options follow from the settings. Only the bits that auto chose are taken from its row.
 static void tune(const TluPlan *plan, TluTuner *tuner, TluSite *site) {
     TluIndexOptions options = plan->settings.index;
     tlu_tuner_apply(tuner, site->name, &options, &site->max_error);

@@ -1,27 +1,9 @@
 #include "io/hdf5/schema.h"
 
 #include "io/option_table.h"
+#include "src/net/op.h"
 
-static const char *rounding_label(int value) {
-    return value <= TLU_APPROXIMATE ? TLU_ROUNDINGS[value] : NULL;
-}
-
-static const char *bias_label(int value) {
-    return value <= TLU_BIAS_OFFSET ? TLU_BIASES[value] : NULL;
-}
-
-static const char *scheme_label(int value) {
-    return value <= TLU_BY_TFLITE ? TLU_SCHEMES[value] : NULL;
-}
-
-static const char *kind_label(int value) {
-    static const char *const KINDS[] = {"lookup", "rebase", "form"};
-    return value <= TLU_FORM_SITE ? KINDS[value] : NULL;
-}
-
-static const char *form_label(int value) {
-    return value <= TLU_PRODUCT ? TLU_FORM_KINDS[value] : NULL;
-}
+static const char *const SITE_KINDS[] = {"lookup", "rebase", "form", NULL};
 
 static const char *op_label(int value) {
     return value < TLU_PRIMITIVES ? tlu_primitive_name(value) : NULL;
@@ -29,6 +11,10 @@ static const char *op_label(int value) {
 
 static const char *precision_label(int value) {
     return value < TLU_PRECISIONS ? tlu_precision_name(value) : NULL;
+}
+
+static const char *net_op_label(int value) {
+    return value < TLU_NET_OPS ? tlu_net_op(value)->name : NULL;
 }
 
 hid_t tlu_hdf5_table_type(TluType type) {
@@ -43,217 +29,168 @@ hid_t tlu_hdf5_table_type(TluType type) {
     }
 }
 
-static TluSchema schema_of(const char *path, size_t row_size, const GArray *columns, int since) {
-    return (TluSchema){path, row_size, (TluColumn *)columns->data, columns->len, since};
-}
-
-// An option can be added without a new format, so one that format 3 has added may be absent.
-TluSchema tlu_settings_schema(TluArena *arena) {
+// An option can be added without a new format, so a file may lack one that format 3 added.
+static void add_settings(TluArena *arena, GArray *columns) {
     static const TluColumnKind KINDS[] = {
-        [TLU_MEMBER_BOOL] = TLU_COLUMN_BOOL, [TLU_MEMBER_CHOICE] = TLU_COLUMN_ENUM,
+        [TLU_MEMBER_BOOL] = TLU_COLUMN_BOOL, [TLU_MEMBER_CHOICE] = TLU_COLUMN_U8,
         [TLU_MEMBER_INT32] = TLU_COLUMN_I32, [TLU_MEMBER_INT64] = TLU_COLUMN_I64,
         [TLU_MEMBER_RANGE] = TLU_COLUMN_I64, [TLU_MEMBER_TEXT] = TLU_COLUMN_TEXT};
-    GArray *columns = tlu_arena_array(arena, sizeof(TluColumn));
     for (int since = 1; since <= TLU_FORMAT_VERSION; since++)
         for (const TluOption *it = TLU_OPTIONS; it->name; it++) {
             TluColumn column = {tlu_arena_own(arena, tlu_option_identifier(it), g_free),
                                 it->offset,
                                 KINDS[it->type],
+                                it->type == TLU_MEMBER_RANGE ? sizeof(TluRange) : 0,
                                 since,
-                                it->type == TLU_MEMBER_RANGE ? 2 : 0,
-                                .labels = it->choices,
+                                it->type == TLU_MEMBER_CHOICE ? it->choices : NULL,
                                 .is_optional = since >= 3};
             g_array_append_vals(columns, &column, it->since == since);
         }
-    return schema_of("/settings", sizeof(TluSettings), columns, 1);
 }
 
-TluSchema tlu_tuning_schema(TluArena *arena) {
-    GArray *columns = tlu_arena_array(arena, sizeof(TluColumn));
-    TluColumn column = {"pattern", offsetof(TluTuning, pattern), TLU_COLUMN_TEXT, .since = 2};
-    g_array_append_val(columns, column);
+static void add_site_settings(TluArena *arena, GArray *columns) {
     for (int k = 0; tlu_site_option(k + 1); k++) {
-        column = (TluColumn){
+        TluColumn column = {
             tlu_arena_own(arena, tlu_option_identifier(tlu_site_option(k + 1)), g_free),
-            offsetof(TluTuning, values) + (size_t)k * sizeof(int64_t), TLU_COLUMN_I64, .since = 2};
+            offsetof(TluTuning, values) + (size_t)k * sizeof(int64_t), .kind = TLU_COLUMN_I64};
         g_array_append_val(columns, column);
     }
-    return schema_of("/site_settings", sizeof(TluTuning), columns, 2);
 }
 
-// Each list of columns speaks of the type that ROW then names.
-#define ADDED(since, name, member, kind, count)                                                    \
-    { name, offsetof(ROW, member), TLU_COLUMN_##kind, since, count, .label = NULL }
-#define ARRAY(name, member, kind, count) ADDED(1, name, member, kind, count)
-#define COLUMN(name, member, kind) ARRAY(name, member, kind, 0)
-#define ADDED_ENUM(since, name, member, names)                                                     \
-    { name, offsetof(ROW, member), TLU_COLUMN_ENUM, since, 0, .label = (names) }
-#define ENUM(name, member, label) ADDED_ENUM(1, name, member, label)
-#define ADDED_SCHEMA(since, path, columns)                                                         \
-    { path, sizeof(ROW), columns, G_N_ELEMENTS(columns), since }
-#define SCHEMA(path, columns) ADDED_SCHEMA(1, path, columns)
-
-#define ROW TluDimension
-static const TluColumn DIMENSIONS[] = {COLUMN("name", name, TEXT), COLUMN("extent", extent, I64)};
-const TluSchema TLU_DIMENSION_ROWS = SCHEMA("/dimensions", DIMENSIONS);
-#undef ROW
-
-#define ROW TluAssumption
-static const TluColumn ASSUMPTIONS[] = {
-    COLUMN("tensor", tensor, TEXT),
-    COLUMN("lo", lo, F64),
-    COLUMN("hi", hi, F64),
-};
-const TluSchema TLU_ASSUMPTION_ROWS = SCHEMA("/assumptions", ASSUMPTIONS);
-#undef ROW
-
-#define ROW TluSiteRow
-static const TluColumn SITES[] = {
-    COLUMN("name", site.name, TEXT),
-    ENUM("kind", site.kind, kind_label),
-    COLUMN("ops", site.ops, TEXT),
-    COLUMN("instructions", site.program.length, U32),
-    COLUMN("inputs", site.program.inputs, U32),
-    COLUMN("params", site.program.params, U32),
-    COLUMN("cell_rank", site.cell_shape.rank, I32),
-    ARRAY("cell_shape", site.cell_shape.dims, I64, TLU_MAX_RANK),
-    COLUMN("cells", site.cell_count, U32),
-    COLUMN("steps", site.step_count, U32),
-    COLUMN("first_step", first_step, U64),
-    COLUMN("first_input", first_input, U64),
-    COLUMN("first_instruction", first_instruction, U64),
-    COLUMN("first_cell", first_cell, U64),
-    COLUMN("first_param", first_param, U64),
-    COLUMN("first_rebase", first_rebase, U64),
-    ADDED(2, "keep_bits", site.options.keep_bits, I32, 0),
-    ADDED(2, "has_outside", site.has_outside, BOOL, 0),
-    ADDED_ENUM(3, "form", site.form, form_label),
-    ADDED(3, "ties", site.ties, F64, 0),
-};
-const TluSchema TLU_SITE_ROWS = SCHEMA("/sites", SITES);
-#undef ROW
-
-#define ROW TluSiteInput
-static const TluColumn INPUTS[] = {
-    COLUMN("tensor", tensor, TEXT),
-    COLUMN("cells_of", cells_of, TEXT),
-    ENUM("rounding", rule.rounding, rounding_label),
-    COLUMN("lsbs_removed", rule.shift, U8),
-    COLUMN("index_bits", rule.bits, U8),
-    COLUMN("index_signed", rule.is_signed, BOOL),
-    ENUM("bias", bias, bias_label),
-    COLUMN("assumed", is_assumed, BOOL),
-    COLUMN("proved_width", proved_width, U8),
-    ADDED(2, "clamped", rule.clamps, BOOL, 0),
-    ADDED(3, "follows_one_hot", follows_one_hot, BOOL, 0),
-    ADDED(2, "rank", shape.rank, I32, 0),
-    ADDED(2, "shape", shape.dims, I64, TLU_MAX_RANK),
-};
-const TluSchema TLU_INPUT_ROWS = SCHEMA("/inputs", INPUTS);
-#undef ROW
-
-#define ROW TluInstruction
-static const TluColumn CODE[] = {
-    ENUM("op", op, op_label),
-    ENUM("precision", precision, precision_label),
-    ARRAY("operands", operands, U32, 3),
-    COLUMN("value", value, F64),
-};
-const TluSchema TLU_CODE_ROWS = SCHEMA("/code", CODE);
-#undef ROW
-
-#define ROW TluCell
-enum { RANGE_ENDS = 2 * TLU_MAX_INPUTS };
-static const TluColumn CELLS[] = {
-    ARRAY("lo", lo, I64, TLU_MAX_INPUTS),
-    ARRAY("hi", hi, I64, TLU_MAX_INPUTS),
-    ARRAY("scale", scale, F64, TLU_MAX_INPUTS),
-    ARRAY("offset", offset, F64, TLU_MAX_INPUTS),
-    COLUMN("output_lo", output.lo, I64),
-    COLUMN("output_hi", output.hi, I64),
-    COLUMN("table", table, U32),
-    ADDED(2, "lsbs_removed", shifts, U8, TLU_MAX_INPUTS),
-    ADDED(2, "window", windows, I64, RANGE_ENDS),
-    ADDED(2, "proved", proved, I64, RANGE_ENDS),
-};
-const TluSchema TLU_CELL_ROWS = SCHEMA("/cells", CELLS);
-#undef ROW
-
-#define ROW TluRebase
-static const TluColumn REBASES[] = {
-    COLUMN("multiplier", multiplier, I64),
-    COLUMN("shift", shift, I32),
-    ENUM("scheme", scheme, scheme_label),
-    COLUMN("zero", zero, I64),
-    COLUMN("lo", lo, I64),
-    COLUMN("hi", hi, I64),
-};
-const TluSchema TLU_REBASE_ROWS = SCHEMA("/rebases", REBASES);
-#undef ROW
-
-#define ROW TluTableRow
-static const TluColumn TABLES[] = {
-    COLUMN("dataset", dataset, TEXT),           COLUMN("row", row, U64),
-    ARRAY("sha256", hash, U8, sizeof(TluHash)), ADDED_ENUM(3, "form", form, form_label),
-    ADDED(3, "words", words, U32, 0),           ADDED(3, "exact", is_exact, BOOL, 0),
-};
-const TluSchema TLU_TABLE_ROWS = SCHEMA("/table_index", TABLES);
-#undef ROW
-
-#define ROW TluResultRow
-// NOLINTBEGIN(bugprone-macro-parentheses): offsetof takes no parentheses round a member
+// A member's C type decides the kind of its column. Each column is a member of the type that ROW
+// names at that point.
+// clang-format off
+#define KIND(value) _Generic(value, bool: TLU_COLUMN_BOOL, const char *: TLU_COLUMN_TEXT,          \
+    uint8_t: TLU_COLUMN_U8, uint8_t *: TLU_COLUMN_U8, int32_t: TLU_COLUMN_I32,                     \
+    uint32_t: TLU_COLUMN_U32, uint32_t *: TLU_COLUMN_U32, uint64_t: TLU_COLUMN_U64,                \
+    int64_t: TLU_COLUMN_I64, int64_t *: TLU_COLUMN_I64, TluRange *: TLU_COLUMN_I64,                \
+    double: TLU_COLUMN_F64, double *: TLU_COLUMN_F64)
+// NOLINTBEGIN(bugprone-macro-parentheses): a member cannot stand in parentheses
+#define COLUMN(name, member, ...) \
+    {name, offsetof(ROW, member), KIND(((ROW *)0)->member), .size = sizeof((ROW *)0)->member, __VA_ARGS__}
+#define FIELD(member, ...) COLUMN(#member, member, __VA_ARGS__)
 #define WITNESS(name, member)                                                                      \
-    COLUMN(name "_cell", member.cell, U32),                                                        \
-        ARRAY(name "_input", member.input, I64, TLU_MAX_INPUTS),                                   \
-        COLUMN(name "_expected", member.expected, I64), COLUMN(name "_got", member.got, I64)
+    COLUMN(name "_cell", member.cell), COLUMN(name "_input", member.input),                        \
+    COLUMN(name "_expected", member.expected), COLUMN(name "_got", member.got)
 // NOLINTEND(bugprone-macro-parentheses)
-static const TluColumn RESULTS[] = {
-    COLUMN("points", tally.points, U64),
-    COLUMN("max_error", tally.max_error, U64),
-    COLUMN("overflows", tally.faults[TLU_OVERFLOW], U64),
-    COLUMN("undefined", tally.faults[TLU_UNDEFINED], U64),
-    COLUMN("escapes", tally.faults[TLU_ESCAPE], U64),
-    WITNESS("worst", tally.worst),
-    WITNESS("overflow", tally.first[TLU_OVERFLOW]),
-    WITNESS("undefined", tally.first[TLU_UNDEFINED]),
-    WITNESS("escape", tally.first[TLU_ESCAPE]),
-    COLUMN("bins", tally.bins, U32),
-    COLUMN("first_bin", first_bin, U64),
-};
-const TluSchema TLU_RESULT_ROWS = SCHEMA("/results", RESULTS);
-const TluSchema TLU_OUTSIDE_ROWS = ADDED_SCHEMA(2, "/outside", RESULTS);
-#undef ROW
+#define RECORDS(path, since, ...) \
+    {path, sizeof(ROW), (TluColumn[]){__VA_ARGS__}, sizeof((TluColumn[]){__VA_ARGS__}) / sizeof(TluColumn), since}
+#define NUMBERS(path, since, Type) \
+    {path, sizeof(Type), &(TluColumn){.kind = KIND((Type)0), sizeof(Type)}, 1, since}
+// clang-format on
 
-#define ROW TluDamage
-static const TluColumn DAMAGE[] = {
-    COLUMN("table", table, U32),       COLUMN("count", count, U32),
-    COLUMN("site", place.site, U32),   COLUMN("cell", place.cell, U32),
-    COLUMN("entry", first.entry, U32), COLUMN("expected", first.expected, I64),
-    COLUMN("got", first.got, I64),
-};
-const TluSchema TLU_DAMAGE_ROWS = SCHEMA("/wrong_entries", DAMAGE);
-#undef ROW
+#define INSTRUCTION                                                                                \
+    FIELD(op, .label = op_label), FIELD(precision, .label = precision_label), FIELD(operands),     \
+        FIELD(value)
+#define TALLY                                                                                      \
+    COLUMN("points", tally.points), COLUMN("max_error", tally.max_error),                          \
+        COLUMN("overflows", tally.faults[TLU_OVERFLOW]),                                           \
+        COLUMN("undefined", tally.faults[TLU_UNDEFINED]),                                          \
+        COLUMN("escapes", tally.faults[TLU_ESCAPE]), WITNESS("worst", tally.worst),                \
+        WITNESS("overflow", tally.first[TLU_OVERFLOW]),                                            \
+        WITNESS("undefined", tally.first[TLU_UNDEFINED]),                                          \
+        WITNESS("escape", tally.first[TLU_ESCAPE]), COLUMN("bins", tally.bins), FIELD(first_bin)
 
+static const TluSchema SCHEMAS[TLU_DATASETS] = {
+    [TLU_SETTINGS_ROWS] = {"/settings", sizeof(TluSettings), .since = 1},
+#define ROW TluTuning
+    [TLU_TUNING_ROWS] = RECORDS("/site_settings", 2, FIELD(pattern)),
+#undef ROW
+#define ROW TluDimension
+    [TLU_DIMENSION_ROWS] = RECORDS("/dimensions", 1, FIELD(name), FIELD(extent)),
+#undef ROW
+#define ROW TluAssumption
+    [TLU_ASSUMPTION_ROWS] = RECORDS("/assumptions", 1, FIELD(tensor), FIELD(lo), FIELD(hi)),
+#undef ROW
+#define ROW TluTableRow
+    [TLU_TABLE_ROWS] =
+        RECORDS("/table_index", 1, FIELD(dataset), FIELD(row), COLUMN("sha256", hash.bytes),
+                FIELD(form, 3, TLU_FORM_KINDS), FIELD(words, 3), COLUMN("exact", is_exact, 3)),
+#undef ROW
+#define ROW TluSiteRow
+    [TLU_SITE_ROWS] = RECORDS(
+        "/sites", 1, COLUMN("name", site.name), COLUMN("kind", site.kind, 1, SITE_KINDS),
+        COLUMN("ops", site.ops), COLUMN("instructions", site.program.length),
+        COLUMN("inputs", site.program.inputs), COLUMN("params", site.program.params),
+        COLUMN("cell_rank", site.cell_shape.rank), COLUMN("cell_shape", site.cell_shape.dims),
+        COLUMN("cells", site.cell_count), COLUMN("steps", site.step_count), FIELD(first_step),
+        FIELD(first_input), FIELD(first_instruction), FIELD(first_cell), FIELD(first_param),
+        FIELD(first_rebase), COLUMN("keep_bits", site.options.keep_bits, 2),
+        COLUMN("has_outside", site.has_outside, 2), COLUMN("form", site.form, 3, TLU_FORM_KINDS),
+        COLUMN("ties", site.ties, 3)),
+#undef ROW
+#define ROW TluSiteInput
+    [TLU_INPUT_ROWS] = RECORDS("/inputs", 1, FIELD(tensor), FIELD(cells_of),
+                               COLUMN("rounding", rule.rounding, 1, TLU_ROUNDINGS),
+                               COLUMN("lsbs_removed", rule.shift), COLUMN("index_bits", rule.bits),
+                               COLUMN("index_signed", rule.is_signed), FIELD(bias, 1, TLU_BIASES),
+                               COLUMN("assumed", is_assumed), FIELD(proved_width),
+                               COLUMN("clamped", rule.clamps, 2), FIELD(follows_one_hot, 3),
+                               COLUMN("rank", shape.rank, 2), COLUMN("shape", shape.dims, 2)),
+#undef ROW
+#define ROW TluInstruction
+    [TLU_CODE_ROWS] = RECORDS("/code", 1, INSTRUCTION),
+    [TLU_NET_CODE_ROWS] = RECORDS("/net_code", 3, INSTRUCTION),
+#undef ROW
+#define ROW TluCell
+    [TLU_CELL_ROWS] =
+        RECORDS("/cells", 1, FIELD(lo), FIELD(hi), FIELD(scale), FIELD(offset),
+                COLUMN("output_lo", output.lo), COLUMN("output_hi", output.hi), FIELD(table),
+                COLUMN("lsbs_removed", shifts, 2), COLUMN("window", windows, 2), FIELD(proved, 2)),
+#undef ROW
+#define ROW TluRebase
+    [TLU_REBASE_ROWS] = RECORDS("/rebases", 1, FIELD(multiplier), FIELD(shift),
+                                FIELD(scheme, 1, TLU_SCHEMES), FIELD(zero), FIELD(lo), FIELD(hi)),
+#undef ROW
 #define ROW TluRemark
-static const TluColumn REMARKS[] = {COLUMN("node", node, TEXT), COLUMN("reason", reason, TEXT)};
-const TluSchema TLU_SKIPPED_ROWS = SCHEMA("/skipped", REMARKS);
-const TluSchema TLU_EDGE_ROWS = SCHEMA("/edges", REMARKS);
-const TluSchema TLU_RISK_ROWS = SCHEMA("/risks", REMARKS);
-const TluSchema TLU_IDENTITY_ROWS = ADDED_SCHEMA(2, "/identities", REMARKS);
-static const TluColumn PREMISES[] = {COLUMN("name", node, TEXT), COLUMN("text", reason, TEXT)};
-const TluSchema TLU_PREMISE_ROWS = ADDED_SCHEMA(3, "/premises", PREMISES);
-static const TluColumn STEPS[] = {COLUMN("node", node, TEXT), COLUMN("formula", reason, TEXT)};
-const TluSchema TLU_STEP_ROWS = SCHEMA("/steps", STEPS);
+    [TLU_STEP_ROWS] = RECORDS("/steps", 1, FIELD(node), COLUMN("formula", reason)),
+    [TLU_SKIPPED_ROWS] = RECORDS("/skipped", 1, FIELD(node), FIELD(reason)),
+    [TLU_EDGE_ROWS] = RECORDS("/edges", 1, FIELD(node), FIELD(reason)),
+    [TLU_RISK_ROWS] = RECORDS("/risks", 1, FIELD(node), FIELD(reason)),
+    [TLU_IDENTITY_ROWS] = RECORDS("/identities", 2, FIELD(node), FIELD(reason)),
+    [TLU_PREMISE_ROWS] = RECORDS("/premises", 3, COLUMN("name", node), COLUMN("text", reason)),
 #undef ROW
-
 #define ROW TluCoverage
-static const TluColumn COVERAGE[] = {COLUMN("verified", verified, U32),
-                                     COLUMN("total", total, U32)};
-const TluSchema TLU_COVERAGE_ROWS = ADDED_SCHEMA(3, "/coverage", COVERAGE);
+    [TLU_COVERAGE_ROWS] = RECORDS("/coverage", 3, FIELD(verified), FIELD(total)),
 #undef ROW
+#define ROW TluResultRow
+    [TLU_RESULT_ROWS] = RECORDS("/results", 1, TALLY),
+    [TLU_OUTSIDE_ROWS] = RECORDS("/outside", 2, TALLY),
+#undef ROW
+#define ROW TluDamage
+    [TLU_DAMAGE_ROWS] =
+        RECORDS("/wrong_entries", 1, FIELD(table), FIELD(count), COLUMN("site", place.site),
+                COLUMN("cell", place.cell), COLUMN("entry", first.entry),
+                COLUMN("expected", first.expected), COLUMN("got", first.got)),
+#undef ROW
+#define ROW TluNodeRow
+    [TLU_NODE_ROWS] =
+        RECORDS("/net_nodes", 3, FIELD(op, .label = net_op_label), FIELD(variant), FIELD(is_tensor),
+                FIELD(type), FIELD(element_type), FIELD(rank), FIELD(operands), FIELD(attributes),
+                FIELD(batch_axes), FIELD(instructions), FIELD(spelt_inputs), FIELD(weights)),
+#undef ROW
+#define ROW TluNetSymbol
+    [TLU_SYMBOL_ROWS] = RECORDS("/net_symbols", 3, FIELD(input), FIELD(axis), FIELD(extent)),
+#undef ROW
+#define ROW TluWeightRow
+    [TLU_WEIGHT_ROWS] = RECORDS("/weight_index", 3, FIELD(size), COLUMN("sha256", hash.bytes)),
+#undef ROW
+    [TLU_PARAM_ROWS] = NUMBERS("/params", 1, double),
+    [TLU_HISTOGRAM_ROWS] = NUMBERS("/histograms", 1, uint64_t),
+    [TLU_OUTSIDE_HISTOGRAM_ROWS] = NUMBERS("/outside_histograms", 2, uint64_t),
+    [TLU_WORD_ROWS] = NUMBERS("/net_words", 3, int64_t),
+    [TLU_TEXT_ROWS] = NUMBERS("/net_texts", 3, uint8_t),
+    [TLU_OUTPUT_ROWS] = NUMBERS("/net_outputs", 3, uint32_t),
+};
 
-static const TluColumn REAL = {.kind = TLU_COLUMN_F64}, COUNT = {.kind = TLU_COLUMN_U64};
-const TluSchema TLU_PARAM_ROWS = {"/params", sizeof(double), &REAL, 1, 1};
-const TluSchema TLU_HISTOGRAM_ROWS = {"/histograms", sizeof(uint64_t), &COUNT, 1, 1};
-const TluSchema TLU_OUTSIDE_HISTOGRAM_ROWS = {"/outside_histograms", sizeof(uint64_t), &COUNT, 1,
-                                              2};
+TluSchema tlu_schema(TluArena *arena, TluDataset dataset) {
+    TluSchema schema = SCHEMAS[dataset];
+    if (dataset != TLU_SETTINGS_ROWS && dataset != TLU_TUNING_ROWS)
+        return schema;
+    GArray *columns = tlu_arena_array(arena, sizeof(TluColumn));
+    g_array_append_vals(columns, schema.columns, (guint)schema.column_count);
+    (dataset == TLU_SETTINGS_ROWS ? add_settings : add_site_settings)(arena, columns);
+    schema.columns = (TluColumn *)columns->data;
+    schema.column_count = columns->len;
+    return schema;
+}

@@ -5,6 +5,8 @@
 #include "verify/results.h"
 
 #define TLU_FORMAT "tluforge"
+#define TLU_FORMS_PATH "/forms"
+#define TLU_WEIGHTS_PATH "/weights"
 enum { TLU_FORMAT_VERSION = 3 };
 
 // A site, with where its rows start in the datasets that all sites share.
@@ -27,15 +29,60 @@ typedef struct {
     bool is_exact;
 } TluTableRow;
 
-extern const TluSchema TLU_DIMENSION_ROWS, TLU_ASSUMPTION_ROWS, TLU_SITE_ROWS, TLU_INPUT_ROWS,
-    TLU_CODE_ROWS, TLU_CELL_ROWS, TLU_PARAM_ROWS, TLU_TABLE_ROWS, TLU_RESULT_ROWS,
-    TLU_HISTOGRAM_ROWS, TLU_DAMAGE_ROWS, TLU_SKIPPED_ROWS, TLU_EDGE_ROWS, TLU_STEP_ROWS,
-    TLU_REBASE_ROWS, TLU_RISK_ROWS, TLU_IDENTITY_ROWS, TLU_OUTSIDE_ROWS, TLU_OUTSIDE_HISTOGRAM_ROWS,
-    TLU_PREMISE_ROWS, TLU_COVERAGE_ROWS;
+// A node of the net, with the counts of what it takes from the net's other datasets.
+typedef struct {
+    uint8_t op, variant;
+    bool is_tensor;
+    int32_t type, element_type, rank;
+    uint32_t operands, attributes, batch_axes, instructions, spelt_inputs;
+    uint32_t weights; // the row of its elements or its spelling in /weight_index, or 0
+} TluNodeRow;
 
-// These two follow from the table of options. Their columns belong to `arena`.
-TluSchema tlu_settings_schema(TluArena *arena);
-TluSchema tlu_tuning_schema(TluArena *arena);
+// A tensor of weights, a spelling or the envelope. Only the first two members are stored.
+typedef struct {
+    uint64_t size;
+    TluHash hash;
+    const char *data; // NULL while the weights are absent
+    bool is_mapped;
+} TluWeightRow;
+
+// The datasets of records, in the order in which they are sealed.
+typedef enum {
+    TLU_SETTINGS_ROWS,
+    TLU_DIMENSION_ROWS,
+    TLU_ASSUMPTION_ROWS,
+    TLU_TUNING_ROWS,
+    TLU_TABLE_ROWS,
+    TLU_SITE_ROWS,
+    TLU_INPUT_ROWS,
+    TLU_CODE_ROWS,
+    TLU_CELL_ROWS,
+    TLU_PARAM_ROWS,
+    TLU_STEP_ROWS,
+    TLU_REBASE_ROWS,
+    TLU_SKIPPED_ROWS,
+    TLU_EDGE_ROWS,
+    TLU_RISK_ROWS,
+    TLU_IDENTITY_ROWS,
+    TLU_PREMISE_ROWS,
+    TLU_COVERAGE_ROWS,
+    TLU_RESULT_ROWS,
+    TLU_HISTOGRAM_ROWS,
+    TLU_OUTSIDE_ROWS,
+    TLU_OUTSIDE_HISTOGRAM_ROWS,
+    TLU_DAMAGE_ROWS,
+    TLU_NODE_ROWS, // the rest belong to the net
+    TLU_WORD_ROWS,
+    TLU_TEXT_ROWS,
+    TLU_NET_CODE_ROWS,
+    TLU_OUTPUT_ROWS,
+    TLU_SYMBOL_ROWS,
+    TLU_WEIGHT_ROWS,
+    TLU_DATASETS,
+} TluDataset;
+
+// The columns of the two datasets that follow from the table of options belong to `arena`.
+TluSchema tlu_schema(TluArena *arena, TluDataset dataset);
 
 // HDF5's name for one of TLU_TABLE_TYPES.
 hid_t tlu_hdf5_table_type(TluType type);

@@ -215,14 +215,6 @@ static GBytes *pack(const Onnx__ModelProto *model, const char *path, GError **er
     return NULL;
 }
 
-static GBytes *pack_with_data(TluOnnx *onnx, Onnx__ModelProto *model, const char *path,
-                              GError **error) {
-    return can_share_data(onnx, model->graph, path) ||
-                   tlu_onnx_take_in_data(onnx, model->graph, error)
-               ? pack(model, path, error)
-               : NULL;
-}
-
 static bool replace(const char *path, GBytes *bytes, GError **error) {
     g_autoptr(TluDraft) draft = tlu_draft_new(path, error);
     return draft &&
@@ -235,14 +227,12 @@ bool tlu_onnx_write(const Onnx__ModelProto *model, const char *path, GError **er
     return bytes && replace(path, bytes, error);
 }
 
-bool tlu_onnx_save(TluOnnx *onnx, Onnx__ModelProto *model, const char *path, GError **error) {
-    g_autoptr(GBytes) bytes = pack_with_data(onnx, model, path, error);
-    return bytes && replace(path, bytes, error);
-}
-
 bool tlu_onnx_stage(TluOnnx *onnx, Onnx__ModelProto *model, const char *path, TluBatch *batch,
                     GError **error) {
-    g_autoptr(GBytes) bytes = pack_with_data(onnx, model, path, error);
+    g_autoptr(GBytes) bytes =
+        can_share_data(onnx, model->graph, path) || tlu_onnx_take_in_data(onnx, model->graph, error)
+            ? pack(model, path, error)
+            : NULL;
     return bytes && tlu_batch_add(batch, path, g_bytes_get_data(bytes, NULL),
                                   g_bytes_get_size(bytes), error);
 }

@@ -37,11 +37,8 @@ bool tlu_onnx_check_output(const TluOnnx *onnx, const char *output, GError **err
 // Replaces `path` whole or not at all.
 bool tlu_onnx_write(const Onnx__ModelProto *model, const char *path, GError **error);
 
-// The same for a model with parts of `onnx`, whose external data is taken in unless it can be read
-// from `path` too.
-bool tlu_onnx_save(TluOnnx *onnx, Onnx__ModelProto *model, const char *path, GError **error);
-
-// As tlu_onnx_save, but the file is replaced when the batch is committed.
+// Writes a model that has parts of `onnx`, once the batch is committed. Their external data is
+// taken in, unless it can be read from `path` too.
 bool tlu_onnx_stage(TluOnnx *onnx, Onnx__ModelProto *model, const char *path, TluBatch *batch,
                     GError **error);
 

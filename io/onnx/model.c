@@ -270,8 +270,8 @@ TluPlan *tlu_onnx_plan_opened(TluOnnx *onnx, const TluSettings *settings, const 
         return NULL;
     }
     tlu_onnx_list_premises(onnx->model, graph, plan);
-    tlu_onnx_share(onnx, plan->arena); // the net's weights lie in these two
-    tlu_arena_adopt(plan->arena, g_steal_pointer(&graph), (GDestroyNotify)tlu_graph_free);
+    tlu_onnx_share(onnx, plan->net->arena); // the net's weights lie in these two
+    tlu_arena_own(plan->net->arena, g_steal_pointer(&graph), tlu_graph_free);
     return g_steal_pointer(&plan);
 }
 

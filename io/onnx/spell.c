@@ -77,6 +77,12 @@ bool tlu_onnx_spell(TluOnnx *onnx, const TluGraph *graph, TluNet *net, GError **
         node->spelling->bytes = packed(net->arena, &proto->base);
         node->origin = NULL;
     }
+    for (size_t i = 0; i < onnx->model->n_functions; i++) {
+        const Onnx__FunctionProto *it = onnx->model->functions[i];
+        if (!tlu_onnx_take_in_data(
+                onnx, &(Onnx__GraphProto){.n_node = it->n_node, .node = it->node}, error))
+            return false;
+    }
     net->envelope = spell_envelope(net->arena, onnx->model);
     return tlu_arena_check(net->arena, error);
 }

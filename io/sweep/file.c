@@ -34,12 +34,12 @@ static const TluOption *read_key(Reader *self, const TluYamlNode *key) {
     g_autofree char *name = g_strdelimit(g_ascii_strdown(text + strspn(text, "-"), -1), "_", '-');
     const TluOption *option = tlu_option_find(name);
     // Those with a letter, such as --quiet, are about the command and not about one run.
-    if (option && option->groups & TLU_TAKES_RUN_OPTIONS && !option->letter)
+    if (option && option->groups & (TLU_TAKES_RUN_OPTIONS | TLU_TAKES_WEIGHTS) && !option->letter)
         return option;
     tlu_yaml_fail(
         &self->yaml, key,
         "'%s' is not an option that a run can have; the nearest is '%s', and `tluforge compile --help` lists them all",
-        text, tlu_option_nearest(name, TLU_TAKES_RUN_OPTIONS));
+        text, tlu_option_nearest(name, TLU_TAKES_RUN_OPTIONS | TLU_TAKES_WEIGHTS));
     return NULL;
 }
 

@@ -48,8 +48,7 @@ static TluPlan *find_sites(TluGraph *graph, Request request, GError **error) {
     bool counts_first = true;
     for (int passes = 1;; passes++) {
         g_autoptr(TluPlan) plan = tlu_plan_new(settings);
-        TluArena *arena =
-            tlu_arena_adopt(plan->arena, tlu_arena_new(), (GDestroyNotify)tlu_arena_free);
+        TluArena *arena = tlu_arena_new(); // the plan owns it, through its net
         TluPass pass = {
             .partition = {tlu_emitter_start(arena, graph, plan), plan, cuts, request.sizer,
                           request.clamped, request.kept,
@@ -58,6 +57,7 @@ static TluPlan *find_sites(TluGraph *graph, Request request, GError **error) {
             .assumed = tlu_assumed_new(arena, graph, settings, request.believes, error),
             .is_tail = is_tail,
         };
+        plan->net = pass.partition.emitter.net;
         if (!pass.assumed || !tlu_pass_run(&pass, error))
             return NULL;
         if (pass.partition.has_large_site) {
@@ -69,7 +69,6 @@ static TluPlan *find_sites(TluGraph *graph, Request request, GError **error) {
         if ((tlu_cuts_settle(cuts) || pass.partition.is_stale) && passes < MAX_PASSES)
             continue;
         conclude(&pass);
-        plan->net = pass.partition.emitter.net;
         if (request.believes && !tlu_lower_edges(&pass.partition.emitter, error))
             return NULL;
         return g_steal_pointer(&plan);

@@ -212,7 +212,7 @@ typedef struct {
     bool is_of_checks;       // its sites come from a spec for `check`, and not from a model
     TluHash recorded_hash;   // the model's hash, if the plan was read from an artifact
     TluPendingHash *hashing; // the model's hash, if the plan was made from the model
-    struct TluNet *net;      // NULL in a plan of checks, or in an artifact of format 1 or 2
+    struct TluNet *net;      // it has its own arena, which the plan owns; may be NULL
     GArray *sites;           // TluSite, in graph order
     GArray *skipped;         // TluRemark
     GArray *edges;           // TluRemark
@@ -230,6 +230,9 @@ typedef struct {
 TluPlan *tlu_plan_new(const TluSettings *settings);
 void tlu_plan_free(TluPlan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluPlan, tlu_plan_free)
+
+// Frees the net early, and with it the graph and the model that its weights lie in.
+void tlu_plan_drop_net(TluPlan *plan);
 
 static inline TluSite *tlu_plan_site(const TluPlan *plan, size_t site) {
     return &g_array_index(plan->sites, TluSite, site);

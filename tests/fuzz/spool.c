@@ -37,8 +37,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     g_autoptr(TluSpool) spool = tlu_spool_open("spool", "key", NULL);
     const TluResults *results =
         tlu_driver_work(driver, &(TluJob){plan, .spool = spool, "fuzzing"}, &error);
-    if (results &&
-        tlu_artifact_write("out.h5", NULL, plan, results, tlu_spool_store(spool), &error))
+    if (results && tlu_artifact_write("out.h5", NULL, plan, tlu_net_pack(plan, false), results,
+                                      tlu_spool_store(spool), &error))
         tlu_driver_conclude(driver, plan, results);
     return 0;
 }

@@ -5,14 +5,24 @@ import json
 
 import h5py
 import numpy as np
-from harness import run
+from harness import ROOT, run
+
+SEALED = (ROOT / "docs" / "artifact.md").read_text().rpartition("\n\n")[2].split()
+
+
+def hash_weights(file):
+    index, start = file["weight_index"][:], 0
+    for row in index:
+        data = file["weights"][start : start + int(row["size"])]
+        row["sha256"] = np.frombuffer(hashlib.sha256(data).digest(), np.uint8)
+        start += len(data)
+    file["weight_index"][:] = index
 
 
 def seal_of(file):
-    """The datasets are sealed in the order in which they were made, and so lie in the file."""
-    datasets = [it for it in file.values() if isinstance(it, h5py.Dataset) and it.name != "/forms"]
+    """As docs/artifact.md specifies it."""
     seal = hashlib.sha256()
-    for dataset in sorted(datasets, key=lambda it: h5py.h5o.get_info(it.id).addr):
+    for dataset in (file[it] for it in SEALED if it in file):
         seal.update(np.uint64(len(dataset)).tobytes() + dataset[:].tobytes())
     seal.update(bytes.fromhex(file.attrs["model_sha256"].decode()))
     return np.bytes_(seal.hexdigest())
