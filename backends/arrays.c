@@ -1,5 +1,7 @@
 #include "backends/arrays.h"
 
+#include "src/base/numbering.h"
+
 enum { NO_HEIGHTS = -1 };
 
 // Number i is first + step * i + heights[start + i]. Unlike the artifact's lines, this one needs no
@@ -10,9 +12,10 @@ typedef struct {
 
 typedef struct {
     GArray *heights;
-    GHashTable *starts; // by the bytes of a list's heights, so that equal ones are held once
+    TluNumbering starts; // so that lists with equal heights share them
 } Pool;
 
+// A join has a rule for each term, and an outer one.
 static uint32_t part_count(const TluSite *site) {
     return site->program.inputs > 1 ? TLU_MAX_INPUTS + 1 : 1;
 }
@@ -30,17 +33,6 @@ static TluRange hull_above(const int64_t *numbers, uint32_t count, int64_t step)
     return hull;
 }
 
-static int64_t add_heights(Pool *pool, GBytes *heights) {
-    gpointer start;
-    if (!g_hash_table_lookup_extended(pool->starts, heights, NULL, &start)) {
-        start = GUINT_TO_POINTER(pool->heights->len);
-        g_hash_table_insert(pool->starts, g_bytes_ref(heights), start);
-        g_array_append_vals(pool->heights, g_bytes_get_data(heights, NULL),
-                            (guint)(g_bytes_get_size(heights) / sizeof(int64_t)));
-    }
-    return GPOINTER_TO_UINT(start);
-}
-
 // The line has the slope of the chord, unless a level one lies closer.
 static List add_list(Pool *pool, const int64_t *numbers, uint32_t count) {
     if (count < 2)
@@ -53,11 +45,13 @@ static List add_list(Pool *pool, const int64_t *numbers, uint32_t count) {
     }
     if (hull.lo == hull.hi)
         return (List){hull.lo, step, NO_HEIGHTS};
-    int64_t *heights = g_new(int64_t, count);
+    guint end = pool->heights->len;
+    int64_t *heights = &g_array_index(g_array_set_size(pool->heights, end + count), int64_t, end);
     for (uint32_t i = 0; i < count; i++)
         heights[i] = numbers[i] - step * i - hull.lo;
-    g_autoptr(GBytes) bytes = g_bytes_new_take(heights, count * sizeof *heights);
-    return (List){hull.lo, step, add_heights(pool, bytes)};
+    uint32_t start = tlu_number_of(pool->starts, heights, count * sizeof *heights, end);
+    g_array_set_size(pool->heights, start == end ? end + count : end);
+    return (List){hull.lo, step, start};
 }
 
 static void write_rule(Pool *pool, const TluUnary *unary, int64_t *rule) {
@@ -99,15 +93,15 @@ const TluTensor *tlu_narrowest(TluArena *arena, const TluTensor *numbers, int *b
 
 TluFormArrays tlu_form_arrays(TluArena *arena, const TluLoaded *loaded) {
     g_autoptr(GArray) heights = g_array_new(false, true, sizeof(int64_t));
-    g_autoptr(GHashTable) starts =
-        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    g_autoptr(TluArena) scratch = tlu_arena_new();
+    Pool pool = {heights, tlu_numbering_new(scratch)};
     uint32_t parts = part_count(loaded->site);
     TluTensor *rules = tlu_tensor_new(
         arena, TLU_INT64, &(TluShape){2, {loaded->count, (int64_t)parts * TLU_RULE_WORDS}});
     TluFormArrays arrays = {.rules = rules};
     for (int64_t i = 0; i < rules->count / TLU_RULE_WORDS; i++) {
         const TluUnary *unary = part_of(&loaded->forms[i / parts], (uint32_t)(i % parts));
-        write_rule(&(Pool){heights, starts}, unary, (int64_t *)rules->data + i * TLU_RULE_WORDS);
+        write_rule(&pool, unary, (int64_t *)rules->data + i * TLU_RULE_WORDS);
         arrays.most_thresholds = MAX(arrays.most_thresholds, unary->steps.count);
     }
     g_array_set_size(heights, MAX(heights->len, 1));

@@ -39,9 +39,7 @@ TluTerm tlu_script_checked(TluScript *self) {
 
 static const char *rounded(TluScript *self, const char *x, TluPrecision precision) {
     static const TluType TYPES[] = {TLU_FLOAT64, TLU_FLOAT32, TLU_FLOAT16, TLU_BFLOAT16};
-    return precision == TLU_F64
-               ? x
-               : TLU_CODE(self, "rounded(%s, %s)", x, tlu_script_dtype(self, TYPES[precision]));
+    return TLU_CODE(self, "rounded(%s, %s)", x, tlu_script_dtype(self, TYPES[precision]));
 }
 
 TluTerm tlu_script_leave(TluScript *self) {
@@ -63,64 +61,28 @@ TluTerm tlu_script_leave(TluScript *self) {
     return (TluTerm){.code = x};
 }
 
-static const char *numpy_name(TluScript *self, TluPrimitive op) {
+static const char *function_name(TluScript *self, TluPrimitive op) {
+    static const char *const OTHER_NAMES[TLU_PRIMITIVES] = {
+        [TLU_NEG] = "np.negative", [TLU_SUB] = "np.subtract",   [TLU_MUL] = "np.multiply",
+        [TLU_DIV] = "np.divide",   [TLU_MIN] = "np.minimum",    [TLU_MAX] = "np.maximum",
+        [TLU_POW] = "np.power",    [TLU_AT_LEAST] = "at_least", [TLU_AT_MOST] = "at_most",
+        [TLU_GUARD] = "guard",     [TLU_SELECT] = "select",     [TLU_SCALE] = "scale",
+        [TLU_ERF] = "erf"};
     const char *name = tlu_primitive_name(op);
-    switch (op) {
-    case TLU_NEG: return "negative";
-    case TLU_MIN: return "minimum";
-    case TLU_MAX: return "maximum";
-    case TLU_POW: return "power";
-    default: return op >= TLU_ASIN && name[0] == 'a' ? TLU_CODE(self, "arc%s", name + 1) : name;
-    }
+    bool is_arc = op >= TLU_ASIN && name[0] == 'a';
+    return OTHER_NAMES[op] ? OTHER_NAMES[op]
+                           : TLU_CODE(self, is_arc ? "np.arc%s" : "np.%s", name + is_arc);
 }
 
-static const char *primitive(TluScript *self, TluPrimitive op, const char *a, const char *b,
-                             const char *c) {
-    switch (op) {
-    case TLU_COPY: return a;
-    case TLU_ADD:
-    case TLU_SUB:
-    case TLU_MUL:
-    case TLU_DIV: return TLU_CODE(self, "%s %c %s", a, "+-*/"[op - TLU_ADD], b);
-    case TLU_LESS:
-    case TLU_LESS_EQUAL:
-    case TLU_EQUAL: return TLU_CODE(self, "1.0 * np.%s(%s, %s)", tlu_primitive_name(op), a, b);
-    case TLU_AT_LEAST:
-    case TLU_AT_MOST:
-    case TLU_GUARD: return TLU_CODE(self, "%s(%s, %s)", tlu_primitive_name(op), a, b);
-    case TLU_SELECT: return TLU_CODE(self, "select(%s, %s, %s)", a, b, c);
-    case TLU_SCALE: return TLU_CODE(self, "%s * np.exp2(np.trunc(%s))", a, b);
-    case TLU_ERF: return TLU_CODE(self, "erf(%s)", a);
-    case TLU_BIT_AND:
-    case TLU_BIT_OR:
-    case TLU_BIT_XOR:
+TluTerm tlu_script_on_floats(TluScript *self, const TluInstruction *it, const TluTerm *terms) {
+    if (it->op == TLU_LITERAL)
+        return (TluTerm){.code = tlu_script_reals(self, tlu_field_scalar(self->arena, it->value))};
+    if (it->op >= TLU_BIT_AND && it->op <= TLU_BIT_XOR)
         return TLU_REFUSE(
-                   self,
-                   "the client's functions have no bitwise ops; take it off the model with `tluforge edit`")
-            .code;
-    default:
-        return tlu_primitive_arity(op) == 2
-                   ? TLU_CODE(self, "np.%s(%s, %s)", numpy_name(self, op), a, b)
-                   : TLU_CODE(self, "np.%s(%s)", numpy_name(self, op), a);
-    }
-}
-
-// Each instruction is a statement of its own.
-TluTerm tlu_script_formula(TluScript *self) {
-    const TluProgram *program = self->node->program;
-    g_autofree const char **codes = g_new0(const char *, program->length);
-    for (TluRef at = 0; at < program->length; at++) {
-        const TluInstruction *it = &program->code[at];
-        const TluRef *from = it->operands;
-        if (it->op == TLU_INPUT) {
-            codes[at] = tlu_script_term(self, self->node->operands[from[0]]).code;
-        } else if (it->op == TLU_LITERAL) {
-            codes[at] = tlu_script_reals(self, tlu_field_scalar(self->arena, it->value));
-        } else {
-            const char *x = primitive(self, it->op, codes[from[0]], codes[from[1]], codes[from[2]]);
-            codes[at] = tlu_script_assign(self, NULL, rounded(self, x, it->precision));
-        }
-    }
-    return tlu_script_spread(self, (TluTerm){.code = codes[program->length - 1]},
-                             &self->node->shape);
+            self,
+            "the client's functions have no bitwise ops; take it off the model with `tluforge edit`");
+    const char *call = function_name(self, it->op);
+    for (int k = 0; k < tlu_primitive_arity(it->op); k++)
+        call = TLU_CODE(self, "%s%s%s", call, k ? ", " : "(", terms[it->operands[k]].code);
+    return (TluTerm){.code = rounded(self, TLU_CODE(self, "%s)", call), it->precision)};
 }

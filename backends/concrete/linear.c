@@ -25,9 +25,8 @@ TluTerm tlu_script_add(TluScript *self) {
                              &node->shape);
 }
 
-static TluTerm instruction(TluScript *self, const TluInstruction *it, const TluTerm *terms) {
-    if (it->op == TLU_INPUT)
-        return tlu_script_term(self, self->node->operands[it->operands[0]]);
+// Fixed point has programs on integers. Concrete needs no table for a linear one.
+TluTerm tlu_script_on_integers(TluScript *self, const TluInstruction *it, const TluTerm *terms) {
     if (it->op == TLU_LITERAL && tlu_is_defined(it->value) && it->value == rint(it->value))
         return tlu_script_integers(self, tlu_field_scalar(self->arena, it->value));
     TluTerm a = terms[it->operands[0]], b = terms[it->operands[1]];
@@ -42,34 +41,19 @@ static TluTerm instruction(TluScript *self, const TluInstruction *it, const TluT
         tlu_primitive_name(it->op));
 }
 
-// A program on integers, as fixed point has them. Concrete needs no table for a linear one.
-TluTerm tlu_script_polynomial(TluScript *self) {
-    const TluProgram *program = self->node->program;
-    g_autofree TluTerm *terms = g_new0(TluTerm, program->length);
-    for (TluRef at = 0; at < program->length; at++)
-        terms[at] = instruction(self, &program->code[at], terms);
-    return tlu_script_spread(self, terms[program->length - 1], &self->node->shape);
-}
-
 static const char *window_code(TluScript *self) {
-    enum { KERNEL, STRIDE, DILATION, BEFORE, AFTER, PLACES, FACTS };
-    int64_t facts[FACTS][TLU_MAX_RANK];
-    int count = self->node->shape.rank - 2;
-    for (int k = 0; k < count; k++) {
-        const TluSlide *it = &self->node->sliding->slides[k];
-        facts[KERNEL][k] = it->kernel;
-        facts[STRIDE][k] = it->stride;
-        facts[DILATION][k] = it->dilation;
-        facts[BEFORE][k] = it->padding_before;
-        facts[PLACES][k] = self->node->shape.dims[k + 2];
-        facts[AFTER][k] = MAX(tlu_slide_excess(it, facts[PLACES][k]) - it->padding_before, 0);
+    const char *axes = "";
+    for (int axis = 2; axis < self->node->shape.rank; axis++) {
+        const TluSlide *it = &self->node->sliding->slides[axis - 2];
+        int64_t places = self->node->shape.dims[axis];
+        int64_t after = MAX(tlu_slide_excess(it, places) - it->padding_before, 0);
+        int64_t facts[] = {it->kernel, it->stride, it->dilation, it->padding_before, after, places};
+        axes = TLU_CODE(self, "%s%s, ", axes, tlu_script_tuple(self, facts, G_N_ELEMENTS(facts)));
     }
-    const char *code = tlu_script_tuple(self, facts[0], count);
-    for (int fact = 1; fact < FACTS; fact++)
-        code = TLU_CODE(self, "%s, %s", code, tlu_script_tuple(self, facts[fact], count));
-    return tlu_script_constant(self, TLU_CODE(self, "Window(%s)", code));
+    return tlu_script_constant(self, TLU_CODE(self, "Window(*zip(%sstrict=True))", axes));
 }
 
+// Adds or subtracts a constant operand, unless it is 0.
 static TluTerm offset(TluScript *self, TluTerm x, char op, uint32_t constant) {
     return tlu_field_is(tlu_operand_field(self->arena, self->node, constant), 0)
                ? x

@@ -42,14 +42,6 @@ static TluTerm of_cells(TluScript *self, const TluTensor *numbers) {
         numbers->count > 1 ? numbers : tlu_tensor_view(self->arena, numbers, &TLU_SCALAR_SHAPE));
 }
 
-static const char *saturation_code(TluScript *self, const TluGate *gate) {
-    if (!gate->coarse_bits)
-        return "None";
-    return TLU_CODE(self, "Saturation(Index(%d, %d), %" PRId64 ", %" PRId64 ", %" PRId64 ")",
-                    gate->coarse_shift, gate->coarse_bits, tlu_gate_coarse_offset(gate),
-                    gate->blocks.lo, gate->blocks.hi);
-}
-
 static const char *gate_code(TluScript *self, const TluSite *site, uint32_t input, double noise) {
     TluGate gate = tlu_gate(site, input);
     TluShape shape = tlu_gate_shape(site, input);
@@ -57,25 +49,36 @@ static const char *gate_code(TluScript *self, const TluSite *site, uint32_t inpu
     TluTerm factors = of_cells(self, cells.factors), offsets = of_cells(self, cells.offsets);
     tlu_script_check_noise(self, site->inputs[input].tensor, tlu_gate_width(&gate),
                            noise * factors.noise);
+    const char *saturation =
+        !gate.coarse_bits
+            ? "None"
+            : TLU_CODE(self, "Saturation(Index(%d, %d), %" PRId64 ", %" PRId64 ", %" PRId64 ")",
+                       gate.coarse_shift, gate.coarse_bits, tlu_gate_coarse_offset(&gate),
+                       gate.blocks.lo, gate.blocks.hi);
     return TLU_CODE(
         self,
         "\n    Gate(%s, %s, %s, %s,\n         Index(%d, %d, is_signed=%s, is_exact=%s), %" PRId64
-        ", %s),",
-        tlu_script_shape(self, &shape), factors.code, offsets.code, saturation_code(self, &gate),
-        gate.shift, gate.bits, truth(gate.is_signed), truth(gate.rounding != TLU_APPROXIMATE),
-        gate.first, of_cells(self, cells.lasts).code);
+        ", %s, %d, %s),",
+        tlu_script_shape(self, &shape), factors.code, offsets.code, saturation, gate.shift,
+        gate.bits, truth(gate.is_signed), truth(gate.rounding != TLU_APPROXIMATE), gate.first,
+        of_cells(self, cells.lasts).code, site->inputs[input].rule.bits,
+        truth(tlu_gate_is_placed(&gate, site->inputs[input].rule)));
 }
 
-static const char *site_code(TluScript *self, const TluLoaded *loaded, const TluTerm *inputs) {
+static const char *site_code(TluScript *self, const TluLoaded *loaded) {
     const TluSite *site = loaded->site;
-    const char *gates = "";
-    for (uint32_t k = 0; k < site->program.inputs; k++)
-        gates = TLU_CODE(self, "%s%s", gates, gate_code(self, site, k, inputs[k].noise));
+    const char *gates = "", *inputs = "";
+    for (uint32_t k = 0; k < site->program.inputs; k++) {
+        TluTerm x = tlu_script_tensor(self, k);
+        gates = TLU_CODE(self, "%s%s", gates, gate_code(self, site, k, x.noise));
+        inputs = TLU_CODE(self, "%s%s%s", inputs, k ? ", " : "", x.code);
+    }
     const char *tables = tlu_script_integers(self, tlu_loaded_tables(self->arena, loaded)).code;
     TluTensor rows = {TLU_UINT32, site->cell_shape, site->cell_count, (void *)loaded->rows};
-    return tlu_script_constant(
-        self, TLU_CODE(self, "Site(%s, %s, [  # %s%s\n])", tables, of_cells(self, &rows).code,
-                       tlu_export_caption(self->request, (guint)self->node->attributes[0]), gates));
+    const char *object =
+        TLU_CODE(self, "Site(%s, %s, [  # %s%s\n])", tables, of_cells(self, &rows).code,
+                 tlu_export_caption(self->request, (guint)self->node->attributes[0]), gates);
+    return TLU_CODE(self, "%s.apply(%s)", tlu_script_constant(self, object), inputs);
 }
 
 // A cell declares only the outputs of its assumed domain. Outside that, a clamp can reach any entry
@@ -93,11 +96,6 @@ static void bound_by_tables(TluScript *self, const TluLoaded *loaded) {
         (TluBounds){tlu_tensor_compact(self->arena, lo), tlu_tensor_compact(self->arena, hi)};
 }
 
-static bool is_placed(const TluSite *site, uint32_t input) {
-    TluGate gate = tlu_gate(site, input);
-    return tlu_gate_is_placed(&gate, site->inputs[input].rule);
-}
-
 TluTerm tlu_script_site(TluScript *self) {
     const TluExportRequest *request = self->request;
     const TluSite *site = tlu_plan_site(request->plan, (size_t)self->node->attributes[0]);
@@ -110,18 +108,8 @@ TluTerm tlu_script_site(TluScript *self) {
     if (tlu_site_checks_outside(site) && !self->bounds.believes_ranges)
         bound_by_tables(self, loaded);
     self->widest = MAX(self->widest, tlu_site_cost(site).widest);
-    TluTerm inputs[TLU_MAX_INPUTS] = {0}, x = {0};
-    for (uint32_t k = 0; k < site->program.inputs; k++)
-        inputs[k] = tlu_script_tensor(self, k);
-    const char *name = site_code(self, loaded, inputs);
-    if (site->program.inputs == 1) {
-        x.code = TLU_CODE(self, "%s.of_one(%s)", name, inputs[0].code);
-        x.noise = noise_of_table(tlu_gate(site, 0).bits);
-    } else {
-        x.code = TLU_CODE(self, "%s.of_two(%s, %s, %d, (%s, %s))", name, inputs[0].code,
-                          inputs[1].code, 1 << site->inputs[1].rule.bits, truth(is_placed(site, 0)),
-                          truth(is_placed(site, 1)));
-        x.noise = noise_of_table(site->inputs[0].rule.bits + site->inputs[1].rule.bits);
-    }
+    int bits = site->program.inputs == 1 ? tlu_gate(site, 0).bits
+                                         : site->inputs[0].rule.bits + site->inputs[1].rule.bits;
+    TluTerm x = {site_code(self, loaded), .noise = noise_of_table(bits)};
     return tlu_script_spread(self, x, &self->node->shape);
 }

@@ -45,6 +45,21 @@ static TluTerm print_concat(TluScript *self) {
                      .noise = noise};
 }
 
+// Each instruction that computes is a statement of its own.
+static TluTerm print_program(TluScript *self) {
+    const TluNetNode *node = self->node;
+    g_autofree TluTerm *terms = g_new0(TluTerm, node->program->length);
+    for (TluRef at = 0; at < node->program->length; at++) {
+        const TluInstruction *it = &node->program->code[at];
+        terms[at] = it->op == TLU_INPUT ? tlu_script_term(self, node->operands[it->operands[0]])
+                    : node->type == TLU_INTEGER ? tlu_script_on_integers(self, it, terms)
+                                                : tlu_script_on_floats(self, it, terms);
+        if (tlu_primitive_arity(it->op))
+            terms[at].code = tlu_script_assign(self, NULL, terms[at].code);
+    }
+    return tlu_script_spread(self, terms[node->program->length - 1], &node->shape);
+}
+
 static TluTerm print_op(TluScript *self) {
     const TluNetNode *node = self->node;
     if (node->op != TLU_NET_OPAQUE && tlu_shape_count(&node->shape) < 1)
@@ -59,8 +74,7 @@ static TluTerm print_op(TluScript *self) {
     case TLU_NET_POOL:
     case TLU_NET_REDUCE: return tlu_script_pool(self);
     case TLU_NET_ADD: return tlu_script_add(self);
-    case TLU_NET_COMPUTE:
-        return node->type == TLU_INTEGER ? tlu_script_polynomial(self) : tlu_script_formula(self);
+    case TLU_NET_COMPUTE: return print_program(self);
     case TLU_NET_SITE: return tlu_script_site(self);
     case TLU_NET_BROADCAST:
         return tlu_script_spread(self, tlu_script_term(self, node->operands[0]), &node->shape);
@@ -149,15 +163,8 @@ static void print_node(TluScript *self, unsigned readers) {
         add_port(self, true);
 }
 
-static bool blame(TluScript *self, GError **error) {
-    g_propagate_prefixed_error(error, self->error,
-                               "Concrete cannot compute '%s': ", self->node->name);
-    return *self->node->layer && tlu_net_blame(self->node, error);
-}
-
-// The bounds follow the printing node by node, since not every range is believed. One on what the
-// client sends holds, as the client checks it. Others are believed only if the export warns of
-// that.
+// Nodes are bounded as they are printed, since only some ranges are believed: those that the client
+// checks on what it sends, and the others only if the export warns that it rests on them.
 static bool print_net(TluScript *self, GError **error) {
     const TluNet *net = self->request->net;
     const unsigned *readers = find_readers(self->arena, net);
@@ -177,8 +184,11 @@ static bool print_net(TluScript *self, GError **error) {
                     TLU_CODE(self, "%s.astype(%s)", tlu_script_term(self, self->node).code,
                              tlu_script_dtype(self, self->node->type)));
     }
-    if (self->error)
-        return blame(self, error);
+    if (self->error) {
+        g_propagate_prefixed_error(error, self->error,
+                                   "Concrete cannot compute '%s': ", self->node->name);
+        return *self->node->layer && tlu_net_blame(self->node, error);
+    }
     return self->texts[TLU_PART_INPUTS]->len
                ? tlu_arena_check(self->arena, error)
                : tlu_bad_input(error,
@@ -210,28 +220,30 @@ static const char MODULE[] =
     "    results = (circuit.simulate if simulate else circuit.encrypt_run_decrypt)(*quantize(*inputs))\n"
     "    return dequantize(*results) if isinstance(results, tuple) else dequantize(results)\n";
 
+static bool save_module(const TluScript *self, GError **error) {
+    GString *const *texts = self->texts;
+    const char *inputs = texts[TLU_PART_INPUTS]->str, *outputs = texts[TLU_PART_OUTPUTS]->str;
+    g_autofree char *text = g_strdup_printf(
+        MODULE, tlu_export_credit(self->request), RUNTIME_PY,
+        self->widest > TLU_CONCRETE_ROUNDED_TABLE_BITS ? "MAY_ROUND = False\n" : "",
+        texts[TLU_PART_CONSTANTS]->str, texts[TLU_PART_ARGUMENTS]->str,
+        texts[TLU_PART_QUANTIZE]->str, inputs, inputs, texts[TLU_PART_NETWORK]->str,
+        texts[TLU_PART_BOUNDS]->str, outputs, outputs, texts[TLU_PART_DEQUANTIZE]->str,
+        texts[TLU_PART_RESULTS]->str, texts[TLU_PART_SAMPLE]->str);
+    return tlu_file_replace(self->request->path, text, NULL, error);
+}
+
 static bool write_concrete(TluExportRequest *request, GError **error) {
     TluScript self = {request->arena, request,
                       .terms = tlu_new(request->arena, TluTerm, request->net->nodes->len),
                       .rounds = tlu_export_rounds(request)};
-    GString **texts = self.texts;
     for (int part = 0; part < TLU_PARTS; part++)
-        texts[part] = g_string_new(NULL);
-    bool is_printed = tlu_export_check_size(request, error) && print_net(&self, error);
-    char *parts[TLU_PARTS];
+        self.texts[part] = g_string_new(NULL);
+    bool is_written = tlu_export_check_size(request, error) && print_net(&self, error) &&
+                      save_module(&self, error);
     for (int part = 0; part < TLU_PARTS; part++)
-        parts[part] = tlu_arena_adopt(self.arena, g_string_free(texts[part], false), g_free);
-    g_autofree char *text =
-        !is_printed
-            ? NULL
-            : g_strdup_printf(
-                  MODULE, tlu_export_credit(request), RUNTIME_PY,
-                  self.widest > TLU_CONCRETE_ROUNDED_TABLE_BITS ? "MAY_ROUND = False\n" : "",
-                  parts[TLU_PART_CONSTANTS], parts[TLU_PART_ARGUMENTS], parts[TLU_PART_QUANTIZE],
-                  parts[TLU_PART_INPUTS], parts[TLU_PART_INPUTS], parts[TLU_PART_NETWORK],
-                  parts[TLU_PART_BOUNDS], parts[TLU_PART_OUTPUTS], parts[TLU_PART_OUTPUTS],
-                  parts[TLU_PART_DEQUANTIZE], parts[TLU_PART_RESULTS], parts[TLU_PART_SAMPLE]);
-    return text && tlu_file_replace(request->path, text, NULL, error);
+        g_string_free(self.texts[part], true);
+    return is_written;
 }
 
 const TluFormat TLU_CONCRETE_FORMAT = {"concrete", write_concrete, TLU_FROM_NET, TLU_OUTPUT_PYTHON,

@@ -43,6 +43,10 @@ def select(condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
     return guard(np.where(condition != 0, a, b), condition)
 
 
+def scale(a: Tensor, exponent: Tensor) -> Tensor:
+    return a * np.exp2(np.trunc(exponent))
+
+
 def given(x: Tensor, shape: Ints, dtype: str) -> Tensor:
     if np.shape(x) != tuple(shape):
         raise ValueError(f"an input has the shape {np.shape(x)}, and not {tuple(shape)}")
@@ -52,7 +56,7 @@ def given(x: Tensor, shape: Ints, dtype: str) -> Tensor:
 def checked(x: Tensor, lo: Tensor, hi: Tensor) -> Tensor:
     if not np.all((lo <= x) & (x <= hi) & (x == np.rint(x))):
         raise ValueError("an input is NaN, or outside the range for which the circuit was verified")
-    return np.asarray(x).astype(np.int64, order="C")  # Concrete reads any array as if it were
+    return np.asarray(x).astype(np.int64, order="C")  # Concrete assumes that order
 
 
 def whole(x: Tensor) -> Tensor:
@@ -131,7 +135,7 @@ def take(x: Tensor, axis: int, positions: Tensor, fill: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Window:
-    """How it slides along each axis after the batch and the channels."""
+    """How a kernel slides along each axis after the batch and the channels."""
 
     kernel: Ints
     strides: Ints
@@ -172,7 +176,7 @@ def total(parts: list[Tensor]) -> Tensor:
 
 
 def elements(x: Tensor, axes: Ints) -> list[Tensor]:
-    """What a reduction along those axes combines."""
+    """The slices that a reduction along those axes combines."""
     parts = [x]
     for axis in axes:
         parts = [it[along(axis, slice(i, i + 1))] for it in parts for i in range(x.shape[axis])]
@@ -204,7 +208,7 @@ class Index:
 
 
 def greatest(parts: list[Tensor], index: Index, span: int) -> Tensor:
-    """`index` holds any difference between two of them, which is at most `span`."""
+    """`index` must hold any difference between two parts, which is at most `span`."""
     while len(parts) > 1:
         a, b, *rest = parts
         parts = [*rest, b + index.look_up(a - b, lambda it: np.clip(it, 0, span), 0, span)]
@@ -232,7 +236,7 @@ class Saturation:
 
 @dataclass(frozen=True)
 class Gate:
-    """From one input of a site to its place in the table. Arrays have a value for each cell."""
+    """Takes one input of a site to its place in the table. Arrays have a value for each cell."""
 
     shape: Ints
     factor: Tensor
@@ -241,6 +245,8 @@ class Gate:
     index: Index
     first: int
     last: Tensor
+    bits: int  # of its place
+    needs_table: bool  # to find its place, if the site has two inputs
 
     def scaled(self, x: Tensor) -> Tensor:
         y = spread(x * self.factor + self.offset, self.shape)
@@ -249,8 +255,8 @@ class Gate:
     def place(self, index: Tensor) -> Tensor:
         return np.clip(index - self.first, 0, self.last)
 
-    def packed(self, x: Tensor, stride: int, needs_table: bool) -> Tensor:
-        if not needs_table:
+    def packed(self, x: Tensor, stride: int) -> Tensor:
+        if not self.needs_table:
             return (self.scaled(x) - self.first) * stride
         top = int(np.max(self.last)) * stride
         return self.index.look_up(self.scaled(x), lambda it: self.place(it) * stride, 0, top)
@@ -266,13 +272,12 @@ class Site:
         ends = int(self.tables.min()), int(self.tables.max())
         return index.look_up(y, lambda it: self.tables[self.rows, place(it)], *ends)
 
-    def of_one(self, x: Tensor) -> Tensor:
-        (gate,) = self.gates
-        return self.read(gate.index, gate.scaled(x), gate.place)
-
-    def of_two(self, a: Tensor, b: Tensor, stride: int, need_tables: Sequence[bool]) -> Tensor:
+    def apply(self, *inputs: Tensor) -> Tensor:
+        if len(inputs) == 1:
+            (gate,) = self.gates
+            return self.read(gate.index, gate.scaled(*inputs), gate.place)
         first, second = self.gates
-        y = first.packed(a, stride, need_tables[0]) + second.packed(b, 1, need_tables[1])
+        y = first.packed(inputs[0], 1 << second.bits) + second.packed(inputs[1], 1)
         last = self.tables.shape[1] - 1
         return self.read(Index(0, last.bit_length()), y, lambda it: np.clip(it, 0, last))
 
@@ -292,5 +297,5 @@ def compile_network(
     return compiler.compile([sample if len(sample) > 1 else sample[0]], configuration, **options)
 
 
-# Unless the network has a table too wide for a circuit that rounds.
+# The export turns this off if the network has a table too wide for a circuit that rounds.
 MAY_ROUND = True

@@ -79,12 +79,16 @@ TluTerm tlu_script_tensor(TluScript *self, uint32_t operand);
 // Each function of the form below prints `self->node`.
 typedef TluTerm TluScriptPrinter(TluScript *self);
 
+// These print an instruction of its program, given the terms of the earlier ones.
+TluTerm tlu_script_on_floats(TluScript *self, const TluInstruction *it, const TluTerm *terms);
+TluTerm tlu_script_on_integers(TluScript *self, const TluInstruction *it, const TluTerm *terms);
+
 // clear.c: the float edges.
-TluScriptPrinter tlu_script_input, tlu_script_checked, tlu_script_leave, tlu_script_formula;
+TluScriptPrinter tlu_script_input, tlu_script_checked, tlu_script_leave;
 const char *tlu_script_dtype(TluScript *self, TluType type);
 
 // linear.c: sums and products.
-TluScriptPrinter tlu_script_add, tlu_script_polynomial, tlu_script_product, tlu_script_pool;
+TluScriptPrinter tlu_script_add, tlu_script_product, tlu_script_pool;
 
 // lookups.c: all that takes a table.
 TluScriptPrinter tlu_script_site;

@@ -33,8 +33,8 @@ static bool is_flat(const TluProgram *program, int64_t a, int64_t b) {
     return y.lo == y.hi && !y.maybe_nan;
 }
 
-// The value past which, in that direction, the lookup changes no more; infinite if there is none.
-// It is one that `type` holds.
+// Finds a value of `type` past which the lookup no longer changes, in that direction. It is
+// infinite if there is none.
 static double saturation(const TluProgram *program, int64_t direction, int scale, TluType type) {
     int64_t flat = FAR / 2, steep = -FAR / 2;
     if (!is_flat(program, direction * flat, direction * FAR))
@@ -186,7 +186,7 @@ static bool check_mended(const TluExportRequest *request, GArray *left, GError *
         const TluSite *site = tlu_plan_site(&plan, i);
         TluRange domain =
             tlu_range_hull(site->inputs[0].domain, site->inputs[site->program.inputs - 1].domain);
-        if (tlu_site_is_lookup(site) && domain.lo >= limit.lo && domain.hi <= limit.hi)
+        if (tlu_site_is_lookup(site) && tlu_range_covers(limit, domain))
             tlu_results_tally(&results, i)->faults[TLU_OVERFLOW] = 0;
     }
     return request->allows_failed || tlu_export_check_verdict(&plan, &results, error);

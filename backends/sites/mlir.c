@@ -5,6 +5,7 @@
 #include "backends/export.h"
 #include "backends/text.h"
 #include "io/file.h"
+#include "src/base/numbering.h"
 
 // A tensor of encrypted integers.
 typedef struct {
@@ -93,10 +94,14 @@ static TluTensor *new_number(const Function *self, int64_t number) {
     return tensor;
 }
 
-// Encrypted arithmetic wraps at one bit more than its type has, so its constants may too.
-static Value with_clear(Function *self, const char *op, Value x, const TluTensor *numbers) {
+// Applies an op with clear numbers, unless they are just `neutral`. Encrypted arithmetic wraps at
+// one bit more than its type has, so its constants may too.
+static Value with_clear(Function *self, const char *op, Value x, const TluTensor *numbers,
+                        int64_t neutral) {
     int spare = 63 - x.bits;
     Value result = x;
+    if (numbers->count == 1 && *integers_of(numbers) == neutral)
+        return x;
     for (int64_t *it = integers_of(numbers); it < integers_of(numbers) + numbers->count; it++)
         *it = (int64_t)((uint64_t)*it << spare) >> spare;
     tlu_shape_broadcast(&result.shape, &numbers->shape);
@@ -107,15 +112,11 @@ static Value with_clear(Function *self, const char *op, Value x, const TluTensor
 }
 
 static Value add(Function *self, Value x, const TluTensor *numbers) {
-    return numbers->count == 1 && *integers_of(numbers) == 0
-               ? x
-               : with_clear(self, "add_eint_int", x, numbers);
+    return with_clear(self, "add_eint_int", x, numbers, 0);
 }
 
 static Value multiply(Function *self, Value x, const TluTensor *numbers) {
-    return numbers->count == 1 && *integers_of(numbers) == 1
-               ? x
-               : with_clear(self, "mul_eint_int", x, numbers);
+    return with_clear(self, "mul_eint_int", x, numbers, 1);
 }
 
 // Drops low bits. "round" is exact, and "reinterpret_precision" is free but approximate.
@@ -124,42 +125,34 @@ static Value shift_down(Function *self, const char *op, Value x, int shift) {
                  : x;
 }
 
-// The same integer in fewer bits.
+// Gives the same integer a type of fewer bits.
 static Value narrow(Function *self, Value x, int bits) {
     int spare = x.bits - bits;
     return shift_down(self, "reinterpret_precision",
                       multiply(self, x, new_number(self, INT64_C(1) << spare)), spare);
 }
 
-// Appends a table for each distinct key, in Concrete's order: a signed index wraps round.
-static const TluTensor *spell_out(const Function *self, const Lookup *lookup, Value index,
-                                  GArray *entries) {
-    g_autoptr(GHashTable) rows = g_hash_table_new(g_int64_hash, g_int64_equal);
-    TluTensor *map = tlu_tensor_new(self->arena, TLU_INT64, &lookup->keys->shape);
-    int64_t size = INT64_C(1) << index.bits;
-    for (int64_t i = 0; i < map->count; i++) {
-        int64_t *key = integers_of(lookup->keys) + i;
-        const int64_t *row = g_hash_table_lookup(rows, key);
-        integers_of(map)[i] = row ? *row : entries->len / size;
-        g_hash_table_insert(rows, key, integers_of(map) + i);
-        for (int64_t k = 0; !row && k < size; k++)
-            g_array_append_vals(entries,
-                                &(int64_t){lookup->entry(
-                                    lookup, *key, index.is_signed && k >= size / 2 ? k - size : k)},
-                                1);
-    }
-    return map;
-}
-
+// Writes a table for each distinct key, in Concrete's order: a signed index wraps round.
 static Value look_up(Function *self, Value index, const Lookup *lookup) {
     g_autoptr(GArray) entries = g_array_new(false, false, sizeof(int64_t));
-    const TluTensor *map = spell_out(self, lookup, index, entries);
+    TluNumbering rows = tlu_numbering_new(self->arena);
+    TluTensor *map = tlu_tensor_new(self->arena, TLU_INT64, &lookup->keys->shape);
     TluRange range = TLU_NO_RANGE;
-    for (int64_t *it = (int64_t *)entries->data; it < (int64_t *)entries->data + entries->len; it++)
-        range = tlu_range_hull(range, (TluRange){*it, *it});
+    int64_t size = INT64_C(1) << index.bits, count = 0;
+    for (int64_t i = 0; i < map->count; i++) {
+        int64_t key = integers_of(lookup->keys)[i];
+        if ((integers_of(map)[i] = tlu_number_of(rows, &key, sizeof key, (uint32_t)count)) < count)
+            continue;
+        for (int64_t k = 0; k < size; k++) {
+            int64_t entry =
+                lookup->entry(lookup, key, index.is_signed && k >= size / 2 ? k - size : k);
+            range = tlu_range_hull(range, (TluRange){entry, entry});
+            g_array_append_val(entries, entry);
+        }
+        count++;
+    }
     Value result = {NULL, index.shape, lookup->bits ? lookup->bits : tlu_range_width(range),
                     range.lo < 0};
-    int64_t size = INT64_C(1) << index.bits, count = entries->len / size;
     TluTensor tables = {TLU_INT64, count > 1 ? (TluShape){2, {count, size}} : (TluShape){1, {size}},
                         entries->len, entries->data};
     Operands operands = and_constant(self, NO_MORE, &tables, "i64");
@@ -216,7 +209,7 @@ static int packed_bits(const TluSite *site) {
     return site->inputs[0].rule.bits + site->inputs[1].rule.bits;
 }
 
-// One input's part of the index of a table that has two.
+// Computes one input's part of the index, for a table that has two inputs.
 static Value place(Function *self, Value x, uint32_t input) {
     const TluSite *site = self->loaded->site;
     TluGate gate = tlu_gate(site, input);

@@ -3,18 +3,20 @@
 #include "backends/arrays.h"
 #include "backends/export.h"
 #include "io/onnx/make.h"
+#include "io/onnx/spell.h"
 #include "src/graph/field.h"
 
 #define QONNX_DOMAIN "qonnx.custom_op.general"
 
 enum { MAX_THRESHOLDS = 1 << 26, FLOAT32_INTEGERS = 1 << 24, OPSET = 13 };
 
+// One site as thresholds.
 typedef struct {
     const TluLoaded *loaded;
     TluTensor *signs, *thresholds; // a row for each cell
     TluRange inputs, outputs;      // of all cells; the inputs after their signs
     int64_t step;                  // that divides all differences between outputs
-} Ladder;
+} Steps;
 
 typedef struct {
     TluMaker *maker;
@@ -83,9 +85,9 @@ static int64_t advance(Walk *walk) {
     return level.value;
 }
 
-// Notes the cell's direction, outputs and steps. Returns whether it is monotone. One that is known
-// to be is left once nothing can refine the step, or it has too many levels to export.
-static bool survey_cell(Ladder *self, uint32_t cell) {
+// Notes the cell's direction, outputs and steps. Returns whether it is monotone. If it is known to
+// be, the walk stops once the step is 1, or once there are too many levels to export.
+static bool survey_cell(Steps *self, uint32_t cell) {
     const TluLoaded *loaded = self->loaded;
     Walk walk = start_walk(loaded, cell);
     int64_t value = result_at(&walk, walk.rest.lo), last = result_at(&walk, walk.rest.hi);
@@ -97,13 +99,13 @@ static bool survey_cell(Ladder *self, uint32_t cell) {
         loaded->site->rebases ? 1 : common_divisor(self->step, cell ? value - self->outputs.lo : 0);
     self->step = common_divisor(self->step, last - value);
     self->outputs = tlu_range_hull(self->outputs, (TluRange){value, last});
-    for (uint32_t steps = 0, most = MAX_THRESHOLDS / loaded->site->cell_count;
-         walk.rest.lo <= walk.rest.hi && !(is_monotone && (self->step == 1 || steps > most));) {
+    for (uint32_t rises = 0, most = MAX_THRESHOLDS / loaded->site->cell_count;
+         walk.rest.lo <= walk.rest.hi && !(is_monotone && (self->step == 1 || rises > most));) {
         int64_t rise = advance(&walk) - value;
         if (rise < 0)
             return false;
         self->step = common_divisor(self->step, rise);
-        steps += rise != 0;
+        rises += rise != 0;
         value += rise;
     }
     return true;
@@ -111,7 +113,7 @@ static bool survey_cell(Ladder *self, uint32_t cell) {
 
 // Finds the least y at which the cell reaches each level. One that it always or never reaches lies
 // at an end of all the inputs, or just past it.
-static void climb_cell(const Ladder *self, uint32_t cell) {
+static void fill_cell(const Steps *self, uint32_t cell) {
     Walk walk = start_walk(self->loaded, cell);
     int64_t levels = self->thresholds->shape.dims[1], y = self->inputs.lo, reached = advance(&walk);
     for (int64_t level = 0; level < levels; level++) {
@@ -125,7 +127,7 @@ static void climb_cell(const Ladder *self, uint32_t cell) {
 }
 
 // Returns why the site has no thresholds, or NULL.
-static const char *build_ladder(TluArena *arena, Ladder *self) {
+static const char *find_thresholds(TluArena *arena, Steps *self) {
     const TluSite *site = self->loaded->site;
     self->signs = tlu_tensor_new(arena, TLU_FLOAT64, &(TluShape){1, {site->cell_count}});
     for (uint32_t i = 0; i < site->cell_count; i++)
@@ -141,7 +143,7 @@ static const char *build_ladder(TluArena *arena, Ladder *self) {
     self->thresholds = tlu_tensor_new(arena, is_narrow ? TLU_FLOAT32 : TLU_FLOAT64,
                                       &(TluShape){2, {site->cell_count, levels}});
     for (uint32_t i = 0; tlu_arena_check(arena, NULL) && i < site->cell_count; i++)
-        climb_cell(self, i);
+        fill_cell(self, i);
     return NULL;
 }
 
@@ -149,12 +151,7 @@ static const char *build_ladder(TluArena *arena, Ladder *self) {
 static const char *declare(const Model *self, GPtrArray *list, const char *name,
                            const TluShape *shape) {
     Onnx__ValueInfoProto *info = tlu_make_info(self->maker->arena, name, self->type, shape->rank);
-    int rank;
-    Onnx__TensorShapeProto__Dimension **dims = tlu_info_dims(info, &rank);
-    for (int axis = 0; axis < rank; axis++) {
-        dims[axis]->value_case = ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE;
-        dims[axis]->dim_value = shape->dims[axis];
-    }
+    tlu_onnx_declare_as(self->maker->arena, info, self->type, shape, NULL);
     g_ptr_array_add(list, info);
     return name;
 }
@@ -171,34 +168,34 @@ static const char *transpose(const Model *self, const char *x, const int64_t *pe
     return declare(self, self->inner, x, result);
 }
 
-static const char *datatype_of(TluArena *arena, const Ladder *ladder) {
-    TluRange all = {ladder->outputs.lo,
-                    ladder->outputs.lo + ladder->thresholds->shape.dims[1] * ladder->step};
-    if (all.lo == -1 && all.hi == 1 && ladder->step == 2)
+static const char *datatype_of(TluArena *arena, const Steps *steps) {
+    TluRange all = {steps->outputs.lo,
+                    steps->outputs.lo + steps->thresholds->shape.dims[1] * steps->step};
+    if (all.lo == -1 && all.hi == 1 && steps->step == 2)
         return "BIPOLAR";
     return tlu_arena_printf(arena, "%sINT%d", all.lo < 0 ? "" : "U", tlu_range_width(all));
 }
 
 // The cells of `x` lie along its second axis.
-static const char *apply_ladder(const Model *self, const Ladder *ladder, const char *x,
-                                const TluShape *shape) {
+static const char *apply_steps(const Model *self, const Steps *steps, const char *x,
+                               const TluShape *shape) {
     TluMaker *maker = self->maker;
     TluArena *arena = maker->arena;
-    if (!tlu_field_is(tlu_tensor_compact(arena, ladder->signs), 1)) {
+    if (!tlu_field_is(tlu_tensor_compact(arena, steps->signs), 1)) {
         TluShape channels = tlu_shape_filled(shape->rank, 1);
-        channels.dims[1] = ladder->signs->count;
+        channels.dims[1] = steps->signs->count;
         TluTensor *signs = tlu_tensor_new(arena, self->type, &channels);
-        tlu_tensor_write(signs, 0, signs->count, ladder->signs->data);
+        tlu_tensor_write(signs, 0, signs->count, steps->signs->data);
         x = declare(self, self->inner, TLU_MAKE(maker, "Mul", x, tlu_make_tensor(maker, signs)),
                     shape);
     }
     Onnx__NodeProto *node =
-        TLU_MAKE_NODE(maker, "MultiThreshold", x, tlu_make_tensor(maker, ladder->thresholds));
+        TLU_MAKE_NODE(maker, "MultiThreshold", x, tlu_make_tensor(maker, steps->thresholds));
     TluAttribute attributes[] = {
-        {"out_dtype", TLU_ATTRIBUTE_STRING, .text = datatype_of(arena, ladder)},
-        {"out_scale", TLU_ATTRIBUTE_FLOAT, .tensor = tlu_field_scalar(arena, (double)ladder->step)},
+        {"out_dtype", TLU_ATTRIBUTE_STRING, .text = datatype_of(arena, steps)},
+        {"out_scale", TLU_ATTRIBUTE_FLOAT, .tensor = tlu_field_scalar(arena, (double)steps->step)},
         {"out_bias", TLU_ATTRIBUTE_FLOAT,
-         .tensor = tlu_field_scalar(arena, (double)ladder->outputs.lo)},
+         .tensor = tlu_field_scalar(arena, (double)steps->outputs.lo)},
         {"data_layout", TLU_ATTRIBUTE_STRING, .text = shape->rank == 2 ? "NC" : "NCHW"},
     };
     node->domain = QONNX_DOMAIN;
@@ -208,9 +205,9 @@ static const char *apply_ladder(const Model *self, const Ladder *ladder, const c
 }
 
 // Brings the axes along which there are cells to the front, as one, and takes them back afterwards.
-static const char *apply_across(const Model *self, const Ladder *ladder, const char *x,
+static const char *apply_across(const Model *self, const Steps *steps, const char *x,
                                 const TluShape *shape) {
-    const TluSite *site = ladder->loaded->site;
+    const TluSite *site = steps->loaded->site;
     TluShape cells = tlu_shape_align(&site->cell_shape, shape->rank), sorted = {0};
     TluShape flat = {4, {1, site->cell_count, tlu_shape_count(shape) / site->cell_count, 1}};
     int64_t there[TLU_MAX_RANK], back[TLU_MAX_RANK];
@@ -220,22 +217,22 @@ static const char *apply_across(const Model *self, const Ladder *ladder, const c
                 there[back[axis] = sorted.rank] = axis;
                 sorted.dims[sorted.rank++] = shape->dims[axis];
             }
-    x = apply_ladder(self, ladder, reshape(self, transpose(self, x, there, &sorted), &flat), &flat);
+    x = apply_steps(self, steps, reshape(self, transpose(self, x, there, &sorted), &flat), &flat);
     return transpose(self, reshape(self, x, &sorted), back, shape);
 }
 
-static void add_site(Model *self, const Ladder *ladder) {
-    const TluSite *site = ladder->loaded->site;
+static void add_site(Model *self, const Steps *steps) {
+    const TluSite *site = steps->loaded->site;
     TluShape shape = tlu_site_shape(site);
     shape = tlu_shape_count(&shape) > 0 ? shape : site->cell_shape;
     shape = tlu_shape_align(&shape, MAX(shape.rank, 1));
     bool is_plain = (shape.rank == 2 || shape.rank == 4) &&
                     tlu_shape_align(&site->cell_shape, shape.rank).dims[1] == site->cell_count;
-    self->type = ladder->thresholds->type;
+    self->type = steps->thresholds->type;
     const char *x =
         tlu_make_name(self->maker, tlu_arena_printf(self->maker->arena, "%s/x", site->name));
-    x = (is_plain ? apply_ladder : apply_across)(self, ladder,
-                                                 declare(self, self->inputs, x, &shape), &shape);
+    x = (is_plain ? apply_steps : apply_across)(self, steps, declare(self, self->inputs, x, &shape),
+                                                &shape);
     tlu_make_alias(self->maker, x, site->name);
     g_ptr_array_set_size(self->inner, (gint)self->inner->len - 1);
     declare(self, self->outputs, site->name, &shape);
@@ -254,19 +251,19 @@ static bool add_sites(Model *self, const TluExportRequest *request, GArray *omit
     for (guint i = request->first; i < request->end; i++) {
         const TluSite *site = tlu_plan_site(request->plan, i);
         g_autoptr(TluArena) scratch = tlu_arena_new();
-        Ladder ladder = {.inputs = TLU_NO_RANGE, .outputs = TLU_NO_RANGE};
+        Steps steps = {.inputs = TLU_NO_RANGE, .outputs = TLU_NO_RANGE};
         if (site->program.inputs == 1 &&
-            !(ladder.loaded = tlu_site_load(scratch, request->plan, request->store, site, error)))
+            !(steps.loaded = tlu_site_load(scratch, request->plan, request->store, site, error)))
             return false;
-        const char *reason = ladder.loaded ? build_ladder(arena, &ladder) : "it has two inputs";
+        const char *reason = steps.loaded ? find_thresholds(arena, &steps) : "it has two inputs";
         if (!tlu_arena_check(arena, error))
             return false;
         if (reason) {
             reason = tlu_arena_printf(arena, "%s; --to header and --to mem take any site%s", reason,
                                       advice);
             g_array_append_vals(omitted, &(TluRemark){site->name, reason}, 1);
-        } else if (ladder.thresholds) {
-            add_site(self, &ladder);
+        } else if (steps.thresholds) {
+            add_site(self, &steps);
         }
     }
     return true;
