@@ -197,6 +197,55 @@ def test_edges_layouts_pools_and_two_outputs(tmp_path):
     )
 
 
+def test_a_nearest_resize_and_a_pad_that_differs_by_channel(tmp_path):
+    g = Graph()
+    x = g.input("x", np.int8, [1, 2, 2, 2])
+    x = g.op("DequantizeLinear", x, np.float32([0.5, 0.25]), np.int8([3, -4]), axis=1)
+    x = g.op("Pad", x, np.int64([0, 0, 1, 0, 0, 0, 0, 1]))
+    x = g.op("Resize", x, "", np.float32([1, 1, 2, 1.5]), mode="nearest")
+    feeds = [{"x": RANDOM.randint(-128, 128, (1, 2, 2, 2), dtype=np.int8)} for _ in range(3)]
+    assert_simulates(g.model(x), tmp_path, feeds)
+
+
+def test_the_client_checks_that_an_input_is_one_hot(tmp_path):
+    g = Graph()
+    table = g.dequantize(np.int8([[7, -3], [5, 6], [-2, 1]]), 0.5)
+    rows = g.op("Gather", table, g.input("ids", np.int64, [2]))
+    g.save(tmp_path / "ids.onnx", g.quantize(rows, 0.75))
+    report("compile", tmp_path / "ids.onnx", "-o", tmp_path / "ids.h5")
+    line = ["export", tmp_path / "ids.h5", "--to", "concrete", "--model", tmp_path / "ids.onnx"]
+    assert "--gather-to-matmul" in refusal(*line, "-o", tmp_path / "ids.py")
+    edited = tmp_path / "edited.onnx"
+    run("edit", tmp_path / "ids.onnx", "-o", edited, "--gather-to-matmul", tmp_path / "p.onnx")
+    feeds = [{"ids_one_hot": np.eye(3, dtype=np.float32)[it]} for it in ([0, 1], [2, 0])]
+    assert_simulates(onnx.load(edited), tmp_path, feeds)
+    with pytest.raises(ValueError, match="one-hot"):
+        runpy.run_path(tmp_path / "circuit.py")["quantize"]([[1, 1, 0], [0, 0, 1]])
+
+
+def test_the_client_checks_that_a_float_input_is_whole(tmp_path):
+    g = Graph()
+    sums = g.op("MatMul", g.input("x", np.float32, [1, 2]), np.float32([[3, -1], [2, 1]]))
+    model = g.model(g.quantize(sums, 0.75))
+    feeds = [{"x": np.float32([it])} for it in ([0, 9], [3, 1])]
+    assert_simulates(model, tmp_path, feeds, "--integer-inputs", "--input-range", "0:9")
+    with pytest.raises(ValueError, match="whole numbers"):
+        runpy.run_path(tmp_path / "circuit.py")["quantize"]([[0.5, 1]])
+
+
+def test_the_client_computes_a_tail_of_many_ops(tmp_path):
+    g = Graph()
+    x = g.dequantize(g.input("x", np.int8, [16]), 1 / 160)
+    ops = ["Neg", "Abs", "Floor", "Erf", "Asin", "Atanh", "Sign", "Elu", "HardSwish", "Softsign"]
+    tails = [g.op(it, x) for it in ops]
+    tails += [g.op("Where", g.op("Less", x, 0.25), g.op("Pow", x, 3.0), g.op("Min", x, 0.5))]
+    module, _, tabled = module_of(g.model(*tails), tmp_path)
+    feed = {"x": np.arange(-128, 128, 16, dtype=np.int8)}
+    found = module["dequantize"](module["network"](*module["quantize"](feed["x"])))
+    for got, wanted in zip(found, outputs_of(tabled, [feed])[0].values(), strict=True):
+        np.testing.assert_allclose(got, wanted, rtol=1e-5)
+
+
 def test_a_float_model_in_fixed_point(tmp_path):
     g = Graph()
     x = g.op(
