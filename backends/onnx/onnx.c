@@ -181,8 +181,10 @@ static bool start_maker(TluExporter *self, TluArena *arena, const bool *is_neede
         if (!is_needed[i] || !node->spelling)
             continue;
         if (!(self->spelt[i] = tlu_onnx_unpack(arena, &onnx__node_proto__descriptor,
-                                               node->spelling->bytes, error)))
-            return tlu_net_blame(node, error);
+                                               node->spelling->bytes, error))) {
+            tlu_net_blame(node, error);
+            return false;
+        }
         g_ptr_array_add(spelt, self->spelt[i]);
         if (node->spelling->warning)
             g_array_append_vals(foreign, &(TluRemark){node->layer, node->spelling->warning}, 1);

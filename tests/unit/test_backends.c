@@ -66,13 +66,17 @@ static void add_rebase(SmallNet net) {
     site->cells->hi[0] = site->inputs->domain.hi = 9;
 }
 
-// Removes the file, or the folder with its files.
-static void remove_all(void *path) {
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    for (const char *name; folder && (name = g_dir_read_name(folder));)
-        remove_all(g_build_filename(path, name, NULL));
+// Removes the folder and its export, which is a file or a folder of files.
+static void remove_all(void *folder) {
+    g_autofree char *path = g_build_filename(folder, "out", NULL);
+    g_autoptr(GDir) files = g_dir_open(path, 0, NULL);
+    for (const char *name; files && (name = g_dir_read_name(files));) {
+        g_autofree char *file = g_build_filename(path, name, NULL);
+        g_remove(file);
+    }
     g_remove(path);
-    g_free(path);
+    g_remove(folder);
+    g_free(folder);
 }
 
 typedef struct {
