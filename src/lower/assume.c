@@ -8,8 +8,9 @@
 typedef struct Limit {
     TluAssumption given;
     const TluValue *named;
-    const TluNode *dequantizer; // whose output is named, if the limit is filed under its input
-    bool is_fixed;              // its ends have been restated in the steps of an integer
+    const TluNode
+        *dequantizer; // the node whose output the user named, if the range is on its input
+    bool is_fixed;    // its ends have been converted to fixed point
     bool is_used;
     struct Limit *next; // on the same value
 } Limit;
@@ -105,8 +106,8 @@ TluAssumed *tlu_assumed_new(TluArena *arena, const TluGraph *graph, const TluSet
     return assumed;
 }
 
-// A range that was measured in floats can miss a narrow domain by a rounding error. Such an end of
-// it is not used, and so the domain is never left empty.
+// A range that was measured in floats can miss a narrow domain by a rounding error. An end that
+// does so is ignored, and so the domain is never left empty.
 static double unless_above(double given, double hi) {
     return given > hi ? -INFINITY : given;
 }
@@ -122,13 +123,12 @@ static TluBounds restrict_steps(TluArena *arena, TluBounds bounds, TluAssumption
     return tlu_bounds_combine(arena, fmax, fmin, bounds, usable);
 }
 
-bool tlu_assume_source(TluAssumed *assumed, TluPartition *partition, const TluValue *value,
-                       GError **error) {
+bool tlu_assume_source(TluPartition *partition, const TluValue *value, GError **error) {
     const TluEmitter *emitter = &partition->emitter;
     const TluSource **source = &emitter->sources[value->id];
-    Limit *limit = g_hash_table_lookup(assumed->by_value, value);
+    Limit *limit = g_hash_table_lookup(partition->assumed->by_value, value);
     partition->facts[value->id].has_range = limit != NULL;
-    for (; limit && assumed->is_believed; limit = limit->next) {
+    for (; limit && partition->assumed->is_believed; limit = limit->next) {
         const TluSource *seen =
             limit->dequantizer ? tlu_source_view(emitter, limit->dequantizer, *source) : *source;
         TluBounds bounds = limit->is_fixed
@@ -242,15 +242,16 @@ TluNetNode *tlu_emit_untabled(const TluPartition *partition, const TluValue *val
                : tlu_emit_assume(emitter, x, TLU_ASSUME_RANGE, value->name, &bounds);
 }
 
-void tlu_assume_bounds(TluAssumed *assumed, TluPartition *partition, TluValue *value) {
+void tlu_assume_bounds(TluPartition *partition, TluValue *value) {
     const TluEmitter *emitter = &partition->emitter;
     TluInterval bounds = tlu_interval(-INFINITY, INFINITY);
     if (follows_from_bounds(partition, value))
         bounds = tlu_node_is(value->producer, TLU_OP_ELEMENTWISE)
                      ? run_elementwise(partition, value->producer, true)
                      : run_moves(partition, value);
-    Limit *limit = g_hash_table_lookup(assumed->by_value, value);
-    for (; limit && assumed->is_believed && tlu_type_is_float(value->type); limit = limit->next) {
+    Limit *limit = g_hash_table_lookup(partition->assumed->by_value, value);
+    for (; limit && partition->assumed->is_believed && tlu_type_is_float(value->type);
+         limit = limit->next) {
         TluPrecision precision = tlu_type_precision(value->type);
         double lo = tlu_round(limit->given.lo, precision),
                hi = tlu_round(limit->given.hi, precision);
@@ -266,7 +267,7 @@ void tlu_assume_bounds(TluAssumed *assumed, TluPartition *partition, TluValue *v
             tlu_arena_copy(partition->emitter.arena, &bounds, 1, sizeof bounds);
 }
 
-// A file of measured ranges has one for every tensor, so they get one warning between them.
+// A file of measured ranges has one for every tensor, so there is one warning for all of them.
 void tlu_assumed_warn(const TluAssumed *assumed, TluPlan *plan) {
     const TluValue *first = NULL;
     size_t others = 0;
@@ -276,7 +277,7 @@ void tlu_assumed_warn(const TluAssumed *assumed, TluPlan *plan) {
             first = first ? first : assumed->limits[i].named;
         }
     const char *reason = "its range has no effect, since it is a constant or lies inside a site";
-    g_autofree char *longer = g_strdup_printf("%s; so it is with %zu more", reason, others);
+    g_autofree char *longer = g_strdup_printf("%s; the same holds for %zu more", reason, others);
     if (first)
         tlu_plan_remark(plan, plan->warnings, first->name, others ? longer : reason);
 }

@@ -1,5 +1,6 @@
-// A list of fields that cross layout ops together. Moving each across each op would be quadratic in
-// a long chain, so older ones are left where they are, and one field of places is moved for them.
+// A bundle is a list of fields that cross layout ops together. Moving every field across every op
+// would be quadratic in a long chain. So older fields stay where they are, in a batch, and one
+// field of their places is moved for them.
 #pragma once
 
 #include "src/graph/field.h"
@@ -20,11 +21,11 @@ typedef const TluField *(*TluRestate)(TluArena *arena, const TluField *field, co
 void tlu_bundle_add(TluArena *arena, TluBundle *bundle, const TluField *const *fields,
                     uint32_t count);
 
-// Leaves the bundle alone and says no if some field cannot be restated.
+// Returns false, and changes nothing, if some field cannot be restated.
 bool tlu_bundle_move(TluArena *arena, TluBundle *bundle, TluRestate restate, const void *how);
 
-// The same fields, all moving, and so all in the present frame.
+// The same fields with no batch, so that all are in the present frame.
 TluBundle tlu_bundle_unpack(TluArena *arena, TluBundle bundle);
 
-// May say no of two that hold the same fields in different batches.
+// It may return false for two that hold the same fields in different batches.
 bool tlu_bundle_equal(const TluBundle *a, const TluBundle *b);

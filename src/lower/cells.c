@@ -24,7 +24,7 @@ static TluRef emit_source(TluBuilder *builder, GPtrArray *fields, const TluSourc
     TluRef value = tlu_emit_input(builder, number);
     value = tlu_emit2(builder, TLU_SUB, value, tlu_emit_field(builder, fields, source->zero));
     value = tlu_emit2(builder, TLU_MUL, value, tlu_emit_field(builder, fields, source->scale));
-    // An accumulator's sum with a zero offset matters only in turning -0 into +0.
+    // Adding an offset of zero matters only in that it turns -0 into +0.
     if (!tlu_field_is(source->offset, 0) ||
         (!source->integer && tlu_field_fold(fmin, source->scale) < 0))
         value = tlu_emit2(builder, TLU_ADD, value, tlu_emit_field(builder, fields, source->offset));
@@ -93,7 +93,7 @@ static bool is_at_most(TluArena *arena, const TluField *a, const TluField *b) {
     return tlu_field_fold(fmax, tlu_field_combine(arena, tlu_minus, a, b)) <= 0;
 }
 
-// Whether the cells speak of the whole integer tensor behind a float source. A layout op or a pool
+// Whether the cells describe the whole integer tensor behind a float source. A layout op or a pool
 // in between may have changed its shape, or left out the elements that reach furthest.
 static bool lines_up(const TluPartition *partition, const TluSite *site, const TluSource *source) {
     const TluSource *whole =
@@ -183,7 +183,7 @@ static bool fill_cells(TluPartition *partition, TluSite *site, const TluBranch *
     return true;
 }
 
-// A join that has a form is scanned along its wider input, so it is the narrower one that costs.
+// A join that has a form is scanned along its wider input, so its cost follows the narrower one.
 static bool check_pairs(const TluSite *site, bool has_form, GError **error) {
     int narrower = MIN(site->inputs[0].proved_width, site->inputs[1].proved_width);
     if (site->program.inputs == 1 || (has_form && narrower <= MAX_NARROW_BITS))
@@ -205,7 +205,7 @@ static bool check_points(const TluPartition *partition, const TluSite *site, GEr
                            site->inputs[0].tensor);
 }
 
-// Cells that share a table count once, wherever that matters enough to find out.
+// Cells that share a table count once. That is worked out only where it could matter.
 static bool count_entries(TluPartition *partition, const TluSite *site, GError **error) {
     uint64_t each = tlu_site_entries(site), tables = site->cell_count;
     if (each * tables > FEW_ENTRIES) {

@@ -1,5 +1,6 @@
-// Regions with layout ops between them. A layout op moves elements and changes none, so the regions
-// run one after another as one function, once their constants are restated in one frame.
+// A chain is some regions with layout ops between them. A layout op moves elements and changes
+// none, so the regions run one after another as one function, once their constants are restated in
+// one shape. The tensor that has that shape is called the frame.
 #pragma once
 
 #include "src/lower/bundle.h"
@@ -27,7 +28,8 @@ typedef struct {
 // The chain with `region` running first.
 TluChain tlu_chain_prepend(TluArena *arena, TluChain chain, const TluRegion *region);
 
-// Restates the chain as before a layout op. Leaves it alone and says no if that cannot be done.
+// Restates the chain in the frame before a layout op. Returns false, and changes nothing, if it
+// cannot.
 bool tlu_chain_pull(TluArena *arena, TluChain *chain, const TluLayout *layout);
 
 // Whether tlu_chain_part can restate the chain in the frame of each of a Concat's operands.

@@ -9,7 +9,8 @@ typedef struct {
     TluPrecision precision;
 } TluQuantized;
 
-// Looks back through layout ops and views for an integer tensor. Never computes the floats.
+// Looks back through layout ops and dequantizers for an integer tensor. It never computes the
+// floats.
 bool tlu_quantized_constant(const TluEmitter *emitter, TluValue *value, TluQuantized *constant,
                             GError **error);
 

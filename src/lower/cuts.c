@@ -7,7 +7,7 @@
 // counts as a join, which ends the matter in one more.
 enum { PATIENT_PASSES = 16 };
 
-// A bool makes a poor source, so it is cut only if it is itself what is needed.
+// A bool makes a poor source, so it is cut only where a node needs the bool itself.
 typedef enum { UNNEEDED, NEEDED_BEHIND, NEEDED_ITSELF } Need;
 
 typedef struct {

@@ -1,5 +1,5 @@
-// Where sites end. An integer is cut, and so becomes a source, if something other than one fused
-// function of one source needs it. That follows from the graph's structure alone.
+// Where sites end. An integer is cut, and so becomes a source, if anything needs it other than one
+// elementwise function of a single source. That follows from the graph's structure alone.
 #pragma once
 
 #include "src/ops/op.h"

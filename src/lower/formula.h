@@ -1,4 +1,4 @@
-// A site's nodes, for people.
+// Describes a site's nodes in text, for `inspect`.
 #pragma once
 
 #include "src/lower/chain.h"

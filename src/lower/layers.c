@@ -23,8 +23,8 @@ const bool *tlu_find_tail(TluArena *arena, const TluGraph *graph) {
     return is_tail;
 }
 
-// Goes backward, so as to know which products are part of a later site's layer. Nodes are counted
-// by name, since the parts of one that is spelt out share it.
+// This goes backward, so as to know which products belong to the layer of a later site. Nodes are
+// counted by name, since the parts of an expanded node share its name.
 TluCoverage tlu_count_layers(const TluPartition *partition) {
     const TluGraph *graph = partition->emitter.graph;
     g_autoptr(GHashTable) layers = g_hash_table_new(g_str_hash, g_str_equal);

@@ -1,5 +1,6 @@
-// The accumulators of linear ops. An error of TLU_UNSUPPORTED says why a node has none. Their
-// bounds may be infinite, or too wide for the node's type: see tlu_accumulator_check.
+// Lowers the ops that make accumulators. An error of TLU_UNSUPPORTED says why a node makes none.
+// The bounds of an accumulator may be infinite, or too wide for the node's type: see
+// tlu_accumulator_check.
 #pragma once
 
 #include "src/lower/source.h"

@@ -1,5 +1,6 @@
 #include "src/lower/partition.h"
 
+#include "src/lower/assume.h"
 #include "src/lower/edges.h"
 #include "src/lower/layers.h"
 #include "src/lower/pass.h"
@@ -8,30 +9,31 @@
 #include "src/lower/survey.h"
 #include "src/net/check.h"
 
-// A skipped site can call for new cuts and another pass. Any pass is sound, if not maximal.
+// Skipping a site adds cuts, which call for another pass. The result of any pass is sound; a later
+// one may only verify more.
 enum { MAX_PASSES = 8 };
 
-static void conclude(const TluPass *pass) {
-    TluPlan *plan = pass->partition.plan;
-    const char *mask = pass->partition.emitter.graph->lowered_mask;
-    plan->coverage = tlu_count_layers(&pass->partition);
+static void conclude(const TluPartition *partition) {
+    TluPlan *plan = partition->plan;
+    const char *mask = partition->emitter.graph->lowered_mask;
+    plan->coverage = tlu_count_layers(partition);
     for (guint i = 0; i < plan->sites->len; i++)
         tlu_check_rebase_register(plan, tlu_plan_site(plan, i));
-    tlu_assumed_warn(pass->assumed, plan);
+    tlu_assumed_warn(partition->assumed, plan);
     if (mask)
         tlu_plan_remark(
             plan, plan->warnings, mask,
             "it is taken for a mask, so its values below -2^29 are held as -2^20, as are any others");
     if (plan->settings.lists_nodes)
-        tlu_list_nodes(&pass->partition);
+        tlu_list_nodes(partition);
     if (tlu_is_ezkl(&plan->settings))
-        tlu_list_risks(&pass->partition);
+        tlu_list_risks(partition);
 }
 
-// What a partition is asked for.
+// What the passes are asked to do.
 typedef struct {
     const TluSettings *settings;
-    bool believes; // their assumptions
+    bool believes; // the ranges in those settings
     TluSizer *sizer;
     GHashTable *clamped, *kept;
 } Request;
@@ -49,27 +51,29 @@ static TluPlan *find_sites(TluGraph *graph, Request request, GError **error) {
     for (int passes = 1;; passes++) {
         g_autoptr(TluPlan) plan = tlu_plan_new(settings);
         TluArena *arena = tlu_arena_new(); // the plan owns it, through its net
-        TluPass pass = {
-            .partition = {tlu_emitter_start(arena, graph, plan), plan, cuts, request.sizer,
-                          request.clamped, request.kept,
-                          .facts = tlu_new(arena, TluFacts, graph->values->len),
-                          .only_counts_large_sites = counts_first},
-            .assumed = tlu_assumed_new(arena, graph, settings, request.believes, error),
-            .is_tail = is_tail,
-        };
-        plan->net = pass.partition.emitter.net;
+        TluPartition pass = {tlu_emitter_start(arena, graph, plan),
+                             plan,
+                             cuts,
+                             request.sizer,
+                             tlu_assumed_new(arena, graph, settings, request.believes, error),
+                             tlu_new(arena, TluFacts, graph->values->len),
+                             is_tail,
+                             request.clamped,
+                             request.kept,
+                             .only_counts_large_sites = counts_first};
+        plan->net = pass.emitter.net;
         if (!pass.assumed || !tlu_pass_run(&pass, error))
             return NULL;
-        if (pass.partition.has_large_site) {
+        if (pass.has_large_site) {
             counts_first = false;
-            cuts = first_cuts(lasting, graph, settings); // without those that its skips made
+            cuts = first_cuts(lasting, graph, settings); // forget the cuts that counting added
             passes = 0;
             continue;
         }
-        if ((tlu_cuts_settle(cuts) || pass.partition.is_stale) && passes < MAX_PASSES)
+        if ((tlu_cuts_settle(cuts) || pass.is_stale) && passes < MAX_PASSES)
             continue;
         conclude(&pass);
-        if (request.believes && !tlu_lower_edges(&pass.partition.emitter, error))
+        if (request.believes && !tlu_lower_edges(&pass.emitter, error))
             return NULL;
         return g_steal_pointer(&plan);
     }
@@ -117,7 +121,7 @@ static bool check_has_work(const TluPlan *plan, const TluGraph *graph, GError **
                "in QDQ format, as onnxruntime's quantize_static does");
 }
 
-// What an assumption has touched is whatever comes out otherwise without it.
+// Lowers the graph again without the user's ranges. Whatever then differs rests on them.
 static bool compare_with_proved(TluGraph *graph, TluPlan *plan, GHashTable *kept, GError **error) {
     g_autoptr(TluArena) arena = tlu_arena_new();
     bool clamps = false;
@@ -138,8 +142,8 @@ static bool compare_with_proved(TluGraph *graph, TluPlan *plan, GHashTable *kept
     return true;
 }
 
-// A range can make a site the identity. One that is to clamp must still have its table, which takes
-// another round.
+// A range can make a site the identity. If that site is to clamp it must still have its table,
+// which takes another round.
 static TluPlan *find_and_compare(TluGraph *graph, Request request, GError **error) {
     g_autoptr(GHashTable) kept = request.kept =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -155,7 +159,7 @@ static TluPlan *find_and_compare(TluGraph *graph, Request request, GError **erro
     }
 }
 
-// A file that `auto` wrote would otherwise outvote a stricter --max-error unseen.
+// Without this warning, a file from --write-sites would silently override a stricter --max-error.
 static void warn_of_looser_bounds(TluPlan *plan) {
     const TluPolicy *policy = &plan->settings.policy;
     for (guint i = 0; policy->max_error >= 0 && i < plan->sites->len; i++)
@@ -165,13 +169,13 @@ static void warn_of_looser_bounds(TluPlan *plan) {
                 "--sites gives it a looser max-error, which holds in place of --max-error");
 }
 
-// As against a Cast, or one that was spliced in where floats may hold integers.
+// Whether the model itself has this quantizer, and it is not one that was added to expose integers.
 static bool is_models_quantizer(const TluNode *node) {
     return node->op && node->op->role == TLU_ROLE_QUANTIZE &&
            (!node->origin || tlu_node_is(node->origin, TLU_OP_DIALECT));
 }
 
-// A float model's masks and indices can make a few sites, and so a pass that covers little.
+// The masks and indices of a float model can make a few sites, and so a pass that covers little.
 static void warn_of_floats(TluPlan *plan, const TluGraph *graph) {
     if (!plan->skipped->len || plan->settings.fixed.is_on)
         return;

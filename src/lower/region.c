@@ -6,8 +6,8 @@
 
 #define CLEAN UINT32_MAX
 
-// Once an integer inside a site is undefined, so is all that depends on it. NaN carries that news
-// through most ops but not all (a comparison, say), so each value also keeps a witness to it.
+// Once an integer inside a site is undefined, so is all that depends on it. NaN carries that
+// through most ops, but not through a comparison, say. So each value also has a poison, which does.
 typedef struct {
     TluRef value;
     TluRef poison;    // NaN where an integer behind the value is undefined; CLEAN if there is none
@@ -41,7 +41,8 @@ TluRef tlu_emit_field(TluBuilder *builder, GPtrArray *fields, const TluField *fi
     return tlu_emit_param(builder, fields->len - 1, is_narrow ? TLU_F32 : TLU_F64);
 }
 
-// Whether `to` is sure to be NaN if `from` is. Looks only a little way, and may wrongly say no.
+// Whether `to` is sure to be NaN if `from` is. It looks only a little way, so it may wrongly say
+// no.
 static bool carries_nan(const TluBuilder *builder, TluRef from, TluRef to) {
     enum { HORIZON = 64 };
     if (to < from || to - from >= HORIZON)

@@ -1,4 +1,4 @@
-// Lowers the elementwise nodes behind a value, back to the nearest anchors, into one program.
+// A region is the elementwise nodes behind a value, back to the nearest anchors, as one program.
 #pragma once
 
 #include "src/lower/state.h"
@@ -8,12 +8,12 @@ typedef struct {
     const TluField **fields; // its constants that vary from element to element
     TluValue *anchors[TLU_MAX_INPUTS];
     GPtrArray *nodes;          // in an order in which they can run
-    GPtrArray *first_integers; // those inside it that follow from no other
+    GPtrArray *first_integers; // the integers inside it that follow from no other of them
     const TluNode *join;       // the first node where two anchors meet
 } TluRegion;
 
-// Fails, as unsupported, if there are more than two anchors; all but the program is then still set.
-// An anchor's region is empty.
+// Fails, as unsupported, if there are more than two anchors; everything but the program is still
+// set. The region of an anchor is empty.
 bool tlu_region_lower(const TluPartition *partition, TluValue *result, TluRegion *region,
                       GError **error);
 

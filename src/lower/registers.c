@@ -6,7 +6,8 @@
 
 enum { REGISTER_BITS = 32 };
 
-// Unknown if the node sums in floats, or in a type that holds all that tluforge can compute.
+// The type that the node sums in. It is unknown if that is a float, or holds all that tluforge can
+// compute.
 static TluType register_of(const TluNode *node) {
     TluType type = node->outputs[0]->type;
     if (tlu_node_is_qoperator(node))

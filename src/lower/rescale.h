@@ -9,6 +9,7 @@ bool tlu_rescale_ends_at(const TluPartition *partition, const TluNode *node);
 // For a node just visited: notes which of its outputs are still such accumulators.
 void tlu_rescale_follow(TluPartition *partition, const TluNode *node);
 
-// Makes it a rebase site, if the settings ask and it can be one. Its cells have their parameters.
+// Makes the site a rebase, if the settings ask and it can be one. Its cells must have their
+// parameters.
 bool tlu_rescale_site(const TluPartition *partition, TluSite *site, const TluChain *chain,
                       const TluBranch *branches, GError **error);

@@ -1,4 +1,4 @@
-// Sums, pools and reductions, and what all accumulators share.
+// Lowers sums, pools, reductions and the arithmetic of fixed point, and checks any accumulator.
 #include <math.h>
 
 #include "src/lower/constant.h"

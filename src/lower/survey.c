@@ -4,7 +4,7 @@
 
 #include "src/lower/constant.h"
 
-// All that 2^53 allows if nothing bounds it.
+// It is all that 2^53 allows if nothing bounds the value.
 static TluRange integer_range(const TluEmitter *emitter, TluValue *value) {
     const TluSource *source = NULL;
     if (!tlu_source_of(emitter, value, TLU_ALL_AXES, &source, NULL) || !source)

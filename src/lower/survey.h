@@ -1,4 +1,4 @@
-// What a finished pass has learnt of each node, for the plan.
+// Reports on the nodes of a finished pass: their ranges, and their risks under ezkl.
 #pragma once
 
 #include "src/lower/state.h"

@@ -2,7 +2,7 @@
 
 #define NUDGE 0x1p-22
 
-// A glance settles most sites, which have no tie to speak of. A long program gets fewer points.
+// Most sites have hardly any ties, and a few points show that. A long program gets fewer points.
 enum { GLANCE = 1 << 9, SURVEY = 1 << 15, USUAL_LENGTH = 64 };
 
 // At scales that are powers of two, float32 adds up to 24 bits exactly.

@@ -1,4 +1,4 @@
-// Where a runtime that sums in floats may land on the other side of a rounding than the exact sum.
+// Estimates how often a runtime that sums in floats rounds the other way than the exact sum does.
 #pragma once
 
 #include "src/lower/chain.h"

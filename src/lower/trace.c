@@ -1,8 +1,8 @@
-// The trace is a tree. It goes back through a region to an anchor, through that if it is a layout
-// op, and forks at a Concat. Each leaf is a site, in whose frame the constants then stand. In the
-// net, the leaves' results go through those layout ops and Concats again, to the root. Where the
-// tree would outgrow the graph, paths that meet again with the same function share the rest of
-// their way.
+// A trace follows an integer back through its region to an anchor. If the anchor is a layout op it
+// goes on through that, and at a Concat it forks. So it is a tree, whose edges are called legs.
+// Each leaf is a site, with its constants restated in the leaf's shape. In the net, the results of
+// the leaves go forward through the same layout ops and Concats to the root. Where the tree would
+// outgrow the graph, paths that meet again with the same function share the rest of their way.
 #include "src/lower/trace.h"
 
 #include <math.h>
@@ -30,7 +30,7 @@ typedef struct {
     int64_t order;           // it is greater than its children's, and the same as its siblings'
 } Leg;
 
-// The leg that went on from a value with a chain.
+// Records which leg continued from a value with a given chain.
 typedef struct {
     const TluValue *value;
     TluChain chain;
@@ -45,7 +45,7 @@ typedef struct {
     GArray *pending;    // legs' numbers, the next to be traced last
     GHashTable *visits; // NULL unless legs are shared
     const GPtrArray *first_integers;
-    const TluNode *suspect; // the node to name if the leg in hand is skipped
+    const TluNode *suspect; // the node to name if the current leg is skipped
     guint leaves;
     bool forks;
     bool meets_edge; // an operand of a Concat is a float input of the model
@@ -55,7 +55,7 @@ static Leg *leg_at(const Trace *trace, guint number) {
     return &g_array_index(trace->legs, Leg, number);
 }
 
-// The leg in hand has no table, so the first quantizer on its elements' way must start a site.
+// The current leg gets no site. So the first quantizer on its elements' way must start one.
 static void lose(Trace *trace) {
     for (guint i = 0; trace->first_integers && i < trace->first_integers->len; i++)
         trace->partition->is_stale |=
@@ -106,14 +106,16 @@ static bool is_uniform(const TluChain *chain) {
     return true;
 }
 
-// Going further back gives the fewest cells, but may lose what only this source knows.
+// Whether the trace should stop here. Going further back gives fewer cells, but may lose what only
+// this source knows.
 static bool is_best_source(const Trace *trace, const TluValue *anchor, const TluChain *chain) {
     const TluSource *source = trace->partition->emitter.sources[anchor->id];
     if (!source || trace->partition->facts[anchor->id].has_range)
         return source != NULL;
     if (!anchor->layout)
         return tlu_type_is_integer(anchor->type);
-    // In fixed point gates are cut from one tensor, and each lookup is to see only its own part.
+    // In fixed point the gates of a recurrent op are slices of one tensor, and each lookup must see
+    // only its own.
     if (trace->partition->plan->settings.fixed.is_on &&
         tlu_shape_count(&anchor->layout->from) != tlu_shape_count(&anchor->shape))
         return true;
@@ -372,8 +374,9 @@ bool tlu_trace(TluPartition *partition, TluValue *result, const TluSource **sour
     if (shares)
         put_parents_first(&trace);
     if (trace.meets_edge)
-        tlu_plan_remark(partition->plan, partition->plan->edges, result->producer->name,
-                        "part of what it quantizes is a float input of the model");
+        tlu_plan_remark(
+            partition->plan, partition->plan->edges, result->producer->name,
+            "it runs in floating point for the part of its input that comes from a float input of the model");
     *source = tlu_source_new(&partition->emitter, emit_result(&trace), result);
     return true;
 }

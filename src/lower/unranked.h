@@ -1,5 +1,6 @@
-// A tensor of unknown rank, as after an unknown op, still has channels: constants and weights show
-// its last axes. Inference cannot compare those, so they are followed here.
+// A tensor of unknown rank, as after an unknown op, still has channels, since the constants and
+// weights that it meets show its last axes. Shape inference cannot compare those, so they are
+// followed here.
 #pragma once
 
 #include "src/lower/state.h"
