@@ -428,16 +428,19 @@ static bool resized_shape(TluGraph *graph, const TluNode *node, TluShape *to, Tl
 // Under these an axis of scale 1 stays in place, and nothing is taken from outside the input.
 typedef enum { HALF_PIXEL, SYMMETRIC, PYTORCH, CORNERS, ASYMMETRIC, SHIFTED } Grid;
 
-// Where an element of the result lies in the input. Runtimes work this out in float32.
+// Where an element of the result lies in the input. Each step is rounded as in onnxruntime.
 static float grid_point(Grid grid, float at, float scale, float from, float to) {
     switch (grid) {
-    case SYMMETRIC: return from / 2 * (1 - to / (scale * from)) + (at + 0.5F) / scale - 0.5F;
+    case SYMMETRIC: return (float)(from / 2 * (1 - to / (scale * from)) + (at + 0.5) / scale - 0.5);
     case CORNERS: return to > 1 ? at * (from - 1) / (to - 1) : 0;
     case ASYMMETRIC: return at / scale;
     case SHIFTED: return (at + 0.5F) / scale;
     default: return grid == PYTORCH && to <= 1 ? 0 : (at + 0.5F) / scale - 0.5F;
     }
 }
+
+// Float32 can miss a point that lies halfway, so onnxruntime takes one this near it for a tie.
+#define NEAR_TIE 1e-6F
 
 // NULL for an axis that is unknown or enormous. Before opset 11 there was one grid and one
 // rounding.
@@ -454,8 +457,8 @@ static const TluTensor *nearest_positions(TluGraph *graph, const TluNode *node, 
         double at = grid_point(is_old ? ASYMMETRIC : grid, (float)i, scale, (float)from, (float)to);
         at = g_str_equal(mode, "ceil")                ? ceil(at)
              : g_str_equal(mode, "floor")             ? floor(at)
-             : g_str_equal(mode, "round_prefer_ceil") ? floor(at + 0.5)
-                                                      : ceil(at - 0.5);
+             : g_str_equal(mode, "round_prefer_ceil") ? floor(at + 0.5 + NEAR_TIE)
+                                                      : ceil(at - 0.5 - NEAR_TIE);
         ((int64_t *)positions->data)[i] = (int64_t)fmin(fmax(at, 0), (double)from - 1);
     }
     return positions;
