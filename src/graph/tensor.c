@@ -89,7 +89,7 @@ static uint64_t to_uint64(double value) {
 #define WRITE(label, Stored, decode, encode)                                                       \
     label:                                                                                         \
     for (int64_t i = 0; i < count; i++)                                                            \
-        ((Stored *)tensor->data)[first + i] = encode(values[i]);                                   \
+        ((Stored *)data)[first + i] = encode(values[i]);                                           \
     break;
 
 static inline __attribute__((always_inline)) void read_strided(const TluTensor *tensor,
@@ -116,8 +116,27 @@ void tlu_tensor_read(const TluTensor *tensor, int64_t first, int64_t stride, int
     read_any(tensor, first, stride, count, out);
 }
 
+TLU_VECTORISED static void write_any(TluType type, void *restrict data, int64_t first,
+                                     int64_t count, const double *values) {
+    switch (type) { FOR_EACH_STORAGE(WRITE) }
+}
+
 void tlu_tensor_write(TluTensor *tensor, int64_t first, int64_t count, const double *values) {
-    switch (tensor->type) { FOR_EACH_STORAGE(WRITE) }
+    write_any(tensor->type, tensor->data, first, count, values);
+}
+
+void tlu_tensor_copy(TluTensor *to, int64_t first, const TluTensor *from, int64_t source,
+                     int64_t count) {
+    enum { PART = 256 };
+    double values[PART];
+    int64_t size = (int64_t)tlu_type_size(to->type);
+    if (to->type == from->type)
+        memcpy((char *)to->data + first * size, (const char *)from->data + source * size,
+               (size_t)(count * size));
+    for (int64_t done = 0; to->type != from->type && done < count; done += PART) {
+        tlu_tensor_read(from, source + done, 1, MIN(PART, count - done), values);
+        tlu_tensor_write(to, first + done, MIN(PART, count - done), values);
+    }
 }
 
 double tlu_tensor_get(const TluTensor *tensor, int64_t index) {

@@ -29,6 +29,10 @@ void tlu_tensor_read(const TluTensor *tensor, int64_t first, int64_t stride, int
 // Stores values that the tensor's type can represent.
 void tlu_tensor_write(TluTensor *tensor, int64_t first, int64_t count, const double *values);
 
+// The same for elements of another tensor, which may have another type.
+void tlu_tensor_copy(TluTensor *to, int64_t first, const TluTensor *from, int64_t source,
+                     int64_t count);
+
 double tlu_tensor_get(const TluTensor *tensor, int64_t index);
 
 // Like tlu_tensor_get, but exact for every int64. A Slice uses the extremes to mean "to the end".

@@ -2,8 +2,7 @@
 
 #include <math.h>
 
-#include "src/graph/walk.h"
-#include "src/kernel/evaluator.h"
+#include "src/kernel/blocks.h"
 #include "src/ops/lower.h"
 
 int tlu_concat_axis(const TluNode *node) {
@@ -23,31 +22,9 @@ bool tlu_can_fold(const TluNode *node) {
     return node->op->kind <= TLU_OP_CONCAT;
 }
 
-// One operand of an elementwise node, read a block at a time in the order of the output.
-typedef struct {
-    const TluTensor *tensor;
-    TluWalk walk;
-    int64_t used; // of the walk's current row
-    double block[TLU_BLOCK];
-} Stream;
-
-static void stream_next(Stream *stream, int64_t count) {
-    TluWalk *walk = &stream->walk;
-    for (int64_t done = 0; done < count;) {
-        int64_t part = MIN(count - done, walk->length - stream->used);
-        tlu_tensor_read(stream->tensor, tlu_walk_at(walk, 0, stream->used), walk->step[0], part,
-                        stream->block + done);
-        done += part;
-        stream->used += part;
-        if (stream->used == walk->length) {
-            stream->used = 0;
-            tlu_walk_next(walk);
-        }
-    }
-}
-
-// The node as a program with an input for each stream. Scalar operands become literals.
-static TluProgram open_streams(TluArena *scratch, const TluNode *node, Stream *streams) {
+// The node as a program with an input for each of `operands`. Scalar operands become literals.
+static TluProgram lower_on_tensors(TluArena *scratch, const TluNode *node,
+                                   const TluTensor **operands) {
     g_autoptr(TluBuilder) builder = tlu_builder_new();
     TluRef *args = tlu_new(scratch, TluRef, node->input_count);
     uint32_t count = 0;
@@ -57,58 +34,24 @@ static TluProgram open_streams(TluArena *scratch, const TluNode *node, Stream *s
             args[i] = tlu_emit_literal(builder, tensor ? tlu_tensor_get(tensor, 0) : 0);
             continue;
         }
-        Stream *stream = &streams[count];
-        stream->tensor = tensor;
-        stream->walk.shape = node->outputs[0]->shape;
-        tlu_walk_add(&stream->walk, &tensor->shape);
-        tlu_walk_start(&stream->walk);
+        operands[count] = tensor;
         args[i] = tlu_emit_round(builder, tlu_emit_input(builder, count++),
                                  tlu_type_precision(tensor->type));
     }
     return tlu_builder_finish(builder, scratch, tlu_lower(builder, node, args), count, 0);
 }
 
-static bool store(TluTensor *result, int64_t first, int64_t count, const double *values) {
-    bool defined = true;
-    for (int64_t i = 0; i < count; i++)
-        defined &= !isnan(values[i]);
-    if (!defined && tlu_type_is_integer(result->type))
-        return false;
-    tlu_tensor_write(result, first, count, values);
-    return true;
-}
-
 static const TluTensor *fold_elementwise(TluGraph *graph, const TluNode *node, GError **error) {
     g_autoptr(TluArena) scratch = tlu_arena_new();
-    Stream *streams = tlu_new(scratch, Stream, node->input_count);
-    TluFeed *feeds = tlu_new(scratch, TluFeed, node->input_count);
-    double *inputs = tlu_new(scratch, double, node->input_count), block[TLU_BLOCK];
-    TluProgram program = open_streams(scratch, node, streams);
-    double *values = tlu_new(scratch, double, program.length);
-    g_autoptr(TluEvaluator) evaluator = tlu_evaluator_new(tlu_kernel_at(0), &program, false);
-    tlu_evaluator_bind(evaluator, NULL);
-    bool estimates = tlu_program_has_elementary(&program);
-
+    const TluTensor **operands = tlu_new(scratch, const TluTensor *, node->input_count);
+    TluProgram program = lower_on_tensors(scratch, node, operands);
     TluTensor *result =
         tlu_tensor_new(graph->arena, node->outputs[0]->type, &node->outputs[0]->shape);
-    for (int64_t first = 0; first < result->count; first += TLU_BLOCK) {
-        int64_t count = MIN(TLU_BLOCK, result->count - first);
-        for (uint32_t k = 0; k < program.inputs; k++) {
-            stream_next(&streams[k], count);
-            feeds[k].values = streams[k].block;
-        }
-        tlu_evaluate(evaluator, feeds, (size_t)count, block);
-        for (int64_t i = 0; estimates && i < count; i++) {
-            for (uint32_t k = 0; k < program.inputs; k++)
-                inputs[k] = streams[k].block[i];
-            if (block[i] == 0) // whose sign a kernel does not promise
-                block[i] = tlu_program_run(&program, inputs, NULL, values);
-        }
-        if (!store(result, first, count, block)) {
-            tlu_error_set(error, TLU_UNSUPPORTED, "the constant '%s' is undefined or beyond 2^53",
-                          node->outputs[0]->name);
-            return NULL;
-        }
+    TluBlocks *blocks = tlu_blocks_new(scratch, operands, program.inputs, result, 0, result->count);
+    if (!tlu_blocks_compute(blocks, tlu_kernel_at(0), &program)) {
+        tlu_error_set(error, TLU_UNSUPPORTED, "the constant '%s' is undefined or beyond 2^53",
+                      node->outputs[0]->name);
+        return NULL;
     }
     return tlu_arena_check(scratch, error) ? result : NULL;
 }
