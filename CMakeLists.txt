@@ -30,11 +30,11 @@ endfunction()
 
 tluforge_layer(src PUBLIC tluforge_common
                PRIVATE OpenSSL::Crypto OpenMP::OpenMP_C PkgConfig::MPFR PkgConfig::DEFLATE
-                       PkgConfig::SLEEF)
+                       PkgConfig::SLEEF dnnl_headers)
 tluforge_add_kernels(tluforge_src)
 tluforge_layer(verify PUBLIC tluforge_src PkgConfig::GMP PRIVATE OpenMP::OpenMP_C PkgConfig::MPFR)
 tluforge_layer(io PUBLIC tluforge_verify PkgConfig::JANSSON onnx_messages
-               PRIVATE HDF5::HDF5 PkgConfig::DEFLATE PkgConfig::YAML)
+               PRIVATE HDF5::HDF5 PkgConfig::DEFLATE PkgConfig::YAML PkgConfig::ZIP)
 tluforge_layer(backends PUBLIC tluforge_io)
 tluforge_layer(mpi PUBLIC tluforge_io PRIVATE MPI::MPI_C)
 tluforge_layer(driver PUBLIC tluforge_backends PRIVATE PkgConfig::MPFR)

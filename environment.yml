@@ -15,7 +15,9 @@ dependencies:
   - gmp
   - jansson
   - libdeflate
+  - libzip
   - mpfr
+  - onednn
   - onnx
   - openssl
   - protobuf-c

@@ -62,6 +62,12 @@ static const Command COMMANDS[] = {
      .summary = "Change a model's graph. The edits apply in the order given.",
      "  tluforge edit model.onnx -o trimmed.onnx --simplify --cut-at Softmax --if-present\n"
      "  tluforge edit model.onnx -o one_hot.onnx --gather-to-matmul encoder.onnx\n"},
+    {{"run", "OUT.h5 --inputs IN.npz -o OUT.npz",
+      TLU_TAKES_OUTPUT | TLU_TAKES_MODEL | TLU_TAKES_INPUTS | TLU_TAKES_JSON},
+     tlu_command_run,
+     .summary = "Run the integer network that was verified, exactly, on your inputs.",
+     "  tluforge run model.h5 --model model.onnx --inputs images.npz -o scores.npz\n"
+     "  tluforge run model.h5 --model model.onnx --inputs x.npz -o y.npz --tensor relu_q\n"},
     {{"export", "OUT.h5 --to FORMAT -o PATH",
       TLU_TAKES_OUTPUT | TLU_TAKES_MODEL | TLU_TAKES_FORMAT | TLU_TAKES_SITE},
      tlu_command_export,

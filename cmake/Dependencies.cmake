@@ -15,6 +15,13 @@ pkg_check_modules(MPFR REQUIRED IMPORTED_TARGET mpfr)
 pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
 pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
+pkg_check_modules(ZIP REQUIRED IMPORTED_TARGET libzip>=1.6)
+
+# oneDNN is not linked. `run` loads it, so that no other command waits for that or needs the memory.
+find_path(DNNL_INCLUDE_DIR dnnl.h REQUIRED)
+add_library(dnnl_headers INTERFACE)
+target_include_directories(dnnl_headers SYSTEM INTERFACE ${DNNL_INCLUDE_DIR})
+target_link_libraries(dnnl_headers INTERFACE ${CMAKE_DL_LIBS})
 
 add_library(tluforge_common INTERFACE)
 target_include_directories(tluforge_common INTERFACE ${PROJECT_SOURCE_DIR})

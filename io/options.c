@@ -16,6 +16,7 @@ TluOptions *tlu_options_new(TluArena *arena) {
                             .assumptions = tlu_arena_array(arena, sizeof(TluAssumption)),
                             .tunings = tlu_arena_array(arena, sizeof(TluTuning)),
                             .edits = tlu_arena_array(arena, sizeof(TluEdit)),
+                            .tensors = tlu_arena_array(arena, sizeof(char *)),
                             .given = tlu_arena_names(arena)};
     return options;
 }

@@ -20,6 +20,7 @@ typedef enum {
     TLU_TAKES_TWO_FILES = 1 << 12,
     TLU_TAKES_CELL = 1 << 13,
     TLU_TAKES_SITES_OUTPUT = 1 << 14,
+    TLU_TAKES_INPUTS = 1 << 15,
     TLU_TAKES_WEIGHTS = 1 << 16,
     TLU_TAKES_RUN_OPTIONS = TLU_TAKES_SETTINGS | TLU_TAKES_POLICY | TLU_TAKES_METHOD,
 } TluOptionGroup;
@@ -28,14 +29,14 @@ typedef struct {
     TluSettings settings; // is first, so that a row's offset also holds in a TluSettings
     TluArena *arena;
     const char *input, *other, *output, *model, *site, *format, *state, *baseline;
-    const char *ezkl_settings, *sites_output;
+    const char *ezkl_settings, *sites_output, *inputs;
     uint8_t method, target;
     uint32_t shard, shards; // the first shard is 0
     int64_t cell;           // negative if none is given
     bool wants_help, wants_json, is_quiet, allows_no_match, only_summarizes, has_probes,
         allows_failed, allows_skipped, has_weights, shows_net;
     GArray *sites_files, *files; // paths: those of --sites, and every FILE that an option names
-    GArray *dimensions, *assumptions, *tunings, *edits;
+    GArray *dimensions, *assumptions, *tunings, *edits, *tensors;
     GHashTable *given; // the names of the options that were set
 } TluOptions;
 

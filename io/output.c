@@ -27,6 +27,7 @@ static const struct {
     [TLU_OUTPUT_PYTHON] = {"a Python module", CREDIT, ".py", TEXT | ONNX, TEXT},
     [TLU_OUTPUT_PAGE] = {"an HTML page", PAGE_DATA, ".html", ANY, TEXT},
     [TLU_OUTPUT_SITES] = {"a file from --write-sites", "for tluforge's --sites", .marked = TEXT},
+    [TLU_OUTPUT_ARRAYS] = {"an .npz file", "\x93NUMPY", ".npz", OTHER, TEXT | OTHER},
     [TLU_OUTPUT_MEMORY] = {"a memory file", .suffix = ".mem", .named = TEXT},
     [TLU_OUTPUT_MODULES] = {"tluforge's Verilog", "module tluforge_", .marked = TEXT},
     [TLU_OUTPUT_BENCH] = {"tluforge's test bench", CREDIT, .marked = TEXT},

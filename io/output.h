@@ -13,6 +13,7 @@ typedef enum {
     TLU_OUTPUT_PYTHON,
     TLU_OUTPUT_PAGE,
     TLU_OUTPUT_SITES,
+    TLU_OUTPUT_ARRAYS,
     // The user names only the folder of these.
     TLU_OUTPUT_MEMORY,
     TLU_OUTPUT_MODULES,

@@ -26,8 +26,6 @@ typedef struct {
     GError **error;           // all that is made after an error is discarded
 } TluExporter;
 
-#define TLU_SWITCHES "tluforge/tabled"
-
 // Each function that takes no node prints `self->node`, and each returns the name of its result.
 
 // shapes.c: broadcasting, and the batch axes.

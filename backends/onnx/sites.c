@@ -77,8 +77,7 @@ static const char *probe(TluExporter *self, const TluSite *site, const char *con
     TluMaker *maker = self->maker;
     int64_t number = self->node->attributes[0];
     for (uint32_t k = 0; k < site->program.inputs; k++) {
-        const char *name =
-            tlu_arena_printf(maker->arena, "tluforge/site%" G_GINT64_FORMAT "/input%u", number, k);
+        const char *name = tlu_arena_printf(maker->arena, TLU_PROBE, number, k);
         tlu_make_alias(maker, TLU_MAKE(maker, "Identity", tlu_export_name(self, k)), name);
         g_ptr_array_add(self->probes,
                         tlu_make_info(maker->arena, name, TLU_FLOAT64, site->inputs[k].shape.rank));

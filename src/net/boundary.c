@@ -34,9 +34,47 @@ static bool bound_enter(const TluBounding *at, TluBounds *bounds, G_GNUC_UNUSED 
     return true;
 }
 
-const TluNetOpRow TLU_ENTER_ROW = {"enter", NULL, "MCC", NULL, first_shape, bound_enter};
+// Passes the operand on, and checks it. The result is stored in the operand's type.
+static bool evaluate_checks(TluEvaluating *at, GError **error) {
+    const TluNetNode *node = at->node;
+    bool is_one_hot = node->op == TLU_NET_ASSUME && node->variant == TLU_ASSUME_ONE_HOT;
+    bool is_whole = node->op == TLU_NET_ENTER || node->variant == TLU_ASSUME_INTEGERS;
+    int64_t width = node->shape.rank ? node->shape.dims[node->shape.rank - 1] : 1, ones = 0;
+    for (TluBlocks *it = tlu_evaluating_blocks(at); tlu_blocks_next(it);)
+        for (int64_t i = 0; i < it->count; i++) {
+            double x = it->out[i] = it->in[0][i];
+            if (is_whole && !(tlu_is_defined(x) && x == (double)(int64_t)x))
+                return tlu_bad_input(error, "it must hold whole numbers below 2^53, not %.17g", x);
+            ones += x == 1;
+            bool ends_row = is_one_hot && (it->first + i + 1) % width == 0;
+            if (is_one_hot && ((x != 0 && x != 1) || (ends_row && ones != 1)))
+                return tlu_bad_input(error, "it must be one-hot along its last axis");
+            ones *= !ends_row;
+            if (tlu_net_operand(node, 2) && !(x >= it->in[1][i] && x <= it->in[2][i]) &&
+                !at->outlier.node)
+                at->outlier = (TluOutlier){node, 0, it->first + i, x, it->in[1][i], it->in[2][i]};
+        }
+    return true;
+}
 
-const TluNetOpRow TLU_LEAVE_ROW = {"leave", "f64 f32 f16 bf16", "ICCC", .shape = first_shape};
+const TluNetOpRow TLU_ENTER_ROW = {"enter",     NULL,        "MCC",          NULL,
+                                   first_shape, bound_enter, evaluate_checks};
+
+// Adding an offset of 0 would lose the sign of a zero.
+static bool evaluate_leave(TluEvaluating *at, GError **error) {
+    TluType type = at->node->type;
+    TluPrecision own = tlu_type_is_float(type) ? tlu_type_precision(type) : TLU_F64;
+    TluBlocks *it = tlu_evaluating_blocks(at);
+    while (tlu_blocks_next(it))
+        for (int64_t i = 0; i < it->count; i++) {
+            double x = (it->in[0][i] - it->in[1][i]) * it->in[2][i], offset = it->in[3][i];
+            it->out[i] = tlu_round(tlu_round(offset != 0 ? x + offset : x, at->node->variant), own);
+        }
+    return tlu_blocks_check(it, error);
+}
+
+const TluNetOpRow TLU_LEAVE_ROW = {"leave", "f64 f32 f16 bf16", "ICCC", .shape = first_shape,
+                                   .evaluate = evaluate_leave};
 
 static bool assume_shape(const TluNetNode *node, const TluPlan *plan, TluShape *shape,
                          GError **error) {
@@ -55,7 +93,8 @@ static bool bound_assume(const TluBounding *at, TluBounds *bounds, GError **erro
 }
 
 const TluNetOpRow TLU_ASSUME_ROW = {
-    "assume", "range integers one_hot shape", "Scc", NULL, assume_shape, bound_assume};
+    "assume",       "range integers one_hot shape", "Scc", NULL, assume_shape, bound_assume,
+    evaluate_checks};
 
 static bool opaque_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *plan, TluShape *shape,
                          GError **error) {

@@ -18,7 +18,17 @@ static bool bound_add(const TluBounding *at, TluBounds *bounds, G_GNUC_UNUSED GE
     return true;
 }
 
-const TluNetOpRow TLU_ADD_ROW = {"add", "plus minus", "II", NULL, tlu_elementwise_shape, bound_add};
+static bool evaluate_add(TluEvaluating *at, GError **error) {
+    double sign = at->node->variant == TLU_ADD_PLUS ? 1 : -1;
+    TluBlocks *it = tlu_evaluating_blocks(at);
+    while (tlu_blocks_next(it))
+        for (int64_t i = 0; i < it->count; i++)
+            it->out[i] = it->in[0][i] + sign * it->in[1][i];
+    return tlu_blocks_check(it, error);
+}
+
+const TluNetOpRow TLU_ADD_ROW = {"add",     "plus minus", "II", NULL, tlu_elementwise_shape,
+                                 bound_add, evaluate_add};
 
 // A float edge may have further operands, which only its spelling reads.
 static bool compute_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *plan,
@@ -99,7 +109,14 @@ static bool bound_compute(const TluBounding *at, TluBounds *bounds, GError **err
     return true;
 }
 
-const TluNetOpRow TLU_COMPUTE_ROW = {"compute", NULL, "a*", NULL, compute_shape, bound_compute};
+static bool evaluate_compute(TluEvaluating *at, GError **error) {
+    TluBlocks *blocks = tlu_evaluating_blocks(at);
+    return tlu_blocks_compute(blocks, at->kernel, at->node->program) ||
+           tlu_blocks_check(blocks, error);
+}
+
+const TluNetOpRow TLU_COMPUTE_ROW = {
+    "compute", NULL, "a*", NULL, compute_shape, bound_compute, evaluate_compute};
 
 static double lower_if(double bound, double can_be_chosen) {
     return can_be_chosen ? bound : INFINITY;
@@ -121,8 +138,16 @@ static bool bound_select(const TluBounding *at, TluBounds *bounds, G_GNUC_UNUSED
     return true;
 }
 
-const TluNetOpRow TLU_SELECT_ROW = {"select",    NULL, "III", NULL, tlu_elementwise_shape,
-                                    bound_select};
+static bool evaluate_select(TluEvaluating *at, GError **error) {
+    TluBlocks *it = tlu_evaluating_blocks(at);
+    while (tlu_blocks_next(it))
+        for (int64_t i = 0; i < it->count; i++)
+            it->out[i] = it->in[0][i] >= 1 ? it->in[1][i] : it->in[2][i];
+    return tlu_blocks_check(it, error);
+}
+
+const TluNetOpRow TLU_SELECT_ROW = {
+    "select", NULL, "III", NULL, tlu_elementwise_shape, bound_select, evaluate_select};
 
 static bool site_shape(const TluNetNode *node, const TluPlan *plan, TluShape *shape,
                        GError **error) {
@@ -149,7 +174,7 @@ static bool bound_site(const TluBounding *at, TluBounds *bounds, G_GNUC_UNUSED G
     return true;
 }
 
-const TluNetOpRow TLU_SITE_ROW = {"site", NULL, "Ii", "number", site_shape, bound_site};
+const TluNetOpRow TLU_SITE_ROW = {"site", NULL, "Ii", "number", site_shape, .bound = bound_site};
 
 // Where the rank is unknown, the attributes give the last axes that the result has at least.
 static bool broadcast_shape(const TluNetNode *node, const TluPlan *plan, TluShape *shape,
@@ -158,4 +183,9 @@ static bool broadcast_shape(const TluNetNode *node, const TluPlan *plan, TluShap
            tlu_elementwise_shape(node, plan, shape, error);
 }
 
-const TluNetOpRow TLU_BROADCAST_ROW = {"broadcast", NULL, "Sm", "|dims", .shape = broadcast_shape};
+static bool evaluate_broadcast(TluEvaluating *at, GError **error) {
+    return tlu_evaluate_as(at, at->operands[0], error);
+}
+
+const TluNetOpRow TLU_BROADCAST_ROW = {
+    "broadcast", NULL, "Sm", "|dims", .shape = broadcast_shape, .evaluate = evaluate_broadcast};

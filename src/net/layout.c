@@ -1,6 +1,8 @@
 // The ops that only move elements.
 #include "src/net/layout.h"
 
+#include <inttypes.h>
+
 #include "src/net/op.h"
 
 static const TluShape *input_shape(const TluNetNode *node) {
@@ -45,13 +47,19 @@ static bool bound_move(const TluBounding *at, TluBounds *bounds, G_GNUC_UNUSED G
     return true;
 }
 
+static bool evaluate_move(TluEvaluating *at, GError **error) {
+    const TluLayout *layout = tlu_net_layout(at->arena, at->node);
+    return tlu_evaluate_as(at, tlu_layout_apply(at->arena, layout, at->operands[0]), error);
+}
+
 static bool reshape_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *plan,
                           TluShape *shape, GError **error) {
     int64_t count = tlu_shape_count(input_shape(node));
     return tlu_attributes_check(count >= 0 && count == tlu_shape_count(shape), error);
 }
 
-const TluNetOpRow TLU_RESHAPE_ROW = {"reshape", NULL, "S", NULL, reshape_shape, bound_move};
+const TluNetOpRow TLU_RESHAPE_ROW = {"reshape",     NULL,       "S",          NULL,
+                                     reshape_shape, bound_move, evaluate_move};
 
 static bool is_axis(int64_t axis, const TluShape *shape) {
     return axis >= 0 && axis < shape->rank;
@@ -71,8 +79,8 @@ static bool transpose_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan 
         from->rank == (int)node->attribute_count && taken == TLU_AXIS(from->rank) - 1, error);
 }
 
-const TluNetOpRow TLU_TRANSPOSE_ROW = {"transpose",     NULL,      "S", "|perm",
-                                       transpose_shape, bound_move};
+const TluNetOpRow TLU_TRANSPOSE_ROW = {"transpose",     NULL,       "S",          "|perm",
+                                       transpose_shape, bound_move, evaluate_move};
 
 static bool take_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *plan, TluShape *shape,
                        GError **error) {
@@ -96,8 +104,37 @@ static bool take_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *plan
                                 error);
 }
 
-const TluNetOpRow TLU_TAKE_ROW = {"take",     "slice resize", "Scc", "axis start step border",
-                                  take_shape, bound_move};
+// Copies slices of `x` along the axis to the result, a run of neighbours at a time. The result has
+// `count` of them. Slice i is slice origins[i] of `x`, or is left alone if that is negative.
+static void pick(const TluEvaluating *at, int axis, const int64_t *origins, int64_t count) {
+    const TluTensor *x = at->operands[0];
+    int64_t inner = tlu_shape_span(&x->shape, axis + 1, x->shape.rank);
+    for (int64_t outer = 0; outer * count * inner < at->result->count; outer++)
+        for (int64_t i = 0, end = 1; i < count; i = end++) {
+            while (end < count && origins[i] >= 0 && origins[end] == origins[end - 1] + 1)
+                end++;
+            if (origins[i] >= 0)
+                tlu_tensor_copy(at->result, (outer * count + i) * inner, x,
+                                (outer * x->shape.dims[axis] + origins[i]) * inner,
+                                (end - i) * inner);
+        }
+}
+
+static bool evaluate_take(TluEvaluating *at, GError **error) {
+    const TluMove *move = tlu_net_layout(at->arena, at->node)->moves;
+    int64_t count = move->shape.dims[move->axis];
+    int64_t *origins = tlu_arena_try_alloc(at->arena, (size_t)count, sizeof *origins);
+    if (!origins ||
+        (move->border == TLU_BORDER_FILL && !tlu_evaluate_as(at, at->operands[1], error)))
+        return !origins && tlu_arena_check(at->arena, error);
+    for (int64_t i = 0; i < count; i++)
+        origins[i] = tlu_move_origin(move, i, input_shape(at->node)->dims[move->axis]);
+    pick(at, move->axis, origins, count);
+    return true;
+}
+
+const TluNetOpRow TLU_TAKE_ROW = {
+    "take", "slice resize", "Scc", "axis start step border", take_shape, bound_move, evaluate_take};
 
 static bool gather_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *plan, TluShape *shape,
                          GError **error) {
@@ -115,7 +152,26 @@ static bool gather_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *pl
     return true;
 }
 
-const TluNetOpRow TLU_GATHER_ROW = {"gather", NULL, "SM", "axis", gather_shape, bound_move};
+static bool evaluate_gather(TluEvaluating *at, GError **error) {
+    const TluTensor *indices = at->operands[1];
+    int axis = (int)at->node->attributes[0];
+    int64_t extent = input_shape(at->node)->dims[axis];
+    int64_t *origins = tlu_arena_try_alloc(at->arena, (size_t)indices->count, sizeof *origins);
+    for (int64_t i = 0; origins && i < indices->count; i++) {
+        int64_t index = tlu_tensor_get_int(indices, i);
+        if (index < -extent || index >= extent)
+            return tlu_bad_input(
+                error, "'%s' holds the index %" PRId64 ", but the axis has %" PRId64 " elements",
+                at->node->operands[1]->name, index, extent);
+        origins[i] = index < 0 ? index + extent : index;
+    }
+    if (origins)
+        pick(at, axis, origins, indices->count);
+    return tlu_arena_check(at->arena, error);
+}
+
+const TluNetOpRow TLU_GATHER_ROW = {"gather",     NULL,       "SM",           "axis",
+                                    gather_shape, bound_move, evaluate_gather};
 
 static bool concat_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *plan, TluShape *shape,
                          GError **error) {
@@ -147,4 +203,16 @@ static bool bound_concat(const TluBounding *at, TluBounds *bounds, G_GNUC_UNUSED
     return true;
 }
 
-const TluNetOpRow TLU_CONCAT_ROW = {"concat", NULL, "S*", "axis", concat_shape, bound_concat};
+static bool evaluate_concat(TluEvaluating *at, G_GNUC_UNUSED GError **error) {
+    for (int64_t outer = 0, next = 0; next < at->result->count; outer++)
+        for (uint32_t k = 0; k < at->node->operand_count; k++) {
+            const TluShape *part = &at->operands[k]->shape;
+            int64_t count = tlu_shape_span(part, (int)at->node->attributes[0], part->rank);
+            tlu_tensor_copy(at->result, next, at->operands[k], outer * count, count);
+            next += count;
+        }
+    return true;
+}
+
+const TluNetOpRow TLU_CONCAT_ROW = {"concat",     NULL,         "S*",           "axis",
+                                    concat_shape, bound_concat, evaluate_concat};

@@ -150,6 +150,10 @@ typedef struct {
     int64_t extent; // at which the net was analysed
 } TluNetSymbol;
 
+// Under --probes: the input that has a switch for each site, and the output for input k of a site.
+#define TLU_SWITCHES "tluforge/tabled"
+#define TLU_PROBE "tluforge/site%" G_GINT64_FORMAT "/input%u"
+
 // The net belongs to `arena`.
 TluNet *tlu_net_new(TluArena *arena);
 

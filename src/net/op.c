@@ -111,3 +111,25 @@ const TluField *tlu_field_total(TluArena *arena, const TluField *field, TluAxes 
     return tlu_field_combine(arena, tlu_times, tlu_field_reduce(arena, tlu_plus, field, axes),
                              tlu_field_scalar(arena, count));
 }
+
+TluBlocks *tlu_evaluating_blocks(const TluEvaluating *at) {
+    return tlu_blocks_new(at->arena, at->operands, at->node->operand_count, at->result, at->first,
+                          at->end);
+}
+
+bool tlu_blocks_check(const TluBlocks *blocks, GError **error) {
+    return !blocks->has_misfit ||
+           tlu_bad_input(error, "one of its values is undefined, or too large for %s",
+                         tlu_type_name(blocks->result->type));
+}
+
+bool tlu_evaluate_as(const TluEvaluating *at, const TluTensor *tensor, GError **error) {
+    if (tensor->count == at->result->count && tensor->type == at->result->type) {
+        tlu_tensor_copy(at->result, 0, tensor, 0, tensor->count);
+        return true;
+    }
+    TluBlocks *it = tlu_blocks_new(at->arena, &tensor, 1, at->result, 0, at->result->count);
+    for (it->out = it->in[0]; tlu_blocks_next(it);)
+        continue;
+    return tlu_blocks_check(it, error);
+}

@@ -1,6 +1,8 @@
-// The ops of the net. Each is a row that says its shape and its bounds, side by side.
+// The ops of the net. Each is a row that says its shape, its bounds and its evaluation, side
+// by side.
 #pragma once
 
+#include "src/kernel/blocks.h"
 #include "src/net/net.h"
 #include "src/tables/plan.h"
 
@@ -19,6 +21,25 @@ typedef struct {
     bool believes_ranges;   // that the user gave
 } TluBounding;
 
+// An element that lies outside the range that was assumed or proved for it.
+typedef struct {
+    const TluNetNode *node; // that checks it; NULL if there is no such element
+    uint32_t operand;
+    int64_t element;
+    double value, lo, hi;
+} TluOutlier;
+
+// What an op needs in order to compute one node. All shapes are known.
+typedef struct {
+    TluArena *arena; // is freed after the call
+    const TluKernel *kernel;
+    const TluNetNode *node;
+    const TluTensor *const *operands; // NULL where one is omitted, or its values do not matter
+    TluTensor *result;  // the net's integers are stored in any type that holds their bounds
+    int64_t first, end; // the elements to make; only an elementwise op may be asked for a part
+    TluOutlier outlier; // the op sets it to the first that it finds, and goes on
+} TluEvaluating;
+
 typedef struct {
     const char *name;
     const char *variants; // their names, with spaces between; NULL if there are none
@@ -32,6 +53,8 @@ typedef struct {
     bool (*shape)(const TluNetNode *node, const TluPlan *plan, TluShape *shape, GError **error);
     // For a node of integers. It is NULL if the bounds are those of the first operand.
     bool (*bound)(const TluBounding *at, TluBounds *bounds, GError **error);
+    // Fills in the result. It is NULL if src/exec/ has a kernel for the op.
+    bool (*evaluate)(TluEvaluating *at, GError **error);
 } TluNetOpRow;
 
 const TluNetOpRow *tlu_net_op(TluNetOp op);
@@ -83,3 +106,12 @@ TluBounds tlu_tensor_bounds(TluArena *arena, const TluTensor *tensor, TluAxes ax
 
 // Sums `count` elements that lie along `axes`, whether or not the field varies along them.
 const TluField *tlu_field_total(TluArena *arena, const TluField *field, TluAxes axes, double count);
+
+// The operands and the result of an op that works element by element.
+TluBlocks *tlu_evaluating_blocks(const TluEvaluating *at);
+
+// Fails if the blocks stopped at a misfit.
+bool tlu_blocks_check(const TluBlocks *blocks, GError **error);
+
+// Makes `tensor` the result, by broadcasting.
+bool tlu_evaluate_as(const TluEvaluating *at, const TluTensor *tensor, GError **error);

@@ -276,8 +276,8 @@ static bool bound_product(const TluBounding *at, TluBounds *bounds, GError **err
 
 const TluNetOpRow TLU_CONVOLUTION_ROW = {"convolution",     "forward transposed",
                                          "IICCC",           TLU_SLIDING_ATTRIBUTES,
-                                         convolution_shape, bound_product};
+                                         convolution_shape, .bound = bound_product};
 
 const TluNetOpRow TLU_MATMUL_ROW = {"matmul",     "stacked one_hot matrices",
                                     "IICCC",      "transpose_a transpose_b",
-                                    matmul_shape, bound_product};
+                                    matmul_shape, .bound = bound_product};

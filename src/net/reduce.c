@@ -30,8 +30,8 @@ static bool bound_pool(const TluBounding *at, TluBounds *bounds, G_GNUC_UNUSED G
     return true;
 }
 
-const TluNetOpRow TLU_POOL_ROW = {"pool",     "sum max", "I", TLU_SLIDING_ATTRIBUTES,
-                                  pool_shape, bound_pool};
+const TluNetOpRow TLU_POOL_ROW = {"pool",     "sum max",          "I", TLU_SLIDING_ATTRIBUTES,
+                                  pool_shape, .bound = bound_pool};
 
 // The axes stay, with an extent of 1, if the result has the rank of its operand.
 static TluShape reduced_shape(const TluNetNode *node, const TluShape *from) {
@@ -77,5 +77,15 @@ static bool bound_reduce(const TluBounding *at, TluBounds *bounds, G_GNUC_UNUSED
     return true;
 }
 
-const TluNetOpRow TLU_REDUCE_ROW = {"reduce", "sum max min", "I",
-                                    "axes",   reduce_shape,  bound_reduce};
+static bool evaluate_reduce(TluEvaluating *at, GError **error) {
+    static const TluCombine COMBINE[] = {tlu_plus, fmax, fmin};
+    const TluNetNode *node = at->node;
+    TluField *x = tlu_tensor_new(at->arena, TLU_FLOAT64, &at->operands[0]->shape);
+    tlu_tensor_read(at->operands[0], 0, 1, x->count, x->data);
+    const TluField *result =
+        tlu_field_reduce(at->arena, COMBINE[node->variant], x, (TluAxes)node->attributes[0]);
+    return tlu_evaluate_as(at, restate(at->arena, node, result), error);
+}
+
+const TluNetOpRow TLU_REDUCE_ROW = {"reduce",     "sum max min",  "I", "axes", reduce_shape,
+                                    bound_reduce, evaluate_reduce};

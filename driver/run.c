@@ -1,0 +1,187 @@
+// The `run` command.
+#include <inttypes.h>
+
+#include "driver/driver.h"
+#include "driver/net.h"
+#include "io/npz.h"
+#include "src/base/clock.h"
+#include "src/base/nearest.h"
+#include "src/exec/samples.h"
+#include "verify/verdict.h"
+
+typedef struct {
+    TluDriver *driver;
+    TluExecution execution;
+    GPtrArray *wanted;
+    GArray *outputs; // a TluNamedArray for each of those
+    const TluTensor **inputs;
+} Run;
+
+static void want(Run *self, const TluNetNode *node, const char *name) {
+    for (guint i = 0; name == node->name && i < self->outputs->len; i++)
+        if (g_str_equal(g_array_index(self->outputs, TluNamedArray, i).name, name))
+            return;
+    g_ptr_array_add(self->wanted, (TluNetNode *)node);
+    g_array_append_vals(self->outputs, &(TluNamedArray){.name = name}, 1);
+}
+
+static bool want_tensor(Run *self, const char *name, GError **error) {
+    const TluNet *net = self->execution.net;
+    TluNearest nearest = {.typed = name, "", SIZE_MAX};
+    for (int pass = 0; pass < 2; pass++) // the second looks for what was meant
+        for (guint i = 0; i < net->nodes->len; i++) {
+            const TluNetNode *node = tlu_net_node(net, i);
+            if (node->is_tensor && pass)
+                tlu_nearest_consider(&nearest, node->name);
+            if (node->is_tensor && g_str_equal(node->name, name)) {
+                want(self, node, node->name);
+                return true;
+            }
+        }
+    return tlu_bad_input(
+        error, "the net has no tensor '%s', and none that lies inside a site; the nearest is '%s'",
+        name, nearest.name);
+}
+
+static bool choose_outputs(Run *self, GError **error) {
+    const TluOptions *options = self->driver->options;
+    const TluNet *net = self->execution.net;
+    for (guint i = 0; i < net->outputs->len; i++)
+        want(self, net->outputs->pdata[i], ((const TluNetNode *)net->outputs->pdata[i])->name);
+    for (guint i = 0; i < options->tensors->len; i++)
+        if (!want_tensor(self, g_array_index(options->tensors, char *, i), error))
+            return false;
+    for (guint i = 0; options->has_probes && i < net->nodes->len; i++) {
+        const TluNetNode *node = tlu_net_node(net, i);
+        for (uint32_t k = 0; node->op == TLU_NET_SITE && k < node->operand_count; k++)
+            want(self, node->operands[k],
+                 tlu_arena_printf(self->driver->arena, TLU_PROBE, node->attributes[0], k));
+    }
+    return true;
+}
+
+static bool refuse_names(const Run *self, const char *fault, const char *name, GError **error) {
+    const GPtrArray *inputs = self->execution.net->inputs;
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (guint i = 0; i < inputs->len; i++) {
+        const TluNetNode *it = inputs->pdata[i];
+        g_string_append_printf(list, "%s'%s' (%s %s)", i ? ", " : "", it->name,
+                               tlu_type_name(tlu_array_type(it)), tlu_shape_text(&it->shape).text);
+    }
+    return tlu_bad_input(error, "%s has %s '%s'; it must have just the model's inputs: %s",
+                         self->driver->options->inputs, fault, name, list->str);
+}
+
+static bool take_switches(Run *self, const TluTensor *switches, GError **error) {
+    guint sites = self->execution.plan->sites->len;
+    bool *is_tabled = tlu_new(self->driver->arena, bool, sites);
+    if (switches->type != TLU_BOOL || !tlu_shape_equal(&switches->shape, &(TluShape){1, {sites}}))
+        return tlu_bad_input(error, "'" TLU_SWITCHES "' must have a bool for each of the %u sites",
+                             sites);
+    for (guint i = 0; i < sites; i++)
+        is_tabled[i] = tlu_tensor_get(switches, i) != 0;
+    self->execution.is_tabled = is_tabled;
+    return true;
+}
+
+static bool read_inputs(Run *self, GError **error) {
+    const GPtrArray *nodes = self->execution.net->inputs;
+    const GArray *arrays = tlu_npz_read(self->driver->arena, self->driver->options->inputs, error);
+    self->inputs = tlu_new(self->driver->arena, const TluTensor *, nodes->len);
+    for (guint i = 0; arrays && i < arrays->len; i++) {
+        TluNamedArray array = g_array_index(arrays, TluNamedArray, i);
+        guint k = 0;
+        while (k < nodes->len && !g_str_equal(((TluNetNode *)nodes->pdata[k])->name, array.name))
+            k++;
+        if (k < nodes->len && !self->inputs[k])
+            self->inputs[k] = array.tensor;
+        else if (!g_str_equal(array.name, TLU_SWITCHES))
+            return refuse_names(self, k < nodes->len ? "a second array" : "an array", array.name,
+                                error);
+        else if (!take_switches(self, array.tensor, error))
+            return false;
+    }
+    for (guint k = 0; arrays && k < nodes->len; k++)
+        if (!self->inputs[k])
+            return refuse_names(self, "no array", ((TluNetNode *)nodes->pdata[k])->name, error);
+    return arrays != NULL;
+}
+
+static void conclude(const Run *self, const TluOutcome *outcome, double seconds) {
+    TluDriver *driver = self->driver;
+    json_t *outputs = json_array(), *outside = json_array();
+    for (guint i = 0; i < self->outputs->len; i++) {
+        TluNamedArray it = g_array_index(self->outputs, TluNamedArray, i);
+        json_array_append_new(outputs, json_pack("{so ss so}", "tensor", tlu_json_text(it.name),
+                                                 "type", tlu_type_name(it.tensor->type), "shape",
+                                                 tlu_json_integers(it.tensor->shape.dims,
+                                                                   (size_t)it.tensor->shape.rank)));
+    }
+    for (guint i = 0; i < outcome->breaches->len; i++) {
+        const TluBreach *it = &g_array_index(outcome->breaches, TluBreach, i);
+        tlu_driver_say(driver, TLU_WARNING, "%s", it->sentence);
+        json_array_append_new(outside, json_pack("{so sI sI}", "tensor", tlu_json_text(it->tensor),
+                                                 "samples", (json_int_t)it->samples, "first_sample",
+                                                 (json_int_t)it->first_sample));
+    }
+    tlu_driver_give(driver, json_pack("{sI so so sf}", "samples", (json_int_t)outcome->samples,
+                                      "outputs", outputs, "outside", outside, "seconds", seconds));
+    driver->fails = outcome->breaches->len > 0;
+    tlu_driver_say(driver, TLU_CLOSING, "%sran %s, and wrote %s to %s",
+                   driver->fails ? "FAIL: the verdict does not cover every input; " : "",
+                   tlu_count_of((uint64_t)outcome->samples, "sample").text,
+                   tlu_count_of(self->outputs->len, "tensor").text, driver->options->output);
+}
+
+static bool open_net(Run *self, GError **error) {
+    TluDriver *driver = self->driver;
+    TluArtifact *artifact = tlu_arena_own(
+        driver->arena, tlu_artifact_open_intact(driver->options->input, error), tlu_artifact_free);
+    const TluNet *net = artifact && tlu_executor_check(tlu_artifact_plan(artifact), error)
+                            ? tlu_driver_net(driver, artifact, NULL, error)
+                            : NULL;
+    if (!net)
+        return false;
+    const TluPlan *plan = tlu_artifact_plan(artifact);
+    TluTally total = tlu_results_total(tlu_artifact_results(artifact));
+    self->execution =
+        (TluExecution){net,
+                       plan,
+                       tlu_artifact_store(artifact),
+                       driver->workers->census.kernel,
+                       self->wanted,
+                       .has_escapes = total.faults[TLU_ESCAPE] || total.faults[TLU_OVERFLOW] ||
+                                      total.faults[TLU_UNDEFINED]};
+    tlu_tally_clear(&total);
+    if (g_str_equal(tlu_verdict(plan, tlu_artifact_results(artifact)), "fail"))
+        tlu_driver_say(driver, TLU_WARNING,
+                       "the verdict in %s is fail; `tluforge inspect` says why",
+                       driver->options->input);
+    return true;
+}
+
+bool tlu_command_run(TluDriver *driver, GError **error) {
+    const TluOptions *options = driver->options;
+    Run self = {driver, .wanted = tlu_arena_pointers(driver->arena),
+                tlu_arena_array(driver->arena, sizeof(TluNamedArray))};
+    if (!options->inputs)
+        return tlu_bad_input(error,
+                             "give --inputs too: tluforge run OUT.h5 --inputs IN.npz -o OUT.npz");
+    if (!tlu_output_spares(options->output, options->model, error) ||
+        !tlu_driver_check_output(driver, options->output, TLU_OUTPUT_ARRAYS, error) ||
+        !open_net(&self, error) || !choose_outputs(&self, error) || !read_inputs(&self, error))
+        return false;
+    const TluExecutor *executor = tlu_executor_new(driver->arena, &self.execution, error);
+    TluOutcome outcome;
+    double started = tlu_now();
+    if (!executor ||
+        !tlu_samples_run(driver->arena, executor, self.inputs, driver->progress, &outcome, error))
+        return false;
+    double seconds = tlu_now() - started;
+    for (guint i = 0; i < self.outputs->len; i++)
+        g_array_index(self.outputs, TluNamedArray, i).tensor = outcome.arrays->pdata[i];
+    if (!tlu_npz_write(options->output, self.outputs, error))
+        return false;
+    conclude(&self, &outcome, seconds);
+    return true;
+}
