@@ -27,6 +27,16 @@ def outputs_of(model, feeds):
     return [dict(zip(names, runner.run(None, feed), strict=True)) for feed in feeds]
 
 
+def declared(model, feed):
+    """The checker wants the type and rank of each output."""
+    results = outputs_of(model, [feed])[0]
+    for info in model.graph.output:
+        x = results[info.name]
+        element = onnx.helper.np_dtype_to_tensor_dtype(x.dtype)
+        info.CopyFrom(onnx.helper.make_tensor_value_info(info.name, element, [None] * x.ndim))
+    return model
+
+
 def assert_same(found, expected):
     for got, wanted in zip(found, expected, strict=True):
         for name in wanted:

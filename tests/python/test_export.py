@@ -4,7 +4,7 @@ import h5py
 import numpy as np
 import onnx
 import pytest
-from exports import assert_same, check_layers, export, outputs_of
+from exports import assert_same, check_layers, declared, export, outputs_of
 from graphs import Graph
 from harness import refusal, run
 from onnx import helper
@@ -30,16 +30,6 @@ def weights(g, *shape):
 
 def finish(g, x, scale=2.0):
     return g.model(g.quantize(g.op("Abs", x), scale, I8(-100), out="y"))
-
-
-def declared(model, feed):
-    """The checker wants the type and rank of each output."""
-    results = outputs_of(model, [feed])[0]
-    for info in model.graph.output:
-        x = results[info.name]
-        element = helper.np_dtype_to_tensor_dtype(x.dtype)
-        info.CopyFrom(helper.make_tensor_value_info(info.name, element, [None] * x.ndim))
-    return model
 
 
 def assert_exact(model, folder, *options, feeds=None):
