@@ -37,6 +37,8 @@ static void add_settings(TluArena *arena, GArray *columns) {
         [TLU_MEMBER_RANGE] = TLU_COLUMN_I64, [TLU_MEMBER_TEXT] = TLU_COLUMN_TEXT};
     for (int since = 1; since <= TLU_FORMAT_VERSION; since++)
         for (const TluOption *it = TLU_OPTIONS; it->name; it++) {
+            if (it->since != since)
+                continue;
             TluColumn column = {tlu_arena_own(arena, tlu_option_identifier(it), g_free),
                                 it->offset,
                                 KINDS[it->type],
@@ -44,7 +46,7 @@ static void add_settings(TluArena *arena, GArray *columns) {
                                 since,
                                 it->type == TLU_MEMBER_CHOICE ? it->choices : NULL,
                                 .is_optional = since >= 3};
-            g_array_append_vals(columns, &column, it->since == since);
+            g_array_append_val(columns, column);
         }
 }
 

@@ -51,6 +51,11 @@ static bool passes_on(const TluNetNode *node) {
            (node->op == TLU_NET_ASSUME && node->variant != TLU_ASSUME_ONE_HOT);
 }
 
+static bool is_listed(const TluPlan *plan, const TluNetNode *assume) {
+    return plan->premises->len &&
+           (assume->variant != TLU_ASSUME_RANGE || plan->settings.assumption_count);
+}
+
 void tlu_net_check_statements(const TluNetBounds *bounds, GPtrArray *faults, GPtrArray *stated) {
     const TluNet *net = bounds->net;
     TluInterval *known = tlu_new(bounds->arena, TluInterval, net->nodes->len);
@@ -61,7 +66,7 @@ void tlu_net_check_statements(const TluNetBounds *bounds, GPtrArray *faults, GPt
         roots[i] = passes_on(node) ? roots[x->id] : node;
         known[i] = node->type == TLU_INTEGER ? tlu_interval(-INFINITY, INFINITY)
                                              : within_type(follow(node, known), node->type);
-        if (node->op == TLU_NET_ASSUME && !bounds->plan->premises->len)
+        if (node->op == TLU_NET_ASSUME && !is_listed(bounds->plan, node))
             fault = "makes an assumption that the verdict does not list";
         if (node->op == TLU_NET_MATMUL && node->variant == TLU_MATMUL_ONE_HOT &&
             roots[x->id]->op != TLU_NET_ASSUME)

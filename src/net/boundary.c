@@ -101,15 +101,16 @@ static bool opaque_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *pl
     const TluNetNode *x = tlu_net_operand(node, 0);
     if (node->variant == TLU_OPAQUE_RESULT)
         return tlu_attributes_check(x && x->op == TLU_NET_OPAQUE && x->spelling &&
-                                        node->opaque->outputs >= 0 &&
+                                        !node->spelling && node->opaque->outputs >= 0 &&
                                         node->opaque->outputs < x->opaque->outputs,
                                     error);
     if (x && (node->variant == TLU_OPAQUE_SOFTMAX || node->variant == TLU_OPAQUE_LOG_SOFTMAX))
         *shape = x->shape;
     bool has_axes =
         x && x->shape.rank > 0 && node->opaque->axes > 0 && !(node->opaque->axes >> x->shape.rank);
+    const TluTensor *bytes = node->spelling ? node->spelling->bytes : NULL; // it names each output
     return tlu_attributes_check(node->spelling && node->opaque->outputs > 0 &&
-                                    node->opaque->outputs <= INT32_MAX &&
+                                    node->opaque->outputs <= (bytes ? bytes->count : INT32_MAX) &&
                                     (node->variant == TLU_OPAQUE_FOREIGN || has_axes),
                                 error);
 }

@@ -70,7 +70,11 @@ static bool check_axes(const TluNet *net, const TluNetNode *node, GError **error
         const TluFreeFactor *it = &node->batching->at[i];
         fits = factors <= TLU_MAX_RANK && it->axis >= 0 && it->axis < shape->rank &&
                it->inner >= 0 && it->symbols &&
-               64U - (guint)__builtin_clzll(it->symbols) <= net->symbols->len;
+               64U - (guint)__builtin_clzll(it->symbols) <= net->symbols->len &&
+               !__builtin_mul_overflow(
+                   it->inner,
+                   g_array_index(net->symbols, TluNetSymbol, __builtin_ctzll(it->symbols)).extent,
+                   &(int64_t){0});
     }
     return fits || tlu_bad_input(error, "its shape or its batch axes make no sense");
 }

@@ -92,7 +92,9 @@ static bool take_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *plan
     int64_t from = input_shape(node)->dims[take->axis], to = shape->dims[take->axis], last;
     *shape = *input_shape(node);
     shape->dims[take->axis] = to;
-    bool overflows = __builtin_mul_overflow(take->step, to, &last) ||
+    bool overflows = take->start < INT64_MIN / 2 ||
+                     __builtin_add_overflow(take->start, to, &last) ||
+                     __builtin_mul_overflow(take->step, to, &last) ||
                      __builtin_add_overflow(take->start, last, &last);
     return tlu_attributes_check(!overflows && from >= (to > 0 && !fill) && to >= 0 &&
                                     (uint64_t)take->border <= TLU_BORDER_WRAP &&

@@ -1,9 +1,10 @@
 // An input is an artifact. HDF5 guards its own structures with checksums, so a mutation changes one
-// field of one row of a dataset, where tluforge alone can notice.
+// field of one row of a dataset, where tluforge alone can notice. If the artifact has weights, the
+// commands go on to bound its net and to print it.
 #include <hdf5.h>
 
 #include "io/hdf5/artifact.h"
-#include "io/hdf5/records.h"
+#include "io/hdf5/schema.h"
 #include "tests/fuzz/fuzz.h"
 
 // Anyone can compute a seal again, so the linker sends the commands that ask for one past it.
@@ -26,6 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (!artifact || !fuzz_command(tlu_command_inspect, "in.h5") ||
         !fuzz_is_small(tlu_artifact_plan(artifact)))
         return 0;
+    fuzz_command(tlu_command_inspect, "in.h5 --net");
     fuzz_command(tlu_command_verify, "in.h5 --json");
     fuzz_command(tlu_command_diff, "fixture.h5 in.h5");
     fuzz_command(tlu_command_report, "in.h5 -o out.html");
@@ -54,11 +56,15 @@ static Place choose_number(GRand *random, hid_t row, Place place) {
 
 // It has no width if the choice falls on no row.
 static Place choose_place(GRand *random, hid_t file) {
+    static const char *const OF_NET[] = {"/net_nodes", "/net_words", "/net_words",
+                                         TLU_WEIGHTS_PATH};
     H5G_info_t root;
     if (H5Gget_info(file, &root) < 0)
         return (Place){0};
-    hid_t object = H5Oopen_by_idx(file, "/", H5_INDEX_NAME, H5_ITER_INC,
-                                  fuzz_below(random, root.nlinks), H5P_DEFAULT);
+    hid_t object = g_rand_boolean(random)
+                       ? H5Oopen(file, fuzz_pick(random, OF_NET), H5P_DEFAULT)
+                       : H5Oopen_by_idx(file, "/", H5_INDEX_NAME, H5_ITER_INC,
+                                        fuzz_below(random, root.nlinks), H5P_DEFAULT);
     Place place = {.offset = H5Dget_offset(object)};
     g_auto(TluHandle) row = H5Dget_type(object);
     size_t rows = place.offset == HADDR_UNDEF ? 0 : H5Dget_storage_size(object) / H5Tget_size(row);
@@ -67,6 +73,32 @@ static Place choose_place(GRand *random, hid_t file) {
         return (Place){0};
     place.offset += fuzz_below(random, rows) * H5Tget_size(row);
     return choose_number(random, row, place);
+}
+
+// The bytes of a dataset within the file's, or none.
+static TluRows bytes_of(hid_t file, const char *path, uint8_t *data) {
+    g_auto(TluHandle) dataset = H5Dopen2(file, path, H5P_DEFAULT);
+    haddr_t offset = H5Dget_offset(dataset);
+    return offset == HADDR_UNDEF ? (TluRows){0}
+                                 : (TluRows){data + offset, H5Dget_storage_size(dataset), 1};
+}
+
+// Anyone can compute the hashes of the weights again, too.
+static void hash_weights(TluRows index, TluRows weights) {
+    g_autoptr(TluHasher) hasher = tlu_hasher_new();
+    uint64_t first = 0, size;
+    for (size_t at = 0; weights.count && at < index.count;
+         at += sizeof size + sizeof(TluHash), first += size) {
+        uint8_t *row = tlu_rows_at(&index, at, sizeof size + sizeof(TluHash));
+        if (!row)
+            return;
+        memcpy(&size, row, sizeof size);
+        if (!tlu_rows_at(&weights, first, size))
+            return;
+        tlu_hasher_add(hasher, tlu_rows_at(&weights, first, size), size);
+        TluHash hash = tlu_hasher_finish(hasher);
+        memcpy(row + sizeof size, &hash, sizeof hash);
+    }
 }
 
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, G_GNUC_UNUSED size_t most,
@@ -78,6 +110,8 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, G_GNUC_UNUSED size_t 
     Place place = {0};
     for (int tries = 0; tries < 100 && !place.width; tries++)
         place = choose_place(random, file);
+    TluRows index = bytes_of(file, "/weight_index", data),
+            weights = bytes_of(file, TLU_WEIGHTS_PATH, data);
     H5Fclose(file);
     union {
         int64_t integer;
@@ -89,5 +123,6 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, G_GNUC_UNUSED size_t 
     else
         value.integer = fuzz_integer(random, value.integer);
     memcpy(data + place.offset, &value, place.width);
+    hash_weights(index, weights);
     return size;
 }

@@ -10,7 +10,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "python"))
 from graphs import Graph
-from harness import ROOT, report
+from harness import ROOT, report, run
 
 
 def write_fixtures():
@@ -37,6 +37,13 @@ def keep(target, data):
     (folder / hashlib.sha256(data).hexdigest()).write_bytes(data)
 
 
+def keep_with_weights(model):
+    Path("seed.onnx").write_bytes(model)
+    options = ["--with-weights", "--keep-bits", 3, *([] if b"Quant" in model else ["--scale", 2])]
+    if run("compile", "seed.onnx", "-o", "seed.h5", *options).returncode < 2:
+        keep("artifact", Path("seed.h5").read_bytes())
+
+
 def small_files(folders, pattern, most):
     paths = [path for folder in folders for path in folder.rglob(pattern) if path.is_file()]
     return {path.read_bytes() for path in paths if path.stat().st_size <= most}
@@ -48,7 +55,9 @@ def main():
     write_fixtures()
     for number, data in enumerate(sorted(small_files(folders, "*.onnx", 4000))):
         keep("model", data + bytes([number % 4 if b"Quant" in data else 4 + number % 2]))
-    for data in sorted(small_files(folders, "*.h5", 32000))[::4]:
+        if number % 4 == 0:
+            keep_with_weights(data)
+    for data in sorted(small_files(folders, "*.h5", 40000))[::4]:
         keep("artifact", data)
     for data in small_files(folders, "*.yaml", 4000) | small_files(folders, "*.json", 2000):
         keep("settings", data)
