@@ -44,7 +44,7 @@ def _describe_evaluation(done: Evaluation) -> Iterator[str]:
     runs = {"original": done.original, "no tables": done.untabled, "all tables": done.tabled}
     if not done.original_ran:
         del runs["original"]
-        yield "onnxruntime cannot load the original, so the export with no tables stands for it."
+        yield "onnxruntime cannot load the original, so the network with no tables stands for it."
     if done.tabled.accuracy is None:
         yield "Accuracy needs labels: give --labels, or an array `labels` in the .npz."
     yield f"'{done.output}' on {done.samples} samples; the artifact's verdict is {done.verdict}.\n"
@@ -111,7 +111,7 @@ def _parser() -> argparse.ArgumentParser:
     first.add_argument("--artifact", type=Path, help="measure only the inputs of its sites")
     first.set_defaults(run=_calibrate)
 
-    second = commands.add_parser("evaluate", help="run an artifact's export beside the original")
+    second = commands.add_parser("evaluate", help="run an artifact's network beside the original")
     second.add_argument("artifact", type=Path)
     second.add_argument("samples", type=Path, help=SAMPLES)
     second.add_argument("--model", type=Path, required=True)

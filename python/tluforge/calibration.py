@@ -10,12 +10,14 @@ import numpy as np
 
 from .artifact import Array, StrPath
 from .errors import BadInput
-from .runtime import Probed, tapped
+from .probes import Probed
+from .runtime import tapped
 from .samples import Feed, Samples
 
 Range = tuple[float, float]
 # Tensors by name, each with half the step between its values. A name may come twice.
-Measure = Callable[[Feed], Iterator[tuple[str, Array, Array | float]]]
+Tensors = Iterator[tuple[str, Array, Array | float]]
+Measure = Callable[[Sequence[Feed]], Iterator[Tensors]]  # for each feed in turn
 
 
 @dataclass(frozen=True)
@@ -36,30 +38,30 @@ class Calibration:
 def _of_all_tensors(model: StrPath) -> Measure:
     session = tapped(model)
 
-    def measure(feed: Feed) -> Iterator[tuple[str, Array, Array | float]]:
+    def measure(feed: Feed) -> Tensors:
         yield from ((name, it, 0.0) for name, it in feed.items() if it.dtype.kind != "b")
         # Asked for none, onnxruntime would give all.
         found = session.run(feed, session.floats) if session.floats else []
         yield from ((name, it, 0.0) for name, it in zip(session.floats, found, strict=True))
 
-    return measure
+    return lambda feeds: map(measure, feeds)
 
 
 def _of_site_inputs(artifact: StrPath, model: StrPath) -> Measure:
     probed = Probed(artifact, model)
 
-    def measure(feed: Feed) -> Iterator[tuple[str, Array, Array | float]]:
-        for site, xs in zip(probed.sites, probed.inputs(feed, tabled=False), strict=True):
+    def measure(inputs: list[list[Array]]) -> Tensors:
+        for site, xs in zip(probed.sites, inputs, strict=True):
             for source, x in zip(site.inputs, xs, strict=True):
                 yield source.tensor, x * source.scale + source.offset, abs(source.scale) / 2
 
-    return measure
+    return lambda feeds: map(measure, probed.inputs(feeds, tabled=False))
 
 
 def _span(measure: Measure, feeds: Sequence[Feed]) -> dict[str, Range]:
     spans: dict[str, Range] = {}
-    for feed in feeds:
-        for name, values, slack in measure(feed):
+    for tensors in measure(feeds):
+        for name, values, slack in tensors:
             if not values.size:
                 continue
             lo, hi = spans.get(name, (np.inf, -np.inf))
@@ -79,8 +81,8 @@ def _widen(lo: float, hi: float, margin: float) -> Range:
     )
 
 
-def _escaped(measure: Measure, feed: Feed, ranges: dict[str, Range]) -> set[str]:
-    found = ((name, it.astype(np.float64)) for name, it, _ in measure(feed) if name in ranges)
+def _escaped(tensors: Tensors, ranges: dict[str, Range]) -> set[str]:
+    found = ((name, it.astype(np.float64)) for name, it, _ in tensors if name in ranges)
     return {name for name, it in found if np.any((it < ranges[name][0]) | (it > ranges[name][1]))}
 
 
@@ -115,7 +117,7 @@ def calibrate(
     measure = _of_site_inputs(artifact, model) if artifact else _of_all_tensors(model)
     spans = _span(measure, fitted)
     ranges = {name: _widen(lo, hi, margin) for name, (lo, hi) in spans.items() if lo <= hi}
-    escaped = [_escaped(measure, feed, ranges) for feed in held]
+    escaped = [_escaped(it, ranges) for it in measure(held)]
     counts = Counter(name for names in escaped for name in names)
     escapes = {name: counts[name] for name in ranges if counts[name]}
     undefined = [name for name in spans if name not in ranges]

@@ -1,13 +1,14 @@
 """What an artifact's tables do to the whole model, on samples."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from .artifact import Array, StrPath
 from .errors import BadInput
-from .runtime import Probed, Session
+from .probes import Probed
+from .runtime import Session
 from .samples import Feed, Samples
 
 
@@ -49,7 +50,7 @@ class Evaluation:
     output: str
     original_ran: bool  # if onnxruntime cannot load it, `untabled` stands for it
     original: Score
-    untabled: Score  # the export with no table, which shows what quantizing alone does
+    untabled: Score  # the network with no table, which shows what quantizing alone does
     tabled: Score
     sites: list[SiteLoss]
     escapes: list[Escape]
@@ -77,8 +78,8 @@ def _score(found: Array, original: Array, classes: Array | None) -> Score:
     )
 
 
-def _rows(run: Callable[[Feed], Array], feeds: Sequence[Feed]) -> Array:
-    outputs = [np.atleast_1d(run(it)).astype(np.float64) for it in feeds]
+def _rows(results: Iterable[Array]) -> Array:
+    outputs = [np.atleast_1d(it).astype(np.float64) for it in results]
     # A classifier that ends in a pool leaves axes of 1 after its classes.
     width = next((it for it in outputs[0].shape[:0:-1] if it > 1), outputs[0].shape[-1])
     return np.concatenate([it.reshape(-1, width) for it in outputs])
@@ -87,8 +88,8 @@ def _rows(run: Callable[[Feed], Array], feeds: Sequence[Feed]) -> Array:
 def _escapes(probed: Probed, feeds: Sequence[Feed]) -> list[Escape]:
     sources = [(site, it) for site in probed.sites for it in site.inputs]
     counts = np.zeros((len(sources), 3), np.int64)
-    for feed in feeds:
-        xs = (x for own in probed.inputs(feed, tabled=True) for x in own)
+    for inputs in probed.inputs(feeds, tabled=True):
+        xs = (x for own in inputs for x in own)
         for row, (_, source), x in zip(counts, sources, xs, strict=True):
             beyond = np.maximum(source.lo - x, x - source.hi)
             outside = np.count_nonzero(beyond > 0)
@@ -110,9 +111,9 @@ def _escapes(probed: Probed, feeds: Sequence[Feed]) -> list[Escape]:
 def _original_rows(model: StrPath, name: str, feeds: Sequence[Feed]) -> Array | None:
     try:
         session = Session(str(model), model)
-    except BadInput:  # as with QONNX's ops, which the export spells out
+    except BadInput:  # as with QONNX's ops, which the network spells out
         return None
-    return _rows(lambda feed: session.run(feed, [name])[0], feeds)
+    return _rows(session.run(feed, [name])[0] for feed in feeds)
 
 
 def evaluate(
@@ -131,7 +132,7 @@ def evaluate(
 
     def run(is_tabled: Callable[[int], bool]) -> Array:
         switches = list(map(is_tabled, range(count)))
-        return _rows(lambda feed: probed.output(feed, name, switches), samples.feeds)
+        return _rows(probed.output(samples.feeds, name, switches))
 
     untabled, own = run(lambda _: False), _original_rows(model, name, samples.feeds)
     original = untabled if own is None else own
