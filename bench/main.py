@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+import inference
 import models
 import numpy as np
 import numpy_sweep
@@ -96,6 +97,22 @@ def exact() -> Rows:
             f"{sizes[1]:.2f} MB",
             f"{sizes[0] / sizes[1]:.0%}",
         )
+
+
+def running() -> Rows:
+    path, images = model("resnet50"), inference.images()
+    compile_model(path)
+    for threads, title in (1, "one thread"), (2, "two threads"):
+        ours, theirs = [], []
+        for _ in range(3):  # in turn, so that both meet the same noise
+            seconds, scores = inference.in_tluforge(path, images, threads)
+            ours.append(seconds)
+            seconds, expected = inference.in_onnxruntime(path, images, threads)
+            theirs.append(seconds)
+            agree("onnxruntime", *(it.argmax(-1).tolist() for it in (scores, expected)))
+        measure = f"`run` ResNet-50 for each image, against onnxruntime: {title}"
+        a, b = min(ours), min(theirs)
+        yield measure, f"{a * 1e3:.1f} ms", f"{b * 1e3:.1f} ms", f"{b / a:.2f}×"
 
 
 def relu() -> Rows:
@@ -295,6 +312,7 @@ MEASURES: dict[str, Callable[[], Rows]] = {
     for it in (
         exact,
         resnet,
+        running,
         relu,
         gelu,
         tables,

@@ -5,6 +5,7 @@ import onnx
 import pytest
 from exactness import check_exact
 from harness import BINARY, report, run
+from running import check_run
 from runtime import check_artifact
 
 
@@ -53,6 +54,13 @@ def test_resnet_is_exact_and_small_by_default(tmp_path):
     summary, counts = check_exact(onnx.load(model), tmp_path, photograph, most=300)
     assert summary["table_bytes"] < 4e6 and not summary["skipped"]
     assert counts.off_runtime < counts.to_runtime / 1000
+
+
+def test_run_equals_the_export_of_resnet(tmp_path):
+    model = models.model("resnet50", BINARY.parent / "bench")
+    report("compile", model, "-o", tmp_path / "out.h5")
+    photograph = models.Photographs([0.5] * 3, [0.25] * 3).get_next()
+    check_run(tmp_path / "out.h5", model, [photograph], env={"OMP_NUM_THREADS": "2"})
 
 
 def test_vit_is_exact_by_default_but_for_what_is_skipped(tmp_path):

@@ -7,12 +7,14 @@ import zipfile
 import numpy as np
 import onnx
 import pytest
+import tluforge
 from batch_graphs import ints
 from exports import outputs_of
 from graphs import Graph
-from harness import refusal, report, run
+from harness import BINARY, refusal, report, run
 from running import SWITCHES, assert_equal, check_run, run_arguments, run_net, stacked
 from test_run import compiled
+from tluforge import probes
 
 X = np.float32([[0.25, -1, 2], [1.5, 0, -0.75]])
 
@@ -218,3 +220,15 @@ def test_a_skipped_node_is_refused_by_name(tmp_path):
     assert not compiled(g.model(dense(g, g.dequantize(g.quantize(x, 0.5), 0.5))), tmp_path)
     message = refusal(*run_arguments(tmp_path / "m.h5", None, {"x": X.astype(np.int8)}))
     assert "node 'scan' cannot be run" in message and "--to onnx" in message
+
+
+def test_the_companion_needs_no_export(files, monkeypatch):
+    monkeypatch.setenv("TLUFORGE", str(BINARY))
+    monkeypatch.setattr(probes.Probed, "_load_export", None)
+    monkeypatch.setattr(probes, "BYTES_AT_ONCE", 2000)
+    samples = tluforge.Samples([{"x": it} for it in (X[:1], X[1:], -X[:1], 2 * X[1:], X, -X)])
+    done = tluforge.evaluate(*files, samples)
+    assert done.tabled == done.untabled == done.original
+    ranges = tluforge.calibrate(files[1], samples, margin=0, held_out=0, artifact=files[0]).ranges
+    sums = np.concatenate([it["x"] for it in samples.feeds]) @ [[1, -2], [3, 4], [-5, 6]] / 2
+    assert ranges == {"sum": (sums.min() - 1 / 16, sums.max() + 1 / 16)}
