@@ -21,25 +21,27 @@ static const TluNet *net_of_model(TluDriver *driver, const TluArtifact *artifact
     return NULL;
 }
 
+static bool check_weights(TluArtifact *artifact, const char *path, GError **error) {
+    if (!tlu_artifact_has_weights(artifact))
+        return tlu_bad_input(
+            error, "%s holds no weights; give --model too, or compile it with --with-weights",
+            path);
+    return tlu_artifact_net(artifact, error) &&
+           (tlu_artifact_weights_are_intact(artifact) ||
+            tlu_bad_input(error,
+                          "the weights in %s were changed after it was written; compile it again",
+                          path));
+}
+
 const TluNet *tlu_driver_net(TluDriver *driver, TluArtifact *artifact, TluOnnx **model,
                              GError **error) {
     const TluOptions *options = driver->options;
     TluOnnx *onnx = options->model ? tlu_onnx_open(options->model, error) : NULL;
+    tlu_arena_own(driver->arena, onnx, tlu_onnx_free);
     if (model)
         *model = onnx;
-    if (tlu_arena_own(driver->arena, onnx, tlu_onnx_free))
-        return net_of_model(driver, artifact, onnx, error);
-    if (!options->model && !tlu_artifact_has_weights(artifact))
-        tlu_error_set(error, TLU_BAD_INPUT,
-                      "%s holds no weights; give --model too, or compile it with --with-weights",
-                      options->input);
-    const TluNet *net = !options->model && tlu_artifact_has_weights(artifact)
-                            ? tlu_artifact_net(artifact, error)
-                            : NULL;
-    if (!net || tlu_artifact_weights_are_intact(artifact))
-        return net;
-    tlu_error_set(error, TLU_BAD_INPUT,
-                  "the weights in %s were changed after it was written; compile it again",
-                  options->input);
-    return NULL;
+    if (options->model)
+        return onnx ? net_of_model(driver, artifact, onnx, error) : NULL;
+    return check_weights(artifact, options->input, error) ? tlu_artifact_net(artifact, error)
+                                                          : NULL;
 }

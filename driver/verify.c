@@ -34,7 +34,8 @@ static bool fail_unsealed(TluDriver *driver) {
     return true;
 }
 
-// Derives each site's domains from a net that has its weights.
+// Derives each site's domains from a net that has its weights. `stated` is NULL if the model has
+// confirmed what the net states.
 static bool derive_domains(const TluNet *net, const TluPlan *plan, GPtrArray *faults,
                            GPtrArray *stated, GError **error) {
     g_autoptr(TluArena) arena = tlu_arena_new();

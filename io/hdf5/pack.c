@@ -3,7 +3,7 @@
 #include "io/hdf5/stream.h"
 #include "src/base/pages.h"
 
-enum { SLICE_BYTES = 1 << 22 }; // of mapped weights, which are in memory at one time
+enum { SLICE_BYTES = 1 << 22 }; // at most this much of a mapped tensor is in memory at once
 
 struct TluPackedNet {
     TluNet *net;

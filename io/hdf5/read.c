@@ -249,7 +249,8 @@ static bool open_file(TluArtifact *self, GError **error) {
     if (strcmp(tlu_attribute_read_text(self->file.id, "format").text, TLU_FORMAT) != 0 ||
         !tlu_attribute_read(self->file.id, "format_version", H5T_NATIVE_INT, &version) ||
         version < 1)
-        return tlu_bad_input(error, "%s is an HDF5 file, but no artifact of tluforge", self->path);
+        return tlu_bad_input(error, "%s is an HDF5 file, but not an artifact of tluforge",
+                             self->path);
     self->file.version = version;
     return version <= TLU_FORMAT_VERSION ||
            tlu_bad_input(error,

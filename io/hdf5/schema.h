@@ -84,5 +84,5 @@ typedef enum {
 // The columns of the two datasets that follow from the table of options belong to `arena`.
 TluSchema tlu_schema(TluArena *arena, TluDataset dataset);
 
-// HDF5's name for one of TLU_TABLE_TYPES.
+// The HDF5 type for one of TLU_TABLE_TYPES.
 hid_t tlu_hdf5_table_type(TluType type);

@@ -126,6 +126,19 @@ def test_an_artifact_with_weights_does_without_the_model(make, is_external, tmp_
     assert not re.search(b"hideout|a\\.onnx|" + tmp_path.name.encode(), whole.read_bytes())
 
 
+@pytest.mark.parametrize("make", [plain, edges])
+def test_run_gives_the_same_without_the_model(make, tmp_path):
+    path, inputs = compiled(tmp_path, make(), "--with-weights"), tmp_path / "in.npz"
+    x = np.random.default_rng(0).integers(-9, 9, (1, 3) if make is plain else (5, 1, 4, 4))
+    np.savez(inputs, x=x.astype(np.int8 if make is plain else np.float32))
+    command = "run", path, "--inputs", inputs, "-o"
+    assert run(*command, tmp_path / "a.npz", "--model", tmp_path / "a.onnx").returncode == 0
+    (tmp_path / "a.onnx").unlink()
+    assert run(*command, tmp_path / "b.npz").returncode == 0
+    assert (tmp_path / "a.npz").read_bytes() == (tmp_path / "b.npz").read_bytes()
+    assert np.ptp(np.load(tmp_path / "b.npz")["y"]) > 0
+
+
 def test_without_weights_the_error_gives_both_ways_out(tmp_path):
     path = compiled(tmp_path, plain())
     message = refusal("export", path, "--to", "onnx", "-o", tmp_path / "out.onnx")
