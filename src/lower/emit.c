@@ -1,5 +1,16 @@
 #include "src/lower/emit.h"
 
+// Numbers are compared by their bits, which keeps the two zeros apart.
+static guint hash_number(const void *number) {
+    uint64_t bits;
+    memcpy(&bits, number, sizeof bits);
+    return (guint)(bits ^ bits >> 32);
+}
+
+static gboolean is_same_number(const void *a, const void *b) {
+    return memcmp(a, b, sizeof(double)) == 0;
+}
+
 TluEmitter tlu_emitter_start(TluArena *arena, TluGraph *graph, const TluPlan *plan) {
     TluNet *net = tlu_net_new(arena);
     TluEmitter emitter = {graph,
@@ -10,6 +21,9 @@ TluEmitter tlu_emitter_start(TluArena *arena, TluGraph *graph, const TluPlan *pl
                           tlu_new(arena, TluNetNode *, graph->values->len),
                           tlu_new(arena, TluNetNode *, graph->values->len),
                           .wanted = tlu_arena_array(arena, sizeof(TluWanted))};
+    for (size_t i = 0; i < G_N_ELEMENTS(emitter.numbers); i++)
+        emitter.numbers[i] =
+            tlu_arena_own(arena, g_hash_table_new(hash_number, is_same_number), g_hash_table_unref);
     emitter.zero = tlu_emit_constant(&emitter, TLU_INTEGER, tlu_field_scalar(arena, 0));
     emitter.unit = tlu_emit_constant(&emitter, TLU_FLOAT64, tlu_field_scalar(arena, 1));
     return emitter;
@@ -55,12 +69,17 @@ TluNetNode *tlu_emit_node(const TluEmitter *emitter, TluNetNode node, TluNetNode
 }
 
 TluNetNode *tlu_emit_constant(const TluEmitter *emitter, TluType type, const TluTensor *tensor) {
-    const TluNetNode *shared = type == TLU_INTEGER ? emitter->zero : emitter->unit;
-    if (shared && shared->type == type && tensor->shape.rank == 0 &&
-        tlu_tensor_get(tensor, 0) == tlu_tensor_get(shared->tensor, 0))
-        return (TluNetNode *)shared;
-    return tlu_net_add(emitter->net, (TluNetNode){TLU_NET_CONSTANT, .type = type,
+    bool is_number = tensor->shape.rank == 0 && tensor->type == TLU_FLOAT64;
+    GHashTable *numbers = emitter->numbers[type == TLU_INTEGER];
+    double value = is_number ? tlu_tensor_get(tensor, 0) : 0;
+    TluNetNode *node = is_number ? g_hash_table_lookup(numbers, &value) : NULL;
+    if (node)
+        return node;
+    node = tlu_net_add(emitter->net, (TluNetNode){TLU_NET_CONSTANT, .type = type,
                                                   .shape = tensor->shape, .tensor = tensor});
+    if (is_number)
+        g_hash_table_insert(numbers, tlu_arena_copy(emitter->arena, &value, 1, sizeof value), node);
+    return node;
 }
 
 TluNetNode *tlu_emit_folded(const TluEmitter *emitter, const TluValue *value, TluType type,

@@ -36,6 +36,7 @@ typedef struct {
     TluNetNode **integers;     // for each quantized constant, likewise
     GArray *wanted;            // TluWanted
     TluNetNode *zero, *unit;   // an integer 0, and a scale of 1
+    GHashTable *numbers[2]; // the constants that are single numbers, by value: reals, then integers
 } TluEmitter;
 
 // A stand-in for the model's own computation of a value. Most values inside a site are never asked
