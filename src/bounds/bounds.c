@@ -20,6 +20,10 @@ bool tlu_net_bounds_extend(const TluNetBounds *self, GError **error) {
                 bounds = tlu_operand_bounds(&at, 0, 0);
             else if (!row->bound(&at, &bounds, error))
                 return false;
+            // Infinities can cancel, and a later minimum or maximum would overlook the NaN.
+            if (isnan(tlu_field_fold(tlu_plus, bounds.lo)) ||
+                isnan(tlu_field_fold(tlu_plus, bounds.hi)))
+                bounds = tlu_bounds_between(self->arena, -INFINITY, INFINITY);
         }
         g_array_append_val(self->bounds, bounds);
     }

@@ -138,8 +138,32 @@ static bool nest_loops(TluBatches *self, GError **error) {
     return true;
 }
 
+// Whether the factors of each axis divide it. An input's factor must be its whole axis.
+static bool has_sound_factors(const TluBatches *self, const TluNetNode *node) {
+    int64_t done[TLU_MAX_RANK] = {0};
+    for (int i = tlu_shape_count(&node->shape) > 0 ? factor_count(node) : 0; i-- > 0;) {
+        const TluFreeFactor *it = &node->batching->at[i];
+        int64_t before = done[it->axis], *own = &done[it->axis],
+                extent = node->shape.dims[it->axis];
+        if (!it->inner || it->inner % MAX(before, 1) ||
+            __builtin_mul_overflow(it->inner, symbol_of(self, it)->extent, own) || extent % *own ||
+            (node->op == TLU_NET_INPUT &&
+             (before || it->inner > 1 || *own != extent || it->symbols & (it->symbols - 1))))
+            return false;
+    }
+    return true;
+}
+
+static bool check_factors(const TluBatches *self, const GPtrArray *nodes, GError **error) {
+    for (guint i = 0; i < nodes->len; i++)
+        if (!has_sound_factors(self, nodes->pdata[i]))
+            return tlu_bad_input(error, "the batch axes of '%s' do not fit its shape",
+                                 ((TluNetNode *)nodes->pdata[i])->name);
+    return true;
+}
+
 const TluBatches *tlu_batches_new(TluArena *arena, const TluNet *net, const TluShape *const *shapes,
-                                  const bool *is_used, GError **error) {
+                                  const bool *is_used, const GPtrArray *wanted, GError **error) {
     TluBatches *self = tlu_new(arena, TluBatches, 1);
     const TluNetNode *sampled = NULL;
     bool is_sound = true;
@@ -156,7 +180,10 @@ const TluBatches *tlu_batches_new(TluArena *arena, const TluNet *net, const TluS
     }
     for (guint i = 0; is_sound && i < net->nodes->len; i++)
         is_sound = !is_used[i] || cross(self, tlu_net_node(net, i), error);
-    return is_sound && nest_loops(self, error) ? self : NULL;
+    return is_sound && check_factors(self, net->inputs, error) &&
+                   check_factors(self, wanted, error) && nest_loops(self, error)
+               ? self
+               : NULL;
 }
 
 int64_t tlu_batches_pieces(const TluBatches *batches) {

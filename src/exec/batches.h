@@ -8,9 +8,10 @@
 typedef struct TluBatches TluBatches;
 
 // Takes the shape of the array for each of the net's inputs, and fails unless they fit the net and
-// each other. `is_used` says which nodes will be computed.
+// each other. `is_used` says which nodes will be computed, and `wanted` lists those that are
+// returned.
 const TluBatches *tlu_batches_new(TluArena *arena, const TluNet *net, const TluShape *const *shapes,
-                                  const bool *is_used, GError **error);
+                                  const bool *is_used, const GPtrArray *wanted, GError **error);
 
 int64_t tlu_batches_pieces(const TluBatches *batches);
 

@@ -113,7 +113,7 @@ static const TluBatches *find_batches(TluArena *arena, const Job *job, GError **
             return NULL;
         shapes[i] = &job->arrays[i]->shape;
     }
-    return tlu_batches_new(arena, net, shapes, is_used, error);
+    return tlu_batches_new(arena, net, shapes, is_used, job->execution->wanted, error);
 }
 
 static bool make_arrays(TluArena *arena, const Job *job, GError **error) {

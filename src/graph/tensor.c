@@ -55,7 +55,7 @@ static uint16_t to_bfloat16(double value) {
 
 // The largest 64-bit integers round up to a power of two as doubles, so these conversions saturate.
 static int64_t to_int64(double value) {
-    return value < 0x1p63 ? (int64_t)value : INT64_MAX;
+    return value < 0x1p63 ? (int64_t)MAX(value, -0x1p63) : INT64_MAX;
 }
 
 static uint64_t to_uint64(double value) {

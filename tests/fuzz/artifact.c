@@ -1,10 +1,11 @@
 // An input is an artifact. HDF5 guards its own structures with checksums, so a mutation changes one
 // field of one row of a dataset, where tluforge alone can notice. If the artifact has weights, the
-// commands go on to bound its net and to print it.
+// commands go on to bound its net, to print it and to run it.
 #include <hdf5.h>
 
 #include "io/hdf5/artifact.h"
 #include "io/hdf5/schema.h"
+#include "src/exec/samples.h"
 #include "tests/fuzz/fuzz.h"
 
 // Anyone can compute a seal again, so the linker sends the commands that ask for one past it.
@@ -20,6 +21,27 @@ bool __wrap_tlu_artifact_is_intact(G_GNUC_UNUSED const TluArtifact *artifact) {
 }
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
+// Runs the net on zeros, if all its tensors are small.
+static void run_net(TluArtifact *artifact, const TluNet *net, const TluKernel *kernel) {
+    enum { SMALL = 1 << 14 };
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    g_autoptr(GError) error = NULL;
+    const TluTensor **inputs = tlu_new(arena, const TluTensor *, net->inputs->len);
+    for (guint i = 0, k = 0; i < net->nodes->len; i++) {
+        const TluNetNode *node = tlu_net_node(net, i);
+        if ((uint64_t)tlu_shape_count(&node->shape) > SMALL ||
+            (node->op == TLU_NET_INPUT && !tlu_type_bits(node->type)))
+            return;
+        if (node->op == TLU_NET_INPUT)
+            inputs[k++] = tlu_tensor_new(arena, tlu_array_type(node), &node->shape);
+    }
+    TluExecution execution = {net, tlu_artifact_plan(artifact), tlu_artifact_store(artifact),
+                              kernel, .wanted = net->outputs};
+    const TluExecutor *executor = tlu_executor_new(arena, &execution, &error);
+    if (executor)
+        tlu_samples_run(arena, executor, inputs, NULL, &(TluOutcome){0}, &error);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     fuzz_write("in.h5", data, size);
     g_autoptr(GError) error = NULL;
@@ -32,6 +54,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     fuzz_command(tlu_command_diff, "fixture.h5 in.h5");
     fuzz_command(tlu_command_report, "in.h5 -o out.html");
     fuzz_export(tlu_artifact_plan(artifact), "in.h5");
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    const TluNet *net =
+        tlu_artifact_has_weights(artifact) ? tlu_artifact_net(artifact, &error) : NULL;
+    if (net)
+        run_net(artifact, net, fuzz_start(arena, "in.h5")->workers->census.kernel);
     return 0;
 }
 
