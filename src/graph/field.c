@@ -95,10 +95,7 @@ TluAxes tlu_field_axes(const TluField *field, int rank) {
 }
 
 bool tlu_field_is(const TluField *field, double value) {
-    for (int64_t i = 0; i < field->count; i++)
-        if (tlu_field_values(field)[i] != value)
-            return false;
-    return true;
+    return tlu_field_equal(field, &(TluField){TLU_FLOAT64, TLU_SCALAR_SHAPE, 1, &value});
 }
 
 bool tlu_field_equal(const TluField *a, const TluField *b) {

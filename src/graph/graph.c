@@ -75,6 +75,7 @@ TluNode *tlu_graph_add_node(TluGraph *graph, uint32_t inputs, uint32_t outputs,
         .inputs = tlu_new(graph->arena, TluValue *, inputs),
         .outputs = tlu_new(graph->arena, TluValue *, outputs),
         .attributes = tlu_new(graph->arena, TluAttribute, attributes),
+        .axes = TLU_ALL_AXES,
     };
     g_ptr_array_add(graph->nodes, node);
     return node;

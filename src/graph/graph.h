@@ -89,7 +89,7 @@ struct TluNode {
     const TluOp *op;       // NULL if the op is unknown
     const TluNode *origin; // the model's node that was expanded into this one, or NULL
     const void *message;   // the node as the model's file has it, or NULL
-    TluAxes reduced;       // by a pool or a reduction
+    TluAxes axes;          // of its first input, along which it works; all, unless that is known
     const char *refusal;   // why it is not supported, or NULL
     // For the nodes of a graph in fixed point:
     const TluProgram *program; // computes the output from the inputs

@@ -83,13 +83,11 @@ static const TluTensor *take(TluArena *arena, const TluTensor *tensor, const Tlu
     if (result->count != tlu_shape_count(&shape))
         return result;
     int64_t inner = tlu_shape_span(&shape, move->axis + 1, shape.rank);
-    size_t size = tlu_type_size(tensor->type);
     for (int64_t line = 0; line * inner < result->count; line++) {
         int64_t from = tlu_move_origin(move, line % taken, extent);
         if (from >= 0)
-            memcpy((char *)result->data + (size_t)(line * inner) * size,
-                   (char *)tensor->data + (size_t)((line / taken * extent + from) * inner) * size,
-                   (size_t)inner * size);
+            tlu_tensor_copy(result, line * inner, tensor, (line / taken * extent + from) * inner,
+                            inner);
         for (int64_t i = 0; from < 0 && i < inner; i++)
             tlu_tensor_write(result, line * inner + i, 1, &fill);
     }

@@ -42,6 +42,14 @@ TluShape tlu_shape_align(const TluShape *shape, int rank) {
     return aligned;
 }
 
+TluShape tlu_shape_reduced(const TluShape *shape, TluAxes axes, bool keeps_axes) {
+    TluShape reduced = shape->rank < 0 ? TLU_UNKNOWN_SHAPE : TLU_SCALAR_SHAPE;
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (keeps_axes || !(axes & TLU_AXIS(axis)))
+            reduced.dims[reduced.rank++] = axes & TLU_AXIS(axis) ? 1 : shape->dims[axis];
+    return reduced;
+}
+
 bool tlu_shape_broadcast(TluShape *shape, const TluShape *other) {
     if (shape->rank < 0 || other->rank < 0) {
         *shape = TLU_UNKNOWN_SHAPE;

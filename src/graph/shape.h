@@ -33,10 +33,18 @@ TluShape tlu_shape_along(int rank, int64_t extent);
 int64_t tlu_shape_span(const TluShape *shape, int from, int to);
 int64_t tlu_shape_count(const TluShape *shape);
 
+// Whether two extents are both known, and differ.
+static inline bool tlu_extents_disagree(int64_t a, int64_t b) {
+    return a >= 0 && b >= 0 && a != b;
+}
+
 bool tlu_shape_equal(const TluShape *a, const TluShape *b);
 
 // The same shape under broadcasting, with leading ones added or dropped to give it `rank`.
 TluShape tlu_shape_align(const TluShape *shape, int rank);
+
+// The shape after a reduction along `axes`, which either stay with an extent of 1 or are dropped.
+TluShape tlu_shape_reduced(const TluShape *shape, TluAxes axes, bool keeps_axes);
 
 // Broadcasts `*shape` with `other` in place, as NumPy does. Returns false if they are incompatible.
 bool tlu_shape_broadcast(TluShape *shape, const TluShape *other);

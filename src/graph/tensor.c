@@ -213,6 +213,15 @@ const TluTensor *tlu_tensor_compact(TluArena *arena, const TluTensor *tensor) {
     return tlu_shape_equal(&walk.shape, &tensor->shape) ? tensor : gather(arena, tensor, &walk);
 }
 
+void tlu_tensor_join(TluTensor *result, const TluTensor *const *parts, size_t count, int axis) {
+    for (int64_t outer = 0, next = 0; next < result->count; outer++)
+        for (size_t k = 0; k < count; k++) {
+            int64_t block = tlu_shape_span(&parts[k]->shape, axis, parts[k]->shape.rank);
+            tlu_tensor_copy(result, next, parts[k], outer * block, block);
+            next += block;
+        }
+}
+
 const TluTensor *tlu_tensor_concat(TluArena *arena, const TluTensor *const *parts, size_t count,
                                    int axis) {
     if (!tlu_arena_check(arena, NULL))
@@ -221,14 +230,7 @@ const TluTensor *tlu_tensor_concat(TluArena *arena, const TluTensor *const *part
     for (size_t k = 1; k < count; k++)
         shape.dims[axis] += parts[k]->shape.dims[axis];
     TluTensor *result = tlu_tensor_new(arena, parts[0]->type, &shape);
-    if (result->count != tlu_shape_count(&shape) || result->count == 0)
-        return result;
-    char *to = result->data;
-    for (int64_t outer = 0; outer < tlu_shape_span(&shape, 0, axis); outer++)
-        for (size_t k = 0; k < count; k++) {
-            size_t block = bytes_from(parts[k], axis);
-            memcpy(to, (const char *)parts[k]->data + (size_t)outer * block, block);
-            to += block;
-        }
+    if (result->count == tlu_shape_count(&shape))
+        tlu_tensor_join(result, parts, count, axis);
     return result;
 }

@@ -50,3 +50,6 @@ const TluTensor *tlu_tensor_compact(TluArena *arena, const TluTensor *tensor);
 // Joins tensors of one type whose shapes differ only on `axis`.
 const TluTensor *tlu_tensor_concat(TluArena *arena, const TluTensor *const *parts, size_t count,
                                    int axis);
+
+// Does the same into a tensor that exists already. The types may differ.
+void tlu_tensor_join(TluTensor *result, const TluTensor *const *parts, size_t count, int axis);

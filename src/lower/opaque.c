@@ -5,16 +5,13 @@
 // FINN writes an ArgMax as a TopK of one.
 static TluOpaqueVariant variant_of(const TluNode *node) {
     static const char *const HEADS[] = {"Softmax", "LogSoftmax", "ArgMax", "ArgMin"};
-    const TluShape *shape = &node->outputs[0]->shape;
-    int axis;
     if (!tlu_node_is(node, TLU_OP_OPAQUE))
         return TLU_OPAQUE_FOREIGN;
     for (unsigned i = 0; i < G_N_ELEMENTS(HEADS); i++)
         if (g_str_equal(node->op->name, HEADS[i]))
             return TLU_OPAQUE_SOFTMAX + i;
-    bool is_top_one = g_str_equal(node->op->name, "TopK") &&
-                      tlu_axis(tlu_node_int(node, "axis", -1), shape->rank, &axis, NULL) &&
-                      shape->dims[axis] == 1;
+    bool is_top_one = g_str_equal(node->op->name, "TopK") && node->axes != TLU_ALL_AXES &&
+                      node->outputs[0]->shape.dims[__builtin_ctz(node->axes)] == 1;
     return !is_top_one                        ? TLU_OPAQUE_FOREIGN
            : tlu_node_int(node, "largest", 1) ? TLU_OPAQUE_ARG_MAX
                                               : TLU_OPAQUE_ARG_MIN;
@@ -22,18 +19,6 @@ static TluOpaqueVariant variant_of(const TluNode *node) {
 
 bool tlu_node_is_head(const TluNode *node) {
     return variant_of(node) != TLU_OPAQUE_FOREIGN;
-}
-
-// None if they cannot be told. Before opset 13, a Softmax worked on all the axes from its own on.
-static TluAxes head_axes(const TluNode *node, int opset) {
-    const TluValue *input = tlu_node_input(node, 0);
-    bool is_old_softmax = variant_of(node) <= TLU_OPAQUE_LOG_SOFTMAX && opset < 13;
-    int64_t absent = is_old_softmax ? 1 : g_str_has_prefix(node->op_type, "Arg") ? 0 : -1;
-    int axis;
-    if (!tlu_node_is_head(node) || !input ||
-        !tlu_axis(tlu_node_int(node, "axis", absent), input->shape.rank, &axis, NULL))
-        return 0;
-    return is_old_softmax ? TLU_AXIS(input->shape.rank) - TLU_AXIS(axis) : TLU_AXIS(axis);
 }
 
 static bool may_be_unknown_to_runtimes(const TluNode *node) {
@@ -58,7 +43,7 @@ TluNetNode *tlu_emit_opaque(const TluEmitter *emitter, const TluNode *node, TluN
                       : node->inputs[k] ? tlu_emit_tensor(emitter, node->inputs[k])
                                         : NULL;
     TluNetNode opaque = tlu_node_like(node->outputs[0], TLU_NET_OPAQUE);
-    TluAxes axes = head_axes(node, emitter->graph->opset);
+    TluAxes axes = tlu_node_is_head(node) && node->axes != TLU_ALL_AXES ? node->axes : 0;
     opaque.layer = node->name;
     opaque.op_type = node->op_type;
     opaque.type = first ? first->type : node->outputs[0]->type;

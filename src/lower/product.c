@@ -98,9 +98,8 @@ static bool describe(TluArena *arena, const TluNode *node, TluNetNode *product, 
     }
     if (!tlu_footprint_sliding(node, &node->inputs[1]->shape, &window, error))
         return false;
-    TluSliding sliding = tlu_footprint_attributes(&window, tlu_node_int(node, "group", 1));
     product->variant = role == TLU_ROLE_CONV ? TLU_CONVOLVE_FORWARD : TLU_CONVOLVE_TRANSPOSED;
-    product->sliding = tlu_arena_copy(arena, &sliding, 1, sizeof sliding);
+    product->sliding = tlu_arena_copy(arena, &window.sliding, 1, sizeof window.sliding);
     product->attribute_count = tlu_sliding_size(window.output.rank - 2);
     return true;
 }

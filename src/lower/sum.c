@@ -171,21 +171,18 @@ static TluNetNode *emit_pool(const TluEmitter *emitter, const TluNode *node,
                              const TluFootprint *window, TluReduceVariant variant, TluNetNode *x) {
     TluNetNode pool =
         tlu_node_like(node->outputs[0], window->whole ? TLU_NET_REDUCE : TLU_NET_POOL);
-    TluSliding sliding = tlu_footprint_attributes(window, 1);
     if (window->whole)
         return TLU_EMIT(emitter, pool, .variant = variant, TLU_OPERANDS(x),
                         TLU_ATTRIBUTES(window->axes));
-    return TLU_EMIT(emitter, pool, .variant = variant, TLU_OPERANDS(x), .sliding = &sliding,
+    return TLU_EMIT(emitter, pool, .variant = variant, TLU_OPERANDS(x), .sliding = &window->sliding,
                     .attribute_count = tlu_sliding_size(window->output.rank - 2));
 }
 
 static void drop_axes(TluArena *arena, TluSource *source, int rank, TluAxes axes) {
     const TluField **fields[] = {&source->zero, &source->scale, &source->offset};
     for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
-        TluShape all = tlu_shape_align(&(*fields[i])->shape, rank), kept = {0};
-        for (int axis = 0; axis < rank; axis++)
-            if (!(axes & TLU_AXIS(axis)))
-                kept.dims[kept.rank++] = all.dims[axis];
+        TluShape all = tlu_shape_align(&(*fields[i])->shape, rank);
+        TluShape kept = tlu_shape_reduced(&all, axes, false);
         *fields[i] = tlu_tensor_view(arena, *fields[i], &kept);
     }
     source->is_moved = true;

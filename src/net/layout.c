@@ -206,13 +206,8 @@ static bool bound_concat(const TluBounding *at, TluBounds *bounds, G_GNUC_UNUSED
 }
 
 static bool evaluate_concat(TluEvaluating *at, G_GNUC_UNUSED GError **error) {
-    for (int64_t outer = 0, next = 0; next < at->result->count; outer++)
-        for (uint32_t k = 0; k < at->node->operand_count; k++) {
-            const TluShape *part = &at->operands[k]->shape;
-            int64_t count = tlu_shape_span(part, (int)at->node->attributes[0], part->rank);
-            tlu_tensor_copy(at->result, next, at->operands[k], outer * count, count);
-            next += count;
-        }
+    tlu_tensor_join(at->result, at->operands, at->node->operand_count,
+                    (int)at->node->attributes[0]);
     return true;
 }
 

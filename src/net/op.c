@@ -79,9 +79,7 @@ TluRange tlu_bounds_hull(TluBounds bounds) {
 
 // Reads the tensor in place, since an embedding as doubles would be eight times its size.
 TluBounds tlu_tensor_bounds(TluArena *arena, const TluTensor *tensor, TluAxes axes) {
-    TluShape shape = tensor->shape;
-    for (int axis = 0; axis < shape.rank; axis++)
-        shape.dims[axis] = axes & TLU_AXIS(axis) ? 1 : shape.dims[axis];
+    TluShape shape = tlu_shape_reduced(&tensor->shape, axes, true);
     TluField *lo = tlu_tensor_new(arena, TLU_FLOAT64, &shape),
              *hi = tlu_tensor_new(arena, TLU_FLOAT64, &shape);
     if (tensor->count == 0 || !tlu_arena_check(arena, NULL))

@@ -6,10 +6,6 @@
 #include "src/net/sliding.h"
 #include "src/net/weights.h"
 
-static bool disagree(int64_t a, int64_t b) {
-    return a >= 0 && b >= 0 && a != b;
-}
-
 static bool is_convolution(const TluNetNode *node) {
     return node->op == TLU_NET_CONVOLUTION;
 }
@@ -55,7 +51,7 @@ static bool convolution_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPla
         fits = w->dims[axis] == node->sliding->slides[axis - 2].kernel;
     int64_t channels[] = {w->dims[0], fits ? w->dims[1] * groups : 0};
     shape->dims[1] = channels[is_transposed(node, 0)];
-    fits &= x->rank < 0 || !disagree(x->dims[1], channels[!is_transposed(node, 0)]);
+    fits &= x->rank < 0 || !tlu_extents_disagree(x->dims[1], channels[!is_transposed(node, 0)]);
     return tlu_attributes_check(fits, error) && check_constants(node, shape, error);
 }
 
@@ -67,7 +63,8 @@ bool tlu_matmul_shape(TluShape *a, const TluShape *b) {
     *a = left;
     a->rank = MAX(left.rank - 2, 0);
     stack.rank = MAX(b->rank - 2, 0);
-    if (disagree(left.dims[left.rank - 1], b->dims[stack.rank]) || !tlu_shape_broadcast(a, &stack))
+    if (tlu_extents_disagree(left.dims[left.rank - 1], b->dims[stack.rank]) ||
+        !tlu_shape_broadcast(a, &stack))
         return false;
     if (left.rank > 1)
         a->dims[a->rank++] = left.dims[left.rank - 2];
@@ -120,12 +117,6 @@ static TluShape with_axis(TluShape shape, int axis, int64_t extent) {
     return shape;
 }
 
-static TluShape without_axis(TluShape shape, int axis) {
-    for (shape.rank--; axis < shape.rank; axis++)
-        shape.dims[axis] = shape.dims[axis + 1];
-    return shape;
-}
-
 // Restates an operand, or a field of it, in the frame. A field of a convolution's input must vary
 // only along the channels.
 static const TluTensor *enter(const Frame *frame, int operand, const TluTensor *tensor) {
@@ -162,11 +153,11 @@ static const TluField *leave(const Frame *frame, const TluField *field) {
         shape.dims[1] = node->shape.dims[1];
         return tlu_tensor_view(frame->arena, field, &shape);
     }
-    shape = without_axis(shape, __builtin_ctz(frame->summed));
+    shape = tlu_shape_reduced(&shape, frame->summed, false);
     if (tlu_product_rank(node, TLU_LEFT) == 1)
-        shape = without_axis(shape, shape.rank - 2);
+        shape = tlu_shape_reduced(&shape, TLU_AXIS(shape.rank - 2), false);
     if (tlu_product_rank(node, TLU_RIGHT) == 1)
-        shape = without_axis(shape, shape.rank - 1);
+        shape = tlu_shape_reduced(&shape, TLU_AXIS(shape.rank - 1), false);
     return tlu_tensor_view(frame->arena, field, &shape);
 }
 
@@ -210,9 +201,7 @@ static TluWeights enter_weights(const Frame *frame, int operand) {
 
 // Each of the three ways to bound the sums returns the largest magnitude of a term.
 static double sum_weighted(const Frame *frame, TluWeights w, TluBounds x, TluBounds *sum) {
-    TluShape shape = w.tensor->shape;
-    for (int axis = 0; axis < shape.rank; axis++)
-        shape.dims[axis] = frame->summed & TLU_AXIS(axis) ? 1 : shape.dims[axis];
+    TluShape shape = tlu_shape_reduced(&w.tensor->shape, frame->summed, true);
     TluField *lo = tlu_tensor_new(frame->arena, TLU_FLOAT64, &shape);
     TluField *hi = tlu_tensor_new(frame->arena, TLU_FLOAT64, &shape);
     double largest = tlu_arena_check(frame->arena, NULL) ? tlu_weights_sum(w, x, lo, hi) : 0;

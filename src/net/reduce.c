@@ -35,19 +35,13 @@ const TluNetOpRow TLU_POOL_ROW = {"pool",     "sum max",          "I", TLU_SLIDI
 
 // The axes stay, with an extent of 1, if the result has the rank of its operand.
 static TluShape reduced_shape(const TluNetNode *node, const TluShape *from) {
-    TluShape shape = {0};
-    for (int axis = 0; axis < from->rank; axis++) {
-        bool is_reduced = node->attributes[0] & TLU_AXIS(axis);
-        if (!is_reduced || node->shape.rank == from->rank)
-            shape.dims[shape.rank++] = is_reduced ? 1 : from->dims[axis];
-    }
-    return shape;
+    bool keeps_axes = node->shape.rank == from->rank;
+    return tlu_shape_reduced(from, (TluAxes)node->attributes[0], keeps_axes);
 }
 
 static double reduced_count(const TluNetNode *node) {
-    TluShape covered = node->operands[0]->shape;
-    for (int axis = 0; axis < covered.rank; axis++)
-        covered.dims[axis] = node->attributes[0] & TLU_AXIS(axis) ? covered.dims[axis] : 1;
+    TluShape covered =
+        tlu_shape_reduced(&node->operands[0]->shape, ~(TluAxes)node->attributes[0], false);
     return (double)tlu_shape_count(&covered);
 }
 

@@ -103,12 +103,11 @@ void tlu_trace_carry(TluTracer *self, uint32_t input, int from, int to) {
     tlu_trace_meet(self, self->node->inputs[input], from, to);
 }
 
-void tlu_trace_carry_except(TluTracer *self, TluAxes held, TluAxes dropped) {
-    for (int axis = 0, to = 0; axis < self->node->inputs[0]->shape.rank; axis++) {
+void tlu_trace_carry_except(TluTracer *self, TluAxes held) {
+    int rank = self->node->inputs[0]->shape.rank;
+    for (int axis = 0, kept = 0; axis < rank; axis++)
         if (!(held & TLU_AXIS(axis)))
-            tlu_trace_carry(self, 0, axis, to);
-        to += !(dropped & TLU_AXIS(axis));
-    }
+            tlu_trace_carry(self, 0, axis, self->shape->rank < rank ? kept++ : axis);
 }
 
 // A factor that is borrowed, or merged with others, is pinned instead: an export would have to

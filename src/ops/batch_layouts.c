@@ -13,9 +13,10 @@ static TluList list_of(TluTracer *self, const char *attribute, uint32_t input) {
     return list;
 }
 
-// The axis that entry `i` of a Slice's or a Resize's lists is for.
-static int listed_axis(const TluList *axes, int i, int rank) {
-    return axes->count < 0 ? i : (int)(axes->at[i] + rank) % rank;
+static TluAxisList axes_of(TluTracer *self, uint32_t input) {
+    TluAxisList axes = {0};
+    tlu_operand_axes(self->graph, self->node, "axes", input, self->shape->rank, &axes, NULL);
+    return axes;
 }
 
 // Adds factors to an axis along which the data only repeats. Their position in it makes no
@@ -86,44 +87,37 @@ static void trace_flatten(TluTracer *self) {
                                                 tlu_trace_product(self, data_of(self), ~before)});
 }
 
+// For an op that leaves alone every axis but those that inference found it to work along.
+static void trace_plain(TluTracer *self) {
+    tlu_trace_carry_except(self, self->node->axes);
+}
+
 static void trace_squeeze(TluTracer *self) {
-    TluList list = list_of(self, "axes", 1);
-    TluAxes dropped = 0;
-    tlu_axes(&list, data_of(self)->shape.rank, &dropped, NULL);
-    for (int axis = 0; list.count <= 0 && axis < data_of(self)->shape.rank; axis++)
-        dropped |= data_of(self)->shape.dims[axis] == 1 ? TLU_AXIS(axis) : 0;
-    tlu_trace_carry_except(self, dropped, dropped);
-    if (list.count <= 0) // with no axes listed, it would drop a batch of size 1
+    trace_plain(self);
+    if (list_of(self, "axes", 1).count <= 0) // then it would drop a batch of size 1
         tlu_trace_pin(self, tlu_trace_symbols(data_of(self), TLU_ALL_AXES), RESHAPES);
 }
 
 static void trace_unsqueeze(TluTracer *self) {
-    TluList list = list_of(self, "axes", 1);
-    TluAxes added = 0;
-    tlu_axes(&list, self->shape->rank, &added, NULL);
+    TluAxes added = axes_of(self, 1).given;
     for (int axis = 0, from = 0; axis < self->shape->rank; axis++)
         if (!(added & TLU_AXIS(axis)))
             tlu_trace_carry(self, 0, from++, axis);
 }
 
 static void trace_transpose(TluTracer *self) {
-    TluList perm = list_of(self, "perm", TLU_NO_INPUT);
-    for (int axis = 0, rank = self->shape->rank; axis < rank; axis++)
-        tlu_trace_carry(self, 0, perm.count < 0 ? rank - 1 - axis : listed_axis(&perm, axis, rank),
-                        axis);
-}
-
-static void trace_blocks(TluTracer *self) {
-    tlu_trace_carry(self, 0, 0, 0);
+    for (int axis = 0; axis < self->shape->rank; axis++)
+        tlu_trace_carry(self, 0, self->node->outputs[0]->layout->moves->perm[axis], axis);
 }
 
 // Exporters also list the axes that they do not cut, ending at the axis's size or at a huge number.
 static void trace_slice(TluTracer *self) {
     TluList starts = list_of(self, "starts", 1), ends = list_of(self, "ends", 2),
-            axes = list_of(self, "axes", 3), strides = list_of(self, NULL, 4);
+            strides = list_of(self, NULL, 4);
+    TluAxisList axes = axes_of(self, 3);
     TluAxes cut = 0;
     for (int i = 0; i < starts.count; i++) {
-        int axis = listed_axis(&axes, i, self->shape->rank);
+        int axis = axes.at[i];
         TluProduct end = tlu_trace_size(self, tlu_node_input(self->node, 2), i);
         bool is_uncut = starts.at[i] == 0 && (strides.count < 0 || strides.at[i] == 1) &&
                         (end ? end == tlu_trace_product(self, data_of(self), TLU_AXIS(axis)) &&
@@ -134,15 +128,7 @@ static void trace_slice(TluTracer *self) {
     }
     if (tlu_node_input(self->node, 2))
         self->accounted[2] |= TLU_SIZES;
-    tlu_trace_carry_except(self, cut, 0);
-}
-
-static void trace_takes(TluTracer *self) {
-    const TluLayout *layout = self->node->outputs[self->number]->layout;
-    TluAxes moved = layout ? 0 : TLU_ALL_AXES;
-    for (int i = 0; layout && i < layout->count; i++)
-        moved |= TLU_AXIS(layout->moves[i].axis);
-    tlu_trace_carry_except(self, moved, 0);
+    tlu_trace_carry_except(self, cut);
 }
 
 static void trace_gather(TluTracer *self) {
@@ -165,7 +151,7 @@ static void trace_gather_elements(TluTracer *self) {
 }
 
 static void trace_tile(TluTracer *self) {
-    tlu_trace_carry_except(self, 0, 0);
+    tlu_trace_carry_except(self, 0);
     for (int axis = 0; axis < self->shape->rank; axis++) {
         TluProduct repeats = tlu_trace_size(self, self->node->inputs[1], axis);
         if (tlu_trace_symbols(data_of(self), TLU_AXIS(axis)))
@@ -208,23 +194,19 @@ void tlu_trace_target(TluTracer *self) {
 }
 
 static void trace_resize(TluTracer *self) {
-    const TluNode *node = self->node;
-    const TluValue *sizes = tlu_node_input(node, 3);
-    const TluValue *given = tlu_node_input(node, node->input_count == 2 ? 1 : 2);
-    const TluTensor *scales = given ? given->tensor : tlu_node_tensor(node, "scales");
+    const TluValue *sizes = tlu_node_input(self->node, 3);
     bool has_sizes = sizes && sizes->tensor && sizes->tensor->count;
-    TluList axes = list_of(self, "axes", TLU_NO_INPUT);
-    TluAxes resized = 0;
-    for (int i = 0; i < (axes.count < 0 ? self->shape->rank : axes.count); i++) {
-        int axis = listed_axis(&axes, i, self->shape->rank);
-        TluProduct wanted = has_sizes ? tlu_trace_size(self, sizes, i) : 0;
-        bool stays = has_sizes ? wanted == tlu_trace_product(self, data_of(self), TLU_AXIS(axis)) &&
-                                     self->shape->dims[axis] == data_of(self)->shape.dims[axis]
-                               : scales && i < scales->count && tlu_tensor_get(scales, i) == 1;
+    TluAxisList axes = axes_of(self, TLU_NO_INPUT);
+    TluAxes resized = has_sizes ? 0 : self->node->axes;
+    for (int i = 0; has_sizes && i < sizes->tensor->count; i++) {
+        int axis = axes.at[i];
+        TluProduct wanted = tlu_trace_size(self, sizes, i);
+        bool stays = wanted == tlu_trace_product(self, data_of(self), TLU_AXIS(axis)) &&
+                     self->shape->dims[axis] == data_of(self)->shape.dims[axis];
         resized |= stays ? 0 : TLU_AXIS(axis);
         tlu_trace_pin(self, stays ? 0 : tlu_product_symbols(self, wanted), "resizes to it");
     }
-    tlu_trace_carry_except(self, resized, 0);
+    tlu_trace_carry_except(self, resized);
     if (has_sizes)
         self->accounted[3] |= TLU_SIZES;
 }
@@ -241,12 +223,12 @@ void tlu_trace_layout(TluTracer *self) {
         const char *name;
         void (*trace)(TluTracer *self);
     } RULES[] = {
-        {"DepthToSpace", trace_blocks}, {"Expand", tlu_trace_target},
+        {"DepthToSpace", trace_plain},  {"Expand", tlu_trace_target},
         {"Flatten", trace_flatten},     {"GatherElements", trace_gather_elements},
-        {"Gather", trace_gather},       {"Pad", trace_takes},
+        {"Gather", trace_gather},       {"Pad", trace_plain},
         {"Reshape", trace_reshape},     {"Resize", trace_resize},
-        {"Slice", trace_slice},         {"SpaceToDepth", trace_blocks},
-        {"Split", trace_takes},         {"Squeeze", trace_squeeze},
+        {"Slice", trace_slice},         {"SpaceToDepth", trace_plain},
+        {"Split", trace_plain},         {"Squeeze", trace_squeeze},
         {"Tile", trace_tile},           {"Transpose", trace_transpose},
         {"Unsqueeze", trace_unsqueeze}, {"Upsample", trace_resize},
     };

@@ -1,7 +1,6 @@
 // The rules that say where each op other than a layout op takes a batch axis.
 #include "src/ops/extents.h"
 #include "src/ops/fold.h"
-#include "src/ops/footprint.h"
 #include "src/ops/lower.h"
 #include "src/ops/tracer.h"
 
@@ -94,60 +93,6 @@ static void trace_gemm(TluTracer *self) {
         check_aligned(self, NULL, &bias->shape, bias->shape.rank, 2);
 }
 
-static bool is_pointwise(const TluSlide *slide) {
-    return slide->kernel == 1 && slide->stride == 1 && !slide->padding_before &&
-           !slide->padding_after;
-}
-
-static void trace_footprint(TluTracer *self) {
-    const TluNode *node = self->node;
-    TluRole role = node->op->role;
-    bool convolves = role == TLU_ROLE_CONV || role == TLU_ROLE_CONV_TRANSPOSE;
-    TluFootprint footprint;
-    if (!(convolves ? tlu_footprint_sliding(node, &node->inputs[1]->shape, &footprint, NULL)
-                    : tlu_footprint_of(self->graph, node, &footprint, NULL)))
-        return;
-    TluAxes held = footprint.whole ? footprint.axes : ~TLU_AXIS(0);
-    for (int axis = 2; !footprint.whole && axis < rank_of(self, 0); axis++)
-        if (footprint.axes & TLU_AXIS(axis) && role != TLU_ROLE_CONV_TRANSPOSE &&
-            is_pointwise(&footprint.slides[axis - 2]))
-            held &= ~TLU_AXIS(axis);
-    tlu_trace_carry_except(self, held,
-                           footprint.output.rank == rank_of(self, 0) ? 0 : footprint.axes);
-}
-
-// The given axis, or all axes from it on. Returns every axis if the input has no such axis.
-static TluAxes axes_from(const TluTracer *self, int64_t given, bool takes_rest) {
-    int axis = 0;
-    if (!tlu_axis(given, rank_of(self, 0), &axis, NULL))
-        return TLU_ALL_AXES;
-    return takes_rest ? ~(TLU_AXIS(axis) - 1) : TLU_AXIS(axis);
-}
-
-// The axes of its first input along which an op that has no table works.
-static TluAxes working_axes(TluTracer *self) {
-    const TluNode *node = self->node;
-    bool flattens = self->graph->opset < 13;
-    TluList list;
-    if (TLU_IS_ONE_OF(node->op_type, "Softmax", "LogSoftmax", "Hardmax"))
-        return axes_from(self, tlu_node_int(node, "axis", flattens ? 1 : -1), flattens);
-    if (TLU_IS_ONE_OF(node->op_type, "LayerNormalization", "RMSNormalization"))
-        return axes_from(self, tlu_node_int(node, "axis", -1), true);
-    if (TLU_IS_ONE_OF(node->op_type, "LpNormalization", "TopK"))
-        return axes_from(self, tlu_node_int(node, "axis", -1), false);
-    if (TLU_IS_ONE_OF(node->op_type, "ArgMax", "ArgMin"))
-        return axes_from(self, tlu_node_int(node, "axis", 0), false);
-    if (TLU_IS_ONE_OF(node->op_type, "GroupNormalization", "InstanceNormalization", "LRN",
-                      "RotaryEmbedding"))
-        return axes_from(self, 1, true);
-    if (g_str_equal(node->op_type, "Trilu"))
-        return axes_from(self, -2, true);
-    if (TLU_IS_ONE_OF(node->op_type, "CumSum", "CumProd") &&
-        tlu_operand_list(self->graph, node, NULL, 1, &list, NULL) && list.count == 1)
-        return axes_from(self, list.at[0], false);
-    return TLU_ALL_AXES;
-}
-
 static void trace_copies(TluTracer *self, const TluExtents *extents) {
     for (const TluCopiedAxis *it = extents->copies; it < extents->copies + extents->count; it++)
         tlu_trace_carry(self, it->input, it->from, it->to);
@@ -169,19 +114,17 @@ static void trace_opaque(TluTracer *self) {
     TluExtents extents;
     if (!tlu_node_input(node, 0))
         return;
-    TluAxes working = working_axes(self);
-    if (tlu_extents_of(node, self->number, &extents)) {
+    // A reduction along unknown axes may sum over the batch, so it does not release it.
+    bool reduces = g_str_has_prefix(node->op_type, "Reduce") || strstr(node->op_type, "Pool");
+    if (tlu_extents_of(node, self->number, &extents))
         trace_copies(self, &extents);
-    } else if (g_str_has_prefix(node->op_type, "Reduce") || strstr(node->op_type, "Pool")) {
-        trace_footprint(self);
-    } else if (working == TLU_ALL_AXES && self->shape->rank < 0) {
+    else if (node->axes == TLU_ALL_AXES && self->shape->rank < 0 && !reduces)
         release_all(self);
-    } else {
-        tlu_trace_carry_except(self, working, self->shape->rank == rank_of(self, 0) ? 0 : working);
-        if (g_str_equal(node->op_type, "RotaryEmbedding"))
-            for (uint32_t i = 1; i < node->input_count; i++)
-                self->accounted[i] |= TLU_AXIS(0);
-    }
+    else
+        tlu_trace_carry_except(self, node->axes);
+    if (g_str_equal(node->op_type, "RotaryEmbedding"))
+        for (uint32_t i = 1; i < node->input_count; i++)
+            self->accounted[i] |= TLU_AXIS(0);
 }
 
 void tlu_trace_rule(TluTracer *self) {
@@ -201,9 +144,10 @@ void tlu_trace_rule(TluTracer *self) {
     case TLU_OP_LAYOUT: tlu_trace_layout(self); break;
     case TLU_OP_CONCAT: trace_concat(self); break;
     case TLU_OP_LINEAR:
-        (role == TLU_ROLE_MATMUL ? trace_matmul
-         : role == TLU_ROLE_GEMM ? trace_gemm
-                                 : trace_footprint)(self);
+        if (role == TLU_ROLE_MATMUL || role == TLU_ROLE_GEMM)
+            (role == TLU_ROLE_GEMM ? trace_gemm : trace_matmul)(self);
+        else
+            tlu_trace_carry_except(self, node->axes);
         break;
     case TLU_OP_GENERATOR:
         if (g_str_equal(node->op_type, "ConstantOfShape"))

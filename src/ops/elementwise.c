@@ -259,14 +259,12 @@ static bool infer_logical(TluGraph *graph, TluNode *node, GError **error) {
 
 static bool infer_gelu(TluGraph *graph, TluNode *node, GError **error) {
     return infer_same(graph, node, error) &&
-           tlu_operand_choice(node, "approximate", (const char *[]){"none", "tanh", NULL},
-                              &(int){0}, error);
+           tlu_operand_choice(node, "approximate", "none tanh", &(int){0}, error);
 }
 
 static bool infer_bit_shift(TluGraph *graph, TluNode *node, GError **error) {
     return infer_same(graph, node, error) &&
-           tlu_operand_choice(node, "direction", (const char *[]){"LEFT", "RIGHT", NULL}, &(int){0},
-                              error);
+           tlu_operand_choice(node, "direction", "LEFT RIGHT", &(int){0}, error);
 }
 
 static bool infer_prelu(TluGraph *graph, TluNode *node, GError **error) {

@@ -41,51 +41,40 @@ static TluProgram lower_on_tensors(TluArena *scratch, const TluNode *node,
     return tlu_builder_finish(builder, scratch, tlu_lower(builder, node, args), count, 0);
 }
 
-static const TluTensor *fold_elementwise(TluGraph *graph, const TluNode *node, GError **error) {
-    g_autoptr(TluArena) scratch = tlu_arena_new();
+static bool fold_elementwise(TluArena *scratch, const TluNode *node, TluTensor *result,
+                             GError **error) {
     const TluTensor **operands = tlu_new(scratch, const TluTensor *, node->input_count);
     TluProgram program = lower_on_tensors(scratch, node, operands);
-    TluTensor *result =
-        tlu_tensor_new(graph->arena, node->outputs[0]->type, &node->outputs[0]->shape);
     TluBlocks *blocks = tlu_blocks_new(scratch, operands, program.inputs, result, 0, result->count);
-    if (!tlu_blocks_compute(blocks, tlu_kernel_at(0), &program)) {
-        tlu_error_set(error, TLU_UNSUPPORTED, "the constant '%s' is undefined or beyond 2^53",
-                      node->outputs[0]->name);
-        return NULL;
-    }
-    return tlu_arena_check(scratch, error) ? result : NULL;
+    return tlu_blocks_compute(blocks, tlu_kernel_at(0), &program) ||
+           tlu_unsupported(error, "the constant '%s' is undefined or beyond 2^53",
+                           node->outputs[0]->name);
 }
 
-static const TluTensor *fold_reduction(TluGraph *graph, const TluNode *node, GError **error) {
+static bool fold_reduction(TluArena *scratch, const TluNode *node, TluTensor *result,
+                           GError **error) {
     static const TluCombine COMBINE[] = {
         [TLU_ROLE_SUM] = tlu_plus, [TLU_ROLE_MEAN] = tlu_plus,     [TLU_ROLE_MAX] = fmax,
         [TLU_ROLE_MIN] = fmin,     [TLU_ROLE_PRODUCT] = tlu_times,
     };
     const TluTensor *input = node->inputs[0]->tensor;
-    g_autoptr(TluArena) scratch = tlu_arena_new();
-    const TluValue *output = node->outputs[0];
+    TluType type = input->type;
     TluField *all = tlu_tensor_new(scratch, TLU_FLOAT64, &input->shape);
     tlu_tensor_read(input, 0, 1, all->count, all->data);
-    TluShape kept = input->shape;
-    for (int axis = 0; axis < kept.rank; axis++)
-        kept.dims[axis] = node->reduced & TLU_AXIS(axis) ? 1 : kept.dims[axis];
+    TluShape kept = tlu_shape_reduced(&input->shape, node->axes, true);
     const TluField *totals = tlu_tensor_expand(
-        scratch, tlu_field_reduce(scratch, COMBINE[node->op->role], all, node->reduced), &kept);
-    TluTensor *result = tlu_tensor_new(graph->arena, input->type, &output->shape);
+        scratch, tlu_field_reduce(scratch, COMBINE[node->op->role], all, node->axes), &kept);
     for (int64_t i = 0; i < MIN(result->count, totals->count); i++) {
         double value = tlu_field_values(totals)[i];
         value /= node->op->role == TLU_ROLE_MEAN ? (double)input->count / (double)result->count : 1;
-        if (tlu_type_is_integer(input->type) &&
-            !(value >= tlu_type_min(input->type) && value <= tlu_type_max(input->type))) {
-            tlu_error_set(error, TLU_UNSUPPORTED, "the constant '%s' overflows its type",
-                          node->outputs[0]->name);
-            return NULL;
-        }
-        value = tlu_round(value, tlu_type_is_float(input->type) ? tlu_type_precision(input->type)
-                                                                : TLU_F64);
+        if (tlu_type_is_integer(type) &&
+            !(value >= tlu_type_min(type) && value <= tlu_type_max(type)))
+            return tlu_unsupported(error, "the constant '%s' overflows its type",
+                                   node->outputs[0]->name);
+        value = tlu_type_is_float(type) ? tlu_round(value, tlu_type_precision(type)) : value;
         tlu_tensor_write(result, i, 1, &value);
     }
-    return tlu_arena_check(scratch, error) ? result : NULL;
+    return true;
 }
 
 static const TluTensor *fold_concat(TluGraph *graph, const TluNode *node) {
@@ -99,13 +88,15 @@ static const TluTensor *compute(TluGraph *graph, const TluValue *value, GError *
     const TluNode *node = value->producer;
     if (tlu_node_is_identity(node))
         return node->inputs[0]->tensor;
-    switch (node->op->kind) {
-    case TLU_OP_ELEMENTWISE: return fold_elementwise(graph, node, error);
-    case TLU_OP_LAYOUT:
+    if (node->op->kind == TLU_OP_LAYOUT)
         return tlu_layout_apply(graph->arena, value->layout, node->inputs[0]->tensor);
-    case TLU_OP_CONCAT: return fold_concat(graph, node);
-    default: return fold_reduction(graph, node, error);
-    }
+    if (node->op->kind == TLU_OP_CONCAT)
+        return fold_concat(graph, node);
+    g_autoptr(TluArena) scratch = tlu_arena_new();
+    TluTensor *result = tlu_tensor_new(graph->arena, value->type, &value->shape);
+    bool is_done = node->op->kind == TLU_OP_LINEAR ? fold_reduction(scratch, node, result, error)
+                                                   : fold_elementwise(scratch, node, result, error);
+    return is_done && tlu_arena_check(scratch, error) ? result : NULL;
 }
 
 // Pushes the operands that are still to be computed, and says whether there were any.

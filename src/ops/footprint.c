@@ -9,7 +9,7 @@ typedef enum { NOT_SET, VALID, SAME_UPPER, SAME_LOWER } AutoPad;
 // An attribute with `count` numbers in [least, 2^31), each `absent` by default.
 static bool geometry(const TluNode *node, const char *name, int count, int64_t least,
                      int64_t absent, TluList *list, GError **error) {
-    if (!tlu_list_from_tensor(tlu_node_tensor(node, name), list, error))
+    if (!tlu_operand_list(NULL, node, name, TLU_NO_INPUT, list, error))
         return false;
     if (list->count > 0 && list->count != count)
         return tlu_bad_input(error, "'%s' has %d numbers, not %d", name, list->count, count);
@@ -22,27 +22,28 @@ static bool geometry(const TluNode *node, const char *name, int count, int64_t l
     return true;
 }
 
-// Also works out automatic padding.
-static int64_t slide(TluSlide *axis, AutoPad mode, bool ceil_mode, TluFootprint *window) {
-    if (axis->input < 0) {
-        window->padded |=
-            mode >= SAME_UPPER ? axis->kernel > 1 : axis->padding_before + axis->padding_after > 0;
-        window->overhangs |= ceil_mode && axis->stride > 1;
-        return TLU_UNKNOWN;
-    }
-    if (mode >= SAME_UPPER) {
-        int64_t output = (axis->input + axis->stride - 1) / axis->stride;
-        int64_t padding = tlu_slide_excess(axis, output);
-        axis->padding_before = (padding + (mode == SAME_LOWER)) / 2;
-        axis->padding_after = padding - axis->padding_before;
-        window->padded |= padding > 0;
-        return output;
-    }
-    int64_t places = tlu_slide_places(axis, ceil_mode),
-            padding = axis->padding_before + axis->padding_after;
-    window->padded |= padding > 0;
-    window->overhangs |= tlu_slide_excess(axis, places) > padding;
+// Splits padding between the two ends of the axis, the odd element going before or after.
+static void share_padding(TluSlide *axis, int64_t padding, bool is_more_before) {
+    axis->padding_before = (padding + is_more_before) / 2;
+    axis->padding_after = padding - axis->padding_before;
+}
+
+// The extent after a convolution or a pool. This also works out automatic padding.
+static int64_t slide(TluSlide *axis, AutoPad mode, TluFootprint *window) {
+    bool is_same = mode >= SAME_UPPER, rounds_up = window->sliding.rounds_up;
+    if (is_same && axis->input >= 0)
+        share_padding(axis, tlu_slide_excess(axis, (axis->input + axis->stride - 1) / axis->stride),
+                      mode == SAME_LOWER);
+    int64_t padding = axis->padding_before + axis->padding_after;
+    window->padded |= is_same && axis->input < 0 ? axis->kernel > 1 : padding > 0;
+    int64_t places = axis->input < 0 ? TLU_UNKNOWN : tlu_slide_places(axis, rounds_up);
+    window->overhangs |=
+        places < 0 ? rounds_up && axis->stride > 1 : tlu_slide_excess(axis, places) > padding;
     return places;
+}
+
+static bool is_pointwise(const TluSlide *axis) {
+    return axis->kernel == 1 && axis->stride == 1 && !axis->padding_before && !axis->padding_after;
 }
 
 // Wide padding can hold a whole window, and dilated taps can straddle a short input.
@@ -59,9 +60,7 @@ static int64_t spread(TluSlide *axis, AutoPad mode, int64_t wanted) {
         return wanted ? wanted : axis->input < 0 ? TLU_UNKNOWN : tlu_slide_places_transposed(axis);
     wanted = wanted ? wanted : axis->input * axis->stride;
     axis->padding_before = axis->padding_after = 0;
-    int64_t padding = MAX(tlu_slide_places_transposed(axis) - wanted, 0);
-    axis->padding_before = (padding + (mode != SAME_UPPER)) / 2;
-    axis->padding_after = padding - axis->padding_before;
+    share_padding(axis, MAX(tlu_slide_places_transposed(axis) - wanted, 0), mode != SAME_UPPER);
     return wanted;
 }
 
@@ -96,7 +95,7 @@ static bool check_axis(const TluNode *node, const TluSlide *axis, AutoPad mode,
 static bool kernel_shape(const TluNode *node, const TluShape *weights, TluList *kernel,
                          GError **error) {
     if (!weights)
-        return tlu_list_from_tensor(tlu_node_tensor(node, "kernel_shape"), kernel, error);
+        return tlu_operand_list(NULL, node, "kernel_shape", TLU_NO_INPUT, kernel, error);
     kernel->count = weights->rank - 2;
     for (int i = 0; i < kernel->count; i++)
         kernel->at[i] = weights->dims[i + 2];
@@ -105,7 +104,6 @@ static bool kernel_shape(const TluNode *node, const TluShape *weights, TluList *
 
 bool tlu_footprint_sliding(const TluNode *node, const TluShape *kernel, TluFootprint *window,
                            GError **error) {
-    static const char *const MODES[] = {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", NULL};
     TluList size, strides, dilations, pads, extra, fixed;
     TluShape input = node->inputs[0]->shape;
     int mode = NOT_SET;
@@ -118,7 +116,8 @@ bool tlu_footprint_sliding(const TluNode *node, const TluShape *kernel, TluFootp
         return tlu_bad_input(error, "its kernel does not fit an input of shape %s",
                              tlu_shape_text(&input).text);
     if ((*tlu_node_text(node, "auto_pad", "") &&
-         !tlu_operand_choice(node, "auto_pad", MODES, &mode, error)) ||
+         !tlu_operand_choice(node, "auto_pad", "NOTSET VALID SAME_UPPER SAME_LOWER", &mode,
+                             error)) ||
         !geometry(node, "strides", n, 1, 1, &strides, error) ||
         !geometry(node, "dilations", n, 1, 1, &dilations, error) ||
         !geometry(node, "pads", 2 * n, 0, 0, &pads, error) ||
@@ -126,10 +125,11 @@ bool tlu_footprint_sliding(const TluNode *node, const TluShape *kernel, TluFootp
         !geometry(node, "output_shape", n, 1, 0, &fixed, error))
         return false;
 
-    *window = (TluFootprint){.output = input,
-                             .axes = TLU_AXIS(input.rank) - TLU_AXIS(2),
-                             .taps = 1,
-                             .rounds_up = mode < SAME_UPPER && tlu_node_int(node, "ceil_mode", 0)};
+    *window =
+        (TluFootprint){.output = input, .axes = TLU_AXIS(input.rank) - TLU_AXIS(2), .taps = 1};
+    window->mixed = ~TLU_AXIS(0);
+    window->sliding.groups = tlu_node_int(node, "group", 1);
+    window->sliding.rounds_up = mode < SAME_UPPER && tlu_node_int(node, "ceil_mode", 0);
     for (int i = 0; i < n; i++) {
         TluSlide axis = {input.dims[i + 2], size.at[i],     strides.at[i], dilations.at[i],
                          pads.at[i],        pads.at[n + i], extra.at[i]};
@@ -137,14 +137,16 @@ bool tlu_footprint_sliding(const TluNode *node, const TluShape *kernel, TluFootp
             return false;
         int64_t *output = &window->output.dims[i + 2];
         if (node->op->role != TLU_ROLE_CONV_TRANSPOSE) {
-            *output = slide(&axis, (AutoPad)mode, window->rounds_up, window);
+            *output = slide(&axis, (AutoPad)mode, window);
             window->may_miss |= may_miss(&axis, (AutoPad)mode);
+            window->mixed &= is_pointwise(&axis) ? ~TLU_AXIS(i + 2) : TLU_ALL_AXES;
         } else {
             *output = spread(&axis, (AutoPad)mode, fixed.at[i]);
         }
-        window->slides[i] = axis;
+        window->sliding.slides[i] = axis;
         if (axis.input < 0 && mode >= SAME_UPPER)
-            window->padding = mode == SAME_UPPER ? TLU_PADS_SAME_UPPER : TLU_PADS_SAME_LOWER;
+            window->sliding.padding =
+                mode == SAME_UPPER ? TLU_PADS_SAME_UPPER : TLU_PADS_SAME_LOWER;
         if (*output == 0)
             return tlu_bad_input(error, "its input %s is smaller than its kernel",
                                  tlu_shape_text(&input).text);
@@ -152,45 +154,23 @@ bool tlu_footprint_sliding(const TluNode *node, const TluShape *kernel, TluFootp
     return true;
 }
 
-TluSliding tlu_footprint_attributes(const TluFootprint *window, int64_t groups) {
-    TluSliding sliding = {groups, window->padding, .rounds_up = window->rounds_up};
-    memcpy(sliding.slides, window->slides, sizeof sliding.slides);
-    return sliding;
-}
-
-static bool reduced_axes(TluGraph *graph, const TluNode *node, TluAxes *axes, GError **error) {
-    int rank = node->inputs[0]->shape.rank;
-    TluList list;
-    if (g_str_has_prefix(node->op_type, "Global")) {
-        *axes = rank > 2 ? TLU_AXIS(rank) - TLU_AXIS(2) : 0;
-        return true;
-    }
-    if (!tlu_operand_list(graph, node, "axes", 1, &list, error) ||
-        !tlu_axes(&list, rank, axes, error))
-        return false;
-    if (list.count <= 0 && !tlu_node_int(node, "noop_with_empty_axes", 0))
-        *axes = TLU_AXIS(rank) - 1;
-    return true;
-}
-
 bool tlu_footprint_of(TluGraph *graph, const TluNode *node, TluFootprint *window, GError **error) {
-    if (!g_str_has_prefix(node->op_type, "Global") && g_str_has_suffix(node->op_type, "Pool"))
+    bool is_global = g_str_has_prefix(node->op_type, "Global");
+    if (!is_global && g_str_has_suffix(node->op_type, "Pool"))
         return tlu_footprint_sliding(node, NULL, window, error);
     const TluShape *input = &node->inputs[0]->shape;
+    TluAxisList listed = {0};
     if (input->rank < 0)
         return tlu_unsupported(error, "the rank of its input is unknown");
-    *window = (TluFootprint){.whole = true};
-    if (!reduced_axes(graph, node, &window->axes, error))
+    if (!is_global && !tlu_operand_axes(graph, node, "axes", 1, input->rank, &listed, error))
         return false;
-    TluShape covered = {0}, *output = &window->output;
-    for (int axis = 0; axis < input->rank; axis++) {
-        bool reduced = window->axes & TLU_AXIS(axis);
-        if (reduced)
-            covered.dims[covered.rank++] = input->dims[axis];
-        if (!reduced || tlu_node_int(node, "keepdims", 1))
-            output->dims[output->rank++] = reduced ? 1 : input->dims[axis];
-    }
+    TluAxes axes = listed.given;
+    if (!axes && !tlu_node_int(node, "noop_with_empty_axes", 0))
+        axes = (TLU_AXIS(input->rank) - 1) & ~(is_global ? TLU_AXIS(0) | TLU_AXIS(1) : 0);
+    TluShape covered = tlu_shape_reduced(input, ~axes, false);
+    *window = (TluFootprint){.axes = axes, .mixed = axes, .whole = true};
     window->taps = tlu_shape_count(&covered);
+    window->output = tlu_shape_reduced(input, axes, tlu_node_int(node, "keepdims", 1));
     return true;
 }
 

@@ -5,24 +5,20 @@
 #include "src/ops/op.h"
 
 typedef struct {
-    TluSlide slides[TLU_MAX_RANK]; // unless it is whole
-    TluPadding padding;            // it is given in the slides, unless an extent is unknown
-    bool rounds_up;                // a last place that overhangs the padding counts
-    TluShape output;               // a convolution's channels are left for the caller to set
-    TluAxes axes;                  // of the input, along which the window extends or slides
-    int64_t taps;                  // positions in the window; TLU_UNKNOWN if a shape is
-    bool whole;                    // it covers each of `axes` from end to end
-    bool padded;                   // some taps may fall on padding
-    bool overhangs;                // ... or, under ceil_mode, beyond it
-    bool may_miss;                 // some window may hold nothing but padding
+    TluSliding sliding; // the attributes of the net's node for it, unless it is whole
+    TluShape output;    // a convolution's channels are left for the caller to set
+    TluAxes axes;       // of the input, along which the window extends or slides
+    TluAxes mixed;      // those along which it combines or moves elements, channels included
+    int64_t taps;       // positions in the window; TLU_UNKNOWN if a shape is
+    bool whole;         // it covers each of `axes` from end to end
+    bool padded;        // some taps may fall on padding
+    bool overhangs;     // ... or, under ceil_mode, beyond it
+    bool may_miss;      // some window may hold nothing but padding
 } TluFootprint;
 
 // For Conv and ConvTranspose, whose `kernel` is the shape of their weights, and for pools (NULL).
 bool tlu_footprint_sliding(const TluNode *node, const TluShape *kernel, TluFootprint *window,
                            GError **error);
-
-// The attributes of the net's node for it.
-TluSliding tlu_footprint_attributes(const TluFootprint *window, int64_t groups);
 
 // Fails unless a mean over the window divides by one number everywhere.
 bool tlu_footprint_check_divisor(const TluNode *node, const TluFootprint *window, GError **error);

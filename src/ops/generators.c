@@ -11,15 +11,13 @@ static bool infer_constant(G_GNUC_UNUSED TluGraph *graph, TluNode *node, GError 
 
 static bool infer_constant_of_shape(TluGraph *graph, TluNode *node, GError **error) {
     const TluTensor *value = tlu_node_tensor(node, "value");
-    TluList list;
     TluShape shape;
     if (!value)
         value = tlu_tensor_new(graph->arena, TLU_FLOAT32, &TLU_SCALAR_SHAPE);
     tlu_value_describe(node->outputs[0], value->type, &TLU_UNKNOWN_SHAPE);
     if (value->count != 1 || !tlu_type_bits(value->type))
         return tlu_unsupported(error, "its value is not one number");
-    if (!tlu_operand_list(graph, node, NULL, 0, &list, error) ||
-        !tlu_shape_from_list(&list, &shape, error))
+    if (!tlu_operand_extents(graph, node, 0, &shape, error))
         return false;
     value = tlu_tensor_view(graph->arena, value, &TLU_SCALAR_SHAPE);
     return tlu_value_set_constant(node->outputs[0], tlu_tensor_expand(graph->arena, value, &shape));

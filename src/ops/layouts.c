@@ -22,16 +22,16 @@ static bool finish(const TluNode *node, const TluLayout *layout) {
     return finish_output(node, node->outputs[0], layout);
 }
 
-static bool reshape_to(TluGraph *graph, const TluNode *node, const TluShape *shape) {
+static bool reshape_to(TluGraph *graph, const TluNode *node, TluShape shape) {
     TluLayout *layout = start(graph, node, 1);
-    tlu_layout_reshape(layout, shape);
+    tlu_layout_reshape(layout, &shape);
     return finish(node, layout);
 }
 
 // All that is known is that each output element is some input element.
-static bool shuffle_to(TluGraph *graph, const TluNode *node, const TluShape *shape) {
+static bool shuffle_to(TluGraph *graph, const TluNode *node, TluShape shape) {
     TluLayout *layout = start(graph, node, 1);
-    tlu_layout_shuffle(layout, shape);
+    tlu_layout_shuffle(layout, &shape);
     for (uint32_t i = 0; i < node->output_count; i++)
         if (node->outputs[i])
             finish_output(node, node->outputs[i], layout);
@@ -43,7 +43,7 @@ static bool is_vague(const TluNode *node) {
 }
 
 static bool infer_vague(TluGraph *graph, TluNode *node, G_GNUC_UNUSED GError **error) {
-    return shuffle_to(graph, node, &TLU_UNKNOWN_SHAPE);
+    return shuffle_to(graph, node, TLU_UNKNOWN_SHAPE);
 }
 
 // a * b, unknown if either is or it overflows.
@@ -75,7 +75,7 @@ static bool infer_reshape(TluGraph *graph, TluNode *node, GError **error) {
     if (count >= 0 && tlu_shape_count(&to) != count)
         return tlu_bad_input(error, "%s cannot be reshaped to %s", tlu_shape_text(from).text,
                              tlu_shape_text(&to).text);
-    return reshape_to(graph, node, &to);
+    return reshape_to(graph, node, to);
 }
 
 static bool infer_flatten(TluGraph *graph, TluNode *node, GError **error) {
@@ -83,80 +83,73 @@ static bool infer_flatten(TluGraph *graph, TluNode *node, GError **error) {
     int64_t given = tlu_node_int(node, "axis", 1);
     int axis = from->rank;
     if (from->rank < 0)
-        return shuffle_to(graph, node, &(TluShape){2, {TLU_UNKNOWN, TLU_UNKNOWN}});
+        return shuffle_to(graph, node, (TluShape){2, {TLU_UNKNOWN, TLU_UNKNOWN}});
     if (given != from->rank && !tlu_axis(given, from->rank, &axis, error))
         return false;
     TluShape to = {2, {tlu_shape_span(from, 0, axis), tlu_shape_span(from, axis, from->rank)}};
-    return reshape_to(graph, node, &to);
+    return reshape_to(graph, node, to);
 }
 
 static bool infer_squeeze(TluGraph *graph, TluNode *node, GError **error) {
     const TluShape *from = data_shape(node);
-    TluList list;
-    TluAxes axes;
+    TluAxisList axes;
     if (is_vague(node))
         return infer_vague(graph, node, error);
-    if (!tlu_operand_list(graph, node, "axes", 1, &list, error) ||
-        !tlu_axes(&list, from->rank, &axes, error))
+    if (!tlu_operand_axes(graph, node, "axes", 1, from->rank, &axes, error))
         return false;
-    if (list.count <= 0 && tlu_shape_count(from) < 0)
+    if (!axes.given && tlu_shape_count(from) < 0)
         return infer_vague(graph, node, error);
-    TluShape to = {0};
+    node->axes = axes.given;
     for (int axis = 0; axis < from->rank; axis++) {
-        bool dropped = list.count <= 0 ? from->dims[axis] == 1 : (axes & TLU_AXIS(axis)) != 0;
-        if (dropped && from->dims[axis] != 1 && from->dims[axis] >= 0)
+        if (axes.given & TLU_AXIS(axis) && tlu_extents_disagree(from->dims[axis], 1))
             return tlu_bad_input(error, "axis %d of %s is not 1", axis, tlu_shape_text(from).text);
-        if (!dropped)
-            to.dims[to.rank++] = from->dims[axis];
+        node->axes |= !axes.given && from->dims[axis] == 1 ? TLU_AXIS(axis) : 0;
     }
-    return reshape_to(graph, node, &to);
+    return reshape_to(graph, node, tlu_shape_reduced(from, node->axes, false));
 }
 
 static bool infer_unsqueeze(TluGraph *graph, TluNode *node, GError **error) {
     const TluShape *from = data_shape(node);
     TluList list;
-    TluAxes axes;
+    TluAxisList added;
     if (is_vague(node))
         return infer_vague(graph, node, error);
     if (!tlu_operand_list(graph, node, "axes", 1, &list, error))
         return false;
     TluShape to = {.rank = from->rank + MAX(list.count, 0)};
-    if (!tlu_rank_check(to.rank, error) || !tlu_axes(&list, to.rank, &axes, error))
+    if (!tlu_rank_check(to.rank, error) ||
+        !tlu_operand_axes(graph, node, "axes", 1, to.rank, &added, error))
         return false;
     for (int axis = 0, next = 0; axis < to.rank; axis++)
-        to.dims[axis] = axes & TLU_AXIS(axis) ? 1 : from->dims[next++];
-    return reshape_to(graph, node, &to);
+        to.dims[axis] = added.given & TLU_AXIS(axis) ? 1 : from->dims[next++];
+    return reshape_to(graph, node, to);
 }
 
 static bool infer_transpose(TluGraph *graph, TluNode *node, GError **error) {
-    int rank = data_shape(node)->rank, perm[TLU_MAX_RANK];
-    TluList list;
-    TluAxes axes;
-    if (!tlu_operand_list(graph, node, "perm", TLU_NO_INPUT, &list, error))
-        return false;
-    if (rank < 0)
+    int rank = data_shape(node)->rank;
+    TluAxisList perm;
+    if (is_vague(node))
         return infer_vague(graph, node, error);
-    if (!tlu_axes(&list, rank, &axes, error))
+    if (!tlu_operand_axes(graph, node, "perm", TLU_NO_INPUT, rank, &perm, error))
         return false;
-    if (list.count >= 0 && list.count != rank)
-        return tlu_bad_input(error, "perm has %d axes, and its input %d", list.count, rank);
-    for (int axis = 0; axis < rank; axis++)
-        perm[axis] = list.count < 0 ? rank - 1 - axis : (int)(list.at[axis] + rank) % rank;
+    if (perm.count >= 0 && perm.count != rank)
+        return tlu_bad_input(error, "perm has %d axes, and its input %d", perm.count, rank);
+    for (int axis = 0; perm.count < 0 && axis < rank; axis++)
+        perm.at[axis] = rank - 1 - axis;
     TluLayout *layout = start(graph, node, 1);
-    tlu_layout_transpose(layout, perm);
+    tlu_layout_transpose(layout, perm.at);
     return finish(node, layout);
 }
 
 // DepthToSpace and SpaceToDepth both split three axes, permute, and merge again.
 static bool infer_blocks(TluGraph *graph, TluNode *node, GError **error) {
-    static const char *const MODES[] = {"DCR", "CRD", NULL};
     static const int TO_SPACE[2][TLU_MAX_RANK] = {{0, 3, 4, 1, 5, 2}, {0, 1, 4, 2, 5, 3}};
     static const int TO_DEPTH[2][TLU_MAX_RANK] = {{0, 3, 5, 1, 2, 4}, {0, 1, 3, 5, 2, 4}};
     const TluShape *from = data_shape(node);
     bool to_space = g_str_equal(node->op_type, "DepthToSpace");
     int64_t b = tlu_node_int(node, "blocksize", 0), area = times(b, b);
     int crd;
-    if (!tlu_operand_choice(node, "mode", MODES, &crd, error))
+    if (!tlu_operand_choice(node, "mode", "DCR CRD", &crd, error))
         return false;
     if (tlu_shape_count(from) <= 0)
         return infer_vague(graph, node, error);
@@ -169,6 +162,7 @@ static bool infer_blocks(TluGraph *graph, TluNode *node, GError **error) {
                                : (TluShape){6, {n, b, b, c / area, h, w}};
     TluShape merged = to_space ? (TluShape){4, {n, c / area, h * b, w * b}}
                                : (TluShape){4, {n, c * area, h / b, w / b}};
+    node->axes = ~TLU_AXIS(0);
     TluLayout *layout = start(graph, node, 3);
     tlu_layout_reshape(layout, &split);
     tlu_layout_transpose(layout, to_space ? TO_SPACE[crd] : TO_DEPTH[crd]);
@@ -193,17 +187,14 @@ static void slice_axis(TluLayout *layout, int axis, int64_t first, int64_t end, 
 
 static bool infer_slice(TluGraph *graph, TluNode *node, GError **error) {
     int rank = data_shape(node)->rank;
-    TluList starts, ends, axes, steps;
-    TluAxes distinct;
-    if (is_vague(node)) {
-        TluShape shape = tlu_shape_filled(rank, TLU_UNKNOWN);
-        return shuffle_to(graph, node, &shape);
-    }
+    TluList starts, ends, steps;
+    TluAxisList axes;
+    if (is_vague(node))
+        return shuffle_to(graph, node, tlu_shape_filled(rank, TLU_UNKNOWN));
     if (!tlu_operand_list(graph, node, "starts", 1, &starts, error) ||
         !tlu_operand_list(graph, node, "ends", 2, &ends, error) ||
-        !tlu_operand_list(graph, node, "axes", 3, &axes, error) ||
         !tlu_operand_list(graph, node, NULL, 4, &steps, error) ||
-        !tlu_axes(&axes, rank, &distinct, error))
+        !tlu_operand_axes(graph, node, "axes", 3, rank, &axes, error))
         return false;
     if (starts.count < 0 || starts.count > rank || ends.count != starts.count ||
         (axes.count >= 0 && axes.count != starts.count) ||
@@ -213,8 +204,7 @@ static bool infer_slice(TluGraph *graph, TluNode *node, GError **error) {
     for (int i = 0; i < starts.count; i++) {
         if (steps.count >= 0 && steps.at[i] == 0)
             return tlu_bad_input(error, "a step is 0");
-        slice_axis(layout, axes.count < 0 ? i : (int)(axes.at[i] + rank) % rank, starts.at[i],
-                   ends.at[i], steps.count < 0 ? 1 : steps.at[i]);
+        slice_axis(layout, axes.at[i], starts.at[i], ends.at[i], steps.count < 0 ? 1 : steps.at[i]);
     }
     return finish(node, layout);
 }
@@ -230,6 +220,7 @@ static bool infer_split(TluGraph *graph, TluNode *node, GError **error) {
     if (sizes && sizes->count != node->output_count)
         return tlu_bad_input(error, "it has %u outputs and %" PRId64 " sizes", node->output_count,
                              sizes->count);
+    node->axes = TLU_AXIS(axis);
     int64_t extent = data_shape(node)->dims[axis], first = 0;
     int64_t share = extent / node->output_count + (extent % node->output_count != 0);
     for (uint32_t i = 0; i < node->output_count; i++) {
@@ -278,11 +269,11 @@ static bool infer_gather(TluGraph *graph, TluNode *node, GError **error) {
 }
 
 static bool infer_gather_elements(TluGraph *graph, TluNode *node, G_GNUC_UNUSED GError **error) {
-    return shuffle_to(graph, node, &node->inputs[1]->shape);
+    return shuffle_to(graph, node, node->inputs[1]->shape);
 }
 
 static bool infer_permuted(TluGraph *graph, TluNode *node, G_GNUC_UNUSED GError **error) {
-    return shuffle_to(graph, node, data_shape(node));
+    return shuffle_to(graph, node, *data_shape(node));
 }
 
 static bool repeat_to(TluGraph *graph, const TluNode *node, const TluShape *to) {
@@ -296,12 +287,10 @@ static bool repeat_to(TluGraph *graph, const TluNode *node, const TluShape *to) 
 }
 
 static bool infer_expand(TluGraph *graph, TluNode *node, GError **error) {
-    TluList list;
     TluShape to;
     if (is_vague(node))
         return infer_vague(graph, node, error);
-    if (!tlu_operand_list(graph, node, NULL, 1, &list, error) ||
-        !tlu_shape_from_list(&list, &to, error))
+    if (!tlu_operand_extents(graph, node, 1, &to, error))
         return false;
     if (!tlu_shape_broadcast(&to, data_shape(node)))
         return tlu_bad_input(error, "%s cannot be expanded to %s",
@@ -310,12 +299,10 @@ static bool infer_expand(TluGraph *graph, TluNode *node, GError **error) {
 }
 
 static bool infer_tile(TluGraph *graph, TluNode *node, GError **error) {
-    TluList list;
     TluShape to;
     if (is_vague(node))
         return infer_vague(graph, node, error);
-    if (!tlu_operand_list(graph, node, NULL, 1, &list, error) ||
-        !tlu_shape_from_list(&list, &to, error))
+    if (!tlu_operand_extents(graph, node, 1, &to, error))
         return false;
     if (to.rank != data_shape(node)->rank)
         return tlu_bad_input(error, "it needs one repeat count for each axis");
@@ -352,10 +339,9 @@ static bool can_fill(TluType type, double fill) {
 }
 
 static bool infer_pad(TluGraph *graph, TluNode *node, GError **error) {
-    static const char *const MODES[] = {"constant", "edge", "reflect", "wrap", NULL};
     int rank = data_shape(node)->rank, border;
     const TluTensor *value;
-    if (!tlu_operand_choice(node, "mode", MODES, &border, error) ||
+    if (!tlu_operand_choice(node, "mode", "constant edge reflect wrap", &border, error) ||
         !tlu_operand_constant(graph, node, 2, &value, error))
         return false;
     double fill =
@@ -371,20 +357,21 @@ static bool infer_pad(TluGraph *graph, TluNode *node, GError **error) {
         layout->fills = border == TLU_BORDER_FILL;
         return finish(node, layout);
     }
-    TluList pads, axes;
-    TluAxes distinct;
+    TluList pads;
+    TluAxisList axes;
     if (!tlu_operand_list(graph, node, "pads", 1, &pads, error) ||
-        !tlu_operand_list(graph, node, NULL, 3, &axes, error) ||
-        !tlu_axes(&axes, rank, &distinct, error))
+        !tlu_operand_axes(graph, node, NULL, 3, rank, &axes, error))
         return false;
     int count = axes.count < 0 ? rank : axes.count;
     if (pads.count != 2 * count)
         return tlu_bad_input(error, "it needs two pads for each of %d axes", count);
     for (int i = 0; i < count; i++)
         if ((pads.at[i] || pads.at[count + i]) &&
-            !pad_axis(layout, axes.count < 0 ? i : (int)(axes.at[i] + rank) % rank, pads.at[i],
-                      pads.at[count + i], (TluBorder)border, error))
+            !pad_axis(layout, axes.at[i], pads.at[i], pads.at[count + i], (TluBorder)border, error))
             return false;
+    node->axes = 0;
+    for (int i = 0; i < layout->count; i++)
+        node->axes |= TLU_AXIS(layout->moves[i].axis);
     return finish(node, layout);
 }
 
@@ -393,31 +380,30 @@ static int64_t scaled_extent(int64_t extent, double scale) {
     return extent >= 0 && scaled >= 0 && scaled < 0x1p62 ? (int64_t)scaled : TLU_UNKNOWN;
 }
 
-// Sets `*to`, `*resized` to the axes along which elements may move, and the scale of each.
-static bool resized_shape(TluGraph *graph, const TluNode *node, TluShape *to, TluAxes *resized,
-                          float *factors, GError **error) {
+// Sets `*to`, the scale of each axis, and the node's axes, along which elements may move.
+static bool resized_shape(TluGraph *graph, TluNode *node, TluShape *to, float *factors,
+                          GError **error) {
     const TluTensor *scales = tlu_node_tensor(node, "scales"), *sizes;
-    TluList axes;
+    TluAxisList axes;
     if ((!scales &&
          !tlu_operand_constant(graph, node, node->input_count == 2 ? 1 : 2, &scales, error)) ||
         !tlu_operand_constant(graph, node, 3, &sizes, error) ||
-        !tlu_operand_list(graph, node, "axes", TLU_NO_INPUT, &axes, error) ||
-        !tlu_axes(&axes, to->rank, resized, error))
+        !tlu_operand_axes(graph, node, "axes", TLU_NO_INPUT, to->rank, &axes, error))
         return false;
     const TluTensor *given = sizes && sizes->count ? sizes : scales;
     if (!given || given->count != (axes.count < 0 ? to->rank : axes.count))
         return tlu_bad_input(error, "it needs a scale or a size for each axis");
     bool stretches =
         g_str_equal(tlu_node_text(node, "keep_aspect_ratio_policy", "stretch"), "stretch");
-    *resized = 0;
+    node->axes = 0;
     for (int i = 0; i < given->count; i++) {
-        int axis = axes.count < 0 ? i : (int)(axes.at[i] + to->rank) % to->rank;
+        int axis = axes.at[i];
         int64_t extent = given == scales ? scaled_extent(to->dims[axis], tlu_tensor_get(given, i))
                          : stretches     ? MAX(tlu_tensor_get_int(given, i), TLU_UNKNOWN)
                                          : TLU_UNKNOWN;
         if (given == scales ? tlu_tensor_get(given, i) != 1
                             : extent != to->dims[axis] || extent < 0)
-            *resized |= TLU_AXIS(axis);
+            node->axes |= TLU_AXIS(axis);
         factors[axis] = given == scales ? (float)tlu_tensor_get(given, i)
                                         : (float)extent / (float)to->dims[axis];
         to->dims[axis] = extent;
@@ -465,31 +451,24 @@ static const TluTensor *nearest_positions(TluGraph *graph, const TluNode *node, 
 }
 
 static bool infer_resize(TluGraph *graph, TluNode *node, GError **error) {
-    static const char *const MODES[] = {"nearest", NULL};
-    static const char *const GRIDS[] = {"half_pixel",
-                                        "half_pixel_symmetric",
-                                        "pytorch_half_pixel",
-                                        "align_corners",
-                                        "asymmetric",
-                                        "tf_half_pixel_for_nn",
-                                        NULL};
+    static const char GRIDS[] = "half_pixel half_pixel_symmetric pytorch_half_pixel align_corners "
+                                "asymmetric tf_half_pixel_for_nn";
     float scales[TLU_MAX_RANK] = {0};
     TluShape to =
         is_vague(node) ? tlu_shape_filled(data_shape(node)->rank, TLU_UNKNOWN) : *data_shape(node);
-    TluAxes resized = TLU_ALL_AXES;
     int mode, grid;
-    if (!is_vague(node) && !resized_shape(graph, node, &to, &resized, scales, error))
+    if (!is_vague(node) && !resized_shape(graph, node, &to, scales, error))
         return false;
     tlu_value_describe(node->outputs[0], node->inputs[0]->type, &to);
-    if (!tlu_operand_choice(node, "mode", MODES, &mode, error) ||
+    if (!tlu_operand_choice(node, "mode", "nearest", &mode, error) ||
         !tlu_operand_choice(node, "coordinate_transformation_mode", GRIDS, &grid, error))
         return false;
     bool rounds_up = strstr(tlu_node_text(node, "nearest_mode", ""), "ceil") != NULL;
     if (is_vague(node) || (grid == SHIFTED && rounds_up))
-        return shuffle_to(graph, node, &to);
+        return shuffle_to(graph, node, to);
     TluLayout *layout = start(graph, node, to.rank);
     for (int axis = 0; axis < to.rank; axis++)
-        if (resized & TLU_AXIS(axis))
+        if (node->axes & TLU_AXIS(axis))
             tlu_layout_any(layout, axis, to.dims[axis])->positions =
                 nearest_positions(graph, node, (Grid)grid, axis, scales[axis], to.dims[axis]);
     return finish(node, layout);
@@ -511,7 +490,7 @@ static bool infer_concat(G_GNUC_UNUSED TluGraph *graph, TluNode *node, GError **
         for (int k = 0; fits && k < to.rank; k++) {
             int64_t *extent = &to.dims[k], more = part->dims[k];
             if (k != axis) {
-                fits = *extent < 0 || more < 0 || *extent == more;
+                fits = !tlu_extents_disagree(*extent, more);
                 *extent = MAX(*extent, more);
             } else if (*extent < 0 || more < 0 || __builtin_add_overflow(*extent, more, extent)) {
                 *extent = TLU_UNKNOWN;

@@ -5,10 +5,6 @@
 #include "src/ops/footprint.h"
 #include "src/ops/operand.h"
 
-static bool disagree(int64_t a, int64_t b) {
-    return a >= 0 && b >= 0 && a != b;
-}
-
 static bool mismatch(const TluNode *node, uint32_t other, GError **error) {
     return tlu_bad_input(error, "'%s' of shape %s does not fit '%s' of shape %s",
                          node->inputs[other]->name,
@@ -37,11 +33,12 @@ static bool infer_conv(G_GNUC_UNUSED TluGraph *graph, TluNode *node, GError **er
                              tlu_shape_text(weights).text);
     bool transposed = node->op->role == TLU_ROLE_CONV_TRANSPOSE;
     int64_t sides[2] = {weights->dims[0], weights->dims[1] * groups};
-    if (input->rank > 0 && disagree(input->dims[1], sides[!transposed]))
+    if (input->rank > 0 && tlu_extents_disagree(input->dims[1], sides[!transposed]))
         return mismatch(node, 1, error);
-    if (bias && disagree(tlu_shape_count(&bias->shape), sides[transposed]))
+    if (bias && tlu_extents_disagree(tlu_shape_count(&bias->shape), sides[transposed]))
         return mismatch(node, 2, error);
     window.output.dims[1] = sides[transposed];
+    node->axes = window.mixed;
     tlu_value_describe(node->outputs[0], product_type(node), &window.output);
     return true;
 }
@@ -53,12 +50,13 @@ static bool infer_gemm(G_GNUC_UNUSED TluGraph *graph, TluNode *node, GError **er
         flip_b = tlu_node_int(node, "transB", 0) != 0;
     a = a.rank < 0 ? tlu_shape_filled(2, TLU_UNKNOWN) : a;
     b = b.rank < 0 ? tlu_shape_filled(2, TLU_UNKNOWN) : b;
-    if (a.rank != 2 || b.rank != 2 || disagree(a.dims[!flip_a], b.dims[flip_b]))
+    if (a.rank != 2 || b.rank != 2 || tlu_extents_disagree(a.dims[!flip_a], b.dims[flip_b]))
         return mismatch(node, 1, error);
     TluShape output = {2, {a.dims[flip_a], b.dims[!flip_b]}}, biased = output;
     if (bias && bias->shape.rank >= 0 &&
         (!tlu_shape_broadcast(&biased, &bias->shape) || biased.rank != 2 ||
-         disagree(biased.dims[0], output.dims[0]) || disagree(biased.dims[1], output.dims[1])))
+         tlu_extents_disagree(biased.dims[0], output.dims[0]) ||
+         tlu_extents_disagree(biased.dims[1], output.dims[1])))
         return mismatch(node, 2, error);
     tlu_value_describe(node->outputs[0], product_type(node), &biased);
     return true;
@@ -78,29 +76,27 @@ static bool infer_pool(TluGraph *graph, TluNode *node, GError **error) {
     if (!tlu_footprint_of(graph, node, &window, error))
         return false;
     tlu_value_describe(node->outputs[0], node->inputs[0]->type, &window.output);
-    node->reduced = window.axes;
+    node->axes = window.mixed;
     return window.taps != 0 || tlu_unsupported(error, "it reduces an empty axis");
 }
 
-#define SLIDING "auto_pad:s dilations:I kernel_shape:I pads:I strides:I "
-#define REDUCING "axes:I keepdims:i noop_with_empty_axes:i"
 #define ROW(name, least, most, attributes, infer, purpose)                                         \
     { name, TLU_OP_LINEAR, least, most, attributes, infer, .role = TLU_ROLE_##purpose }
 
 const TluOp TLU_LINEAR_OPS[] = {
-    ROW("Conv", 2, 3, SLIDING "group:i", infer_conv, CONV),
-    ROW("ConvTranspose", 2, 3, SLIDING "group:i output_padding:I output_shape:I", infer_conv,
+    ROW("Conv", 2, 3, TLU_SLIDING "group:i", infer_conv, CONV),
+    ROW("ConvTranspose", 2, 3, TLU_SLIDING "group:i output_padding:I output_shape:I", infer_conv,
         CONV_TRANSPOSE),
     ROW("Gemm", 2, 3, "alpha:f beta:f transA:i transB:i", infer_gemm, GEMM),
     ROW("MatMul", 2, 2, "", infer_matmul, MATMUL),
-    ROW("AveragePool", 1, 1, SLIDING "ceil_mode:i count_include_pad:i", infer_pool, MEAN),
-    ROW("MaxPool", 1, 1, SLIDING "ceil_mode:i storage_order:i", infer_pool, MAX),
+    ROW("AveragePool", 1, 1, TLU_SLIDING "ceil_mode:i count_include_pad:i", infer_pool, MEAN),
+    ROW("MaxPool", 1, 1, TLU_SLIDING "ceil_mode:i storage_order:i", infer_pool, MAX),
     ROW("GlobalAveragePool", 1, 1, "", infer_pool, MEAN),
     ROW("GlobalMaxPool", 1, 1, "", infer_pool, MAX),
-    ROW("ReduceMax", 1, 2, REDUCING, infer_pool, MAX),
-    ROW("ReduceMean", 1, 2, REDUCING, infer_pool, MEAN),
-    ROW("ReduceMin", 1, 2, REDUCING, infer_pool, MIN),
-    ROW("ReduceProd", 1, 2, REDUCING, infer_pool, PRODUCT),
-    ROW("ReduceSum", 1, 2, REDUCING, infer_pool, SUM),
+    ROW("ReduceMax", 1, 2, TLU_REDUCING, infer_pool, MAX),
+    ROW("ReduceMean", 1, 2, TLU_REDUCING, infer_pool, MEAN),
+    ROW("ReduceMin", 1, 2, TLU_REDUCING, infer_pool, MIN),
+    ROW("ReduceProd", 1, 2, TLU_REDUCING, infer_pool, PRODUCT),
+    ROW("ReduceSum", 1, 2, TLU_REDUCING, infer_pool, SUM),
     {0},
 };

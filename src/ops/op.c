@@ -1,27 +1,25 @@
 #include "src/ops/op.h"
 
-static void *index_rows(G_GNUC_UNUSED void *nothing) {
-    const TluOp *tables[] = {TLU_ELEMENTWISE_OPS, TLU_QUANTIZER_OPS, TLU_LAYOUT_OPS,
-                             TLU_LINEAR_OPS,      TLU_GENERATOR_OPS, TLU_OPAQUE_OPS,
-                             TLU_QONNX_OPS,       TLU_QOPERATOR_OPS};
-    GHashTable *rows = g_hash_table_new(g_str_hash, g_str_equal);
-    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
-        for (const TluOp *op = tables[i]; op->name; op++)
-            g_hash_table_insert(rows, (char *)op->name, (TluOp *)op);
-    return rows;
+const TluOp *tlu_op_among(const TluOp *const *tables, const char *name) {
+    for (; *tables; tables++)
+        for (const TluOp *op = *tables; op->name; op++)
+            if (*op->name == *name && g_str_equal(op->name, name))
+                return op;
+    return NULL;
 }
 
 const TluOp *tlu_op_find(const char *domain, const char *op_type) {
-    static GOnce once = G_ONCE_INIT;
-    GHashTable *rows = g_once(&once, index_rows, NULL);
-    const TluOp *op = *domain || strchr(op_type, '.') ? NULL : g_hash_table_lookup(rows, op_type);
+    static const TluOp *const TABLES[] = {TLU_QUANTIZER_OPS,   TLU_LAYOUT_OPS,    TLU_LINEAR_OPS,
+                                          TLU_ELEMENTWISE_OPS, TLU_GENERATOR_OPS, TLU_OPAQUE_OPS,
+                                          TLU_QONNX_OPS,       TLU_QOPERATOR_OPS, NULL};
+    const TluOp *op = *domain || strchr(op_type, '.') ? NULL : tlu_op_among(TABLES, op_type);
     if (op)
         return op;
     if (TLU_IS_ONE_OF(domain, "", "onnx.brevitas", "qonnx.custom_op.general",
                       "finn.custom_op.general"))
         domain = "qonnx";
     g_autofree char *name = g_strconcat(domain, ".", op_type, NULL);
-    return g_hash_table_lookup(rows, name);
+    return tlu_op_among(TABLES, name);
 }
 
 TluNode *tlu_node_append(TluGraph *graph, const TluOp *op, const char *name,
@@ -39,27 +37,17 @@ TluNode *tlu_node_append(TluGraph *graph, const TluOp *op, const char *name,
 }
 
 static bool allows(const TluOp *op, const TluAttribute *attribute) {
-    size_t length = strlen(attribute->name);
-    for (const char *entry = op->attributes; entry && *entry; entry += strspn(entry, " ")) {
-        if (strncmp(entry, attribute->name, length) == 0 && entry[length] == ':' &&
-            entry[length + 1] == (char)attribute->kind)
-            return true;
-        entry += strcspn(entry, " ");
-    }
-    return false;
+    g_auto(GStrv) allowed = g_strsplit(op->attributes ? op->attributes : "", " ", -1);
+    g_autofree char *entry = g_strdup_printf("%s:%c", attribute->name, attribute->kind);
+    return g_strv_contains((const char *const *)allowed, entry);
 }
 
 // QuantLib annotates standard ops with the bit widths that it chose.
 bool tlu_attribute_is_note(const TluNode *node, const char *name) {
-    static const char *const NOTES[][2] = {
-        {"Add", "add_bits"},     {"Clip", "out_bits"},      {"Conv", "bias_bits"},
-        {"Conv", "weight_bits"}, {"Gemm", "bias_bits"},     {"Gemm", "weight_bits"},
-        {"MatMul", "bias_bits"}, {"MatMul", "weight_bits"}, {"Mul", "mult_bits"},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(NOTES); i++)
-        if (g_str_equal(node->op_type, NOTES[i][0]) && g_str_equal(name, NOTES[i][1]))
-            return true;
-    return false;
+    g_autofree char *pair = g_strconcat(node->op_type, " ", name, NULL);
+    return TLU_IS_ONE_OF(pair, "Add add_bits", "Clip out_bits", "Conv bias_bits",
+                         "Conv weight_bits", "Gemm bias_bits", "Gemm weight_bits",
+                         "MatMul bias_bits", "MatMul weight_bits", "Mul mult_bits");
 }
 
 bool tlu_op_check(const TluNode *node, GError **error) {

@@ -41,6 +41,16 @@ typedef enum {
     TLU_ROLE_PRODUCT,
 } TluRole;
 
+// Which axes of its first input an opaque op works along.
+typedef enum {
+    TLU_ALONG_ANY,     // it may work along all of them
+    TLU_ALONG_INPUT,   // the one that its second input gives
+    TLU_ALONG_FIXED,   // its row's `axis`, and all after it
+    TLU_ALONG_AXIS,    // the one that its attribute `axis` gives, or else its row does
+    TLU_ALONG_REST,    // that one, and all after it
+    TLU_ALONG_SOFTMAX, // that one; but before opset 13 the rest too, by default from axis 1 on
+} TluAlong;
+
 typedef struct {
     TluBuilder *builder;
     const TluNode *node;
@@ -70,7 +80,15 @@ struct TluOp {
 
     // A dialect op has this in place of `infer`. See tlu_splice_expand.
     TluValue *(*expand)(TluSplice *splice, const TluNode *node);
+
+    // The axes that an opaque op works along.
+    TluAlong along;
+    int axis;
 };
+
+// The attributes that the reductions share, and those that the convolutions and pools share.
+#define TLU_REDUCING "axes:I keepdims:i noop_with_empty_axes:i"
+#define TLU_SLIDING "auto_pad:s dilations:I kernel_shape:I pads:I strides:I "
 
 // Whether the string equals one of the others, as in TLU_IS_ONE_OF(node->op_type, "Min", "Max").
 #define TLU_IS_ONE_OF(text, ...) g_strv_contains((const char *const[]){__VA_ARGS__, NULL}, text)
@@ -100,6 +118,9 @@ typedef enum {
 
 // Whether the attribute only annotates the op, and changes nothing.
 bool tlu_attribute_is_note(const TluNode *node, const char *name);
+
+// The first row of this name in some tables, or NULL. The list of tables ends with NULL.
+const TluOp *tlu_op_among(const TluOp *const *tables, const char *name);
 
 // NULL if the op is unknown.
 const TluOp *tlu_op_find(const char *domain, const char *op_type);

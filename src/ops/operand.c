@@ -5,17 +5,6 @@
 
 #include "src/ops/fold.h"
 
-bool tlu_list_from_tensor(const TluTensor *tensor, TluList *list, GError **error) {
-    *list = (TluList){.count = -1};
-    if (!tensor)
-        return true;
-    if (tensor->count > (int64_t)G_N_ELEMENTS(list->at))
-        return tlu_rank_check(tensor->count, error);
-    for (list->count = 0; list->count < tensor->count; list->count++)
-        list->at[list->count] = tlu_tensor_get_int(tensor, list->count);
-    return true;
-}
-
 bool tlu_operand_constant(TluGraph *graph, const TluNode *node, uint32_t input,
                           const TluTensor **tensor, GError **error) {
     TluValue *value = tlu_node_input(node, input);
@@ -28,8 +17,46 @@ bool tlu_operand_constant(TluGraph *graph, const TluNode *node, uint32_t input,
 bool tlu_operand_list(TluGraph *graph, const TluNode *node, const char *attribute, uint32_t input,
                       TluList *list, GError **error) {
     const TluTensor *tensor = attribute ? tlu_node_tensor(node, attribute) : NULL;
-    return (tensor || tlu_operand_constant(graph, node, input, &tensor, error)) &&
-           tlu_list_from_tensor(tensor, list, error);
+    if (!tensor && !tlu_operand_constant(graph, node, input, &tensor, error))
+        return false;
+    if (tensor && tensor->count > (int64_t)G_N_ELEMENTS(list->at))
+        return tlu_rank_check(tensor->count, error);
+    *list = (TluList){.count = tensor ? (int)tensor->count : -1};
+    for (int i = 0; i < list->count; i++)
+        list->at[i] = tlu_tensor_get_int(tensor, i);
+    return true;
+}
+
+bool tlu_operand_axes(TluGraph *graph, const TluNode *node, const char *attribute, uint32_t input,
+                      int rank, TluAxisList *axes, GError **error) {
+    TluList list;
+    if (!tlu_operand_list(graph, node, attribute, input, &list, error))
+        return false;
+    *axes = (TluAxisList){.count = list.count};
+    for (int axis = 0; axis < rank; axis++)
+        axes->at[axis] = axis;
+    for (int i = 0, axis; i < list.count; i++) {
+        if (!tlu_axis(list.at[i], rank, &axis, error))
+            return false;
+        if (axes->given & TLU_AXIS(axis))
+            return tlu_bad_input(error, "axis %d is given twice", axis);
+        axes->given |= TLU_AXIS(axis);
+        axes->at[i] = axis;
+    }
+    return true;
+}
+
+bool tlu_operand_extents(TluGraph *graph, const TluNode *node, uint32_t input, TluShape *shape,
+                         GError **error) {
+    TluList list;
+    if (!tlu_operand_list(graph, node, NULL, input, &list, error) ||
+        !tlu_rank_check(list.count, error))
+        return false;
+    *shape = (TluShape){.rank = list.count};
+    for (int axis = 0; axis < list.count; axis++)
+        shape->dims[axis] = list.at[axis];
+    return tlu_shape_count(shape) >= 0 ||
+           tlu_bad_input(error, "its shape has a negative or enormous dimension");
 }
 
 const TluShape *tlu_operand_shape(const TluNode *node, uint32_t input) {
@@ -73,39 +100,18 @@ bool tlu_axis(int64_t given, int rank, int *axis, GError **error) {
     return true;
 }
 
-bool tlu_axes(const TluList *given, int rank, TluAxes *axes, GError **error) {
-    *axes = 0;
-    for (int i = 0, axis; i < given->count; i++) {
-        if (!tlu_axis(given->at[i], rank, &axis, error))
-            return false;
-        if (*axes & TLU_AXIS(axis))
-            return tlu_bad_input(error, "axis %d is given twice", axis);
-        *axes |= TLU_AXIS(axis);
-    }
-    return true;
-}
-
 bool tlu_rank_check(int64_t rank, GError **error) {
     return rank <= TLU_MAX_RANK ||
            tlu_unsupported(error, "it has %" PRId64 " axes, and the limit is %d", rank,
                            TLU_MAX_RANK);
 }
 
-bool tlu_shape_from_list(const TluList *list, TluShape *shape, GError **error) {
-    if (!tlu_rank_check(list->count, error))
-        return false;
-    *shape = (TluShape){.rank = list->count};
-    for (int axis = 0; axis < list->count; axis++)
-        shape->dims[axis] = list->at[axis];
-    return tlu_shape_count(shape) >= 0 ||
-           tlu_bad_input(error, "its shape has a negative or enormous dimension");
-}
-
-bool tlu_operand_choice(const TluNode *node, const char *attribute, const char *const *choices,
+bool tlu_operand_choice(const TluNode *node, const char *attribute, const char *choices,
                         int *choice, GError **error) {
-    const char *given = tlu_node_text(node, attribute, choices[0]);
-    for (*choice = 0; choices[*choice]; ++*choice)
-        if (g_str_equal(given, choices[*choice]))
+    g_auto(GStrv) names = g_strsplit(choices, " ", -1);
+    const char *given = tlu_node_text(node, attribute, names[0]);
+    for (*choice = 0; names[*choice]; ++*choice)
+        if (g_str_equal(given, names[*choice]))
             return true;
     return tlu_unsupported(error, "%s with %s '%s' has no table", node->op_type, attribute, given);
 }

@@ -9,12 +9,26 @@ typedef struct {
     int64_t at[2 * TLU_MAX_RANK];
 } TluList;
 
-bool tlu_list_from_tensor(const TluTensor *tensor, TluList *list, GError **error);
-
 // Reads the list from `attribute`, or else from input number `input`, where later opsets put it.
+// With TLU_NO_INPUT, the graph may be NULL.
 bool tlu_operand_list(TluGraph *graph, const TluNode *node, const char *attribute, uint32_t input,
                       TluList *list, GError **error);
 #define TLU_NO_INPUT UINT32_MAX
+
+// Distinct axes, each counted from the front. If the node gives none, entry i is axis i.
+typedef struct {
+    int count; // -1 if the node gives none
+    int at[TLU_MAX_RANK];
+    TluAxes given;
+} TluAxisList;
+
+// Reads a list in the same way, as axes of a tensor that has this rank.
+bool tlu_operand_axes(TluGraph *graph, const TluNode *node, const char *attribute, uint32_t input,
+                      int rank, TluAxisList *axes, GError **error);
+
+// Reads a constant input whose elements are the extents of a shape.
+bool tlu_operand_extents(TluGraph *graph, const TluNode *node, uint32_t input, TluShape *shape,
+                         GError **error);
 
 // Sets `*tensor` to the input's elements, or to NULL if it is omitted. Fails if it is not constant.
 bool tlu_operand_constant(TluGraph *graph, const TluNode *node, uint32_t input,
@@ -34,13 +48,12 @@ bool tlu_check_scale(const TluTensor *scale, const char *name, GError **error);
 
 // Resolves an axis that may count from the end.
 bool tlu_axis(int64_t given, int rank, int *axis, GError **error);
-bool tlu_axes(const TluList *given, int rank, TluAxes *axes, GError **error);
 
-bool tlu_shape_from_list(const TluList *list, TluShape *shape, GError **error);
 bool tlu_rank_check(int64_t rank, GError **error);
 
-// Finds the index of a string attribute among `choices`, which end with NULL. The default is 0.
-bool tlu_operand_choice(const TluNode *node, const char *attribute, const char *const *choices,
+// Finds the index of a string attribute among `choices`, which have spaces between them. The
+// default is the first.
+bool tlu_operand_choice(const TluNode *node, const char *attribute, const char *choices,
                         int *choice, GError **error);
 
 // Records an inferred type and shape. Any part of them that is unknown keeps its earlier value.

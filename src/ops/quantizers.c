@@ -1,6 +1,5 @@
 // The ops that change a tensor's type: QuantizeLinear, DequantizeLinear and Cast.
-#include <inttypes.h>
-#include <math.h>
+#include <limits.h>
 
 #include "src/ops/lower.h"
 #include "src/ops/operand.h"

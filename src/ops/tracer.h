@@ -45,8 +45,8 @@ void tlu_trace_add(TluTracer *self, TluFreeFactor factor, bool is_certain);
 void tlu_trace_carry(TluTracer *self, uint32_t input, int from, int to);
 void tlu_trace_meet(TluTracer *self, const TluValue *value, int from, int to);
 
-// Carries each axis of the first input except for `held`. The result lacks the `dropped` axes.
-void tlu_trace_carry_except(TluTracer *self, TluAxes held, TluAxes dropped);
+// Carries each axis of the first input except for `held`. A result of lower rank lacks those.
+void tlu_trace_carry_except(TluTracer *self, TluAxes held);
 
 // Lets go of axes that end up where no extent is known, so that no proof can depend on their size.
 void tlu_trace_release(TluTracer *self, uint32_t input, TluAxes axes);

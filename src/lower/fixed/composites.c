@@ -180,7 +180,7 @@ static TluValue *expand_uneven_pool(TluSplice *splice, const TluNode *node) {
         pads[2 * TLU_MAX_RANK];
     const TluField *gain = tlu_field_scalar(arena, 1);
     for (int i = 0; i < n; i++) {
-        const TluSlide *slide = &footprint.slides[i];
+        const TluSlide *slide = &footprint.sliding.slides[i];
         int64_t places = footprint.output.dims[i + 2];
         kernel[i] = slide->kernel;
         strides[i] = slide->stride;
@@ -209,36 +209,24 @@ static bool is_uneven_pool(const TluNode *node) {
            !tlu_footprint_check_divisor(node, &footprint, NULL);
 }
 
-#define REDUCING "axes:I keepdims:i noop_with_empty_axes:i"
-
 static const TluOp UNEVEN_POOL = TLU_DIALECT(
-    "AveragePool", 1, 1,
-    "auto_pad:s ceil_mode:i count_include_pad:i dilations:I kernel_shape:I pads:I strides:I",
-    expand_uneven_pool);
+    "AveragePool", 1, 1, TLU_SLIDING "ceil_mode:i count_include_pad:i", expand_uneven_pool);
 
 static const TluOp COMPOSITES[] = {
     TLU_DIALECT("Gemm", 2, 3, "alpha:f beta:f transA:i transB:i", expand_gemm),
     TLU_DIALECT("LogSoftmax", 1, 1, "axis:i", expand_log_softmax),
-    TLU_DIALECT("ReduceL1", 1, 2, REDUCING, expand_reduction),
-    TLU_DIALECT("ReduceL2", 1, 2, REDUCING, expand_reduction),
-    TLU_DIALECT("ReduceLogSum", 1, 2, REDUCING, expand_reduction),
-    TLU_DIALECT("ReduceLogSumExp", 1, 2, REDUCING, expand_log_sum_exp),
-    TLU_DIALECT("ReduceSumSquare", 1, 2, REDUCING, expand_reduction),
+    TLU_DIALECT("ReduceL1", 1, 2, TLU_REDUCING, expand_reduction),
+    TLU_DIALECT("ReduceL2", 1, 2, TLU_REDUCING, expand_reduction),
+    TLU_DIALECT("ReduceLogSum", 1, 2, TLU_REDUCING, expand_reduction),
+    TLU_DIALECT("ReduceLogSumExp", 1, 2, TLU_REDUCING, expand_log_sum_exp),
+    TLU_DIALECT("ReduceSumSquare", 1, 2, TLU_REDUCING, expand_reduction),
     TLU_DIALECT("Softmax", 1, 1, "axis:i", tlu_expand_softmax),
     TLU_DIALECT("Trilu", 1, 2, "upper:i", expand_triangle),
     {0},
 };
 
-const TluOp *tlu_composite_among(const TluOp *rows, const TluNode *node) {
-    while (rows->name && !g_str_equal(rows->name, node->op->name))
-        rows++;
-    return rows->name ? rows : NULL;
-}
-
 const TluOp *tlu_composite(const TluNode *node) {
-    const TluOp *const LISTS[] = {COMPOSITES, TLU_CONTRACTION_OPS, TLU_NORM_OPS, TLU_RECURRENT_OPS};
-    const TluOp *row = is_uneven_pool(node) ? &UNEVEN_POOL : NULL;
-    for (size_t i = 0; i < G_N_ELEMENTS(LISTS) && !row; i++)
-        row = tlu_composite_among(LISTS[i], node);
-    return row;
+    const TluOp *const TABLES[] = {COMPOSITES, TLU_CONTRACTION_OPS, TLU_NORM_OPS, TLU_RECURRENT_OPS,
+                                   NULL};
+    return is_uneven_pool(node) ? &UNEVEN_POOL : tlu_op_among(TABLES, node->op->name);
 }

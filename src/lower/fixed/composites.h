@@ -14,7 +14,6 @@ const TluOp *tlu_composite(const TluNode *node);
 
 // The rest is for the files that expand composites. Each list ends with a row that has no name.
 extern const TluOp TLU_CONTRACTION_OPS[], TLU_NORM_OPS[], TLU_RECURRENT_OPS[];
-const TluOp *tlu_composite_among(const TluOp *rows, const TluNode *node);
 
 // Applies a binary op to `x` and a float32 constant.
 TluValue *tlu_splice_with(TluSplice *splice, const char *op_type, TluValue *x, double number);

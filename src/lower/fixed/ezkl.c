@@ -142,7 +142,7 @@ static const TluOp COMPOSITES[] = {
 };
 
 static const TluOp *find_composite(const TluNode *node) {
-    const TluOp *row = tlu_composite_among(COMPOSITES, node);
+    const TluOp *row = tlu_op_among((const TluOp *[]){COMPOSITES, NULL}, node->op->name);
     return row ? row : tlu_composite(node);
 }
 

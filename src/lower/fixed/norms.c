@@ -16,9 +16,9 @@ static TluValue *normalized(TluSplice *splice, TluValue *x, int64_t first_axis, 
         x = tlu_splice_op(splice, "Sub", x, tlu_splice_reduced(splice, "ReduceMean", x, axes));
     TluValue *variance =
         tlu_splice_reduced(splice, "ReduceMean", tlu_splice_op(splice, "Mul", x, x), axes);
-    TluValue *epsilon =
-        tlu_splice_number(splice, TLU_FLOAT32, tlu_node_float(splice->origin, "epsilon", 1e-5F));
-    TluValue *root = tlu_splice_op(splice, "Sqrt", tlu_splice_op(splice, "Add", variance, epsilon));
+    double epsilon = tlu_node_float(splice->origin, "epsilon", 1e-5F);
+    TluValue *root =
+        tlu_splice_op(splice, "Sqrt", tlu_splice_with(splice, "Add", variance, epsilon));
     return tlu_splice_op(splice, "Mul", x, tlu_splice_op(splice, "Reciprocal", root));
 }
 

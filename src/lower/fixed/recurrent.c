@@ -133,11 +133,6 @@ static TluValue *first_state(Unroller *self, uint32_t input, int direction) {
     return tlu_splice_op(self->splice, "Identity", row(self, swap_batch(self, given), direction));
 }
 
-bool tlu_node_is_first_state(const TluNode *node) {
-    return node->op->role == TLU_ROLE_IDENTITY && node->origin &&
-           tlu_composite_among(TLU_RECURRENT_OPS, node->origin);
-}
-
 // The batch has the extent -1, so that an export takes a batch of any size.
 static TluValue *with_rank(Unroller *self, TluValue *state, int rank) {
     int64_t dims[] = {1, 1, -1, self->hidden};
@@ -243,9 +238,9 @@ static TluValue *join_directions(Unroller *self, TluValue *parts[2][3]) {
 
 static TluValue *expand_recurrent(TluSplice *splice, const TluNode *node) {
     enum { FORWARD, REVERSE, BOTH };
-    static const char *const DIRECTIONS[] = {"forward", "reverse", "bidirectional", NULL};
     int way;
-    if (!tlu_operand_choice(node, "direction", DIRECTIONS, &way, &splice->error))
+    if (!tlu_operand_choice(node, "direction", "forward reverse bidirectional", &way,
+                            &splice->error))
         return NULL;
     Unroller self = {splice, &CELLS[node->op - TLU_RECURRENT_OPS],
                      .directions = way == BOTH ? 2 : 1,
@@ -260,6 +255,11 @@ static TluValue *expand_recurrent(TluSplice *splice, const TluNode *node) {
         self.activations += MAX(self.cell->gates - 1, 1);
     }
     return join_directions(&self, parts);
+}
+
+bool tlu_node_is_first_state(const TluNode *node) {
+    return node->op->role == TLU_ROLE_IDENTITY && node->origin &&
+           node->origin->op->expand == expand_recurrent;
 }
 
 #define SHARED "activations:S clip:f direction:s hidden_size:i layout:i "
