@@ -117,7 +117,7 @@ def test_a_model_and_an_artifact_are_told_apart():
 def test_another_program_s_hdf5_file_is_no_artifact():
     with h5py.File("weights.h5", "w") as file:
         file["weights"] = np.ones(3)
-    assert "no artifact" in clean_refusal("verify", "weights.h5")
+    assert "not an artifact" in clean_refusal("verify", "weights.h5")
 
 
 def test_a_git_lfs_pointer_is_recognised(folder):

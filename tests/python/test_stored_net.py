@@ -266,7 +266,7 @@ def test_a_bound_that_is_not_a_number_is_damage(artifact):
     assert "malformed" in verify_resealed(artifact).stderr
 
 
-COUNTS = "rank operands attributes batch_axes instructions weights".split()
+COUNTS = ["rank", "operands", "attributes", "batch_axes", "instructions", "weights"]
 
 
 @pytest.mark.parametrize("value", [9, 2**31 - 1])
