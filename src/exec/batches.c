@@ -57,6 +57,17 @@ static bool refuse_shape(const TluNetNode *input, const TluShape *given, GError 
                          dims->str);
 }
 
+// In an input, each batch is a whole axis. A net from an artifact might say otherwise.
+static bool check_factors(const TluBatches *self, const TluNetNode *input, GError **error) {
+    bool is_sound = __builtin_popcount(batch_axes(input)) == factor_count(input);
+    for (int i = 0; i < factor_count(input); i++) {
+        const TluFreeFactor *it = &input->batching->at[i];
+        is_sound &= it->inner == 1 && __builtin_popcountll(it->symbols) == 1 &&
+                    input->shape.dims[it->axis] == symbol_of(self, it)->extent;
+    }
+    return is_sound || tlu_bad_input(error, "the batch axes of '%s' make no sense", input->name);
+}
+
 static bool read_sizes(TluBatches *self, const TluNetNode *input, const TluShape *given,
                        const TluNetNode **sampled, GError **error) {
     int extra = given->rank - input->shape.rank;
@@ -172,7 +183,8 @@ const TluBatches *tlu_batches_new(TluArena *arena, const TluNet *net, const TluS
         self->symbols[k] = (Symbol){1, MAX(g_array_index(net->symbols, TluNetSymbol, k).extent, 1),
                                     .peers = TLU_SYMBOL(k)};
     for (guint i = 0; is_sound && i < net->inputs->len; i++)
-        is_sound = read_sizes(self, net->inputs->pdata[i], shapes[i], &sampled, error);
+        is_sound = check_factors(self, net->inputs->pdata[i], error) &&
+                   read_sizes(self, net->inputs->pdata[i], shapes[i], &sampled, error);
     for (guint i = 0; i < net->nodes->len; i++) {
         const TluNetNode *node = tlu_net_node(net, i);
         for (int k = 0; is_sound && is_used[i] && k < factor_count(node); k++)

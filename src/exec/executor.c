@@ -37,7 +37,7 @@ struct TluExecutor {
 static bool is_foreign(const TluNetNode *node) {
     node =
         node->op == TLU_NET_OPAQUE && node->variant == TLU_OPAQUE_RESULT ? node->operands[0] : node;
-    return node->op == TLU_NET_OPAQUE && node->variant == TLU_OPAQUE_FOREIGN;
+    return node->op == TLU_NET_OPAQUE && node->variant < TLU_OPAQUE_SOFTMAX;
 }
 
 // Some operands are there only for an export, which repeats the model's own node.
@@ -217,10 +217,10 @@ static TluType type_of(const Step *step, const TluNetNode *node, const TluTensor
 
 static bool check_magnitudes(const TluTensor *tensor, GError **error) {
     const int64_t *values = tensor->data, most = (int64_t)TLU_MAX_INTEGER;
-    bool passes = false;
-    for (int64_t i = 0; tensor->type == TLU_INT64 && i < tensor->count; i++)
-        passes |= values[i] > most || values[i] < -most;
-    return !passes || tlu_bad_input(error, "one of its values passes 2^53");
+    int64_t count = tensor->type == TLU_INT64 ? tensor->count : 0, i = 0;
+    while (i < count && (uint64_t)values[i] + (uint64_t)most <= 2 * (uint64_t)most)
+        i++;
+    return i == count || tlu_bad_input(error, "one of its values passes 2^53");
 }
 
 // The state of one run.

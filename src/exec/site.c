@@ -258,20 +258,25 @@ TLU_INLINE void apply_tables(const Site *self, Run run, int64_t step, bool is_na
     }
 }
 
-// Returns whether an input lies outside its domain. The shortcut of a rebase need not hold there.
-TLU_INLINE bool apply_run(const Site *self, Run run, int64_t step, bool is_narrow) {
+TLU_INLINE void find_results(const Site *self, Run run, int64_t step, bool is_narrow) {
     const Cell *cells = self->cells + run.cell;
-    bool strays = has_outlier(self, run, step, is_narrow), is_join = self->site->program.inputs > 1;
-    if (!self->loaded)
-        return strays;
+    bool is_join = self->site->program.inputs > 1;
     if (self->loaded->values)
         apply_tables(self, run, step, is_narrow);
     else if (self->loaded->forms && !step && (is_join || !tlu_shortcut_is_useful(&cells->shortcut)))
         apply_form(self, run, is_narrow);
-    else if (strays || is_join)
+    else if (is_join || !take_shortcuts(cells, step, run.x[0], is_narrow, run, is_narrow))
+        apply_exactly(self, run, step, is_narrow, is_join);
+}
+
+// Returns whether an input lies outside its domain, where the shortcut of a rebase need not hold.
+// That is checked second, since the inputs are then in the cache.
+TLU_INLINE bool apply_run(const Site *self, Run run, int64_t step, bool is_narrow) {
+    if (self->loaded)
+        find_results(self, run, step, is_narrow);
+    bool strays = has_outlier(self, run, step, is_narrow);
+    if (strays && self->loaded && self->site->rebases)
         apply_exactly(self, run, step, is_narrow, true);
-    else if (!take_shortcuts(cells, step, run.x[0], is_narrow, run, is_narrow))
-        apply_exactly(self, run, step, is_narrow, false);
     return strays;
 }
 
