@@ -32,6 +32,7 @@ tluforge_layer(src PUBLIC tluforge_common
                PRIVATE OpenSSL::Crypto OpenMP::OpenMP_C PkgConfig::MPFR PkgConfig::DEFLATE
                        PkgConfig::SLEEF dnnl_headers)
 tluforge_add_kernels(tluforge_src)
+set_property(SOURCE src/exec/gemm.c PROPERTY COMPILE_DEFINITIONS TLU_DNNL_PATH="${dnnl_path}")
 tluforge_layer(verify PUBLIC tluforge_src PkgConfig::GMP PRIVATE OpenMP::OpenMP_C PkgConfig::MPFR)
 tluforge_layer(io PUBLIC tluforge_verify PkgConfig::JANSSON onnx_messages
                PRIVATE HDF5::HDF5 PkgConfig::DEFLATE PkgConfig::YAML PkgConfig::ZIP)

@@ -17,7 +17,7 @@ dependencies:
   - libdeflate
   - libzip
   - mpfr
-  - onednn
+  - onednn=*=omp*
   - onnx
   - openssl
   - protobuf-c

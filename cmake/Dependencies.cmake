@@ -19,6 +19,8 @@ pkg_check_modules(ZIP REQUIRED IMPORTED_TARGET libzip>=1.6)
 
 # oneDNN is not linked. `run` loads it, so that no other command waits for that or needs the memory.
 find_path(DNNL_INCLUDE_DIR dnnl.h REQUIRED)
+find_library(DNNL_LIBRARY dnnl REQUIRED)
+file(REAL_PATH ${DNNL_LIBRARY} dnnl_path)
 add_library(dnnl_headers INTERFACE)
 target_include_directories(dnnl_headers SYSTEM INTERFACE ${DNNL_INCLUDE_DIR})
 target_link_libraries(dnnl_headers INTERFACE ${CMAKE_DL_LIBS})

@@ -41,8 +41,7 @@ set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "lookup tables that are checked on every i
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # The program loads oneDNN itself, so that is not among the libraries that it links.
-file(STRINGS ${DNNL_INCLUDE_DIR}/oneapi/dnnl/dnnl_version.h major REGEX "define DNNL_VERSION_MAJOR")
-string(REGEX MATCH "[0-9]+" major "${major}")
-set(CPACK_DEBIAN_PACKAGE_DEPENDS libdnnl${major})
+execute_process(COMMAND dpkg-query --search ${dnnl_path} OUTPUT_VARIABLE owner ERROR_QUIET)
+string(REGEX MATCH "^[^:]+" CPACK_DEBIAN_PACKAGE_DEPENDS "${owner}:")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS mpi-default-bin)
 include(CPack)

@@ -19,6 +19,7 @@ list(APPEND environment TLUFORGE=$<TARGET_FILE:tluforge> OPENBLAS_NUM_THREADS=1
      PYTEST_DISABLE_PLUGIN_AUTOLOAD=1)
 if(TLUFORGE_SANITIZE)
   target_sources(tluforge PRIVATE leaks/keep_loaded.c)
+  target_sources(unit_tests PRIVATE leaks/keep_loaded.c)
   # A leak gets a status that no test expects.
   list(APPEND environment LSAN_OPTIONS=exitcode=23 "CFLAGS=-fsanitize=address,undefined")
 endif()
@@ -42,8 +43,8 @@ endforeach()
 # `scripts/test --quick` leaves these out.
 set(slow python.test_companion python.test_fixed python.test_forms python.test_header_mem
          python.test_planted python.test_ranks python.test_reading python.test_resume
-         python.test_sweep shared.test_auto shared.test_corpus shared.test_dialects
-         shared.test_exact)
+         python.test_run python.test_sweep shared.test_auto shared.test_corpus
+         shared.test_dialects shared.test_exact shared.test_running)
 set_property(TEST ${slow} APPEND PROPERTY LABELS slow)
 set_tests_properties(${slow} PROPERTIES COST 4)
 # This is the longest of all, and keeps two cores busy.

@@ -20,9 +20,10 @@ struct TluBatches {
     int64_t counts[TLU_MAX_SYMBOLS], periods[TLU_MAX_SYMBOLS + 1]; // of each loop, innermost first
 };
 
-#define FOR_EACH_SYMBOL(k, set)                                                                    \
-    for (TluSymbols rest = (set), k; rest && (k = (TluSymbols)__builtin_ctzll(rest), true);        \
-         rest &= rest - 1)
+// The first symbol of the set from `k` on, or -1.
+static int next_symbol(TluSymbols set, int k) {
+    return k < TLU_MAX_SYMBOLS && set >> k ? k + __builtin_ctzll(set >> k) : -1;
+}
 
 static int factor_count(const TluNetNode *node) {
     return node->batching ? node->batching->count : 0;
@@ -100,7 +101,7 @@ static bool read_sizes(TluBatches *self, const TluNetNode *input, const TluShape
 static bool unite(TluBatches *self, TluSymbols symbols, GError **error) {
     const Symbol *first = &self->symbols[symbols ? __builtin_ctzll(symbols) : 0];
     TluSymbols peers = 0;
-    FOR_EACH_SYMBOL(k, symbols) {
+    for (int k = 0; (k = next_symbol(symbols, k)) >= 0; k++) {
         const Symbol *it = &self->symbols[k];
         if (it->size != first->size)
             return tlu_bad_input(error,
@@ -109,8 +110,8 @@ static bool unite(TluBatches *self, TluSymbols symbols, GError **error) {
                                  first->input->name, first->size, it->input->name, it->size);
         peers |= it->peers;
     }
-    FOR_EACH_SYMBOL(k, peers)
-    self->symbols[k].peers = peers;
+    for (int k = 0; (k = next_symbol(peers, k)) >= 0; k++)
+        self->symbols[k].peers = peers;
     return true;
 }
 
@@ -124,15 +125,15 @@ static bool cross(TluBatches *self, const TluNetNode *node, GError **error) {
                                      "'%s' pairs each sample of a batch with every other; "
                                      "give one sample at a time",
                                      node->name);
-            FOR_EACH_SYMBOL(k, i != j ? own : 0)
-            self->symbols[k].crossed |= other;
+            for (int k = 0; i != j && (k = next_symbol(own, k)) >= 0; k++)
+                self->symbols[k].crossed |= other;
         }
     return true;
 }
 
 static bool nest_loops(TluBatches *self, GError **error) {
     TluSymbols members[TLU_MAX_SYMBOLS] = {0};
-    FOR_EACH_SYMBOL(k, self->varying) {
+    for (int k = 0; (k = next_symbol(self->varying, k)) >= 0; k++) {
         Symbol *it = &self->symbols[k];
         while (!(members[it->loop] & it->peers) && members[it->loop] & it->crossed)
             it->loop++;
@@ -199,9 +200,9 @@ const TluBatches *tlu_batches_new(TluArena *arena, const TluNet *net, const TluS
 }
 
 int64_t tlu_batches_pieces(const TluBatches *batches) {
-    FOR_EACH_SYMBOL(k, batches->varying)
-    if (!batches->symbols[k].size)
-        return 0;
+    for (int k = 0; (k = next_symbol(batches->varying, k)) >= 0; k++)
+        if (!batches->symbols[k].size)
+            return 0;
     return batches->periods[batches->loops] * (batches->samples < 0 ? 1 : batches->samples);
 }
 

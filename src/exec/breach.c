@@ -17,6 +17,11 @@ static bool find_given(const TluNet *net, const TluPlan *plan, const char *tenso
     return is_given;
 }
 
+bool tlu_outlier_breaks_given(const TluNet *net, const TluPlan *plan, const TluOutlier *outlier) {
+    double ends[2];
+    return outlier->node->op == TLU_NET_ASSUME && find_given(net, plan, outlier->node->name, ends);
+}
+
 static double constant_at(const TluNetNode *node, uint32_t operand, int64_t element) {
     const TluTensor *constant = node->operands[operand]->tensor;
     TluStream stream;
@@ -26,24 +31,40 @@ static double constant_at(const TluNetNode *node, uint32_t operand, int64_t elem
     return tlu_tensor_get(constant, at);
 }
 
-// The value that the named tensor has at an outlier. It is NaN if the net has only its integer.
-static double in_own_units(const TluNet *net, const TluOutlier *outlier) {
+// A later node may say how the named tensor holds its integer. NaN if this one does not.
+static double as_read_by(const TluPlan *plan, const TluNetNode *node, const TluOutlier *outlier) {
     const TluNetNode *assume = outlier->node;
-    if (assume->type != TLU_INTEGER)
-        return outlier->value;
-    for (guint i = assume->id; i < net->nodes->len; i++) {
-        const TluNetNode *node = tlu_net_node(net, i);
-        if (node->op != TLU_NET_LEAVE || !g_str_equal(node->name, assume->name) ||
-            !tlu_shape_equal(&node->shape, &assume->shape))
-            continue;
+    if (node->op == TLU_NET_LEAVE && g_str_equal(node->name, assume->name) &&
+        tlu_shape_equal(&node->shape, &assume->shape)) {
         double x = outlier->value - constant_at(node, 1, outlier->element);
         return x * constant_at(node, 2, outlier->element) + constant_at(node, 3, outlier->element);
     }
-    const TluNetNode *enter = assume->operands[0];
-    while (enter->op == TLU_NET_ASSUME)
-        enter = enter->operands[0];
-    return enter->op == TLU_NET_ENTER && g_str_equal(enter->name, assume->name) ? outlier->value
-                                                                                : NAN;
+    for (uint32_t k = 0; node->op == TLU_NET_SITE && k < node->operand_count; k++) {
+        const TluSite *site = tlu_plan_site(plan, (size_t)node->attributes[0]);
+        if (node->operands[k] == assume && plan->settings.fixed.is_on &&
+            g_str_equal(site->inputs[k].tensor, assume->name))
+            return outlier->value * site->cells->scale[k] + site->cells->offset[k];
+    }
+    return NAN;
+}
+
+// The value that the named tensor has at an outlier. It is NaN if the net has only its integer.
+static double in_own_units(const TluNet *net, const TluPlan *plan, const TluOutlier *outlier) {
+    const TluNetNode *assume = outlier->node, *source = assume;
+    while (source->op == TLU_NET_ASSUME || source->op == TLU_NET_ENTER)
+        source = source->operands[0];
+    if (assume->type != TLU_INTEGER ||
+        (source->is_tensor && g_str_equal(source->name, assume->name)))
+        return outlier->value;
+    double value = NAN;
+    for (guint i = 0; isnan(value) && i < net->nodes->len; i++) {
+        const TluNetNode *node = tlu_net_node(net, i);
+        bool is_input = node->op == TLU_NET_INPUT && g_str_equal(node->name, assume->name);
+        value = is_input && plan->settings.fixed.is_on
+                    ? ldexp(outlier->value, -plan->settings.fixed.scale)
+                    : as_read_by(plan, node, outlier);
+    }
+    return value;
 }
 
 void tlu_breach_describe(TluArena *arena, const TluNet *net, const TluPlan *plan, int64_t samples,
@@ -60,7 +81,7 @@ void tlu_breach_describe(TluArena *arena, const TluNet *net, const TluPlan *plan
         g_string_append_printf(text, "the domain that site '%s' was verified on", site->name);
     } else if (node->op == TLU_NET_ASSUME && find_given(net, plan, node->name, ends)) {
         g_string_append_printf(text, "its assumed range [%.9g, %.9g]", ends[0], ends[1]);
-        value = in_own_units(net, it);
+        value = in_own_units(net, plan, it);
     } else {
         g_string_append(text, "the range that follows from the assumptions");
     }

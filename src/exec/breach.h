@@ -9,6 +9,9 @@ typedef struct {
     const char *tensor, *sentence;
 } TluBreach;
 
+// Whether it leaves a range that the user gave, and not just one that follows from those.
+bool tlu_outlier_breaks_given(const TluNet *net, const TluPlan *plan, const TluOutlier *outlier);
+
 // Sets the last two members from the others. `samples` is how many were run.
 void tlu_breach_describe(TluArena *arena, const TluNet *net, const TluPlan *plan, int64_t samples,
                          TluBreach *breach);

@@ -210,7 +210,7 @@ static TluType type_of(const Step *step, const TluNetNode *node, const TluTensor
     bool passes_on = node->op == TLU_NET_ENTER || node->op == TLU_NET_ASSUME ||
                      (node->op >= TLU_NET_BROADCAST && node->op <= TLU_NET_GATHER &&
                       !(node->op == TLU_NET_TAKE && tlu_net_operand(node, 1)));
-    return passes_on                                   ? first->type
+    return passes_on && first                          ? first->type
            : trusts_bounds || node->op == TLU_NET_SITE ? step->storage
                                                        : TLU_INT64;
 }
@@ -265,7 +265,7 @@ static bool run_node(const Run *run, const TluNetNode *node, GError **error) {
 }
 
 static bool blame(const TluNetNode *node, GError **error) {
-    if (*node->layer)
+    if (*node->layer && !g_str_equal(node->layer, node->name))
         g_prefix_error(error, "tensor '%s': ", node->name);
     return tlu_net_blame(node, error);
 }

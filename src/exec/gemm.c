@@ -58,6 +58,7 @@ static bool load(int *bits, GError **error) {
     if (!tlu_memory_has_room(LIBRARY_BYTES))
         return tlu_system_error(error, TLU_OUT_OF_MEMORY);
     void *library = dlopen(LIBRARY, RTLD_LAZY);
+    library = library ? library : dlopen(TLU_DNNL_PATH, RTLD_LAZY); // where the build found it
     __typeof__(dnnl_get_effective_cpu_isa) *get_isa =
         library ? dlsym(library, "dnnl_get_effective_cpu_isa") : NULL;
     gemm = get_isa ? dlsym(library, "dnnl_gemm_u8s8s32") : NULL;
@@ -70,6 +71,8 @@ static bool load(int *bits, GError **error) {
 int tlu_gemm_load(GError **error) {
     static GMutex lock;
     static int bits;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-    return bits || load(&bits, error) ? bits : 0;
+    g_mutex_lock(&lock);
+    int found = bits || load(&bits, error) ? bits : 0;
+    g_mutex_unlock(&lock);
+    return found;
 }

@@ -59,16 +59,30 @@ static TluTensor *tensor_new(TluArena *arena, TluType type, const TluShape *shap
 
 // One broken range breaks the domains after it, so a domain counts only if nothing broke before.
 static void count_breaches(Job *job, int64_t sample, const GArray *outliers) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&job->lock);
+    g_mutex_lock(&job->lock);
     for (guint i = 0; i < outliers->len; i++) {
         TluOutlier it = g_array_index(outliers, TluOutlier, i);
         TluBreach *breach = &job->breaches[it.node->id];
-        if (i && it.node->op != TLU_NET_ASSUME)
+        if (i && !tlu_outlier_breaks_given(job->execution->net, job->execution->plan, &it))
             continue;
         if (!breach->samples || sample < breach->first_sample)
             *breach = (TluBreach){it, sample, .samples = breach->samples};
         breach->samples++;
     }
+    g_mutex_unlock(&job->lock);
+}
+
+// A broken range is the likely cause of a failure after it.
+static bool blame_sample(const Job *job, TluArena *arena, int64_t sample, const GArray *outliers,
+                         GError **error) {
+    if (outliers->len) {
+        TluBreach breach = {.first = g_array_index(outliers, TluOutlier, 0)};
+        tlu_breach_describe(arena, job->execution->net, job->execution->plan, 1, &breach);
+        g_prefix_error(error, "%s. After that, ", breach.sentence);
+    }
+    if (job->outcome->samples > 1)
+        g_prefix_error(error, "sample %" PRId64 ": ", sample);
+    return false;
 }
 
 static bool run_sample(void *data, int64_t sample, GError **error) {
@@ -87,11 +101,8 @@ static bool run_sample(void *data, int64_t sample, GError **error) {
         tlu_batches_cut(job->batches, node, sample, job->arrays[i], inputs[i]);
     }
     if (!tlu_executor_run(job->executor, arena, (const TluTensor *const *)inputs, results, outliers,
-                          error)) {
-        if (job->outcome->samples > 1)
-            g_prefix_error(error, "sample %" PRId64 ": ", sample);
-        return false;
-    }
+                          error))
+        return blame_sample(job, arena, sample, outliers, error);
     for (guint i = 0; i < wanted->len; i++)
         tlu_batches_paste(job->batches, wanted->pdata[i], sample, results[i],
                           job->outcome->arrays->pdata[i]);

@@ -48,7 +48,7 @@ TLU_VECTORISED static bool fit(TluType type, const double *values, int64_t count
     double most = is_wide ? 0x1p64 : tlu_type_max(type);
     int64_t misfits = 0;
     for (int64_t i = 0; i < count; i++)
-        misfits |= (values[i] >= least) & (values[i] <= most) ? 0 : -1;
+        misfits |= ((values[i] >= least) & (values[i] <= most)) ? 0 : -1;
     return !misfits;
 }
 

@@ -305,6 +305,26 @@ def test_float_edges(opset, tmp_path):
     assert_like_original(found, model, feeds, 1e-6)
 
 
+def test_floats_that_are_moved_and_then_joined_to_integers(tmp_path):
+    g = Graph()
+    x = g.op("Pad", g.input("x", np.float32, [2, 3]), ints(0, 1, 0, 0), 0.3)
+    x = g.op("Gather", g.op("Reshape", x, ints(4, 2)), g.input("ids", np.int64, [1]))
+    x = g.op("Expand", g.op("Concat", x, x, axis=1), ints(2, 4))
+    held = g.op("Relu", g.dequantize(g.input("q", np.int8, [2, 2]), 0.5))
+    model = g.model(g.quantize(g.op("Concat", x, held, axis=1), 0.75))
+    feeds = [it | {"ids": ints(k)} for it, k in zip(feeds_of(model), (0, -1, 2), strict=True)]
+    files = compiled(model, tmp_path)
+    assert "= select(" in run("inspect", files[0], "--net").stdout
+    assert_like_original(check_run(*files, feeds), model, feeds)
+
+
+def test_float16(tmp_path):
+    g, half = Graph(), np.float16
+    x = g.dequantize(g.quantize(g.input("x", half, [50]), half(0.03)), half(0.03))
+    model = g.model(g.dequantize(g.quantize(g.op("Abs", x), half(0.07)), half(0.11)))
+    check_run(*compiled(model, tmp_path), [{"x": RNG.normal(0, 2, 50).astype(half)}])
+
+
 @pytest.mark.parametrize("sizes", [(3, 3, 2), (1, 4, 3), (4, 1, 1)])
 def test_batches_that_are_joined_crossed_or_apart(sizes, tmp_path):
     g = Graph()

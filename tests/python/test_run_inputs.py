@@ -105,7 +105,7 @@ def test_files_that_cannot_be_read(files):
         ({"x": X.T}, "'x' has the shape [3,2], but the model takes [any,3], or [samples,any,3]"),
         ({"x": X[0]}, "'x' has the shape [3]"),
         ({"x": X, SWITCHES: np.ones(2, bool)}, "a bool for each of the 1 sites"),
-        ({"x": X * np.float32([[1], [np.nan]])}, "sample 1: node 'a/q' (QuantizeLinear): tensor"),
+        ({"x": X * np.float32([[1], [np.nan]])}, "sample 1: node 'a/q' (QuantizeLinear): one"),
     ],
     ids=range(7),
 )
@@ -141,10 +141,10 @@ def test_no_input_is_replaced(files):
 
 def test_a_full_disk_leaves_the_old_output(files):
     def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 22, 1 << 22))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 16, 1 << 16))
 
     run_net(*files, {"x": X})
-    arguments = run_arguments(*files, {"x": np.zeros((1 << 17, 3), np.float32)})
+    arguments = run_arguments(*files, {"x": np.zeros((1 << 11, 3), np.float32)})
     before = (files[0].parent / "out.npz").read_bytes()
     wide = "--probes", "--tensor=x", "--tensor=sum"
     assert "out.npz" in refusal(*arguments, *wide, "-q", status=3, preexec_fn=limit)
@@ -165,7 +165,7 @@ def test_a_broken_range_is_reported_and_the_result_is_the_exports(tensor, value,
         f"first in sample 1: it holds {value}\n"
     ) in run(*arguments).stderr
     outside = report(*arguments, status=1)["outside"]
-    assert outside[0] == {"tensor": tensor, "samples": 2, "first_sample": 1}
+    assert outside == [{"tensor": tensor, "samples": 2, "first_sample": 1}]
 
 
 def test_fixed_point_goes_on_exactly_far_outside_its_range(tmp_path):
@@ -173,7 +173,10 @@ def test_fixed_point_goes_on_exactly_far_outside_its_range(tmp_path):
     x = g.op("MatMul", g.input("x", np.float32, [1, 3]), np.float32([[1, -2], [3, 4], [-5, 6]]))
     files = compiled(g.model(g.op("Relu", x)), tmp_path, "--scale", 2, "--input-range=-1:1")
     check_run(*files, [{"x": X[1:] * 9999}], checks_domains=False, status=1)
-    assert "2^53" in refusal(*run_arguments(*files, {"x": X[1:] * 2**50}))
+    stderr = run(*run_arguments(*files, {"x": X[1:]})).stderr
+    assert "'x' leaves its assumed range [-1, 1]: it holds 1.5" in stderr
+    message = refusal(*run_arguments(*files, {"x": X[1:] * 2**50}))
+    assert "'x' leaves its assumed range" in message and "2^53" in message
 
 
 def test_whole_numbers(tmp_path):
@@ -220,6 +223,30 @@ def test_a_skipped_node_is_refused_by_name(tmp_path):
     assert not compiled(g.model(dense(g, g.dequantize(g.quantize(x, 0.5), 0.5))), tmp_path)
     message = refusal(*run_arguments(tmp_path / "m.h5", None, {"x": X.astype(np.int8)}))
     assert "node 'scan' cannot be run" in message and "--to onnx" in message
+
+
+def test_an_op_that_the_net_lacks_is_refused_by_name(tmp_path):
+    g = Graph()
+    x = g.dequantize(g.input("x", np.int8, [2, 3]), 0.5)
+    x = g.op("GatherElements", x, ints([1, 0, 1]), name="pick")
+    files = compiled(g.model(dense(g, x)), tmp_path)
+    message = refusal(*run_arguments(*files, {"x": X.astype(np.int8)}))
+    assert "node 'pick' (GatherElements): it cannot be run" in message
+
+
+def test_types_that_numpy_lacks(tmp_path):
+    g, types = Graph(), onnx.TensorProto
+    g.inputs += [
+        onnx.helper.make_tensor_value_info(name, element, [2])
+        for name, element in (("q", types.INT4), ("b", types.BFLOAT16))
+    ]
+    y = g.op("Add", g.dequantize("q", 0.5), 1.0)
+    y = g.op("QuantizeLinear", y, 1.0, output_dtype=types.UINT4, out="y")
+    files = compiled(g.model(y, g.op("Neg", "b", out="c")), tmp_path)
+    feed = {"q": np.int8([-8, 6]), "b": np.float32([1.5, -3])}
+    assert_equal(run_net(*files, feed), {"y": np.uint8([0, 4]), "c": np.float32([-1.5, 3])})
+    assert "from -8 to 7" in refusal(*run_arguments(*files, feed | {"q": np.int8([0, 8])}))
+    assert "bfloat16" in refusal(*run_arguments(*files, feed | {"b": np.float32([0.1, 0])}))
 
 
 def test_the_companion_needs_no_export(files, monkeypatch):
