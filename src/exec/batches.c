@@ -59,7 +59,7 @@ static bool refuse_shape(const TluNetNode *input, const TluShape *given, GError 
 }
 
 // In an input, each batch is a whole axis. A net from an artifact might say otherwise.
-static bool check_factors(const TluBatches *self, const TluNetNode *input, GError **error) {
+static bool check_input_axes(const TluBatches *self, const TluNetNode *input, GError **error) {
     bool is_sound = __builtin_popcount(batch_axes(input)) == factor_count(input);
     for (int i = 0; i < factor_count(input); i++) {
         const TluFreeFactor *it = &input->batching->at[i];
@@ -184,7 +184,7 @@ const TluBatches *tlu_batches_new(TluArena *arena, const TluNet *net, const TluS
         self->symbols[k] = (Symbol){1, MAX(g_array_index(net->symbols, TluNetSymbol, k).extent, 1),
                                     .peers = TLU_SYMBOL(k)};
     for (guint i = 0; is_sound && i < net->inputs->len; i++)
-        is_sound = check_factors(self, net->inputs->pdata[i], error) &&
+        is_sound = check_input_axes(self, net->inputs->pdata[i], error) &&
                    read_sizes(self, net->inputs->pdata[i], shapes[i], &sampled, error);
     for (guint i = 0; i < net->nodes->len; i++) {
         const TluNetNode *node = tlu_net_node(net, i);
