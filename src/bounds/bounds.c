@@ -8,23 +8,34 @@ TluNetBounds tlu_net_bounds_start(TluArena *arena, const TluNet *net, const TluP
                           tlu_arena_array(arena, sizeof(TluBounds))};
 }
 
+// An op's working memory can be many times its result, so only the result is kept.
+static bool bound_node(const TluNetBounds *self, const TluNetNode *node, TluBounds *bounds,
+                       GError **error) {
+    const TluNetOpRow *row = tlu_net_op(node->op);
+    if (!row->bound) {
+        *bounds = tlu_net_bounds_of(self, node->operands[0], 0);
+        return true;
+    }
+    g_autoptr(TluArena) scratch = tlu_arena_new();
+    TluBounding at = {scratch, self->plan, node, (TluBounds *)self->bounds->data,
+                      self->believes_ranges};
+    if (!row->bound(&at, bounds, error) || !tlu_arena_check(scratch, error))
+        return false;
+    // Infinities can cancel, and a later minimum or maximum would overlook the NaN.
+    if (isnan(tlu_field_fold(tlu_plus, bounds->lo)) || isnan(tlu_field_fold(tlu_plus, bounds->hi)))
+        *bounds = tlu_bounds_between(scratch, -INFINITY, INFINITY);
+    *bounds = (TluBounds){tlu_field_from_tensor(self->arena, bounds->lo),
+                          tlu_field_from_tensor(self->arena, bounds->hi)};
+    return true;
+}
+
 bool tlu_net_bounds_extend(const TluNetBounds *self, GError **error) {
     while (self->bounds->len < self->net->nodes->len) {
         const TluNetNode *node = tlu_net_node(self->net, self->bounds->len);
-        const TluNetOpRow *row = tlu_net_op(node->op);
-        TluBounding at = {self->arena, self->plan, node, (TluBounds *)self->bounds->data,
-                          self->believes_ranges};
         TluBounds bounds = {0};
-        if (node->type == TLU_INTEGER && node->op != TLU_NET_CONSTANT) {
-            if (!row->bound)
-                bounds = tlu_operand_bounds(&at, 0, 0);
-            else if (!row->bound(&at, &bounds, error))
-                return false;
-            // Infinities can cancel, and a later minimum or maximum would overlook the NaN.
-            if (isnan(tlu_field_fold(tlu_plus, bounds.lo)) ||
-                isnan(tlu_field_fold(tlu_plus, bounds.hi)))
-                bounds = tlu_bounds_between(self->arena, -INFINITY, INFINITY);
-        }
+        if (node->type == TLU_INTEGER && node->op != TLU_NET_CONSTANT &&
+            !bound_node(self, node, &bounds, error))
+            return false;
         g_array_append_val(self->bounds, bounds);
     }
     return tlu_arena_check(self->arena, error);

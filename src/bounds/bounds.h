@@ -7,7 +7,7 @@ typedef struct {
     TluArena *arena;
     const TluNet *net;
     const TluPlan *plan;
-    bool believes_ranges; // that the user gave
+    bool believes_ranges; // that the user gave; a site's declared outputs rest on them regardless
     GArray *bounds;       // TluBounds, for each node so far
 } TluNetBounds;
 

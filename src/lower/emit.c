@@ -133,8 +133,7 @@ TluNetNode *tlu_emit_wanted(const TluEmitter *emitter, TluValue *value, bool is_
     return wanted.stand_in;
 }
 
-// Only a product can have no bounds, and its lowering asks for them first. A lack of memory stays
-// with the arena, where the pass finds it.
+// If a node cannot be bounded, the pass meets the same error when it has lowered the model's node.
 TluBounds tlu_emitted_bounds(const TluEmitter *emitter, const TluNetNode *x, TluAxes axes) {
     return tlu_net_bounds_extend(&emitter->bounds, NULL)
                ? tlu_net_bounds_of(&emitter->bounds, x, axes)

@@ -271,7 +271,7 @@ static bool visit(TluPartition *self, const TluNode *node, GError **error) {
     for (uint32_t k = node->input_count; k-- > 0;)
         if (node->inputs[k] && facts_of(self, node->inputs[k])->input)
             facts_of(self, node->outputs[0])->input = facts_of(self, node->inputs[k])->input;
-    if (dispatch(self, node, &failure) && tlu_arena_check(self->emitter.arena, &failure))
+    if (dispatch(self, node, &failure) && tlu_net_bounds_extend(&self->emitter.bounds, &failure))
         return true;
     if (failure->code == TLU_UNSUPPORTED)
         return lose_node(self, node, failure->message, error);
