@@ -1,4 +1,7 @@
 // The elementwise ops of the ONNX standard. docs/arithmetic.md gives the same formulas.
+//
+// The order in which instructions are emitted affects digests, and C does not fix the order of a
+// call's arguments. So at most one argument of each call may emit anything new.
 #include <math.h>
 
 #include "src/ops/lower.h"
@@ -30,9 +33,14 @@ static TluRef if_less(const TluLowering *at, TluRef a, TluRef b, TluRef yes, Tlu
     TluType type = at->node->outputs[0]->type;
     TluPrecision precision =
         tlu_type_is_float(type) && !at->is_wide ? tlu_type_precision(type) : TLU_F64;
-    return tlu_emit_select(at->builder, op2(at, TLU_LESS, a, b),
-                           tlu_emit_round(at->builder, yes, precision),
-                           tlu_emit_round(at->builder, no, precision));
+    no = tlu_emit_round(at->builder, no, precision);
+    yes = tlu_emit_round(at->builder, yes, precision);
+    return tlu_emit_select(at->builder, op2(at, TLU_LESS, a, b), yes, no);
+}
+
+// Emits `x < 0 ? yes : no`, where x is the first input.
+static TluRef if_negative(const TluLowering *at, TluRef yes, TluRef no) {
+    return if_less(at, at->args[0], number(at, 0), yes, no);
 }
 
 static TluRef unary(const TluLowering *at) {
@@ -69,13 +77,13 @@ static TluRef modulo(const TluLowering *at) {
     if (tlu_node_int(at->node, "fmod", 0))
         return rest;
     TluRef zero = number(at, 0), wrapped = op2(at, TLU_ADD, rest, divisor);
-    return if_less(at, divisor, zero, if_less(at, zero, rest, wrapped, rest),
-                   if_less(at, rest, zero, wrapped, rest));
+    TluRef by_positive = if_less(at, rest, zero, wrapped, rest);
+    return if_less(at, divisor, zero, if_less(at, zero, rest, wrapped, rest), by_positive);
 }
 
 static TluRef sign(const TluLowering *at) {
-    TluRef x = at->args[0], zero = number(at, 0);
-    TluRef value = op2(at, TLU_SUB, op2(at, TLU_LESS, zero, x), op2(at, TLU_LESS, x, zero));
+    TluRef x = at->args[0], zero = number(at, 0), is_negative = op2(at, TLU_LESS, x, zero);
+    TluRef value = op2(at, TLU_SUB, op2(at, TLU_LESS, zero, x), is_negative);
     return op2(at, TLU_GUARD, value, x);
 }
 
@@ -127,37 +135,39 @@ static TluRef relu(const TluLowering *at) {
 static TluRef leaky_relu(const TluLowering *at) {
     TluRef x = at->args[0];
     TluRef slope = at->node->input_count > 1 ? at->args[1] : attribute(at, "alpha", 0.01F);
-    return if_less(at, x, number(at, 0), op2(at, TLU_MUL, x, slope), x);
+    return if_negative(at, op2(at, TLU_MUL, x, slope), x);
 }
 
 static TluRef thresholded_relu(const TluLowering *at) {
-    return if_less(at, attribute(at, "alpha", 1), at->args[0], at->args[0], number(at, 0));
+    TluRef zero = number(at, 0);
+    return if_less(at, attribute(at, "alpha", 1), at->args[0], at->args[0], zero);
 }
 
 static TluRef shrink(const TluLowering *at) {
     TluRef x = at->args[0], bias = attribute(at, "bias", 0), lambda = attribute(at, "lambd", 0.5F);
-    return if_less(at, x, op1(at, TLU_NEG, lambda), op2(at, TLU_ADD, x, bias),
-                   if_less(at, lambda, x, op2(at, TLU_SUB, x, bias), number(at, 0)));
+    TluRef zero = number(at, 0), rest = if_less(at, lambda, x, op2(at, TLU_SUB, x, bias), zero);
+    TluRef raised = op2(at, TLU_ADD, x, bias);
+    return if_less(at, x, op1(at, TLU_NEG, lambda), raised, rest);
 }
 
 static TluRef scaled_expm1(const TluLowering *at, TluRef x, float alpha) {
-    return op2(at, TLU_MUL, op1(at, TLU_EXPM1, x), attribute(at, "alpha", alpha));
+    TluRef factor = attribute(at, "alpha", alpha);
+    return op2(at, TLU_MUL, op1(at, TLU_EXPM1, x), factor);
 }
 
 static TluRef elu(const TluLowering *at) {
-    TluRef x = at->args[0];
-    return if_less(at, x, number(at, 0), scaled_expm1(at, x, 1), x);
+    return if_negative(at, scaled_expm1(at, at->args[0], 1), at->args[0]);
 }
 
 static TluRef selu(const TluLowering *at) {
     TluRef x = at->args[0], gamma = attribute(at, "gamma", 1.05070102214813232421875F);
     TluRef negative = op2(at, TLU_MUL, scaled_expm1(at, x, 1.67326319217681884765625F), gamma);
-    return if_less(at, x, number(at, 0), negative, op2(at, TLU_MUL, x, gamma));
+    return if_negative(at, negative, op2(at, TLU_MUL, x, gamma));
 }
 
 static TluRef celu(const TluLowering *at) {
     TluRef x = at->args[0], scaled = op2(at, TLU_DIV, x, attribute(at, "alpha", 1));
-    return if_less(at, x, number(at, 0), scaled_expm1(at, scaled, 1), x);
+    return if_negative(at, scaled_expm1(at, scaled, 1), x);
 }
 
 static TluRef sigmoid_of(const TluLowering *at, TluRef x) {
@@ -218,15 +228,16 @@ static TluRef gelu(const TluLowering *at) {
     } else {
         y = op1(at, TLU_ERF, with(at, TLU_DIV, x, G_SQRT2));
     }
-    return gated(at, op2(at, TLU_MUL, with(at, TLU_MUL, x, 0.5), with(at, TLU_ADD, y, 1)));
+    y = with(at, TLU_ADD, y, 1);
+    return gated(at, op2(at, TLU_MUL, with(at, TLU_MUL, x, 0.5), y));
 }
 
 static TluRef batch_normalization(const TluLowering *at) {
     enum { X, SCALE, BIAS, MEAN, VARIANCE };
     const TluRef *in = at->args;
     TluRef variance = op2(at, TLU_ADD, in[VARIANCE], attribute(at, "epsilon", 1e-5F));
-    TluRef normal =
-        op2(at, TLU_DIV, op2(at, TLU_SUB, in[X], in[MEAN]), op1(at, TLU_SQRT, variance));
+    TluRef deviation = op1(at, TLU_SQRT, variance);
+    TluRef normal = op2(at, TLU_DIV, op2(at, TLU_SUB, in[X], in[MEAN]), deviation);
     return op2(at, TLU_ADD, op2(at, TLU_MUL, normal, in[SCALE]), in[BIAS]);
 }
 

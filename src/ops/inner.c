@@ -8,8 +8,8 @@ static TluRef round_symmetric(TluBuilder *builder, TluRef x, TluPrimitive if_pos
                               TluPrimitive if_negative, double offset) {
     TluRef above = tlu_emit_with(builder, TLU_ADD, tlu_emit_with(builder, TLU_MAX, x, 0), offset);
     TluRef below = tlu_emit_with(builder, TLU_SUB, tlu_emit_with(builder, TLU_MIN, x, 0), offset);
-    return tlu_emit2(builder, TLU_ADD, tlu_emit1(builder, if_positive, above),
-                     tlu_emit1(builder, if_negative, below));
+    below = tlu_emit1(builder, if_negative, below);
+    return tlu_emit2(builder, TLU_ADD, tlu_emit1(builder, if_positive, above), below);
 }
 
 static TluRef round_by(TluBuilder *builder, TluRef x, TluRoundingMode mode) {
