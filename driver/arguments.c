@@ -63,13 +63,10 @@ static bool take_words(Reader self, const char *const *words, GError **error) {
     g_strv_builder_addv(line, (const char **)words);
     g_auto(GStrv) copy = g_strv_builder_end(line);
     g_autoptr(GError) failure = NULL;
-    if (g_option_context_parse_strv(context, &copy, &failure))
-        return true;
-    if (failure->domain != TLU_ERROR)
+    if (!g_option_context_parse_strv(context, &copy, &failure) && failure->domain != TLU_ERROR)
         return tlu_bad_input(error, "%s; see `tluforge %s --help`", failure->message,
                              self.usage->name);
-    g_propagate_error(error, g_steal_pointer(&failure));
-    return false;
+    return tlu_propagate(error, g_steal_pointer(&failure));
 }
 
 // GLib drops a value that is joined to a switch, so --allow-undefined=false would turn it on.

@@ -206,11 +206,9 @@ static json_t *run_all(Sweep *self, GError **error) {
     g_autoptr(json_t) before = claim_runs(self, error) ? publish(self, error) : NULL;
     if (!before || !self->jobs.count)
         return g_steal_pointer(&before);
-    g_autoptr(GError) failure = NULL;
-    if (tlu_job_queue_run(&self->jobs, self->driver->workers, &failure))
+    if (tlu_job_queue_run(&self->jobs, self->driver->workers, error))
         return publish(self, error);
     json_decref(publish(self, NULL));
-    g_propagate_error(error, g_steal_pointer(&failure));
     return NULL;
 }
 

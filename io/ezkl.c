@@ -102,7 +102,7 @@ static bool read_document(const char *text, TluArena *arena, TluSettings *settin
                              "it has no run_args; give the file that ezkl's gen_settings writes");
     // The text is normalized, so that the artifact does not depend on how the file was formatted.
     settings->ezkl.text =
-        tlu_arena_adopt(arena, json_dumps(document, JSON_COMPACT | JSON_SORT_KEYS), free);
+        tlu_arena_take(arena, tlu_json_dump(document, JSON_COMPACT | JSON_SORT_KEYS));
     bool divides;
     if (!read_switch(arguments, "div_rebasing", &divides, error))
         return false;
@@ -116,10 +116,10 @@ static bool read_document(const char *text, TluArena *arena, TluSettings *settin
 bool tlu_ezkl_read(const char *path, TluArena *arena, TluSettings *settings, GArray *dimensions,
                    GError **error) {
     g_autofree char *text = tlu_text_read(path, error);
-    if (text && read_document(text, arena, settings, dimensions, error))
-        return true;
-    g_prefix_error(error, "--ezkl-settings: %s%s", text ? path : "", text ? ": " : "");
-    return false;
+    if (!text)
+        return tlu_blame(error, "--ezkl-settings: ");
+    return read_document(text, arena, settings, dimensions, error) ||
+           tlu_blame(error, "--ezkl-settings: %s: ", path);
 }
 
 static void enlarge(json_t *document, const char *key, double factor, double more) {
@@ -159,15 +159,13 @@ char *tlu_ezkl_revise(const TluEzklOptions *options, const TluEzklChanges *chang
                       GError **error) {
     TluRange lookups = changes->lookups;
     int logrows = tlu_range_width((TluRange){0, lookups.hi - lookups.lo + RESERVED_ROWS});
-    if (logrows > MAX_LOGROWS || changes->reach >= TLU_MAX_INTEGER) {
-        tlu_error_set(
+    if (logrows > MAX_LOGROWS || changes->reach >= TLU_MAX_INTEGER)
+        return tlu_error_set(
             error, TLU_BAD_INPUT,
             "%s; narrow the nodes that `tluforge inspect` names with --ranges, and compile again",
             logrows > MAX_LOGROWS
                 ? "even with Clips, a lookup needs more than the 2^26 rows that ezkl allows"
                 : "nothing bounds a value that ezkl decomposes");
-        return NULL;
-    }
     int64_t legs = options->legs;
     while (pow((double)options->base, (double)legs) <= changes->reach)
         legs++;

@@ -8,7 +8,7 @@ json_t *tlu_json_text(const char *text) {
 }
 
 json_t *tlu_json_adopt(TluArena *arena, json_t *value) {
-    return tlu_arena_adopt(arena, value, (GDestroyNotify)json_decref);
+    return tlu_arena_own(arena, value, json_decref);
 }
 
 char *tlu_json_dump(const json_t *value, size_t flags) {

@@ -75,7 +75,7 @@ static int64_t parse_value(const TluOption *option, const char *text, GError **e
 bool tlu_options_set(TluOptions *options, const TluOption *option, const char *text,
                      GError **error) {
     void *member = (char *)options + option->offset;
-    text = tlu_arena_own(options->arena, g_strdup(text), g_free);
+    text = tlu_arena_take(options->arena, g_strdup(text));
     g_hash_table_add(options->given, (char *)option->name);
     g_array_append_vals(options->files, &text, g_strcmp0(option->value, "FILE") == 0);
     if (option->parse)

@@ -33,10 +33,8 @@ static bool read_document(const char *text, TluArena *arena, GArray *assumptions
 bool tlu_ranges_read(const char *path, TluArena *arena, GArray *assumptions, GError **error) {
     g_autofree char *text = tlu_text_read(path, error);
     g_autoptr(GError) cause = NULL;
-    if (!text) {
-        g_prefix_error(error, "--ranges: ");
-        return false;
-    }
+    if (!text)
+        return tlu_blame(error, "--ranges: ");
     return read_document(text, arena, assumptions, &cause) ||
            tlu_bad_input(error, "%s: %s; --ranges takes JSON like {\"tensor\": [-1, 2.5]}", path,
                          cause->message);

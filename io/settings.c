@@ -153,9 +153,7 @@ bool tlu_tunings_read(const char *path, TluArena *arena, GArray *tunings, GError
         TluTuning tuning = read_tuning(&yaml, pattern, tlu_yaml_item(&yaml, root, i));
         g_array_append_val(tunings, tuning);
     }
-    if (yaml.error)
-        g_propagate_prefixed_error(error, yaml.error, "--sites: ");
-    return !yaml.error;
+    return tlu_propagate(error, yaml.error) || tlu_blame(error, "--sites: ");
 }
 
 static int add_text(yaml_document_t *document, const char *text, yaml_scalar_style_t style) {

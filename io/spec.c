@@ -149,8 +149,7 @@ static void read_thresholds(Check *self, const TluYamlNode *map) {
 }
 
 static const char *lower_case(Check *self, const TluYamlNode *node) {
-    return tlu_arena_adopt(self->arena, g_ascii_strdown(tlu_yaml_text(self->yaml, node, ""), -1),
-                           g_free);
+    return tlu_arena_take(self->arena, g_ascii_strdown(tlu_yaml_text(self->yaml, node, ""), -1));
 }
 
 static uint32_t read_attributes(Check *self, TluYamlNode *map, TluAttribute *attributes) {
@@ -317,8 +316,5 @@ TluPlan *tlu_spec_read(const char *path, const TluPolicy *policy, GError **error
     plan->settings.policy = *policy;
     if (root)
         read_checks(&yaml, root, plan, policy);
-    if (!yaml.error)
-        return g_steal_pointer(&plan);
-    g_propagate_error(error, yaml.error);
-    return NULL;
+    return tlu_propagate(error, yaml.error) ? g_steal_pointer(&plan) : NULL;
 }

@@ -103,10 +103,10 @@ static const uint8_t *read_back(TluSpool *spool, uint64_t place, Header *header,
     if (!flush(spool, error))
         return NULL;
     const uint8_t *body = read_record(spool, place, header);
-    if (!body)
-        tlu_error_set(error, TLU_SYSTEM, "the disk did not give back what was written for '%s'",
-                      spool->name);
-    return body;
+    return body
+               ? body
+               : tlu_error_set(error, TLU_SYSTEM,
+                               "the disk did not give back what was written for '%s'", spool->name);
 }
 
 static bool fetch(TluTableStore *store, const TluStored *table, TluPacked *packed, GError **error) {

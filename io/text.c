@@ -31,9 +31,9 @@ char *tlu_text_read(const char *path, GError **error) {
         !tlu_file_check_fetched(path, data, size, error))
         return NULL;
     g_autofree char *text = decode(data, size, &length);
-    if (text && strlen(text) == length)
-        return g_steal_pointer(&text);
-    tlu_error_set(error, TLU_BAD_INPUT,
-                  "%s is not Unicode text; if it is the right file, save it as UTF-8", path);
-    return NULL;
+    if (!text || strlen(text) != length)
+        return tlu_error_set(error, TLU_BAD_INPUT,
+                             "%s is not Unicode text; if it is the right file, save it as UTF-8",
+                             path);
+    return g_steal_pointer(&text);
 }

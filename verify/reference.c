@@ -138,7 +138,7 @@ static uint64_t scan(TluScanner *scanner, const TluLine *line, TluSink *sink) {
 }
 
 static void init_number(TluArena *arena, mpfr_ptr number, TluPrecision format) {
-    mpfr_init2(tlu_arena_adopt(arena, number, (GDestroyNotify)mpfr_clear), FORMATS[format].digits);
+    mpfr_init2(tlu_arena_own(arena, number, mpfr_clear), FORMATS[format].digits);
 }
 
 TluScanner *tlu_reference_new(TluArena *arena, const TluProgram *program) {

@@ -72,10 +72,8 @@ static bool collect(QueueScheduler *self, guint64 wait, GError **error) {
         GError *failure = g_steal_pointer(&entry->failure);
         free_entry(entry);
         self->scheduler.done++;
-        if (failure) {
-            g_propagate_error(error, failure);
+        if (!tlu_propagate(error, failure))
             return false;
-        }
     }
     return true;
 }

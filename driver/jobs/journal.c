@@ -150,9 +150,8 @@ static bool recall(TluJournal *journal, TluReader note) {
 }
 
 static void *refuse_state(GError **error) {
-    tlu_error_set(error, TLU_BAD_INPUT,
-                  "the saved state does not fit this run; remove it to start afresh");
-    return NULL;
+    return tlu_error_set(error, TLU_BAD_INPUT,
+                         "the saved state does not fit this run; remove it to start afresh");
 }
 
 static void clear(void *journal) {

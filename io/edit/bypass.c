@@ -115,10 +115,8 @@ bool tlu_edit_bypass(TluEditor *editor, const char *op_type, bool only_standard,
                                                  "--remove-op finds no %s that has an input",
                                                  op_type));
     rename_all(&self, graph);
-    if (tlu_onnx_prune(editor->onnx->arena, graph,
-                       matches ? TLU_PRUNE_CONSTANTS : TLU_PRUNE_NOTHING, error))
-        return true;
-    g_prefix_error(error,
-                   "a %s cannot be removed if more than its first output is used: ", op_type);
-    return false;
+    return tlu_onnx_prune(editor->onnx->arena, graph,
+                          matches ? TLU_PRUNE_CONSTANTS : TLU_PRUNE_NOTHING, error) ||
+           tlu_blame(error,
+                     "a %s cannot be removed if more than its first output is used: ", op_type);
 }

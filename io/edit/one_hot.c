@@ -178,7 +178,7 @@ bool tlu_edit_gathers(TluEditor *editor, GError **error) {
     if (!shapes)
         return false;
     TluArena *arena = onnx->arena;
-    tlu_arena_adopt(arena, shapes, (GDestroyNotify)tlu_graph_free); // new nodes use its names
+    tlu_arena_own(arena, shapes, tlu_graph_free); // new nodes use its names
     Rewriter self = {onnx,
                      shapes,
                      tlu_maker_new(arena, graph),

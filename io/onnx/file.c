@@ -72,12 +72,11 @@ TluOnnx *tlu_onnx_open(const char *path, GError **error) {
     TluArena *arena = tlu_arena_new();
     g_autoptr(TluOnnx) onnx = tlu_new(arena, TluOnnx, 1);
     g_autofree char *real = tlu_path_resolve(path);
-    *onnx = (TluOnnx){
-        arena,
-        tlu_arena_printf(arena, "%s", path),
-        {tlu_arena_adopt(arena, g_path_get_dirname(path), g_free),
-         tlu_arena_adopt(arena, g_path_get_dirname(real), g_free)},
-        .hasher = tlu_arena_adopt(arena, tlu_hasher_new(), (GDestroyNotify)tlu_hasher_free)};
+    *onnx = (TluOnnx){arena,
+                      tlu_arena_printf(arena, "%s", path),
+                      {tlu_arena_take(arena, g_path_get_dirname(path)),
+                       tlu_arena_take(arena, g_path_get_dirname(real))},
+                      .hasher = tlu_arena_own(arena, tlu_hasher_new(), tlu_hasher_free)};
     if (parse(onnx, file, error))
         return g_steal_pointer(&onnx);
     if (tlu_file_guess(file)) {
@@ -91,7 +90,7 @@ TluOnnx *tlu_onnx_open(const char *path, GError **error) {
 
 void tlu_onnx_share(TluOnnx *onnx, TluArena *arena) {
     g_atomic_int_inc(&onnx->sharers);
-    tlu_arena_adopt(arena, onnx, (GDestroyNotify)tlu_onnx_free);
+    tlu_arena_own(arena, onnx, tlu_onnx_free);
 }
 
 void tlu_onnx_free(TluOnnx *onnx) {
@@ -202,17 +201,15 @@ static bool can_share_data(const TluOnnx *onnx, Onnx__GraphProto *graph, const c
 
 static GBytes *pack(const Onnx__ModelProto *model, const char *path, GError **error) {
     size_t size = onnx__model_proto__get_packed_size(model);
-    uint8_t *bytes = size > G_MAXINT32 ? NULL : g_try_malloc(size);
-    if (bytes)
-        return g_bytes_new_take(bytes, onnx__model_proto__pack(model, bytes));
     if (size > G_MAXINT32)
-        tlu_error_set(error, TLU_BAD_INPUT,
-                      "%s would pass 2 GiB, the most that an ONNX file can be; write it beside the "
-                      "model's external data, or compile with fewer --keep-bits",
-                      path);
-    else
-        tlu_error_set(error, TLU_SYSTEM, "out of memory for %zu bytes", size);
-    return NULL;
+        return tlu_error_set(
+            error, TLU_BAD_INPUT,
+            "%s would pass 2 GiB, the most that an ONNX file can be; write it beside the "
+            "model's external data, or compile with fewer --keep-bits",
+            path);
+    uint8_t *bytes = g_try_malloc(size);
+    return bytes ? g_bytes_new_take(bytes, onnx__model_proto__pack(model, bytes))
+                 : tlu_error_set(error, TLU_SYSTEM, "out of memory for %zu bytes", size);
 }
 
 static bool replace(const char *path, GBytes *bytes, GError **error) {

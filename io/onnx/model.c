@@ -25,7 +25,7 @@ static const char *texts(TluArena *arena, const ProtobufCBinaryData *all, size_t
     for (size_t i = 0; i < count; i++)
         g_string_append_len(g_string_append(text, i ? "," : ""), (char *)all[i].data,
                             (gssize)all[i].len);
-    return tlu_arena_adopt(arena, g_utf8_make_valid(text->str, (gssize)text->len), g_free);
+    return tlu_arena_take(arena, g_utf8_make_valid(text->str, (gssize)text->len));
 }
 
 static bool read_attribute(TluTensorReader *reader, const Onnx__AttributeProto *proto,
@@ -125,8 +125,7 @@ static TluValue *define(TluGraph *graph, const char *name, GError **error) {
     TluValue *value = tlu_graph_value(graph, name ? name : "");
     if (graph->values->len > before)
         return value;
-    tlu_error_set(error, TLU_BAD_INPUT, "the tensor '%s' is defined twice", value->name);
-    return NULL;
+    return tlu_error_set(error, TLU_BAD_INPUT, "the tensor '%s' is defined twice", value->name);
 }
 
 static bool read_initializers(TluGraph *graph, TluTensorReader *reader,
@@ -177,8 +176,7 @@ static bool read_graph(TluGraph *graph, const TluOnnx *onnx, const TluSettings *
         return false;
     tlu_onnx_declare(graph, proto->value_info, proto->n_value_info, extents);
     tlu_onnx_declare(graph, proto->output, proto->n_output, extents);
-    graph->mapped =
-        tlu_arena_adopt(graph->arena, g_ptr_array_ref(used), (GDestroyNotify)g_ptr_array_unref);
+    graph->mapped = tlu_arena_own(graph->arena, g_ptr_array_ref(used), g_ptr_array_unref);
     graph->sha256 = tlu_hash_begin(graph->arena, onnx->hasher, used);
     return true;
 }

@@ -66,7 +66,7 @@ static GBytes *external_file(TluTensorReader *reader, const Onnx__TensorProto *p
     if (reader->used)
         g_ptr_array_add(reader->used, g_bytes_ref(file));
     g_hash_table_insert(reader->files, (char *)location, file);
-    return tlu_arena_adopt(reader->arena, file, (GDestroyNotify)g_bytes_unref);
+    return tlu_arena_own(reader->arena, file, g_bytes_unref);
 }
 
 static bool external_number(const Onnx__TensorProto *proto, const char *key, guint64 *number) {

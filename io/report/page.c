@@ -44,11 +44,9 @@ json_t *tlu_report_document(const TluPlan *plan, const TluResults *results, TluT
         TluTable table;
         TluForm form;
         g_autoptr(TluArena) arena = tlu_arena_new();
-        if (tlu_plot_cell(tally) >= site->cell_count) {
-            tlu_error_set(error, TLU_BAD_INPUT, "the results of '%s' name a cell that it lacks",
-                          site->name);
-            return NULL;
-        }
+        if (tlu_plot_cell(tally) >= site->cell_count)
+            return tlu_error_set(error, TLU_BAD_INPUT,
+                                 "the results of '%s' name a cell that it lacks", site->name);
         if (tlu_site_is_lookup(site) &&
             !tlu_store_read(plan, tables, site->cells[tlu_plot_cell(tally)].table, packer, &table,
                             error))

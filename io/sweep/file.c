@@ -18,7 +18,7 @@ typedef struct {
 } Reader;
 
 static char *own(const Reader *self, char *text) {
-    return tlu_arena_adopt(self->arena, text, g_free);
+    return tlu_arena_take(self->arena, text);
 }
 
 static const char *absolute(const Reader *self, const char *path) {
@@ -273,8 +273,5 @@ GArray *tlu_sweep_read(const char *path, TluArena *arena, GError **error) {
     TluYamlNode *root = tlu_yaml_open(&self.yaml, arena, path);
     if (root)
         read_sweep(&self, root);
-    if (!self.yaml.error)
-        return self.runs;
-    g_propagate_error(error, self.yaml.error);
-    return NULL;
+    return tlu_propagate(error, self.yaml.error) ? self.runs : NULL;
 }

@@ -73,11 +73,10 @@ json_t *tlu_sweep_summary(const char *folder, GError **error) {
     g_autoptr(json_t) summary = json_load_file(path, 0, &fault);
     if (json_is_array(json_object_get(summary, "runs")))
         return g_steal_pointer(&summary);
-    tlu_error_set(
+    return tlu_error_set(
         error, TLU_BAD_INPUT,
         "%s has no summary.json that lists runs%s%s; name a folder that `tluforge sweep` wrote",
         folder, summary ? "" : ": ", summary ? "" : fault.text);
-    return NULL;
 }
 
 bool tlu_sweep_run_is_bad(const json_t *run) {

@@ -53,7 +53,7 @@ void *tlu_arena_adopt(TluArena *arena, void *object, GDestroyNotify destroy) {
 
 static void *own(TluArena *arena, void *memory, size_t bytes) {
     tlu_pages_enlarge(memory, bytes);
-    return tlu_arena_adopt(arena, memory, g_free);
+    return tlu_arena_take(arena, memory);
 }
 
 // A large allocation leaves room for the small ones that follow, since those cannot fail softly.
@@ -119,7 +119,7 @@ const char *tlu_arena_printf(TluArena *arena, const char *format, ...) {
     va_start(arguments, format);
     char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    return tlu_arena_adopt(arena, text, g_free);
+    return tlu_arena_take(arena, text);
 }
 
 const char *tlu_arena_text(TluArena *arena, const char *text) {

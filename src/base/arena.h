@@ -33,6 +33,9 @@ void *tlu_arena_adopt(TluArena *arena, void *object, GDestroyNotify destroy);
 #define tlu_arena_own(arena, object, destroy)                                                      \
     tlu_arena_adopt(arena, object, (GDestroyNotify)(destroy))
 
+// The same for memory from g_malloc, such as a string that GLib made.
+#define tlu_arena_take(arena, memory) tlu_arena_adopt(arena, memory, g_free)
+
 // An empty, growing array of zero-filled elements that belongs to the arena.
 GArray *tlu_arena_array(TluArena *arena, size_t element_size);
 

@@ -5,7 +5,7 @@
 #include "src/base/memory.h"
 
 // HDF5, libyaml and protobuf-c fail in the same way for want of memory as for a damaged file.
-void tlu_error_set(GError **error, TluStatus status, const char *format, ...) {
+void *tlu_error_set(GError **error, TluStatus status, const char *format, ...) {
     bool is_starved = error && status == TLU_BAD_INPUT && errno == ENOMEM && tlu_memory_is_capped();
     va_list arguments;
     va_start(arguments, format);
@@ -14,6 +14,13 @@ void tlu_error_set(GError **error, TluStatus status, const char *format, ...) {
     va_end(arguments);
     g_propagate_prefixed_error(error, made, "%s",
                                is_starved ? "out of memory, which may be why " : "");
+    return NULL;
+}
+
+bool tlu_propagate(GError **error, GError *failure) {
+    if (failure)
+        g_propagate_error(error, failure);
+    return !failure;
 }
 
 bool tlu_file_error(GError **error, int code, const char *verb, const char *path) {

@@ -15,7 +15,7 @@ static gboolean are_equal(const void *left, const void *right) {
 
 TluNumbering tlu_numbering_new(TluArena *arena) {
     GHashTable *keys = g_hash_table_new(g_int_hash, are_equal);
-    return (TluNumbering){arena, tlu_arena_adopt(arena, keys, (GDestroyNotify)g_hash_table_unref)};
+    return (TluNumbering){arena, tlu_arena_own(arena, keys, g_hash_table_unref)};
 }
 
 uint32_t tlu_number_of(TluNumbering numbering, const void *key, size_t size, uint32_t fresh) {

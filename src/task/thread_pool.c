@@ -53,8 +53,8 @@ TluThreadPool *tlu_thread_pool_new(const TluTaskKind *kinds, GError **error) {
     if (pool->host)
         return &pool->workers;
     tlu_thread_pool_free(&pool->workers);
-    tlu_error_set(error, TLU_SYSTEM, "cannot start the worker threads: %s", failure->message);
-    return NULL;
+    return tlu_error_set(error, TLU_SYSTEM, "cannot start the worker threads: %s",
+                         failure->message);
 }
 
 void tlu_thread_pool_free(TluThreadPool *pool) {

@@ -50,7 +50,5 @@ bool tlu_workers_run(TluWorkers *workers, TluScheduler *scheduler, TluProgress *
     if (!failure && is_signalled(workers) && scheduler->done < scheduler->total)
         tlu_error_set(&failure, TLU_INTERRUPTED,
                       "stopped by a signal; the same command goes on from here");
-    if (failure)
-        g_propagate_error(error, failure);
-    return !failure;
+    return tlu_propagate(error, failure);
 }
