@@ -91,14 +91,14 @@ bool tlu_command_compile(TluDriver *driver, GError **error) {
     if (options->sites_output && tlu_paths_coincide(options->output, options->sites_output))
         return tlu_bad_input(error, "--write-sites and -o both name '%s'", options->output);
     // Even where --state replaces it, this spool shows early that the output can be written.
-    g_autoptr(TluSpool) spool = tlu_spool_new(options->output, error);
+    TluSpool *spool = tlu_spool_new(driver->arena, options->output, error);
     TluPlan *plan = spool ? tlu_driver_read_model(driver, &options->settings, error) : NULL;
     TluPackedNet *net = plan ? tlu_net_pack(plan, options->has_weights) : NULL;
     TluJob job = {plan, .spool = spool, "compiling"};
     const TluResults *results = plan ? tlu_driver_work(driver, &job, error) : NULL;
     // The artifact goes first, since it may not fit on the disk and the sites file may be an input.
     if (!results ||
-        !tlu_artifact_write(options->output, driver->state->tag, plan, net, results,
+        !tlu_artifact_write(options->output, driver->state.tag, plan, net, results,
                             tlu_spool_store(job.spool), error) ||
         !write_sites(options, plan, error))
         return false;

@@ -53,7 +53,8 @@ static bool measure(TluDriver *driver, TluPlan *plan, json_t *rows, GError **err
     int bits = plan->settings.index.keep_bits;
     g_autofree char *scratch = g_build_filename(g_get_tmp_dir(), "tluforge", NULL);
     TluWords activity = tlu_words("keeping %s", tlu_count_of((uint64_t)bits, "bit").text);
-    g_autoptr(TluSpool) spool = tlu_spool_new(scratch, error);
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    TluSpool *spool = tlu_spool_new(arena, scratch, error);
     const TluResults *results =
         spool ? tlu_driver_work(driver, &(TluJob){plan, .spool = spool, activity.text}, error)
               : NULL;

@@ -14,7 +14,6 @@ TluDriver *tlu_driver_new(const TluOptions *options, TluWorkers *workers) {
         arena,
         workers,
         .started = tlu_now(),
-        .state = tlu_arena_own(arena, tlu_new(arena, TluState, 1), tlu_state_clear),
         .warnings = tlu_json_adopt(arena, json_array()),
         .closing = tlu_arena_own(arena, g_ptr_array_new_with_free_func(g_free), g_ptr_array_unref)};
     return tlu_arena_copy(arena, &driver, 1, sizeof driver);
@@ -55,7 +54,7 @@ void tlu_driver_conclude(TluDriver *driver, const TluPlan *plan, const TluResult
 
 void tlu_driver_describe_run(TluDriver *driver, const TluResults *results) {
     const TluCensus *census = &driver->workers->census;
-    TluTally total = tlu_results_total(results);
+    g_auto(TluTally) total = tlu_results_total(results);
     json_t *dealing = json_pack("{sI sI sf sf}", "units", (json_int_t)census->traffic.tasks, //
                                 "bytes", (json_int_t)census->traffic.bytes,                  //
                                 "seconds", census->traffic.seconds,                          //
@@ -70,7 +69,6 @@ void tlu_driver_describe_run(TluDriver *driver, const TluResults *results) {
                                   "isa", census->kernel->name, "seconds",
                                   tlu_now() - driver->started, //
                                   "dealing", dealing, "version", TLU_VERSION));
-    tlu_tally_clear(&total);
 }
 
 static bool is_among(const char *path, const GArray *files) {
@@ -86,7 +84,7 @@ bool tlu_driver_check_output(const TluDriver *driver, const char *path, TluOutpu
     if (!path)
         return true;
     if (!tlu_output_spares(path, options->input, error) ||
-        !tlu_state_check_output(driver->state, path, error))
+        !tlu_state_check_output(&driver->state, path, error))
         return false;
     // A file of sites may be written back, but no other file that is read.
     if (kind == TLU_OUTPUT_SITES && is_among(path, options->sites_files))
@@ -133,7 +131,8 @@ int64_t tlu_driver_find_site(const TluDriver *driver, const TluPlan *plan, GErro
 }
 
 bool tlu_driver_open_state(TluDriver *driver, GError **error) {
-    return !driver->options->state || tlu_state_open(driver->state, driver->options->state, error);
+    return !driver->options->state ||
+           tlu_state_open(&driver->state, driver->arena, driver->options->state, error);
 }
 
 // The spool of --state must hold no work on another input or under other settings. A plan that
@@ -144,8 +143,7 @@ static TluSpool *resume(const TluDriver *driver, const TluPlan *plan, GError **e
         plan->hashing || tlu_file_hash(driver->options->input, &input, error)
             ? tlu_fingerprint(&input, &plan->settings, driver->options->method, error)
             : NULL;
-    TluSpool *spool = fingerprint ? tlu_state_spool(driver->state, fingerprint, error) : NULL;
-    return tlu_arena_own(driver->arena, spool, tlu_spool_free);
+    return fingerprint ? tlu_state_spool(&driver->state, driver->arena, fingerprint, error) : NULL;
 }
 
 static void warn_if_long(TluDriver *driver, const TluJob *job) {
@@ -164,7 +162,7 @@ static void warn_if_long(TluDriver *driver, const TluJob *job) {
 }
 
 TluResults *tlu_driver_work(TluDriver *driver, TluJob *job, GError **error) {
-    if (driver->state->lock && !(job->spool = resume(driver, job->plan, error)))
+    if (driver->state.folder && !(job->spool = resume(driver, job->plan, error)))
         return NULL;
     g_auto(TluRecipes) recipes = tlu_recipes_find(job->plan);
     g_autoptr(TluArena) arena = tlu_arena_new();
@@ -177,7 +175,7 @@ TluResults *tlu_driver_work(TluDriver *driver, TluJob *job, GError **error) {
         return NULL;
     driver->resumed = tlu_plan_work(job->plan) - scheduler->total;
     if (driver->resumed)
-        tlu_driver_say(driver, TLU_NOTE, "resuming from %s, with %d%% done", driver->state->folder,
+        tlu_driver_say(driver, TLU_NOTE, "resuming from %s, with %d%% done", driver->state.folder,
                        (int)(100 * (double)driver->resumed / (double)tlu_plan_work(job->plan)));
     else
         warn_if_long(driver, &ready);

@@ -23,7 +23,7 @@ typedef struct {
     TluProgress *progress;                             // may be NULL
     void (*notify)(bool is_warning, const char *text); // hears of each at once; may be NULL
     double started;
-    TluState *state;
+    TluState state;
     uint64_t resumed; // the points that earlier runs had checked
     // The result:
     bool fails;

@@ -108,7 +108,7 @@ static void add_gaps(GPtrArray *lines, const TluPlan *plan, const TluTally *tota
 
 GPtrArray *tlu_findings(const TluPlan *plan, const TluResults *results) {
     GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
-    TluTally total = tlu_results_total(results);
+    g_auto(TluTally) total = tlu_results_total(results);
     if (plan->sites->len)
         add_scope(lines, plan, &total);
     else
@@ -120,12 +120,11 @@ GPtrArray *tlu_findings(const TluPlan *plan, const TluResults *results) {
         add_line(lines, "Assumed: %s", g_array_index(plan->premises, TluRemark, i).reason);
     add_ties(lines, plan);
     add_gaps(lines, plan, &total);
-    tlu_tally_clear(&total);
     return lines;
 }
 
 static void append_accuracy(GString *line, const TluPlan *plan, const TluResults *results) {
-    TluTally total = tlu_results_total(results);
+    g_auto(TluTally) total = tlu_results_total(results);
     if (total.max_error)
         g_string_append_printf(line, ", largest error %s",
                                tlu_count_of(total.max_error, "step").text);
@@ -141,7 +140,6 @@ static void append_accuracy(GString *line, const TluPlan *plan, const TluResults
     if (!plan->is_of_checks && (total.max_error || plan->settings.fixed.is_on))
         g_string_append(line, ". This is not the original model: `python -m tluforge evaluate` "
                               "measures the difference");
-    tlu_tally_clear(&total);
 }
 
 char *tlu_closing_words(const TluPlan *plan, const TluResults *results) {

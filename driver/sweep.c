@@ -3,6 +3,7 @@
 #include "driver/driver.h"
 #include "driver/jobs/job_queue.h"
 #include "io/file.h"
+#include "io/lock.h"
 #include "io/onnx/model.h"
 #include "io/report/page.h"
 #include "io/spec.h"
@@ -26,9 +27,9 @@ typedef struct {
     TluDriver *driver;
     const char *folder, *state; // the spools are in the second
     const GArray *runs;
-    TluLock *lock, *state_lock;
     GArray *tasks;
     GHashTable *hashes; // of models and specs, by path
+    TluLock lock, state_lock;
     uint32_t finished;
 } Sweep;
 
@@ -114,11 +115,10 @@ static bool open_run(TluJobQueue *jobs, uint32_t number, TluArena *arena, TluJob
     task->fingerprint = tlu_json_adopt(arena, identity_of(self, run, options, error));
     g_autofree char *path = spool_path(self, run);
     TluSpool *spool =
-        task->fingerprint ? tlu_fingerprint_spool(task->fingerprint, path, error) : NULL;
+        task->fingerprint ? tlu_fingerprint_spool(arena, task->fingerprint, path, error) : NULL;
     TluRecipes *recipes = tlu_arena_own(arena, tlu_new(arena, TluRecipes, 1), tlu_recipes_clear);
     *recipes = tlu_recipes_find(plan);
-    *job = (TluJob){plan, recipes, options->method,
-                    .spool = tlu_arena_own(arena, spool, tlu_spool_free)};
+    *job = (TluJob){plan, recipes, options->method, .spool = spool};
     return spool != NULL;
 }
 
@@ -159,26 +159,24 @@ static bool close_run(TluJobQueue *jobs, uint32_t number, const TluJob *job,
     return true;
 }
 
-static bool is_own(const Sweep *self, size_t run) {
-    return run % self->driver->options->shards == self->driver->options->shard;
-}
-
-// Removes each record that is no longer valid, so that none can outlive the artifact it describes.
+// Takes this shard's runs. It removes each record that is no longer valid, so that none can outlive
+// the artifact it describes.
 static bool claim_runs(Sweep *self, GError **error) {
-    for (guint i = 0; i < self->runs->len; i++)
-        if (is_own(self, i) && !(tlu_lock_take(self->lock, i, false, error) &&
-                                 tlu_lock_take(self->state_lock, i, false, error)))
+    const TluOptions *options = self->driver->options;
+    for (guint i = options->shard; i < self->runs->len; i += options->shards)
+        if (!tlu_lock_take(&self->lock, i, false, error) ||
+            !tlu_lock_take(&self->state_lock, i, false, error))
             return false;
-    for (guint i = 0; i < self->runs->len; i++) {
+    for (guint i = options->shard; i < self->runs->len; i += options->shards) {
         const TluSweepRun *run = &g_array_index(self->runs, TluSweepRun, i);
-        g_autoptr(json_t) record = is_own(self, i) ? record_of(self, run) : NULL;
+        g_autoptr(json_t) record = record_of(self, run);
         g_autofree char *path = tlu_sweep_record_path(self->folder, run->id);
-        if (is_own(self, i) && (!record || tlu_json_says(record, "verdict", "error"))) {
-            if (!tlu_file_check_replaceable(path, error))
-                return false;
-            remove(path);
-            self->jobs.count = g_array_append_vals(self->tasks, &(Task){.run = run}, 1)->len;
-        }
+        if (record && !tlu_json_says(record, "verdict", "error"))
+            continue;
+        if (!tlu_file_check_replaceable(path, error))
+            return false;
+        remove(path);
+        self->jobs.count = g_array_append_vals(self->tasks, &(Task){.run = run}, 1)->len;
     }
     g_autofree char *records = g_build_filename(self->folder, "runs", NULL);
     return tlu_folder_make(records, error);
@@ -189,7 +187,7 @@ static json_t *publish(Sweep *self, GError **error) {
     g_autoptr(TluArena) arena = tlu_arena_new();
     TluSummary *summary =
         tlu_summary_new(arena, self->folder, self->driver->options->baseline, error);
-    if (!summary || !tlu_lock_take(self->lock, SUMMARY_PART, true, error))
+    if (!summary || !tlu_lock_take(&self->lock, SUMMARY_PART, true, error))
         return NULL;
     for (guint i = 0; i < self->runs->len; i++) {
         g_autoptr(json_t) record = record_of(self, &g_array_index(self->runs, TluSweepRun, i));
@@ -197,7 +195,7 @@ static json_t *publish(Sweep *self, GError **error) {
     }
     g_autoptr(json_t) document = tlu_summary_finish(summary);
     bool is_written = tlu_sweep_publish(self->folder, document, error);
-    tlu_lock_release(self->lock, SUMMARY_PART);
+    tlu_lock_release(&self->lock, SUMMARY_PART);
     return is_written ? g_steal_pointer(&document) : NULL;
 }
 
@@ -216,8 +214,8 @@ static json_t *run_all(Sweep *self, GError **error) {
 static void conclude(TluDriver *driver, const Sweep *self, json_t *summary) {
     const json_t *rows = json_object_get(summary, "runs");
     size_t count = driver->options->shards > 1 ? self->runs->len : json_array_size(rows);
-    for (size_t i = 0; i < count; i++)
-        driver->fails |= is_own(self, i) && tlu_sweep_run_is_bad(json_array_get(rows, i));
+    for (size_t i = driver->options->shard; i < count; i += driver->options->shards)
+        driver->fails |= tlu_sweep_run_is_bad(json_array_get(rows, i));
     g_autofree char *verdict = g_ascii_strup(tlu_json_word(summary, "verdict"), -1);
     tlu_driver_say(driver, TLU_CLOSING, "%s: %s See %s/report.html", verdict,
                    tlu_json_word(summary, "headline"), self->folder);
@@ -239,19 +237,18 @@ static bool check_usage(const TluOptions *options, GError **error) {
 
 bool tlu_command_sweep(TluDriver *driver, GError **error) {
     const TluOptions *options = driver->options;
-    const GArray *runs =
-        check_usage(options, error) ? tlu_sweep_read(options->input, options->arena, error) : NULL;
-    g_autoptr(TluLock) lock = runs ? tlu_lock_new(options->output, error) : NULL;
-    g_autofree char *state = lock && !options->state
-                                 ? g_build_filename(options->output, "runs", NULL)
-                                 : g_strdup(options->state);
-    g_autoptr(TluLock) state_lock = lock ? tlu_lock_new(state, error) : NULL;
-    if (!state_lock)
+    TluArena *arena = driver->arena;
+    if (!check_usage(options, error))
         return false;
+    g_autofree char *records = g_build_filename(options->output, "runs", NULL);
     g_autoptr(GHashTable) hashes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-    Sweep self = {{open_run, close_run, 0}, driver, options->output, state, runs, lock, state_lock,
-                  .hashes = hashes};
-    self.tasks = tlu_arena_array(driver->arena, sizeof(Task));
+    Sweep self = {{open_run, close_run, 0}, driver, options->output, .hashes = hashes};
+    self.state = options->state ? options->state : records;
+    self.tasks = tlu_arena_array(arena, sizeof(Task));
+    self.runs = tlu_sweep_read(options->input, arena, error);
+    if (!self.runs || !tlu_lock_open(&self.lock, arena, self.folder, error) ||
+        !tlu_lock_open(&self.state_lock, arena, self.state, error))
+        return false;
     json_t *summary = options->only_summarizes ? publish(&self, error) : run_all(&self, error);
     if (tlu_driver_give(driver, summary))
         conclude(driver, &self, summary);

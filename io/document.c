@@ -186,7 +186,7 @@ static json_t *damage_of(const TluPlan *plan, const GArray *damage) {
 }
 
 static json_t *findings_of(const TluPlan *plan, const TluResults *results, bool passes) {
-    TluTally total = tlu_results_total(results);
+    g_auto(TluTally) total = tlu_results_total(results);
     json_t *object = json_pack("{ss ss sI sI sI so sb}", "verdict", passes ? "pass" : "fail", //
                                "digest", tlu_hash_text(&results->digest).text,                //
                                "tables", INTEGER(plan->tables->len),                          //
@@ -195,7 +195,6 @@ static json_t *findings_of(const TluPlan *plan, const TluResults *results, bool 
                                "wrong", damage_of(plan, results->damage),                     //
                                "exact", tlu_results_are_exact(results));
     json_object_update_new(object, counts_of(&total));
-    tlu_tally_clear(&total);
     return object;
 }
 

@@ -160,6 +160,20 @@ TluDraft *tlu_draft_tagged(const char *target, const char *tag, GError **error) 
     return g_steal_pointer(&draft);
 }
 
+static void close_file(void *descriptor) {
+    close(*(int *)descriptor);
+}
+
+int tlu_file_open(TluArena *arena, const char *path, int flags, GError **error) {
+    int *descriptor = tlu_new(arena, int, 1);
+    *descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC | flags, 0666);
+    if (*descriptor < 0)
+        tlu_file_error(error, errno, "write", path);
+    else
+        tlu_arena_adopt(arena, descriptor, close_file);
+    return *descriptor;
+}
+
 bool tlu_file_write(int descriptor, const void *data, size_t size, const char *path,
                     GError **error) {
     for (size_t done = 0; done < size;) {

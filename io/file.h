@@ -36,6 +36,10 @@ void tlu_folder_flush_around(const char *path);
 // Makes the folder, and any above it.
 bool tlu_folder_make(const char *path, GError **error);
 
+// Opens a file for reading and writing, with any further `flags`, and makes it if need be. It stays
+// open for as long as `arena` lasts. Returns its descriptor, or -1.
+int tlu_file_open(TluArena *arena, const char *path, int flags, GError **error);
+
 // Writes all the bytes to the descriptor. `path` is only for the error message.
 bool tlu_file_write(int descriptor, const void *data, size_t size, const char *path,
                     GError **error);

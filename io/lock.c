@@ -2,37 +2,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <unistd.h>
 
 #include "io/file.h"
 
 // The ranks of a run that was killed can outlive their launcher by a moment.
 enum { ATTEMPTS = 40, NAP_MICROSECONDS = 50000 };
 
-struct TluLock {
-    char *folder;
-    int descriptor;
-};
-
-TluLock *tlu_lock_new(const char *folder, GError **error) {
+bool tlu_lock_open(TluLock *lock, TluArena *arena, const char *folder, GError **error) {
     g_autofree char *path = g_build_filename(folder, TLU_LOCK_FILE, NULL);
-    if (!tlu_folder_make(folder, error))
-        return NULL;
-    TluLock lock = {.descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666)};
-    if (lock.descriptor < 0) {
-        tlu_file_error(error, errno, "write", path);
-        return NULL;
-    }
-    lock.folder = g_strdup(folder);
-    return g_memdup2(&lock, sizeof lock);
-}
-
-void tlu_lock_free(TluLock *lock) {
-    if (!lock)
-        return;
-    close(lock->descriptor);
-    g_free(lock->folder);
-    g_free(lock);
+    *lock = (TluLock){folder,
+                      tlu_folder_make(folder, error) ? tlu_file_open(arena, path, 0, error) : -1};
+    return lock->descriptor >= 0;
 }
 
 static bool set(const TluLock *lock, int command, short type, uint32_t part) {
@@ -41,7 +21,7 @@ static bool set(const TluLock *lock, int command, short type, uint32_t part) {
                      .l_type = type, .l_whence = SEEK_SET, .l_start = part, .l_len = 1}) == 0;
 }
 
-bool tlu_lock_take(TluLock *lock, uint32_t part, bool waits, GError **error) {
+bool tlu_lock_take(const TluLock *lock, uint32_t part, bool waits, GError **error) {
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         if (set(lock, waits ? F_SETLKW : F_SETLK, F_WRLCK, part))
             return true;
@@ -54,6 +34,6 @@ bool tlu_lock_take(TluLock *lock, uint32_t part, bool waits, GError **error) {
                          lock->folder);
 }
 
-void tlu_lock_release(TluLock *lock, uint32_t part) {
+void tlu_lock_release(const TluLock *lock, uint32_t part) {
     set(lock, F_SETLK, F_UNLCK, part);
 }

@@ -19,7 +19,7 @@ typedef struct {
 
 struct TluSpool {
     TluTableStore store;
-    char *name; // for messages
+    const char *name; // for messages
     int descriptor;
     uint32_t seed;
     uint64_t written;
@@ -128,27 +128,27 @@ GByteArray *tlu_spool_recall(TluSpool *spool, size_t number, GError **error) {
     return body ? g_byte_array_append(g_byte_array_new(), body, header.size) : NULL;
 }
 
-static TluSpool *new_spool(const char *name, int descriptor) {
+static TluSpool *new_spool(TluArena *arena, const char *name, int descriptor) {
     TluSpool spool = {{fetch},
-                      g_strdup(name),
+                      tlu_arena_take(arena, g_strdup(name)),
                       descriptor,
-                      .unwritten = g_byte_array_new(),
-                      .cached = g_byte_array_new(),
+                      .unwritten = tlu_arena_own(arena, g_byte_array_new(), g_byte_array_unref),
+                      .cached = tlu_arena_own(arena, g_byte_array_new(), g_byte_array_unref),
                       .synced = tlu_now()};
-    return g_memdup2(&spool, sizeof spool);
+    return tlu_arena_copy(arena, &spool, 1, sizeof spool);
 }
 
-TluSpool *tlu_spool_new(const char *output, GError **error) {
-    g_autoptr(TluDraft) file = tlu_draft_new(output, error);
+TluSpool *tlu_spool_new(TluArena *arena, const char *output, GError **error) {
+    TluDraft *file = tlu_arena_own(arena, tlu_draft_new(output, error), tlu_draft_free);
     if (!file)
         return NULL;
-    TluSpool *spool = new_spool(output, file->descriptor);
-    file->descriptor = -1; // the file is unlinked, so even a killed process leaves nothing
-    return spool;
+    unlink(file->path); // so that even a killed process leaves nothing
+    g_clear_pointer(&file->path, g_free);
+    return new_spool(arena, output, file->descriptor);
 }
 
 // A note needs the tables before it, so all that follows a torn record is dropped with it.
-static bool drop_torn_end(TluSpool *spool) {
+static bool drop_torn_end(TluSpool *spool, GError **error) {
     uint64_t place = 0;
     spool->written = (uint64_t)lseek(spool->descriptor, 0, SEEK_END);
     for (Header header; read_record(spool, place, &header); place += sizeof header + header.size)
@@ -156,7 +156,8 @@ static bool drop_torn_end(TluSpool *spool) {
     bool is_whole = spool->written == place; // ext4 makes a file that was truncated slow to close
     spool->written = place;
     g_byte_array_set_size(spool->cached, 0); // it may hold what is dropped
-    return is_whole || ftruncate(spool->descriptor, (off_t)place) == 0;
+    return is_whole || ftruncate(spool->descriptor, (off_t)place) == 0 ||
+           tlu_file_error(error, errno, "write", spool->name);
 }
 
 // The spool is changed in place, so through a link it could overwrite any file.
@@ -166,29 +167,14 @@ static bool check_own(const char *path, GError **error) {
             tlu_bad_input(error, "'%s' is a link; remove it, or name another folder", path));
 }
 
-TluSpool *tlu_spool_open(const char *path, const char *key, GError **error) {
-    if (!check_own(path, error))
+TluSpool *tlu_spool_open(TluArena *arena, const char *path, const char *key, GError **error) {
+    int descriptor = check_own(path, error) ? tlu_file_open(arena, path, O_APPEND, error) : -1;
+    if (descriptor < 0)
         return NULL;
-    g_autoptr(TluSpool) spool =
-        new_spool(path, open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
+    TluSpool *spool = new_spool(arena, path, descriptor);
     spool->seed = libdeflate_crc32(0, key, strlen(key));
-    spool->notes = g_array_new(false, false, sizeof(uint64_t));
-    if (spool->descriptor >= 0 && drop_torn_end(spool))
-        return g_steal_pointer(&spool);
-    tlu_file_error(error, errno, "write", path);
-    return NULL;
-}
-
-void tlu_spool_free(TluSpool *spool) {
-    if (!spool)
-        return;
-    if (spool->descriptor >= 0)
-        close(spool->descriptor);
-    g_clear_pointer(&spool->notes, g_array_unref);
-    g_byte_array_unref(spool->unwritten);
-    g_byte_array_unref(spool->cached);
-    g_free(spool->name);
-    g_free(spool);
+    spool->notes = tlu_arena_array(arena, sizeof(uint64_t));
+    return drop_torn_end(spool, error) ? spool : NULL;
 }
 
 TluTableStore *tlu_spool_store(TluSpool *spool) {

@@ -4,17 +4,15 @@
 
 #include "src/forms/store.h"
 
+// It stays open for as long as the arena in which it was made.
 typedef struct TluSpool TluSpool;
 
 // A scratch file beside `output`, on the file system that must have room for the artifact anyway.
-TluSpool *tlu_spool_new(const char *output, GError **error);
+TluSpool *tlu_spool_new(TluArena *arena, const char *output, GError **error);
 
 // A persistent spool. It keeps the records of `path` up to the first that is damaged or was written
 // under another `key`, and appends after them.
-TluSpool *tlu_spool_open(const char *path, const char *key, GError **error);
-
-void tlu_spool_free(TluSpool *spool);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluSpool, tlu_spool_free)
+TluSpool *tlu_spool_open(TluArena *arena, const char *path, const char *key, GError **error);
 
 // Appends a compressed table, and sets its place.
 bool tlu_spool_add(TluSpool *spool, const TluPacked *packed, TluStored *table, GError **error);

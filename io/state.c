@@ -1,6 +1,7 @@
 #include "io/state.h"
 
 #include "io/file.h"
+#include "io/lock.h"
 #include "io/output.h"
 #include "io/settings.h"
 
@@ -33,9 +34,10 @@ json_t *tlu_fingerprint(const TluHash *input, const TluSettings *settings, TluMe
                      "options", options_of(settings, method));
 }
 
-TluSpool *tlu_fingerprint_spool(const json_t *fingerprint, const char *path, GError **error) {
+TluSpool *tlu_fingerprint_spool(TluArena *arena, const json_t *fingerprint, const char *path,
+                                GError **error) {
     g_autofree char *key = tlu_json_dump(fingerprint, JSON_SORT_KEYS);
-    return tlu_spool_open(path, key, error);
+    return tlu_spool_open(arena, path, key, error);
 }
 
 static bool is_present(const char *path) {
@@ -43,21 +45,20 @@ static bool is_present(const char *path) {
 }
 
 // The fingerprint is written first, so a spool with none beside it is someone else's file.
-static bool check_is_state(const char *folder, GError **error) {
-    g_autofree char *label = g_build_filename(folder, IDENTITY, NULL);
-    g_autofree char *spool = g_build_filename(folder, SPOOL, NULL);
-    bool has_spool = is_present(spool), has_label = is_present(label);
-    g_autoptr(json_t) fingerprint =
-        g_file_test(label, G_FILE_TEST_IS_REGULAR) ? json_load_file(label, 0, NULL) : NULL;
-    if (has_label &&
-        !(json_object_get(fingerprint, "build") && json_object_get(fingerprint, "options")))
-        return tlu_output_refuse(label, "part of a --state", error);
-    return !has_spool || has_label || tlu_output_refuse(spool, "part of a --state", error);
+static bool check_is_state(const TluState *state, GError **error) {
+    if (!is_present(state->identity))
+        return !is_present(state->spool) ||
+               tlu_output_refuse(state->spool, "part of a --state", error);
+    g_autoptr(json_t) fingerprint = g_file_test(state->identity, G_FILE_TEST_IS_REGULAR)
+                                        ? json_load_file(state->identity, 0, NULL)
+                                        : NULL;
+    return (json_object_get(fingerprint, "build") && json_object_get(fingerprint, "options")) ||
+           tlu_output_refuse(state->identity, "part of a --state", error);
 }
 
 bool tlu_state_check_output(const TluState *state, const char *path, GError **error) {
     const char *names[] = {IDENTITY, SPOOL, TLU_LOCK_FILE};
-    for (size_t i = 0; state->lock && i < G_N_ELEMENTS(names); i++) {
+    for (size_t i = 0; state->folder && i < G_N_ELEMENTS(names); i++) {
         g_autofree char *own = g_build_filename(state->folder, names[i], NULL);
         if (tlu_paths_coincide(own, path))
             return tlu_bad_input(error, "the output '%s' is a file of --state; name another", path);
@@ -65,19 +66,15 @@ bool tlu_state_check_output(const TluState *state, const char *path, GError **er
     return true;
 }
 
-bool tlu_state_open(TluState *state, const char *folder, GError **error) {
-    *state = (TluState){folder,
-                        .lock = check_is_state(folder, error) ? tlu_lock_new(folder, error) : NULL};
-    if (!state->lock || !tlu_lock_take(state->lock, 0, false, error))
-        return false;
+bool tlu_state_open(TluState *state, TluArena *arena, const char *folder, GError **error) {
     g_autofree char *whole = g_canonicalize_filename(folder, NULL);
-    state->tag = g_compute_checksum_for_string(G_CHECKSUM_SHA1, whole, -1);
-    return true;
-}
-
-void tlu_state_clear(TluState *state) {
-    g_clear_pointer(&state->lock, tlu_lock_free);
-    g_clear_pointer(&state->tag, g_free);
+    *state = (TluState){
+        folder, tlu_arena_take(arena, g_build_filename(folder, IDENTITY, NULL)),
+        tlu_arena_take(arena, g_build_filename(folder, SPOOL, NULL)),
+        tlu_arena_take(arena, g_compute_checksum_for_string(G_CHECKSUM_SHA1, whole, -1))};
+    TluLock lock;
+    return check_is_state(state, error) && tlu_lock_open(&lock, arena, folder, error) &&
+           tlu_lock_take(&lock, 0, false, error);
 }
 
 static bool differ(const json_t *a, const json_t *b, const char *key) {
@@ -101,19 +98,17 @@ static char *describe_difference(json_t *earlier, json_t *fingerprint) {
     return g_strdup("other options");
 }
 
-TluSpool *tlu_state_spool(const TluState *state, json_t *fingerprint, GError **error) {
-    g_autofree char *label = g_build_filename(state->folder, IDENTITY, NULL);
-    g_autofree char *path = g_build_filename(state->folder, SPOOL, NULL);
-    g_autoptr(json_t) earlier = json_load_file(label, 0, NULL);
+TluSpool *tlu_state_spool(const TluState *state, TluArena *arena, json_t *fingerprint,
+                          GError **error) {
+    g_autoptr(json_t) earlier = json_load_file(state->identity, 0, NULL);
     if (earlier && !json_equal(earlier, fingerprint)) {
         g_autofree char *difference = describe_difference(earlier, fingerprint);
-        tlu_error_set(
+        return tlu_error_set(
             error, TLU_BAD_INPUT,
             "the state in %s is from %s; remove it to start afresh, or name another folder",
             state->folder, difference);
-        return NULL;
     }
-    return earlier || tlu_json_save(fingerprint, label, "identity", error)
-               ? tlu_fingerprint_spool(fingerprint, path, error)
+    return earlier || tlu_json_save(fingerprint, state->identity, "identity", error)
+               ? tlu_fingerprint_spool(arena, fingerprint, state->spool, error)
                : NULL;
 }

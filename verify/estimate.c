@@ -61,7 +61,7 @@ typedef struct {
 static bool try_slice(TluChecker *checker, const TluTable *table, TluSlice slice, uint64_t trial,
                       TluMethod method, TluEstimate *cost) {
     TluSlice front;
-    TluTally tally = {0};
+    g_auto(TluTally) tally = {0};
     uint64_t points = tlu_slice_points(&slice);
     double started = tlu_time_used();
     if (method != TLU_PROVE)
@@ -71,9 +71,7 @@ static bool try_slice(TluChecker *checker, const TluTable *table, TluSlice slice
     tlu_checker_compare(checker, table, &front, &tally);
     double scale = (double)points / (double)tally.points;
     *cost = (TluEstimate){0, (double)tally.evaluated * scale, (tlu_time_used() - started) * scale};
-    bool is_done = tally.points == points;
-    tlu_tally_clear(&tally);
-    return is_done;
+    return tally.points == points;
 }
 
 // The work of `prove` can all lie in a sliver of a domain, so how a stratum starts says little of

@@ -1,7 +1,5 @@
 #include "verify/tally.h"
 
-#include <glib.h>
-
 static bool precedes(const TluWitness *a, const TluWitness *b) {
     if (a->cell != b->cell)
         return a->cell < b->cell;

@@ -1,6 +1,8 @@
 // A tally is what was found at some points of a site. Tallies merge in any order to one result.
 #pragma once
 
+#include <glib.h>
+
 #include "src/tables/index.h"
 
 // The histogram has a bin for each error up to 255, and then one for each power of two.
@@ -36,6 +38,7 @@ typedef struct {
 // `into` owns its histogram, which grows to fit.
 void tlu_tally_merge(TluTally *into, const TluTally *from);
 void tlu_tally_clear(TluTally *tally);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TluTally, tlu_tally_clear)
 
 // Whether `a` has the larger error, or the same error at an earlier point.
 bool tlu_tally_is_worse(const TluTally *a, const TluTally *b);

@@ -15,7 +15,7 @@ bool tlu_trial_run(TluReader *input, const TluKernel *kernel, GByteArray *output
     // A minimax table takes a scan of its whole cell, which each part of a slice would repeat.
     bool must_finish = head.info.entries == TLU_MINIMAX, holds = true;
     TluTable table = {0};
-    TluTally tally = {0};
+    g_auto(TluTally) tally = {0};
     tlu_checker_allow(checker, EFFORT);
     for (uint32_t recipe = UINT32_MAX, looks = 0; holds && tlu_wire_has_more(input);) {
         const TluTrialItem *item = tlu_wire_get(input, TluTrialItem, 1);
@@ -39,6 +39,5 @@ bool tlu_trial_run(TluReader *input, const TluKernel *kernel, GByteArray *output
         if (!holds || !is_done)
             tlu_wire_put(output, &outcome, sizeof outcome);
     }
-    tlu_tally_clear(&tally);
     return true;
 }

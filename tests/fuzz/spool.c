@@ -9,8 +9,9 @@
 enum { HEADER_BYTES = 16 }; // its size, whether it is a note, and a checksum
 
 static void write_anew(const uint8_t *data, size_t size) {
+    g_autoptr(TluArena) arena = tlu_arena_new();
     unlink("spool");
-    g_autoptr(TluSpool) spool = tlu_spool_open("spool", "key", NULL);
+    TluSpool *spool = tlu_spool_open(arena, "spool", "key", NULL);
     for (uint32_t header[2]; size >= HEADER_BYTES; size -= HEADER_BYTES + header[0]) {
         memcpy(header, data, sizeof header);
         header[0] = (uint32_t)MIN(header[0], size - HEADER_BYTES);
@@ -28,13 +29,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     g_autoptr(TluArena) arena = tlu_arena_new();
     g_autoptr(GError) error = NULL;
     fuzz_write("spool", data, size);
-    tlu_spool_free(tlu_spool_open("spool", "key", NULL));
+    tlu_spool_open(arena, "spool", "key", NULL);
     write_anew(data, size);
     TluDriver *driver = fuzz_start(
         arena, "fixture.onnx --sites fixture.yaml --ranges fixture.json --rebase up --json");
     g_autoptr(TluPlan) plan =
         tlu_onnx_plan("fixture.onnx", &driver->options->settings, NULL, driver->workers, NULL);
-    g_autoptr(TluSpool) spool = tlu_spool_open("spool", "key", NULL);
+    TluSpool *spool = tlu_spool_open(arena, "spool", "key", NULL);
     const TluResults *results =
         tlu_driver_work(driver, &(TluJob){plan, .spool = spool, "fuzzing"}, &error);
     if (results && tlu_artifact_write("out.h5", NULL, plan, tlu_net_pack(plan, false), results,

@@ -64,13 +64,11 @@ static bool is_outer_exact(TluPairProver *self, const TluForm *form, const TluRa
     TluForm alone = {form->outer.kind, .outer = form->outer};
     TluSubject subject = {&info, .form = &alone, .method = TLU_PROVE};
     TluSlice slice = {.weight = 1, {inputs.lo}, {inputs.hi}, .output = info.limit};
-    TluTally tally = {0};
+    g_auto(TluTally) tally = {0};
     tlu_scanner_bind(self->outer, self->params);
     self->outer->allowance = self->outer->effort + tlu_join_max_effort(windows);
-    bool is_exact = tlu_compare_slice(self->outer, &subject, &slice, &tally) && !tally.max_error &&
-                    !tally.faults[TLU_UNDEFINED];
-    tlu_tally_clear(&tally);
-    return is_exact;
+    return tlu_compare_slice(self->outer, &subject, &slice, &tally) && !tally.max_error &&
+           !tally.faults[TLU_UNDEFINED];
 }
 
 // Whether the form equals the function on the whole of `windows`. It may wrongly say no.
