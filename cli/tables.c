@@ -162,11 +162,10 @@ static TluWords count_in(const json_t *object, const char *key, const char *abse
 static void add_width(TluGrid *grid, const char *site, const json_t *width) {
     static const char *const COSTS[] = {"lookups", "rounding",    "clamping",
                                         "lookup",  "widest_bits", "bootstraps"};
-    const json_t *inputs = json_object_get(width, "inputs");
-    TluWords index = count_in(json_array_get(inputs, 0), "index_bits", "?");
-    if (json_array_size(inputs) > 1)
-        index = tlu_words("%s,%s", index.text,
-                          count_in(json_array_get(inputs, 1), "index_bits", "?").text);
+    const json_t *second = tlu_json_item(width, "inputs", 1);
+    TluWords index = count_in(tlu_json_item(width, "inputs", 0), "index_bits", "?");
+    if (second)
+        index = tlu_words("%s,%s", index.text, count_in(second, "index_bits", "?").text);
     tlu_grid_add(grid, site, count_in(width, "keep_bits", "?").text, index.text,
                  tlu_share((uint64_t)tlu_json_number(width, "inexact"),
                            (uint64_t)tlu_json_number(width, "points"))
@@ -185,7 +184,7 @@ void tlu_print_costs(const TluDriver *driver) {
         "site|>keep|>index|>inexact|>error|>tables|>lookups|>round|>clamp|>look up|>widest|>bootstraps");
     const json_t *sites = json_object_get(driver->document, "sites"), *site, *width;
     for (size_t i = 0; (site = json_array_get(sites, i)); i++)
-        for (size_t k = 0; (width = json_array_get(json_object_get(site, "widths"), k)); k++)
+        for (size_t k = 0; (width = tlu_json_item(site, "widths", k)); k++)
             add_width(grid, k ? "" : tlu_json_word(site, "name"), width);
     tlu_grid_print(grid);
     puts(
@@ -212,7 +211,7 @@ void tlu_print_changes(const TluDriver *driver) {
     const json_t *sites = json_object_get(driver->document, "sites"), *site, *reason;
     for (size_t i = 0; (site = json_array_get(sites, i)); i++) {
         g_autoptr(GString) why = g_string_new(NULL);
-        for (size_t k = 0; (reason = json_array_get(json_object_get(site, "reasons"), k)); k++)
+        for (size_t k = 0; (reason = tlu_json_item(site, "reasons", k)); k++)
             g_string_append_printf(why, "%s%s", k ? "; " : "", json_string_value(reason));
         tlu_grid_add(grid, tlu_json_word(site, "name"), tlu_json_word(site, "change"), why->str);
     }

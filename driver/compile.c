@@ -73,7 +73,7 @@ bool tlu_command_plan(TluDriver *driver, GError **error) {
         tlu_count_of(plan->skipped->len, "skipped node").text);
     add_needs(driver->document, total);
     for (guint i = 0; driver->document && i < plan->sites->len; i++)
-        add_needs(json_array_get(json_object_get(driver->document, "sites"), i), &driver->needs[i]);
+        add_needs(tlu_json_item(driver->document, "sites", i), &driver->needs[i]);
     json_object_set_new(driver->document, "estimate",
                         json_pack("{ss sf sf sf}", "method", TLU_METHODS[options->method], //
                                   "entries", estimate.entries, "evaluations",

@@ -34,15 +34,13 @@ static void drop_finished(TluPlan *plan, const char *only, GHashTable *finished)
 }
 
 static void add_widths(json_t *rows, const json_t *sites, int bits) {
-    static const char *const COPIED[] = {"inputs",    "points",   "inexact",     "max_error",
-                                         "overflows", "tables",   "table_bytes", "cost",
-                                         "outside",   "undefined"};
     json_t *site;
     for (size_t i = 0; (site = json_array_get(sites, i)); i++) {
         const char *name = tlu_json_word(site, "name");
         json_t *width = json_pack("{si}", "keep_bits", bits);
-        for (size_t k = 0; k < G_N_ELEMENTS(COPIED); k++)
-            json_object_set(width, COPIED[k], json_object_get(site, COPIED[k]));
+        tlu_json_copy(
+            width, site,
+            "inputs points inexact max_error overflows tables table_bytes cost outside undefined");
         if (!json_object_get(rows, name))
             json_object_set_new(rows, name, json_pack("{ss s[]}", "name", name, "widths"));
         json_array_append_new(json_object_get(json_object_get(rows, name), "widths"), width);

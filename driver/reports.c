@@ -18,7 +18,7 @@ bool tlu_command_diff(TluDriver *driver, GError **error) {
     if (!found)
         return false;
     const json_t *sites = json_object_get(found, "sites");
-    const char *reason = json_string_value(json_array_get(json_object_get(found, "reasons"), 0));
+    const char *reason = json_string_value(tlu_json_item(found, "reasons", 0));
     g_autofree char *change = g_ascii_strup(tlu_json_word(found, "change"), -1);
     size_t count = 0;
     for (size_t i = 0; i < json_array_size(sites); i++)
@@ -40,10 +40,8 @@ static bool report_artifact(const TluOptions *options, GError **error) {
     if (!document)
         return tlu_artifact_blame(options->input, error);
     g_autoptr(GPtrArray) findings = tlu_findings(plan, results);
-    json_t *sentences = json_array();
-    for (guint i = 0; i < findings->len; i++)
-        json_array_append_new(sentences, json_string(findings->pdata[i]));
-    json_object_set_new(document, "findings", sentences);
+    json_object_set_new(document, "findings",
+                        tlu_json_texts((const char **)findings->pdata, findings->len));
     g_autoptr(json_t) data = json_pack("{so}", "document", document);
     g_autofree char *title = g_path_get_basename(options->input),
                     *headline = tlu_closing_words(plan, results);

@@ -7,7 +7,8 @@ typedef struct {
     json_t *worse, *better, *other;
 } Findings;
 
-static json_t *conclude(Findings findings) {
+static json_t *conclude(Findings findings, const json_t *after) {
+    json_array_append(findings.other, json_object_get(after, "difference")); // if there is one
     const char *change = json_array_size(findings.worse)    ? "worse"
                          : json_array_size(findings.better) ? "better"
                          : json_array_size(findings.other)  ? "changed"
@@ -27,10 +28,14 @@ static void weigh(Findings *findings, const char *what, int64_t before, int64_t 
                                            after > before ? "rose" : "fell", before, after));
 }
 
+static void weigh_member(Findings *findings, const char *what, const json_t *before,
+                         const json_t *after, const char *key) {
+    weigh(findings, what, tlu_json_number(before, key), tlu_json_number(after, key));
+}
+
 static int64_t width_of(const json_t *site) {
-    const json_t *inputs = json_object_get(site, "inputs");
-    return MAX(tlu_json_number(json_array_get(inputs, 0), "width"),
-               tlu_json_number(json_array_get(inputs, 1), "width"));
+    return MAX(tlu_json_number(tlu_json_item(site, "inputs", 0), "width"),
+               tlu_json_number(tlu_json_item(site, "inputs", 1), "width"));
 }
 
 static int64_t largest_width(const json_t *sites) {
@@ -41,19 +46,13 @@ static int64_t largest_width(const json_t *sites) {
 }
 
 static json_t *compare_sites(const json_t *before, const json_t *after) {
-    static const char *const FAULTS[][2] = {{"overflows", "overflowing points"},
-                                            {"undefined", "undefined points"},
-                                            {"escapes", "escaping points"}};
     Findings findings = {json_array(), json_array(), json_array()};
-    weigh(&findings, "the error", tlu_json_number(before, "max_error"),
-          tlu_json_number(after, "max_error"));
+    weigh_member(&findings, "the error", before, after, "max_error");
     weigh(&findings, "the width", width_of(before), width_of(after));
-    for (size_t i = 0; i < G_N_ELEMENTS(FAULTS); i++)
-        weigh(&findings, FAULTS[i][1], tlu_json_number(before, FAULTS[i][0]),
-              tlu_json_number(after, FAULTS[i][0]));
-    if (json_object_get(after, "difference"))
-        json_array_append(findings.other, json_object_get(after, "difference"));
-    return conclude(findings);
+    weigh_member(&findings, "overflowing points", before, after, "overflows");
+    weigh_member(&findings, "undefined points", before, after, "undefined");
+    weigh_member(&findings, "escaping points", before, after, "escapes");
+    return conclude(findings, after);
 }
 
 static void add_site(Findings *findings, json_t *sites, const char *name, json_t *found) {
@@ -101,14 +100,11 @@ json_t *tlu_compare(const json_t *before, const json_t *after) {
     weigh(&findings, "the number of skipped nodes", tlu_json_count(before, "skipped"),
           tlu_json_count(after, "skipped"));
     // These also cover sites that were renamed.
-    weigh(&findings, "the largest error", tlu_json_number(before, "max_error"),
-          tlu_json_number(after, "max_error"));
+    weigh_member(&findings, "the largest error", before, after, "max_error");
     weigh(&findings, "the largest width", largest_width(old_sites), largest_width(new_sites));
     if (!tlu_json_says(after, "digest", tlu_json_word(before, "digest")))
         json_array_append_new(findings.other, json_string("the digest differs"));
-    if (json_object_get(after, "difference"))
-        json_array_append(findings.other, json_object_get(after, "difference"));
-    json_t *comparison = conclude(findings);
+    json_t *comparison = conclude(findings, after);
     json_object_set_new(comparison, "sites", sites);
     return comparison;
 }

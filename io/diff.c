@@ -124,7 +124,7 @@ json_t *tlu_diff(TluArtifact *before, TluArtifact *after, GError **error) {
     if (!diff_nets((TluArtifact *[]){before, after}, is, error))
         return NULL;
     json_t *comparison = tlu_compare(was, is), *site;
-    for (size_t i = 0; (site = json_array_get(json_object_get(comparison, "sites"), i)); i++) {
+    for (size_t i = 0; (site = tlu_json_item(comparison, "sites", i)); i++) {
         json_t *found = json_object_get(json_array_get(rows, i), "first_difference");
         json_object_set(site, "first_difference", found ? found : json_null());
     }

@@ -150,11 +150,10 @@ static json_t *site_of(const TluPlan *plan, const TluResults *results, uint32_t 
     if (!results)
         return object;
     const TluTally *tally = tlu_results_tally(results, number);
-    json_object_update_new(object,
-                           json_pack("{sb so sI sI}", "exact", tlu_is_exact(tally), //
-                                     "forms", forms_of(plan, site),                 //
-                                     "tables", INTEGER(tlu_site_tables(site)),      //
-                                     "table_bytes", INTEGER(tlu_site_table_bytes(plan, site))));
+    tlu_json_add(object, "{sb so sI sI}", "exact", tlu_is_exact(tally), //
+                 "forms", forms_of(plan, site),                         //
+                 "tables", INTEGER(tlu_site_tables(site)),              //
+                 "table_bytes", INTEGER(tlu_site_table_bytes(plan, site)));
     add_tally(object, site, tally);
     return object;
 }
@@ -163,8 +162,7 @@ json_t *tlu_json_site_in_full(const TluPlan *plan, const TluResults *results, ui
     const TluSite *site = tlu_plan_site(plan, number);
     json_t *object = site_of(plan, results, number), *steps = json_array();
     for (const TluRemark *step = site->steps; step < site->steps + site->step_count; step++)
-        json_array_append_new(steps,
-                              json_pack("{ss ss}", "node", step->node, "formula", step->reason));
+        tlu_json_append(steps, "{ss ss}", "node", step->node, "formula", step->reason);
     json_object_set_new(object, "steps", steps);
     return object;
 }
@@ -173,14 +171,14 @@ static json_t *damage_of(const TluPlan *plan, const GArray *damage) {
     json_t *list = json_array();
     for (guint i = 0; i < damage->len; i++) {
         const TluDamage *it = &g_array_index(damage, TluDamage, i);
-        json_array_append_new(list, json_pack("{ss sI sI sI sI sI sI}",                          //
-                                              "site", tlu_plan_site(plan, it->place.site)->name, //
-                                              "cell", INTEGER(it->place.cell),                   //
-                                              "table", INTEGER(it->table),                       //
-                                              "entry", INTEGER(it->first.entry),                 //
-                                              "expected", INTEGER(it->first.expected),           //
-                                              "got", INTEGER(it->first.got),                     //
-                                              "count", INTEGER(it->count)));
+        tlu_json_append(list, "{ss sI sI sI sI sI sI}",                    //
+                        "site", tlu_plan_site(plan, it->place.site)->name, //
+                        "cell", INTEGER(it->place.cell),                   //
+                        "table", INTEGER(it->table),                       //
+                        "entry", INTEGER(it->first.entry),                 //
+                        "expected", INTEGER(it->first.expected),           //
+                        "got", INTEGER(it->first.got),                     //
+                        "count", INTEGER(it->count));
     }
     return list;
 }
@@ -200,9 +198,7 @@ static json_t *findings_of(const TluPlan *plan, const TluResults *results, bool 
 
 static json_t *node_of(const void *element) {
     const TluListed *node = element;
-    json_t *inputs = json_array();
-    for (uint32_t i = 0; i < node->input_count; i++)
-        json_array_append_new(inputs, json_string(node->inputs[i]));
+    json_t *inputs = tlu_json_texts(node->inputs, node->input_count);
     json_t *rebase = node->divisor ? json_pack("{si sI}", "from_scale", node->wide_scale, //
                                                "divisor", INTEGER(node->divisor))
                                    : json_null();
@@ -217,28 +213,25 @@ static json_t *node_of(const void *element) {
 
 json_t *tlu_json_plan(const TluPlan *plan, const TluResults *results) {
     g_autoptr(GPtrArray) failures = tlu_failures(plan, results);
-    json_t *reasons = json_array(), *sites = json_array();
-    for (guint i = 0; i < failures->len; i++)
-        json_array_append_new(reasons, json_string(failures->pdata[i]));
+    json_t *reasons = tlu_json_texts((const char **)failures->pdata, failures->len),
+           *sites = json_array();
     for (guint i = 0; i < plan->sites->len; i++)
         json_array_append_new(sites, site_of(plan, results, i));
     TluHash model = tlu_plan_model_hash(plan);
     json_t *document = results ? findings_of(plan, results, !failures->len) : json_object();
-    json_t *rest =
-        json_pack("{so ss sI ss so so so so so so so s{sI sI} so*}",                  //
-                  "failures", reasons, "basis", tlu_plan_basis(plan),                 //
-                  "points", INTEGER(tlu_plan_points(plan)),                           //
-                  "model_sha256", tlu_hash_text(&model).text,                         //
-                  "settings", tlu_json_settings(&plan->settings),                     //
-                  "risks", list_of(plan->risks, remark_of),                           //
-                  "skipped", list_of(plan->skipped, remark_of),                       //
-                  "edges", list_of(plan->edges, remark_of),                           //
-                  "identities", list_of(plan->identities, remark_of), "sites", sites, //
-                  "assumptions", list_of(plan->premises, sentence_of),                //
-                  "coverage", "verified", INTEGER(plan->coverage.verified),           //
-                  "total", INTEGER(plan->coverage.total),                             //
-                  "nodes", plan->settings.lists_nodes ? list_of(plan->nodes, node_of) : NULL);
-    json_object_update_new(document, rest);
+    tlu_json_add(document, "{so ss sI ss so so so so so so so s{sI sI} so*}",        //
+                 "failures", reasons, "basis", tlu_plan_basis(plan),                 //
+                 "points", INTEGER(tlu_plan_points(plan)),                           //
+                 "model_sha256", tlu_hash_text(&model).text,                         //
+                 "settings", tlu_json_settings(&plan->settings),                     //
+                 "risks", list_of(plan->risks, remark_of),                           //
+                 "skipped", list_of(plan->skipped, remark_of),                       //
+                 "edges", list_of(plan->edges, remark_of),                           //
+                 "identities", list_of(plan->identities, remark_of), "sites", sites, //
+                 "assumptions", list_of(plan->premises, sentence_of),                //
+                 "coverage", "verified", INTEGER(plan->coverage.verified),           //
+                 "total", INTEGER(plan->coverage.total),                             //
+                 "nodes", plan->settings.lists_nodes ? list_of(plan->nodes, node_of) : NULL);
     return document;
 }
 
@@ -252,11 +245,10 @@ json_t *tlu_json_cell(const TluSite *site, uint32_t number, const char *dataset,
     const TluCell *cell = &site->cells[number];
     json_t *inputs = json_array(), *params = json_array();
     for (uint32_t k = 0; k < site->program.inputs; k++)
-        json_array_append_new(inputs,
-                              json_pack("{ss sI sI so so}", "tensor", site->inputs[k].tensor,   //
-                                        "lo", INTEGER(cell->lo[k]), "hi", INTEGER(cell->hi[k]), //
-                                        "scale", real(cell->scale[k]),                          //
-                                        "offset", real(cell->offset[k])));
+        tlu_json_append(inputs, "{ss sI sI so so}", "tensor", site->inputs[k].tensor, //
+                        "lo", INTEGER(cell->lo[k]), "hi", INTEGER(cell->hi[k]),       //
+                        "scale", real(cell->scale[k]),                                //
+                        "offset", real(cell->offset[k]));
     for (uint32_t k = 0; tlu_site_is_lookup(site) && k < site->program.inputs; k++)
         json_object_update_new(json_array_get(inputs, k),
                                rule_of(tlu_cell_rule(cell, k, site->inputs[k].rule)));

@@ -172,9 +172,8 @@ char *tlu_ezkl_revise(const TluEzklOptions *options, const TluEzklChanges *chang
     g_autoptr(json_t) document = json_loads(options->text, 0, NULL);
     json_t *arguments = json_object_get(document, "run_args"),
            *rows = json_object_get(arguments, "logrows");
-    json_object_set_new(arguments, "lookup_range",
-                        json_pack("[II]", (json_int_t)lookups.lo, (json_int_t)lookups.hi));
-    json_object_set_new(arguments, "decomp_legs", json_integer(legs));
+    tlu_json_add(arguments, "{s[II] sI}", "lookup_range", (json_int_t)lookups.lo,
+                 (json_int_t)lookups.hi, "decomp_legs", (json_int_t)legs);
     json_integer_set(rows, MAX(json_integer_value(rows), logrows));
     make_room(document, options, changes, legs);
     g_autofree char *text = tlu_json_dump(document, JSON_COMPACT);

@@ -32,3 +32,17 @@ json_t *tlu_json_integers(const int64_t *values, size_t count) {
         json_array_append_new(list, json_integer(values[i]));
     return list;
 }
+
+json_t *tlu_json_texts(const char *const *texts, size_t count) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, tlu_json_text(texts[i]));
+    return list;
+}
+
+json_t *tlu_json_copy(json_t *object, const json_t *from, const char *keys) {
+    g_auto(GStrv) names = g_strsplit(keys, " ", -1);
+    for (char **name = names; *name; name++)
+        json_object_set(object, *name, json_object_get(from, *name)); // an absent one is left out
+    return object;
+}

@@ -71,10 +71,9 @@ json_t *tlu_json_settings(const TluSettings *settings) {
     for (const TluOption *it = TLU_OPTIONS; it->name; it++)
         if (it->groups && it->since)
             add_value(object, it, tlu_option_get(it, &shown));
-    json_object_set_new(object, "allow_skipped", json_boolean(!settings->policy.fails_on_skipped));
-    json_object_set_new(object, "ezkl",
-                        tlu_is_ezkl(settings) ? ezkl_of(&settings->ezkl) : json_null());
-    json_object_set_new(object, "sites", tunings_of(settings));
+    tlu_json_add(object, "{sb so so}", "allow_skipped", !settings->policy.fails_on_skipped, //
+                 "ezkl", tlu_is_ezkl(settings) ? ezkl_of(&settings->ezkl) : json_null(),    //
+                 "sites", tunings_of(settings));
     return object;
 }
 

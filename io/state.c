@@ -17,9 +17,8 @@ static json_t *options_of(const TluSettings *settings, TluMethod method) {
         const TluAssumption *it = &settings->assumptions[i];
         json_array_append_new(ranges, json_sprintf("%s=%.17g:%.17g", it->tensor, it->lo, it->hi));
     }
-    json_object_update_new(options, json_pack("{ss so so ss}", "method", TLU_METHODS[method], "dim",
-                                              dimensions, "ranges", ranges, "ezkl_settings",
-                                              settings->ezkl.text));
+    tlu_json_add(options, "{ss so so ss}", "method", TLU_METHODS[method], "dim", dimensions,
+                 "ranges", ranges, "ezkl_settings", settings->ezkl.text);
     return options;
 }
 

@@ -32,7 +32,7 @@ static bool run(Call *call, TluOptions *options, GError **error) {
         return false;
     json_object_set(driver->document, "warnings", driver->warnings);
     call->report = json_dumps(driver->document, JSON_INDENT(1));
-    const json_t *failure = json_array_get(json_object_get(driver->document, "failures"), 0);
+    const json_t *failure = tlu_json_item(driver->document, "failures", 0);
     if (driver->fails)
         tlu_error_set(error, TLU_FAIL, "%s", json_string_value(failure));
     return !driver->fails;

@@ -56,8 +56,7 @@ json_t *tlu_report_document(const TluPlan *plan, const TluResults *results, TluT
             return NULL;
         tlu_plot(plot, site, tally, &table, &form,
                  CLAMP(ALL_SAMPLES / plan->sites->len, FEWEST_SAMPLES, TLU_MAX_SAMPLES / 2));
-        json_object_set_new(json_array_get(json_object_get(document, "sites"), i), "plot",
-                            plot_of(plot));
+        json_object_set_new(tlu_json_item(document, "sites", i), "plot", plot_of(plot));
     }
     return g_steal_pointer(&document);
 }

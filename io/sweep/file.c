@@ -178,9 +178,8 @@ static void name_run(const Reader *self, TluSweepRun *run, const char *label, js
 
 // A check takes only --method and --max-error. The others shape tables, and it builds none.
 static json_t *applicable(const Reader *self, json_t *options, bool is_check) {
-    json_t *kept = is_check ? json_pack("{sO* sO*}", "method", json_object_get(options, "method"),
-                                        "max-error", json_object_get(options, "max-error"))
-                            : json_copy(options);
+    json_t *kept =
+        is_check ? tlu_json_copy(json_object(), options, "method max-error") : json_copy(options);
     return tlu_json_adopt(self->arena, kept);
 }
 

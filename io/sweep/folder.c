@@ -85,12 +85,10 @@ bool tlu_sweep_run_is_bad(const json_t *run) {
 }
 
 const char *tlu_sweep_run_reason(const json_t *run) {
+    const json_t *change = tlu_json_item(run, "reasons", 0);
     const json_t *reasons[] = {json_object_get(run, "error"),
-                               tlu_json_says(run, "change", "worse")
-                                   ? json_array_get(json_object_get(run, "reasons"), 0)
-                                   : NULL,
-                               json_array_get(json_object_get(run, "failures"), 0),
-                               json_array_get(json_object_get(run, "reasons"), 0)};
+                               tlu_json_says(run, "change", "worse") ? change : NULL,
+                               tlu_json_item(run, "failures", 0), change};
     for (size_t i = 0; i < G_N_ELEMENTS(reasons); i++)
         if (json_is_string(reasons[i]))
             return json_string_value(reasons[i]);

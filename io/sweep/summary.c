@@ -24,7 +24,7 @@ TluSummary *tlu_summary_new(TluArena *arena, const char *folder, const char *bas
         (TluSummary){folder, baseline, tlu_json_adopt(arena, json_array()),
                      tlu_json_adopt(arena, json_object()), tlu_json_adopt(arena, json_object())};
     json_t *run;
-    for (size_t i = 0; (run = json_array_get(json_object_get(earlier, "runs"), i)); i++)
+    for (size_t i = 0; (run = tlu_json_item(earlier, "runs", i)); i++)
         if (!tlu_json_says(run, "verdict", "missing") &&
             !tlu_json_says(run, "verdict", "incomplete"))
             json_object_set(summary->unmatched, tlu_json_word(run, "name"), run);
@@ -81,19 +81,15 @@ static void cross_check(TluSummary *summary, const TluSweepRun *run, const json_
 
 static void add_results(TluSummary *summary, const TluSweepRun *run, const json_t *record,
                         json_t *row) {
-    static const char *const COPIED[] = {"verdict", "error",     "digest",  "basis",
-                                         "points",  "max_error", "seconds", "artifact_sha256"};
-    for (size_t i = 0; i < G_N_ELEMENTS(COPIED); i++)
-        if (json_object_get(record, COPIED[i]))
-            json_object_set(row, COPIED[i], json_object_get(record, COPIED[i]));
+    tlu_json_copy(row, record,
+                  "verdict error digest basis points max_error seconds artifact_sha256");
     if (tlu_json_says(record, "verdict", "error"))
         return;
     json_object_del(row, "error");
-    json_object_update_new(
-        row, json_pack("{sI sI so so}", "sites", tlu_json_count(record, "sites"),  //
-                       "skipped", tlu_json_count(record, "skipped"),               //
-                       "failures", first_few(json_object_get(record, "failures")), //
-                       "artifact", run->is_check ? json_null() : json_sprintf("%s.h5", run->id)));
+    tlu_json_add(row, "{sI sI so so}", "sites", tlu_json_count(record, "sites"), //
+                 "skipped", tlu_json_count(record, "skipped"),                   //
+                 "failures", first_few(json_object_get(record, "failures")),     //
+                 "artifact", run->is_check ? json_null() : json_sprintf("%s.h5", run->id));
     cross_check(summary, run, record, row);
 }
 
@@ -186,11 +182,9 @@ json_t *tlu_summary_finish(TluSummary *summary) {
     const char *name;
     json_t *run;
     json_object_foreach(summary->unmatched, name, run) {
-        json_t *row = json_pack(
-            "{ss sO? sO? sO? sO? sO? ss sn sn}", "name", name,                                  //
-            "id", json_object_get(run, "id"), "kind", json_object_get(run, "kind"),             //
-            "model", json_object_get(run, "model"), "options", json_object_get(run, "options"), //
-            "command", json_object_get(run, "command"), "verdict", "missing", "digest", "artifact");
+        json_t *row = json_pack("{ss sn sn sn sn sn ss sn sn}", "name", name, "id", "kind", "model",
+                                "options", "command", "verdict", "missing", "digest", "artifact");
+        tlu_json_copy(row, run, "id kind model options command");
         json_object_update_new(row, tlu_change("missing", "the sweep no longer has it"));
         json_array_append_new(summary->runs, row);
     }
@@ -205,9 +199,8 @@ json_t *tlu_summary_read(const char *folder, GError **error) {
         if (!json_is_string(json_object_get(run, "artifact")) ||
             tlu_sweep_has_artifact(folder, tlu_json_word(run, "id"), run))
             continue;
-        json_object_update_new(
-            run, json_pack("{ss sn sn ss}", "verdict", "incomplete", "digest", "artifact", "error",
-                           "its artifact has changed or gone; run the sweep again"));
+        tlu_json_add(run, "{ss sn sn ss}", "verdict", "incomplete", "digest", "artifact", "error",
+                     "its artifact has changed or gone; run the sweep again");
         is_current = false;
     }
     return is_current ? g_steal_pointer(&recorded)
