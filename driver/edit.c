@@ -35,10 +35,10 @@ bool tlu_command_edit(TluDriver *driver, GError **error) {
     if (!onnx || !check_output(onnx, options->output, error) ||
         (second && !check_output(onnx, second, error)))
         return false;
-    TluEditor *editor = tlu_editor_new(onnx, options->allows_no_match);
     g_autoptr(TluBatch) batch = tlu_batch_new();
     size_t before = onnx->model->graph->n_node;
-    if (!tlu_edit(editor, (TluEdit *)options->edits->data, options->edits->len, error) ||
+    const TluEditor *editor = tlu_edit(onnx, options->edits, options->allows_no_match, error);
+    if (!editor ||
         (editor->preprocessor &&
          !tlu_onnx_stage(onnx, editor->preprocessor, second, batch, error)) ||
         !tlu_onnx_stage(onnx, onnx->model, options->output, batch, error) ||

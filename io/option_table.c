@@ -1,5 +1,6 @@
 #include "io/option_table.h"
 
+#include "io/ranges.h"
 #include "src/base/nearest.h"
 #include "verify/subject.h"
 
@@ -120,7 +121,7 @@ const TluOption TLU_OPTIONS[] = {
      MEMBER(assumptions), .parse = tlu_parse_range},
     {"ranges", TLU_TAKES_SETTINGS, "FILE",
      "Assume the ranges in a JSON file, such as {\"tensor\": [lo, hi]}.", MEMBER(assumptions),
-     .parse = tlu_parse_ranges_file},
+     .parse = tlu_ranges_read},
     {"integer-inputs", TLU_TAKES_SETTINGS, NULL, "Assume that the float inputs hold whole numbers.",
      SETTING(has_integer_inputs), .since = 3},
     {"nodes", TLU_TAKES_LISTING, NULL, "List each node with its scale, range and rebase.",

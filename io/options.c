@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#include "io/ranges.h"
-
 TluOptions *tlu_options_new(TluArena *arena) {
     TluOptions *options = tlu_new(arena, TluOptions, 1);
     *options = (TluOptions){TLU_DEFAULT_SETTINGS,
@@ -129,10 +127,6 @@ bool tlu_parse_range(TluOptions *options, const char *text, GError **error) {
                              text);
     g_array_append_val(options->assumptions, range);
     return true;
-}
-
-bool tlu_parse_ranges_file(TluOptions *options, const char *path, GError **error) {
-    return tlu_ranges_read(path, options->arena, options->assumptions, error);
 }
 
 bool tlu_parse_shard(TluOptions *options, const char *text, GError **error) {

@@ -99,5 +99,4 @@ int tlu_parse_choice(const char *name, const char *text, const char *const *choi
 
 bool tlu_parse_dimension(TluOptions *options, const char *text, GError **error);
 bool tlu_parse_range(TluOptions *options, const char *text, GError **error);
-bool tlu_parse_ranges_file(TluOptions *options, const char *path, GError **error);
 bool tlu_parse_shard(TluOptions *options, const char *text, GError **error);

@@ -1,7 +1,7 @@
 // Reads a --ranges file: {"tensor": [lo, hi], ...}.
 #pragma once
 
-#include "src/tables/plan.h"
+#include "io/options.h"
 
-// Appends a TluAssumption for each tensor, its name in `arena`.
-bool tlu_ranges_read(const char *path, TluArena *arena, GArray *assumptions, GError **error);
+// Adds an assumption to the options for each tensor in the file.
+bool tlu_ranges_read(TluOptions *options, const char *path, GError **error);

@@ -1,6 +1,5 @@
 // Removes nodes, and connects the consumers of each to its input.
 #include "io/edit/edit.h"
-#include "io/onnx/make.h"
 #include "io/onnx/prune.h"
 
 typedef struct {
@@ -74,8 +73,7 @@ static void rename_all(const Bypass *self, Onnx__GraphProto *graph) {
 
 // Returns how many nodes matched.
 static size_t bypass_all(Bypass *self, const char *op_type, bool only_standard) {
-    TluArena *arena = self->editor->onnx->arena;
-    Onnx__GraphProto *graph = self->editor->onnx->model->graph;
+    Onnx__GraphProto *graph = self->editor->graph;
     size_t kept = 0, matches = 0;
     for (size_t i = 0; i < graph->n_node; i++) {
         Onnx__NodeProto *node = graph->node[i];
@@ -87,7 +85,8 @@ static size_t bypass_all(Bypass *self, const char *op_type, bool only_standard) 
         track_change(self, node, input != NULL);
         if (input && !bypass_node(self, node, input))
             continue;
-        graph->node[kept++] = input && !only_standard ? as_identity(arena, node, input) : node;
+        graph->node[kept++] =
+            input && !only_standard ? as_identity(self->editor->arena, node, input) : node;
         for (size_t k = 0; k < node->n_output; k++)
             if (!g_hash_table_contains(self->outputs, node->output[k]))
                 g_hash_table_add(self->renamable, node->output[k]);
@@ -97,7 +96,7 @@ static size_t bypass_all(Bypass *self, const char *op_type, bool only_standard) 
 }
 
 bool tlu_edit_bypass(TluEditor *editor, const char *op_type, bool only_standard, GError **error) {
-    Onnx__GraphProto *graph = editor->onnx->model->graph;
+    Onnx__GraphProto *graph = editor->graph;
     g_autoptr(TluArena) scratch = tlu_arena_new();
     Bypass self = {editor,
                    tlu_edit_constants(scratch, graph),
@@ -110,13 +109,10 @@ bool tlu_edit_bypass(TluEditor *editor, const char *op_type, bool only_standard,
         g_hash_table_add(self.outputs, graph->output[i]->name);
     size_t matches = bypass_all(&self, op_type, only_standard);
     if (!matches && !only_standard && !editor->allows_no_match)
-        g_ptr_array_add(editor->warnings,
-                        (char *)tlu_arena_printf(editor->onnx->arena,
-                                                 "--remove-op finds no %s that has an input",
-                                                 op_type));
+        tlu_edit_warn(editor, "--remove-op finds no %s that has an input", op_type);
     rename_all(&self, graph);
-    return tlu_onnx_prune(editor->onnx->arena, graph,
-                          matches ? TLU_PRUNE_CONSTANTS : TLU_PRUNE_NOTHING, error) ||
+    return tlu_onnx_prune(editor->arena, graph, matches ? TLU_PRUNE_CONSTANTS : TLU_PRUNE_NOTHING,
+                          error) ||
            tlu_blame(error,
                      "a %s cannot be removed if more than its first output is used: ", op_type);
 }

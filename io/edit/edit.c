@@ -4,13 +4,6 @@
 #include "io/onnx/model.h"
 #include "io/onnx/prune.h"
 
-TluEditor *tlu_editor_new(TluOnnx *onnx, bool allows_no_match) {
-    TluArena *arena = onnx->arena;
-    TluEditor editor = {onnx, allows_no_match, tlu_arena_names(arena), tlu_arena_pointers(arena),
-                        NULL};
-    return tlu_arena_copy(arena, &editor, 1, sizeof editor);
-}
-
 void tlu_edit_list_uses(const Onnx__NodeProto *node, GPtrArray *uses) {
     for (size_t k = 0; k < node->n_input; k++)
         g_ptr_array_add(uses, &node->input[k]);
@@ -49,8 +42,8 @@ static void index_infos(GHashTable *by_name, Onnx__ValueInfoProto **infos, size_
 
 // A tensor that is already an input or an output keeps its declaration.
 static bool set_outputs(TluEditor *editor, const char *const *names, GError **error) {
-    TluArena *arena = editor->onnx->arena;
-    Onnx__GraphProto *graph = editor->onnx->model->graph;
+    TluArena *arena = editor->arena;
+    Onnx__GraphProto *graph = editor->graph;
     GHashTable *declared = tlu_arena_names(arena), *noted = tlu_arena_names(arena),
                *seen = tlu_arena_names(arena);
     g_autoptr(GPtrArray) outputs = g_ptr_array_new();
@@ -73,7 +66,7 @@ static bool set_outputs(TluEditor *editor, const char *const *names, GError **er
 }
 
 static bool keep_outputs(TluEditor *editor, const char *list, GError **error) {
-    g_autoptr(TluGraph) skeleton = tlu_onnx_skeleton(editor->onnx->model->graph, error);
+    g_autoptr(TluGraph) skeleton = tlu_onnx_skeleton(editor->graph, error);
     if (!skeleton)
         return false;
     g_auto(GStrv) names =
@@ -98,15 +91,14 @@ static const Onnx__NodeProto *first_match(const Onnx__GraphProto *graph, const c
 }
 
 static bool cut(TluEditor *editor, const char *wanted, bool is_after, GError **error) {
-    const Onnx__GraphProto *graph = editor->onnx->model->graph;
-    const Onnx__NodeProto *node = first_match(graph, wanted);
+    const Onnx__NodeProto *node = first_match(editor->graph, wanted);
     const char *option = is_after ? "--cut-after" : "--cut-at";
     if (!node)
         return editor->allows_no_match ||
                tlu_bad_input(
                    error, "%s finds no node of type or name '%s'; --if-present makes that no error",
                    option, wanted);
-    GHashTable *constants = tlu_edit_constants(editor->onnx->arena, graph);
+    GHashTable *constants = tlu_edit_constants(editor->arena, editor->graph);
     const char *name = is_after ? node->output[0] : tlu_edit_first_variable(node, constants);
     for (size_t k = 1; is_after && !*name && k < node->n_output; k++)
         name = node->output[k];
@@ -118,8 +110,7 @@ static bool apply(TluEditor *editor, TluEdit edit, GError **error) {
     switch (edit.kind) {
     case TLU_EDIT_SIMPLIFY:
         return tlu_edit_bypass(editor, "Identity", true, error) &&
-               tlu_onnx_prune(editor->onnx->arena, editor->onnx->model->graph, TLU_PRUNE_CONSTANTS,
-                              error);
+               tlu_onnx_prune(editor->arena, editor->graph, TLU_PRUNE_CONSTANTS, error);
     case TLU_EDIT_KEEP_OUTPUTS: return keep_outputs(editor, edit.argument, error);
     case TLU_EDIT_REMOVE_OP: return tlu_edit_bypass(editor, edit.argument, false, error);
     case TLU_EDIT_GATHER_TO_MATMUL: return tlu_edit_gathers(editor, error);
@@ -127,12 +118,18 @@ static bool apply(TluEditor *editor, TluEdit edit, GError **error) {
     }
 }
 
-bool tlu_edit(TluEditor *editor, const TluEdit *edits, size_t count, GError **error) {
-    bool is_done =
-        tlu_onnx_prune(editor->onnx->arena, editor->onnx->model->graph, TLU_PRUNE_NOTHING, error);
-    for (size_t i = 0; is_done && i < count; i++)
-        is_done = apply(editor, edits[i], error);
+TluEditor *tlu_edit(TluOnnx *onnx, const GArray *edits, bool allows_no_match, GError **error) {
+    TluEditor *editor = tlu_new(onnx->arena, TluEditor, 1);
+    *editor = (TluEditor){onnx,
+                          onnx->arena,
+                          onnx->model->graph,
+                          allows_no_match,
+                          tlu_arena_names(onnx->arena),
+                          .warnings = tlu_arena_pointers(onnx->arena)};
+    bool is_done = tlu_onnx_prune(editor->arena, editor->graph, TLU_PRUNE_NOTHING, error);
+    for (guint i = 0; is_done && i < edits->len; i++)
+        is_done = apply(editor, g_array_index(edits, TluEdit, i), error);
     if (!is_done)
-        g_prefix_error(error, "%s: ", editor->onnx->path);
-    return is_done && tlu_edit_declare(editor, error);
+        g_prefix_error(error, "%s: ", onnx->path);
+    return is_done && tlu_edit_declare(editor, error) ? editor : NULL;
 }

@@ -20,19 +20,22 @@ typedef struct {
 
 typedef struct {
     TluOnnx *onnx;
+    TluArena *arena;         // that of `onnx`
+    Onnx__GraphProto *graph; // its main graph
     bool allows_no_match;
     GHashTable *stale;   // the names of outputs whose types and shapes are to be inferred again
     GPtrArray *warnings; // sentences
     Onnx__ModelProto *preprocessor; // the model that makes one-hot inputs, if any were asked for
 } TluEditor;
 
-// The editor belongs to the arena of `onnx`.
-TluEditor *tlu_editor_new(TluOnnx *onnx, bool allows_no_match);
-
-// Applies the edits in order, and then declares the outputs that they made or changed.
-bool tlu_edit(TluEditor *editor, const TluEdit *edits, size_t count, GError **error);
+// Applies the TluEdits in order, and then declares the outputs that they made or changed. The
+// editor that it returns belongs to the arena of `onnx`.
+TluEditor *tlu_edit(TluOnnx *onnx, const GArray *edits, bool allows_no_match, GError **error);
 
 // The rest is for the files that make one edit each.
+
+#define tlu_edit_warn(editor, ...)                                                                 \
+    g_ptr_array_add((editor)->warnings, (char *)tlu_arena_printf((editor)->arena, __VA_ARGS__))
 
 bool tlu_edit_bypass(TluEditor *editor, const char *op_type, bool only_standard, GError **error);
 bool tlu_edit_gathers(TluEditor *editor, GError **error);

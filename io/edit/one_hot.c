@@ -174,11 +174,10 @@ bool tlu_edit_gathers(TluEditor *editor, GError **error) {
     TluOnnx *onnx = editor->onnx;
     Onnx__GraphProto *graph = onnx->model->graph;
     TluSettings settings = tlu_edit_settings();
-    TluGraph *shapes = tlu_onnx_graph(onnx, &settings, error);
+    TluArena *arena = onnx->arena; // keeps `shapes` too, since new nodes use its names
+    TluGraph *shapes = tlu_arena_own(arena, tlu_onnx_graph(onnx, &settings, error), tlu_graph_free);
     if (!shapes)
         return false;
-    TluArena *arena = onnx->arena;
-    tlu_arena_own(arena, shapes, tlu_graph_free); // new nodes use its names
     Rewriter self = {onnx,
                      shapes,
                      tlu_maker_new(arena, graph),

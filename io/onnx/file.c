@@ -142,11 +142,18 @@ void tlu_onnx_inner_uses(const Onnx__NodeProto *node, GPtrArray *uses) {
     }
 }
 
-static void list_tensors(Onnx__GraphProto *main, GPtrArray *tensors) {
-    g_autoptr(GPtrArray) graphs = g_ptr_array_new();
-    g_ptr_array_add(graphs, main);
-    for (size_t i = 0; i < main->n_node; i++)
-        tlu_onnx_subgraphs(main->node[i], graphs);
+GPtrArray *tlu_onnx_graphs(const Onnx__GraphProto *outer) {
+    GPtrArray *graphs = g_ptr_array_new();
+    g_ptr_array_add(graphs, (Onnx__GraphProto *)outer);
+    for (size_t i = 0; i < outer->n_node; i++)
+        tlu_onnx_subgraphs(outer->node[i], graphs);
+    return graphs;
+}
+
+// Every tensor in the graph or in its subgraphs, whether an initializer or an attribute.
+static GPtrArray *tensors_of(const Onnx__GraphProto *outer) {
+    g_autoptr(GPtrArray) graphs = tlu_onnx_graphs(outer);
+    GPtrArray *tensors = g_ptr_array_new();
     for (guint g = 0; g < graphs->len; g++) {
         const Onnx__GraphProto *graph = graphs->pdata[g];
         for (size_t i = 0; i < graph->n_initializer; i++)
@@ -156,13 +163,13 @@ static void list_tensors(Onnx__GraphProto *main, GPtrArray *tensors) {
                 if (graph->node[i]->attribute[k]->t)
                     g_ptr_array_add(tensors, graph->node[i]->attribute[k]->t);
     }
+    return tensors;
 }
 
 bool tlu_onnx_take_in_data(TluOnnx *onnx, Onnx__GraphProto *graph, GError **error) {
     g_autoptr(GHashTable) files = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GPtrArray) tensors = g_ptr_array_new();
+    g_autoptr(GPtrArray) tensors = tensors_of(graph);
     TluTensorReader reader = {onnx->arena, onnx->folder, files, NULL};
-    list_tensors(graph, tensors);
     for (guint i = 0; i < tensors->len; i++)
         if (!tlu_onnx_take_in(&reader, tensors->pdata[i], error))
             return false;
@@ -172,8 +179,7 @@ bool tlu_onnx_take_in_data(TluOnnx *onnx, Onnx__GraphProto *graph, GError **erro
 bool tlu_onnx_check_output(const TluOnnx *onnx, const char *output, GError **error) {
     if (!output || !g_file_test(output, G_FILE_TEST_EXISTS))
         return true;
-    g_autoptr(GPtrArray) tensors = g_ptr_array_new();
-    list_tensors(onnx->model->graph, tensors);
+    g_autoptr(GPtrArray) tensors = tensors_of(onnx->model->graph);
     for (guint i = 0; i < tensors->len; i++) {
         g_autofree char *path = tlu_onnx_data_path(onnx->folder.named, tensors->pdata[i]);
         if (path && tlu_file_is_same(path, output))
@@ -188,9 +194,8 @@ bool tlu_onnx_check_output(const TluOnnx *onnx, const char *output, GError **err
 static bool can_share_data(const TluOnnx *onnx, Onnx__GraphProto *graph, const char *path) {
     g_autofree char *folder = g_path_get_dirname(path), *real = tlu_path_resolve(path);
     g_autofree char *real_folder = g_path_get_dirname(real);
-    g_autoptr(GPtrArray) tensors = g_ptr_array_new();
+    g_autoptr(GPtrArray) tensors = tensors_of(graph);
     bool can_share = tlu_file_is_same(folder, onnx->folder.named);
-    list_tensors(graph, tensors);
     for (guint i = 0; can_share && i < tensors->len; i++) {
         g_autofree char *data = tlu_onnx_data_path(folder, tensors->pdata[i]);
         can_share = !data || !g_file_test(data, G_FILE_TEST_EXISTS) ||
@@ -212,16 +217,12 @@ static GBytes *pack(const Onnx__ModelProto *model, const char *path, GError **er
                  : tlu_error_set(error, TLU_SYSTEM, "out of memory for %zu bytes", size);
 }
 
-static bool replace(const char *path, GBytes *bytes, GError **error) {
-    g_autoptr(TluDraft) draft = tlu_draft_new(path, error);
+bool tlu_onnx_write(const Onnx__ModelProto *model, const char *path, GError **error) {
+    g_autoptr(GBytes) bytes = pack(model, path, error);
+    g_autoptr(TluDraft) draft = bytes ? tlu_draft_new(path, error) : NULL;
     return draft &&
            tlu_draft_write(draft, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), error) &&
            tlu_draft_commit(draft, error);
-}
-
-bool tlu_onnx_write(const Onnx__ModelProto *model, const char *path, GError **error) {
-    g_autoptr(GBytes) bytes = pack(model, path, error);
-    return bytes && replace(path, bytes, error);
 }
 
 bool tlu_onnx_stage(TluOnnx *onnx, Onnx__ModelProto *model, const char *path, TluBatch *batch,

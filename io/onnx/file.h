@@ -48,5 +48,8 @@ int tlu_onnx_opset(const Onnx__ModelProto *model);
 // Appends the node's subgraphs, and theirs in turn.
 void tlu_onnx_subgraphs(const Onnx__NodeProto *node, GPtrArray *graphs);
 
+// Returns the graph and all its subgraphs. The caller frees the list.
+GPtrArray *tlu_onnx_graphs(const Onnx__GraphProto *outer);
+
 // Appends the address of each name that those subgraphs read, whether it is theirs or not.
 void tlu_onnx_inner_uses(const Onnx__NodeProto *node, GPtrArray *uses);

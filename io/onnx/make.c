@@ -16,18 +16,9 @@ static void note_names(GHashTable *names, const Onnx__GraphProto *graph) {
 }
 
 TluMaker *tlu_maker_new(TluArena *arena, const Onnx__GraphProto *taken) {
-    TluMaker maker = {
-        arena,
-        tlu_arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref),
-        tlu_arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref),
-        tlu_arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal),
-                        (GDestroyNotify)g_hash_table_unref),
-        .prefix = "tluforge",
-    };
-    g_autoptr(GPtrArray) graphs = g_ptr_array_new();
-    g_ptr_array_add(graphs, (Onnx__GraphProto *)taken);
-    for (size_t i = 0; i < taken->n_node; i++)
-        tlu_onnx_subgraphs(taken->node[i], graphs);
+    TluMaker maker = {arena, tlu_arena_pointers(arena), tlu_arena_pointers(arena),
+                      tlu_arena_names(arena), .prefix = "tluforge"};
+    g_autoptr(GPtrArray) graphs = tlu_onnx_graphs(taken);
     for (guint i = 0; i < graphs->len; i++)
         note_names(maker.names, graphs->pdata[i]);
     return tlu_arena_copy(arena, &maker, 1, sizeof maker);

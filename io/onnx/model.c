@@ -122,10 +122,11 @@ static bool read_node(TluGraph *graph, TluTensorReader *reader, const Onnx__Node
 
 static TluValue *define(TluGraph *graph, const char *name, GError **error) {
     guint before = graph->values->len;
-    TluValue *value = tlu_graph_value(graph, name ? name : "");
-    if (graph->values->len > before)
-        return value;
-    return tlu_error_set(error, TLU_BAD_INPUT, "the tensor '%s' is defined twice", value->name);
+    TluValue *value = tlu_graph_value(graph, name);
+    return graph->values->len > before
+               ? value
+               : tlu_error_set(error, TLU_BAD_INPUT, "the tensor '%s' is defined twice",
+                               value->name);
 }
 
 static bool read_initializers(TluGraph *graph, TluTensorReader *reader,
@@ -156,9 +157,7 @@ static bool read_nodes(TluGraph *graph, TluTensorReader *reader, const Onnx__Gra
         if (!read_node(graph, reader, proto->node[i], error))
             return false;
     for (size_t i = 0; i < proto->n_output; i++)
-        g_ptr_array_add(
-            graph->outputs,
-            tlu_graph_value(graph, proto->output[i]->name ? proto->output[i]->name : ""));
+        g_ptr_array_add(graph->outputs, tlu_graph_value(graph, proto->output[i]->name));
     return true;
 }
 

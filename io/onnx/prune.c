@@ -1,6 +1,5 @@
 #include "io/onnx/prune.h"
 
-#include "io/onnx/make.h"
 #include "io/onnx/model.h"
 
 bool tlu_onnx_node_is(const Onnx__NodeProto *node, const char *op_type) {

@@ -58,9 +58,7 @@ static GBytes *external_file(TluTensorReader *reader, const Onnx__TensorProto *p
     if (file)
         return file;
     g_autofree char *path = tlu_onnx_data_path(reader->folder.named, proto);
-    if (!check_beneath(reader, path, error))
-        return NULL;
-    file = tlu_file_map(path, error);
+    file = check_beneath(reader, path, error) ? tlu_file_map(path, error) : NULL;
     if (!file)
         return NULL;
     if (reader->used)
@@ -153,12 +151,10 @@ static bool read_elements(TluTensorReader *reader, const Onnx__TensorProto *prot
     return true;
 }
 
-static bool read_type(const Onnx__TensorProto *proto, TluTensor *tensor, GError **error) {
+static bool read_type_and_shape(const Onnx__TensorProto *proto, TluTensor *tensor, GError **error) {
     tensor->type = (TluType)CLAMP(proto->data_type, 0, UINT8_MAX);
-    return tensor->type != TLU_TYPE_UNKNOWN || tlu_bad_input(error, "it has no element type");
-}
-
-static bool read_shape(const Onnx__TensorProto *proto, TluTensor *tensor, GError **error) {
+    if (tensor->type == TLU_TYPE_UNKNOWN)
+        return tlu_bad_input(error, "it has no element type");
     if (proto->n_dims > TLU_MAX_RANK)
         return tlu_bad_input(error, "it has %zu axes; the limit is %d", proto->n_dims,
                              TLU_MAX_RANK);
@@ -171,7 +167,7 @@ static bool read_shape(const Onnx__TensorProto *proto, TluTensor *tensor, GError
 TluTensor *tlu_onnx_tensor(TluTensorReader *reader, const Onnx__TensorProto *proto,
                            GError **error) {
     TluTensor *tensor = tlu_new(reader->arena, TluTensor, 1);
-    if (read_type(proto, tensor, error) && read_shape(proto, tensor, error) &&
+    if (read_type_and_shape(proto, tensor, error) &&
         (!tlu_type_bits(tensor->type) || read_elements(reader, proto, tensor, error)))
         return tensor;
     g_prefix_error(error, "tensor '%s': ", tlu_arena_text(reader->arena, proto->name));

@@ -101,7 +101,7 @@ bool tlu_onnx_inputs(TluGraph *graph, const Onnx__ModelProto *model, const TluSe
     g_autoptr(GHashTable) numbers = g_hash_table_new(g_str_hash, g_str_equal);
     Binder binder = {graph, settings, extents, is_used, names, numbers};
     for (size_t i = 0; i < proto->n_input; i++) {
-        const char *name = proto->input[i]->name ? proto->input[i]->name : "";
+        const char *name = proto->input[i]->name;
         const TluValue *known = tlu_graph_find(graph, name);
         if (known && !known->is_constant)
             return tlu_bad_input(error, "the input '%s' is declared twice", name);
@@ -129,7 +129,7 @@ bool tlu_onnx_inputs(TluGraph *graph, const Onnx__ModelProto *model, const TluSe
 void tlu_onnx_declare(TluGraph *graph, Onnx__ValueInfoProto *const *infos, size_t count,
                       GHashTable *extents) {
     for (size_t i = 0; i < count; i++) {
-        TluValue *value = infos[i]->name ? tlu_graph_find(graph, infos[i]->name) : NULL;
+        TluValue *value = tlu_graph_find(graph, infos[i]->name);
         if (!value || !value->producer)
             continue;
         TluValue said = {.type = value->type, .shape = TLU_UNKNOWN_SHAPE};
@@ -145,24 +145,11 @@ void tlu_onnx_declare(TluGraph *graph, Onnx__ValueInfoProto *const *infos, size_
     }
 }
 
-GArray *tlu_onnx_symbols(TluArena *arena, const Onnx__GraphProto *proto) {
-    GArray *symbols = tlu_arena_array(arena, sizeof(TluDimension));
-    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal),
-                          constants = g_hash_table_new(g_str_hash, g_str_equal);
-    for (size_t i = 0; i < proto->n_initializer; i++)
-        g_hash_table_add(constants, proto->initializer[i]->name);
-    for (size_t i = 0; i < proto->n_input; i++) {
-        TluValue input = {.name = proto->input[i]->name};
-        Dimension *const *dimensions = g_hash_table_contains(constants, input.name)
-                                           ? NULL
-                                           : declare(&input, proto->input[i]->type);
-        for (int axis = 0; dimensions && axis < input.shape.rank; axis++) {
-            const char *symbol = symbol_of(dimensions[axis]);
-            TluDimension it = {
-                .name = symbol ? symbol : tlu_arena_printf(arena, "%s[%d]", input.name, axis)};
-            if (extent_of(dimensions[axis]) < 0 && g_hash_table_add(seen, (char *)it.name))
-                g_array_append_val(symbols, it);
-        }
-    }
-    return symbols;
+const GArray *tlu_onnx_symbols(TluArena *arena, const Onnx__ModelProto *model) {
+    TluGraph *graph = tlu_arena_own(arena, tlu_graph_new(), tlu_graph_free);
+    for (size_t i = 0; i < model->graph->n_initializer; i++)
+        tlu_graph_value(graph, model->graph->initializer[i]->name)->is_constant = true;
+    // Any fault in the inputs is reported when the whole model is read.
+    tlu_onnx_inputs(graph, model, &TLU_DEFAULT_SETTINGS, tlu_arena_names(arena), NULL);
+    return graph->symbols;
 }

@@ -20,5 +20,5 @@ bool tlu_onnx_inputs(TluGraph *graph, const Onnx__ModelProto *model, const TluSe
 void tlu_onnx_declare(TluGraph *graph, Onnx__ValueInfoProto *const *infos, size_t count,
                       GHashTable *extents);
 
-// A TluDimension, with no extent yet, for each name by which an input's dimension can be bound.
-GArray *tlu_onnx_symbols(TluArena *arena, const Onnx__GraphProto *proto);
+// A TluSymbol for each symbolic dimension of the model's inputs. They belong to `arena`.
+const GArray *tlu_onnx_symbols(TluArena *arena, const Onnx__ModelProto *model);
