@@ -3,8 +3,8 @@
 #include "io/file.h"
 #include "io/onnx/outline.h"
 
-// protobuf-c recurses with no limit of its own, but allocates at each level, so the allocator can
-// stop it. This much stack is over a hundred nested subgraphs.
+// protobuf-c recurses with no limit of its own. It allocates at each level, so the allocator can
+// stop it. This much stack allows over a hundred nested subgraphs.
 enum { MAX_PARSER_STACK = 1 << 20 };
 
 static const char NO_MODEL[] = "it is not an ONNX model, or it is cut short or damaged";
@@ -25,7 +25,7 @@ static void *parser_alloc(void *data, size_t size) {
 static void parser_free(G_GNUC_UNUSED void *data, G_GNUC_UNUSED void *pointer) {
 }
 
-// So that no other code need look for a name that is not there at all.
+// Gives each unnamed tensor of the main graph the empty name, so that no other code meets NULL.
 static void name_all(Onnx__GraphProto *graph) {
     Onnx__ValueInfoProto **lists[] = {graph->input, graph->output, graph->value_info};
     size_t counts[] = {graph->n_input, graph->n_output, graph->n_value_info};
@@ -189,8 +189,8 @@ bool tlu_onnx_check_output(const TluOnnx *onnx, const char *output, GError **err
     return true;
 }
 
-// A model at `path` can share the data if it is in the same folder, and no link leads the data to
-// where only the original may follow.
+// A model written to `path` can use the original's external data if it is in the same folder. But
+// if the data is a link, it must lead to a folder that the new model is allowed to read too.
 static bool can_share_data(const TluOnnx *onnx, Onnx__GraphProto *graph, const char *path) {
     g_autofree char *folder = g_path_get_dirname(path), *real = tlu_path_resolve(path);
     g_autofree char *real_folder = g_path_get_dirname(real);

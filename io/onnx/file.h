@@ -13,8 +13,8 @@ typedef struct {
     const char *path;
     TluModelFolder folder;
     Onnx__ModelProto *model;
-    TluHasher *hasher; // has taken in the file
-    int sharers;       // beside whoever opened it
+    TluHasher *hasher; // has hashed the file's bytes
+    int sharers;       // the number of owners other than the one that opened it
 } TluOnnx;
 
 TluOnnx *tlu_onnx_open(const char *path, GError **error);
@@ -28,21 +28,25 @@ void tlu_onnx_share(TluOnnx *onnx, TluArena *arena);
 void *tlu_onnx_unpack(TluArena *arena, const ProtobufCMessageDescriptor *kind,
                       const TluTensor *bytes, GError **error);
 
-// Makes each tensor of `graph` whose data is external, beside `onnx`, hold that itself.
+// Moves the external data of each tensor in `graph` into the tensor's own message. The data files
+// are looked for beside `onnx`.
 bool tlu_onnx_take_in_data(TluOnnx *onnx, Onnx__GraphProto *graph, GError **error);
 
 // Fails if writing `output`, which may be NULL, would destroy the model's external data.
 bool tlu_onnx_check_output(const TluOnnx *onnx, const char *output, GError **error);
 
-// Replaces `path` whole or not at all.
+// Replaces `path` atomically.
 bool tlu_onnx_write(const Onnx__ModelProto *model, const char *path, GError **error);
 
-// Writes a model that has parts of `onnx`, once the batch is committed. Their external data is
-// taken in, unless it can be read from `path` too.
+// Adds a model made from parts of `onnx` to the batch. Any external data is moved into the model,
+// unless a model at `path` can read the same files.
 bool tlu_onnx_stage(TluOnnx *onnx, Onnx__ModelProto *model, const char *path, TluBatch *batch,
                     GError **error);
 
+// Whether the domain is that of ONNX's own ops.
 bool tlu_onnx_is_standard(const char *domain);
+
+// The version of those ops that the model imports, or 0.
 int tlu_onnx_opset(const Onnx__ModelProto *model);
 
 // Appends the node's subgraphs, and theirs in turn.
@@ -51,5 +55,5 @@ void tlu_onnx_subgraphs(const Onnx__NodeProto *node, GPtrArray *graphs);
 // Returns the graph and all its subgraphs. The caller frees the list.
 GPtrArray *tlu_onnx_graphs(const Onnx__GraphProto *outer);
 
-// Appends the address of each name that those subgraphs read, whether it is theirs or not.
+// Appends the address of each name that the node's subgraphs read, wherever it is defined.
 void tlu_onnx_inner_uses(const Onnx__NodeProto *node, GPtrArray *uses);

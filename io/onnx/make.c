@@ -50,7 +50,7 @@ Onnx__NodeProto *tlu_make_node(TluMaker *maker, const char *op_type, const char 
     return node;
 }
 
-// Integers narrower than a byte lie a byte each in memory, and packed in a file.
+// Integers narrower than a byte take a byte each in memory, but are packed in a file.
 static ProtobufCBinaryData raw_data(TluArena *arena, const TluTensor *tensor) {
     size_t count = (size_t)tensor->count, bits = (size_t)tlu_type_bits(tensor->type);
     if (tensor->type == TLU_BOOL || bits >= 8)
@@ -93,7 +93,7 @@ static Onnx__AttributeProto *attribute_message(TluArena *arena, const TluAttribu
         proto->n_ints = (size_t)tensor->count;
         proto->ints = tlu_arena_copy(arena, tensor->data, proto->n_ints, sizeof(int64_t));
         break;
-    default: // no node is spliced in with any other kind but this
+    default: // the nodes made here have no other kind of attribute
         proto->type = ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__STRING;
         proto->has_s = true;
         proto->s = (ProtobufCBinaryData){strlen(attribute->text), (uint8_t *)attribute->text};

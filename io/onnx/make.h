@@ -4,8 +4,8 @@
 #include "io/onnx/file.h"
 #include "src/graph/graph.h"
 
-// The first version of the format in which initializers need not be inputs, and so the first in
-// which an input can have a default.
+// From this IR version on, an initializer need not also be listed as an input. One that is listed
+// is then that input's default value.
 enum { TLU_FREE_INITIALIZERS = 4 };
 
 typedef struct {
@@ -13,13 +13,13 @@ typedef struct {
     GPtrArray *nodes, *initializers;
     GHashTable *names;
     const char *prefix; // of new names
-    unsigned made;
+    unsigned made;      // the last number that was added to a name to make it unique
 } TluMaker;
 
-// `taken` is the graph whose names to avoid.
+// The maker avoids every name in `taken` and its subgraphs. It belongs to `arena`.
 TluMaker *tlu_maker_new(TluArena *arena, const Onnx__GraphProto *taken);
 
-// `wanted` if it is free, and else that with a number.
+// Returns `wanted` if that name is free, and otherwise adds a number to it.
 const char *tlu_make_name(TluMaker *maker, const char *wanted);
 
 // Appends a standard node with one new output.
@@ -31,7 +31,7 @@ Onnx__NodeProto *tlu_make_node(TluMaker *maker, const char *op_type, const char 
 #define TLU_MAKE(maker, op_type, ...)                                                              \
     ((const char *)TLU_MAKE_NODE(maker, op_type, __VA_ARGS__)->output[0])
 
-// Replaces any attribute of the same name. Each returns the node's output.
+// Each of these sets an attribute, replacing any of the same name, and returns the node's output.
 const char *tlu_make_attribute(TluMaker *maker, Onnx__NodeProto *node,
                                const TluAttribute *attribute);
 const char *tlu_make_int(TluMaker *maker, Onnx__NodeProto *node, const char *name, int64_t value);
@@ -45,20 +45,23 @@ const char *tlu_make_tensor(TluMaker *maker, const TluTensor *tensor);
 const char *tlu_make_number(TluMaker *maker, TluType type, double value);
 const char *tlu_make_list(TluMaker *maker, const int64_t *values, int count);
 
-// Gives the tensor just made, which is `x`, the name `name`, or else appends an Identity.
+// Makes `x` available as `name`. If the last node made `x`, its output is renamed, and otherwise an
+// Identity is appended.
 void tlu_make_alias(TluMaker *maker, const char *x, const char *name);
 
-// A declaration whose `rank` dimensions are unknown as yet. A negative rank gives it no shape.
+// Declares a tensor with `rank` dimensions of unknown size. A negative rank gives it no shape.
 Onnx__ValueInfoProto *tlu_make_info(TluArena *arena, const char *name, TluType type, int rank);
+
+// The dimensions that `info` declares. It sets `rank` to their number, or to TLU_UNKNOWN.
 Onnx__TensorShapeProto__Dimension **tlu_info_dims(const Onnx__ValueInfoProto *info, int *rank);
 
-// The pointers of `list`, as a repeated field holds them.
+// Copies the pointers in `list` to an array for a repeated field, and sets the field's `count`.
 void *tlu_make_field(TluArena *arena, const GPtrArray *list, size_t *count);
 
-// A new model of the maker's nodes, at that standard opset. `domain` is another that it uses, or
-// NULL.
+// Makes a model from the maker's nodes, with that version of ONNX's own ops. `domain` names one
+// more set of ops for it to import, or is NULL.
 Onnx__ModelProto *tlu_make_model(TluMaker *maker, const char *name, const GPtrArray *inputs,
                                  const GPtrArray *outputs, int opset, const char *domain);
 
-// Gives the model's graph the maker's nodes in place of its own, and the new initializers as well.
+// Replaces the nodes of the model's graph with the maker's, and adds the maker's initializers.
 void tlu_maker_finish(TluMaker *maker, Onnx__ModelProto *model);

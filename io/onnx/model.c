@@ -66,7 +66,7 @@ static bool read_attribute(TluTensorReader *reader, const Onnx__AttributeProto *
     }
 }
 
-// The values of the main graph that the node's subgraphs use by name.
+// Appends the values of the main graph that the node's subgraphs read.
 static void find_captures(const TluGraph *graph, const Onnx__NodeProto *node, GPtrArray *captured) {
     g_autoptr(GPtrArray) uses = g_ptr_array_new();
     tlu_onnx_inner_uses(node, uses);
@@ -105,7 +105,8 @@ static bool read_node(TluGraph *graph, TluTensorReader *reader, const Onnx__Node
             node->name = node->outputs[i]->name;
         }
     }
-    if (!node->outputs[0]) // a recurrent op may omit it; a name that is not UTF-8 is no other's
+    // A recurrent op may omit its first output. The stand-in's name is not UTF-8, so it is unique.
+    if (!node->outputs[0])
         node->outputs[0] =
             tlu_graph_value(graph, tlu_arena_printf(graph->arena, "\xff%u", node->id));
     if (proto->name && *proto->name)
@@ -218,7 +219,7 @@ static bool check_opsets(const TluGraph *graph, const Onnx__ModelProto *model, G
     return true;
 }
 
-// Shapes that do not fit may be the fault of a dimension that nobody gave a size.
+// If shapes do not fit, the likely cause is a dimension with no size, so the error names one.
 static bool infer(TluGraph *graph, GError **error) {
     if (tlu_infer(graph, error))
         return true;

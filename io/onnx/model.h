@@ -6,20 +6,21 @@
 #include "src/tables/plan.h"
 #include "src/task/workers.h"
 
-// The graph, sorted with its types and shapes inferred, and in fixed point if the settings ask. It
-// points into `onnx`. A symbolic dimension of an input takes its extent from `settings`, by its own
-// name or as INPUT[AXIS], and is otherwise 1, which is an error if its size matters.
+// Returns the sorted graph, with its types and shapes inferred, and in fixed point if the settings
+// ask for that. It points into `onnx`. The settings give a symbolic dimension its size, either by
+// its name or as INPUT[AXIS]. Any other is taken to be 1, which is an error if its size matters.
 TluGraph *tlu_onnx_graph(const TluOnnx *onnx, const TluSettings *settings, GError **error);
 
-// Just which node reads and makes which tensor: no attributes, types or order.
+// Returns an unsorted graph that only says which tensors each node reads and writes.
 TluGraph *tlu_onnx_skeleton(const Onnx__GraphProto *proto, GError **error);
 
-// The model's sites. Those that `earlier` has too keep the bits that auto chose; it may be NULL.
-// The search for the others runs on `workers`, or if that is NULL on threads of its own.
+// Returns the model's plan. Under --keep-bits auto, a site that is also in `earlier`, which may be
+// NULL, keeps its bits from there. The search for the other sites' bits runs on `workers`, or on
+// new threads if that is NULL.
 TluPlan *tlu_onnx_plan(const char *path, const TluSettings *settings, const TluPlan *earlier,
                        TluWorkers *workers, GError **error);
 TluPlan *tlu_onnx_plan_opened(TluOnnx *onnx, const TluSettings *settings, const TluPlan *earlier,
                               TluWorkers *workers, GError **error);
 
-// The hash that its plan would have, for much less work.
+// Computes the hash of the model that its plan would record, without making the plan.
 bool tlu_onnx_hash(const char *path, const TluSettings *settings, TluHash *hash, GError **error);

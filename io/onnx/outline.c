@@ -3,7 +3,7 @@
 
 #include <protobuf-c/protobuf-c.h>
 
-enum { MAX_NODES = 1 << 22, MAX_ENTRIES = 4 * MAX_NODES }; // the second counts tensors too
+enum { MAX_NODES = 1 << 22, MAX_ENTRIES = 4 * MAX_NODES }; // entries include tensors
 enum { GRAPH_OF_MODEL = 7, NODE_OF_GRAPH = 1 };            // the fields' numbers
 
 typedef struct {
@@ -20,7 +20,8 @@ static uint64_t take_varint(Bytes *bytes) {
     return value;
 }
 
-// The next field's number, or 0 at the end or at anything that ONNX has not at these levels.
+// Returns the next field's number. It returns 0 at the end, and at a field that is cut short or has
+// a wire type that ONNX does not use at these levels.
 static uint64_t take_field(Bytes *bytes, Bytes *contents) {
     uint64_t tag = take_varint(bytes), value = take_varint(bytes);
     uint64_t length = tag % 8 == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED ? value : 0;

@@ -3,5 +3,5 @@
 
 #include "src/base/error.h"
 
-// A file that is no protobuf passes, since the parser has the better words for that.
+// A file that is not a protobuf passes, since the parser gives the better message for it.
 bool tlu_onnx_check_outline(GBytes *file, GError **error);

@@ -5,7 +5,7 @@
 #include "io/onnx/make.h"
 #include "src/lower/pass.h"
 
-enum { MAX_OF_A_KIND = 8 }; // any more share one sentence
+enum { MAX_OF_A_KIND = 8 }; // the rest are summed up in one sentence
 
 bool tlu_onnx_check_bound(const TluGraph *graph, GError **error) {
     g_autoptr(GString) reasons = g_string_new(NULL), options = g_string_new(NULL);
@@ -41,7 +41,7 @@ G_GNUC_PRINTF(3, 4) static void add(List *list, const char *name, const char *fo
     tlu_plan_remark(list->plan, list->plan->premises, name, sentence);
 }
 
-// `kind` says what holds of each of the rest.
+// Sums up the premises that were not listed. `kind` says what each of them assumes.
 static void finish(const List *list, const char *kind) {
     if (!list->first_unlisted)
         return;
@@ -62,7 +62,7 @@ static void list_dimensions(const TluGraph *graph, List list) {
     finish(&list, "A size is fixed");
 }
 
-// Those of the inputs come first, since a user must keep to them.
+// The ranges of inputs come first, since the user must keep the inputs within them.
 static void list_ranges(const TluGraph *graph, List list) {
     const TluSettings *settings = &list.plan->settings;
     g_autoptr(GHashTable) inputs = g_hash_table_new(NULL, NULL);
@@ -115,7 +115,7 @@ static void list_skipped_sums(const TluGraph *graph, List list) {
     finish(&list, "Whole results are assumed");
 }
 
-// Each domain after a one-hot input follows from those before it.
+// Marks each input of a site that depends on a one-hot input of the model.
 static void mark_one_hot_domains(const TluGraph *graph, TluPlan *plan) {
     g_autofree bool *follows = g_new0(bool, graph->values->len);
     for (guint i = 0; i < graph->inputs->len; i++) {

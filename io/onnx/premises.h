@@ -1,4 +1,4 @@
-// What a model's analysis takes for granted, beyond its operators.
+// The premises of a plan: what its analysis assumes about the model's inputs and sizes.
 #pragma once
 
 #include <onnx.pb-c.h>
@@ -6,7 +6,7 @@
 #include "src/graph/graph.h"
 #include "src/tables/plan.h"
 
-// Fails unless the user has bound each dimension whose size matters.
+// Fails unless the user has given a size to each dimension whose size matters.
 bool tlu_onnx_check_bound(const TluGraph *graph, GError **error);
 
 // Fills the plan's `premises`.

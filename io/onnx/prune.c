@@ -6,7 +6,7 @@ bool tlu_onnx_node_is(const Onnx__NodeProto *node, const char *op_type) {
     return tlu_onnx_is_standard(node->domain) && g_strcmp0(node->op_type, op_type) == 0;
 }
 
-// Sorting drops what no output depends on, so what is to stay counts as an output.
+// Sorting drops the nodes that no output depends on, so each node that must stay becomes an output.
 static void protect_nodes(TluGraph *skeleton, TluPruning pruning) {
     for (guint i = 0; i < skeleton->nodes->len && pruning != TLU_PRUNE_ALL; i++) {
         TluNode *node = skeleton->nodes->pdata[i];

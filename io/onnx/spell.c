@@ -13,7 +13,7 @@ static const TluTensor *packed(TluArena *arena, const ProtobufCMessage *message)
     return bytes;
 }
 
-// Its inputs are left to the export. Its outputs only show which of them are omitted.
+// The export supplies the node's inputs. Its outputs are kept only to show which are omitted.
 static Onnx__NodeProto *spell_node(TluMaker *maker, const TluNetNode *node) {
     const TluNode *origin = node->origin;
     const Onnx__NodeProto *message = origin->message;
@@ -32,7 +32,7 @@ static Onnx__NodeProto *spell_node(TluMaker *maker, const TluNetNode *node) {
     proto->attribute = tlu_make_field(maker->arena, attributes, &proto->n_attribute);
     proto->output = message->output;
     proto->n_output = message->n_output;
-    uint32_t *inputs = &node->spelling->inputs; // the rest are what its subgraphs capture
+    uint32_t *inputs = &node->spelling->inputs; // any others are read by its subgraphs
     for (*inputs = (uint32_t)MIN(*inputs, message->n_input);
          *inputs && !*message->input[*inputs - 1];)
         --*inputs;
@@ -94,8 +94,8 @@ static bool is_batch_axis(const TluBatching *batching, int axis) {
     return false;
 }
 
-// Exporters write "any" as -1 or 0, and some declare what their nodes do not compute. Runtimes
-// check.
+// Exporters write an unknown size as -1 or 0, and some declare types or shapes that their nodes do
+// not compute. Runtimes check the declarations, so they must be corrected.
 void tlu_onnx_declare_as(TluArena *arena, Onnx__ValueInfoProto *info, TluType type,
                          const TluShape *shape, const TluBatching *batching) {
     int rank;

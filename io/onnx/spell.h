@@ -1,5 +1,6 @@
-// What a net keeps of an ONNX model as ONNX: the nodes that an export repeats, and the model's
-// envelope. With those, an export has no need of the model.
+// The parts of a model that a net keeps as serialized ONNX, so that an export does not need the
+// model. A spelling is a node that the export repeats unchanged. The envelope is the model without
+// its nodes, its initializers and the declarations of its inner tensors.
 #pragma once
 
 #include "io/onnx/file.h"
@@ -9,11 +10,11 @@
 // Fills the net's `envelope`, and the bytes of each spelling.
 bool tlu_onnx_spell(TluOnnx *onnx, const TluGraph *graph, TluNet *net, GError **error);
 
-// Corrects what `info` declares of a tensor. Each extent that is known, and is no batch axis,
-// becomes a number.
+// Corrects the type and shape that `info` declares. Each axis of known size, other than a batch
+// axis, is declared with that size.
 void tlu_onnx_declare_as(TluArena *arena, Onnx__ValueInfoProto *info, TluType type,
                          const TluShape *shape, const TluBatching *batching);
 
-// Does so for the model's inputs and outputs, and drops its other declarations and the inputs that
-// were frozen.
+// Corrects the declarations of the model's inputs and outputs, and drops all others. It also drops
+// each input that was treated as a constant because it has a default value.
 void tlu_onnx_fix_interface(TluArena *arena, const TluGraph *graph, Onnx__ModelProto *model);

@@ -8,8 +8,8 @@
 
 #include "io/file.h"
 
-// Elements `width` bytes apart, each in the low bytes of its place. Types narrower than a byte
-// share one, low bits first.
+// The elements as the file stores them. They are `width` bytes apart, and each is in the low bytes
+// of its place. Elements narrower than a byte share a byte, with the first in the low bits.
 typedef struct {
     const void *data;
     size_t count, width;

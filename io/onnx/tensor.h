@@ -5,7 +5,7 @@
 
 #include "src/graph/tensor.h"
 
-// Where a model is. The two differ if its name is a link.
+// The folder in the model's path, and the one that holds its file. They differ if it is a link.
 typedef struct {
     const char *named, *real;
 } TluModelFolder;
@@ -14,17 +14,17 @@ typedef struct {
     TluArena *arena; // holds the messages, and keeps external files mapped
     TluModelFolder folder;
     GHashTable *files; // GBytes, by location
-    GPtrArray *used;   // gets a reference to each of those as it is first used; may be NULL
+    GPtrArray *used;   // gets a reference to each file when it is first used; may be NULL
 } TluTensorReader;
 
-// A tensor of a type that has no arithmetic here gets its type and shape, but no data.
+// A tensor of a type that tluforge cannot compute with gets its type and shape, but no data.
 TluTensor *tlu_onnx_tensor(TluTensorReader *reader, const Onnx__TensorProto *proto, GError **error);
 
-// The file that holds its data, or NULL if it names none. The caller frees it.
+// The path of the tensor's external data, or NULL if it names none. The caller frees it.
 char *tlu_onnx_data_path(const char *folder, const Onnx__TensorProto *proto);
 
 // Whether `path` exists, and is beneath `folder` once all links are resolved.
 bool tlu_onnx_is_beneath(const char *path, const char *folder);
 
-// Makes a tensor whose data is external hold that itself.
+// Moves any external data of the tensor into its own message.
 bool tlu_onnx_take_in(TluTensorReader *reader, Onnx__TensorProto *proto, GError **error);

@@ -21,7 +21,7 @@ static const char *symbol_of(const Dimension *dimension) {
     return is_named && *dimension->dim_param ? dimension->dim_param : NULL;
 }
 
-// Exporters write "any" as -1, and some as 0.
+// Exporters write an unknown size as -1, and some as 0.
 static int64_t extent_of(const Dimension *dimension) {
     bool is_fixed = dimension->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE;
     return is_fixed && dimension->dim_value > 0 ? dimension->dim_value : TLU_UNKNOWN;
@@ -36,7 +36,7 @@ typedef struct {
     GHashTable *numbers; // of the symbols, by name and binding
 } Binder;
 
-// Axes of one name are one symbol, unless INPUT[AXIS] binds one of them apart.
+// Axes with the same name share a symbol, unless INPUT[AXIS] gives one of them another size.
 static void add_use(Binder *binder, TluValue *input, TluSymbol symbol) {
     TluGraph *graph = binder->graph;
     const char *key = tlu_arena_printf(graph->arena, "%" PRId64 " %s",
@@ -68,7 +68,7 @@ static void bind(Binder *binder, TluValue *input, int axis, const char *symbol) 
         g_string_append_printf(binder->names, "%s'%s'", binder->names->len ? ", " : "", name);
 }
 
-// What the user and the model say of float inputs that hold integers.
+// Marks the float inputs that hold integers, according to the options or the model's metadata.
 static void mark_integers(TluGraph *graph, const Onnx__ModelProto *model,
                           const TluSettings *settings) {
     for (guint i = 0; i < graph->inputs->len; i++)
@@ -118,7 +118,7 @@ bool tlu_onnx_inputs(TluGraph *graph, const Onnx__ModelProto *model, const TluSe
     }
     mark_integers(graph, model, settings);
     for (size_t i = 0; i < settings->dimension_count; i++)
-        if (!is_used[i] && !tlu_is_ezkl(settings)) // whose settings always bind a batch size
+        if (!is_used[i] && !tlu_is_ezkl(settings)) // ezkl always gives a batch size
             return tlu_bad_input(error,
                                  "--dim names '%s', but the symbolic dimensions of its inputs "
                                  "are: %s",

@@ -6,17 +6,17 @@
 #include "src/graph/graph.h"
 #include "src/tables/plan.h"
 
-// A key of the model's metadata that is this and an input's name marks that input as one-hot.
+// The model's metadata marks an input as one-hot with a key made of this and the input's name.
 #define TLU_ONE_HOT_KEY "tluforge.one_hot:"
 
 // Adds the graph's inputs and their symbols, with every dimension at the size given, or else at 1.
-// Its initializers must be there already.
-// `extents` learns the extent of each symbolic dimension, by name.
+// The graph must have its initializers already. The size of each symbolic dimension is added to
+// `extents`, by name.
 bool tlu_onnx_inputs(TluGraph *graph, const Onnx__ModelProto *model, const TluSettings *settings,
                      GHashTable *extents, GError **error);
 
-// Gives computed values the types that the model says they have, which count only after an unknown
-// op, and their `declared` shapes.
+// Gives computed values the types and the `declared` shapes that the model states. Inference
+// replaces such a type, except after an unknown op.
 void tlu_onnx_declare(TluGraph *graph, Onnx__ValueInfoProto *const *infos, size_t count,
                       GHashTable *extents);
 
