@@ -15,7 +15,7 @@ static const TluOpKernel *const KERNELS[TLU_NET_OPS] = {
     [TLU_NET_MATMUL] = &TLU_MATMUL_KERNEL,
     [TLU_NET_POOL] = &TLU_POOL_KERNEL,
     [TLU_NET_SITE] = &TLU_SITE_KERNEL,
-    [TLU_NET_OPAQUE] = &TLU_HEAD_KERNEL,
+    [TLU_NET_OPAQUE] = &TLU_OPAQUE_KERNEL,
 };
 
 // What the executor knows of a node.
@@ -43,7 +43,8 @@ static bool is_foreign(const TluNetNode *node) {
 // Some operands are there only for an export, which repeats the model's own node.
 static TluNetNode **find_reads(TluArena *arena, const TluNetNode *node) {
     TluNetNode **reads = tlu_new(arena, TluNetNode *, node->operand_count);
-    bool reads_one = node->op == TLU_NET_OPAQUE || node->op == TLU_NET_BROADCAST;
+    bool reads_one = node->op == TLU_NET_BROADCAST ||
+                     (node->op == TLU_NET_OPAQUE && node->variant != TLU_OPAQUE_GATHER_ELEMENTS);
     for (uint32_t k = 0; !node->program && k < node->operand_count; k++)
         reads[k] = k && reads_one ? NULL : node->operands[k];
     for (uint32_t i = 0; node->program && i < node->program->length; i++) {

@@ -24,4 +24,4 @@ typedef struct {
 // The result of the first two is stored as int32 or int64. The operand of the last is that of the
 // Softmax or the ArgMax, even if the node is only one of its results.
 extern const TluOpKernel TLU_CONVOLUTION_KERNEL, TLU_MATMUL_KERNEL, TLU_POOL_KERNEL,
-    TLU_SITE_KERNEL, TLU_HEAD_KERNEL;
+    TLU_SITE_KERNEL, TLU_OPAQUE_KERNEL;

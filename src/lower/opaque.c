@@ -36,6 +36,16 @@ void tlu_node_spell(TluArena *arena, TluNetNode *node, const TluNode *origin) {
         node->spelling->warning = origin->refusal ? origin->refusal : "it has no standard form";
 }
 
+// The axis of a GatherElements that takes from each sample alike, or else none.
+static TluAxes gathered_axis(const TluNode *node) {
+    int axis;
+    bool gathers =
+        tlu_node_is(node, TLU_OP_LAYOUT) && g_str_equal(node->op->name, "GatherElements") &&
+        (!tlu_node_like(node->inputs[0], 0).batching || node->inputs[1]->batching) &&
+        tlu_axis(tlu_node_int(node, "axis", 0), node->inputs[0]->shape.rank, &axis, NULL);
+    return gathers ? TLU_AXIS(axis) : 0;
+}
+
 TluNetNode *tlu_emit_opaque(const TluEmitter *emitter, const TluNode *node, TluNetNode *first) {
     g_autofree TluNetNode **operands = g_new0(TluNetNode *, node->input_count + 1);
     for (uint32_t k = 0; k < node->input_count; k++)
@@ -43,15 +53,19 @@ TluNetNode *tlu_emit_opaque(const TluEmitter *emitter, const TluNode *node, TluN
                       : node->inputs[k] ? tlu_emit_tensor(emitter, node->inputs[k])
                                         : NULL;
     TluNetNode opaque = tlu_node_like(node->outputs[0], TLU_NET_OPAQUE);
-    TluAxes axes = tlu_node_is_head(node) && node->axes != TLU_ALL_AXES ? node->axes : 0;
+    TluAxes axes = !tlu_node_is_head(node)      ? gathered_axis(node)
+                   : node->axes != TLU_ALL_AXES ? node->axes
+                                                : 0;
+    TluOpaqueVariant variant =
+        tlu_node_is_head(node) ? variant_of(node) : TLU_OPAQUE_GATHER_ELEMENTS;
     opaque.layer = node->name;
     opaque.op_type = node->op_type;
     opaque.type = first ? first->type : node->outputs[0]->type;
     opaque.name = g_utf8_validate(opaque.name, -1, NULL) ? opaque.name : node->name;
     tlu_node_spell(emitter->arena, &opaque, node);
     return TLU_EMIT(
-        emitter, opaque, .variant = axes ? variant_of(node) : TLU_OPAQUE_FOREIGN,
-        .operands = operands, .operand_count = node->input_count,
+        emitter, opaque, .variant = axes ? variant : TLU_OPAQUE_FOREIGN, .operands = operands,
+        .operand_count = node->input_count,
         TLU_ATTRIBUTES(node->output_count, axes, tlu_node_int(node, "select_last_index", 0) != 0));
 }
 

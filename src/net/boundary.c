@@ -111,9 +111,12 @@ static bool opaque_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *pl
     const TluTensor *bytes = node->spelling ? node->spelling->bytes : NULL; // it names each output
     return tlu_attributes_check(node->spelling && node->opaque->outputs > 0 &&
                                     node->opaque->outputs <= (bytes ? bytes->count : INT32_MAX) &&
-                                    (node->variant == TLU_OPAQUE_FOREIGN || has_axes),
+                                    (node->variant == TLU_OPAQUE_FOREIGN || has_axes) &&
+                                    (node->variant != TLU_OPAQUE_GATHER_ELEMENTS ||
+                                     (node->operand_count == 2 && node->opaque->outputs == 1)),
                                 error);
 }
 
-const TluNetOpRow TLU_OPAQUE_ROW = {"opaque", "foreign result softmax log_softmax arg_max arg_min",
-                                    "m*", "outputs axes takes_last", .shape = opaque_shape};
+const TluNetOpRow TLU_OPAQUE_ROW = {
+    "opaque", "foreign result softmax log_softmax arg_max arg_min gather_elements", "m*",
+    "outputs axes takes_last", .shape = opaque_shape};

@@ -50,6 +50,7 @@ typedef enum {
     TLU_OPAQUE_LOG_SOFTMAX,
     TLU_OPAQUE_ARG_MAX, // with two outputs, the extreme and then its index
     TLU_OPAQUE_ARG_MIN,
+    TLU_OPAQUE_GATHER_ELEMENTS,
 } TluOpaqueVariant;
 
 typedef enum { TLU_CONVOLVE_FORWARD, TLU_CONVOLVE_TRANSPOSED } TluConvolutionVariant;
@@ -93,7 +94,7 @@ typedef struct {
 
 typedef struct {
     int64_t outputs;    // of the model's node; for a result, which of them it is
-    int64_t axes;       // TluAxes along which a Softmax or an ArgMax works
+    int64_t axes;       // TluAxes along which it works, unless it is foreign
     int64_t takes_last; // an ArgMax gives the last of equal extremes
 } TluOpaque;
 

@@ -174,6 +174,8 @@ def each_move(g, x):
         g.op("Pad", x, ints(0, 0, -1, 2, 1, 0, 2, -3), 500.0),
         g.op("Slice", x, ints(-1, 1), ints(-99, 6), ints(2, 3), ints(-2, 3)),
         g.op("Gather", x, ints(3, -1, 0, 1, 2), axis=1),
+        g.op("GatherElements", x, RNG.integers(-5, 5, (2, 3, 6, 4)), axis=2),
+        g.op("GatherElements", x, RNG.integers(0, 7, (1, 4, 5, 2)), axis=-1),
         g.op("Tile", x, ints(1, 2, 1, 3)),
         g.op("Expand", g.op("Slice", x, ints(0), ints(1), ints(1)), ints(3, 2, 4, 5, 7)),
         g.op("DepthToSpace", x, blocksize=2),

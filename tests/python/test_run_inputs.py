@@ -228,10 +228,10 @@ def test_a_skipped_node_is_refused_by_name(tmp_path):
 def test_an_op_that_the_net_lacks_is_refused_by_name(tmp_path):
     g = Graph()
     x = g.dequantize(g.input("x", np.int8, [2, 3]), 0.5)
-    x = g.op("GatherElements", x, ints([1, 0, 1]), name="pick")
+    x = g.op("ReverseSequence", x, ints(1, 2, 2), name="turn")
     files = compiled(g.model(dense(g, x)), tmp_path)
     message = refusal(*run_arguments(*files, {"x": X.astype(np.int8)}))
-    assert "node 'pick' (GatherElements): it cannot be run" in message
+    assert "node 'turn' (ReverseSequence): it cannot be run" in message
 
 
 def test_types_that_numpy_lacks(tmp_path):

@@ -1,6 +1,8 @@
-// The heads of a classifier: Softmax, LogSoftmax, ArgMax, ArgMin and a TopK of one.
+// The model's own nodes that can be run: Softmax, LogSoftmax, ArgMax, ArgMin, a TopK of one, and
+// GatherElements.
 #include "src/exec/kernels.h"
 #include "src/exec/parallel.h"
+#include "src/graph/walk.h"
 
 // In float64, and rounded once.
 static void softmax(double *x, int64_t count, bool takes_log, TluPrecision precision) {
@@ -27,7 +29,7 @@ static int64_t find_extreme(const double *x, int64_t count, const TluNetNode *he
     return count ? best : -1;
 }
 
-static bool evaluate(G_GNUC_UNUSED const void *prepared, TluEvaluating *at, GError **error) {
+static bool evaluate_head(TluEvaluating *at, GError **error) {
     const TluNetNode *node = at->node;
     const TluNetNode *head = node->variant == TLU_OPAQUE_RESULT ? node->operands[0] : node;
     const TluTensor *x = at->operands[0];
@@ -63,4 +65,42 @@ static bool evaluate(G_GNUC_UNUSED const void *prepared, TluEvaluating *at, GErr
     return line != NULL;
 }
 
-const TluOpKernel TLU_HEAD_KERNEL = {NULL, evaluate};
+// Each element comes from its own place in x, but along the axis from the place that its index
+// gives.
+static bool gather_elements(TluEvaluating *at, GError **error) {
+    const TluTensor *x = at->operands[0], *indices = at->operands[1];
+    int axis = __builtin_ctzll((uint64_t)at->node->opaque->axes);
+    bool fits = indices && tlu_type_is_integer(indices->type) &&
+                indices->shape.rank == x->shape.rank &&
+                tlu_shape_equal(&indices->shape, &at->result->shape) && at->result->type == x->type;
+    TluWalk walk = {.shape = at->result->shape};
+    int64_t *strides = tlu_walk_add(&walk, &TLU_SCALAR_SHAPE), next = 0;
+    for (int k = 0; fits && k < x->shape.rank; k++) {
+        strides[k] = k == axis ? 0 : tlu_shape_span(&x->shape, k + 1, x->shape.rank);
+        fits = k == axis || walk.shape.dims[k] <= x->shape.dims[k];
+    }
+    if (!fits)
+        return tlu_bad_input(error, "its indices do not fit its data");
+    int64_t extent = x->shape.dims[axis],
+            inner = tlu_shape_span(&x->shape, axis + 1, x->shape.rank);
+    for (tlu_walk_start(&walk); walk.length; tlu_walk_next(&walk))
+        for (int64_t i = 0; i < walk.length; i++, next++) {
+            int64_t index = tlu_tensor_get_int(indices, next);
+            if (index < -extent || index >= extent)
+                return tlu_bad_input(error,
+                                     "'%s' holds the index %" G_GINT64_FORMAT
+                                     ", but the axis has %" G_GINT64_FORMAT " elements",
+                                     at->node->operands[1]->name, index, extent);
+            tlu_tensor_copy(at->result, next, x,
+                            tlu_walk_at(&walk, 0, i) + (index < 0 ? index + extent : index) * inner,
+                            1);
+        }
+    return true;
+}
+
+static bool evaluate(G_GNUC_UNUSED const void *prepared, TluEvaluating *at, GError **error) {
+    return (at->node->variant == TLU_OPAQUE_GATHER_ELEMENTS ? gather_elements
+                                                            : evaluate_head)(at, error);
+}
+
+const TluOpKernel TLU_OPAQUE_KERNEL = {NULL, evaluate};
