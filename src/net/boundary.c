@@ -2,15 +2,14 @@
 // what the net does not spell out.
 #include "src/net/op.h"
 
-static bool shape_as_stated(G_GNUC_UNUSED const TluNetNode *node, G_GNUC_UNUSED const TluPlan *plan,
-                            G_GNUC_UNUSED TluShape *shape, G_GNUC_UNUSED GError **error) {
+static bool shape_as_stated(G_GNUC_UNUSED const TluNetNode *node, G_GNUC_UNUSED TluShape *shape,
+                            G_GNUC_UNUSED GError **error) {
     return true;
 }
 
 const TluNetOpRow TLU_INPUT_ROW = {"input", .operands = "", .shape = shape_as_stated};
 
-static bool constant_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *plan,
-                           TluShape *shape, GError **error) {
+static bool constant_shape(const TluNetNode *node, TluShape *shape, GError **error) {
     if (!node->tensor || !tlu_type_bits(node->tensor->type) ||
         (node->type != TLU_INTEGER && node->type != node->tensor->type))
         return tlu_bad_input(error, "it has no elements of its type");
@@ -21,10 +20,9 @@ static bool constant_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *
 const TluNetOpRow TLU_CONSTANT_ROW = {"constant", .operands = "", .shape = constant_shape};
 
 // The shape of the first operand, to which the others must broadcast.
-static bool first_shape(const TluNetNode *node, const TluPlan *plan, TluShape *shape,
-                        GError **error) {
+static bool first_shape(const TluNetNode *node, TluShape *shape, GError **error) {
     *shape = node->operands[0]->shape;
-    return tlu_elementwise_shape(node, plan, shape, error);
+    return tlu_elementwise_shape(node, shape, error);
 }
 
 // The range is what the tensor's type allows, and any clamp before it.
@@ -76,11 +74,10 @@ static bool evaluate_leave(TluEvaluating *at, GError **error) {
 const TluNetOpRow TLU_LEAVE_ROW = {"leave", "f64 f32 f16 bf16", "ICCC", .shape = first_shape,
                                    .evaluate = evaluate_leave};
 
-static bool assume_shape(const TluNetNode *node, const TluPlan *plan, TluShape *shape,
-                         GError **error) {
+static bool assume_shape(const TluNetNode *node, TluShape *shape, GError **error) {
     bool has_range = tlu_net_operand(node, 1) && tlu_net_operand(node, 2);
     return tlu_attributes_check(has_range == (node->variant == TLU_ASSUME_RANGE), error) &&
-           first_shape(node, plan, shape, error);
+           first_shape(node, shape, error);
 }
 
 static bool bound_assume(const TluBounding *at, TluBounds *bounds, GError **error) {
@@ -96,8 +93,7 @@ const TluNetOpRow TLU_ASSUME_ROW = {
     "assume",       "range integers one_hot shape", "Scc", NULL, assume_shape, bound_assume,
     evaluate_checks};
 
-static bool opaque_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *plan, TluShape *shape,
-                         GError **error) {
+static bool opaque_shape(const TluNetNode *node, TluShape *shape, GError **error) {
     const TluNetNode *x = tlu_net_operand(node, 0);
     if (node->variant == TLU_OPAQUE_RESULT)
         return tlu_attributes_check(x && x->op == TLU_NET_OPAQUE && x->spelling &&

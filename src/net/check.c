@@ -80,15 +80,24 @@ static bool check_axes(const TluNet *net, const TluNetNode *node, GError **error
 }
 
 // What is unknown on either side agrees with anything.
-static bool check_shape(const TluNetNode *node, const TluPlan *plan, GError **error) {
+static bool check_shape(const TluNetNode *node, GError **error) {
     TluShape shape = node->shape;
-    if (!tlu_net_op(node->op)->shape(node, plan, &shape, error))
+    if (!tlu_net_op(node->op)->shape(node, &shape, error))
         return false;
     bool is_same_rank = shape.rank == node->shape.rank || MIN(shape.rank, node->shape.rank) < 0;
     return (is_same_rank && tlu_shape_may_fit(&shape, &node->shape) &&
             tlu_shape_may_fit(&node->shape, &shape)) ||
            tlu_bad_input(error, "its shape is %s, but its op gives %s",
                          tlu_shape_text(&node->shape).text, tlu_shape_text(&shape).text);
+}
+
+static bool check_site(const TluNetNode *node, const TluPlan *plan, GError **error) {
+    size_t number = (size_t)node->attributes[0];
+    const TluSite *site = number < plan->sites->len ? tlu_plan_site(plan, number) : NULL;
+    return tlu_attributes_check(site && site->program.inputs == node->operand_count &&
+                                    node->operands[node->operand_count - 1] &&
+                                    tlu_shape_may_fit(&site->cell_shape, &node->shape),
+                                error);
 }
 
 static bool check_node(const TluNet *net, const TluNetNode *node, const TluPlan *plan,
@@ -98,8 +107,8 @@ static bool check_node(const TluNet *net, const TluNetNode *node, const TluPlan 
                              node->op);
     const TluNetOpRow *row = tlu_net_op(node->op);
     if (check_operands(node, row->operands, error) && check_attributes(node, row, error) &&
-        check_type(node, row, error) && check_axes(net, node, error) &&
-        check_shape(node, plan, error))
+        check_type(node, row, error) && check_axes(net, node, error) && check_shape(node, error) &&
+        (node->op != TLU_NET_SITE || check_site(node, plan, error)))
         return true;
     g_prefix_error(error, "node %%%u of the net (%s, for '%s'): ", node->id, row->name, node->name);
     return false;

@@ -31,8 +31,7 @@ const TluNetOpRow TLU_ADD_ROW = {"add",     "plus minus", "II", NULL, tlu_elemen
                                  bound_add, evaluate_add};
 
 // A float edge may have further operands, which only its spelling reads.
-static bool compute_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *plan,
-                          TluShape *shape, GError **error) {
+static bool compute_shape(const TluNetNode *node, TluShape *shape, GError **error) {
     const TluProgram *program = node->program;
     bool is_sound = program && !program->params && program->inputs == node->operand_count &&
                     (node->type != TLU_INTEGER || program->inputs <= MAX_OPERANDS);
@@ -149,18 +148,6 @@ static bool evaluate_select(TluEvaluating *at, GError **error) {
 const TluNetOpRow TLU_SELECT_ROW = {
     "select", NULL, "III", NULL, tlu_elementwise_shape, bound_select, evaluate_select};
 
-static bool site_shape(const TluNetNode *node, const TluPlan *plan, TluShape *shape,
-                       GError **error) {
-    const TluSite *site = (uint64_t)node->attributes[0] < plan->sites->len
-                              ? tlu_plan_site(plan, (size_t)node->attributes[0])
-                              : NULL;
-    return tlu_attributes_check(site && site->program.inputs == node->operand_count &&
-                                    node->operands[node->operand_count - 1] &&
-                                    tlu_shape_may_fit(&site->cell_shape, shape),
-                                error) &&
-           tlu_elementwise_shape(node, plan, shape, error);
-}
-
 // Each cell declares its outputs, and verification holds it to them.
 static bool bound_site(const TluBounding *at, TluBounds *bounds, G_GNUC_UNUSED GError **error) {
     const TluSite *site = tlu_plan_site(at->plan, (size_t)at->node->attributes[0]);
@@ -174,13 +161,13 @@ static bool bound_site(const TluBounding *at, TluBounds *bounds, G_GNUC_UNUSED G
     return true;
 }
 
-const TluNetOpRow TLU_SITE_ROW = {"site", NULL, "Ii", "number", site_shape, .bound = bound_site};
+const TluNetOpRow TLU_SITE_ROW = {
+    "site", NULL, "Ii", "number", tlu_elementwise_shape, .bound = bound_site};
 
 // Where the rank is unknown, the attributes give the last axes that the result has at least.
-static bool broadcast_shape(const TluNetNode *node, const TluPlan *plan, TluShape *shape,
-                            GError **error) {
+static bool broadcast_shape(const TluNetNode *node, TluShape *shape, GError **error) {
     return tlu_attributes_check(node->attribute_count <= TLU_MAX_RANK, error) &&
-           tlu_elementwise_shape(node, plan, shape, error);
+           tlu_elementwise_shape(node, shape, error);
 }
 
 static bool evaluate_broadcast(TluEvaluating *at, GError **error) {

@@ -52,8 +52,7 @@ static bool evaluate_move(TluEvaluating *at, GError **error) {
     return tlu_evaluate_as(at, tlu_layout_apply(at->arena, layout, at->operands[0]), error);
 }
 
-static bool reshape_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *plan,
-                          TluShape *shape, GError **error) {
+static bool reshape_shape(const TluNetNode *node, TluShape *shape, GError **error) {
     int64_t count = tlu_shape_count(input_shape(node));
     return tlu_attributes_check(count >= 0 && count == tlu_shape_count(shape), error);
 }
@@ -65,8 +64,7 @@ static bool is_axis(int64_t axis, const TluShape *shape) {
     return axis >= 0 && axis < shape->rank;
 }
 
-static bool transpose_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *plan,
-                            TluShape *shape, GError **error) {
+static bool transpose_shape(const TluNetNode *node, TluShape *shape, GError **error) {
     const TluShape *from = input_shape(node);
     TluAxes taken = 0;
     for (uint32_t axis = 0; axis < MIN(node->attribute_count, TLU_MAX_RANK); axis++)
@@ -82,8 +80,7 @@ static bool transpose_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan 
 const TluNetOpRow TLU_TRANSPOSE_ROW = {"transpose",     NULL,       "S",          "|perm",
                                        transpose_shape, bound_move, evaluate_move};
 
-static bool take_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *plan, TluShape *shape,
-                       GError **error) {
+static bool take_shape(const TluNetNode *node, TluShape *shape, GError **error) {
     const TluTake *take = node->take;
     const TluNetNode *fill = tlu_net_operand(node, 1), *positions = tlu_net_operand(node, 2);
     if (!tlu_attributes_check(is_axis(take->axis, shape) && is_axis(take->axis, input_shape(node)),
@@ -138,8 +135,7 @@ static bool evaluate_take(TluEvaluating *at, GError **error) {
 const TluNetOpRow TLU_TAKE_ROW = {
     "take", "slice resize", "Scc", "axis start step border", take_shape, bound_move, evaluate_take};
 
-static bool gather_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *plan, TluShape *shape,
-                         GError **error) {
+static bool gather_shape(const TluNetNode *node, TluShape *shape, GError **error) {
     const TluShape *from = input_shape(node), *indices = &node->operands[1]->shape;
     int64_t axis = node->attributes[0];
     int rank = from->rank - 1 + indices->rank;
@@ -175,8 +171,7 @@ static bool evaluate_gather(TluEvaluating *at, GError **error) {
 const TluNetOpRow TLU_GATHER_ROW = {"gather",     NULL,       "SM",           "axis",
                                     gather_shape, bound_move, evaluate_gather};
 
-static bool concat_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *plan, TluShape *shape,
-                         GError **error) {
+static bool concat_shape(const TluNetNode *node, TluShape *shape, GError **error) {
     int64_t axis = node->attributes[0], total = 0;
     bool fits = is_axis(axis, shape);
     for (uint32_t k = 0; fits && k < node->operand_count; k++) {

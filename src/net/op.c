@@ -33,8 +33,7 @@ bool tlu_shape_may_fit(const TluShape *part, const TluShape *whole) {
     return tlu_shape_fits(&known, whole);
 }
 
-bool tlu_elementwise_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *plan,
-                           TluShape *shape, GError **error) {
+bool tlu_elementwise_shape(const TluNetNode *node, TluShape *shape, GError **error) {
     for (uint32_t k = 0; k < node->operand_count; k++)
         if (node->operands[k] && !tlu_shape_may_fit(&node->operands[k]->shape, shape))
             return tlu_bad_input(error, "operand %u, of shape %s, does not broadcast to %s", k,

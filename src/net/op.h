@@ -50,7 +50,7 @@ typedef struct {
     const char *attributes; // their names; those after a | repeat, once for each axis
     // Fails unless the attributes make sense. Otherwise gives the shape, as far as it follows from
     // them and from the operands; `*shape` starts as the node's own.
-    bool (*shape)(const TluNetNode *node, const TluPlan *plan, TluShape *shape, GError **error);
+    bool (*shape)(const TluNetNode *node, TluShape *shape, GError **error);
     // For a node of integers. It is NULL if the bounds are those of the first operand.
     bool (*bound)(const TluBounding *at, TluBounds *bounds, GError **error);
     // Fills in the result. It is NULL if src/exec/ has a kernel for the op.
@@ -74,8 +74,7 @@ const TluField *tlu_operand_field(TluArena *arena, const TluNetNode *node, uint3
 
 // The shape of an op that works element by element: the node's own, if its operands broadcast to
 // it.
-bool tlu_elementwise_shape(const TluNetNode *node, const TluPlan *plan, TluShape *shape,
-                           GError **error);
+bool tlu_elementwise_shape(const TluNetNode *node, TluShape *shape, GError **error);
 
 // Whether `part` can broadcast to `whole`, given what is known of each.
 bool tlu_shape_may_fit(const TluShape *part, const TluShape *whole);

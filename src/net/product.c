@@ -40,8 +40,7 @@ static bool check_constants(const TluNetNode *node, const TluShape *shape, GErro
     return tlu_attributes_check(fits && tlu_product_terms(node) >= 0, error);
 }
 
-static bool convolution_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *plan,
-                              TluShape *shape, GError **error) {
+static bool convolution_shape(const TluNetNode *node, TluShape *shape, GError **error) {
     const TluShape *x = &node->operands[TLU_LEFT]->shape, *w = &node->operands[TLU_RIGHT]->shape;
     if (!tlu_sliding_shape(node, shape, error))
         return false;
@@ -74,8 +73,7 @@ bool tlu_matmul_shape(TluShape *a, const TluShape *b) {
 }
 
 // The bias of two matrices may be longer than a product whose extent is unknown.
-static bool matmul_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *plan, TluShape *shape,
-                         GError **error) {
+static bool matmul_shape(const TluNetNode *node, TluShape *shape, GError **error) {
     TluShape sides[2];
     bool fits = true;
     for (int k = TLU_LEFT; k <= TLU_RIGHT; k++) {

@@ -10,8 +10,7 @@ static TluBounds add_up(TluArena *arena, TluBounds terms, TluAxes axes, double c
                        tlu_field_total(arena, terms.hi, axes, count)};
 }
 
-static bool pool_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *plan, TluShape *shape,
-                       GError **error) {
+static bool pool_shape(const TluNetNode *node, TluShape *shape, GError **error) {
     const TluShape *input = &node->operands[0]->shape;
     shape->dims[1] = input->rank > 1 ? input->dims[1] : TLU_UNKNOWN;
     return tlu_sliding_shape(node, shape, error);
@@ -45,8 +44,7 @@ static double reduced_count(const TluNetNode *node) {
     return (double)tlu_shape_count(&covered);
 }
 
-static bool reduce_shape(const TluNetNode *node, G_GNUC_UNUSED const TluPlan *plan, TluShape *shape,
-                         GError **error) {
+static bool reduce_shape(const TluNetNode *node, TluShape *shape, GError **error) {
     const TluShape *input = &node->operands[0]->shape;
     *shape = reduced_shape(node, input);
     return tlu_attributes_check(input->rank >= 0 && !(node->attributes[0] >> input->rank) &&
