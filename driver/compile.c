@@ -74,11 +74,9 @@ bool tlu_command_plan(TluDriver *driver, GError **error) {
     add_needs(driver->document, total);
     for (guint i = 0; driver->document && i < plan->sites->len; i++)
         add_needs(tlu_json_item(driver->document, "sites", i), &driver->needs[i]);
-    json_object_set_new(driver->document, "estimate",
-                        json_pack("{ss sf sf sf}", "method", TLU_METHODS[options->method], //
-                                  "entries", estimate.entries, "evaluations",
-                                  ceil(estimate.evaluations), //
-                                  "core_seconds", estimate.seconds));
+    tlu_json_add(driver->document, "{s{ss sf sf sf}}", "estimate",                    //
+                 "method", TLU_METHODS[options->method], "entries", estimate.entries, //
+                 "evaluations", ceil(estimate.evaluations), "core_seconds", estimate.seconds);
     return true;
 }
 

@@ -6,8 +6,8 @@
 enum { PROGRAMS = 1000 };
 
 static void add_check(TluDriver *driver, const char *name, const char *fault) {
-    tlu_json_append(json_object_get(driver->document, "checks"), "{ssss?}", "name", name, "fault",
-                    fault);
+    tlu_json_append(json_object_get(driver->document, "checks"), "{ss ss?}", //
+                    "name", name, "fault", fault);
     tlu_driver_say(driver, TLU_CLOSING, "%-16s%s", name, fault ? fault : "ok");
     driver->fails |= fault != NULL;
 }

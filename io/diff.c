@@ -60,9 +60,8 @@ static void note_entry(const Differ *self, json_t *row, uint32_t cell, int64_t e
         tlu_site_has_forms(self->sides[0].site)
             ? json_sprintf("the form of cell %u differs, first in word %" PRId64, cell, entry)
             : json_sprintf("entry %" PRId64 " of cell %u was %s and is %s", entry, cell, was, is));
-    json_object_set_new(row, "first_difference",
-                        json_pack("{sI sI so so}", "cell", (json_int_t)cell, "entry",
-                                  (json_int_t)entry, "before", a, "after", b));
+    tlu_json_add(row, "{s{sI sI so so}}", "first_difference", "cell", (json_int_t)cell, //
+                 "entry", (json_int_t)entry, "before", a, "after", b);
 }
 
 static bool diff_sites(Differ *self, json_t *row, GError **error) {

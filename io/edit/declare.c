@@ -78,9 +78,11 @@ static void declare_output(TluEditor *editor, const Trials *trials, Onnx__ValueI
 
 bool tlu_edit_declare(TluEditor *editor, GError **error) {
     const Onnx__GraphProto *graph = editor->graph;
+    if (!g_hash_table_size(editor->stale))
+        return true;
     g_autoptr(TluArena) scratch = tlu_arena_new();
     Trials trials = {.arena = scratch};
-    if (g_hash_table_size(editor->stale) && !run_trials(editor->onnx, &trials, error))
+    if (!run_trials(editor->onnx, &trials, error))
         return false;
     for (size_t i = 0; i < graph->n_output; i++)
         if (g_hash_table_contains(editor->stale, graph->output[i]->name))

@@ -23,12 +23,11 @@ static json_t *plot_of(const TluPlot *plot) {
     for (int k = 0; k < TLU_VIEWS; k++) {
         const TluView *view = &plot->views[k];
         if (view->line.count)
-            json_object_set_new(object, KEYS[k],
-                                json_pack("{sI sI so so}", "start", (json_int_t)view->line.start, //
-                                          "step", (json_int_t)view->line.stride,                  //
-                                          "expected",
-                                          values_of(view->expected, view->line.count), //
-                                          "got", values_of(view->got, view->line.count)));
+            tlu_json_add(object, "{s{sI sI so so}}", KEYS[k], "start",
+                         (json_int_t)view->line.start,                            //
+                         "step", (json_int_t)view->line.stride,                   //
+                         "expected", values_of(view->expected, view->line.count), //
+                         "got", values_of(view->got, view->line.count));
     }
     return object;
 }

@@ -67,8 +67,7 @@ static void cross_check(TluSummary *summary, const TluSweepRun *run, const json_
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, found, -1);
     const json_t *first = json_object_get(summary->findings, key);
     if (!first) {
-        json_object_set_new(summary->findings, key,
-                            json_pack("{ss ss}", "name", run->name, "hash", hash));
+        tlu_json_add(summary->findings, "{s{ss ss}}", key, "name", run->name, "hash", hash);
     } else if (!tlu_json_says(first, "hash", hash)) {
         json_object_set_new(row, "verdict", json_string("fail"));
         json_array_insert_new(
