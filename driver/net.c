@@ -16,9 +16,8 @@ static const TluNet *net_of_model(TluDriver *driver, const TluArtifact *artifact
     tlu_artifact_check_model(artifact, derived, results);
     if (!results->discrepancies->len)
         return derived->net;
-    tlu_error_set(error, TLU_BAD_INPUT, "the artifact is not that of %s: %s", onnx->path,
-                  (char *)results->discrepancies->pdata[0]);
-    return NULL;
+    return tlu_error_set(error, TLU_BAD_INPUT, "the artifact is not that of %s: %s", onnx->path,
+                         (char *)results->discrepancies->pdata[0]);
 }
 
 static bool check_weights(TluArtifact *artifact, const char *path, GError **error) {

@@ -52,7 +52,7 @@ const char *tlu_export_reshape(TluExporter *self);
 // op(x, field), or just x if the field is `neutral`.
 const char *tlu_export_with(TluExporter *self, const char *op, const char *x, const TluField *field,
                             double neutral);
-const char *tlu_export_by(TluExporter *self, const char *op, const char *x, double number);
+const char *tlu_export_by(TluExporter *self, const char *op, const char *x, double value);
 
 // To the nearest integer, ties to even, for magnitudes below 2^51.
 const char *tlu_export_rint(TluExporter *self, const char *x);

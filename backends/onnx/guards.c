@@ -67,7 +67,7 @@ const char *tlu_export_assume(TluExporter *self) {
     TluMaker *maker = self->maker;
     const char *x = tlu_export_name(self, 0);
     int variant = self->node->variant;
-    if (variant == TLU_ASSUME_RANGE)
+    if (!GUARDS[variant].fault)
         return x;
     const char *zero =
         zero_unless(self, GUARDS[variant].fault(self, x), self->node->name, GUARDS[variant].demand);

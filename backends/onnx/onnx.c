@@ -284,11 +284,10 @@ static Onnx__ModelProto *print_net(TluArena *arena, const TluNet *net, const Tlu
                         .lone_tables = tlu_new(arena, const char *, plan->tables->len),
                         .probes = probes,
                         .error = error};
-    if (self.opset < LEAST_OPSET || !model->graph) {
-        tlu_error_set(error, TLU_BAD_INPUT, "the model has opset %d; convert it to %d or later",
-                      self.opset, LEAST_OPSET);
-        return NULL;
-    }
+    if (self.opset < LEAST_OPSET || !model->graph)
+        return tlu_error_set(error, TLU_BAD_INPUT,
+                             "the model has opset %d; convert it to %d or later", self.opset,
+                             LEAST_OPSET);
     if (!export_nodes(&self, arena, foreign, error))
         return NULL;
     tlu_maker_finish(self.maker, model);

@@ -321,9 +321,8 @@ TluArtifact *tlu_artifact_open_intact(const char *path, GError **error) {
     g_autoptr(TluArtifact) artifact = tlu_artifact_open(path, error);
     if (!artifact || tlu_artifact_is_intact(artifact))
         return g_steal_pointer(&artifact);
-    tlu_error_set(error, TLU_BAD_INPUT, "%s was changed after it was written; compile it again",
-                  path);
-    return NULL;
+    return tlu_error_set(error, TLU_BAD_INPUT,
+                         "%s was changed after it was written; compile it again", path);
 }
 
 bool tlu_artifact_has_net(const TluArtifact *artifact) {

@@ -121,10 +121,8 @@ bool tlu_site_admit(const TluPlan *plan, TluTuner *tuner, TluSite *site, GError 
     tune(plan, tuner, site);
     if (!is_well_formed(site))
         return tlu_bad_input(error, "site '%s' is malformed", site->name);
-    if (!tlu_program_check(&site->program, error)) {
-        g_prefix_error(error, "site '%s': ", site->name);
-        return false;
-    }
+    if (!tlu_program_check(&site->program, error))
+        return tlu_blame(error, "site '%s': ", site->name);
     for (uint32_t i = 0; i < site->cell_count; i++)
         if (!check_cell(plan, site, &site->cells[i], error))
             return tlu_site_blame(site, i, error);

@@ -206,6 +206,5 @@ bool tlu_artifact_write(const char *path, const char *tag, const TluPlan *plan, 
         return tlu_draft_commit(draft, error);
     if (!failure) // HDF5 has no error codes, but leaves the system's in errno
         return tlu_file_error(error, errno ? errno : EIO, "write", path);
-    g_propagate_error(error, g_steal_pointer(&failure));
-    return false;
+    return tlu_propagate(error, g_steal_pointer(&failure));
 }

@@ -113,8 +113,7 @@ const char *tlu_node_text(const TluNode *node, const char *name, const char *abs
 }
 
 bool tlu_node_blame(const TluNode *node, GError **error) {
-    g_prefix_error(error, "node '%s' (%s): ", node->name, node->op_type);
-    return false;
+    return tlu_blame(error, "node '%s' (%s): ", node->name, node->op_type);
 }
 
 bool tlu_graph_maps(const TluGraph *graph, const TluTensor *tensor) {

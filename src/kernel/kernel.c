@@ -23,7 +23,7 @@ const TluKernel *tlu_kernel_select(const char *name, GError **error) {
             return kernel;
         g_string_append_printf(choices, "%s%s", i ? ", " : "", kernel->name);
     }
-    tlu_error_set(error, TLU_BAD_INPUT, "TLUFORGE_ISA is '%s', but this processor runs only: %s",
-                  name, choices->str);
-    return NULL;
+    return tlu_error_set(error, TLU_BAD_INPUT,
+                         "TLUFORGE_ISA is '%s', but this processor runs only: %s", name,
+                         choices->str);
 }

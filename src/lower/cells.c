@@ -314,12 +314,10 @@ const TluField *tlu_chain_apply(TluArena *arena, const TluChain *chain, const Tl
     for (int64_t i = 0; i < result->count; i++) {
         tlu_field_values(result)[i] =
             tlu_program_run(&program, NULL, params + i * fields->len, values);
-        if (!tlu_is_defined(tlu_field_values(result)[i])) {
-            tlu_error_set(
+        if (!tlu_is_defined(tlu_field_values(result)[i]))
+            return tlu_error_set(
                 error, TLU_UNSUPPORTED,
                 "it is undefined on a constant that a Pad or a Concat puts among its inputs");
-            return NULL;
-        }
     }
     return tlu_tensor_compact(arena, result);
 }

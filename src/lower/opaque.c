@@ -39,10 +39,11 @@ void tlu_node_spell(TluArena *arena, TluNetNode *node, const TluNode *origin) {
 // The axis of a GatherElements that takes from each sample alike, or else none.
 static TluAxes gathered_axis(const TluNode *node) {
     int axis;
-    bool gathers =
-        tlu_node_is(node, TLU_OP_LAYOUT) && g_str_equal(node->op->name, "GatherElements") &&
-        (!tlu_node_like(node->inputs[0], 0).batching || node->inputs[1]->batching) &&
-        tlu_axis(tlu_node_int(node, "axis", 0), node->inputs[0]->shape.rank, &axis, NULL);
+    const TluValue *data = tlu_node_input(node, 0), *indices = tlu_node_input(node, 1);
+    bool gathers = data && indices && tlu_node_is(node, TLU_OP_LAYOUT) &&
+                   g_str_equal(node->op->name, "GatherElements") &&
+                   (!tlu_node_like(data, 0).batching || indices->batching) &&
+                   tlu_axis(tlu_node_int(node, "axis", 0), data->shape.rank, &axis, NULL);
     return gathers ? TLU_AXIS(axis) : 0;
 }
 

@@ -81,7 +81,8 @@ static bool set_untabled(TluPartition *self, TluValue *value, TluFlow flow, GErr
                         : tlu_emit_untabled(self, value, tensor);
     if (!set_source(self, value, tlu_source_new(emitter, x, value), true, error))
         return false;
-    if (value->producer && tlu_source_reach(self->emitter.sources[value->id]) >= TLU_MAX_INTEGER) {
+    const TluSource *source = emitter->sources[value->id];
+    if (value->producer && source && tlu_source_reach(source) >= TLU_MAX_INTEGER) {
         facts_of(self, value)->flow = flow;
         self->emitter.sources[value->id] = NULL;
     }

@@ -326,10 +326,8 @@ static bool trace_legs(Trace *trace, GError **error) {
         g_autoptr(GError) failure = NULL;
         trace->suspect = trace->result->producer;
         if (!trace_leg(trace, number, &failure)) {
-            if (failure->code != TLU_UNSUPPORTED) {
-                g_propagate_error(error, g_steal_pointer(&failure));
-                return false;
-            }
+            if (failure->code != TLU_UNSUPPORTED)
+                return tlu_propagate(error, g_steal_pointer(&failure));
             tlu_plan_remark(partition->plan, partition->plan->skipped, trace->suspect->name,
                             failure->message);
             lose(trace);

@@ -110,8 +110,8 @@ static bool check_node(const TluNet *net, const TluNetNode *node, const TluPlan 
         check_type(node, row, error) && check_axes(net, node, error) && check_shape(node, error) &&
         (node->op != TLU_NET_SITE || check_site(node, plan, error)))
         return true;
-    g_prefix_error(error, "node %%%u of the net (%s, for '%s'): ", node->id, row->name, node->name);
-    return false;
+    return tlu_blame(error, "node %%%u of the net (%s, for '%s'): ", node->id, row->name,
+                     node->name);
 }
 
 static bool check_interface(const TluNet *net, GError **error) {

@@ -109,11 +109,9 @@ static bool push_operands(const TluNode *node, GPtrArray *pending) {
 }
 
 const TluTensor *tlu_fold(TluGraph *graph, TluValue *value, GError **error) {
-    if (!tlu_type_bits(value->type)) {
-        tlu_error_set(error, TLU_UNSUPPORTED, "'%s' is of type %s", value->name,
-                      tlu_type_name(value->type));
-        return NULL;
-    }
+    if (!tlu_type_bits(value->type))
+        return tlu_error_set(error, TLU_UNSUPPORTED, "'%s' is of type %s", value->name,
+                             tlu_type_name(value->type));
     if (value->tensor)
         return value->tensor;
     g_autoptr(GPtrArray) pending = g_ptr_array_new();

@@ -167,6 +167,5 @@ static bool check_site(const TluSite *site, bool rounds, GError **error) {
 bool tlu_circuit_check(const TluSite *site, bool rounds, GError **error) {
     if (check_site(site, rounds, error))
         return true;
-    g_prefix_error(error, "site '%s': ", site->name);
-    return false;
+    return tlu_blame(error, "site '%s': ", site->name);
 }

@@ -347,6 +347,5 @@ uint64_t tlu_site_table_bytes(const TluPlan *plan, const TluSite *site) {
 }
 
 bool tlu_site_blame(const TluSite *site, uint32_t cell, GError **error) {
-    g_prefix_error(error, "site '%s', cell %u: ", site->name, cell);
-    return false;
+    return tlu_blame(error, "site '%s', cell %u: ", site->name, cell);
 }

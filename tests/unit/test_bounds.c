@@ -21,6 +21,7 @@ static void expect_bounds(SmallNet net, const TluNetNode *node, bool believes_ra
     TluNetBounds all = bound(net, believes_ranges);
     TluBounds bounds = tlu_net_bounds_of(&all, node, 0);
     for (int64_t i = 0; i < tlu_shape_count(&node->shape); i++) {
+        // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it cannot know the count
         EXPECT_EQ(field_at(net, bounds.lo, &node->shape, i), wanted[2 * i]);
         EXPECT_EQ(field_at(net, bounds.hi, &node->shape, i), wanted[2 * i + 1]);
     }
