@@ -33,7 +33,9 @@ static const char *export_leave(TluExporter *self) {
     for (uint32_t k = 1; k <= G_N_ELEMENTS(OPS); k++)
         x = tlu_export_with(self, OPS[k - 1], x, tlu_operand_field(self->maker->arena, node, k),
                             k == 2);
-    if (!tlu_type_is_float(node->type) || tlu_type_precision(node->type) != node->variant)
+    // onnxruntime drops a last Cast to 16 bits if the next op computes in float32.
+    if (node->variant >= TLU_F16 || !tlu_type_is_float(node->type) ||
+        tlu_type_precision(node->type) != node->variant)
         x = tlu_export_round(self, x, node->variant);
     return tlu_make_cast(self->maker, x, node->type);
 }

@@ -32,6 +32,15 @@ static bool is_standard(const TluNode *node) {
            !(rounds_or_clips && tlu_type_is_integer(node->outputs[0]->type));
 }
 
+// Runtimes compute 16-bit floats in float32, and skip roundings that decide a quantizer's integer.
+// So an export spells these out. A conversion alone has one rounding, which they keep.
+static bool computes_in_halves(const TluNode *node, const TluProgram *program) {
+    bool does = false;
+    for (uint32_t i = 0; i < program->length; i++)
+        does |= program->code[i].precision >= TLU_F16 && program->code[i].op > TLU_COPY;
+    return does && node->op->role != TLU_ROLE_DEQUANTIZE && !node->outputs[0]->is_constant;
+}
+
 // The operands are the node's inputs, and then any constants that must be reshaped to broadcast.
 static TluNetNode *emit_elementwise(const TluEmitter *emitter, const TluNode *node) {
     TluArena *arena = emitter->arena;
@@ -61,7 +70,7 @@ static TluNetNode *emit_elementwise(const TluEmitter *emitter, const TluNode *no
     TluNetNode compute = tlu_node_like(node->outputs[0], TLU_NET_COMPUTE);
     compute.type = node->outputs[0]->type;
     compute.program = tlu_arena_copy(arena, &program, 1, sizeof program);
-    if (is_standard(node))
+    if (is_standard(node) && !computes_in_halves(node, &program))
         tlu_node_spell(arena, &compute, node);
     return TLU_EMIT(emitter, compute, .operands = operands, .operand_count = count);
 }

@@ -320,11 +320,22 @@ def test_floats_that_are_moved_and_then_joined_to_integers(tmp_path):
     assert_like_original(check_run(*files, feeds), model, feeds)
 
 
-def test_float16(tmp_path):
+@pytest.mark.parametrize("normalizes", [False, True])
+def test_float16(normalizes, tmp_path):
     g, half = Graph(), np.float16
-    x = g.dequantize(g.quantize(g.input("x", half, [50]), half(0.03)), half(0.03))
+    x = g.input("x", half, [5000])
+    x = g.op("Mul", g.op("Sub", x, half(0.45)), half(1.37)) if normalizes else x
+    x = g.dequantize(g.quantize(x, half(0.03)), half(0.03))
     model = g.model(g.dequantize(g.quantize(g.op("Abs", x), half(0.07)), half(0.11)))
-    check_run(*compiled(model, tmp_path), [{"x": RNG.normal(0, 2, 50).astype(half)}])
+    check_run(*compiled(model, tmp_path), [{"x": RNG.normal(0, 2, 5000).astype(half)}])
+
+
+def test_an_arg_max_sees_the_ties_that_float16_makes(tmp_path):
+    g = Graph()
+    x = g.dequantize(g.input("x", np.int8, [2]), 1.0)
+    y = g.op("QuantizeLinear", g.op("Abs", x), np.float32(1), np.int16(30000))
+    model = g.model(g.op("ArgMax", g.op("DequantizeLinear", y, np.float16(1))))
+    check_run(*compiled(model, tmp_path), [{"x": np.int8([0, 1])}])
 
 
 @pytest.mark.parametrize("sizes", [(3, 3, 2), (1, 4, 3), (4, 1, 1)])
