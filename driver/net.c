@@ -2,6 +2,14 @@
 
 #include "io/onnx/model.h"
 
+// Why another model has no plan is beside the point, so that it is another is said first.
+static void *blame_model(const TluPlan *plan, const char *path, GError **error) {
+    TluHash recorded = tlu_plan_model_hash(plan), found;
+    if (tlu_onnx_hash(path, &plan->settings, &found, NULL) && !tlu_hash_equal(&recorded, &found))
+        g_prefix_error(error, "the artifact was compiled from another model; besides, ");
+    return NULL;
+}
+
 static const TluNet *net_of_model(TluDriver *driver, const TluArtifact *artifact, TluOnnx *onnx,
                                   GError **error) {
     const TluPlan *plan = tlu_artifact_plan(artifact);
@@ -11,7 +19,7 @@ static const TluNet *net_of_model(TluDriver *driver, const TluArtifact *artifact
         return NULL;
     TluPlan *derived = tlu_onnx_plan_opened(onnx, &plan->settings, plan, driver->workers, error);
     if (!tlu_arena_own(driver->arena, derived, tlu_plan_free))
-        return NULL;
+        return blame_model(plan, onnx->path, error);
     g_autoptr(TluResults) results = tlu_results_new(0);
     tlu_artifact_check_model(artifact, derived, results);
     if (!results->discrepancies->len)

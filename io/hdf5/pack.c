@@ -121,6 +121,7 @@ TluPackedNet *tlu_net_pack(TluPlan *plan, bool keeps_weights) {
     TluPackedNet *self = tlu_new(plan->arena, TluPackedNet, 1);
     *self = (TluPackedNet){keeps_weights ? plan->net : g_steal_pointer(&plan->net), keeps_weights,
                            .numbers = g_hash_table_new(NULL, NULL)};
+    plan->net_arena = plan->net ? plan->net_arena : NULL; // or else the thread frees it
     for (TluDataset it = TLU_NODE_ROWS; it < TLU_DATASETS; it++)
         self->lists[it] = tlu_arena_array(plan->arena, tlu_schema(plan->arena, it).row_size);
     self->thread = g_thread_new("pack", pack, self);

@@ -359,6 +359,7 @@ const TluNet *tlu_artifact_net(TluArtifact *artifact, GError **error) {
     else if (!plan->net && ((artifact->weight_bytes && !read_weights(artifact, error)) ||
                             !(plan->net = tlu_net_unpack(artifact->rows, plan, error))))
         tlu_artifact_blame(artifact->path, error);
+    plan->net_arena = plan->net ? plan->net->arena : NULL;
     return plan->net;
 }
 

@@ -50,7 +50,7 @@ static TluPlan *find_sites(TluGraph *graph, Request request, GError **error) {
     bool counts_first = true;
     for (int passes = 1;; passes++) {
         g_autoptr(TluPlan) plan = tlu_plan_new(settings);
-        TluArena *arena = tlu_arena_new(); // the plan owns it, through its net
+        TluArena *arena = plan->net_arena = tlu_arena_new();
         TluPartition pass = {tlu_emitter_start(arena, graph, plan),
                              plan,
                              cuts,

@@ -1,7 +1,6 @@
 #include "src/tables/plan.h"
 
 #include "src/base/nearest.h"
-#include "src/net/net.h"
 
 const char *const TLU_BIASES[] = {"none", "accumulator", "offset", NULL};
 const char *const TLU_TOLERANCES[] = {"auto", "step", "span", NULL};
@@ -28,13 +27,14 @@ TluPlan *tlu_plan_new(const TluSettings *settings) {
 void tlu_plan_free(TluPlan *plan) {
     if (!plan)
         return;
-    TluArena *of_net = plan->net ? plan->net->arena : NULL;
+    TluArena *of_net = plan->net_arena;
     tlu_arena_free(plan->arena); // this waits for any thread that reads the net
     tlu_arena_free(of_net);
 }
 
 void tlu_plan_drop_net(TluPlan *plan) {
-    tlu_arena_free(plan->net ? g_steal_pointer(&plan->net)->arena : NULL);
+    tlu_arena_free(g_steal_pointer(&plan->net_arena));
+    plan->net = NULL;
 }
 
 void tlu_plan_remark(TluPlan *plan, GArray *list, const char *node, const char *reason) {

@@ -212,7 +212,8 @@ typedef struct {
     bool is_of_checks;       // its sites come from a spec for `check`, and not from a model
     TluHash recorded_hash;   // the model's hash, if the plan was read from an artifact
     TluPendingHash *hashing; // the model's hash, if the plan was made from the model
-    struct TluNet *net;      // it has its own arena, which the plan owns; may be NULL
+    struct TluNet *net;      // may be NULL
+    TluArena *net_arena;     // holds the net, and belongs to the plan
     GArray *sites;           // TluSite, in graph order
     GArray *skipped;         // TluRemark
     GArray *edges;           // TluRemark

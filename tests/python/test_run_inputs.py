@@ -259,3 +259,14 @@ def test_the_companion_needs_no_export(files, monkeypatch):
     ranges = tluforge.calibrate(files[1], samples, margin=0, held_out=0, artifact=files[0]).ranges
     sums = np.concatenate([it["x"] for it in samples.feeds]) @ [[1, -2], [3, 4], [-5, 6]] / 2
     assert ranges == {"sum": (sums.min() - 1 / 16, sums.max() + 1 / 16)}
+
+
+def test_a_model_of_floats_is_called_another_model(tmp_path):
+    g, floats = Graph(), Graph()
+    x = g.dequantize(g.input("x", np.int8, [2, 3]), 0.5)
+    artifact, _ = compiled(g.model(dense(g, x)), tmp_path)
+    other = floats.save(
+        tmp_path / "floats.onnx", floats.op("Relu", floats.input("x", np.float32, [2, 3]))
+    )
+    message = refusal(*run_arguments(artifact, other, {"x": X.astype(np.int8)}))
+    assert "compiled from another model" in message
