@@ -202,6 +202,6 @@ def test_every_op_is_on_the_page_of_ops():
     code = "".join(it.read_text() for it in (ROOT / "src/ops").glob("*.c"))
     tables = "".join(re.findall(r"const TluOp TLU_\w+_OPS\[\] = \{(.*?)\{0\},", code, re.S))
     names = set(re.findall(r'^    (?:[A-Z_]+\(|\{)"(?:[\w.]+\.)?(\w+)"', tables, re.M))
-    notes = set(re.findall(r'\{"\w+", "(\w+_bits)"\}', code))
+    notes = set(re.findall(r'"\w+ (\w+_bits)"', code))
     assert {"Abs", "Cast", "Concat", "TopK", "Trunc", "QGemm", "mult_bits"} <= names | notes
     assert (names | notes) - set(re.findall(r"\w+", (ROOT / "docs/ops.md").read_text())) == set()

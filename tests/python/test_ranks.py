@@ -23,8 +23,8 @@ def instruction_sets():
 
 def methods():
     """As the help lists them, so that a new one is tested too."""
-    line = re.search(r"--method \S+ +(.*)", run("compile", "--help").stdout)[1]
-    names = re.findall(r"\w+", re.sub(r"\(default\)|\bor\b", "", line))
+    line = re.search(r"--method [^:]+:([^.]+)\.", run("compile", "--help").stdout)[1]
+    names = re.findall(r"\w+", re.sub(r"\(the default\)|\bor\b", "", line))
     assert {"enumerate", "reference"} <= set(names)
     return names
 

@@ -296,3 +296,10 @@ def test_an_earlier_format_has_no_net_to_print():
 def test_the_text_of_the_net(make, tmp_path):
     text = run("inspect", compiled(tmp_path, make(), "--allow-skipped"), "--net").stdout
     assert text == (ROOT / "tests" / "data" / f"{make.__name__}.net").read_text()
+
+
+def test_weights_that_cannot_be_read_are_not_taken_for_none(tmp_path):
+    path = compiled(tmp_path, plain(), "--with-weights")
+    with h5py.File(path, "r+") as file:
+        del file["weights"]
+    assert "/weights is missing or cannot be read" in refusal("inspect", path)
