@@ -38,8 +38,8 @@ static bool read_records(TluArtifact *self, GError **error) {
     g_auto(TluHandle) weights = H5Dopen2(self->file.id, TLU_WEIGHTS_PATH, H5P_DEFAULT),
                       space = H5Dget_space(weights);
     self->weight_bytes = (uint64_t)MAX(H5Sget_simple_extent_npoints(space), 0);
-    return weights >= 0 || self->file.version < 3 ||
-           tlu_bad_input(error, "its dataset %s is missing or cannot be read", TLU_WEIGHTS_PATH);
+    return weights >= 0 || H5Lexists(self->file.id, TLU_WEIGHTS_PATH, H5P_DEFAULT) == 0 ||
+           tlu_bad_input(error, "its dataset %s cannot be read", TLU_WEIGHTS_PATH);
 }
 
 static void copy_list(const TluArtifact *self, TluDataset dataset, GArray *list) {

@@ -302,4 +302,5 @@ def test_weights_that_cannot_be_read_are_not_taken_for_none(tmp_path):
     path = compiled(tmp_path, plain(), "--with-weights")
     with h5py.File(path, "r+") as file:
         del file["weights"]
-    assert "/weights is missing or cannot be read" in refusal("inspect", path)
+        file.create_group("weights")
+    assert "/weights cannot be read" in refusal("inspect", path)
