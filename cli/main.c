@@ -25,10 +25,7 @@ static const Command COMMANDS[] = {
      "  tluforge plan model.onnx --keep-bits 8 --dim batch=4 --json\n"
      "  tluforge plan model.onnx --clamp --keep-bits auto --max-error 1 --write-sites sites.yaml\n"
      "  tluforge plan float.onnx --scale 7 --input-range -1:1 --nodes\n"},
-    {{"compile", "MODEL -o OUT.h5",
-      TLU_TAKES_RUN_OPTIONS | TLU_TAKES_SITES_OUTPUT | TLU_TAKES_WEIGHTS | TLU_TAKES_STATE |
-          TLU_TAKES_OUTPUT | TLU_TAKES_JSON},
-     tlu_command_compile,
+    {TLU_COMPILE_USAGE(TLU_TAKES_STATE | TLU_TAKES_OUTPUT | TLU_TAKES_JSON), tlu_command_compile,
      tlu_print_sites,
      "Build a model's tables, check them on every input, and write them to an artifact.",
      "  tluforge compile model.onnx -o model.h5\n"
@@ -43,10 +40,7 @@ static const Command COMMANDS[] = {
      "Show each site's error, table size and bootstraps at each width.",
      "  tluforge cost model.onnx --clamp\n"
      "  tluforge cost model.onnx --keep-bits 10 --site relu_q --json\n"},
-    {{"verify", "OUT.h5",
-      TLU_TAKES_POLICY | TLU_TAKES_METHOD | TLU_TAKES_STATE | TLU_TAKES_MODEL | TLU_TAKES_JSON},
-     tlu_command_verify,
-     tlu_print_sites,
+    {TLU_VERIFY_USAGE(TLU_TAKES_STATE | TLU_TAKES_JSON), tlu_command_verify, tlu_print_sites,
      "Check every entry of an artifact again, on every input.",
      "  tluforge verify model.h5\n"
      "  tluforge verify model.h5 --model model.onnx --method reference\n"},

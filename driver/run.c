@@ -18,36 +18,43 @@ typedef struct {
 } Run;
 
 static void want(Run *self, const TluNetNode *node, const char *name) {
-    for (guint i = 0; name == node->name && i < self->outputs->len; i++)
-        if (g_str_equal(g_array_index(self->outputs, TluNamedArray, i).name, name))
-            return;
     g_ptr_array_add(self->wanted, (TluNetNode *)node);
     g_array_append_vals(self->outputs, &(TluNamedArray){.name = name}, 1);
 }
 
+// A tensor may be an output twice, or be named by --tensor too, but a file holds it once.
+static void want_once(Run *self, const TluNetNode *tensor) {
+    if (!g_ptr_array_find(self->wanted, tensor, NULL))
+        want(self, tensor, tensor->name);
+}
+
+static const char *nearest_tensor(const TluNet *net, const char *name) {
+    TluNearest nearest = {.typed = name, "", SIZE_MAX};
+    for (guint i = 0; i < net->nodes->len; i++)
+        if (tlu_net_node(net, i)->is_tensor)
+            tlu_nearest_consider(&nearest, tlu_net_node(net, i)->name);
+    return nearest.name;
+}
+
 static bool want_tensor(Run *self, const char *name, GError **error) {
     const TluNet *net = self->execution.net;
-    TluNearest nearest = {.typed = name, "", SIZE_MAX};
-    for (int pass = 0; pass < 2; pass++) // the second looks for what was meant
-        for (guint i = 0; i < net->nodes->len; i++) {
-            const TluNetNode *node = tlu_net_node(net, i);
-            if (node->is_tensor && pass)
-                tlu_nearest_consider(&nearest, node->name);
-            if (node->is_tensor && g_str_equal(node->name, name)) {
-                want(self, node, node->name);
-                return true;
-            }
+    for (guint i = 0; i < net->nodes->len; i++) {
+        const TluNetNode *node = tlu_net_node(net, i);
+        if (node->is_tensor && g_str_equal(node->name, name)) {
+            want_once(self, node);
+            return true;
         }
+    }
     return tlu_bad_input(
         error, "the net has no tensor '%s', and none that lies inside a site; the nearest is '%s'",
-        name, nearest.name);
+        name, nearest_tensor(net, name));
 }
 
 static bool choose_outputs(Run *self, GError **error) {
     const TluOptions *options = self->driver->options;
     const TluNet *net = self->execution.net;
     for (guint i = 0; i < net->outputs->len; i++)
-        want(self, net->outputs->pdata[i], ((const TluNetNode *)net->outputs->pdata[i])->name);
+        want_once(self, net->outputs->pdata[i]);
     for (guint i = 0; i < options->tensors->len; i++)
         if (!want_tensor(self, g_array_index(options->tensors, char *, i), error))
             return false;

@@ -70,12 +70,11 @@ static TluforgeStatus make_call(Call call, char **report) {
 
 TluforgeStatus tluforge_compile(const char *model, const char *artifact, const char *const *options,
                                 char **report) {
-    TluUsage usage = {"compile", "MODEL -o OUT.h5",
-                      TLU_TAKES_RUN_OPTIONS | TLU_TAKES_SITES_OUTPUT | TLU_TAKES_WEIGHTS};
+    TluUsage usage = TLU_COMPILE_USAGE(0);
     return make_call((Call){usage, tlu_command_compile, model, artifact, .words = options}, report);
 }
 
 TluforgeStatus tluforge_verify(const char *artifact, const char *const *options, char **report) {
-    TluUsage usage = {"verify", "OUT.h5", TLU_TAKES_POLICY | TLU_TAKES_METHOD | TLU_TAKES_MODEL};
+    TluUsage usage = TLU_VERIFY_USAGE(0);
     return make_call((Call){usage, tlu_command_verify, artifact, .words = options}, report);
 }
