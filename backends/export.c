@@ -82,6 +82,14 @@ void tlu_export_warn(TluExportRequest *request, const GArray *remarks, const cha
     }
 }
 
+void tlu_export_note(TluExportRequest *request, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_ptr_array_add(request->notes,
+                    tlu_arena_take(request->arena, g_strdup_vprintf(format, arguments)));
+    va_end(arguments);
+}
+
 const char *tlu_export_caption(const TluExportRequest *request, guint number) {
     TluArena *arena = request->arena;
     const TluSite *site = tlu_plan_site(request->plan, number);

@@ -6,6 +6,7 @@
 #include "io/output.h"
 #include "src/forms/loaded.h"
 #include "src/net/net.h"
+#include "src/task/workers.h"
 #include "verify/results.h"
 
 typedef struct {
@@ -13,19 +14,26 @@ typedef struct {
     const TluPlan *plan; // the artifact's, as are the results and the store
     const TluResults *results;
     TluTableStore *store;
-    const TluNet *net; // with its weights; it may be NULL for an export of sites
-    TluOnnx *model;    // NULL unless the user gave it
-    guint first, end;  // the sites to export
+    const TluNet *net;      // with its weights; it may be NULL for an export of sites
+    TluOnnx *model;         // NULL unless the user gave it
+    const TluPlan *derived; // the plan that the net belongs to: the model's, or else the artifact's
+    TluWorkers *workers;
+    guint first, end; // the sites to export
     const char *path;
     bool has_probes, allows_failed;
     // The export fills in the rest.
-    GPtrArray *warnings;     // sentences, which belong to the arena
-    guint omitted;           // how many of the sites it could not express
-    const char *summary;     // what it wrote, unless that is just the sites
-    GHashTable *identifiers; // those that it has used, for tlu_identifier
+    GPtrArray *warnings, *notes; // sentences, which belong to the arena
+    guint omitted;               // how many of the sites it could not express
+    const char *summary;         // what it wrote, unless that is just the sites
+    GHashTable *identifiers;     // those that it has used, for tlu_identifier
+    // An export that repairs only stages its files. They are committed with an artifact of their
+    // own, once the plan for that has been verified.
+    TluBatch *batch;
+    TluPlan *repaired;
+    const char *repaired_path;
 } TluExportRequest;
 
-typedef enum { TLU_FROM_SITES, TLU_FROM_NET, TLU_FROM_MODEL } TluExportSource;
+typedef enum { TLU_FROM_SITES, TLU_FROM_NET } TluExportSource;
 
 typedef struct {
     const char *name;
@@ -34,7 +42,7 @@ typedef struct {
     TluOutputKind kind;
     bool is_folder;    // it has no kind, and checks each of its files itself
     bool is_encrypted; // no one can see that a value has left its range
-    bool repairs;      // it mends some failures, and so judges the verdict itself
+    bool repairs;      // it mends some failures, so the verdict that counts is that of the repair
     bool takes_probes;
 } TluFormat;
 
@@ -64,6 +72,8 @@ bool tlu_export_sites(TluSiteExport site, const char *prefix,
 // Adds the warning "NOUN 'name' WHAT: reason" for each TluRemark.
 void tlu_export_warn(TluExportRequest *request, const GArray *remarks, const char *noun,
                      const char *what);
+
+void tlu_export_note(TluExportRequest *request, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 // Lines for comments: on a site's inputs and error, and on the artifact and its verdict.
 const char *tlu_export_caption(const TluExportRequest *request, guint number);

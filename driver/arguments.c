@@ -1,6 +1,6 @@
 #include "driver/arguments.h"
 
-#include "io/ezkl.h"
+#include "io/ezkl/read.h"
 #include "io/settings.h"
 
 typedef struct {
@@ -90,10 +90,9 @@ static bool check_files(const TluOptions *options, const TluUsage *usage, GError
 }
 
 static bool check_conflicts(const TluOptions *options, GError **error) {
-    static const char *const DECIDED[] = {"scale",  "param-scale", "rebase-multiplier",
-                                          "rebase", "keep-bits",   "clamp",
-                                          "form",   "sites",       "target",
-                                          NULL};
+    static const char *const DECIDED[] = {
+        "scale", "param-scale", "rebase-multiplier", "rebase", "keep-bits", "clamp", "form",
+        "sites", "target",      "for-ezkl",          NULL};
     if (options->allows_skipped && tlu_is_given(options, "fail-on-skipped"))
         return tlu_bad_input(
             error, "--allow-skipped is the opposite of --fail-on-skipped; give one of them");
@@ -118,13 +117,35 @@ static bool follow_target(TluOptions *options, const TluUsage *usage, GError **e
            take_words((Reader){options, usage, true}, (const char **)words, error);
 }
 
+// ezkl has a whole table for each lookup, and one way to rebase. A target yields to an option that
+// asks for something else, as it does to any other.
+static bool settle_for_ezkl(TluOptions *options, GError **error) {
+    TluSettings *settings = &options->settings;
+    const TluIndexOptions *index = &settings->index;
+    bool fits = settings->fixed.is_on && !index->keep_bits && !index->is_auto && !index->clamps &&
+                !index->needs_thresholds && settings->scheme == TLU_BY_AWAY &&
+                !options->sites_files->len;
+    if (settings->ezkl.repairs && !fits && !tlu_is_given(options, "target"))
+        return tlu_bad_input(
+            error,
+            "--for-ezkl needs --scale, and cannot go with rounded tables, --form, --sites or another --rebase");
+    settings->ezkl.repairs &= fits;
+    if (tlu_is_ezkl(settings))
+        settings->index.is_exact = settings->fuses = false;
+    // A table that is far wider than lookup_range fails whatever it holds, and can be slow to
+    // build.
+    if (tlu_has_ezkl_file(settings) && !tlu_is_given(options, "max-index-bits"))
+        settings->index.max_index_bits =
+            CLAMP(tlu_range_width(settings->ezkl.lookup_range) + 1, 18, TLU_MAX_INDEX_BITS);
+    return true;
+}
+
 // Fixed point has defaults of its own.
 static bool settle_fixed_point(TluOptions *options, GError **error) {
     TluSettings *settings = &options->settings;
     TluFixedOptions *fixed = &settings->fixed;
     bool has_param_scale = tlu_is_given(options, "param-scale");
     if (options->ezkl_settings) {
-        settings->index.is_exact = false; // ezkl has tables, and no other form
         if (!tlu_ezkl_read(options->ezkl_settings, options->arena, settings, options->dimensions,
                            error))
             return false;
@@ -173,7 +194,7 @@ bool tlu_options_read(TluOptions *options, const TluUsage *usage, const char *co
                               options->tunings, error))
             return false;
     if (!follow_target(options, usage, error) || !settle_fixed_point(options, error) ||
-        !settle_policy(options, usage->groups, error))
+        !settle_for_ezkl(options, error) || !settle_policy(options, usage->groups, error))
         return false;
     options->settings.tunings = (TluTuning *)options->tunings->data;
     options->settings.tuning_count = options->tunings->len;

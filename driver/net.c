@@ -10,16 +10,22 @@ static void *blame_model(const TluPlan *plan, const char *path, GError **error) 
     return NULL;
 }
 
-static const TluNet *net_of_model(TluDriver *driver, const TluArtifact *artifact, TluOnnx *onnx,
-                                  GError **error) {
-    const TluPlan *plan = tlu_artifact_plan(artifact);
+static TluPlan *derive(TluDriver *driver, const TluPlan *plan, TluOnnx *onnx, GError **error) {
     const char *output = driver->options->output;
     if (output && !(tlu_output_spares(output, onnx->path, error) &&
                     tlu_onnx_check_output(onnx, output, error)))
         return NULL;
     TluPlan *derived = tlu_onnx_plan_opened(onnx, &plan->settings, plan, driver->workers, error);
-    if (!tlu_arena_own(driver->arena, derived, tlu_plan_free))
-        return blame_model(plan, onnx->path, error);
+    return tlu_arena_own(driver->arena, derived, tlu_plan_free)
+               ? derived
+               : blame_model(plan, onnx->path, error);
+}
+
+static const TluNet *net_of_model(TluDriver *driver, const TluArtifact *artifact, TluOnnx *onnx,
+                                  GError **error) {
+    TluPlan *derived = derive(driver, tlu_artifact_plan(artifact), onnx, error);
+    if (!derived)
+        return NULL;
     g_autoptr(TluResults) results = tlu_results_new(0);
     tlu_artifact_check_model(artifact, derived, results);
     if (!results->discrepancies->len)
@@ -51,4 +57,20 @@ const TluNet *tlu_driver_net(TluDriver *driver, TluArtifact *artifact, TluOnnx *
         return onnx ? net_of_model(driver, artifact, onnx, error) : NULL;
     return check_weights(artifact, options->input, error) ? tlu_artifact_net(artifact, error)
                                                           : NULL;
+}
+
+const TluPlan *tlu_driver_replan(TluDriver *driver, const TluArtifact *artifact, TluOnnx **model,
+                                 GError **error) {
+    const TluPlan *plan = tlu_artifact_plan(artifact);
+    *model =
+        tlu_arena_own(driver->arena, tlu_onnx_open(driver->options->model, error), tlu_onnx_free);
+    TluPlan *derived = *model ? derive(driver, plan, *model, error) : NULL;
+    if (!derived)
+        return NULL;
+    TluHash recorded = tlu_plan_model_hash(plan), found = tlu_plan_model_hash(derived);
+    return tlu_hash_equal(&recorded, &found)
+               ? derived
+               : tlu_error_set(error, TLU_BAD_INPUT,
+                               "the artifact is not that of %s: it was compiled from another model",
+                               (*model)->path);
 }

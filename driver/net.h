@@ -11,3 +11,7 @@
 // `model` may be NULL. Otherwise it gets the opened model, or NULL if there is no --model.
 const TluNet *tlu_driver_net(TluDriver *driver, TluArtifact *artifact, TluOnnx **model,
                              GError **error);
+
+// The plan that today's rules make of --model, which must be the artifact's, under its settings.
+const TluPlan *tlu_driver_replan(TluDriver *driver, const TluArtifact *artifact, TluOnnx **model,
+                                 GError **error);

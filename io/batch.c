@@ -4,8 +4,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "io/file.h"
-
 struct TluBatch {
     GPtrArray *drafts;
     GHashTable *targets; // their paths, with links resolved
@@ -38,21 +36,22 @@ bool tlu_batch_make_folder(TluBatch *batch, const char *path, GError **error) {
     return tlu_folder_make(path, error);
 }
 
-bool tlu_batch_add(TluBatch *batch, const char *path, const void *data, size_t size,
-                   GError **error) {
+bool tlu_batch_take(TluBatch *batch, const char *path, TluDraft *draft, GError **error) {
+    g_ptr_array_add(batch->drafts, draft);
     if (!g_hash_table_add(batch->targets, tlu_path_resolve(path)))
         return tlu_bad_input(error, "'%s' and another output are one file; remove the link", path);
-    TluDraft *draft = tlu_draft_new(path, error);
-    if (!draft)
-        return false;
-    g_ptr_array_add(batch->drafts, draft);
-    if (!tlu_draft_write(draft, data, size, error))
-        return false;
     if (fsync(draft->descriptor) != 0)
         return tlu_file_error(error, errno, "write", path);
     close(draft->descriptor); // a batch can have more files than a process may hold open
     draft->descriptor = -1;
     return true;
+}
+
+bool tlu_batch_add(TluBatch *batch, const char *path, const void *data, size_t size,
+                   GError **error) {
+    g_autoptr(TluDraft) draft = tlu_draft_new(path, error);
+    return draft && tlu_draft_write(draft, data, size, error) &&
+           tlu_batch_take(batch, path, g_steal_pointer(&draft), error);
 }
 
 // Keeps the old file under a second name, which becomes the draft's `path`, so that it can be

@@ -1,7 +1,7 @@
 // Writes several files that belong together, so that either all are replaced or none is.
 #pragma once
 
-#include "src/base/error.h"
+#include "io/file.h"
 
 typedef struct TluBatch TluBatch;
 
@@ -17,6 +17,9 @@ bool tlu_batch_make_folder(TluBatch *batch, const char *path, GError **error);
 // Writes a draft beside `path`, and flushes it to the disk.
 bool tlu_batch_add(TluBatch *batch, const char *path, const void *data, size_t size,
                    GError **error);
+
+// Takes over a draft for `path` that has been written already.
+bool tlu_batch_take(TluBatch *batch, const char *path, TluDraft *draft, GError **error);
 
 // Renames every draft over its target. If one rename fails, the earlier ones are undone.
 bool tlu_batch_commit(TluBatch *batch, GError **error);

@@ -7,7 +7,7 @@
 const char *const TLU_TARGETS[] = {"concrete", "ezkl", "tflite", "finn", NULL};
 const char *const TLU_TARGET_OPTIONS[] = {
     "--keep-bits 7 --clamp --rounding exact --tolerance span",
-    "--scale 7 --max-index-bits 24 --rebase away --no-fuse --limit-bits 29 --tolerance step",
+    "--scale 7 --max-index-bits 24 --rebase away --no-fuse --for-ezkl --tolerance step",
     "--rebase tflite --limit-bits 32 --no-fuse --tolerance step",
     "--form thresholds --no-fuse --tolerance step",
 };
@@ -110,6 +110,9 @@ const TluOption TLU_OPTIONS[] = {
     {"ezkl-settings", TLU_TAKES_SETTINGS, "FILE",
      "Follow ezkl's rules, with the scales and limits of its settings.json.",
      MEMBER(ezkl_settings)},
+    {"for-ezkl", TLU_TAKES_SETTINGS, NULL,
+     "With --scale, make the repaired network that `export --to ezkl` writes.",
+     SETTING(ezkl.repairs), .since = 3},
     {DERIVED("ezkl-settings", ezkl.text), .since = 1},
     {DERIVED("lookup-range", ezkl.lookup_range), .since = 1},
     {DERIVED("decomp-base", ezkl.base), .since = 1},

@@ -71,8 +71,8 @@ json_t *tlu_json_settings(const TluSettings *settings) {
     for (const TluOption *it = TLU_OPTIONS; it->name; it++)
         if (it->groups && it->since)
             add_value(object, it, tlu_option_get(it, &shown));
-    tlu_json_add(object, "{sb so so}", "allow_skipped", !settings->policy.fails_on_skipped, //
-                 "ezkl", tlu_is_ezkl(settings) ? ezkl_of(&settings->ezkl) : json_null(),    //
+    tlu_json_add(object, "{sb so so}", "allow_skipped", !settings->policy.fails_on_skipped,    //
+                 "ezkl", tlu_has_ezkl_file(settings) ? ezkl_of(&settings->ezkl) : json_null(), //
                  "sites", tunings_of(settings));
     return object;
 }

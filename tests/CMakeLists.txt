@@ -41,7 +41,7 @@ foreach(label python shared heavy concrete)
 endforeach()
 
 # `scripts/test --quick` leaves these out.
-set(slow python.test_companion python.test_fixed python.test_forms python.test_header_mem
+set(slow python.test_companion python.test_ezkl_export python.test_fixed python.test_forms python.test_header_mem
          python.test_planted python.test_ranks python.test_reading python.test_resume
          python.test_run python.test_sweep shared.test_auto shared.test_corpus
          shared.test_dialects shared.test_exact shared.test_running)

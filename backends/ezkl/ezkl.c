@@ -1,119 +1,141 @@
-// A model and settings for ezkl, under which no input within the verified ranges leaves a limit. It
-// adds Clips to the user's own model, and analyses that again.
+// Exports a model and settings for ezkl, under which no input within the ranges makes a proof fail.
+//
+// The printer is not trusted. What it prints is read back as any user's model would be, and the
+// settings are made from what that finds. The artifact beside them is compiled from those two
+// files.
 #include <inttypes.h>
 
 #include "backends/export.h"
-#include "io/ezkl.h"
+#include "backends/ezkl/model.h"
+#include "io/ezkl/read.h"
 #include "io/file.h"
 #include "io/json.h"
-#include "io/onnx/make.h"
 #include "io/onnx/model.h"
-#include "io/onnx/prune.h"
-#include "io/onnx/spell.h"
 #include "io/text.h"
-#include "src/ops/op.h"
-#include "src/program/interval.h"
+#include "verify/verdict.h"
 
 #define MODEL_FILE "network.onnx"
 #define SETTINGS_FILE "settings.json"
-#define FAR (INT64_C(1) << 53)
+#define ARTIFACT_FILE "network.h5"
 
+// One way to write the model.
 typedef struct {
-    TluMaker *maker;
-    int opset;
-    const TluFixedOptions *fixed;
-    TluEzklChanges changes;
-    uint32_t clips;
-} Clipper;
+    TluEzklModel printed;
+    TluOnnx *onnx;       // what was printed, read back
+    const TluPlan *plan; // of that, under no limits
+    TluEzklFile file;
+    bool is_lowered_anew;
+    GError *error;
+} Candidate;
 
-static bool is_flat(const TluProgram *program, int64_t a, int64_t b) {
-    g_autofree TluInterval *scratch = g_new(TluInterval, program->length);
-    TluInterval x = tlu_interval((double)MIN(a, b), (double)MAX(a, b));
-    TluInterval y = tlu_interval_run(program, &x, NULL, scratch);
-    return y.lo == y.hi && !y.maybe_nan;
+static void clear_candidate(Candidate *candidate) {
+    g_clear_error(&candidate->error);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Candidate, clear_candidate)
+
+static const char *path_of(const TluExportRequest *request, const char *file) {
+    return tlu_arena_take(request->arena, g_build_filename(request->path, file, NULL));
 }
 
-// Finds a value of `type` past which the lookup no longer changes, in that direction. It is
-// infinite if there is none.
-static double saturation(const TluProgram *program, int64_t direction, int scale, TluType type) {
-    int64_t flat = FAR / 2, steep = -FAR / 2;
-    if (!is_flat(program, direction * flat, direction * FAR))
-        return (double)direction * INFINITY;
-    while (flat - steep > 1) {
-        int64_t middle = steep + (flat - steep) / 2;
-        *(is_flat(program, direction * middle, direction * FAR) ? &flat : &steep) = middle;
+static bool names_input(const TluNet *net, const char *name) {
+    for (guint i = 0; i < net->inputs->len; i++)
+        if (g_str_equal(((TluNetNode *)net->inputs->pdata[i])->name, name))
+            return true;
+    return !*name;
+}
+
+// The export's shapes are fixed, and it enforces every range but those of its inputs.
+static TluSettings settings_for_export(const TluExportRequest *request) {
+    TluSettings settings = request->plan->settings;
+    const TluNet *net = request->net;
+    GArray *ranges = tlu_arena_array(request->arena, sizeof(TluAssumption));
+    for (size_t i = 0; i < settings.assumption_count; i++)
+        g_array_append_vals(ranges, &settings.assumptions[i],
+                            names_input(net, settings.assumptions[i].tensor));
+    for (guint i = 0; i < net->nodes->len; i++) {
+        const TluNetNode *node = tlu_net_node(net, i);
+        g_array_append_vals(ranges, &(TluAssumption){node->name, 0, 1},
+                            node->op == TLU_NET_ASSUME && node->variant == TLU_ASSUME_ONE_HOT);
     }
-    double limit = ldexp((double)flat, -scale);
-    if (tlu_round(limit, tlu_type_precision(type)) != limit)
-        limit = limit > 0 ? ldexp(2, ilogb(limit)) : 0;
-    return (double)direction * tlu_round(limit, tlu_type_precision(type));
+    settings.assumptions = (TluAssumption *)ranges->data;
+    settings.assumption_count = ranges->len;
+    settings.dimension_count = 0;
+    settings.guesses_dimensions = settings.ezkl.repairs = false;
+    settings.scheme = TLU_BY_AWAY;
+    return settings;
 }
 
-static const char *clip(Clipper *self, const char *x, TluType type, const double *limits) {
-    const char *inputs[] = {x, "", ""};
-    Onnx__NodeProto *node = tlu_make_node(self->maker, "Clip", inputs,
-                                          self->opset < 11      ? 1
-                                          : isfinite(limits[1]) ? 3
-                                                                : 2);
-    for (int k = 0; k < 2; k++)
-        if (isfinite(limits[k]) && self->opset < 11)
-            tlu_make_attribute(
-                self->maker, node,
-                &(TluAttribute){k ? "max" : "min", TLU_ATTRIBUTE_FLOAT,
-                                .tensor = tlu_field_scalar(self->maker->arena, limits[k])});
-        else if (isfinite(limits[k]))
-            node->input[k + 1] = (char *)tlu_make_number(self->maker, type, limits[k]);
-    return node->output[0];
+static TluPlan *plan_of(const TluExportRequest *request, TluOnnx *onnx, const TluSettings *settings,
+                        GError **error) {
+    return tlu_arena_own(request->arena,
+                         tlu_onnx_plan_opened(onnx, settings, NULL, request->workers, error),
+                         tlu_plan_free);
 }
 
-// A Softmax subtracts its greatest input, so doing that beforehand changes nothing.
-static const char *below_greatest(Clipper *self, const TluNode *softmax, const char *x) {
-    int rank = softmax->inputs[0]->shape.rank, count = 0;
-    int64_t axes[TLU_MAX_RANK],
-        first = (tlu_node_int(softmax, "axis", self->opset < 13 ? 1 : -1) + rank) % rank;
-    for (int64_t axis = first; axis < (self->opset < 13 ? rank : first + 1); axis++)
-        axes[count++] = axis;
-    const char *inputs[] = {x, self->opset < 18 ? NULL : tlu_make_list(self->maker, axes, count)};
-    Onnx__NodeProto *greatest =
-        tlu_make_node(self->maker, "ReduceMax", inputs, self->opset < 18 ? 1 : 2);
-    if (self->opset < 18)
-        tlu_make_ints(self->maker, greatest, "axes", axes, count);
-    self->changes.has_new_maxima = true;
-    return TLU_MAKE(self->maker, "Sub", x, tlu_make_int(self->maker, greatest, "keepdims", 1));
+static TluOnnx *read_back(const TluExportRequest *request, GBytes *bytes, GError **error) {
+    return bytes ? tlu_arena_own(request->arena,
+                                 tlu_onnx_parse(bytes, path_of(request, MODEL_FILE), error),
+                                 tlu_onnx_free)
+                 : NULL;
 }
 
-static void clip_before(Clipper *self, const TluNode *lookup) {
-    const TluNode *own = lookup->fused->pdata[0], *whole = own->origin ? own->origin : own;
-    bool is_softmax = own->op->primitive == TLU_EXP && g_str_has_suffix(whole->op_type, "Softmax");
-    uint32_t variable = own->inputs[0]->is_constant;
-    const TluValue *x = own->inputs[variable];
-    int scale = x->fixed ? x->fixed->last.scale : 0;
-    // At any other scale ezkl would rescale around the Clip, and the outputs would change.
-    if ((own->origin && !is_softmax) || lookup->input_count > 1 ||
-        scale < self->fixed->param_scale || scale > self->fixed->target)
-        return;
-    double limits[] = {saturation(lookup->program, -1, scale, x->type),
-                       saturation(lookup->program, 1, scale, x->type)};
-    if (!(limits[0] < limits[1]) || (isinf(limits[0]) && isinf(limits[1])))
-        return;
-    char **input = &((Onnx__NodeProto *)whole->message)->input[variable];
-    *input = (char *)clip(self, is_softmax ? below_greatest(self, whole, *input) : *input, x->type,
-                          limits);
-    self->changes.clipped += (double)MAX(tlu_shape_count(&x->shape), 1);
-    self->clips++;
+// With no limit left to pass, the risks that remain are those that no settings remove.
+static Candidate print_candidate(const TluExportRequest *request, const TluPlan *plan,
+                                 const TluNet *net) {
+    const TluSettings *earlier = &request->plan->settings;
+    TluSettings roomy = settings_for_export(request);
+    roomy.ezkl = (TluEzklOptions){false, "{}", tlu_range_of_bits(54), 2, 64};
+    Candidate it = {0};
+    if (plan->skipped->len) {
+        const TluRemark *first = &g_array_index(plan->skipped, TluRemark, 0);
+        tlu_error_set(&it.error, TLU_UNSUPPORTED, "node '%s' cannot be written for ezkl: %s",
+                      first->node, first->reason);
+    }
+    if (it.error || !tlu_ezkl_print(request->arena, plan, net, earlier, &it.printed, &it.error))
+        return it;
+    g_autoptr(GBytes) bytes =
+        tlu_onnx_pack(it.printed.model, path_of(request, MODEL_FILE), &it.error);
+    it.onnx = read_back(request, bytes, &it.error);
+    it.plan = it.onnx ? plan_of(request, it.onnx, &roomy, &it.error) : NULL;
+    if (it.plan)
+        tlu_ezkl_write(request->arena, earlier, it.plan, &it.printed.size, &it.file, &it.error);
+    return it;
 }
 
-static bool add_clips(Clipper *self, TluOnnx *onnx, const TluGraph *graph, GError **error) {
-    Onnx__GraphProto *proto = onnx->model->graph;
-    self->opset = graph->opset;
-    self->maker = tlu_maker_new(onnx->arena, proto);
-    for (size_t i = 0; i < proto->n_node; i++)
-        g_ptr_array_add(self->maker->nodes, proto->node[i]);
-    for (guint i = 0; i < graph->nodes->len; i++)
-        if (((TluNode *)graph->nodes->pdata[i])->op == &TLU_LOOK_UP)
-            clip_before(self, graph->nodes->pdata[i]);
-    tlu_maker_finish(self->maker, onnx->model);
-    return tlu_onnx_prune(onnx->arena, proto, TLU_PRUNE_NOTHING, error);
+// Lowers a model again, with every repair.
+static Candidate repair(const TluExportRequest *request, TluOnnx *onnx, TluSettings settings) {
+    GError *error = NULL;
+    settings.ezkl = (TluEzklOptions){.repairs = true, ""};
+    settings.scheme = TLU_BY_AWAY;
+    const TluPlan *plan = plan_of(request, onnx, &settings, &error);
+    Candidate it = plan ? print_candidate(request, plan, plan->net) : (Candidate){.error = error};
+    it.is_lowered_anew = true;
+    return it;
+}
+
+static bool is_sound(const Candidate *candidate) {
+    const TluPlan *plan = candidate->error ? NULL : candidate->plan;
+    return plan && !plan->risks->len && !plan->skipped->len;
+}
+
+// The artifact's own net comes first, since it computes what ezkl would of the user's model.
+static Candidate choose(const TluExportRequest *request) {
+    const TluPlan *plan = request->plan;
+    Candidate own = print_candidate(request, request->derived, request->net);
+    g_auto(TluTally) total = tlu_results_total(request->results);
+    bool is_undefined = total.faults[TLU_UNDEFINED] && !plan->settings.policy.allows_undefined;
+    bool may_improve = !is_sound(&own) || is_undefined ||
+                       (request->derived->risks->len && own.file.is_table_the_cause);
+    if (!may_improve || (!request->model && !own.onnx))
+        return own;
+    Candidate other = request->model && !plan->settings.ezkl.repairs
+                          ? repair(request, request->model, plan->settings)
+                      : own.onnx ? repair(request, own.onnx, settings_for_export(request))
+                                 : (Candidate){.error = g_error_copy(own.error)};
+    bool is_better = !is_sound(&own) ||
+                     (is_sound(&other) && (is_undefined || other.file.logrows < own.file.logrows));
+    clear_candidate(is_better ? &own : &other);
+    return is_better ? other : own;
 }
 
 // ezkl's settings have no place for a mark, so the model that is written with them has their hash.
@@ -154,76 +176,63 @@ static bool check_earlier(const TluPlan *plan, const char *model_path, const cha
            tlu_output_refuse(model_path, "marked as an export", error);
 }
 
-static bool write_files(const TluExportRequest *request, const char *settings, GError **error) {
-    TluOnnx *onnx = request->model;
-    g_autofree char *model_path = g_build_filename(request->path, MODEL_FILE, NULL);
-    g_autofree char *settings_path = g_build_filename(request->path, SETTINGS_FILE, NULL);
-    g_autofree char *mark = mark_for(settings);
-    const char *own = onnx->model->doc_string ? onnx->model->doc_string : "";
-    onnx->model->doc_string =
-        (char *)tlu_arena_printf(onnx->arena, "%s%s%s", own, *own ? "\n" : "", mark);
-    g_autoptr(TluBatch) batch = tlu_batch_new();
-    return tlu_batch_make_folder(batch, request->path, error) &&
-           tlu_output_spares(model_path, onnx->path, error) &&
-           tlu_output_check_writable(model_path, error) &&
-           tlu_output_check_writable(settings_path, error) &&
-           check_earlier(request->plan, model_path, settings_path, settings, error) &&
-           tlu_batch_add(batch, settings_path, settings, strlen(settings), error) &&
-           tlu_onnx_stage(onnx, onnx->model, model_path, batch, error) &&
-           tlu_batch_commit(batch, error);
+static bool check_paths(const TluExportRequest *request, const char *settings, GError **error) {
+    const char *model = path_of(request, MODEL_FILE), *path = path_of(request, SETTINGS_FILE);
+    return tlu_output_spares(model, request->model ? request->model->path : NULL, error) &&
+           tlu_output_check_writable(model, error) && tlu_output_check_writable(path, error) &&
+           check_earlier(request->plan, model, path, settings, error);
 }
 
-// Judges the verdict as it is once ezkl's limits are widened. That mends all but the risks that are
-// `left`, and each lookup's overflows, unless they pass the width that --limit-bits allows.
-static bool check_mended(const TluExportRequest *request, GArray *left, GError **error) {
-    g_autoptr(GArray) tallies = g_array_copy(request->results->tallies);
-    TluPlan plan = *request->plan;
-    TluResults results = *request->results;
-    TluRange limit = tlu_range_of_bits(plan.settings.limit_bits ? plan.settings.limit_bits : 64);
-    plan.risks = left;
-    results.tallies = tallies;
-    for (guint i = 0; i < plan.sites->len; i++) {
-        const TluSite *site = tlu_plan_site(&plan, i);
-        TluRange domain =
-            tlu_range_hull(site->inputs[0].domain, site->inputs[site->program.inputs - 1].domain);
-        if (tlu_site_is_lookup(site) && tlu_range_covers(limit, domain))
-            tlu_results_tally(&results, i)->faults[TLU_OVERFLOW] = 0;
+static void report(TluExportRequest *request, const Candidate *chosen) {
+    const TluEzklFile *file = &chosen->file;
+    if (chosen->is_lowered_anew)
+        tlu_export_note(
+            request,
+            "the model was lowered anew, so its outputs can differ by rounding from what ezkl makes of the original");
+    for (guint i = 0; i < chosen->printed.repairs->len; i++) {
+        const TluRemark *it = &g_array_index(chosen->printed.repairs, TluRemark, i);
+        tlu_export_note(request, "node '%s': %s", it->node, it->reason);
     }
-    return request->allows_failed || tlu_export_check_verdict(&plan, &results, error);
+    request->summary = tlu_arena_printf(
+        request->arena,
+        MODEL_FILE ", " SETTINGS_FILE " and " ARTIFACT_FILE " in %s, with lookup_range %" PRId64
+                   "..%" PRId64 " and logrows %d, which is set by %s",
+        request->path, file->lookup_range.lo, file->lookup_range.hi, file->logrows, file->cause);
+}
+
+static bool stage(TluExportRequest *request, const Candidate *chosen, GError **error) {
+    const char *text = chosen->file.text, *path = path_of(request, MODEL_FILE);
+    TluSettings settings = settings_for_export(request);
+    chosen->printed.model->doc_string = tlu_arena_take(request->arena, mark_for(text));
+    g_autoptr(GBytes) bytes = tlu_onnx_pack(chosen->printed.model, path, error);
+    TluOnnx *onnx = read_back(request, bytes, error);
+    if (!onnx || !tlu_ezkl_parse(text, request->arena, &settings,
+                                 tlu_arena_array(request->arena, sizeof(TluDimension)), error))
+        return false;
+    request->repaired_path = path_of(request, ARTIFACT_FILE);
+    return (request->repaired = plan_of(request, onnx, &settings, error)) &&
+           tlu_batch_make_folder(request->batch, request->path, error) &&
+           check_paths(request, text, error) &&
+           tlu_batch_add(request->batch, path_of(request, SETTINGS_FILE), text, strlen(text),
+                         error) &&
+           tlu_batch_add(request->batch, path, g_bytes_get_data(bytes, NULL),
+                         g_bytes_get_size(bytes), error);
 }
 
 static bool write_ezkl(TluExportRequest *request, GError **error) {
-    const TluPlan *plan = request->plan;
-    TluOnnx *onnx = request->model;
-    if (!tlu_is_ezkl(&plan->settings))
+    if (!tlu_is_ezkl(&request->plan->settings))
         return tlu_bad_input(
             error,
-            "--to ezkl revises ezkl's own settings; make them with its gen_settings, and compile with --ezkl-settings");
-    g_autoptr(TluGraph) graph = tlu_onnx_graph(onnx, &plan->settings, error);
-    Clipper clipper = {.fixed = &plan->settings.fixed};
-    // With no limit left to pass, the risks that remain are those that no settings remove.
-    TluSettings roomy = plan->settings;
-    roomy.ezkl.lookup_range = (TluRange){-FAR, FAR};
-    roomy.ezkl.legs = 64;
-    g_autoptr(TluPlan) clipped = graph && add_clips(&clipper, onnx, graph, error)
-                                     ? tlu_onnx_plan_opened(onnx, &roomy, plan, NULL, error)
-                                     : NULL;
-    if (!clipped)
+            "--to ezkl needs an artifact that follows ezkl's rules; compile with --ezkl-settings, or with --target ezkl and no option about tables or rebasing");
+    g_auto(Candidate) chosen = choose(request);
+    if (chosen.error && chosen.error->code != TLU_SYSTEM)
+        return tlu_bad_input(error, "%s%s", chosen.error->message,
+                             request->model ? "" : "; with --model it may be repaired");
+    if (!tlu_propagate(error, g_steal_pointer(&chosen.error)) || !chosen.plan)
         return false;
-    tlu_onnx_fix_interface(onnx->arena, graph, onnx->model);
-    TluRange lookups = clipper.changes.lookups = clipped->ezkl_needs.lookups;
-    clipper.changes.reach = clipped->ezkl_needs.reach;
-    g_autofree char *settings = tlu_ezkl_revise(&plan->settings.ezkl, &clipper.changes, error);
-    tlu_export_warn(request, clipped->risks, "node", "can fail under any settings");
-    tlu_export_warn(request, plan->skipped, "node", "was skipped, so its table is not checked");
-    request->summary = tlu_arena_printf(
-        request->arena,
-        MODEL_FILE " and " SETTINGS_FILE " in %s, with %u new Clip%s and lookup_range %" PRId64
-                   "..%" PRId64,
-        request->path, clipper.clips, clipper.clips == 1 ? "" : "s", lookups.lo, lookups.hi);
-    return settings && check_mended(request, clipped->risks, error) &&
-           write_files(request, settings, error);
+    report(request, &chosen);
+    return stage(request, &chosen, error);
 }
 
-const TluFormat TLU_EZKL_FORMAT = {"ezkl", write_ezkl, TLU_FROM_MODEL, .is_folder = true,
+const TluFormat TLU_EZKL_FORMAT = {"ezkl", write_ezkl, TLU_FROM_NET, .is_folder = true,
                                    .repairs = true};

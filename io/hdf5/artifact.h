@@ -1,6 +1,7 @@
 // The artifact: one HDF5 file with a plan, its net, its tables and its results.
 #pragma once
 
+#include "io/file.h"
 #include "src/forms/store.h"
 #include "src/net/net.h"
 #include "verify/results.h"
@@ -15,6 +16,10 @@ TluPackedNet *tlu_net_pack(TluPlan *plan, bool keeps_weights);
 // Replaces `path` with the whole artifact, or leaves it as it was. `tag` names its draft, and may
 // be NULL.
 bool tlu_artifact_write(const char *path, const char *tag, const TluPlan *plan, TluPackedNet *net,
+                        const TluResults *results, TluTableStore *tables, GError **error);
+
+// Writes it to a draft for `path`, which the caller commits.
+bool tlu_artifact_draft(TluDraft *draft, const char *path, const TluPlan *plan, TluPackedNet *net,
                         const TluResults *results, TluTableStore *tables, GError **error);
 
 typedef struct TluArtifact TluArtifact;

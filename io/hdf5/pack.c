@@ -62,6 +62,19 @@ static void add_words(TluPackedNet *self, const TluNetNode *node, const TluShape
     }
 }
 
+static void add_text(TluPackedNet *self, const char *text) {
+    text = text ? text : "";
+    g_array_append_vals(self->lists[TLU_TEXT_ROWS], text, (guint)strlen(text) + 1);
+}
+
+static void add_label(TluPackedNet *self, const TluLabel *label) {
+    int64_t words[] = {label->scale, 0};
+    memcpy(&words[1], &label->exponent, sizeof label->exponent);
+    g_array_append_vals(self->lists[TLU_WORD_ROWS], words, G_N_ELEMENTS(words));
+    add_text(self, label->op);
+    add_text(self, label->repair);
+}
+
 static void add_node(TluPackedNet *self, const TluNetNode *node) {
     const TluTensor *tensor = node->tensor;
     const TluShape *shape = tensor ? &tensor->shape : &node->shape;
@@ -71,6 +84,7 @@ static void add_node(TluPackedNet *self, const TluNetNode *node) {
     TluNodeRow row = {node->op,
                       node->variant,
                       node->is_tensor,
+                      node->label != NULL,
                       (int32_t)node->type,
                       tensor ? (int32_t)tensor->type : 0,
                       shape->rank,
@@ -83,11 +97,12 @@ static void add_node(TluPackedNet *self, const TluNetNode *node) {
     g_array_append_val(self->lists[TLU_NODE_ROWS], row);
     g_array_append_vals(self->lists[TLU_NET_CODE_ROWS], program.code, program.length);
     add_words(self, node, shape);
-    const char *texts[] = {node->name, node->layer, node->op_type,
-                           spelling.warning ? spelling.warning : "",
-                           spelling.refusal ? spelling.refusal : ""};
+    const char *texts[] = {node->name, node->layer, node->op_type, spelling.warning,
+                           spelling.refusal};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
-        g_array_append_vals(self->lists[TLU_TEXT_ROWS], texts[i], (guint)strlen(texts[i]) + 1);
+        add_text(self, texts[i]);
+    if (node->label)
+        add_label(self, node->label);
 }
 
 static void *pack(void *data) {

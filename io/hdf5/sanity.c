@@ -13,8 +13,9 @@ static bool is_range(int64_t lo, int64_t hi) {
 bool tlu_settings_are_sane(const TluSettings *settings) {
     return tlu_settings_are_in_range(settings) &&
            (settings->fixed.is_on ? settings->fixed.multiplier : settings->index.keep_bits) > 0 &&
+           (settings->fixed.is_on || !tlu_is_ezkl(settings)) &&
            is_range(settings->ezkl.lookup_range.lo, settings->ezkl.lookup_range.hi) &&
-           (!tlu_is_ezkl(settings) || (settings->ezkl.base > 1 && settings->ezkl.legs > 0));
+           (!tlu_has_ezkl_file(settings) || (settings->ezkl.base > 1 && settings->ezkl.legs > 0));
 }
 
 static bool holds(TluRange outer, TluRange inner) {

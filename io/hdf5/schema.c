@@ -166,10 +166,10 @@ static const TluSchema SCHEMAS[TLU_DATASETS] = {
                 COLUMN("expected", first.expected), COLUMN("got", first.got)),
 #undef ROW
 #define ROW TluNodeRow
-    [TLU_NODE_ROWS] =
-        RECORDS("/net_nodes", 3, FIELD(op, .label = net_op_label), FIELD(variant), FIELD(is_tensor),
-                FIELD(type), FIELD(element_type), FIELD(rank), FIELD(operands), FIELD(attributes),
-                FIELD(batch_axes), FIELD(instructions), FIELD(spelt_inputs), FIELD(weights)),
+    [TLU_NODE_ROWS] = RECORDS("/net_nodes", 3, FIELD(op, .label = net_op_label), FIELD(variant),
+                              FIELD(is_tensor), FIELD(has_label), FIELD(type), FIELD(element_type),
+                              FIELD(rank), FIELD(operands), FIELD(attributes), FIELD(batch_axes),
+                              FIELD(instructions), FIELD(spelt_inputs), FIELD(weights)),
 #undef ROW
 #define ROW TluNetSymbol
     [TLU_SYMBOL_ROWS] = RECORDS("/net_symbols", 3, FIELD(input), FIELD(axis), FIELD(extent)),

@@ -32,7 +32,7 @@ typedef struct {
 // A node of the net, with the counts of what it takes from the net's other datasets.
 typedef struct {
     uint8_t op, variant;
-    bool is_tensor;
+    bool is_tensor, has_label;
     int32_t type, element_type, rank;
     uint32_t operands, attributes, batch_axes, instructions, spelt_inputs;
     uint32_t weights; // the row of its elements or its spelling in /weight_index, or 0

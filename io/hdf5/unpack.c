@@ -85,6 +85,17 @@ static bool take_words(Unpacker *self, const TluNodeRow *row, TluNetNode *node) 
     return true;
 }
 
+static bool take_label(Unpacker *self, TluNetNode *node) {
+    const int64_t *words = take(self, TLU_WORD_ROWS, 2);
+    if (!words)
+        return false;
+    TluLabel label = {take_text(self), .scale = (int32_t)CLAMP(words[0], -1, INT32_MAX)};
+    label.repair = take_text(self);
+    memcpy(&label.exponent, &words[1], sizeof label.exponent);
+    node->label = keep(self, &label, sizeof label);
+    return true;
+}
+
 static bool add_node(Unpacker *self, const TluNodeRow *row) {
     bool is_constant = row->op == TLU_NET_CONSTANT;
     TluNetNode node = {
@@ -103,6 +114,8 @@ static bool add_node(Unpacker *self, const TluNodeRow *row) {
                             &spelling.refusal};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         *texts[i] = take_text(self);
+    if (row->has_label && !take_label(self, &node))
+        return false;
     spelling.bytes = weights && !is_constant ? bytes_of(self, weights) : NULL;
     node.spelling = spelling.bytes ? keep(self, &spelling, sizeof spelling) : NULL;
     node.program = program.length ? keep(self, &program, sizeof program) : NULL;

@@ -189,11 +189,8 @@ static bool write_contents(const TluRecordFile *file, const TluPlan *plan, TluPa
            tlu_weights_write(file->id, net) && write_header(file, plan, results);
 }
 
-bool tlu_artifact_write(const char *path, const char *tag, const TluPlan *plan, TluPackedNet *net,
+bool tlu_artifact_draft(TluDraft *draft, const char *path, const TluPlan *plan, TluPackedNet *net,
                         const TluResults *results, TluTableStore *tables, GError **error) {
-    g_autoptr(TluDraft) draft = tlu_draft_tagged(path, tag, error);
-    if (!draft)
-        return false;
     tlu_hdf5_start();
     g_auto(TluHandle) creation = tlu_hdf5_timeless(H5P_FILE_CREATE), access = tlu_hdf5_access();
     g_autoptr(GError) failure = NULL;
@@ -203,8 +200,15 @@ bool tlu_artifact_write(const char *path, const char *tag, const TluPlan *plan, 
                           TLU_FORMAT_VERSION};
     bool is_written = write_contents(&file, plan, net, results, tables, &failure);
     if (H5Fclose(file.id) >= 0 && is_written)
-        return tlu_draft_commit(draft, error);
+        return true;
     if (!failure) // HDF5 has no error codes, but leaves the system's in errno
         return tlu_file_error(error, errno ? errno : EIO, "write", path);
     return tlu_propagate(error, g_steal_pointer(&failure));
+}
+
+bool tlu_artifact_write(const char *path, const char *tag, const TluPlan *plan, TluPackedNet *net,
+                        const TluResults *results, TluTableStore *tables, GError **error) {
+    g_autoptr(TluDraft) draft = tlu_draft_tagged(path, tag, error);
+    return draft && tlu_artifact_draft(draft, path, plan, net, results, tables, error) &&
+           tlu_draft_commit(draft, error);
 }

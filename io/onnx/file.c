@@ -25,8 +25,7 @@ static void *parser_alloc(void *data, size_t size) {
 static void parser_free(G_GNUC_UNUSED void *data, G_GNUC_UNUSED void *pointer) {
 }
 
-// Gives each unnamed tensor of the main graph the empty name, so that no other code meets NULL.
-static void name_all(Onnx__GraphProto *graph) {
+void tlu_onnx_name_all(Onnx__GraphProto *graph) {
     Onnx__ValueInfoProto **lists[] = {graph->input, graph->output, graph->value_info};
     size_t counts[] = {graph->n_input, graph->n_output, graph->n_value_info};
     for (size_t k = 0; k < G_N_ELEMENTS(lists); k++)
@@ -60,15 +59,12 @@ static bool parse(TluOnnx *onnx, GBytes *file, GError **error) {
         return false;
     if (!onnx->model->graph || !onnx->model->n_opset_import)
         return tlu_bad_input(error, "%s", NO_MODEL);
-    name_all(onnx->model->graph);
+    tlu_onnx_name_all(onnx->model->graph);
     tlu_hasher_add(onnx->hasher, g_bytes_get_data(file, NULL), g_bytes_get_size(file));
     return true;
 }
 
-TluOnnx *tlu_onnx_open(const char *path, GError **error) {
-    g_autoptr(GBytes) file = tlu_file_map(path, error);
-    if (!file)
-        return NULL;
+TluOnnx *tlu_onnx_parse(GBytes *file, const char *path, GError **error) {
     TluArena *arena = tlu_arena_new();
     g_autoptr(TluOnnx) onnx = tlu_new(arena, TluOnnx, 1);
     g_autofree char *real = tlu_path_resolve(path);
@@ -86,6 +82,11 @@ TluOnnx *tlu_onnx_open(const char *path, GError **error) {
     }
     g_prefix_error(error, "%s: ", path);
     return NULL;
+}
+
+TluOnnx *tlu_onnx_open(const char *path, GError **error) {
+    g_autoptr(GBytes) file = tlu_file_map(path, error);
+    return file ? tlu_onnx_parse(file, path, error) : NULL;
 }
 
 void tlu_onnx_share(TluOnnx *onnx, TluArena *arena) {
@@ -204,7 +205,7 @@ static bool can_share_data(const TluOnnx *onnx, Onnx__GraphProto *graph, const c
     return can_share;
 }
 
-static GBytes *pack(const Onnx__ModelProto *model, const char *path, GError **error) {
+GBytes *tlu_onnx_pack(const Onnx__ModelProto *model, const char *path, GError **error) {
     size_t size = onnx__model_proto__get_packed_size(model);
     if (size > G_MAXINT32)
         return tlu_error_set(
@@ -218,7 +219,7 @@ static GBytes *pack(const Onnx__ModelProto *model, const char *path, GError **er
 }
 
 bool tlu_onnx_write(const Onnx__ModelProto *model, const char *path, GError **error) {
-    g_autoptr(GBytes) bytes = pack(model, path, error);
+    g_autoptr(GBytes) bytes = tlu_onnx_pack(model, path, error);
     g_autoptr(TluDraft) draft = bytes ? tlu_draft_new(path, error) : NULL;
     return draft &&
            tlu_draft_write(draft, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), error) &&
@@ -229,7 +230,7 @@ bool tlu_onnx_stage(TluOnnx *onnx, Onnx__ModelProto *model, const char *path, Tl
                     GError **error) {
     g_autoptr(GBytes) bytes =
         can_share_data(onnx, model->graph, path) || tlu_onnx_take_in_data(onnx, model->graph, error)
-            ? pack(model, path, error)
+            ? tlu_onnx_pack(model, path, error)
             : NULL;
     return bytes && tlu_batch_add(batch, path, g_bytes_get_data(bytes, NULL),
                                   g_bytes_get_size(bytes), error);

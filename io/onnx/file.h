@@ -18,11 +18,18 @@ typedef struct {
 } TluOnnx;
 
 TluOnnx *tlu_onnx_open(const char *path, GError **error);
+
+// The same for the bytes that are to be written to `path`.
+TluOnnx *tlu_onnx_parse(GBytes *file, const char *path, GError **error);
+
 void tlu_onnx_free(TluOnnx *onnx);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluOnnx, tlu_onnx_free)
 
 // Keeps the file open for as long as `arena` lasts.
 void tlu_onnx_share(TluOnnx *onnx, TluArena *arena);
+
+// Gives each unnamed tensor of the graph the empty name, so that no other code meets NULL.
+void tlu_onnx_name_all(Onnx__GraphProto *graph);
 
 // Parses one message into `arena`.
 void *tlu_onnx_unpack(TluArena *arena, const ProtobufCMessageDescriptor *kind,
@@ -34,6 +41,9 @@ bool tlu_onnx_take_in_data(TluOnnx *onnx, Onnx__GraphProto *graph, GError **erro
 
 // Fails if writing `output`, which may be NULL, would destroy the model's external data.
 bool tlu_onnx_check_output(const TluOnnx *onnx, const char *output, GError **error);
+
+// The bytes of a file. `path` is for the message.
+GBytes *tlu_onnx_pack(const Onnx__ModelProto *model, const char *path, GError **error);
 
 // Replaces `path` atomically.
 bool tlu_onnx_write(const Onnx__ModelProto *model, const char *path, GError **error);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "io/ezkl/circuit.h"
 #include "io/onnx/premises.h"
 #include "io/onnx/spell.h"
 #include "io/onnx/tensor.h"
@@ -35,12 +36,12 @@ static bool read_attribute(TluTensorReader *reader, const Onnx__AttributeProto *
     *attribute = (TluAttribute){.name = name, .kind = TLU_ATTRIBUTE_OTHER};
     switch (proto->type) {
     case ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__FLOAT:
-        *attribute = (TluAttribute){name, TLU_ATTRIBUTE_FLOAT, NULL,
-                                    numbers(arena, TLU_FLOAT32, 0, 1, &proto->f)};
+        *attribute = (TluAttribute){name, TLU_ATTRIBUTE_FLOAT,
+                                    .tensor = numbers(arena, TLU_FLOAT32, 0, 1, &proto->f)};
         return true;
     case ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INT:
-        *attribute = (TluAttribute){name, TLU_ATTRIBUTE_INT, NULL,
-                                    numbers(arena, TLU_INT64, 0, 1, &proto->i)};
+        *attribute = (TluAttribute){name, TLU_ATTRIBUTE_INT,
+                                    .tensor = numbers(arena, TLU_INT64, 0, 1, &proto->i)};
         return true;
     case ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__FLOATS:
         attribute->kind = TLU_ATTRIBUTE_FLOATS;
@@ -162,6 +163,45 @@ static bool read_nodes(TluGraph *graph, TluTensorReader *reader, const Onnx__Gra
     return true;
 }
 
+static void mark_used(const TluGraph *body) {
+    for (guint i = 0; i < body->outputs->len; i++)
+        ((TluValue *)body->outputs->pdata[i])->is_used = true;
+    for (guint i = 0; i < body->nodes->len; i++) {
+        const TluNode *node = body->nodes->pdata[i];
+        for (uint32_t k = 0; k < node->input_count; k++)
+            if (node->inputs[k])
+                node->inputs[k]->is_used = true;
+    }
+}
+
+static bool read_body(TluTensorReader *reader, const Onnx__GraphProto *proto,
+                      TluAttribute *attribute, GError **error) {
+    TluGraph *body = tlu_arena_own(reader->arena, tlu_graph_new(), tlu_graph_free);
+    tlu_onnx_name_all((Onnx__GraphProto *)proto);
+    if (!read_initializers(body, reader, proto, error))
+        return false;
+    for (size_t i = 0; i < proto->n_input; i++)
+        g_ptr_array_add(body->inputs, tlu_graph_value(body, proto->input[i]->name));
+    attribute->body = body;
+    if (!read_nodes(body, reader, proto, error))
+        return false;
+    mark_used(body);
+    return true;
+}
+
+// Only fixed point unrolls a Scan.
+static bool read_bodies(const TluGraph *graph, TluTensorReader *reader, GError **error) {
+    for (guint i = 0; i < graph->nodes->len; i++) {
+        const TluNode *node = graph->nodes->pdata[i];
+        const Onnx__NodeProto *proto = node->message;
+        for (size_t k = 0; g_str_equal(node->op_type, "Scan") && k < proto->n_attribute; k++)
+            if (proto->attribute[k]->g &&
+                !read_body(reader, proto->attribute[k]->g, &node->attributes[k], error))
+                return tlu_node_blame(node, error);
+    }
+    return true;
+}
+
 static bool read_graph(TluGraph *graph, const TluOnnx *onnx, const TluSettings *settings,
                        GError **error) {
     g_autoptr(GHashTable) files = g_hash_table_new(g_str_hash, g_str_equal);
@@ -172,7 +212,8 @@ static bool read_graph(TluGraph *graph, const TluOnnx *onnx, const TluSettings *
     graph->opset = tlu_onnx_opset(onnx->model);
     if (!read_initializers(graph, &reader, proto, error) ||
         !tlu_onnx_inputs(graph, onnx->model, settings, extents, error) ||
-        !read_nodes(graph, &reader, proto, error))
+        !read_nodes(graph, &reader, proto, error) ||
+        (settings->fixed.is_on && !read_bodies(graph, &reader, error)))
         return false;
     tlu_onnx_declare(graph, proto->value_info, proto->n_value_info, extents);
     tlu_onnx_declare(graph, proto->output, proto->n_output, extents);
@@ -268,6 +309,8 @@ TluPlan *tlu_onnx_plan_opened(TluOnnx *onnx, const TluSettings *settings, const 
         return NULL;
     }
     tlu_onnx_list_premises(onnx->model, graph, plan);
+    if (tlu_is_ezkl(settings))
+        tlu_ezkl_check_file(plan);
     tlu_onnx_share(onnx, plan->net->arena); // the net's weights lie in these two
     tlu_arena_own(plan->net->arena, g_steal_pointer(&graph), tlu_graph_free);
     return g_steal_pointer(&plan);

@@ -115,20 +115,3 @@ void tlu_onnx_declare_as(TluArena *arena, Onnx__ValueInfoProto *info, TluType ty
         }
     }
 }
-
-void tlu_onnx_fix_interface(TluArena *arena, const TluGraph *graph, Onnx__ModelProto *model) {
-    Onnx__GraphProto *proto = model->graph;
-    size_t kept = 0;
-    for (size_t i = 0; i < proto->n_input + proto->n_output; i++) {
-        bool is_input = i < proto->n_input;
-        Onnx__ValueInfoProto *info = is_input ? proto->input[i] : proto->output[i - proto->n_input];
-        const TluValue *value = tlu_graph_find(graph, info->name);
-        tlu_onnx_declare_as(arena, info, value->type, &value->shape, value->batching);
-        if (is_input && value->is_constant)
-            model->ir_version = MAX(model->ir_version, TLU_FREE_INITIALIZERS);
-        else if (is_input)
-            proto->input[kept++] = info;
-    }
-    proto->n_input = kept;
-    proto->n_value_info = 0;
-}

@@ -14,7 +14,3 @@ bool tlu_onnx_spell(TluOnnx *onnx, const TluGraph *graph, TluNet *net, GError **
 // axis, is declared with that size.
 void tlu_onnx_declare_as(TluArena *arena, Onnx__ValueInfoProto *info, TluType type,
                          const TluShape *shape, const TluBatching *batching);
-
-// Corrects the declarations of the model's inputs and outputs, and drops all others. It also drops
-// each input that was treated as a constant because it has a default value.
-void tlu_onnx_fix_interface(TluArena *arena, const TluGraph *graph, Onnx__ModelProto *model);

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "src/base/sha256.h"
+#include "src/graph/label.h"
 #include "src/graph/symbol.h"
 #include "src/graph/tensor.h"
 #include "src/program/program.h"
 
+typedef struct TluGraph TluGraph;
 typedef struct TluOp TluOp;
 typedef struct TluLayout TluLayout;
 
@@ -53,6 +55,7 @@ struct TluValue {
     const TluTensor *held_scale, *held_offset; // holder = integer * scale + offset, unless NULL
     TluValue *exposed;     // for an integer-valued float: its copy by way of an inner integer
     const TluFixed *fixed; // set once it is lowered to fixed point
+    const TluLabel *label; // of an integer, under ezkl's rules
 };
 
 // An op's row in its table uses these letters to give the kind of each attribute.
@@ -72,10 +75,13 @@ typedef struct {
     TluAttributeKind kind;
     const char *text;        // a string, or several with commas between
     const TluTensor *tensor; // the numbers, for every other kind
+    const TluGraph *body;    // of a Scan in fixed point; it finds outer tensors by their names
 } TluAttribute;
 
-// What a node with no table does to its operands, where a target must decompose them into digits.
-typedef enum { TLU_NO_DEMAND, TLU_COMPARES, TLU_INVERTS } TluDemand;
+// A clamp that a repair adds. It is left out of the net if its operand stays within these bounds.
+typedef struct {
+    double lo, hi;
+} TluGuard;
 
 struct TluNode {
     const char *name; // the name of its first output, if the model gives it none
@@ -94,12 +100,17 @@ struct TluNode {
     // For the nodes of a graph in fixed point:
     const TluProgram *program; // computes the output from the inputs
     const GPtrArray *fused;    // the float nodes that a lookup stands for
-    TluDemand demand;
+    const TluGuard *guard;
+    bool is_implied; // it is a clamp that tluforge added, so ezkl's reading of the model has none
+    // For a float node under ezkl's rules: why ezkl may compute something else, or NULL.
+    const char *doubt;
 };
 
-typedef struct {
+struct TluGraph {
     TluArena *arena;
-    // In fixed point, finds the row that expands a node into simpler ones, or returns NULL.
+    // In fixed point, these find the row that expands a node into simpler ones, or return NULL. The
+    // first is asked before the node is inferred, and the second after.
+    const TluOp *(*find_first)(const TluNode *node);
     const TluOp *(*find_composite)(const TluNode *node);
     GPtrArray *float_nodes;   // the nodes as they were before lowering to fixed point
     const char *lowered_mask; // names a mask constant that had to be raised to fit fixed point
@@ -114,7 +125,7 @@ typedef struct {
     bool believes_declarations; // declared shapes are used where inference finds none
     const GPtrArray *mapped;    // the files of its external data, as GBytes; may be NULL
     TluPendingHash *sha256;     // of the model's file and its external data
-} TluGraph;
+};
 
 static inline TluSymbol *tlu_graph_symbol(const TluGraph *graph, guint number) {
     return &g_array_index(graph->symbols, TluSymbol, number);

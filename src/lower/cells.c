@@ -281,8 +281,9 @@ bool tlu_site_add(TluPartition *partition, const char *name, const TluValue *fra
     }
     if (!fill_cells(partition, &site, branches, fields, error))
         return false;
-    if (!(partition->kept && g_hash_table_contains(partition->kept, name)) &&
-        tlu_site_is_identity(&site)) {
+    bool is_kept = tlu_is_ezkl(&plan->settings) ||
+                   (partition->kept && g_hash_table_contains(partition->kept, name));
+    if (!is_kept && tlu_site_is_identity(&site)) {
         tlu_plan_remark(
             plan, plan->identities, name,
             "it changes nothing inside the assumed ranges, and so has no table; outside them, an export may differ from the model");

@@ -45,7 +45,8 @@ TluNetNode tlu_node_like(const TluValue *value, TluNetOp op) {
                         .layer = node ? node->name : "",
                         .op_type = node ? (node->origin ? node->origin : node)->op_type : "",
                         .shape = value->shape,
-                        .batching = batching_of(value)};
+                        .batching = batching_of(value),
+                        .label = value->label};
 }
 
 // A node that has the type, the names and the shape of `x`.

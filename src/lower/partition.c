@@ -2,6 +2,7 @@
 
 #include "src/lower/assume.h"
 #include "src/lower/edges.h"
+#include "src/lower/ezkl/limits.h"
 #include "src/lower/layers.h"
 #include "src/lower/pass.h"
 #include "src/lower/proved.h"
@@ -27,7 +28,7 @@ static void conclude(const TluPartition *partition) {
     if (plan->settings.lists_nodes)
         tlu_list_nodes(partition);
     if (tlu_is_ezkl(&plan->settings))
-        tlu_list_risks(partition);
+        tlu_ezkl_check(partition);
 }
 
 // What the passes are asked to do.
@@ -97,7 +98,8 @@ static bool is_float_model(const TluGraph *graph) {
 
 // A model may need no site. But if no layer of it can be verified, it is the wrong kind of model.
 static bool check_has_work(const TluPlan *plan, const TluGraph *graph, GError **error) {
-    if (plan->sites->len || plan->coverage.verified || plan->risks->len)
+    if (plan->sites->len || plan->coverage.verified || plan->risks->len ||
+        tlu_is_ezkl(&plan->settings))
         return true;
     for (guint i = 0; i < graph->nodes->len; i++)
         if (tlu_node_is_dynamic(graph->nodes->pdata[i]))

@@ -107,8 +107,9 @@ static bool is_said_already(TluPartition *self, const TluNode *node) {
 // because the cause lies in an earlier node.
 static bool lose_node(TluPartition *self, const TluNode *node, const char *reason, GError **error) {
     TluPlan *plan = self->plan;
-    bool is_tail = self->is_tail[node->id] && (node->op->kind == TLU_OP_OPAQUE ||
-                                               !tlu_type_is_integer(node->outputs[0]->type));
+    bool is_tail =
+        self->is_tail[node->id] && !tlu_is_ezkl(&plan->settings) && // it proves a tail too
+        (node->op->kind == TLU_OP_OPAQUE || !tlu_type_is_integer(node->outputs[0]->type));
     facts_of(self, node->outputs[0])->is_skipped = reason && !is_tail;
     if (reason && !is_said_already(self, node))
         tlu_plan_remark(plan, is_tail ? plan->edges : plan->skipped, node->name, reason);
@@ -243,10 +244,17 @@ static bool visit_linear(TluPartition *self, const TluNode *node, GError **error
            set_source(self, node->outputs[0], source, true, error);
 }
 
+static bool is_idle(const TluGuard *guard, const TluSource *operand) {
+    return guard && operand && tlu_field_fold(fmin, operand->bounds.lo) >= guard->lo &&
+           tlu_field_fold(fmax, operand->bounds.hi) <= guard->hi;
+}
+
 static bool visit_exact(TluPartition *self, const TluNode *node, GError **error) {
     if (operand_flows(self, node).of[TLU_FLOW_LOST])
         return lose_node(self, node, NULL, error);
-    const TluSource *source = tlu_source_exact(&self->emitter, node, error);
+    const TluSource *source = self->emitter.sources[node->inputs[0]->id];
+    if (!is_idle(node->guard, source))
+        source = tlu_source_exact(&self->emitter, node, error);
     return source && set_source(self, node->outputs[0], source, true, error);
 }
 

@@ -197,6 +197,8 @@ static bool end_in_site(Trace *trace, Leg *leg, const TluRegion *region, GError 
         return false;
     if (!leg->x)
         lose(trace);
+    else if (trace->result->label)
+        leg->x->label = trace->result->label; // the site may have been moved before a layout op
     return true;
 }
 

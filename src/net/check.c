@@ -1,5 +1,6 @@
 #include "src/net/check.h"
 
+#include <float.h>
 #include <string.h>
 
 #include "src/net/op.h"
@@ -91,6 +92,11 @@ static bool check_shape(const TluNetNode *node, GError **error) {
                          tlu_shape_text(&node->shape).text, tlu_shape_text(&shape).text);
 }
 
+static bool check_label(const TluLabel *label, GError **error) {
+    return !label || (label->op && label->scale >= 0 && label->scale <= DBL_MAX_EXP) ||
+           tlu_bad_input(error, "its label has no op, or a scale that makes no sense");
+}
+
 static bool check_site(const TluNetNode *node, const TluPlan *plan, GError **error) {
     size_t number = (size_t)node->attributes[0];
     const TluSite *site = number < plan->sites->len ? tlu_plan_site(plan, number) : NULL;
@@ -107,7 +113,8 @@ static bool check_node(const TluNet *net, const TluNetNode *node, const TluPlan 
                              node->op);
     const TluNetOpRow *row = tlu_net_op(node->op);
     if (check_operands(node, row->operands, error) && check_attributes(node, row, error) &&
-        check_type(node, row, error) && check_axes(net, node, error) && check_shape(node, error) &&
+        check_label(node->label, error) && check_type(node, row, error) &&
+        check_axes(net, node, error) && check_shape(node, error) &&
         (node->op != TLU_NET_SITE || check_site(node, plan, error)))
         return true;
     return tlu_blame(error, "node %%%u of the net (%s, for '%s'): ", node->id, row->name,

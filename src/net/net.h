@@ -6,6 +6,7 @@
 #pragma once
 
 #include "src/graph/field.h"
+#include "src/graph/label.h"
 #include "src/graph/symbol.h"
 #include "src/program/program.h"
 
@@ -131,6 +132,7 @@ struct TluNetNode {
     const TluTensor *tensor;   // of a constant; its data is NULL while its weights are absent
     const TluProgram *program; // of `compute`
     TluSpelling *spelling;     // NULL if the net says all there is to say
+    const TluLabel *label;     // NULL unless it was lowered by ezkl's rules
     const TluNode *origin;     // the graph's node; only a front end may use it, to spell it
 };
 

@@ -78,6 +78,10 @@ static void print_node(GString *text, const TluNetNode *node) {
     print_attributes(g_string_append_c(text, ')'), node, row->attributes);
     if (node->program)
         print_program(text, node->program);
+    if (node->label) {
+        print_name(g_string_append(text, " as "), node->label->op);
+        g_string_append_printf(text, " scale=%d", node->label->scale);
+    }
     if (node->spelling)
         print_name(g_string_append(text, " op="), node->op_type);
     if (node->is_tensor || node->op == TLU_NET_SITE || node->op == TLU_NET_ASSUME)

@@ -20,7 +20,8 @@ static void describe_refused(TluGraph *graph, TluNode *node) {
 }
 
 static bool interpret(TluGraph *graph, TluNode *node, GError **error) {
-    node->op = tlu_op_find(node->domain, node->op_type);
+    node->op = graph->find_first ? graph->find_first(node) : NULL;
+    node->op = node->op ? node->op : tlu_op_find(node->domain, node->op_type);
     if (!node->op)
         return tlu_unsupported(error, "tluforge does not know the op %s%s%s", node->domain,
                                *node->domain ? "." : "", node->op_type);
@@ -60,6 +61,23 @@ static void settle_declared(const TluGraph *graph, const TluNode *node) {
     }
 }
 
+// A node that was expanded is left out.
+static void append(TluGraph *graph, TluNode *node) {
+    const TluNode *producer = node->outputs[0]->producer;
+    if (!producer || producer == node) {
+        node->id = graph->nodes->len;
+        g_ptr_array_add(graph->nodes, node);
+    }
+    tlu_track_integers(graph, producer ? producer : node);
+}
+
+bool tlu_infer_appended(TluGraph *graph, TluNode *node, GError **error) {
+    if (!interpret(graph, node, error))
+        return false;
+    append(graph, node);
+    return true;
+}
+
 bool tlu_infer(TluGraph *graph, GError **error) {
     if (!tlu_graph_sort(graph, error))
         return false;
@@ -80,12 +98,7 @@ bool tlu_infer(TluGraph *graph, GError **error) {
         if (failure && node->op && node->op->kind == TLU_OP_DIALECT)
             g_ptr_array_set_size(graph->nodes, (gint)before); // drops its partial expansion
         settle_declared(graph, node);
-        const TluNode *producer = node->outputs[0]->producer;
-        if (!producer || producer == node) {
-            node->id = graph->nodes->len;
-            g_ptr_array_add(graph->nodes, node);
-        }
-        tlu_track_integers(graph, producer ? producer : node);
+        append(graph, node);
     }
     return true;
 }

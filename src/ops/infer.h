@@ -7,3 +7,7 @@
 // that is not supported gets a `refusal`, and one that is invalid fails the call. Each dialect op,
 // such as QLinearConv or QONNX's Quant, is replaced by the simpler nodes that it stands for.
 bool tlu_infer(TluGraph *graph, GError **error);
+
+// Does the same for a node that an expansion has made, and appends it. Fails if it is not
+// supported.
+bool tlu_infer_appended(TluGraph *graph, TluNode *node, GError **error);

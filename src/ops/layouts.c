@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "src/ops/operand.h"
+#include "src/ops/resize.h"
 
 static const TluShape *data_shape(const TluNode *node) {
     return &node->inputs[0]->shape;
@@ -375,72 +376,20 @@ static bool infer_pad(TluGraph *graph, TluNode *node, GError **error) {
     return finish(node, layout);
 }
 
-static int64_t scaled_extent(int64_t extent, double scale) {
-    double scaled = floorf((float)extent * (float)scale);
-    return extent >= 0 && scaled >= 0 && scaled < 0x1p62 ? (int64_t)scaled : TLU_UNKNOWN;
-}
-
-// Sets `*to`, the scale of each axis, and the node's axes, along which elements may move.
-static bool resized_shape(TluGraph *graph, TluNode *node, TluShape *to, float *factors,
-                          GError **error) {
-    const TluTensor *scales = tlu_node_tensor(node, "scales"), *sizes;
-    TluAxisList axes;
-    if ((!scales &&
-         !tlu_operand_constant(graph, node, node->input_count == 2 ? 1 : 2, &scales, error)) ||
-        !tlu_operand_constant(graph, node, 3, &sizes, error) ||
-        !tlu_operand_axes(graph, node, "axes", TLU_NO_INPUT, to->rank, &axes, error))
-        return false;
-    const TluTensor *given = sizes && sizes->count ? sizes : scales;
-    if (!given || given->count != (axes.count < 0 ? to->rank : axes.count))
-        return tlu_bad_input(error, "it needs a scale or a size for each axis");
-    bool stretches =
-        g_str_equal(tlu_node_text(node, "keep_aspect_ratio_policy", "stretch"), "stretch");
-    node->axes = 0;
-    for (int i = 0; i < given->count; i++) {
-        int axis = axes.at[i];
-        int64_t extent = given == scales ? scaled_extent(to->dims[axis], tlu_tensor_get(given, i))
-                         : stretches     ? MAX(tlu_tensor_get_int(given, i), TLU_UNKNOWN)
-                                         : TLU_UNKNOWN;
-        if (given == scales ? tlu_tensor_get(given, i) != 1
-                            : extent != to->dims[axis] || extent < 0)
-            node->axes |= TLU_AXIS(axis);
-        factors[axis] = given == scales ? (float)tlu_tensor_get(given, i)
-                                        : (float)extent / (float)to->dims[axis];
-        to->dims[axis] = extent;
-    }
-    return true;
-}
-
-// Under these an axis of scale 1 stays in place, and nothing is taken from outside the input.
-typedef enum { HALF_PIXEL, SYMMETRIC, PYTORCH, CORNERS, ASYMMETRIC, SHIFTED } Grid;
-
-// Where an element of the result lies in the input. Each step is rounded as in onnxruntime.
-static float grid_point(Grid grid, float at, float scale, float from, float to) {
-    switch (grid) {
-    case SYMMETRIC: return (float)(from / 2 * (1 - to / (scale * from)) + (at + 0.5) / scale - 0.5);
-    case CORNERS: return to > 1 ? at * (from - 1) / (to - 1) : 0;
-    case ASYMMETRIC: return at / scale;
-    case SHIFTED: return (at + 0.5F) / scale;
-    default: return grid == PYTORCH && to <= 1 ? 0 : (at + 0.5F) / scale - 0.5F;
-    }
-}
-
 // Float32 can miss a point that lies halfway, so onnxruntime takes one this near it for a tie.
 #define NEAR_TIE 1e-6F
 
-// NULL for an axis that is unknown or enormous. Before opset 11 there was one grid and one
-// rounding.
-static const TluTensor *nearest_positions(TluGraph *graph, const TluNode *node, Grid grid, int axis,
-                                          float scale, int64_t to) {
-    int64_t from = data_shape(node)->dims[axis];
-    bool is_old = graph->opset < 11 || g_str_equal(node->op_type, "Upsample");
-    const char *mode =
-        is_old ? (scale < 1 ? "ceil" : "floor") : tlu_node_text(node, "nearest_mode", "");
+// NULL for an axis that is unknown or enormous.
+static const TluTensor *nearest_positions(TluGraph *graph, const TluNode *node,
+                                          const TluResize *resize, int axis) {
+    int64_t from = resize->from.dims[axis], to = resize->to.dims[axis];
+    const char *mode = resize->is_old ? (resize->scales[axis] < 1 ? "ceil" : "floor")
+                                      : tlu_node_text(node, "nearest_mode", "");
     if (from < 1 || to < 0 || MAX(from, to) > 1 << 20)
         return NULL;
     TluTensor *positions = tlu_tensor_new(graph->arena, TLU_INT64, &(TluShape){1, {to}});
     for (int64_t i = 0; i < positions->count; i++) {
-        double at = grid_point(is_old ? ASYMMETRIC : grid, (float)i, scale, (float)from, (float)to);
+        double at = tlu_resize_point(resize, axis, i);
         at = g_str_equal(mode, "ceil")                ? ceil(at)
              : g_str_equal(mode, "floor")             ? floor(at)
              : g_str_equal(mode, "round_prefer_ceil") ? floor(at + 0.5 + NEAR_TIE)
@@ -451,26 +400,18 @@ static const TluTensor *nearest_positions(TluGraph *graph, const TluNode *node, 
 }
 
 static bool infer_resize(TluGraph *graph, TluNode *node, GError **error) {
-    static const char GRIDS[] = "half_pixel half_pixel_symmetric pytorch_half_pixel align_corners "
-                                "asymmetric tf_half_pixel_for_nn";
-    float scales[TLU_MAX_RANK] = {0};
-    TluShape to =
-        is_vague(node) ? tlu_shape_filled(data_shape(node)->rank, TLU_UNKNOWN) : *data_shape(node);
-    int mode, grid;
-    if (!is_vague(node) && !resized_shape(graph, node, &to, scales, error))
-        return false;
-    tlu_value_describe(node->outputs[0], node->inputs[0]->type, &to);
-    if (!tlu_operand_choice(node, "mode", "nearest", &mode, error) ||
-        !tlu_operand_choice(node, "coordinate_transformation_mode", GRIDS, &grid, error))
+    TluResize resize;
+    if (!tlu_resize_of(graph, node, &resize, error) ||
+        !tlu_operand_choice(node, "mode", "nearest", &(int){0}, error))
         return false;
     bool rounds_up = strstr(tlu_node_text(node, "nearest_mode", ""), "ceil") != NULL;
-    if (is_vague(node) || (grid == SHIFTED && rounds_up))
-        return shuffle_to(graph, node, to);
-    TluLayout *layout = start(graph, node, to.rank);
-    for (int axis = 0; axis < to.rank; axis++)
+    if (is_vague(node) || (resize.grid == TLU_GRID_SHIFTED && rounds_up))
+        return shuffle_to(graph, node, resize.to);
+    TluLayout *layout = start(graph, node, resize.to.rank);
+    for (int axis = 0; axis < resize.to.rank; axis++)
         if (node->axes & TLU_AXIS(axis))
-            tlu_layout_any(layout, axis, to.dims[axis])->positions =
-                nearest_positions(graph, node, (Grid)grid, axis, scales[axis], to.dims[axis]);
+            tlu_layout_any(layout, axis, resize.to.dims[axis])->positions =
+                nearest_positions(graph, node, &resize, axis);
     return finish(node, layout);
 }
 
@@ -518,10 +459,7 @@ const TluOp TLU_LAYOUT_OPS[] = {
     ROW("GatherND", 2, 2, "batch_dims:i", infer_vague),
     ROW("Pad", 1, 4, "mode:s pads:I value:f", infer_pad),
     ROW("Reshape", 2, 2, "allowzero:i", infer_reshape),
-    ROW("Resize", 1, 4,
-        "antialias:i axes:I coordinate_transformation_mode:s cubic_coeff_a:f exclude_outside:i "
-        "extrapolation_value:f keep_aspect_ratio_policy:s mode:s nearest_mode:s",
-        infer_resize),
+    ROW("Resize", 1, 4, TLU_RESIZING, infer_resize),
     ROW("ReverseSequence", 2, 2, "batch_axis:i time_axis:i", infer_permuted),
     ROW("Slice", 1, 5, "axes:I ends:I starts:I", infer_slice),
     ROW("SpaceToDepth", 1, 1, "blocksize:i mode:s", infer_blocks),

@@ -38,6 +38,13 @@ static bool infer_indices(G_GNUC_UNUSED TluGraph *graph, TluNode *node,
     return true;
 }
 
+static bool infer_one_hot(G_GNUC_UNUSED TluGraph *graph, TluNode *node,
+                          G_GNUC_UNUSED GError **error) {
+    if (tlu_node_input(node, 2))
+        tlu_value_describe(node->outputs[0], node->inputs[2]->type, &TLU_UNKNOWN_SHAPE);
+    return true;
+}
+
 // A shape that cannot be inferred is left unknown, since the node has no table either way.
 static bool infer_reduced(TluGraph *graph, TluNode *node, GError **error) {
     TluFootprint footprint;
@@ -107,6 +114,7 @@ const TluOp TLU_OPAQUE_OPS[] = {
     ROW("TopK", infer_top, ALONG(AXIS, -1)),
     ROW("ArgMax", infer_arg, ALONG(AXIS, 0)),
     ROW("ArgMin", infer_arg, ALONG(AXIS, 0)),
+    ROW("OneHot", infer_one_hot),
     ROW("NonMaxSuppression", infer_indices),
     ROW("NonZero", infer_indices),
     {0},

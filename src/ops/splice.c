@@ -38,9 +38,16 @@ TluValue *tlu_splice_node(TluSplice *splice, TluNodeSpec spec) {
     node->attribute_count = spec.attribute_count;
     node->attributes =
         tlu_arena_copy(graph->arena, spec.attributes, spec.attribute_count, sizeof(TluAttribute));
-    node->origin = splice->origin;
-    if (tlu_infer_node(graph, node, &splice->error))
-        tlu_track_integers(graph, node);
+    node->origin = splice->origin->origin ? splice->origin->origin : splice->origin;
+    if (!tlu_infer_node(graph, node, &splice->error))
+        return output;
+    bool may_nest = graph->find_composite && op->kind == TLU_OP_ELEMENTWISE && !output->is_constant;
+    const TluOp *composite = may_nest ? graph->find_composite(node) : NULL;
+    if (composite) {
+        g_ptr_array_set_size(graph->nodes, (gint)graph->nodes->len - 1);
+        tlu_splice_expand(graph, node, composite->expand, &splice->error);
+    }
+    tlu_track_integers(graph, output->producer);
     return output;
 }
 

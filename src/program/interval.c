@@ -323,3 +323,21 @@ TluInterval tlu_interval_run(const TluProgram *program, const TluInterval *input
     }
     return values[program->length - 1];
 }
+
+static bool is_flat(const TluProgram *program, const double *params, double a, double b) {
+    g_autofree TluInterval *scratch = g_new(TluInterval, program->length);
+    TluInterval x = tlu_interval(fmin(a, b), fmax(a, b));
+    TluInterval y = tlu_interval_run(program, &x, params, scratch);
+    return y.lo == y.hi && !y.maybe_nan;
+}
+
+double tlu_interval_saturation(const TluProgram *program, const double *params, int direction) {
+    double far = direction * 0x1p53, flat = far / 2, steep = -flat;
+    if (!is_flat(program, params, flat, far))
+        return far * INFINITY;
+    while (fabs(flat - steep) > 1) {
+        double middle = floor((steep + flat) / 2);
+        *(is_flat(program, params, middle, far) ? &flat : &steep) = middle;
+    }
+    return flat;
+}

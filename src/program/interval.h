@@ -25,3 +25,7 @@ static inline bool tlu_interval_is_empty(TluInterval x) {
 // trend is meaningful only if all inputs but one are single points.
 TluInterval tlu_interval_run(const TluProgram *program, const TluInterval *inputs,
                              const double *params, TluInterval *values);
+
+// For a program of one input that takes whole numbers: the input from which its result no longer
+// changes, toward `direction`, which is 1 or -1. It is infinite if there is none.
+double tlu_interval_saturation(const TluProgram *program, const double *params, int direction);

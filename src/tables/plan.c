@@ -311,7 +311,7 @@ void tlu_site_set_limit(TluSite *site, const TluPlan *plan) {
     bool is_register = site->kind == TLU_REBASE_SITE && !settings->fixed.is_on;
     int bits = settings->limit_bits ? settings->limit_bits : is_register ? 32 : 64;
     TluRange limit = tlu_range_of_bits(bits), lookups = settings->ezkl.lookup_range;
-    if (tlu_is_ezkl(settings) && tlu_site_is_lookup(site))
+    if (tlu_has_ezkl_file(settings) && tlu_site_is_lookup(site))
         limit = tlu_range_meet(limit, lookups);
     site->limit = tlu_arena_copy(plan->arena, &limit, 1, sizeof limit);
 }

@@ -51,8 +51,10 @@ typedef struct {
 
 enum { TLU_MAX_SCALE = 24, TLU_MAX_MULTIPLIER = 16 };
 
-// What an ezkl settings file allows.
+// With a settings file, the model is lowered as ezkl would read it, and held to the file's limits.
+// With `repairs`, it is lowered as it is to be exported, and the export chooses the limits.
 typedef struct {
+    bool repairs;
     const char *text; // the whole file; empty if there is none
     TluRange lookup_range;
     int64_t base, legs; // ezkl can decompose only values below base^legs
@@ -81,8 +83,13 @@ typedef struct {
                    .ezkl.text = "",                                                                \
                    .policy = {-1, .fails_on_skipped = true}})
 
-static inline bool tlu_is_ezkl(const TluSettings *settings) {
+static inline bool tlu_has_ezkl_file(const TluSettings *settings) {
     return *settings->ezkl.text;
+}
+
+// Whether the model is lowered by ezkl's rules.
+static inline bool tlu_is_ezkl(const TluSettings *settings) {
+    return tlu_has_ezkl_file(settings) || settings->ezkl.repairs;
 }
 
 typedef struct {
@@ -202,8 +209,9 @@ typedef struct {
 
 // What a model in fixed point needs of ezkl's settings.
 typedef struct {
-    TluRange lookups; // holds 0, and every lookup's input
-    double reach;     // the largest magnitude that is decomposed
+    TluRange lookups;   // holds 0, and every lookup's input
+    const char *widest; // the node whose lookup reaches furthest from 0
+    double reach;       // the largest magnitude that is decomposed
 } TluEzklNeeds;
 
 typedef struct {

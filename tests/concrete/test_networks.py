@@ -204,7 +204,6 @@ def test_an_artifact_with_weights_gives_the_same_module_without_the_model(tmp_pa
     line = ["export", tmp_path / "model.h5", "--to"]
     assert run(*line, "concrete", "-o", tmp_path / "alone.py").returncode == 0
     assert (tmp_path / "alone.py").read_text() == (tmp_path / "circuit.py").read_text()
-    assert "own file, so give --model" in refusal(*line, "ezkl", "-o", tmp_path / "ezkl")
 
 
 def test_a_nearest_resize_and_a_pad_that_differs_by_channel(tmp_path):

@@ -6,6 +6,7 @@ import re
 import ezkl
 import numpy as np
 import onnx
+from harness import executed
 
 FIELD = 21888242871839275222246405745257275088548364400416034343698204186575808495617  # of BN254
 
@@ -21,9 +22,9 @@ def for_ezkl(graph, *outputs):
 
 def run_args(scale, **others):
     arguments = ezkl.PyRunArgs()
-    for key, value in {"input_scale": scale, "param_scale": scale, **others}.items():
+    defaults = {"input_scale": scale, "param_scale": scale, "param_visibility": "fixed"}
+    for key, value in (defaults | others).items():
         setattr(arguments, key, value)
-    arguments.param_visibility = "fixed"
     return arguments
 
 
@@ -43,16 +44,41 @@ class Circuit:
         return circuit
 
     def data(self, x):
+        """`x` is the only input, or a dict of them all."""
         path = self.folder / "input.json"
-        path.write_text(json.dumps({"input_data": [np.ravel(x).tolist()]}))
+        inputs = x.values() if isinstance(x, dict) else [x]
+        path.write_text(json.dumps({"input_data": [np.ravel(it).tolist() for it in inputs]}))
         return str(path)
 
-    def outputs(self, x):
-        """The integers of the first output in ezkl's witness."""
+    def witnessed(self, x):
+        """The integers of each output in ezkl's witness."""
         assert ezkl.compile_circuit(self.model, self.compiled, self.settings)
-        elements = ezkl.gen_witness(self.data(x), self.compiled, self.witness)["outputs"][0]
-        numbers = [int.from_bytes(bytes.fromhex(it), "little") for it in elements]
-        return np.array([it - FIELD if it > FIELD // 2 else it for it in numbers])
+        outputs = ezkl.gen_witness(self.data(x), self.compiled, self.witness)["outputs"]
+        numbers = [[int.from_bytes(bytes.fromhex(it), "little") for it in each] for each in outputs]
+        return [
+            np.array([it - FIELD if it > FIELD // 2 else it for it in each]) for each in numbers
+        ]
+
+    def outputs(self, x):
+        return self.witnessed(x)[0]
+
+    def read(self):
+        return json.loads(self.settings.read_text())
+
+    def hold_to(self, artifact, samples):
+        """On each sample, the witness must be what `run` gives, and its mock proof must pass."""
+        settings = self.read()
+        lo, hi = settings["run_args"]["lookup_range"]
+        for sample, ours in zip(samples, executed(artifact, self.model, samples), strict=True):
+            theirs = zip(self.witnessed(sample), settings["model_output_scales"], strict=True)
+            for (integers, scale), expected in zip(theirs, ours, strict=True):
+                found = (integers / 2**scale).astype(np.float32)
+                np.testing.assert_array_equal(found, np.float32(expected).ravel())
+            witness = json.loads(self.witness.read_text())
+            assert min(lo, 0) <= witness["min_lookup_inputs"] and witness[
+                "max_lookup_inputs"
+            ] <= max(hi, 0)
+            assert ezkl.mock(self.witness, self.compiled)
 
     def proves(self, x):
         try:

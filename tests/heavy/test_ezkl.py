@@ -1,18 +1,22 @@
-"""Tables, scales, outputs and repaired settings, against the real ezkl."""
+"""Tables, range checks, scales, networks and exports, against the real ezkl."""
 
+import bisect
 import itertools
 import json
 import re
 import subprocess
 import sys
 
+import ezkl
 import numpy as np
 import onnx
 import pytest
 from circuits import Circuit, for_ezkl, node_table, run_args
 from exports import export, outputs_of
+from float_graphs import FloatGraph
+from float_models import MODELS, build_model
 from graphs import Graph
-from harness import BINARY, ROOT, read_sites, report, run
+from harness import BINARY, ROOT, SHARED, executed, read_sites, report, run
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +35,7 @@ LOOKUPS = {
 }
 
 
-@pytest.mark.parametrize("scale", [4, 7, 10])
+@pytest.mark.parametrize("scale", [3, 4, 7, 10])
 @pytest.mark.parametrize("op", LOOKUPS)
 def test_each_table_equals_the_witness_on_every_input(op, scale, tmp_path):
     lo, hi = np.array(LOOKUPS[op]) * 2**scale
@@ -46,6 +50,127 @@ def test_each_table_equals_the_witness_on_every_input(op, scale, tmp_path):
     assert summary["points"] == len(xs)
     table = read_sites(tmp_path / "out.h5")["y"].look_up(xs)
     np.testing.assert_array_equal(table, circuit.outputs(xs / 2**scale))
+
+
+def one_op(op, *constants, count):
+    g = Graph(17)
+    return for_ezkl(g, g.op(op, g.input("x", np.float32, [count]), *constants, out="y"))
+
+
+@pytest.mark.parametrize(
+    ("op", "constants", "direction"),
+    [
+        *(
+            (op, [], way)
+            for op in ("Abs", "Ceil", "Floor", "Round", "Sign", "Sqrt")
+            for way in (1, -1)
+        ),
+        *((op, [0.75], way) for op in ("Max", "Min", "Mul") for way in (1, -1)),
+        ("Mul", [5.0], 1),
+        ("Reciprocal", [], 1),
+        ("Reciprocal", [], -1),
+        ("Relu", [], -1),
+    ],
+)
+def test_an_op_is_proved_on_every_input_that_passes_and_on_no_more(
+    op, constants, direction, tmp_path
+):
+    """Finds how far from 0 an input passes. ezkl must agree up to there, and fail just beyond."""
+    scale, limits = 3, {"decomp_base": 16, "logrows": 13, "lookup_range": (-20, 20)}
+    circuit = Circuit.new(one_op(op, *constants, count=1), tmp_path, scale, **limits)
+
+    def passes(reach):
+        ends = ":".join(str(it / 2**scale) for it in sorted([direction, direction * reach]))
+        options = ["--ezkl-settings", circuit.settings, "--input-range", ends]
+        return not run("compile", circuit.model, "-o", tmp_path / "a.h5", *options).returncode
+
+    reach = bisect.bisect(range(1, 300), False, key=lambda it: not passes(it))
+    xs = np.float32(direction * np.arange(1, reach + 4) / 2**scale)
+    assert not all(circuit.proves(x) for x in xs[reach:])
+    circuit = Circuit.new(one_op(op, *constants, count=reach), tmp_path, scale, **limits)
+    assert passes(reach)
+    circuit.hold_to(tmp_path / "a.h5", [{"x": xs[:reach]}])
+
+
+@pytest.mark.parametrize("op", ["Ceil", "Floor", "Reciprocal", "Round", "Sqrt", "Tanh"])
+def test_a_repaired_op_is_proved_on_every_input(op, tmp_path):
+    scale, lo = 3, 1 if op == "Reciprocal" else -300
+    xs = np.float32(np.arange(lo, 301) / 2**scale)
+    limits = {"decomp_base": 16, "lookup_range": (-20, 20)}
+    circuit = Circuit.new(one_op(op, count=len(xs)), tmp_path, scale, **limits)
+    options = ["--ezkl-settings", circuit.settings, "--input-range", f"{xs[0]}:{xs[-1]}"]
+    export, _ = exported(circuit.model, *options, status=1)
+    export.hold_to(export.folder / "network.h5", [{"x": xs}])
+    np.testing.assert_equal(
+        *(executed(it.with_suffix(".h5"), it, [{"x": xs}]) for it in (circuit.model, export.model))
+    )
+
+
+def exported(model, *options, status):
+    """The export of a model, and what the command said."""
+    artifact, export = model.with_suffix(".h5"), Circuit(model.parent / "export")
+    report("compile", model, "-o", artifact, *options, status=status)
+    done = run("export", artifact, "--to", "ezkl", "--model", model, "-o", export.folder)
+    assert done.returncode == 0, done.stderr
+    return export, done.stderr
+
+
+@pytest.mark.parametrize(
+    "twin",
+    [
+        lambda g, x, y: g.op("Identity", y),
+        lambda g, x, y: g.op("Relu", x),
+        lambda g, x, y: g.op("Transpose", g.op("Relu", g.op("Transpose", x))),
+    ],
+)
+def test_outputs_that_tract_would_merge_are_kept_apart(twin, tmp_path):
+    g = FloatGraph(0)
+    x = g.ranged("x", [2, 3], -1, 1)
+    y = g.op("Relu", x)
+    circuit = Circuit.new(g.finished(y), tmp_path, 7)
+    onnx.save(g.finished(y, twin(g, x, y), twin(g, x, y)), circuit.model)
+    circuit.settings.write_text(json.dumps({"run_args": circuit.read()["run_args"]}))
+    export, _ = exported(circuit.model, "--ezkl-settings", circuit.settings, *g.options(), status=1)
+    export.hold_to(export.folder / "network.h5", g.samples()[2:])
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_network_passes_as_a_target_and_is_proved(name, tmp_path):
+    g, model = build_model(name)
+    onnx.save(model, tmp_path / "network.onnx")
+    export, _ = exported(tmp_path / "network.onnx", "--target", "ezkl", *g.options(), status=0)
+    export.hold_to(export.folder / "network.h5", g.samples()[1:3])
+
+
+@pytest.mark.parametrize("name", ["mlp", "cnn", "lstm"])
+def test_the_export_has_no_more_rows_than_calibration_gives(name, tmp_path):
+    g, model = build_model(name)
+    circuit, samples = Circuit.new(model, tmp_path, 7), g.samples()
+    options = ["--ezkl-settings", circuit.settings, *g.options()]
+    export, _ = exported(circuit.model, *options, status=name != "lstm")
+    export.hold_to(export.folder / "network.h5", samples[:1])
+    data = circuit.data(np.stack([it["x"] for it in samples[2:]]))
+    ezkl.calibrate_settings(data, circuit.model, circuit.settings, "resources", scales=[7])
+    assert export.read()["run_args"]["logrows"] <= circuit.read()["run_args"]["logrows"]
+
+
+@pytest.mark.parametrize("visibility", ["hashed", "polycommit", "private", "public"])
+def test_the_export_keeps_what_is_visible(visibility, tmp_path):
+    g, model = build_model("lstm")
+    chosen = dict.fromkeys(["input_visibility", "output_visibility"], visibility)
+    chosen["param_visibility"] = "fixed" if visibility in ("private", "public") else visibility
+    circuit = Circuit.new(model, tmp_path, 7, decomp_base=128, decomp_legs=4, **chosen)
+    export, _ = exported(circuit.model, "--ezkl-settings", circuit.settings, *g.options(), status=0)
+    assert all(export.read()["run_args"][it] == circuit.read()["run_args"][it] for it in chosen)
+    export.hold_to(export.folder / "network.h5", g.samples()[2:3])
+
+
+if SHARED:
+
+    def test_the_shared_faults_all_hold():
+        command = [sys.executable, SHARED / "tools" / "check-ezkl", BINARY, "--require-pass"]
+        done = subprocess.run(command, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout
 
 
 class Weighted(Graph):

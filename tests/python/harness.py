@@ -8,6 +8,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import onnx
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("TLUFORGE", ROOT / "build" / "tluforge")).resolve()
@@ -57,6 +58,16 @@ def refusal(*args, status=2, **options):
     messages = [line for line in done.stderr.splitlines() if line.startswith("tluforge: ")]
     assert (done.returncode, done.stdout, len(messages)) == (status, "", 1), done.stderr
     return messages[0]
+
+
+def executed(artifact, model, samples):
+    """What `run` gives for each sample: a list of the model's outputs."""
+    inputs, outputs = (artifact.with_suffix(it) for it in (".in.npz", ".out.npz"))
+    np.savez(inputs, **{name: np.stack([it[name] for it in samples]) for name in samples[0]})
+    done = run("run", artifact, "--model", model, "--inputs", inputs, "-o", outputs)
+    assert done.returncode == 0, done.stderr
+    arrays = np.load(outputs)
+    return list(zip(*(arrays[it.name] for it in onnx.load(model).graph.output), strict=True))
 
 
 def read_list(words, count):

@@ -177,7 +177,7 @@ def test_ezkl_binds_dimensions_by_its_variables_and_its_export_fixes_them(tmp_pa
     done = run("export", tmp_path / "m.h5", "--to", "ezkl", "--model", model, "-o", tmp_path / "z")
     assert done.returncode == 0, done.stderr
     (export,) = (tmp_path / "z").glob("*.onnx")
-    assert session(onnx.load(export)).get_inputs()[0].shape == ["n", 3, 2]
+    assert session(onnx.load(export)).get_inputs()[0].shape == [1, 3, 2]
 
 
 def test_a_batch_axis_stays_free_when_it_is_given_a_size(tmp_path):

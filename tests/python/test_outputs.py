@@ -174,7 +174,7 @@ def test_an_export_for_ezkl_replaces_only_an_earlier_one():
     for command in (EZKL, EZKL, EZKL.replace("fixed", "wider")):
         succeed(command + "safe")
     size = os.path.getsize("safe/settings.json") + 20
-    assert "network.onnx" in harmless_refusal(EZKL + "safe", status=3, **disk_of(size))
+    assert "safe/network" in harmless_refusal(EZKL + "safe", status=3, **disk_of(size))
     succeed("compile float.onnx -o fixed.h5 --ezkl-settings safe/settings.json --input-range 0:0.1")
     assert "compiled from" in harmless_refusal(EZKL + "safe")
 

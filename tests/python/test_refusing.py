@@ -32,8 +32,8 @@ def test_a_failed_artifact_is_exported_only_on_request(kind, tmp_path):
     [
         (network, [], None),
         (network, ["--limit-bits", 10], "leaves its limit"),
-        (lambda g, x: g.op("Div", g.op("Sigmoid", x), x, out="y"), [], "node 'y'"),
-        (lambda g, x: g.op("Log", x, out="y"), [], "'y'"),
+        (lambda g, x: g.op("Div", g.op("Sigmoid", x), x, out="y"), [], "node 'y/"),
+        (lambda g, x: g.op("Log", x, out="y"), [], "'y/Log'"),
     ],
 )
 def test_the_export_for_ezkl_passes_only_what_it_mends(build, options, left, tmp_path):

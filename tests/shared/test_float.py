@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from harness import SHARED, run
+from harness import SHARED, report, run
 from runtime import session
 from tracking import assert_tracks, ranges_option
 
@@ -36,8 +36,16 @@ def test_the_export_tracks_the_float_model(name, tmp_path):
     assert_tracks(model, feeds, tmp_path, *options, *length, coarse=coarse)
 
 
-def test_a_loop_is_named():
-    done = run(
-        "plan", SHARED / "corpus/float/sklearn_gp.onnx", "--scale", 7, "--input-range", "0:1"
-    )
-    assert "Scan" in done.stdout + done.stderr
+def test_a_scan_is_unrolled():
+    model = SHARED / "corpus/float/sklearn_gp.onnx"
+    assert report("plan", model, "--scale", 7, "--input-range", "0:1")["skipped"] == []
+
+
+def test_a_transformer_passes_for_ezkl_on_proved_domains_alone(tmp_path):
+    model, artifact = SHARED / "corpus/float/bert_toy.onnx", tmp_path / "bert.h5"
+    options = ["--target", "ezkl", "--dim", f"max_seq_len_in_batch={LENGTH}"]
+    for given in ("input_ids=0:98", "token_type_ids=0:1", "input_mask=0:1"):
+        options += ["--input-range", given]
+    assert report("compile", model, "-o", artifact, *options)["verdict"] == "pass"
+    done = run("export", artifact, "--to", "ezkl", "--model", model, "-o", tmp_path / "safe")
+    assert done.returncode == 0, done.stderr

@@ -432,7 +432,7 @@ TEST(Concrete, AProductOfTwoEncryptedIntegersIsRefused) {
     EXPECT_HAS(refusal, "Concrete cannot compute 'square': it needs 'mul' on encrypted integers");
 }
 
-TEST(Ezkl, NeedsAnArtifactThatWasCompiledFromItsSettings) {
+TEST(Ezkl, NeedsAnArtifactThatFollowsItsRules) {
     g_auto(SmallNet) net = small_net();
     const char *refusal = export_as(net, "ezkl", false).refusal;
     EXPECT_HAS(refusal, "compile with --ezkl-settings");

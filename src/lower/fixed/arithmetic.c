@@ -12,18 +12,17 @@ static TluHeld combine(TluFixer *self, TluPrimitive op, TluValue *a, TluValue *b
     TluHeld result = tlu_fixer_integer(self, self->output, scale);
     result.integer->shape = a->shape; // a partial result can be smaller than the node's output
     tlu_shape_broadcast(&result.integer->shape, &b->shape);
-    TluNode *node =
-        tlu_fixer_program(self, &TLU_COMPUTE, (TluValue *[]){a, b}, 1 + (a != b), builder,
-                          tlu_emit2(builder, op, first, second), result.integer);
-    node->demand = op == TLU_MAX || op == TLU_MIN ? TLU_COMPARES : TLU_NO_DEMAND;
+    tlu_fixer_program(self, &TLU_COMPUTE, (TluValue *[]){a, b}, 1 + (a != b), builder,
+                      tlu_emit2(builder, op, first, second), result.integer);
     return result;
 }
 
-TluHeld tlu_fixer_multiply(TluFixer *self, TluHeld a, TluHeld b) {
+static TluHeld multiply(TluFixer *self, TluHeld a, TluHeld b) {
     return combine(self, TLU_MUL, a.integer, b.integer, a.scale + b.scale);
 }
 
-double tlu_scalar_operand(const TluNode *node, uint32_t k) {
+// The value of operand k, if it is one number and does not enlarge the other operand. Else NaN.
+static double scalar_operand(const TluNode *node, uint32_t k) {
     bool keeps_shape = tlu_shape_equal(&node->inputs[!k]->shape, &node->outputs[0]->shape);
     return keeps_shape ? tlu_constant_number(node->inputs[k]) : NAN;
 }
@@ -31,12 +30,12 @@ double tlu_scalar_operand(const TluNode *node, uint32_t k) {
 static void lower_product(TluFixer *self) {
     const TluNode *node = self->node;
     TluHeld a = tlu_fixer_held(self, node->inputs[0]), b = tlu_fixer_held(self, node->inputs[1]);
-    tlu_fixer_finish(self, tlu_fixer_multiply(self, a, b), 1);
+    tlu_fixer_finish(self, multiply(self, a, b), 1);
 }
 
 static void lower_quotient(TluFixer *self) {
     TluValue *above = self->node->inputs[0], *below = self->node->inputs[1];
-    double number = tlu_scalar_operand(self->node, 1);
+    double number = scalar_operand(self->node, 1);
     if (number >= 1 && number <= INT32_MAX && number == rint(number) &&
         tlu_fixer_scale(self, above)) {
         int64_t divisor = (int64_t)number;
@@ -47,15 +46,15 @@ static void lower_quotient(TluFixer *self) {
         TluHeld inverse = below->is_constant
                               ? tlu_fixer_constant(self, below, self->options->param_scale, true)
                               : tlu_fixer_inverse(self, below);
-        tlu_fixer_finish(self, tlu_fixer_multiply(self, x, inverse), 1);
+        tlu_fixer_finish(self, multiply(self, x, inverse), 1);
     }
 }
 
 // Uses squaring, so that the range analysis sees that an even power is not negative.
 static void lower_power(TluFixer *self, int power) {
     TluHeld x = tlu_fixer_held(self, self->node->inputs[0]),
-            y = power > 1 ? tlu_fixer_multiply(self, x, x) : x;
-    y = power > 2 ? tlu_fixer_multiply(self, y, power == 4 ? y : x) : y;
+            y = power > 1 ? multiply(self, x, x) : x;
+    y = power > 2 ? multiply(self, y, power == 4 ? y : x) : y;
     tlu_fixer_finish(self, y, 1);
 }
 
@@ -88,8 +87,7 @@ static void lower_as_it_is(TluFixer *self) {
     TluRef result = is_integer ? tlu_lower(builder, node, args)
                                : node->op->lower(&(TluLowering){builder, node, args, true});
     TluHeld y = is_integer ? (TluHeld){output, 0} : tlu_fixer_integer(self, output, scale);
-    tlu_fixer_program(self, &TLU_COMPUTE, inputs, count, builder, result, y.integer)->demand =
-        tlu_node_is_nonlinear(node) ? TLU_COMPARES : TLU_NO_DEMAND;
+    tlu_fixer_program(self, &TLU_COMPUTE, inputs, count, builder, result, y.integer);
     if (!is_integer)
         tlu_fixer_finish(self, y, 1);
 }

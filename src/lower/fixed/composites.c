@@ -6,6 +6,12 @@ TluValue *tlu_splice_with(TluSplice *splice, const char *op_type, TluValue *x, d
     return tlu_splice_op(splice, op_type, x, tlu_splice_number(splice, TLU_FLOAT32, number));
 }
 
+TluValue *tlu_splice_along(TluSplice *splice, const char *op_type, TluValue *const *inputs,
+                           uint32_t count, int axis) {
+    return tlu_splice(splice, op_type, NULL, inputs, count,
+                      TLU_ATTRIBUTE(tlu_splice_int(splice, "axis", axis)));
+}
+
 TluAxes tlu_splice_axes(TluSplice *splice, const TluValue *x, int64_t first, bool takes_rest) {
     int axis = 0;
     if (x->shape.rank < 0)
@@ -226,7 +232,17 @@ static const TluOp COMPOSITES[] = {
 };
 
 const TluOp *tlu_composite(const TluNode *node) {
-    const TluOp *const TABLES[] = {COMPOSITES, TLU_CONTRACTION_OPS, TLU_NORM_OPS, TLU_RECURRENT_OPS,
-                                   NULL};
+    const TluOp *const TABLES[] = {COMPOSITES,   TLU_CONTRACTION_OPS, TLU_INDEXING_OPS,
+                                   TLU_NORM_OPS, TLU_RECURRENT_OPS,   NULL};
     return is_uneven_pool(node) ? &UNEVEN_POOL : tlu_op_among(TABLES, node->op->name);
+}
+
+const TluOp *tlu_composite_first(const TluNode *node) {
+    if (*node->domain)
+        return NULL;
+    bool interpolates = TLU_IS_ONE_OF(node->op_type, "Resize", "Upsample") &&
+                        g_str_has_suffix(tlu_node_text(node, "mode", ""), "linear");
+    return interpolates                         ? &TLU_LINEAR_RESIZE
+           : g_str_equal(node->op_type, "Scan") ? &TLU_SCAN
+                                                : NULL;
 }

@@ -18,6 +18,14 @@ static const TluValue *original(const TluValue *value) {
     return value;
 }
 
+// Some exporters write x - mean(x) twice: once for the variance, and once for the quotient.
+static bool are_equal(const TluValue *a, const TluValue *b) {
+    const TluNode *first = a->producer, *second = b->producer;
+    return a == b || (tlu_node_is(first, TLU_OP_ELEMENTWISE) && first->op->primitive == TLU_SUB &&
+                      second && second->op == first->op && first->inputs[0] == second->inputs[0] &&
+                      first->inputs[1] == second->inputs[1]);
+}
+
 static TluFact with_trait(TluFact fact, TluTrait trait) {
     return (TluFact){trait, fact.of, fact.axes, fact.ratio, .lo = -INFINITY, .hi = INFINITY};
 }
@@ -88,7 +96,7 @@ static TluFact of_function(const TluFact *facts, const TluNode *node) {
 // Whether operand k has this trait with respect to the other operand.
 static bool relates(const TluFact *facts, const TluNode *node, uint32_t k, TluTrait trait) {
     const TluFact *fact = &facts[node->inputs[k]->id];
-    return fact->trait == trait && fact->of == original(node->inputs[!k]);
+    return fact->trait == trait && are_equal(original(node->inputs[!k]), fact->of);
 }
 
 static TluFact of_elementwise(const TluFact *facts, const TluNode *node) {

@@ -11,26 +11,19 @@
 
 typedef struct TluFixer TluFixer;
 
-// The choices in which targets differ. lower.c has the general ones.
+// A target's way to lower. lower.c has the general one.
 typedef struct {
     const TluOp *(*find_composite)(const TluNode *node);
     bool (*needs_table)(const TluNode *node);
-    void (*lower_elementwise)(TluFixer *self); // for a node that is in no lookup
-    void (*lower_mean)(TluFixer *self, const TluFootprint *footprint);
-    TluRef (*formula)(const TluLowering *at); // of a float node in a lookup
-    // The scale of a non-linear op's result, and the scale to which a result is rebased.
-    int (*nonlinear_scale)(const TluFixer *self, int input_scale);
-    int (*rebased_scale)(const TluFixer *self, int scale);
-    double quotient_slack; // the factor by which rounding may take a quotient past its true bound
-    bool raises_masks;     // see TLU_MASK_FROM
-    bool trims_lookups;    // a lookup's input is clamped where its result no longer changes
-    bool divides;          // 1 / x is computed with no table
+    void (*start)(TluFixer *self); // sees the whole float graph first; it may be NULL
+    void (*lower_node)(TluFixer *self);
 } TluFixedRules;
 
 struct TluFixer {
     TluGraph *graph;
-    const TluFixedOptions *options;
-    const TluFixedRules *rules;
+    const TluSettings *settings;
+    const TluFixedOptions *options; // those among the settings
+    void *own;                      // whatever the rules' `start` has left here
     // These have an entry for each value of the float graph.
     const TluGroup *groups;
     const TluFact *facts;
@@ -65,6 +58,9 @@ int tlu_fixer_largest_scale(TluFixer *self);
 // The integer that holds a value at `scale`, which must not be below the value's own.
 TluValue *tlu_fixer_raised(TluFixer *self, TluValue *value, int scale);
 
+// Rounds the elements of a constant at the scale `grid`, and then raises them to `scale`.
+TluValue *tlu_fixer_rounded(TluFixer *self, TluValue *constant, int grid, int scale);
+
 // Rounds the elements of a constant, or their reciprocals, or one number, at `scale`.
 TluHeld tlu_fixer_constant(TluFixer *self, TluValue *constant, int scale, bool inverts);
 TluHeld tlu_fixer_number(TluFixer *self, double number, int scale);
@@ -74,6 +70,12 @@ TluHeld tlu_fixer_clamp(TluFixer *self, TluHeld x, double lo, double hi);
 
 // Makes `x / divisor` the node's output. It is clamped to its known bounds, and rebased if need be.
 void tlu_fixer_finish(TluFixer *self, TluHeld x, int64_t divisor);
+
+// Divides the integer by `divisor`, and brings it down to the target scale, with one rounding.
+TluFixed tlu_fixer_rebased(TluFixer *self, TluHeld x, int64_t divisor);
+
+// Makes those integers the node's output.
+void tlu_fixer_give(TluFixer *self, TluFixed fixed);
 
 // Makes `x` the node's output with no rebase, even if it is above the target scale.
 void tlu_fixer_keep(TluFixer *self, TluHeld x);
@@ -85,13 +87,20 @@ TluHeld tlu_fixer_unrebased(TluFixer *self, TluValue *value, int64_t *divisor);
 // Appends a copy of the current node that takes these first inputs, and returns its first output.
 TluHeld tlu_fixer_copy(TluFixer *self, TluValue *const *inputs, uint32_t count, int scale);
 
+// Appends a copy of the current node, a layout op, that moves `x`. `give` is called for each of its
+// outputs, which is then the current one.
+void tlu_fixer_move(TluFixer *self, TluHeld x, void (*give)(TluFixer *self, TluHeld y));
+
 // Appends the sum over the footprint of the current node, which is a mean.
 TluHeld tlu_fixer_sum(TluFixer *self, TluHeld x);
 
 // nonlinear.c: the functions that are computed in float64 and then rounded.
 
-// Lowers the lookup that ends at the current node, or else that node alone and with no table.
+// Lowers the lookup that ends at the current node.
 void tlu_fixer_nonlinear(TluFixer *self);
+
+// Emits the integer that holds the real number `y` at `scale`.
+TluRef tlu_emit_fixed(TluBuilder *builder, TluRef y, int scale);
 
 // The reciprocal of a value that is not a constant.
 TluHeld tlu_fixer_inverse(TluFixer *self, TluValue *value);
@@ -100,8 +109,3 @@ TluHeld tlu_fixer_inverse(TluFixer *self, TluValue *value);
 
 // Returns false if integer arithmetic cannot compute the current node.
 bool tlu_fixer_arithmetic(TluFixer *self);
-
-TluHeld tlu_fixer_multiply(TluFixer *self, TluHeld a, TluHeld b);
-
-// The value of operand k, if it is one number and does not enlarge the other operand. Else NaN.
-double tlu_scalar_operand(const TluNode *node, uint32_t k);

@@ -46,8 +46,8 @@ static void read_block(TluFixer *self, const TluValue *constant, Quantizing how,
     tlu_tensor_read(constant->tensor, first, 1, count, block);
     for (int64_t i = 0; i < count; i++) {
         double x = how.inverts ? 1 / block[i] : block[i];
-        bool is_mask = x <= TLU_MASK_FROM && !how.inverts && self->rules->raises_masks &&
-                       !tlu_node_is(self->node, TLU_OP_LINEAR);
+        bool is_mask =
+            x <= TLU_MASK_FROM && !how.inverts && !tlu_node_is(self->node, TLU_OP_LINEAR);
         self->graph->lowered_mask = is_mask ? constant->name : self->graph->lowered_mask;
         block[i] = round((is_mask ? TLU_MASK_AS : x) * how.factor) * how.raise + 0.0;
         if (!tlu_is_defined(block[i])) {
@@ -77,6 +77,10 @@ static TluValue *quantize(TluFixer *self, TluValue *constant, Quantizing how) {
         tlu_tensor_write(integers, first, count, block);
     }
     return tlu_graph_constant(self->graph, constant->name, integers);
+}
+
+TluValue *tlu_fixer_rounded(TluFixer *self, TluValue *constant, int grid, int scale) {
+    return quantize(self, constant, (Quantizing){ldexp(1, grid), ldexp(1, scale - grid), false});
 }
 
 TluHeld tlu_fixer_constant(TluFixer *self, TluValue *constant, int scale, bool inverts) {
@@ -137,8 +141,7 @@ TluValue *tlu_fixer_raised(TluFixer *self, TluValue *value, int scale) {
         return apply(self, &TLU_COMPUTE, tlu_fixer_held(self, value), TLU_MUL,
                      ldexp(1, scale - own), scale)
             .integer;
-    own = self->groups[value->id].uses == 1 ? scale : own;
-    return quantize(self, value, (Quantizing){ldexp(1, own), ldexp(1, scale - own), false});
+    return tlu_fixer_rounded(self, value, self->groups[value->id].uses == 1 ? scale : own, scale);
 }
 
 TluHeld tlu_fixer_clamp(TluFixer *self, TluHeld x, double lo, double hi) {
@@ -150,33 +153,38 @@ TluHeld tlu_fixer_clamp(TluFixer *self, TluHeld x, double lo, double hi) {
 // argument about rounding.
 static TluHeld bounded(TluFixer *self, TluHeld x) {
     const TluFact *fact = &self->facts[self->output->id];
-    double unit = ldexp(fact->is_quotient ? self->rules->quotient_slack : 1, x.scale);
-    return tlu_fixer_clamp(self, x, fact->lo * unit, fact->hi * unit);
+    return tlu_fixer_clamp(self, x, ldexp(fact->lo, x.scale), ldexp(fact->hi, x.scale));
+}
+
+void tlu_fixer_give(TluFixer *self, TluFixed fixed) {
+    record(self, self->output, fixed);
 }
 
 void tlu_fixer_keep(TluFixer *self, TluHeld x) {
     TluHeld wide = bounded(self, x);
-    record(self, self->output, (TluFixed){x, wide, wide, 0});
+    tlu_fixer_give(self, (TluFixed){x, wide, wide, 0});
+}
+
+TluFixed tlu_fixer_rebased(TluFixer *self, TluHeld x, int64_t divisor) {
+    int scale = MIN(x.scale, self->options->target);
+    double total = ldexp((double)divisor, x.scale - scale);
+    if (!tlu_is_defined(total))
+        tlu_fixer_refuse(self, "it would be divided by more than 2^53; use a lower scale");
+    if (total == 1 || self->error)
+        return (TluFixed){x, x, x, 0};
+    TluHeld last = apply(self, &TLU_RESCALE, x, TLU_DIV, total, scale);
+    last.integer->name = self->output->name;
+    last.integer->holder = self->output;
+    return (TluFixed){x, x, last, (int64_t)total};
 }
 
 void tlu_fixer_finish(TluFixer *self, TluHeld x, int64_t divisor) {
     TluValue *value = self->output;
-    int scale = self->rules->rebased_scale(self, x.scale);
-    double total = ldexp((double)divisor, x.scale - scale);
-    if (!tlu_is_defined(total))
-        tlu_fixer_refuse(self, "it would be divided by more than 2^53; use a lower scale");
-    if (total == 1 || self->error) {
-        tlu_fixer_keep(self, x);
-        return;
-    }
-    TluHeld wide = divisor == 1 ? bounded(self, x) : x;
-    TluHeld last = apply(self, &TLU_RESCALE, wide, TLU_DIV, total, scale);
-    bool is_name_taken = x.integer->holder == value && x.integer->producer->op == &TLU_LOOK_UP;
-    last.integer->name = is_name_taken
-                             ? tlu_arena_printf(self->graph->arena, "%s/rebased", value->name)
-                             : value->name;
-    last.integer->holder = value;
-    record(self, value, (TluFixed){x, wide, last, (int64_t)total});
+    TluFixed fixed = tlu_fixer_rebased(self, divisor == 1 ? bounded(self, x) : x, divisor);
+    if (fixed.divisor && x.integer->holder == value && x.integer->producer->op == &TLU_LOOK_UP)
+        fixed.last.integer->name = tlu_arena_printf(self->graph->arena, "%s/rebased", value->name);
+    fixed.first = x;
+    tlu_fixer_give(self, fixed);
 }
 
 TluHeld tlu_fixer_unrebased(TluFixer *self, TluValue *value, int64_t *divisor) {
@@ -203,6 +211,26 @@ TluHeld tlu_fixer_copy(TluFixer *self, TluValue *const *inputs, uint32_t count, 
     y.integer->producer = node;
     node->outputs[0] = y.integer;
     return y;
+}
+
+void tlu_fixer_move(TluFixer *self, TluHeld x, void (*give)(TluFixer *self, TluHeld y)) {
+    TluHeld first = tlu_fixer_copy(self, &x.integer, 1, x.scale);
+    TluNode *node = first.integer->producer;
+    for (uint32_t i = 0; i < node->output_count; i++) {
+        TluValue *output = self->output = self->node->outputs[i];
+        if (!output || !output->layout)
+            continue;
+        TluLayout *layout = tlu_arena_copy(self->graph->arena, output->layout, 1, sizeof *layout);
+        layout->fill =
+            layout->fills
+                ? tlu_tensor_get(tlu_fixer_number(self, layout->fill, x.scale).integer->tensor, 0)
+                : 0;
+        TluHeld y = i ? tlu_fixer_integer(self, output, x.scale) : first;
+        y.integer->producer = node;
+        y.integer->layout = layout;
+        node->outputs[i] = y.integer;
+        give(self, y);
+    }
 }
 
 TluHeld tlu_fixer_sum(TluFixer *self, TluHeld x) {

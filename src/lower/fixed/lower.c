@@ -2,29 +2,11 @@
 // is then computed again from its integer, and sorting the graph drops whatever no output needs.
 #include "src/lower/fixed/lower.h"
 
+#include "src/lower/ezkl/rules.h"
 #include "src/lower/fixed/composites.h"
-#include "src/lower/fixed/ezkl.h"
 
-// A Split has several outputs, and each becomes the current output in turn.
-static void lower_layout(TluFixer *self) {
-    TluHeld x = tlu_fixer_held(self, self->node->inputs[0]);
-    TluHeld first = tlu_fixer_copy(self, &x.integer, 1, x.scale);
-    TluNode *node = first.integer->producer;
-    for (uint32_t i = 0; i < node->output_count; i++) {
-        TluValue *output = self->output = self->node->outputs[i];
-        if (!output || !output->layout)
-            continue;
-        TluLayout *layout = tlu_arena_copy(self->graph->arena, output->layout, 1, sizeof *layout);
-        layout->fill =
-            layout->fills
-                ? tlu_tensor_get(tlu_fixer_number(self, layout->fill, x.scale).integer->tensor, 0)
-                : 0;
-        TluHeld y = i ? tlu_fixer_integer(self, output, x.scale) : first;
-        y.integer->producer = node;
-        y.integer->layout = layout;
-        node->outputs[i] = y.integer;
-        tlu_fixer_finish(self, y, 1);
-    }
+static void finish(TluFixer *self, TluHeld y) {
+    tlu_fixer_finish(self, y, 1);
 }
 
 static void lower_concat(TluFixer *self) {
@@ -48,17 +30,25 @@ static void lower_product(TluFixer *self) {
     tlu_fixer_finish(self, tlu_fixer_copy(self, inputs, 3, a.scale + b.scale), 1);
 }
 
+// A mean is a sum and a division, which takes in the rebase of a product or a mean just before it.
+static void lower_mean(TluFixer *self, const TluFootprint *footprint) {
+    TluValue *input = self->node->inputs[0];
+    const TluNode *before = self->groups[input->id].producer;
+    bool merges = tlu_node_is(before, TLU_OP_ELEMENTWISE) ||
+                  (before && before->op && before->op->role == TLU_ROLE_MEAN);
+    int64_t divisor = footprint->taps;
+    TluHeld x = merges ? tlu_fixer_unrebased(self, input, &divisor) : tlu_fixer_held(self, input);
+    tlu_fixer_finish(self, tlu_fixer_sum(self, x), divisor);
+}
+
 static void lower_pool(TluFixer *self) {
-    TluRole role = self->node->op->role;
     TluFootprint footprint;
-    if (role != TLU_ROLE_MEAN) {
+    if (self->node->op->role != TLU_ROLE_MEAN) {
         TluHeld x = tlu_fixer_held(self, self->node->inputs[0]);
-        TluHeld y = tlu_fixer_copy(self, &x.integer, 1, x.scale);
-        y.integer->producer->demand = role == TLU_ROLE_SUM ? TLU_NO_DEMAND : TLU_COMPARES;
-        tlu_fixer_finish(self, y, 1);
+        finish(self, tlu_fixer_copy(self, &x.integer, 1, x.scale));
     } else if (tlu_footprint_of(self->graph, self->node, &footprint, &self->error) &&
                tlu_footprint_check_divisor(self->node, &footprint, &self->error)) {
-        self->rules->lower_mean(self, &footprint);
+        lower_mean(self, &footprint);
     }
 }
 
@@ -74,15 +64,21 @@ static bool is_kept(const TluNode *node) {
     return node->op->kind != TLU_OP_ELEMENTWISE && !tlu_type_is_float(output->type);
 }
 
+static void lower_elementwise(TluFixer *self) {
+    if (!tlu_fixer_arithmetic(self))
+        tlu_fixer_refuse(self, "%s of several variables has no table in fixed point",
+                         self->node->op_type);
+}
+
 static void dispatch(TluFixer *self) {
     const TluOp *op = self->node->op;
     const TluGroup *group = &self->groups[self->output->id];
     if (group->start && group->is_needed)
         tlu_fixer_nonlinear(self);
     else if (op->kind == TLU_OP_ELEMENTWISE && !group->start)
-        self->rules->lower_elementwise(self);
+        lower_elementwise(self);
     else if (op->kind == TLU_OP_LAYOUT)
-        lower_layout(self);
+        tlu_fixer_move(self, tlu_fixer_held(self, self->node->inputs[0]), finish);
     else if (op->kind == TLU_OP_CONCAT)
         lower_concat(self);
     else if (op->kind == TLU_OP_LINEAR)
@@ -108,7 +104,7 @@ static void dequantize(TluGraph *graph, const char *name, TluValue *value) {
     value->layout = NULL;
 }
 
-static bool lower_node(TluFixer *self, TluNode *node, GError **error) {
+static bool lower_node(TluFixer *self, const TluFixedRules *rules, TluNode *node, GError **error) {
     self->node = node;
     self->output = node->outputs[0];
     bool stays = is_kept(node);
@@ -118,7 +114,7 @@ static bool lower_node(TluFixer *self, TluNode *node, GError **error) {
             "the model is quantized already, as node '%s' shows, so it takes no scale; leave that option out, and --target ezkl, which stands for one",
             node->name);
     if (!stays)
-        dispatch(self);
+        rules->lower_node(self);
     g_autoptr(GError) failure = g_steal_pointer(&self->error);
     if (failure && failure->code != TLU_UNSUPPORTED) {
         g_propagate_error(error, g_steal_pointer(&failure));
@@ -155,51 +151,13 @@ static bool check_ranges(const TluGraph *graph, const TluSettings *settings, GEr
     return true;
 }
 
-static void lower_elementwise(TluFixer *self) {
-    if (!tlu_fixer_arithmetic(self))
-        tlu_fixer_refuse(self, "%s of several variables has no table in fixed point",
-                         self->node->op_type);
-}
-
-// A mean is a sum and a division, which takes in the rebase of a product or a mean just before it.
-static void lower_mean(TluFixer *self, const TluFootprint *footprint) {
-    TluValue *input = self->node->inputs[0];
-    const TluNode *before = self->groups[input->id].producer;
-    bool merges = tlu_node_is(before, TLU_OP_ELEMENTWISE) ||
-                  (before && before->op && before->op->role == TLU_ROLE_MEAN);
-    int64_t divisor = footprint->taps;
-    TluHeld x = merges ? tlu_fixer_unrebased(self, input, &divisor) : tlu_fixer_held(self, input);
-    tlu_fixer_finish(self, tlu_fixer_sum(self, x), divisor);
-}
-
-static TluRef formula(const TluLowering *at) {
-    return at->node->op->lower(at);
-}
-
-// A lookup keeps the scale of its input, unless that is 0 and would leave the result no fraction.
-static int nonlinear_scale(const TluFixer *self, int input_scale) {
-    return input_scale ? input_scale : self->options->scale;
-}
-
-static int rebased_scale(const TluFixer *self, int scale) {
-    return MIN(scale, self->options->target);
-}
-
 static const TluFixedRules *rules_of(const TluSettings *settings) {
-    static const TluFixedRules GENERAL = {tlu_composite,
-                                          tlu_node_is_nonlinear,
-                                          lower_elementwise,
-                                          lower_mean,
-                                          formula,
-                                          nonlinear_scale,
-                                          rebased_scale,
-                                          .quotient_slack = 1,
-                                          .raises_masks = true,
-                                          .trims_lookups = true};
-    return tlu_is_ezkl(settings) ? &TLU_EZKL_RULES : &GENERAL;
+    static const TluFixedRules GENERAL = {tlu_composite, tlu_node_is_nonlinear, NULL, dispatch};
+    return tlu_is_ezkl(settings) ? tlu_ezkl_rules(settings) : &GENERAL;
 }
 
 void tlu_prepare_for_fixed(TluGraph *graph, const TluSettings *settings) {
+    graph->find_first = tlu_composite_first;
     graph->find_composite = rules_of(settings)->find_composite;
 }
 
@@ -211,12 +169,14 @@ bool tlu_lower_to_fixed(TluGraph *graph, const TluSettings *settings, GError **e
     g_autofree TluFact *facts = tlu_facts_find(graph);
     g_autofree TluValue **quantized = g_new0(TluValue *, graph->values->len);
     g_autofree TluHeld *inverses = g_new0(TluHeld, graph->values->len);
-    TluFixer self = {graph,     &settings->fixed,    rules, groups, facts,
-                     quantized, .inverses = inverses};
+    TluFixer self = {graph,  settings, &settings->fixed, NULL,
+                     groups, facts,    quantized,        .inverses = inverses};
+    if (rules->start)
+        rules->start(&self);
     graph->float_nodes = graph->nodes;
     graph->nodes = tlu_arena_pointers(graph->arena);
     for (guint i = 0; i < graph->float_nodes->len; i++)
-        if (!lower_node(&self, graph->float_nodes->pdata[i], error))
+        if (!lower_node(&self, rules, graph->float_nodes->pdata[i], error))
             return false;
     return check_ranges(graph, settings, error) && tlu_graph_sort(graph, error);
 }

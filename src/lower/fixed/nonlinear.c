@@ -26,10 +26,9 @@ static void emit_node(Nonlinear *self, const TluNode *node) {
     g_autofree TluRef *args = g_new0(TluRef, node->input_count);
     for (uint32_t i = 0; i < tlu_node_data_inputs(node); i++)
         args[i] = operand(self, node, i);
-    TluRef result =
-        tlu_type_is_float(node->outputs[0]->type)
-            ? self->fixer->rules->formula(&(TluLowering){self->builder, node, args, true})
-            : tlu_lower(self->builder, node, args);
+    TluRef result = tlu_type_is_float(node->outputs[0]->type)
+                        ? node->op->lower(&(TluLowering){self->builder, node, args, true})
+                        : tlu_lower(self->builder, node, args);
     g_hash_table_insert(self->refs, node->outputs[0], GUINT_TO_POINTER(result));
     g_ptr_array_add(self->nodes, (TluNode *)node);
 }
@@ -76,56 +75,44 @@ static TluHeld trimmed(TluFixer *self, Request request, TluHeld x, int out) {
         self, x, 1, from == TLU_TRAIT_SQUARED_NORM ? ldexp(4, 2 * out + x.scale) + 1 : INFINITY);
 }
 
-static TluRef emit_rounded(Nonlinear *self, TluRef y, int scale) {
-    y = tlu_emit_away(self->builder, tlu_emit_with(self->builder, TLU_MUL, y, ldexp(1, scale)));
-    y = tlu_emit_with(self->builder, TLU_AT_LEAST, y, -TLU_MAX_INTEGER);
-    return tlu_emit_with(self->builder, TLU_AT_MOST, y, TLU_MAX_INTEGER);
+TluRef tlu_emit_fixed(TluBuilder *builder, TluRef y, int scale) {
+    y = tlu_emit_away(builder, tlu_emit_with(builder, TLU_MUL, y, ldexp(1, scale)));
+    y = tlu_emit_with(builder, TLU_AT_LEAST, y, -TLU_MAX_INTEGER);
+    return tlu_emit_with(builder, TLU_AT_MOST, y, TLU_MAX_INTEGER);
 }
 
-// A target that divides has no answer at 0, which is reported as a risk. At any other integer, |1 /
-// x| is at most 2^scale.
-static TluRef emit_inverse(Nonlinear *self, TluRef x, int scale) {
-    TluRef y = tlu_emit2(self->builder, TLU_DIV, tlu_emit_literal(self->builder, 1), x);
-    if (!self->fixer->rules->divides)
-        return y;
-    y = tlu_emit_with(self->builder, TLU_MIN, y, ldexp(1, scale));
-    return tlu_emit_with(self->builder, TLU_MAX, y, -ldexp(1, scale));
-}
-
-static TluHeld append_nonlinear(TluFixer *fixer, Request request, const TluOp *op) {
+// A lookup keeps the scale of its input, unless that is 0 and would leave the result no fraction.
+static TluHeld append_nonlinear(TluFixer *fixer, Request request) {
     g_autoptr(TluBuilder) builder = tlu_builder_new();
     g_autoptr(GHashTable) refs = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) inputs = g_ptr_array_new();
     Nonlinear self = {fixer, builder, refs, inputs, tlu_arena_pointers(fixer->graph->arena)};
     bool is_real = !tlu_type_is_integer(request.value->type);
     TluHeld x = tlu_fixer_held(fixer, request.start),
-            y = {request.value, is_real ? fixer->rules->nonlinear_scale(fixer, x.scale) : 0};
-    g_ptr_array_add(
-        inputs, (fixer->rules->trims_lookups ? trimmed(fixer, request, x, y.scale) : x).integer);
+            y = {request.value, !is_real  ? 0
+                                : x.scale ? x.scale
+                                          : fixer->options->scale};
+    g_ptr_array_add(inputs, trimmed(fixer, request, x, y.scale).integer);
     TluRef result = tlu_emit_with(builder, TLU_MUL, tlu_emit_input(builder, 0), ldexp(1, -x.scale));
     g_hash_table_insert(refs, request.start, GUINT_TO_POINTER(result));
     result = emit_ancestors(&self, request.value);
     if (request.inverts) {
-        result = emit_inverse(&self, result, x.scale);
+        result = tlu_emit2(builder, TLU_DIV, tlu_emit_literal(builder, 1), result);
         g_ptr_array_add(self.nodes, (TluNode *)fixer->node);
     }
     if (is_real) {
-        result = emit_rounded(&self, result, y.scale);
+        result = tlu_emit_fixed(builder, result, y.scale);
         y = tlu_fixer_integer(fixer, request.value, y.scale);
     }
-    TluNode *node = tlu_fixer_program(fixer, op, (TluValue **)inputs->pdata, inputs->len, builder,
-                                      result, y.integer);
+    TluNode *node = tlu_fixer_program(fixer, &TLU_LOOK_UP, (TluValue **)inputs->pdata, inputs->len,
+                                      builder, result, y.integer);
     node->fused = self.nodes;
-    node->demand = op == &TLU_LOOK_UP ? TLU_NO_DEMAND
-                   : request.inverts  ? TLU_INVERTS
-                                      : TLU_COMPARES;
     return y;
 }
 
 void tlu_fixer_nonlinear(TluFixer *self) {
-    TluValue *start = self->groups[self->output->id].start;
-    Request request = {start ? start : self->node->inputs[0], self->output, false};
-    TluHeld y = append_nonlinear(self, request, start ? &TLU_LOOK_UP : &TLU_COMPUTE);
+    Request request = {self->groups[self->output->id].start, self->output, false};
+    TluHeld y = append_nonlinear(self, request);
     if (y.integer != self->output)
         tlu_fixer_finish(self, y, 1);
 }
@@ -134,8 +121,7 @@ TluHeld tlu_fixer_inverse(TluFixer *self, TluValue *value) {
     const TluGroup *group = &self->groups[value->id];
     TluHeld *known = &self->inverses[value->id];
     if (!known->integer) {
-        *known = append_nonlinear(self, (Request){group->root, value, true},
-                                  self->rules->divides ? &TLU_COMPUTE : &TLU_LOOK_UP);
+        *known = append_nonlinear(self, (Request){group->root, value, true});
         known->integer->name = tlu_arena_printf(self->graph->arena, "%s/inverse", value->name);
     }
     return *known;

@@ -36,15 +36,9 @@ static TluValue *product(Unroller *self, const char *op_type, TluValue *a, TluVa
     return a && b ? tlu_splice_op(self->splice, op_type, a, b) : NULL;
 }
 
-static TluValue *along(Unroller *self, const char *op_type, TluValue *const *inputs, uint32_t count,
-                       int axis) {
-    return tlu_splice(self->splice, op_type, NULL, inputs, count,
-                      TLU_ATTRIBUTE(tlu_splice_int(self->splice, "axis", axis)));
-}
-
 static TluValue *row(Unroller *self, TluValue *x, int64_t number) {
     TluValue *inputs[] = {x, tlu_splice_number(self->splice, TLU_INT64, (double)number)};
-    return x ? along(self, "Gather", inputs, 2, 0) : NULL;
+    return x ? tlu_splice_along(self->splice, "Gather", inputs, 2, 0) : NULL;
 }
 
 // Gates lie side by side along the last axis.
@@ -53,7 +47,7 @@ static TluValue *gates(Unroller *self, TluValue *x, int first, int count) {
         return x;
     TluValue *inputs[] = {
         x, tlu_splice_count(self->splice, first * self->hidden, count * self->hidden)};
-    return along(self, "Gather", inputs, 2, x->shape.rank - 1);
+    return tlu_splice_along(self->splice, "Gather", inputs, 2, x->shape.rank - 1);
 }
 
 static TluValue *gate(Unroller *self, TluValue *x, int number) {
@@ -163,7 +157,7 @@ static void unroll(Unroller *self, int direction, bool is_reversed, TluValue **o
         self->cell->advance(self, row(self, inputs, time));
         all[time] = with_rank(self, self->h, 4);
     }
-    outputs[0] = along(self, "Concat", all, (uint32_t)self->length, 0);
+    outputs[0] = tlu_splice_along(self->splice, "Concat", all, (uint32_t)self->length, 0);
     outputs[1] = with_rank(self, self->h, 3);
     outputs[2] = with_rank(self, self->c, 3);
 }
@@ -221,8 +215,9 @@ static TluValue *join_directions(Unroller *self, TluValue *parts[2][3]) {
     const TluNode *node = self->splice->origin;
     TluValue *outputs[3] = {0};
     for (int k = 0; k < 3 && parts[0][k]; k++) {
-        outputs[k] = along(self, "Concat", (TluValue *[]){parts[0][k], parts[1][k]},
-                           (uint32_t)self->directions, k == 0);
+        outputs[k] =
+            tlu_splice_along(self->splice, "Concat", (TluValue *[]){parts[0][k], parts[1][k]},
+                             (uint32_t)self->directions, k == 0);
         if (self->is_batch_first)
             outputs[k] =
                 k ? swap_batch(self, outputs[k])

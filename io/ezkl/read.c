@@ -1,18 +1,9 @@
-#include "io/ezkl.h"
+#include "io/ezkl/read.h"
 
 #include <inttypes.h>
 
 #include "io/json.h"
 #include "io/text.h"
-
-enum {
-    MAX_LOGROWS = 26,   // the largest reference string that ezkl can fetch
-    RESERVED_ROWS = 16, // rows of each column that ezkl keeps for blinding
-    // The circuit cells that one element of a Clip, and of a maximum before it, takes for each
-    // digit and for the sign. Version 23 takes about half as many, and an excess only leaves rows
-    // unused.
-    CELLS_PER_DIGIT = 32,
-};
 
 static bool read_integer(json_t *arguments, const char *key, int64_t least, int64_t most,
                          int64_t *value, GError **error) {
@@ -90,8 +81,8 @@ static bool read_variables(json_t *variables, TluArena *arena, GArray *dimension
     return true;
 }
 
-static bool read_document(const char *text, TluArena *arena, TluSettings *settings,
-                          GArray *dimensions, GError **error) {
+bool tlu_ezkl_parse(const char *text, TluArena *arena, TluSettings *settings, GArray *dimensions,
+                    GError **error) {
     json_error_t fault;
     g_autoptr(json_t) document = json_loads(text, JSON_REJECT_DUPLICATES, &fault);
     json_t *arguments = json_object_get(document, "run_args");
@@ -118,64 +109,6 @@ bool tlu_ezkl_read(const char *path, TluArena *arena, TluSettings *settings, GAr
     g_autofree char *text = tlu_text_read(path, error);
     if (!text)
         return tlu_blame(error, "--ezkl-settings: ");
-    return read_document(text, arena, settings, dimensions, error) ||
+    return tlu_ezkl_parse(text, arena, settings, dimensions, error) ||
            tlu_blame(error, "--ezkl-settings: %s: ", path);
-}
-
-static void enlarge(json_t *document, const char *key, double factor, double more) {
-    json_t *size = json_object_get(document, key);
-    json_integer_set(size, (json_int_t)fmin(ceil((double)json_integer_value(size) * factor + more),
-                                            TLU_MAX_INTEGER));
-}
-
-static void require_range_check(json_t *document, int64_t lo, int64_t hi) {
-    json_t *checks = json_object_get(document, "required_range_checks");
-    g_autoptr(json_t) wanted = json_pack("[II]", (json_int_t)lo, (json_int_t)hi);
-    for (size_t i = 0; i < json_array_size(checks); i++)
-        if (json_equal(json_array_get(checks, i), wanted))
-            return;
-    json_array_append(checks, wanted);
-}
-
-// Enlarges the circuit for new Clips. Each compares by a value's sign and digits, and then selects.
-static void make_room(json_t *document, const TluEzklOptions *options,
-                      const TluEzklChanges *changes, int64_t legs) {
-    double growth = pow((double)legs / (double)options->legs, 2),
-           cells = changes->clipped * CELLS_PER_DIGIT * (double)(legs + 1);
-    enlarge(document, "total_assignments", growth, cells);
-    enlarge(document, "num_rows", growth, cells);
-    enlarge(document, "total_const_size", 1,
-            cells ? changes->clipped + (double)legs : (double)(legs - options->legs));
-    enlarge(document, "total_shuffle_col_size", 1 + changes->has_new_maxima, 0);
-    enlarge(document, "num_shuffles", 1 + changes->has_new_maxima, 0);
-    if (cells) {
-        require_range_check(document, -1, 1);
-        require_range_check(document, 0, options->base - 1);
-        require_range_check(document, 0, 1);
-    }
-}
-
-char *tlu_ezkl_revise(const TluEzklOptions *options, const TluEzklChanges *changes,
-                      GError **error) {
-    TluRange lookups = changes->lookups;
-    int logrows = tlu_range_width((TluRange){0, lookups.hi - lookups.lo + RESERVED_ROWS});
-    if (logrows > MAX_LOGROWS || changes->reach >= TLU_MAX_INTEGER)
-        return tlu_error_set(
-            error, TLU_BAD_INPUT,
-            "%s; narrow the nodes that `tluforge inspect` names with --ranges, and compile again",
-            logrows > MAX_LOGROWS
-                ? "even with Clips, a lookup needs more than the 2^26 rows that ezkl allows"
-                : "nothing bounds a value that ezkl decomposes");
-    int64_t legs = options->legs;
-    while (pow((double)options->base, (double)legs) <= changes->reach)
-        legs++;
-    g_autoptr(json_t) document = json_loads(options->text, 0, NULL);
-    json_t *arguments = json_object_get(document, "run_args"),
-           *rows = json_object_get(arguments, "logrows");
-    tlu_json_add(arguments, "{s[II] sI}", "lookup_range", (json_int_t)lookups.lo,
-                 (json_int_t)lookups.hi, "decomp_legs", (json_int_t)legs);
-    json_integer_set(rows, MAX(json_integer_value(rows), logrows));
-    make_room(document, options, changes, legs);
-    g_autofree char *text = tlu_json_dump(document, JSON_COMPACT);
-    return g_strconcat(text, "\n", NULL);
 }
