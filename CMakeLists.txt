@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(tluforge VERSION 0.1.0 LANGUAGES C)
+project(tluforge VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TLUFORGE_TESTS "Build the tests and the benchmarks' baselines" OFF)
 option(TLUFORGE_WERROR "Make warnings errors" OFF)
@@ -14,6 +14,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # The layers go into the shared library too, which shows nothing of them.
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
 include(cmake/Flags.cmake)
 include(cmake/Dependencies.cmake)
@@ -36,6 +37,10 @@ set_property(SOURCE src/exec/gemm.c PROPERTY COMPILE_DEFINITIONS TLU_DNNL_PATH="
 tluforge_layer(verify PUBLIC tluforge_src PkgConfig::GMP PRIVATE OpenMP::OpenMP_C PkgConfig::MPFR)
 tluforge_layer(io PUBLIC tluforge_verify PkgConfig::JANSSON onnx_messages
                PRIVATE HDF5::HDF5 PkgConfig::DEFLATE PkgConfig::YAML PkgConfig::ZIP)
+target_sources(tluforge_io PRIVATE io/tflite/flat.cpp ${generated}/schema_generated.h)
+target_include_directories(tluforge_io SYSTEM PRIVATE ${FLATBUFFERS_INCLUDE_DIR})
+set_property(SOURCE io/tflite/flat.cpp PROPERTY COMPILE_OPTIONS -fno-exceptions -fno-rtti -fno-threadsafe-statics)
+add_dependencies(tluforge_io tflite_schema)
 tluforge_layer(backends PUBLIC tluforge_io)
 tluforge_layer(mpi PUBLIC tluforge_io PRIVATE MPI::MPI_C)
 tluforge_layer(driver PUBLIC tluforge_backends PRIVATE PkgConfig::MPFR)

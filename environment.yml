@@ -6,6 +6,7 @@ channels:
 dependencies:
   - binutils
   - c-compiler
+  - cxx-compiler
   - cmake >=3.21
   - make
   - pkg-config
@@ -16,6 +17,7 @@ dependencies:
   - jansson
   - libdeflate
   - libzip
+  - flatbuffers
   - mpfr
   - onednn=*=omp*
   - onnx

@@ -47,6 +47,18 @@ static void print_errors(const TluSite *site, const TluTally *tally) {
     }
 }
 
+static void print_distance(const TluSite *site, const TluDistance *distance) {
+    g_autofree char *worst = tlu_witness_text(site, &distance->worst);
+    if (distance->max)
+        printf(
+            "distance from the real-valued function: up to %s, at %s; worst: %s, expected %" PRId64
+            ", got %" PRId64 "\n",
+            tlu_count_of(distance->max, "step").text, tlu_count_of(distance->points, "point").text,
+            worst, distance->worst.expected, distance->worst.got);
+    else if (site->ideal.length)
+        puts("distance from the real-valued function: none");
+}
+
 static char *describe_use(const TluSite *site, TluIndexRule rule) {
     if (tlu_site_has_forms(site))
         return g_strdup("it is not rounded");
@@ -81,6 +93,7 @@ static void print_site(const TluPlan *plan, const TluSite *site, const TluTally 
     }
     printf("output: %s\n", tlu_span(tlu_site_output(site)).text);
     print_errors(site, tally);
+    print_distance(site, &tally->distance);
     print_formula(site);
     print_program(&site->program);
 }

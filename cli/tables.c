@@ -42,10 +42,16 @@ static void add_inputs(TluGrid *grid, const TluPlan *plan, const TluSite *site) 
                  is_lookup ? indices->str : describe_forms(plan, site));
 }
 
+#define RESULT_COLUMNS "site|>width|>removed|>index|>cells|>tables|>points|>output|>inexact|>error"
+
 static void print_site_rows(const TluPlan *plan, const TluResults *results, const TluNeeds *needs) {
+    bool has_distances = false;
+    for (guint i = 0; results && i < plan->sites->len; i++)
+        has_distances |= tlu_plan_site(plan, i)->ideal.length > 0;
     TluGrid *grid = tlu_grid_new(
-        results ? "site|>width|>removed|>index|>cells|>tables|>points|>output|>inexact|>error"
-                : "site|>width|>removed|>index|>cells|>max tables|>points|>output|>size");
+        has_distances ? RESULT_COLUMNS "|>distance"
+        : results     ? RESULT_COLUMNS
+                      : "site|>width|>removed|>index|>cells|>max tables|>points|>output|>size");
     for (guint i = 0; i < plan->sites->len; i++) {
         const TluSite *site = tlu_plan_site(plan, i);
         const TluTally *tally = results ? tlu_results_tally(results, i) : NULL;
@@ -60,6 +66,9 @@ static void print_site_rows(const TluPlan *plan, const TluResults *results, cons
                          tlu_words("%" PRIu64, tally->max_error).text);
         else
             tlu_grid_add(grid, tlu_bytes(needs[i].bytes).text);
+        if (has_distances)
+            tlu_grid_add(grid, site->ideal.length ? tlu_words("%" PRIu64, tally->distance.max).text
+                                                  : "-");
     }
     tlu_grid_print(grid);
 }

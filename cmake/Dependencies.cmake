@@ -43,3 +43,12 @@ add_custom_command(
 add_library(onnx_messages STATIC ${generated}/onnx.pb-c.c)
 target_include_directories(onnx_messages SYSTEM PUBLIC ${generated})
 target_link_libraries(onnx_messages PUBLIC PkgConfig::PROTOBUF_C)
+
+# The readers of TFLite's tables, generated from this project's own schema. They are all in headers.
+find_program(FLATC flatc REQUIRED)
+find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
+add_custom_command(
+  OUTPUT ${generated}/schema_generated.h
+  COMMAND ${FLATC} --cpp --reflect-names -o ${generated} ${PROJECT_SOURCE_DIR}/io/tflite/schema.fbs
+  DEPENDS io/tflite/schema.fbs)
+add_custom_target(tflite_schema DEPENDS ${generated}/schema_generated.h)

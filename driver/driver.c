@@ -2,6 +2,7 @@
 
 #include "driver/findings.h"
 #include "io/file.h"
+#include "io/model_file.h"
 #include "io/onnx/model.h"
 #include "src/base/clock.h"
 #include "verify/estimate.h"
@@ -93,7 +94,7 @@ bool tlu_driver_check_output(const TluDriver *driver, const char *path, TluOutpu
 }
 
 TluPlan *tlu_driver_read_model(TluDriver *driver, const TluSettings *settings, GError **error) {
-    g_autoptr(TluOnnx) onnx = tlu_onnx_open(driver->options->input, error);
+    g_autoptr(TluOnnx) onnx = tlu_model_open(driver->options->input, error);
     if (!onnx || !tlu_onnx_check_output(onnx, driver->options->output, error) ||
         !tlu_onnx_check_output(onnx, driver->options->sites_output, error))
         return NULL;

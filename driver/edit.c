@@ -1,6 +1,7 @@
 // The `edit` command.
 #include "driver/driver.h"
 #include "io/file.h"
+#include "io/model_file.h"
 
 static bool find_preprocessor(const TluOptions *options, const char **path, GError **error) {
     for (guint i = 0; i < options->edits->len; i++) {
@@ -17,8 +18,13 @@ static bool find_preprocessor(const TluOptions *options, const char **path, GErr
     return tlu_output_spares(*path, options->input, error);
 }
 
-// The model may be edited in place.
+// An ONNX model may be edited in place.
 static bool check_output(const TluOnnx *onnx, const char *path, GError **error) {
+    if (onnx->is_translated &&
+        (tlu_file_is_same(path, onnx->path) || g_str_has_suffix(path, ".tflite")))
+        return tlu_bad_input(
+            error,
+            "edit writes a TFLite model's ops in an ONNX file, which only tluforge reads; name an output that ends in .onnx");
     return tlu_onnx_check_output(onnx, path, error) &&
            (tlu_file_is_same(path, onnx->path) ? tlu_output_check_writable(path, error)
                                                : tlu_output_check(path, TLU_OUTPUT_MODEL, error));
@@ -31,7 +37,7 @@ bool tlu_command_edit(TluDriver *driver, GError **error) {
         return false;
     if (options->edits->len == 0)
         return tlu_bad_input(error, "name an edit, such as --simplify; see `tluforge edit --help`");
-    g_autoptr(TluOnnx) onnx = tlu_onnx_open(options->input, error);
+    g_autoptr(TluOnnx) onnx = tlu_model_open(options->input, error);
     if (!onnx || !check_output(onnx, options->output, error) ||
         (second && !check_output(onnx, second, error)))
         return false;

@@ -42,6 +42,26 @@ static void add_error(GPtrArray *lines, const TluPlan *plan, const TluResults *r
              tlu_span(tlu_site_output(tlu_plan_site(plan, worst))).text);
 }
 
+static void add_distance(GPtrArray *lines, const TluPlan *plan, const TluResults *results,
+                         uint64_t largest) {
+    uint64_t rescales = 0, distant = 0;
+    const char *worst = NULL;
+    for (guint i = 0; i < plan->sites->len; i++) {
+        uint64_t distance = tlu_results_tally(results, i)->distance.max;
+        rescales += tlu_plan_site(plan, i)->ideal.length > 0;
+        distant += distance > 0;
+        worst = !worst && distance == largest ? tlu_plan_site(plan, i)->name : worst;
+    }
+    if (distant)
+        add_line(
+            lines,
+            "The real-valued function, rounded once, differs from %s of the model's %s, by up to %s, as in '%s'.",
+            tlu_count(distant).text, tlu_count_of(rescales, "rescale").text,
+            tlu_count_of(largest, "step").text, worst);
+    else if (rescales)
+        add_line(lines, "Every rescale equals the real-valued function, rounded once.");
+}
+
 // Sums up what lies outside the assumed ranges, over the sites whose proved domains are known.
 static void add_outside(GPtrArray *lines, const TluPlan *plan, const TluResults *results) {
     uint64_t sites = 0, proved = 0, outside = 0, beyond = 0, clamped = 0, max_error = 0;
@@ -115,6 +135,7 @@ GPtrArray *tlu_findings(const TluPlan *plan, const TluResults *results) {
         add_line(lines, "The model needs no site, so there was no table to check.");
     if (total.max_error)
         add_error(lines, plan, results, total.max_error);
+    add_distance(lines, plan, results, total.distance.max);
     add_outside(lines, plan, results);
     for (guint i = 0; i < plan->premises->len; i++)
         add_line(lines, "Assumed: %s", g_array_index(plan->premises, TluRemark, i).reason);

@@ -1,5 +1,6 @@
 #include "driver/net.h"
 
+#include "io/model_file.h"
 #include "io/onnx/model.h"
 
 // Why another model has no plan is beside the point, so that it is another is said first.
@@ -49,7 +50,7 @@ static bool check_weights(TluArtifact *artifact, const char *path, GError **erro
 const TluNet *tlu_driver_net(TluDriver *driver, TluArtifact *artifact, TluOnnx **model,
                              GError **error) {
     const TluOptions *options = driver->options;
-    TluOnnx *onnx = options->model ? tlu_onnx_open(options->model, error) : NULL;
+    TluOnnx *onnx = options->model ? tlu_model_open(options->model, error) : NULL;
     tlu_arena_own(driver->arena, onnx, tlu_onnx_free);
     if (model)
         *model = onnx;
@@ -63,7 +64,7 @@ const TluPlan *tlu_driver_replan(TluDriver *driver, const TluArtifact *artifact,
                                  GError **error) {
     const TluPlan *plan = tlu_artifact_plan(artifact);
     *model =
-        tlu_arena_own(driver->arena, tlu_onnx_open(driver->options->model, error), tlu_onnx_free);
+        tlu_arena_own(driver->arena, tlu_model_open(driver->options->model, error), tlu_onnx_free);
     TluPlan *derived = *model ? derive(driver, plan, *model, error) : NULL;
     if (!derived)
         return NULL;

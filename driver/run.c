@@ -7,6 +7,7 @@
 #include "src/base/clock.h"
 #include "src/base/nearest.h"
 #include "src/exec/samples.h"
+#include "src/net/op.h"
 #include "verify/verdict.h"
 
 typedef struct {
@@ -72,7 +73,8 @@ static bool refuse_names(const Run *self, const char *fault, const char *name, G
     g_autoptr(GString) list = g_string_new(NULL);
     for (guint i = 0; i < inputs->len; i++) {
         const TluNetNode *it = inputs->pdata[i];
-        g_string_append_printf(list, "%s'%s' (%s %s)", i ? ", " : "", it->name,
+        g_string_append_printf(list, "%s'%s' (%s%s %s)", i ? ", " : "", it->name,
+                               tlu_net_is_state(it) ? "optional state, " : "",
                                tlu_type_name(tlu_array_type(it)), tlu_shape_text(&it->shape).text);
     }
     return tlu_bad_input(error, "%s has %s '%s'; it must have just the model's inputs: %s",
@@ -108,10 +110,14 @@ static bool read_inputs(Run *self, GError **error) {
         else if (!take_switches(self, array.tensor, error))
             return false;
     }
-    for (guint k = 0; arrays && k < nodes->len; k++)
+    for (guint k = 0; arrays && k < nodes->len; k++) {
+        const TluNetNode *input = nodes->pdata[k];
+        if (!self->inputs[k] && !tlu_net_is_state(input))
+            return refuse_names(self, "no array", input->name, error);
         if (!self->inputs[k])
-            return refuse_names(self, "no array", ((TluNetNode *)nodes->pdata[k])->name, error);
-    return arrays != NULL;
+            self->inputs[k] = tlu_initial_state(self->driver->arena, input);
+    }
+    return arrays && tlu_arena_check(self->driver->arena, error);
 }
 
 static void conclude(const Run *self, const TluOutcome *outcome, double seconds) {

@@ -116,6 +116,14 @@ static json_t *cost_of(const TluSite *site) {
         "bootstraps", tlu_json_integer_if(cost.bootstraps, cost.lookups >= 0));
 }
 
+static json_t *distance_of(const TluSite *site, const TluDistance *distance) {
+    if (!site->ideal.length)
+        return json_null();
+    return json_pack("{sI sI so}", "max", INTEGER(distance->max), "points",
+                     INTEGER(distance->points), "worst",
+                     witness_of(site, &distance->worst, distance->max, true));
+}
+
 // How many cells have each form.
 static json_t *forms_of(const TluPlan *plan, const TluSite *site) {
     json_t *object = json_object();
@@ -150,9 +158,10 @@ static json_t *site_of(const TluPlan *plan, const TluResults *results, uint32_t 
     if (!results)
         return object;
     const TluTally *tally = tlu_results_tally(results, number);
-    tlu_json_add(object, "{sb so sI sI}", "exact", tlu_is_exact(tally), //
-                 "forms", forms_of(plan, site),                         //
-                 "tables", INTEGER(tlu_site_tables(site)),              //
+    tlu_json_add(object, "{sb so so sI sI}", "exact", tlu_is_exact(tally), //
+                 "distance", distance_of(site, &tally->distance),          //
+                 "forms", forms_of(plan, site),                            //
+                 "tables", INTEGER(tlu_site_tables(site)),                 //
                  "table_bytes", INTEGER(tlu_site_table_bytes(plan, site)));
     add_tally(object, site, tally);
     return object;
@@ -193,6 +202,7 @@ static json_t *findings_of(const TluPlan *plan, const TluResults *results, bool 
                                "wrong", damage_of(plan, results->damage),                     //
                                "exact", tlu_results_are_exact(results));
     json_object_update_new(object, counts_of(&total));
+    json_object_set_new(object, "max_distance", json_integer(INTEGER(total.distance.max)));
     return object;
 }
 

@@ -61,7 +61,7 @@ const char *tlu_file_guess(GBytes *contents) {
         size_t offset;
         const char *magic, *kind;
     } KINDS[] = {
-        {4, "TFL3", "a TFLite model; convert it with tf2onnx"},
+
         {4, "ORTM", "in onnxruntime's own format; give the .onnx that it was made from"},
         {0, "PK\3\4",
          "a zip archive, as PyTorch and Keras save; export the model to ONNX, or unzip one that is"},

@@ -15,7 +15,7 @@ bool tlu_file_hash(const char *path, TluHash *hash, GError **error);
 // Whether `text` is anywhere among those bytes.
 bool tlu_bytes_hold(const char *data, size_t size, const char *text);
 
-// Guesses what an unexpected file is, as a phrase such as "a TFLite model; ...". NULL if unknown.
+// Guesses what an unexpected file is, as a phrase such as "a web page; ...". NULL if unknown.
 const char *tlu_file_guess(GBytes *contents);
 
 // Whether both exist, and are one file or folder.

@@ -91,7 +91,7 @@ const TluOption TLU_OPTIONS[] = {
      "Fail if a node could not be verified. This is the default, unless the artifact allows it.",
      SETTING(policy.fails_on_skipped), .since = 1},
     {"rebase", TLU_TAKES_SETTINGS, "SCHEME",
-     "Choose how to rescale: table (the default), away (the default with --scale), up, floor, double or tflite.",
+     "Choose how to rescale: table (the default), away (the default with --scale), up, floor, double, reduced or tflite.",
      SETTING(scheme), .choices = TLU_SCHEMES, .since = 1},
     {"limit-bits", TLU_TAKES_SETTINGS, "N", "Fail if a site's input can exceed N signed bits.",
      SETTING(limit_bits), 1, 64, .since = 1},

@@ -9,6 +9,11 @@ enum { MAX_CHECKS = 2048, MAX_VALUES = (1 << 20) + 1, MAX_TABLE_SHIFT = 20 };
 
 #define CHECK_KEYS "name, input, output, rebase, table, thresholds, against, limit-bits, max-error"
 
+// The schemes that a check can name, and their numbers.
+static const char *const SCHEME_NAMES[] = {"away", "up", "floor", "double", "reduced", NULL};
+static const TluScheme SCHEMES[] = {TLU_BY_AWAY, TLU_BY_UP, TLU_BY_FLOOR, TLU_BY_DOUBLE,
+                                    TLU_BY_REDUCED};
+
 // The input or the output of a check. Its integer x stands for the number (x - zero) * scale.
 typedef struct {
     TluRange range;
@@ -66,8 +71,7 @@ static TluRebase read_rebase(Check *self, const TluYamlNode *map, TluRebase like
     const TluYamlNode *shift = tlu_yaml_get(yaml, map, "shift"),
                       *exponent = tlu_yaml_get(yaml, map, "exponent");
     const TluYamlNode *multiplier = tlu_yaml_get(yaml, map, "multiplier");
-    like.scheme = (uint8_t)(1 + tlu_yaml_choice(yaml, tlu_yaml_need(yaml, map, "scheme"),
-                                                TLU_REBASE_SCHEMES));
+    like.scheme = SCHEMES[tlu_yaml_choice(yaml, tlu_yaml_need(yaml, map, "scheme"), SCHEME_NAMES)];
     if ((shift && exponent) || !multiplier != !(shift || exponent))
         tlu_yaml_fail(yaml, map,
                       "give a multiplier with either its shift or its exponent, or none of them");
@@ -212,7 +216,7 @@ static void read_function(Check *self, TluYamlNode *against) {
 
 static void read_against(Check *self, TluYamlNode *against, TluRebase like) {
     static const TluInstruction JUST_THE_INPUT = {.op = TLU_INPUT};
-    int scheme = 1 + tlu_yaml_find(against, TLU_REBASE_SCHEMES);
+    int scheme = 1 + tlu_yaml_find(against, SCHEME_NAMES);
     if (!scheme && !tlu_yaml_get(self->yaml, against, "scheme")) {
         read_function(self, against);
         return;
@@ -221,7 +225,7 @@ static void read_against(Check *self, TluYamlNode *against, TluRebase like) {
         tlu_yaml_fail(
             self->yaml, against,
             "only a rebase has a multiplier for that scheme to take; give one, as in {scheme: up, multiplier: 3, shift: 8}");
-    like.scheme = (uint8_t)scheme;
+    like.scheme = scheme ? SCHEMES[scheme - 1] : TLU_BY_TABLE;
     self->site.reference = scheme ? like : read_rebase(self, against, like);
     self->site.program = (TluProgram){&JUST_THE_INPUT, 1, 1, 0};
     self->site.ops = TLU_SCHEMES[self->site.reference.scheme];
@@ -257,6 +261,15 @@ static void add_cell(Check *self, const TluYamlNode *map, const TluPolicy *polic
         site->max_error = tlu_arena_copy(self->arena, &max_error, 1, sizeof max_error);
 }
 
+static void reduce(Check *self, const TluYamlNode *map, TluRebase *rebase) {
+    if (rebase->scheme == TLU_BY_REDUCED &&
+        (rebase->multiplier < 1 << 15 || rebase->multiplier > INT32_MAX))
+        tlu_yaml_fail(
+            self->yaml, map,
+            "the scheme reduced keeps the top 16 bits of a 32-bit multiplier; for one that is cut already, use the scheme up");
+    tlu_rebase_reduce(rebase);
+}
+
 static TluSite read_check(TluYaml *yaml, TluPlan *plan, const TluYamlNode *map,
                           const TluPolicy *policy) {
     Check self = {yaml, .arena = plan->arena};
@@ -282,6 +295,9 @@ static TluSite read_check(TluYaml *yaml, TluPlan *plan, const TluYamlNode *map,
         (table ? read_table : read_thresholds)(&self, table ? table : thresholds);
     }
     read_against(&self, tlu_yaml_need(yaml, map, "against"), own);
+    reduce(&self, map, &self.site.reference); // each side starts from the whole multiplier
+    if (rebase)
+        reduce(&self, map, self.site.rebases);
     if (!yaml->error)
         add_cell(&self, map, policy);
     return self.site;

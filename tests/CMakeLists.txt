@@ -1,4 +1,3 @@
-enable_language(CXX)
 find_package(GTest REQUIRED)
 include(GoogleTest)
 

@@ -21,7 +21,8 @@ struct TluChecker {
     TluSampler sampler;    // holds the enumerator and the reference scanner
     TluScanner *by_kernel; // the prover under `prove`, and else the enumerator
     TluScanner *of_entries,
-        *of_points; // the method's scanners for a table's entries and for points
+        *of_points;       // the method's scanners for a table's entries and for points
+    TluScanner *of_ideal; // NULL unless distances are measured
     TluBinding binding;
     TluTableMaker *maker, *minimax_maker;
     // The current cell's tables, before and after minimax. `built` has no entries until it is made.
@@ -67,6 +68,15 @@ TluChecker *tlu_checker_new(TluMethod method, const TluKernel *kernel, const Tlu
     return checker;
 }
 
+void tlu_checker_set_ideal(TluChecker *checker, const TluProgram *ideal) {
+    TluArena *arena = checker->arena;
+    TluMethod method = checker->subject.method;
+    TluScanner *scanner = method == TLU_REFERENCE ? tlu_reference_new(arena, ideal)
+                                                  : tlu_enumerator_new(arena, checker->kernel,
+                                                                       ideal, checker->info.reach);
+    checker->of_ideal = method == TLU_PROVE ? tlu_prover_new(arena, scanner) : scanner;
+}
+
 void tlu_checker_free(TluChecker *checker) {
     if (!checker)
         return;
@@ -90,6 +100,8 @@ void tlu_checker_bind(TluChecker *checker, TluBinding binding) {
         checker->info.indexing = tlu_cell_indexing(binding.cell, checker->info.indexing);
     tlu_scanner_bind(checker->by_kernel, binding.params); // the enumerator shares its evaluator
     tlu_scanner_bind(checker->sampler.reference, binding.params);
+    if (checker->of_ideal)
+        tlu_scanner_bind(checker->of_ideal, binding.params);
     checker->built.entries = 0;
 }
 
@@ -197,4 +209,15 @@ bool tlu_checker_compare(TluChecker *checker, const TluTable *table, TluSlice *s
         return tlu_compare_quotient(checker->of_points, &checker->quotient, &checker->subject,
                                     slice, tally);
     return tlu_compare_slice(checker->of_points, &checker->subject, slice, tally);
+}
+
+// The ideal function may leave the outputs that the site declares, and that is no fault.
+void tlu_checker_measure(TluChecker *checker, TluSlice slice, TluDistance *distance) {
+    if (!checker->of_ideal)
+        return;
+    g_auto(TluTally) found = {0};
+    slice.output = (TluRange){-(int64_t)TLU_MAX_INTEGER, (int64_t)TLU_MAX_INTEGER};
+    tlu_compare_slice(checker->of_ideal, &checker->subject, &slice, &found);
+    tlu_distance_merge(distance,
+                       (TluDistance){found.max_error, tlu_tally_inexact(&found), found.worst});
 }

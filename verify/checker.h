@@ -13,6 +13,9 @@ TluChecker *tlu_checker_new(TluMethod method, const TluKernel *kernel, const Tlu
 void tlu_checker_free(TluChecker *checker);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluChecker, tlu_checker_free)
 
+// Has the checker measure distances from an ideal function too, which must outlive it.
+void tlu_checker_set_ideal(TluChecker *checker, const TluProgram *ideal);
+
 // The data that differs from one cell of a site to another.
 typedef struct {
     const double *params;
@@ -61,3 +64,6 @@ bool tlu_checker_is_spent(const TluChecker *checker);
 // lookup needs `table`. Returns false if it stopped early, and leaves the rest in `slice`.
 bool tlu_checker_compare(TluChecker *checker, const TluTable *table, TluSlice *slice,
                          TluTally *tally);
+
+// For points that have just been compared: merges their distance from any ideal function.
+void tlu_checker_measure(TluChecker *checker, TluSlice slice, TluDistance *distance);

@@ -11,7 +11,15 @@ bool tlu_tally_is_worse(const TluTally *a, const TluTally *b) {
            (a->max_error && a->max_error == b->max_error && precedes(&a->worst, &b->worst));
 }
 
+void tlu_distance_merge(TluDistance *into, TluDistance from) {
+    bool is_worse = from.max > into->max ||
+                    (from.max && from.max == into->max && precedes(&from.worst, &into->worst));
+    *into = (TluDistance){MAX(into->max, from.max), into->points + from.points,
+                          is_worse ? from.worst : into->worst};
+}
+
 void tlu_tally_merge(TluTally *into, const TluTally *from) {
+    tlu_distance_merge(&into->distance, from->distance);
     if (tlu_tally_is_worse(from, into)) {
         into->max_error = from->max_error;
         into->worst = from->worst;
@@ -42,7 +50,9 @@ static bool same_witness(const TluWitness *a, const TluWitness *b) {
 
 bool tlu_tally_equal(const TluTally *a, const TluTally *b) {
     bool is_equal = a->points == b->points && a->max_error == b->max_error && a->bins == b->bins &&
-                    same_witness(&a->worst, &b->worst);
+                    same_witness(&a->worst, &b->worst) && a->distance.max == b->distance.max &&
+                    a->distance.points == b->distance.points &&
+                    same_witness(&a->distance.worst, &b->distance.worst);
     for (int fault = 0; fault < TLU_FAULTS; fault++)
         is_equal &= a->faults[fault] == b->faults[fault] &&
                     same_witness(&a->first[fault], &b->first[fault]);

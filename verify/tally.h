@@ -26,13 +26,20 @@ typedef struct {
     int64_t expected, got; // 0 where there is no such value
 } TluWitness;
 
+// How far a site that has an ideal function lies from it.
+typedef struct {
+    uint64_t max, points; // in output steps; and the points at which the two differ
+    TluWitness worst;     // set only if `max` is not 0
+} TluDistance;
+
 typedef struct {
     uint64_t points, max_error, faults[TLU_FAULTS];
     uint64_t evaluated; // of those points; it depends on the method, so it is never stored
     TluWitness worst;   // set only if max_error is not 0
     TluWitness first[TLU_FAULTS]; // each is set only if its count is not 0
-    uint32_t bins;                // the histogram's length, which ends at max_error's bin
-    uint64_t *histogram;          // of the points that neither overflow nor are undefined
+    TluDistance distance;
+    uint32_t bins;       // the histogram's length, which ends at max_error's bin
+    uint64_t *histogram; // of the points that neither overflow nor are undefined
 } TluTally;
 
 // `into` owns its histogram, which grows to fit.
@@ -42,6 +49,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TluTally, tlu_tally_clear)
 
 // Whether `a` has the larger error, or the same error at an earlier point.
 bool tlu_tally_is_worse(const TluTally *a, const TluTally *b);
+
+void tlu_distance_merge(TluDistance *into, TluDistance from);
 
 bool tlu_tally_equal(const TluTally *a, const TluTally *b);
 uint64_t tlu_tally_inexact(const TluTally *tally);

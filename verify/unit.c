@@ -9,7 +9,7 @@ typedef struct {
     uint32_t samples; // of each audited table, for the reference evaluator
     uint64_t allowance;
     TluSiteInfo info;
-    TluProgram program;
+    TluProgram program, ideal;
 } Head;
 
 typedef struct {
@@ -25,12 +25,14 @@ typedef struct {
 } Work;
 
 GByteArray *tlu_unit_new(const TluSite *site, TluZone zone, TluMethod method, uint64_t allowance) {
-    Head head = {zone,         method, tlu_samples_a_table(site), allowance, tlu_site_info(site),
-                 site->program};
+    Head head = {
+        zone,          method,     tlu_samples_a_table(site), allowance, tlu_site_info(site),
+        site->program, site->ideal};
     GByteArray *unit = tlu_task_new(TLU_UNIT_TASK);
     tlu_wire_put(unit, &head, sizeof head);
     tlu_wire_put_text(unit, site->name);
     tlu_wire_put(unit, site->program.code, site->program.length * sizeof(TluInstruction));
+    tlu_wire_put(unit, site->ideal.code, site->ideal.length * sizeof(TluInstruction));
     tlu_wire_put(unit, site->given.values, site->given.count * sizeof(int64_t));
     return unit;
 }
@@ -105,12 +107,16 @@ static bool audit(Work *work, const TluItem *item, const TluPacked *packed, GErr
 static void compare(Work *work, TluSlice slice) {
     TluChecked *checked = &work->checked;
     uint64_t before = checked->tally.points;
+    TluSlice done = slice;
     TluSpan span = {slice.origin, {slice.lo[0], slice.lo[1]}, 0};
     if (tlu_checker_is_spent(work->checker) ||
         !tlu_checker_compare(work->checker, &work->table, &slice, &checked->tally))
         checked->slices_left = g_array_append_val(work->left, slice)->len;
     span.count = (checked->tally.points - before) / slice.weight;
     checked->scanned += span.count;
+    done.hi[0] = done.lo[0] + (int64_t)span.count - 1; // a site that has an ideal has one input
+    if (span.count && !checked->zone.is_outside)
+        tlu_checker_measure(work->checker, done, &checked->tally.distance);
     checked->spans = g_array_append_vals(work->spans, &span, span.count > 0)->len;
 }
 
@@ -138,8 +144,11 @@ bool tlu_unit_run(TluReader *input, const TluKernel *kernel, GByteArray *output,
     Head head = *tlu_wire_get(input, Head, 1);
     const char *name = tlu_wire_get_text(input);
     head.program.code = tlu_wire_get(input, TluInstruction, head.program.length);
+    head.ideal.code = tlu_wire_get(input, TluInstruction, head.ideal.length);
     head.info.given.values = tlu_wire_get(input, int64_t, head.info.given.count);
     g_autoptr(TluChecker) checker = tlu_checker_new(head.method, kernel, &head.program, &head.info);
+    if (head.ideal.length)
+        tlu_checker_set_ideal(checker, &head.ideal);
     g_autoptr(TluPacker) packer = tlu_packer_new(), unpacker = tlu_packer_new();
     g_autoptr(TluHasher) hasher = tlu_hasher_new();
     g_autoptr(GArray) left = g_array_new(false, false, sizeof(TluSlice));

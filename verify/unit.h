@@ -1,7 +1,7 @@
 // A unit is the task that builds tables of one site, audits their entries and checks slices of its
 // points. It is all that the worker knows: no worker sees a model.
 //
-//     input    a head, the site's name, its code and its given values, then items
+//     input    a head, the site's name, its code, its ideal's code and its given values, then items
 //     item     TluItem, the cell's parameters, its rebase or the cell itself if needed, any table
 //     output   TluChecked, the slices left, the bins of the tally, the spans checked, then audits
 //     audit    TluAudit, its wrong entries, and the table if the worker built it

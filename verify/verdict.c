@@ -90,6 +90,20 @@ static void explain_site(const TluSite *site, const TluTally *tally, const TluPo
     }
 }
 
+// The distance belongs to the model, so no default bound applies to it.
+static void explain_distance(const TluSite *site, const TluDistance *distance,
+                             const TluPolicy *policy, GPtrArray *reasons) {
+    int64_t most = tlu_site_given_error(site, policy);
+    if (most < 0 || distance->max <= (uint64_t)most)
+        return;
+    g_autofree char *where = tlu_witness_text(site, &distance->worst);
+    SAY(reasons,
+        "site '%s': its distance from the real-valued function is %" PRIu64 ", above %s %" PRId64
+        ", at %s (that function rounds to %" PRId64 ", and the site gives %" PRId64 ")",
+        site->name, distance->max, bound_name(site, policy), most, where, distance->worst.expected,
+        distance->worst.got);
+}
+
 // A form that claims to be exact fails on any error, even one that the policy would accept.
 static void explain_claim(const TluPlan *plan, const TluSite *site, const TluTally *tally,
                           GPtrArray *reasons) {
@@ -124,6 +138,8 @@ GPtrArray *tlu_failures(const TluPlan *plan, const TluResults *results) {
         for (guint i = 0; i < plan->sites->len; i++) {
             explain_claim(plan, tlu_plan_site(plan, i), tlu_results_tally(results, i), reasons);
             explain_site(tlu_plan_site(plan, i), tlu_results_tally(results, i), policy, reasons);
+            explain_distance(tlu_plan_site(plan, i), &tlu_results_tally(results, i)->distance,
+                             policy, reasons);
             explain_outside(tlu_plan_site(plan, i), tlu_results_outside(results, i), reasons);
         }
     }
@@ -150,14 +166,21 @@ bool tlu_results_are_exact(const TluResults *results) {
     return !tlu_results_wrong_entries(results);
 }
 
+// Under `tflite`, each site's op chose among double rounding, the reduced multiplier and the dense
+// kernel's rounding.
+static TluScheme scheme_behind(TluScheme setting, const TluRebase *rebase) {
+    if (setting != TLU_BY_TFLITE || rebase->scheme == TLU_BY_AWAY)
+        return setting;
+    return rebase->scheme == TLU_BY_UP ? TLU_BY_REDUCED : TLU_BY_DOUBLE;
+}
+
 static void check_rebases(const TluSite *site, TluScheme scheme, TluResults *results) {
     uint64_t before = results->wrong_rules;
     for (uint32_t i = 0; i < site->cell_count; i++) {
-        // Under `tflite`, each site's op chose between double rounding and the dense kernel's.
-        bool is_double = scheme == TLU_BY_TFLITE && site->rebases[i].scheme == TLU_BY_DOUBLE;
+
         TluRebase derived;
-        if (tlu_rebase_derive(&site->program, tlu_site_params(site, i),
-                              is_double ? TLU_BY_DOUBLE : scheme, &derived) &&
+        if (tlu_rebase_derive(tlu_site_scaling(site), tlu_site_params(site, i),
+                              scheme_behind(scheme, &site->rebases[i]), &derived) &&
             tlu_rebase_equal(&site->rebases[i], &derived))
             continue;
         if (results->wrong_rules++ == before)

@@ -235,6 +235,21 @@ static GPtrArray *declare(TluArena *arena, const GPtrArray *nodes, Onnx__ValueIn
     return declared;
 }
 
+// An input that has an initializer is optional, so a runtime starts from the initial state too.
+static void add_initial_states(const TluExporter *self) {
+    TluMaker *maker = self->maker;
+    for (guint i = 0; i < self->net->inputs->len; i++) {
+        const TluNetNode *input = self->net->inputs->pdata[i];
+        const TluTensor *state =
+            tlu_net_is_state(input) ? tlu_initial_state(maker->arena, input) : NULL;
+        if (state)
+            tlu_make_initializer(
+                maker, input->name, state->type, &state->shape,
+                (ProtobufCBinaryData){(size_t)state->count * tlu_type_size(state->type),
+                                      state->data});
+    }
+}
+
 static void declare_interface(const TluExporter *self, Onnx__GraphProto *graph) {
     TluArena *arena = self->maker->arena;
     g_autoptr(GPtrArray) inputs = declare(arena, self->net->inputs, graph->input, graph->n_input);
@@ -291,6 +306,9 @@ static Onnx__ModelProto *print_net(TluArena *arena, const TluNet *net, const Tlu
                              "the model has opset %d; convert it to %d or later", self.opset,
                              LEAST_OPSET);
     if (!export_nodes(&self, arena, foreign, error))
+        return NULL;
+    add_initial_states(&self);
+    if (!tlu_arena_check(arena, error))
         return NULL;
     tlu_maker_finish(self.maker, model);
     declare_interface(&self, model->graph);

@@ -141,6 +141,10 @@ static bool read_sites(TluArtifact *self, GError **error) {
         }
         site.program.code =
             tlu_rows_at(&rows[TLU_CODE_ROWS], row->first_instruction, site.program.length);
+        site.ideal = (TluProgram){tlu_rows_at(&rows[TLU_CODE_ROWS],
+                                              row->first_instruction + site.program.length,
+                                              site.ideal.length),
+                                  site.ideal.length, site.program.inputs, site.program.params};
         site.steps = tlu_rows_at(&rows[TLU_STEP_ROWS], row->first_step, site.step_count);
         site.cells = tlu_rows_at(&rows[TLU_CELL_ROWS], row->first_cell, site.cell_count);
         site.params = tlu_rows_at(&rows[TLU_PARAM_ROWS], row->first_param,

@@ -104,7 +104,8 @@ static bool is_well_formed(const TluSite *site) {
     for (uint32_t k = 0; k < site->program.inputs; k++)
         if (!is_within(site->inputs[k].shape.rank, TLU_UNKNOWN, TLU_MAX_RANK))
             return false;
-    return (!site->has_outside || tlu_site_is_assumed(site)) && site->program.code && site->steps &&
+    return (!site->has_outside || tlu_site_is_assumed(site)) && site->program.code &&
+           (!site->ideal.length || (site->ideal.code && site->ideal.inputs == 1)) && site->steps &&
            site->cells && site->params && site->cell_count > 0 && has_sound_rules(site) &&
            site->cell_shape.rank >= 0 && site->cell_shape.rank <= TLU_MAX_RANK &&
            tlu_shape_count(&site->cell_shape) == site->cell_count;
@@ -122,7 +123,8 @@ bool tlu_site_admit(const TluPlan *plan, TluTuner *tuner, TluSite *site, GError 
     tune(plan, tuner, site);
     if (!is_well_formed(site))
         return tlu_bad_input(error, "site '%s' is malformed", site->name);
-    if (!tlu_program_check(&site->program, error))
+    if (!tlu_program_check(&site->program, error) ||
+        (site->ideal.length && !tlu_program_check(&site->ideal, error)))
         return tlu_blame(error, "site '%s': ", site->name);
     for (uint32_t i = 0; i < site->cell_count; i++)
         if (!check_cell(plan, site, &site->cells[i], error))

@@ -71,9 +71,9 @@ static void add_site_settings(TluArena *arena, GArray *columns) {
 #define COLUMN(name, member, ...) \
     {name, offsetof(ROW, member), KIND(((ROW *)0)->member), .size = sizeof((ROW *)0)->member, __VA_ARGS__}
 #define FIELD(member, ...) COLUMN(#member, member, __VA_ARGS__)
-#define WITNESS(name, member)                                                                      \
-    COLUMN(name "_cell", member.cell), COLUMN(name "_input", member.input),                        \
-    COLUMN(name "_expected", member.expected), COLUMN(name "_got", member.got)
+#define WITNESS(name, member, ...)                                                                 \
+    COLUMN(name "_cell", member.cell, __VA_ARGS__), COLUMN(name "_input", member.input, __VA_ARGS__), \
+    COLUMN(name "_expected", member.expected, __VA_ARGS__), COLUMN(name "_got", member.got, __VA_ARGS__)
 // NOLINTEND(bugprone-macro-parentheses)
 #define RECORDS(path, since, ...) \
     {path, sizeof(ROW), (TluColumn[]){__VA_ARGS__}, sizeof((TluColumn[]){__VA_ARGS__}) / sizeof(TluColumn), since}
@@ -119,7 +119,7 @@ static const TluSchema SCHEMAS[TLU_DATASETS] = {
         FIELD(first_input), FIELD(first_instruction), FIELD(first_cell), FIELD(first_param),
         FIELD(first_rebase), COLUMN("keep_bits", site.options.keep_bits, 2),
         COLUMN("has_outside", site.has_outside, 2), COLUMN("form", site.form, 3, TLU_FORM_KINDS),
-        COLUMN("ties", site.ties, 3)),
+        COLUMN("ties", site.ties, 3), COLUMN("ideal_instructions", site.ideal.length, 3)),
 #undef ROW
 #define ROW TluSiteInput
     [TLU_INPUT_ROWS] = RECORDS("/inputs", 1, FIELD(tensor), FIELD(cells_of),
@@ -156,7 +156,9 @@ static const TluSchema SCHEMAS[TLU_DATASETS] = {
     [TLU_COVERAGE_ROWS] = RECORDS("/coverage", 3, FIELD(verified), FIELD(total)),
 #undef ROW
 #define ROW TluResultRow
-    [TLU_RESULT_ROWS] = RECORDS("/results", 1, TALLY),
+    [TLU_RESULT_ROWS] = RECORDS("/results", 1, TALLY, COLUMN("max_distance", tally.distance.max, 3),
+                                COLUMN("distant", tally.distance.points, 3),
+                                WITNESS("distance", tally.distance.worst, 3)),
     [TLU_OUTSIDE_ROWS] = RECORDS("/outside", 2, TALLY),
 #undef ROW
 #define ROW TluDamage

@@ -36,6 +36,7 @@ static void add_site(Writer *self, const TluSite *site, TluSiteRow *row) {
         clear_spare_axes(&row->site.inputs[k].shape);
     row->first_input = add(self, TLU_INPUT_ROWS, row->site.inputs, program->inputs);
     row->first_instruction = add(self, TLU_CODE_ROWS, program->code, program->length);
+    add(self, TLU_CODE_ROWS, site->ideal.code, site->ideal.length);
     row->first_cell = add(self, TLU_CELL_ROWS, site->cells, site->cell_count);
     row->first_param =
         add(self, TLU_PARAM_ROWS, site->params, (size_t)site->cell_count * program->params);

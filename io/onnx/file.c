@@ -51,8 +51,7 @@ void *tlu_onnx_unpack(TluArena *arena, const ProtobufCMessageDescriptor *kind,
 static bool parse(TluOnnx *onnx, GBytes *file, GError **error) {
     TluTensor bytes = {TLU_UINT8, .count = (int64_t)g_bytes_get_size(file),
                        .data = (void *)g_bytes_get_data(file, NULL)};
-    if (!tlu_onnx_check_outline(file, error))
-        return false;
+
     tlu_arena_expect(onnx->arena, g_bytes_get_size(file)); // the parser copies every weight
     if (!(onnx->model =
               tlu_onnx_unpack(onnx->arena, &onnx__model_proto__descriptor, &bytes, error)))
@@ -60,20 +59,26 @@ static bool parse(TluOnnx *onnx, GBytes *file, GError **error) {
     if (!onnx->model->graph || !onnx->model->n_opset_import)
         return tlu_bad_input(error, "%s", NO_MODEL);
     tlu_onnx_name_all(onnx->model->graph);
-    tlu_hasher_add(onnx->hasher, g_bytes_get_data(file, NULL), g_bytes_get_size(file));
+
     return true;
 }
 
-TluOnnx *tlu_onnx_parse(GBytes *file, const char *path, GError **error) {
+TluOnnx *tlu_onnx_new(GBytes *file, const char *path) {
     TluArena *arena = tlu_arena_new();
-    g_autoptr(TluOnnx) onnx = tlu_new(arena, TluOnnx, 1);
+    TluOnnx *onnx = tlu_new(arena, TluOnnx, 1);
     g_autofree char *real = tlu_path_resolve(path);
     *onnx = (TluOnnx){arena,
                       tlu_arena_printf(arena, "%s", path),
                       {tlu_arena_take(arena, g_path_get_dirname(path)),
                        tlu_arena_take(arena, g_path_get_dirname(real))},
                       .hasher = tlu_arena_own(arena, tlu_hasher_new(), tlu_hasher_free)};
-    if (parse(onnx, file, error))
+    tlu_hasher_add(onnx->hasher, g_bytes_get_data(file, NULL), g_bytes_get_size(file));
+    return onnx;
+}
+
+TluOnnx *tlu_onnx_parse(GBytes *file, const char *path, GError **error) {
+    g_autoptr(TluOnnx) onnx = tlu_onnx_check_outline(file, error) ? tlu_onnx_new(file, path) : NULL;
+    if (onnx && parse(onnx, file, error))
         return g_steal_pointer(&onnx);
     if (tlu_file_guess(file)) {
         g_clear_error(error);
@@ -82,11 +87,6 @@ TluOnnx *tlu_onnx_parse(GBytes *file, const char *path, GError **error) {
     }
     g_prefix_error(error, "%s: ", path);
     return NULL;
-}
-
-TluOnnx *tlu_onnx_open(const char *path, GError **error) {
-    g_autoptr(GBytes) file = tlu_file_map(path, error);
-    return file ? tlu_onnx_parse(file, path, error) : NULL;
 }
 
 void tlu_onnx_share(TluOnnx *onnx, TluArena *arena) {

@@ -13,13 +13,15 @@ typedef struct {
     const char *path;
     TluModelFolder folder;
     Onnx__ModelProto *model;
-    TluHasher *hasher; // has hashed the file's bytes
-    int sharers;       // the number of owners other than the one that opened it
+    TluHasher *hasher;  // has hashed the file's bytes
+    int sharers;        // the number of owners other than the one that opened it
+    bool is_translated; // the file is in another format
 } TluOnnx;
 
-TluOnnx *tlu_onnx_open(const char *path, GError **error);
+// The file at `path`, hashed, but as yet with no model.
+TluOnnx *tlu_onnx_new(GBytes *file, const char *path);
 
-// The same for the bytes that are to be written to `path`.
+// Reads the bytes of the ONNX file that is at `path`, or is to be written there.
 TluOnnx *tlu_onnx_parse(GBytes *file, const char *path, GError **error);
 
 void tlu_onnx_free(TluOnnx *onnx);

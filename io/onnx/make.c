@@ -61,14 +61,17 @@ static ProtobufCBinaryData raw_data(TluArena *arena, const TluTensor *tensor) {
     return (ProtobufCBinaryData){(count * bits + 7) / 8, packed};
 }
 
-static Onnx__TensorProto *tensor_message(TluArena *arena, const TluTensor *tensor) {
-    Onnx__TensorProto *proto = NEW_MESSAGE(arena, Onnx__TensorProto, ONNX__TENSOR_PROTO__INIT);
+void tlu_make_initializer(TluMaker *maker, const char *name, TluType type, const TluShape *shape,
+                          ProtobufCBinaryData bytes) {
+    Onnx__TensorProto *proto =
+        NEW_MESSAGE(maker->arena, Onnx__TensorProto, ONNX__TENSOR_PROTO__INIT);
+    proto->name = (char *)name;
     proto->has_data_type = proto->has_raw_data = true;
-    proto->data_type = (int32_t)tensor->type;
-    proto->n_dims = (size_t)tensor->shape.rank;
-    proto->dims = tlu_arena_copy(arena, tensor->shape.dims, proto->n_dims, sizeof(int64_t));
-    proto->raw_data = raw_data(arena, tensor);
-    return proto;
+    proto->data_type = (int32_t)type;
+    proto->n_dims = (size_t)shape->rank;
+    proto->dims = tlu_arena_copy(maker->arena, shape->dims, proto->n_dims, sizeof(int64_t));
+    proto->raw_data = bytes;
+    g_ptr_array_add(maker->initializers, proto);
 }
 
 static Onnx__AttributeProto *attribute_message(TluArena *arena, const TluAttribute *attribute) {
@@ -92,6 +95,11 @@ static Onnx__AttributeProto *attribute_message(TluArena *arena, const TluAttribu
         proto->type = ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INTS;
         proto->n_ints = (size_t)tensor->count;
         proto->ints = tlu_arena_copy(arena, tensor->data, proto->n_ints, sizeof(int64_t));
+        break;
+    case TLU_ATTRIBUTE_FLOATS:
+        proto->type = ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__FLOATS;
+        proto->n_floats = (size_t)tensor->count;
+        proto->floats = tlu_arena_copy(arena, tensor->data, proto->n_floats, sizeof(float));
         break;
     default: // the nodes made here have no other kind of attribute
         proto->type = ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__STRING;
@@ -130,10 +138,9 @@ const char *tlu_make_cast(TluMaker *maker, const char *x, TluType type) {
 }
 
 const char *tlu_make_tensor(TluMaker *maker, const TluTensor *tensor) {
-    Onnx__TensorProto *proto = tensor_message(maker->arena, tensor);
-    proto->name = fresh_name(maker, "constant");
-    g_ptr_array_add(maker->initializers, proto);
-    return proto->name;
+    const char *name = fresh_name(maker, "constant");
+    tlu_make_initializer(maker, name, tensor->type, &tensor->shape, raw_data(maker->arena, tensor));
+    return name;
 }
 
 const char *tlu_make_number(TluMaker *maker, TluType type, double value) {

@@ -40,6 +40,10 @@ const char *tlu_make_ints(TluMaker *maker, Onnx__NodeProto *node, const char *na
 
 const char *tlu_make_cast(TluMaker *maker, const char *x, TluType type);
 
+// Appends an initializer whose elements are as a file stores them. They are not copied.
+void tlu_make_initializer(TluMaker *maker, const char *name, TluType type, const TluShape *shape,
+                          ProtobufCBinaryData bytes);
+
 // Each appends an initializer and returns its name. The tensor must last until the model is saved.
 const char *tlu_make_tensor(TluMaker *maker, const TluTensor *tensor);
 const char *tlu_make_number(TluMaker *maker, TluType type, double value);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "io/ezkl/circuit.h"
+#include "io/model_file.h"
 #include "io/onnx/premises.h"
 #include "io/onnx/spell.h"
 #include "io/onnx/tensor.h"
@@ -277,7 +278,12 @@ static bool infer(TluGraph *graph, GError **error) {
 }
 
 static bool analyse(TluGraph *graph, const TluSettings *settings, GError **error) {
-    graph->believes_declarations = settings->guesses_dimensions;
+    bool is_tflite = tlu_graph_is_tflite(graph);
+    if (is_tflite && settings->fixed.is_on)
+        return tlu_bad_input(
+            error,
+            "it is a TFLite model, which is quantized already; --scale and ezkl's options are for a float ONNX model");
+    graph->believes_declarations = settings->guesses_dimensions || is_tflite;
     if (settings->fixed.is_on)
         tlu_prepare_for_fixed(graph, settings);
     if (!infer(graph, error))
@@ -318,12 +324,12 @@ TluPlan *tlu_onnx_plan_opened(TluOnnx *onnx, const TluSettings *settings, const 
 
 TluPlan *tlu_onnx_plan(const char *path, const TluSettings *settings, const TluPlan *earlier,
                        TluWorkers *workers, GError **error) {
-    g_autoptr(TluOnnx) onnx = tlu_onnx_open(path, error);
+    g_autoptr(TluOnnx) onnx = tlu_model_open(path, error);
     return onnx ? tlu_onnx_plan_opened(onnx, settings, earlier, workers, error) : NULL;
 }
 
 bool tlu_onnx_hash(const char *path, const TluSettings *settings, TluHash *hash, GError **error) {
-    g_autoptr(TluOnnx) onnx = tlu_onnx_open(path, error);
+    g_autoptr(TluOnnx) onnx = tlu_model_open(path, error);
     g_autoptr(TluGraph) graph = tlu_graph_new();
     if (!onnx || !read_graph(graph, onnx, settings, error))
         return false;

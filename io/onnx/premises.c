@@ -4,6 +4,7 @@
 
 #include "io/onnx/make.h"
 #include "src/lower/pass.h"
+#include "src/ops/op.h"
 
 enum { MAX_OF_A_KIND = 8 }; // the rest are summed up in one sentence
 
@@ -115,6 +116,19 @@ static void list_skipped_sums(const TluGraph *graph, List list) {
     finish(&list, "Whole results are assumed");
 }
 
+static void list_kernels(const TluGraph *graph, List kernels, List shapes) {
+    add(&kernels, "kernels",
+        "The model runs on LiteRT's reference kernels, as tested in LiteRT 2.4.1. Other kernels, such as XNNPACK's, round differently.");
+    for (guint i = 0; i < graph->values->len; i++) {
+        const TluValue *value = graph->values->pdata[i];
+        if (value->is_shape_believed)
+            add(&shapes, value->name,
+                "The tensor '%s', which a skipped node makes, has the shape %s that the file gives it.",
+                value->name, tlu_shape_text(&value->shape).text);
+    }
+    finish(&shapes, "The file's shape is assumed");
+}
+
 // Marks each input of a site that depends on a one-hot input of the model.
 static void mark_one_hot_domains(const TluGraph *graph, TluPlan *plan) {
     g_autofree bool *follows = g_new0(bool, graph->values->len);
@@ -140,6 +154,8 @@ static void mark_one_hot_domains(const TluGraph *graph, TluPlan *plan) {
 
 void tlu_onnx_list_premises(const Onnx__ModelProto *model, const TluGraph *graph, TluPlan *plan) {
     List empty = {.plan = plan};
+    if (tlu_graph_is_tflite(graph))
+        list_kernels(graph, empty, empty);
     list_dimensions(graph, empty);
     list_ranges(graph, empty);
     list_frozen(model, graph, empty);

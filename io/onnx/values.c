@@ -75,8 +75,9 @@ static void mark_integers(TluGraph *graph, const Onnx__ModelProto *model,
         ((TluValue *)graph->inputs->pdata[i])->integrality = TLU_FLOAT_INPUT;
     for (const TluAssumption *it = settings->assumptions;
          it && it < settings->assumptions + settings->assumption_count; it++) {
-        TluValue *input = *it->tensor || graph->inputs->len != 1 ? tlu_graph_find(graph, it->tensor)
-                                                                 : graph->inputs->pdata[0];
+        TluValue *input = *it->tensor || tlu_graph_given_inputs(graph) != 1
+                              ? tlu_graph_find(graph, it->tensor)
+                              : graph->inputs->pdata[0];
         if (settings->has_integer_inputs && input && !input->is_constant &&
             it->lo == rint(it->lo) && it->hi == rint(it->hi))
             input->integrality = TLU_BOUNDED_INPUT;
@@ -91,6 +92,28 @@ static void mark_integers(TluGraph *graph, const Onnx__ModelProto *model,
             input->integrality = TLU_INTEGER_SOURCE;
         }
     }
+}
+
+static bool mark_states(TluGraph *graph, const Onnx__ModelProto *model, GError **error) {
+    for (size_t i = 0; i < model->n_metadata_props; i++) {
+        const Onnx__StringStringEntryProto *it = model->metadata_props[i];
+        TluValue *input = it->key && it->value && g_str_has_prefix(it->key, TLU_STATE_KEY)
+                              ? tlu_graph_find(graph, it->key + strlen(TLU_STATE_KEY))
+                              : NULL;
+        if (!input || input->is_constant)
+            continue;
+        gint64 *initial = tlu_new(graph->arena, gint64, 1);
+        if (!tlu_type_is_integer(input->type) || tlu_type_bits(input->type) < 8 ||
+            tlu_shape_count(&input->shape) < 0 ||
+            !g_ascii_string_to_signed(it->value, 10, (gint64)tlu_type_min(input->type),
+                                      (gint64)tlu_type_max(input->type), initial, NULL))
+            return tlu_bad_input(
+                error,
+                "the state '%s' has no fixed shape, or starts with a value that is not of its type",
+                input->name);
+        input->initial = initial;
+    }
+    return true;
 }
 
 bool tlu_onnx_inputs(TluGraph *graph, const Onnx__ModelProto *model, const TluSettings *settings,
@@ -116,6 +139,8 @@ bool tlu_onnx_inputs(TluGraph *graph, const Onnx__ModelProto *model, const TluSe
         }
         g_ptr_array_add(graph->inputs, input);
     }
+    if (!mark_states(graph, model, error))
+        return false;
     mark_integers(graph, model, settings);
     for (size_t i = 0; i < settings->dimension_count; i++)
         if (!is_used[i] && !tlu_is_ezkl(settings)) // ezkl always gives a batch size

@@ -9,6 +9,9 @@
 // The model's metadata marks an input as one-hot with a key made of this and the input's name.
 #define TLU_ONE_HOT_KEY "tluforge.one_hot:"
 
+// This one marks an input as state. Its value is that of every element before the first call.
+#define TLU_STATE_KEY "tluforge.state:"
+
 // Adds the graph's inputs and their symbols, with every dimension at the size given, or else at 1.
 // The graph must have its initializers already. The size of each symbolic dimension is added to
 // `extents`, by name.

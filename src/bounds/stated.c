@@ -52,8 +52,11 @@ static bool passes_on(const TluNetNode *node) {
 }
 
 static bool is_listed(const TluPlan *plan, const TluNetNode *assume) {
+    bool is_named = false;
+    for (guint i = 0; i < plan->premises->len && !plan->settings.assumption_count; i++)
+        is_named |= g_str_equal(g_array_index(plan->premises, TluRemark, i).node, assume->name);
     return plan->premises->len &&
-           (assume->variant != TLU_ASSUME_RANGE || plan->settings.assumption_count);
+           (assume->variant != TLU_ASSUME_RANGE || plan->settings.assumption_count || is_named);
 }
 
 void tlu_net_check_statements(const TluNetBounds *bounds, GPtrArray *faults, GPtrArray *stated) {

@@ -4,7 +4,9 @@
 
 // All that the user gave for the tensor. A range with no name is for the only input.
 static bool find_given(const TluNet *net, const TluPlan *plan, const char *tensor, double *ends) {
-    const TluNetNode *only = net->inputs->len == 1 ? net->inputs->pdata[0] : NULL;
+    bool has_one =
+        net->inputs->len == 1 || (net->inputs->len && tlu_net_is_state(net->inputs->pdata[1]));
+    const TluNetNode *only = has_one ? net->inputs->pdata[0] : NULL;
     bool is_given = false;
     for (size_t i = 0; i < plan->settings.assumption_count; i++) {
         TluAssumption it = plan->settings.assumptions[i];

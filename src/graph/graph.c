@@ -64,6 +64,13 @@ TluValue *tlu_graph_value(TluGraph *graph, const char *name) {
     return value;
 }
 
+guint tlu_graph_given_inputs(const TluGraph *graph) {
+    guint count = graph->inputs->len;
+    while (count && ((TluValue *)graph->inputs->pdata[count - 1])->initial)
+        count--;
+    return count;
+}
+
 TluNode *tlu_graph_add_node(TluGraph *graph, uint32_t inputs, uint32_t outputs,
                             uint32_t attributes) {
     TluNode *node = tlu_new(graph->arena, TluNode, 1);

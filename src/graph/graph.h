@@ -10,6 +10,7 @@
 typedef struct TluGraph TluGraph;
 typedef struct TluOp TluOp;
 typedef struct TluLayout TluLayout;
+typedef struct TluStage TluStage;
 
 // What is known about the integers that a float tensor may hold. Later entries promise more.
 typedef enum {
@@ -47,6 +48,7 @@ struct TluValue {
     const TluLayout *layout;     // how a layout op makes it from that op's first input
     bool is_inner;               // tluforge added it, and the model does not have it
     bool is_one_hot;             // an input that is all 0 but for a single 1 along its last axis
+    const int64_t *initial;      // of an input that is state: its elements before the first call
     const TluShape *declared;    // the shape that the model declares for it, which may be wrong
     bool is_shape_believed;      // some of its shape was taken from `declared`, and not inferred
     const TluBatching *batching; // its batch axes, or NULL
@@ -97,9 +99,11 @@ struct TluNode {
     const void *message;   // the node as the model's file has it, or NULL
     TluAxes axes;          // of its first input, along which it works; all, unless that is known
     const char *refusal;   // why it is not supported, or NULL
+    const TluProgram *program; // computes the output from the inputs, in a stage or in fixed point
+    const TluStage *stage;     // NULL unless it is a stage of a runtime's integer kernel
+
     // For the nodes of a graph in fixed point:
-    const TluProgram *program; // computes the output from the inputs
-    const GPtrArray *fused;    // the float nodes that a lookup stands for
+    const GPtrArray *fused; // the float nodes that a lookup stands for
     const TluGuard *guard;
     bool is_implied; // it is a clamp that tluforge added, so ezkl's reading of the model has none
     // For a float node under ezkl's rules: why ezkl may compute something else, or NULL.
@@ -150,6 +154,9 @@ TluValue *tlu_graph_constant(TluGraph *graph, const char *name, const TluTensor 
 
 // Gives the value the type, shape and elements of the tensor. Returns the value.
 TluValue *tlu_value_set_constant(TluValue *value, const TluTensor *tensor);
+
+// Counts the inputs that the user must give. They come first, and any others are state.
+guint tlu_graph_given_inputs(const TluGraph *graph);
 
 // Appends a node for the caller to fill.
 TluNode *tlu_graph_add_node(TluGraph *graph, uint32_t inputs, uint32_t outputs,

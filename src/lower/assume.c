@@ -34,7 +34,7 @@ static const char *nearest_tensor(const TluGraph *graph, const char *name) {
 
 static const TluValue *find_tensor(const TluGraph *graph, const char *name, GError **error) {
     const TluValue *value = *name ? tlu_graph_find(graph, name) : NULL;
-    if (value || (!*name && graph->inputs->len == 1))
+    if (value || (!*name && tlu_graph_given_inputs(graph) == 1))
         return value ? value : graph->inputs->pdata[0];
     g_autoptr(GString) inputs = g_string_new(NULL);
     for (guint i = 0; i < MIN(graph->inputs->len, 8); i++)

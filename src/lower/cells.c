@@ -6,7 +6,9 @@
 #include "src/lower/formula.h"
 #include "src/lower/proved.h"
 #include "src/lower/rescale.h"
+#include "src/lower/stages.h"
 #include "src/lower/ties.h"
+#include "src/ops/stage.h"
 #include "src/sizing/forms.h"
 #include "src/tables/declare.h"
 #include "src/tables/digest.h"
@@ -241,12 +243,17 @@ static TluNetNode *emit_site_node(const TluPartition *partition, const TluSite *
 }
 
 // Gives a site that has its cells its form and its bits, and adds it to the plan.
-static bool complete_site(TluPartition *partition, TluSite *site, const TluChain *chain,
-                          const TluBranch *branches, GError **error) {
+static bool complete_site(TluPartition *partition, TluSite *site, const TluNode *last,
+                          const TluChain *chain, const TluBranch *branches, GError **error) {
     TluPlan *plan = partition->plan;
-    if (!tlu_rescale_site(partition, site, chain, branches, error) ||
+    const TluStage *stage = last ? last->stage : NULL;
+    if (stage && stage->ideal)
+        site->ideal = tlu_stage_ideal(plan->arena, last);
+    if (!tlu_rescale_site(partition, site, stage, chain, branches, error) ||
         !size_site(partition, site, error) || !tlu_site_declare(site, error))
         return false;
+    if (tlu_site_is_lookup(site) && !site->options.is_exact)
+        site->ideal = (TluProgram){0}; // the table's own error would hide the kernel's
     if (tlu_site_has_forms(site))
         tlu_site_allow_for_error(site);
     const TluSite *assumed =
@@ -290,7 +297,7 @@ bool tlu_site_add(TluPartition *partition, const char *name, const TluValue *fra
         *x = branches->source->x;
         return true;
     }
-    if (!complete_site(partition, &site, chain, branches, error))
+    if (!complete_site(partition, &site, frame->producer, chain, branches, error))
         return false;
     *x = emit_site_node(partition, &site, frame, branches);
     return true;

@@ -135,7 +135,7 @@ TluCuts *tlu_cuts_new(TluArena *arena, const TluGraph *graph, bool fuses) {
             continue;
         if (!tlu_node_is(node, TLU_OP_ELEMENTWISE))
             demand_inputs(cuts, node, node->input_count, NEEDED_ITSELF);
-        else if (!fuses && tlu_node_is_quantizer(node))
+        else if ((!fuses || node->stage) && tlu_node_is_quantizer(node))
             tlu_cuts_add(cuts, node->outputs[0]);
     }
     meet_demands(cuts);

@@ -5,8 +5,10 @@
 #include "src/lower/linear.h"
 #include "src/lower/registers.h"
 #include "src/lower/rescale.h"
+#include "src/lower/stages.h"
 #include "src/lower/trace.h"
 #include "src/lower/unranked.h"
+#include "src/ops/stage.h"
 
 static TluFacts *facts_of(const TluPartition *self, const TluValue *value) {
     return &self->facts[value->id];
@@ -244,7 +246,10 @@ static bool visit_linear(TluPartition *self, const TluNode *node, GError **error
            set_source(self, node->outputs[0], source, true, error);
 }
 
-static bool is_idle(const TluGuard *guard, const TluSource *operand) {
+static bool is_idle(const TluPartition *self, const TluNode *node, const TluSource *operand) {
+    const TluGuard *guard = node->guard;
+    if (node->stage)
+        return node->stage->only_wraps && operand && !facts_of(self, node->outputs[0])->can_wrap;
     return guard && operand && tlu_field_fold(fmin, operand->bounds.lo) >= guard->lo &&
            tlu_field_fold(fmax, operand->bounds.hi) <= guard->hi;
 }
@@ -253,7 +258,9 @@ static bool visit_exact(TluPartition *self, const TluNode *node, GError **error)
     if (operand_flows(self, node).of[TLU_FLOW_LOST])
         return lose_node(self, node, NULL, error);
     const TluSource *source = self->emitter.sources[node->inputs[0]->id];
-    if (!is_idle(node->guard, source))
+    if (node->op == &TLU_WITHIN)
+        source = tlu_stage_assume(self, node, error);
+    else if (!is_idle(self, node, source))
         source = tlu_source_exact(&self->emitter, node, error);
     return source && set_source(self, node->outputs[0], source, true, error);
 }
@@ -275,6 +282,8 @@ static bool dispatch(TluPartition *self, const TluNode *node, GError **error) {
 
 static bool visit(TluPartition *self, const TluNode *node, GError **error) {
     g_autoptr(GError) failure = NULL;
+    if (!tlu_stage_check_registers(self, node, error))
+        return false;
     if (node->outputs[0]->is_constant && !node->refusal)
         return true;
     for (uint32_t k = node->input_count; k-- > 0;)
@@ -303,6 +312,8 @@ static bool add_input(TluPartition *self, TluValue *input, GError **error) {
     TluNetNode node = tlu_node_like(input, TLU_NET_INPUT);
     node.type = input->type;
     node.is_tensor = true;
+    node.attributes = input->initial;
+    node.attribute_count = input->initial != NULL;
     TluNetNode *tensor = tlu_net_add(emitter->net, node);
     g_ptr_array_add(emitter->net->inputs, tensor);
     if (input->is_one_hot ||

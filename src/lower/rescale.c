@@ -1,4 +1,5 @@
 #include "src/lower/rescale.h"
+#include "src/ops/stage.h"
 
 enum { MAX_NODES = 64 };
 
@@ -88,20 +89,23 @@ static TluScheme scheme_for(const TluSettings *settings, const TluSource *source
     return source->kind == TLU_PRODUCT_SUM || settings->fixed.is_on ? TLU_BY_DOUBLE : TLU_BY_TABLE;
 }
 
-bool tlu_rescale_site(const TluPartition *partition, TluSite *site, const TluChain *chain,
-                      const TluBranch *branches, GError **error) {
+bool tlu_rescale_site(const TluPartition *partition, TluSite *site, const TluStage *stage,
+                      const TluChain *chain, const TluBranch *branches, GError **error) {
     TluPlan *plan = partition->plan;
     if (!is_wanted(partition) || site->program.inputs != 1 ||
-        !only_rescales(partition, chain, branches))
+        !(stage ? stage->is_rescale : only_rescales(partition, chain, branches)))
         return true;
-    TluScheme scheme = scheme_for(&plan->settings, branches->source);
+    TluScheme scheme = stage && plan->settings.scheme == TLU_BY_TFLITE
+                           ? stage->scheme
+                           : scheme_for(&plan->settings, branches->source);
     if (scheme == TLU_BY_TABLE)
         return true;
     TluRebase *rebases = tlu_arena_try_alloc(plan->arena, site->cell_count, sizeof(TluRebase));
     if (!tlu_arena_check(plan->arena, error))
         return false;
     for (uint32_t i = 0; i < site->cell_count; i++)
-        if (!tlu_rebase_derive(&site->program, tlu_site_params(site, i), scheme, &rebases[i]))
+        if (!tlu_rebase_derive(tlu_site_scaling(site), tlu_site_params(site, i), scheme,
+                               &rebases[i]))
             return true;
     site->kind = TLU_REBASE_SITE;
     site->rebases = rebases;

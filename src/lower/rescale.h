@@ -10,6 +10,6 @@ bool tlu_rescale_ends_at(const TluPartition *partition, const TluNode *node);
 void tlu_rescale_follow(TluPartition *partition, const TluNode *node);
 
 // Makes the site a rebase, if the settings ask and it can be one. Its cells must have their
-// parameters.
-bool tlu_rescale_site(const TluPartition *partition, TluSite *site, const TluChain *chain,
-                      const TluBranch *branches, GError **error);
+// parameters. `stage` is NULL unless the site is the stage of a kernel.
+bool tlu_rescale_site(const TluPartition *partition, TluSite *site, const TluStage *stage,
+                      const TluChain *chain, const TluBranch *branches, GError **error);

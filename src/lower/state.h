@@ -21,6 +21,7 @@ typedef struct {
     bool is_rescalable;    // it is an accumulator with no offset, perhaps clamped
     bool ends_site;        // a site was traced back from it, even if that site was then skipped
     bool is_skipped;       // its node, or a site that ends at it, is a skipped layer
+    bool can_wrap;         // its node is a stage in which a value can leave its register
     float paths;           // how many paths lead back from a float, through Concats, to integers
     const TluValue *input; // the first input of the model that it comes from, for messages
     const TluInterval *bounds; // of a value that is not live, if the user's ranges give it any

@@ -110,7 +110,7 @@ static bool is_uniform(const TluChain *chain) {
 // this source knows.
 static bool is_best_source(const Trace *trace, const TluValue *anchor, const TluChain *chain) {
     const TluSource *source = trace->partition->emitter.sources[anchor->id];
-    if (!source || trace->partition->facts[anchor->id].has_range)
+    if (!source || trace->partition->facts[anchor->id].has_range || trace->result->producer->stage)
         return source != NULL;
     if (!anchor->layout)
         return tlu_type_is_integer(anchor->type);

@@ -2,12 +2,22 @@
 // what the net does not spell out.
 #include "src/net/op.h"
 
-static bool shape_as_stated(G_GNUC_UNUSED const TluNetNode *node, G_GNUC_UNUSED TluShape *shape,
-                            G_GNUC_UNUSED GError **error) {
-    return true;
+static bool input_shape(const TluNetNode *node, TluShape *shape, GError **error) {
+    return !tlu_net_is_state(node) ||
+           tlu_attributes_check(node->attribute_count == 1 && tlu_shape_count(shape) >= 0 &&
+                                    tlu_type_is_integer(node->type) &&
+                                    (double)node->attributes[0] >= tlu_type_min(node->type) &&
+                                    (double)node->attributes[0] <= tlu_type_max(node->type),
+                                error);
 }
 
-const TluNetOpRow TLU_INPUT_ROW = {"input", .operands = "", .shape = shape_as_stated};
+const TluNetOpRow TLU_INPUT_ROW = {"input", .operands = "", "|initial", input_shape};
+
+const TluTensor *tlu_initial_state(TluArena *arena, const TluNetNode *input) {
+    TluTensor *number = tlu_tensor_new(arena, input->type, &TLU_SCALAR_SHAPE);
+    tlu_tensor_write(number, 0, 1, &(double){(double)input->attributes[0]});
+    return tlu_tensor_expand(arena, number, &input->shape);
+}
 
 static bool constant_shape(const TluNetNode *node, TluShape *shape, GError **error) {
     if (!node->tensor || !tlu_type_bits(node->tensor->type) ||

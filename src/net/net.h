@@ -180,6 +180,12 @@ static inline TluNetNode *tlu_net_operand(const TluNetNode *node, uint32_t numbe
     return number < node->operand_count ? node->operands[number] : NULL;
 }
 
+// Whether an input is state, which lasts from one call to the next. Its one attribute is the value
+// of every element before the first call.
+static inline bool tlu_net_is_state(const TluNetNode *input) {
+    return input->attribute_count > 0;
+}
+
 // Puts each node after its operands, and drops those that lead to no output, site, assumption or
 // tensor of the model. Nodes get new ids.
 void tlu_net_sort(TluNet *net);

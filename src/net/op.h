@@ -64,6 +64,9 @@ extern const TluNetOpRow TLU_INPUT_ROW, TLU_CONSTANT_ROW, TLU_ENTER_ROW, TLU_LEA
     TLU_REDUCE_ROW, TLU_ADD_ROW, TLU_COMPUTE_ROW, TLU_SELECT_ROW, TLU_SITE_ROW, TLU_BROADCAST_ROW,
     TLU_RESHAPE_ROW, TLU_TRANSPOSE_ROW, TLU_TAKE_ROW, TLU_GATHER_ROW, TLU_CONCAT_ROW;
 
+// What an input that is state holds before the first call.
+const TluTensor *tlu_initial_state(TluArena *arena, const TluNetNode *input);
+
 // The rest is what the rows share.
 
 // The bounds of an operand. A constant's are its elements, merged along `axes`.

@@ -145,7 +145,8 @@ static void run_rule(TluTracer *self, const TluNode *node, uint32_t number) {
 
 // These ops give the same result whether or not an operand has been repeated for each sample.
 static bool takes_borrowed(const TluNode *node) {
-    return tlu_node_is(node, TLU_OP_ELEMENTWISE) || tlu_node_is(node, TLU_OP_LINEAR) ||
+    return tlu_node_is(node, TLU_OP_ELEMENTWISE) || tlu_node_is(node, TLU_OP_EXACT) ||
+           tlu_node_is(node, TLU_OP_LINEAR) ||
            (node->op && !node->refusal &&
             TLU_IS_ONE_OF(node->op_type, "Concat", "Gather", "Slice", "Split", "Transpose"));
 }

@@ -140,7 +140,8 @@ void tlu_trace_rule(TluTracer *self) {
     }
     TluRole role = node->op->role;
     switch (node->op->kind) {
-    case TLU_OP_ELEMENTWISE: trace_elementwise(self); break;
+    case TLU_OP_ELEMENTWISE:
+    case TLU_OP_EXACT: trace_elementwise(self); break;
     case TLU_OP_LAYOUT: tlu_trace_layout(self); break;
     case TLU_OP_CONCAT: trace_concat(self); break;
     case TLU_OP_LINEAR:

@@ -66,6 +66,11 @@ static bool infer_typed(G_GNUC_UNUSED TluGraph *graph, TluNode *node, GError **e
     return tlu_infer_broadcast(node, (TluType)tlu_node_int(node, "to", TLU_FLOAT64), error);
 }
 
+// The splice has given the result its type.
+static bool infer_stage(G_GNUC_UNUSED TluGraph *graph, TluNode *node, GError **error) {
+    return tlu_infer_broadcast(node, node->outputs[0]->type, error);
+}
+
 static bool infer_from_integer(TluGraph *graph, TluNode *node, GError **error) {
     TluValue *integer = node->inputs[0];
     const TluTensor *scale, *zero;
@@ -94,3 +99,8 @@ const TluOp TLU_COUNT_REACHED =
 const TluOp TLU_ENTER = QUANTIZER("Enter"), TLU_LOOK_UP = QUANTIZER("Lookup"),
             TLU_RESCALE = QUANTIZER("Rebase");
 const TluOp TLU_COMPUTE = {.name = "Compute", .kind = TLU_OP_EXACT};
+
+const TluOp TLU_SITE_STAGE =
+    ROW("Kernel", 1, TLU_VARIADIC, "", infer_stage, run_program, .role = TLU_ROLE_QUANTIZE);
+const TluOp TLU_EXACT_STAGE = {"Compute", TLU_OP_EXACT, 1, 3, "", .infer = infer_stage};
+const TluOp TLU_WITHIN = {"Within", TLU_OP_EXACT, 2, 2, "", .infer = infer_stage};

@@ -100,3 +100,5 @@ const TluOp TLU_LINEAR_OPS[] = {
     ROW("ReduceSum", 1, 2, TLU_REDUCING, infer_pool, SUM),
     {0},
 };
+
+const TluOp TLU_SUM_POOL = ROW("SumPool", 1, 1, TLU_SLIDING "count_include_pad:i", infer_pool, SUM);

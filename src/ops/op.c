@@ -9,9 +9,11 @@ const TluOp *tlu_op_among(const TluOp *const *tables, const char *name) {
 }
 
 const TluOp *tlu_op_find(const char *domain, const char *op_type) {
-    static const TluOp *const TABLES[] = {TLU_QUANTIZER_OPS,   TLU_LAYOUT_OPS,    TLU_LINEAR_OPS,
-                                          TLU_ELEMENTWISE_OPS, TLU_GENERATOR_OPS, TLU_OPAQUE_OPS,
-                                          TLU_QONNX_OPS,       TLU_QOPERATOR_OPS, NULL};
+    static const TluOp *const TABLES[] = {TLU_QUANTIZER_OPS, TLU_LAYOUT_OPS,
+                                          TLU_LINEAR_OPS,    TLU_ELEMENTWISE_OPS,
+                                          TLU_GENERATOR_OPS, TLU_OPAQUE_OPS,
+                                          TLU_QONNX_OPS,     TLU_QOPERATOR_OPS,
+                                          TLU_TFLITE_OPS,    NULL};
     const TluOp *op = *domain || strchr(op_type, '.') ? NULL : tlu_op_among(TABLES, op_type);
     if (op)
         return op;
@@ -79,6 +81,15 @@ bool tlu_node_is_product(const TluNode *node) {
 
 bool tlu_node_is_qoperator(const TluNode *node) {
     return node->origin && node->origin->op->role == TLU_ROLE_QOPERATOR;
+}
+
+bool tlu_graph_is_tflite(const TluGraph *graph) {
+    for (guint i = 0; i < graph->nodes->len; i++) {
+        const TluNode *node = graph->nodes->pdata[i];
+        if (g_str_equal((node->origin ? node->origin : node)->domain, TLU_TFLITE_DOMAIN))
+            return true;
+    }
+    return false;
 }
 
 bool tlu_node_is_identity(const TluNode *node) {

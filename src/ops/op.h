@@ -93,9 +93,11 @@ struct TluOp {
 // Whether the string equals one of the others, as in TLU_IS_ONE_OF(node->op_type, "Min", "Max").
 #define TLU_IS_ONE_OF(text, ...) g_strv_contains((const char *const[]){__VA_ARGS__, NULL}, text)
 
+#define TLU_TFLITE_DOMAIN "tflite"
+
 // Each ends with a row that has no name.
 extern const TluOp TLU_ELEMENTWISE_OPS[], TLU_QUANTIZER_OPS[], TLU_LAYOUT_OPS[], TLU_LINEAR_OPS[],
-    TLU_GENERATOR_OPS[], TLU_OPAQUE_OPS[], TLU_QONNX_OPS[], TLU_QOPERATOR_OPS[];
+    TLU_GENERATOR_OPS[], TLU_OPAQUE_OPS[], TLU_QONNX_OPS[], TLU_QOPERATOR_OPS[], TLU_TFLITE_OPS[];
 
 // ToInteger(x, lo, hi) clamps and then rounds. FromInteger(x, scale, zero) is a DequantizeLinear
 // whose constants broadcast. CountReached(x, t...) counts the thresholds t that are at most x.
@@ -103,6 +105,12 @@ extern const TluOp TLU_TO_INTEGER, TLU_FROM_INTEGER, TLU_COUNT_REACHED;
 
 // The ops of fixed point. Each runs its node's program. Enter quantizes a float tensor.
 extern const TluOp TLU_ENTER, TLU_LOOK_UP, TLU_RESCALE, TLU_COMPUTE;
+
+// The stages of an integer kernel; see stage.h.
+extern const TluOp TLU_SITE_STAGE, TLU_EXACT_STAGE, TLU_WITHIN;
+
+// A pool that only sums. It takes the attributes of an AveragePool.
+extern const TluOp TLU_SUM_POOL;
 
 // QONNX's rounding modes, and then TLU_SIGN, which gives -1 for a negative number and else +1.
 typedef enum {
@@ -145,6 +153,9 @@ bool tlu_node_is_product(const TluNode *node);
 
 // Whether it is part of a QOperator node, which computes on integers whatever its parts' types.
 bool tlu_node_is_qoperator(const TluNode *node);
+
+// Whether some node is one of TFLite's ops, or part of one.
+bool tlu_graph_is_tflite(const TluGraph *graph);
 
 // Whether its output is its first input, bit for bit.
 bool tlu_node_is_identity(const TluNode *node);

@@ -60,17 +60,8 @@ static TluValue *quantized(TluSplice *splice, TluValue *x, uint32_t first) {
 
 // Moves the channels from the last axis to axis 1, or back, if the origin has them last.
 static TluValue *transposed(TluSplice *splice, TluValue *x, bool to_front) {
-    int rank = x->shape.rank;
     bool is_last = tlu_node_int(splice->origin, "channels_last", 0);
-    if (is_last && rank < 2)
-        tlu_splice_refuse(splice, "the rank of its input is unknown");
-    if (!is_last || splice->error)
-        return x;
-    TluTensor *perm = tlu_tensor_new(splice->graph->arena, TLU_INT64, &(TluShape){1, {rank}});
-    for (int axis = 1; axis < rank; axis++)
-        ((int64_t *)perm->data)[axis] = 1 + (axis - 1 + (to_front ? rank - 2 : 1)) % (rank - 1);
-    TluAttribute attribute = {"perm", TLU_ATTRIBUTE_INTS, .tensor = perm};
-    return tlu_splice(splice, "Transpose", TLU_INPUTS(x), TLU_ATTRIBUTE(attribute));
+    return is_last ? tlu_splice_channels(splice, x, to_front) : x;
 }
 
 // Applies a float op, with those of the origin's attributes that the float op has too.
@@ -82,7 +73,7 @@ static TluValue *apply(TluSplice *splice, const char *op_type, TluValue *const *
     for (uint32_t i = 0; i < origin->attribute_count; i++)
         if (!TLU_IS_ONE_OF(origin->attributes[i].name, "channels_last", "opset"))
             attributes[kept++] = origin->attributes[i];
-    return tlu_splice(splice, op_type, NULL, inputs, count, attributes, kept);
+    return tlu_splice(splice, op_type, .inputs = inputs, count, attributes, kept);
 }
 
 // The scale of a bias is the product of the operands' scales, and of QGemm's alpha.

@@ -28,7 +28,8 @@ static const char *new_name(TluSplice *splice, const char *kind) {
 TluValue *tlu_splice_node(TluSplice *splice, TluNodeSpec spec) {
     TluGraph *graph = splice->graph;
     const TluOp *op = spec.op ? spec.op : tlu_op_find("", spec.op_type);
-    TluValue *output = tlu_graph_inner_value(graph, new_name(splice, op->name));
+    TluValue *output =
+        tlu_graph_inner_value(graph, new_name(splice, spec.label ? spec.label : op->name));
     if (splice->error)
         return output;
     while (spec.input_count && !spec.inputs[spec.input_count - 1])
@@ -39,8 +40,12 @@ TluValue *tlu_splice_node(TluSplice *splice, TluNodeSpec spec) {
     node->attributes =
         tlu_arena_copy(graph->arena, spec.attributes, spec.attribute_count, sizeof(TluAttribute));
     node->origin = splice->origin->origin ? splice->origin->origin : splice->origin;
+    node->program = spec.program;
+    node->stage = spec.stage;
+    output->type = spec.type;
     if (!tlu_infer_node(graph, node, &splice->error))
         return output;
+    output->type = spec.type ? spec.type : output->type;
     bool may_nest = graph->find_composite && op->kind == TLU_OP_ELEMENTWISE && !output->is_constant;
     const TluOp *composite = may_nest ? graph->find_composite(node) : NULL;
     if (composite) {
@@ -82,6 +87,32 @@ TluValue *tlu_splice_list(TluSplice *splice, const int64_t *numbers, int count) 
     TluValue *list = tlu_splice_count(splice, 0, count);
     memcpy(list->tensor->data, numbers, (size_t)count * sizeof *numbers);
     return list;
+}
+
+TluAttribute tlu_splice_ints(TluSplice *splice, const char *name, const int64_t *numbers,
+                             int count) {
+    TluTensor *list = tlu_tensor_new(splice->graph->arena, TLU_INT64, &(TluShape){1, {count}});
+    memcpy(list->data, numbers, (size_t)count * sizeof *numbers);
+    return (TluAttribute){name, TLU_ATTRIBUTE_INTS, .tensor = list};
+}
+
+TluValue *tlu_splice_transpose(TluSplice *splice, TluValue *x, const int64_t *perm, int rank) {
+    return tlu_splice(splice, "Transpose", TLU_INPUTS(x),
+                      TLU_ATTRIBUTE(tlu_splice_ints(splice, "perm", perm, rank)));
+}
+
+TluValue *tlu_splice_reshape(TluSplice *splice, TluValue *x, const int64_t *dims, int rank) {
+    return tlu_splice_op(splice, "Reshape", x, tlu_splice_list(splice, dims, rank));
+}
+
+TluValue *tlu_splice_channels(TluSplice *splice, TluValue *x, bool to_front) {
+    int rank = x->shape.rank;
+    int64_t perm[TLU_MAX_RANK] = {0};
+    if (rank < 2)
+        tlu_splice_refuse(splice, "the rank of its input is unknown");
+    for (int axis = 1; axis < rank; axis++)
+        perm[axis] = 1 + (axis - 1 + (to_front ? rank - 2 : 1)) % (rank - 1);
+    return splice->error ? x : tlu_splice_transpose(splice, x, perm, rank);
 }
 
 TluValue *tlu_splice_constant(TluSplice *splice, uint32_t input) {

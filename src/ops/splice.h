@@ -36,6 +36,10 @@ typedef struct {
     uint32_t input_count;
     const TluAttribute *attributes;
     uint32_t attribute_count;
+    TluType type;              // of the result, if that is not what the op would give
+    const TluProgram *program; // for a stage
+    const TluStage *stage;
+    const char *label; // names the result in place of the op
 } TluNodeSpec;
 
 // These fill in the members of a TluNodeSpec.
@@ -55,8 +59,24 @@ TluValue *tlu_splice_number(TluSplice *splice, TluType type, double number);
 TluValue *tlu_splice_count(TluSplice *splice, int64_t first, int64_t count);
 TluValue *tlu_splice_list(TluSplice *splice, const int64_t *numbers, int count);
 
-// An integer attribute for a new node.
+// Attributes for a new node.
 TluAttribute tlu_splice_int(TluSplice *splice, const char *name, int64_t number);
+
+TluAttribute tlu_splice_ints(TluSplice *splice, const char *name, const int64_t *numbers,
+                             int count);
+
+// Axis k of the result is axis perm[k] of `x`.
+TluValue *tlu_splice_transpose(TluSplice *splice, TluValue *x, const int64_t *perm, int rank);
+
+// An extent of -1 stands for all that the others leave.
+TluValue *tlu_splice_reshape(TluSplice *splice, TluValue *x, const int64_t *dims, int rank);
+
+// Stands for two arguments: a list of these numbers, and their count.
+#define TLU_LIST(...)                                                                              \
+    (int64_t[]){__VA_ARGS__}, (int)(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t))
+
+// Moves the channels from the last axis to axis 1, or back.
+TluValue *tlu_splice_channels(TluSplice *splice, TluValue *x, bool to_front);
 
 // Folds and returns an input of the origin, which must be a constant or be omitted.
 TluValue *tlu_splice_constant(TluSplice *splice, uint32_t input);

@@ -14,15 +14,18 @@ static void add_rebase(TluHasher *hasher, const TluRebase *it) {
     ADD_NUMBERS(hasher, it->multiplier, it->shift, it->scheme, it->zero, it->lo, it->hi);
 }
 
-static void add_function(TluHasher *hasher, const TluSite *site) {
-    const TluProgram *program = &site->program;
+static void add_program(TluHasher *hasher, const TluProgram *program) {
     ADD_NUMBERS(hasher, program->inputs, program->params, program->length);
     for (const TluInstruction *it = program->code; it < program->code + program->length; it++) {
         ADD_NUMBERS(hasher, it->op, it->precision, it->operands[0], it->operands[1],
                     it->operands[2]);
         tlu_hasher_add(hasher, &it->value, sizeof it->value);
     }
-    for (uint32_t k = 0; k < program->inputs; k++) {
+}
+
+static void add_function(TluHasher *hasher, const TluSite *site) {
+    add_program(hasher, &site->program);
+    for (uint32_t k = 0; k < site->program.inputs; k++) {
         TluIndexRule rule = site->inputs[k].rule;
         ADD_NUMBERS(hasher, rule.rounding, rule.shift, rule.bits, rule.is_signed);
     }
@@ -94,6 +97,8 @@ void tlu_recipes_clear(TluRecipes *recipes) {
 static void add_site(TluHasher *hasher, const TluSite *site) {
     add_text(hasher, site->name);
     add_function(hasher, site);
+    if (site->ideal.length)
+        add_program(hasher, &site->ideal);
     ADD_NUMBERS(hasher, site->cell_shape.rank);
     tlu_hasher_add(hasher, site->cell_shape.dims, (size_t)site->cell_shape.rank * sizeof(int64_t));
     for (uint32_t k = 0; k < site->program.inputs; k++) {

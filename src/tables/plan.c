@@ -309,7 +309,13 @@ uint32_t tlu_site_entries(const TluSite *site) {
 void tlu_site_set_limit(TluSite *site, const TluPlan *plan) {
     const TluSettings *settings = &plan->settings;
     bool is_register = site->kind == TLU_REBASE_SITE && !settings->fixed.is_on;
-    int bits = settings->limit_bits ? settings->limit_bits : is_register ? 32 : 64;
+    bool is_reduced =
+        settings->scheme == TLU_BY_REDUCED ||
+        (is_register && settings->scheme == TLU_BY_TFLITE && site->rebases->scheme == TLU_BY_UP);
+    int bits = settings->limit_bits ? settings->limit_bits
+               : !is_register       ? 64
+               : is_reduced         ? 48
+                                    : 32;
     TluRange limit = tlu_range_of_bits(bits), lookups = settings->ezkl.lookup_range;
     if (tlu_has_ezkl_file(settings) && tlu_site_is_lookup(site))
         limit = tlu_range_meet(limit, lookups);

@@ -151,6 +151,9 @@ typedef struct {
     uint32_t step_count;
     const char *ops; // the op types of its nodes, for display
     TluProgram program;
+    // If the program is a runtime's rescale: the real-valued function that it stands for, rounded
+    // once. It takes the same parameters. Its length is 0 in any other site.
+    TluProgram ideal;
     TluSiteInput inputs[TLU_MAX_INPUTS]; // as many as the program has
     TluShape cell_shape;
     uint32_t cell_count;
@@ -334,6 +337,11 @@ uint32_t tlu_unchecked_outsides(const TluPlan *plan);
 
 static inline const double *tlu_site_params(const TluSite *site, uint32_t cell) {
     return site->params + (size_t)cell * site->program.params;
+}
+
+// The program from which a rebase gets its multiplier.
+static inline const TluProgram *tlu_site_scaling(const TluSite *site) {
+    return site->ideal.length ? &site->ideal : &site->program;
 }
 
 // Returns NULL unless the site is a rebase.

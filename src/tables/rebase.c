@@ -2,13 +2,13 @@
 
 #include "src/tables/table.h"
 
-const char *const TLU_SCHEMES[] = {"table", "away", "up", "floor", "double", "tflite", NULL};
-const char *const TLU_REBASE_SCHEMES[] = {"away", "up", "floor", "double", NULL};
+const char *const TLU_SCHEMES[] = {"table",  "away",   "up",      "floor",
+                                   "double", "tflite", "reduced", NULL};
 
 bool tlu_rebase_is_sound(const TluRebase *rebase) {
     return rebase->multiplier > 0 && rebase->multiplier <= UINT32_MAX && rebase->shift >= 0 &&
            rebase->shift <= TLU_MAX_SHIFT && rebase->scheme != TLU_BY_TABLE &&
-           rebase->scheme != TLU_BY_TFLITE && rebase->lo <= rebase->hi &&
+           rebase->scheme < TLU_BY_TFLITE && rebase->lo <= rebase->hi &&
            tlu_is_defined((double)rebase->lo) && tlu_is_defined((double)rebase->hi) &&
            tlu_is_defined((double)rebase->zero);
 }
@@ -29,6 +29,13 @@ bool tlu_rebase_approximate(TluRebase *rebase, double ratio) {
     }
     rebase->shift = MIN(TLU_MANTISSA_BITS - exponent, TLU_MAX_SHIFT);
     return rebase->shift >= 0;
+}
+
+void tlu_rebase_reduce(TluRebase *rebase) {
+    if (rebase->scheme != TLU_BY_REDUCED)
+        return;
+    rebase->multiplier = tlu_reduced_multiplier(rebase->multiplier) << 16;
+    rebase->scheme = TLU_BY_UP;
 }
 
 // The multiplier is rounded up, so that ties go away from zero as they do in the division.
@@ -95,6 +102,7 @@ bool tlu_rebase_derive(const TluProgram *program, const double *params, TluSchem
         approximate_inverse(rebase, (int64_t)divisor);
     else if (scheme == TLU_BY_TFLITE)
         follow_dense_kernel(rebase, scale / divisor);
+    tlu_rebase_reduce(rebase);
     return tlu_rebase_is_sound(rebase);
 }
 

@@ -4,18 +4,19 @@
 #include "src/program/builder.h"
 #include "src/tables/index.h"
 
-// How R rounds. TLU_BY_TABLE means a lookup instead of a rebase. TLU_BY_TFLITE is only a setting,
-// which gives each site the rounding that TFLite's kernel for its op uses.
+// How R rounds. TLU_BY_TABLE means a lookup instead of a rebase. The last two are only
+// settings. TLU_BY_TFLITE gives each site the rounding that TFLite's kernel for its op uses, and
+// TLU_BY_REDUCED is TLU_BY_UP with the multiplier cut to 16 bits.
 typedef enum {
     TLU_BY_TABLE,
     TLU_BY_AWAY,
     TLU_BY_UP,
     TLU_BY_FLOOR,
     TLU_BY_DOUBLE,
-    TLU_BY_TFLITE
+    TLU_BY_TFLITE,
+    TLU_BY_REDUCED
 } TluScheme;
-extern const char *const TLU_SCHEMES[];        // their names, then NULL
-extern const char *const TLU_REBASE_SCHEMES[]; // only those that a rebase can have
+extern const char *const TLU_SCHEMES[]; // their names, then NULL
 
 enum {
     TLU_MANTISSA_BITS = 31,
@@ -58,6 +59,14 @@ bool tlu_rebase_equal(const TluRebase *a, const TluRebase *b);
 
 // Sets the multiplier and the shift as TFLite does. Returns false unless 0 < ratio < 2^31.
 bool tlu_rebase_approximate(TluRebase *rebase, double ratio);
+
+// The top 16 bits of a multiplier below 2^31, rounded. TFLite rescales 64-bit sums by this.
+static inline int64_t tlu_reduced_multiplier(int64_t multiplier) {
+    return MIN((multiplier + (1 << 15)) >> 16, INT16_MAX);
+}
+
+// Replaces the scheme TLU_BY_REDUCED with the multiplier and the rounding that it stands for.
+void tlu_rebase_reduce(TluRebase *rebase);
 
 // Derives the rebase for a program that only scales, clamps and rounds its input. Returns false if
 // there is none, as for a negative scale. TLU_BY_TFLITE asks for the rebase that matches TFLite's

@@ -1,6 +1,7 @@
 // An input is an ONNX file, and then a byte that chooses the options. Changing bytes mostly breaks
 // protobuf's lengths, so most mutations change one field of the parsed message.
 #include "io/onnx/model.h"
+#include "io/model_file.h"
 #include "tests/fuzz/fuzz.h"
 
 static const char *const OPTIONS[] = {
@@ -136,7 +137,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     g_autoptr(GError) error = NULL;
     fuzz_write("parent.onnx", data, size - (size > 0));
-    g_autoptr(TluOnnx) onnx = fuzz_below(random, 16) ? tlu_onnx_open("parent.onnx", &error) : NULL;
+    g_autoptr(TluOnnx) onnx = fuzz_below(random, 16) ? tlu_model_open("parent.onnx", &error) : NULL;
     if (!onnx)
         return LLVMFuzzerMutate(data, size, most);
     g_autoptr(GPtrArray) messages = g_ptr_array_new();

@@ -4,6 +4,7 @@
 #include "backends/arrays.h"
 #include "backends/export.h"
 #include "backends/text.h"
+#include "io/model_file.h"
 #include "io/onnx/make.h"
 #include "tests/shim/shim.h"
 #include "tests/unit/small_net.h"
@@ -234,7 +235,7 @@ TEST(Mlir, ASignedTableWrapsRoundAndCellsAreMapped) {
 
 static const Onnx__GraphProto *graph_of(SmallNet net, Export done) {
     static const Onnx__GraphProto EMPTY = ONNX__GRAPH_PROTO__INIT;
-    TluOnnx *onnx = done.refusal ? NULL : tlu_onnx_open(done.path, NULL);
+    TluOnnx *onnx = done.refusal ? NULL : tlu_model_open(done.path, NULL);
     return EXPECT_THAT(onnx, "%s", done.refusal ? done.refusal : "it cannot be read")
                ? ((TluOnnx *)tlu_arena_own(net.arena, onnx, tlu_onnx_free))->model->graph
                : &EMPTY;

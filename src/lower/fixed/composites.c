@@ -98,7 +98,7 @@ static TluValue *times_attribute(TluSplice *splice, TluValue *x, const char *nam
 static TluValue *expand_gemm(TluSplice *splice, const TluNode *node) {
     TluAttribute flips[] = {tlu_splice_int(splice, "transA", tlu_node_int(node, "transA", 0)),
                             tlu_splice_int(splice, "transB", tlu_node_int(node, "transB", 0))};
-    TluValue *y = tlu_splice(splice, "Gemm", NULL, node->inputs, 2, flips, 2);
+    TluValue *y = tlu_splice(splice, "Gemm", .inputs = node->inputs, 2, flips, 2);
     y = times_attribute(splice, y, "alpha");
     if (tlu_node_input(node, 2))
         y = tlu_splice_op(splice, "Add", y, times_attribute(splice, node->inputs[2], "beta"));
@@ -203,7 +203,7 @@ static TluValue *expand_uneven_pool(TluSplice *splice, const TluNode *node) {
                            list_attribute(splice, "pads", pads, 2 * n),
                            tlu_splice_int(splice, "count_include_pad", 1)};
     TluValue *mean =
-        tlu_splice(splice, "AveragePool", NULL, node->inputs, 1, even, G_N_ELEMENTS(even));
+        tlu_splice(splice, "AveragePool", .inputs = node->inputs, 1, even, G_N_ELEMENTS(even));
     return tlu_splice_op(splice, "Mul", mean, tlu_splice_tensor(splice, gain));
 }
 
