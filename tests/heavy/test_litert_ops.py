@@ -90,6 +90,18 @@ def test_prelu(agrees, rng, type):
     agrees(single("PRELU", [x, slopes], y), [np.tile(domain(type)[:, None], 256)])
 
 
+def test_prelu_divides_its_scales_in_float64(agrees, rng):
+    """These scales put the product -100 * 90 on opposite sides of a tie in float32 and float64."""
+    scales = np.float32(rng.uniform(0.01, 0.02, (2, 999)))
+    output = np.float32(np.float64(scales).prod(0) * 9000 / (100.5 - 2**-7))
+    ratios = np.float64(scales).prod(0) / output, np.float64(scales.prod(0) / output)
+    sides = [it * 9000 > 100.5 - 2**-7 for it in ratios]
+    at = np.argmax(abs(ratios[0] - ratios[1]) * (sides[0] != sides[1]))
+    x, y = Tensor("int8", (256,), scales[0, at]), Tensor("int8", (256,), output[at])
+    slope = constant([90], "int8", scales[1, at])
+    agrees(single("PRELU", [x, slope], y), [domain("int8")])
+
+
 @pytest.mark.parametrize(
     ("source", "target"),
     [(a, b) for a in BYTES for b in BYTES]
