@@ -1,5 +1,6 @@
 """What a model's file says of itself, without its external data."""
 
+import tempfile
 from pathlib import Path
 
 import onnx
@@ -9,8 +10,30 @@ from .artifact import StrPath
 from .errors import BadInput, blaming
 from .program import find_program, run_program
 
+STATE_KEY = "tluforge.state:"  # in a model's metadata, before the name of an input that is state
+
+
+def is_tflite(model: StrPath) -> bool:
+    with blaming(model), Path(model).open("rb") as file:
+        return file.read(8)[4:] == b"TFL3"
+
+
+def _translated(model: StrPath) -> onnx.GraphProto:
+    """A TFLite model as the program reads it. Its state is no input, since `run` supplies that."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.onnx")
+        run_program("edit", Path(model).absolute(), "-o", path, "--simplify", "--if-present")
+        proto = onnx.load(path, load_external_data=False)
+    graph: onnx.GraphProto = proto.graph
+    keys = {it.key for it in proto.metadata_props}
+    for it in [it for it in graph.input if STATE_KEY + it.name in keys]:
+        graph.input.remove(it)
+    return graph
+
 
 def read_graph(model: StrPath) -> onnx.GraphProto:
+    if is_tflite(model):
+        return _translated(model)
     with blaming(model):
         contents = Path(model).read_bytes()
     try:

@@ -7,6 +7,7 @@ import onnxruntime
 
 from .artifact import Array, StrPath
 from .errors import BadInput, blaming
+from .models import is_tflite
 from .samples import Feed
 
 FLOATS = ("tensor(float16)", "tensor(float)", "tensor(double)")
@@ -32,6 +33,8 @@ class Session:
 
 def tapped(model: StrPath) -> Session:
     """The model, with every tensor that depends on its inputs' values as an output."""
+    if is_tflite(model):
+        raise BadInput(f"onnxruntime cannot run the TFLite model {model}; give --artifact")
     with blaming(model):
         proto = onnx.load(model)
     graph = proto.graph

@@ -1,5 +1,5 @@
 # Any compiler builds the targets' code, so that it keeps up. Only Clang links it to libFuzzer.
-foreach(target model artifact spool settings)
+foreach(target model tflite artifact spool settings)
   add_library(fuzzing_${target} OBJECT ${target}.c fuzz.c)
   target_link_libraries(fuzzing_${target} PUBLIC tluforge_cli HDF5::HDF5)
   if(TLUFORGE_FUZZ)

@@ -57,6 +57,8 @@ def main():
         keep("model", data + bytes([number % 4 if b"Quant" in data else 4 + number % 2]))
         if number % 4 == 0:
             keep_with_weights(data)
+    for data in small_files(folders, "*.tflite", 6000):
+        keep("tflite", data)
     for data in sorted(small_files(folders, "*.h5", 40000))[::4]:
         keep("artifact", data)
     for data in small_files(folders, "*.yaml", 4000) | small_files(folders, "*.json", 2000):

@@ -18,8 +18,22 @@ def interpreter_of(model, resolver=OpResolverType.BUILTIN_REF):
     return interpreter
 
 
+def tensor_numbers(interpreter):
+    """By the names that tluforge gives. A tensor with no name of its own is called by its number."""
+    numbers = {}
+    for it in interpreter.get_tensor_details():
+        is_own = it["name"] and it["name"] not in numbers
+        numbers[it["name"] if is_own else f"tensor{it['index']}"] = it["index"]
+    return numbers
+
+
+def names_of(interpreter, numbers):
+    names = {number: name for name, number in tensor_numbers(interpreter).items()}
+    return [names[it] for it in numbers]
+
+
 def invoke(interpreter, feed, names, resets=True):
-    numbers = {it["name"]: it["index"] for it in interpreter.get_tensor_details()}
+    numbers = tensor_numbers(interpreter)
     if resets:
         interpreter.reset_all_variables()
     for name, array in feed.items():
@@ -29,7 +43,7 @@ def invoke(interpreter, feed, names, resets=True):
 
 
 def output_names(interpreter):
-    return [it["name"] for it in interpreter.get_output_details()]
+    return names_of(interpreter, [it["index"] for it in interpreter.get_output_details()])
 
 
 def compiled(model, *options, status=0):
@@ -41,7 +55,9 @@ def compiled(model, *options, status=0):
 
 
 def assert_agrees(model, artifact, feeds, inner=()):
+    """`inner` has the numbers of more tensors to compare."""
     interpreter = interpreter_of(model)
+    inner = names_of(interpreter, inner)
     names = [*output_names(interpreter), *inner]
     expected = stacked([invoke(interpreter, it, names) for it in feeds])
     found = run_net(artifact, None, stacked(feeds), *(f"--tensor={it}" for it in inner))
@@ -61,8 +77,10 @@ def random_array(rng, shape, dtype, kind=0):
 
 
 def random_feeds(rng, model, count):
-    inputs = interpreter_of(model).get_input_details()
+    interpreter = interpreter_of(model)
+    details = interpreter.get_input_details()
+    inputs = dict(zip(names_of(interpreter, [it["index"] for it in details]), details, strict=True))
     return [
-        {it["name"]: random_array(rng, it["shape"], it["dtype"], kind) for it in inputs}
+        {name: random_array(rng, it["shape"], it["dtype"], kind) for name, it in inputs.items()}
         for kind in [1, 2, 3, *[0] * (count - 3)]
     ]

@@ -8,6 +8,8 @@ SCHEMES = ["away", "up", "floor", "double"]
 
 
 def rescale(xs, multiplier, shift, scheme):
+    if scheme == "reduced":
+        return rescale(xs, min((multiplier + 2**15) // 2**16, 2**15 - 1), shift - 16, "up")
     products = np.asarray(xs).astype(object) * multiplier
     if scheme == "double" and shift > 31:
         return rescale(rescale(xs, multiplier, 31, "up"), 1, shift - 31, "away")

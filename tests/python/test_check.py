@@ -44,6 +44,20 @@ def test_each_scheme_against_each_other(spec):
     assert_results(spec({"checks": checks}), *(results(xs, ys[b], ys[a]) for a, b in pairs))
 
 
+@pytest.mark.parametrize("multiplier", [1583594044, 2**31 - 1])
+def test_the_reduced_multiplier_against_the_whole_one(multiplier, spec):
+    xs = np.arange(2**36, 2**36 + 9000)
+    check = {
+        "input": {"range": [int(xs[0]), int(xs[-1])]},
+        "rebase": {"scheme": "reduced", "multiplier": multiplier, "exponent": -20},
+        "against": {"scheme": "up", "multiplier": multiplier, "exponent": -20},
+    }
+    found = results(xs, *(rescale(xs, multiplier, 51, it) for it in ("up", "reduced")))
+    assert found["inexact"]
+    assert_results(spec(check), found)
+    assert_results(spec(check | {"against": "up"}), found)
+
+
 @pytest.mark.parametrize("given", [{}, {"multiplier": 21, "shift": 10}])
 def test_a_multiplier_against_its_scales(given, spec):
     check = {
