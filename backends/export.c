@@ -100,7 +100,7 @@ const char *tlu_export_caption(const TluExportRequest *request, guint number) {
                                tlu_input_basis(it), it->domain.lo, it->domain.hi);
     return tlu_arena_printf(arena, "%s. Cells: %s. Largest error: %" PRIu64 ".", line->str,
                             tlu_shape_text(&site->cell_shape).text,
-                            tlu_results_tally(request->results, number)->max_error);
+                            tlu_site_error(site, tlu_results_tally(request->results, number)));
 }
 
 const char *tlu_export_credit(const TluExportRequest *request) {

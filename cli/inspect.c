@@ -39,6 +39,9 @@ static void print_errors(const TluSite *site, const TluTally *tally) {
     if (tally->max_error)
         printf("worst: %s, expected %" PRId64 ", got %" PRId64 "\n", worst, tally->worst.expected,
                tally->worst.got);
+    if (site->drift)
+        printf("subnet: its input is off by up to %.3g, which moves its result by up to %s\n",
+               site->slack, tlu_count_of(site->drift, "step").text);
     for (int fault = 0; fault < TLU_FAULTS; fault++) {
         g_autofree char *first = tlu_witness_text(site, &tally->first[fault]);
         if (tally->faults[fault])

@@ -63,7 +63,7 @@ static void print_site_rows(const TluPlan *plan, const TluResults *results, cons
                      tlu_span(tlu_site_output(site)).text);
         if (tally)
             tlu_grid_add(grid, tlu_share(tlu_tally_inexact(tally), tally->points).text,
-                         tlu_words("%" PRIu64, tally->max_error).text);
+                         tlu_words("%" PRIu64, tlu_site_error(site, tally)).text);
         else
             tlu_grid_add(grid, tlu_bytes(needs[i].bytes).text);
         if (has_distances)

@@ -55,7 +55,7 @@ void tlu_driver_conclude(TluDriver *driver, const TluPlan *plan, const TluResult
 
 void tlu_driver_describe_run(TluDriver *driver, const TluResults *results) {
     const TluCensus *census = &driver->workers->census;
-    g_auto(TluTally) total = tlu_results_total(results);
+    g_auto(TluTally) total = tlu_results_total(driver->plan, results);
     json_t *dealing = json_pack("{sI sI sf sf}", "units", (json_int_t)census->traffic.tasks, //
                                 "bytes", (json_int_t)census->traffic.bytes,                  //
                                 "seconds", census->traffic.seconds,                          //

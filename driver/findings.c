@@ -35,11 +35,24 @@ static void add_scope(GPtrArray *lines, const TluPlan *plan, const TluTally *tot
 static void add_error(GPtrArray *lines, const TluPlan *plan, const TluResults *results,
                       uint64_t largest) {
     guint worst = 0;
-    while (tlu_results_tally(results, worst)->max_error < largest)
+    while (tlu_site_error(tlu_plan_site(plan, worst), tlu_results_tally(results, worst)) < largest)
         worst++;
     add_line(lines, "The largest error is %s, in '%s', whose output spans %s.",
              tlu_count_of(largest, "step").text, tlu_plan_site(plan, worst)->name,
              tlu_span(tlu_site_output(tlu_plan_site(plan, worst))).text);
+}
+
+static void add_subnets(GPtrArray *lines, const TluPlan *plan) {
+    uint64_t subnets = 0, most = 0;
+    for (guint i = 0; i < plan->sites->len; i++) {
+        subnets += tlu_plan_site(plan, i)->drift > 0;
+        most = MAX(most, tlu_plan_site(plan, i)->drift);
+    }
+    if (subnets)
+        add_line(
+            lines,
+            "Integer arithmetic stands in for floats before %s, and is proved to be within %s of them.",
+            tlu_count_of(subnets, "quantizer").text, tlu_count_of(most, "step").text);
 }
 
 static void add_distance(GPtrArray *lines, const TluPlan *plan, const TluResults *results,
@@ -128,13 +141,14 @@ static void add_gaps(GPtrArray *lines, const TluPlan *plan, const TluTally *tota
 
 GPtrArray *tlu_findings(const TluPlan *plan, const TluResults *results) {
     GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
-    g_auto(TluTally) total = tlu_results_total(results);
+    g_auto(TluTally) total = tlu_results_total(plan, results);
     if (plan->sites->len)
         add_scope(lines, plan, &total);
     else
         add_line(lines, "The model needs no site, so there was no table to check.");
     if (total.max_error)
         add_error(lines, plan, results, total.max_error);
+    add_subnets(lines, plan);
     add_distance(lines, plan, results, total.distance.max);
     add_outside(lines, plan, results);
     for (guint i = 0; i < plan->premises->len; i++)
@@ -145,14 +159,14 @@ GPtrArray *tlu_findings(const TluPlan *plan, const TluResults *results) {
 }
 
 static void append_accuracy(GString *line, const TluPlan *plan, const TluResults *results) {
-    g_auto(TluTally) total = tlu_results_total(results);
+    g_auto(TluTally) total = tlu_results_total(plan, results);
     if (total.max_error)
         g_string_append_printf(line, ", largest error %s",
                                tlu_count_of(total.max_error, "step").text);
     else
-        g_string_append(line, !tlu_results_are_exact(results) ? ", not exact"
-                              : plan->settings.fixed.is_on    ? ", exact in fixed point"
-                                                              : ", exact");
+        g_string_append(line, !tlu_results_are_exact(plan, results) ? ", not exact"
+                              : plan->settings.fixed.is_on          ? ", exact in fixed point"
+                                                                    : ", exact");
     if (total.faults[TLU_UNDEFINED])
         g_string_append_printf(line, ", with %s",
                                tlu_count_of(total.faults[TLU_UNDEFINED], "undefined point").text);

@@ -156,7 +156,7 @@ static bool open_net(Run *self, GError **error) {
     if (!net)
         return false;
     const TluPlan *plan = tlu_artifact_plan(artifact);
-    TluTally total = tlu_results_total(tlu_artifact_results(artifact));
+    TluTally total = tlu_results_total(plan, tlu_artifact_results(artifact));
     self->execution =
         (TluExecution){net,
                        plan,

@@ -124,6 +124,13 @@ static json_t *distance_of(const TluSite *site, const TluDistance *distance) {
                      witness_of(site, &distance->worst, distance->max, true));
 }
 
+static json_t *subnet_of(const TluSite *site) {
+    if (!site->is_inner && !(site->slack > 0))
+        return json_null();
+    return json_pack("{sb so sI}", "inner", site->is_inner, "slack", real(site->slack), "drift",
+                     INTEGER(site->drift));
+}
+
 // How many cells have each form.
 static json_t *forms_of(const TluPlan *plan, const TluSite *site) {
     json_t *object = json_object();
@@ -155,15 +162,18 @@ static json_t *site_of(const TluPlan *plan, const TluResults *results, uint32_t 
         "settings", is_stored ? tlu_json_site_settings(site, &plan->settings.policy) : NULL, //
         "cost", is_stored ? cost_of(site) : NULL, "ties", real(site->ties),                  //
         "outside", outside_of(site, results ? tlu_results_outside(results, number) : NULL));
+    json_object_set_new(object, "subnet", subnet_of(site));
     if (!results)
         return object;
     const TluTally *tally = tlu_results_tally(results, number);
-    tlu_json_add(object, "{sb so so sI sI}", "exact", tlu_is_exact(tally), //
-                 "distance", distance_of(site, &tally->distance),          //
-                 "forms", forms_of(plan, site),                            //
-                 "tables", INTEGER(tlu_site_tables(site)),                 //
+    tlu_json_add(object, "{sb so so sI sI}", "exact", tlu_is_exact(site, tally), //
+                 "distance", distance_of(site, &tally->distance),                //
+                 "forms", forms_of(plan, site),                                  //
+                 "tables", INTEGER(tlu_site_tables(site)),                       //
                  "table_bytes", INTEGER(tlu_site_table_bytes(plan, site)));
     add_tally(object, site, tally);
+    json_object_set_new(object, "max_error",
+                        json_integer(INTEGER(MIN(tlu_site_error(site, tally), INT64_MAX))));
     return object;
 }
 
@@ -193,14 +203,14 @@ static json_t *damage_of(const TluPlan *plan, const GArray *damage) {
 }
 
 static json_t *findings_of(const TluPlan *plan, const TluResults *results, bool passes) {
-    g_auto(TluTally) total = tlu_results_total(results);
+    g_auto(TluTally) total = tlu_results_total(plan, results);
     json_t *object = json_pack("{ss ss sI sI sI so sb}", "verdict", passes ? "pass" : "fail", //
                                "digest", tlu_hash_text(&results->digest).text,                //
                                "tables", INTEGER(plan->tables->len),                          //
                                "table_bytes", INTEGER(tlu_plan_table_bytes(plan)),            //
                                "wrong_entries", INTEGER(tlu_results_wrong_entries(results)),  //
                                "wrong", damage_of(plan, results->damage),                     //
-                               "exact", tlu_results_are_exact(results));
+                               "exact", tlu_results_are_exact(plan, results));
     json_object_update_new(object, counts_of(&total));
     json_object_set_new(object, "max_distance", json_integer(INTEGER(total.distance.max)));
     return object;

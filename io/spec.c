@@ -137,18 +137,51 @@ static int compare_integers(const void *a, const void *b) {
 }
 
 // A threshold with a fraction is rounded up, since the input that must reach it is an integer.
-static void read_thresholds(Check *self, const TluYamlNode *map) {
-    TluGiven *given = &self->site.given;
-    tlu_yaml_allow(self->yaml, map, "values, out-scale, out-bias");
-    TluYamlNode *list = tlu_yaml_need(self->yaml, map, "values");
-    int64_t *values = start_values(self, list);
-    given->kind = TLU_GIVEN_THRESHOLDS;
-    given->gain = integer_at(self, map, "out-scale", INT32_MIN, INT32_MAX, 1);
-    given->start = integer_at(self, map, "out-bias", INT32_MIN, INT32_MAX, 0);
-    for (uint32_t i = 0; i < given->count; i++) {
-        double threshold = ceil(tlu_yaml_number(self->yaml, tlu_yaml_item(self->yaml, list, i), 0));
-        values[i] = (int64_t)CLAMP(threshold, -TLU_MAX_INTEGER, TLU_MAX_INTEGER);
+// The least x that reaches the threshold, once (x - zero) * scale and it are both rounded.
+static int64_t least_reaching(Side input, double threshold, TluPrecision precision) {
+    int64_t below = -(int64_t)TLU_MAX_INTEGER - 1, reaching = (int64_t)TLU_MAX_INTEGER;
+    double scale = tlu_round(input.scale, precision), wanted = tlu_round(threshold, precision);
+    while (reaching - below > 1) {
+        int64_t x = below + (reaching - below) / 2;
+        *(tlu_round((double)(x - input.zero) * scale, precision) >= wanted ? &reaching : &below) =
+            x;
     }
+    return reaching;
+}
+
+// `out-scale` or `out-bias`, in steps of that size. A file's decimals hold a float32 only nearly.
+static int64_t steps_at(Check *self, const TluYamlNode *map, const char *key, double step,
+                        double absent) {
+    const TluYamlNode *node = tlu_yaml_get(self->yaml, map, key);
+    double steps = tlu_yaml_number(self->yaml, node, absent) / step;
+    if (fabs(steps) <= INT32_MAX &&
+        fabs(steps - rint(steps)) <= fabs(steps) * (step == 1 ? 0 : 0x1p-20))
+        return (int64_t)rint(steps);
+    tlu_yaml_fail(
+        self->yaml, node ? node : map,
+        "%s is %g steps of the output, which is no whole number of 32 bits; for thresholds on real numbers, write `units: real` and give the output its scale",
+        key, steps);
+    return 0;
+}
+
+static void read_thresholds(Check *self, const TluYamlNode *map) {
+    TluYaml *yaml = self->yaml;
+    TluGiven *given = &self->site.given;
+    tlu_yaml_allow(yaml, map, "values, out-scale, out-bias, type, units");
+    TluYamlNode *list = tlu_yaml_need(yaml, map, "values");
+    int64_t *values = start_values(self, list);
+    bool is_narrow = tlu_yaml_choice(yaml, tlu_yaml_get(yaml, map, "type"),
+                                     (const char *[]){"exact", "float32", NULL});
+    bool is_real = tlu_yaml_choice(yaml, tlu_yaml_get(yaml, map, "units"),
+                                   (const char *[]){"integer", "real", NULL});
+    Side input = is_real ? self->input : (Side){.scale = 1},
+         output = is_real ? self->output : input;
+    given->kind = TLU_GIVEN_THRESHOLDS;
+    given->gain = steps_at(self, map, "out-scale", output.scale, 1);
+    given->start = steps_at(self, map, "out-bias", output.scale, 0) + output.zero;
+    for (uint32_t i = 0; i < given->count; i++)
+        values[i] = least_reaching(input, tlu_yaml_number(yaml, tlu_yaml_item(yaml, list, i), 0),
+                                   is_narrow ? TLU_F32 : TLU_F64);
     qsort(values, given->count, sizeof *values, compare_integers);
 }
 

@@ -87,10 +87,11 @@ TluforgeStatus tluforge_site_describe(const TluforgeArtifact *artifact, size_t s
     const TluSite *it = NULL;
     TluforgeStatus status = find_cell(artifact, site, 0, &it);
     if (it)
-        *description = (TluforgeSite){
-            it->name, it->cell_count, it->program.inputs,
-            .max_error = tlu_results_tally(tlu_artifact_results(artifact->file), site)->max_error,
-            .tensors = {it->inputs[0].tensor, it->inputs[1].tensor}};
+        *description =
+            (TluforgeSite){it->name, it->cell_count, it->program.inputs,
+                           .max_error = tlu_site_error(
+                               it, tlu_results_tally(tlu_artifact_results(artifact->file), site)),
+                           .tensors = {it->inputs[0].tensor, it->inputs[1].tensor}};
     return status;
 }
 

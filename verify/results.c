@@ -75,9 +75,12 @@ uint64_t tlu_results_wrong_entries(const TluResults *results) {
     return count;
 }
 
-TluTally tlu_results_total(const TluResults *results) {
+TluTally tlu_results_total(const TluPlan *plan, const TluResults *results) {
     TluTally total = {0};
     for (guint i = 0; i < results->tallies->len; i++)
         tlu_tally_merge(&total, tlu_results_tally(results, i));
+    for (guint i = 0; i < results->tallies->len; i++)
+        total.max_error = MAX(
+            total.max_error, tlu_site_error(tlu_plan_site(plan, i), tlu_results_tally(results, i)));
     return total;
 }

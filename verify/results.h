@@ -40,5 +40,12 @@ void tlu_results_add_wrong(TluResults *results, uint32_t table, TluPlace place,
 
 uint64_t tlu_results_wrong_entries(const TluResults *results);
 
-// Returns the total over all sites, whose witnesses are meaningless. The caller clears it.
-TluTally tlu_results_total(const TluResults *results);
+// The most by which a site's result can differ from the model's: its own largest error, and that of
+// any subnet that it ends.
+static inline uint64_t tlu_site_error(const TluSite *site, const TluTally *tally) {
+    return tally->max_error + site->drift;
+}
+
+// Returns the total over all sites, whose witnesses are meaningless, and whose largest error counts
+// those of the subnets. The caller clears it.
+TluTally tlu_results_total(const TluPlan *plan, const TluResults *results);

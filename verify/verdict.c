@@ -90,6 +90,21 @@ static void explain_site(const TluSite *site, const TluTally *tally, const TluPo
     }
 }
 
+static void explain_subnet(const TluSite *site, const TluTally *tally, const TluPolicy *policy,
+                           GPtrArray *reasons) {
+    int64_t most = tlu_site_max_error(site, policy);
+    if (site->is_inner && (tally->max_error || tally->faults[TLU_UNDEFINED]))
+        SAY(reasons,
+            "site '%s': it is not exact, so the subnet that it is part of has no bound on its error; narrow its input with --ranges",
+            site->name);
+    if (most >= 0 && tally->max_error <= (uint64_t)most &&
+        tlu_site_error(site, tally) > (uint64_t)most)
+        SAY(reasons,
+            "site '%s': the subnet that it ends can be off by %" PRIu64 ", above %s %" PRId64
+            "; accept that with --max-error, or quantize each float tensor before it",
+            site->name, tlu_site_error(site, tally), bound_name(site, policy), most);
+}
+
 // The distance belongs to the model, so no default bound applies to it.
 static void explain_distance(const TluSite *site, const TluDistance *distance,
                              const TluPolicy *policy, GPtrArray *reasons) {
@@ -138,6 +153,7 @@ GPtrArray *tlu_failures(const TluPlan *plan, const TluResults *results) {
         for (guint i = 0; i < plan->sites->len; i++) {
             explain_claim(plan, tlu_plan_site(plan, i), tlu_results_tally(results, i), reasons);
             explain_site(tlu_plan_site(plan, i), tlu_results_tally(results, i), policy, reasons);
+            explain_subnet(tlu_plan_site(plan, i), tlu_results_tally(results, i), policy, reasons);
             explain_distance(tlu_plan_site(plan, i), &tlu_results_tally(results, i)->distance,
                              policy, reasons);
             explain_outside(tlu_plan_site(plan, i), tlu_results_outside(results, i), reasons);
@@ -155,13 +171,13 @@ const char *tlu_verdict(const TluPlan *plan, const TluResults *results) {
     return failures->len ? "fail" : "pass";
 }
 
-bool tlu_is_exact(const TluTally *tally) {
-    return !tally->max_error && !tally->faults[TLU_OVERFLOW];
+bool tlu_is_exact(const TluSite *site, const TluTally *tally) {
+    return !tlu_site_error(site, tally) && !tally->faults[TLU_OVERFLOW];
 }
 
-bool tlu_results_are_exact(const TluResults *results) {
+bool tlu_results_are_exact(const TluPlan *plan, const TluResults *results) {
     for (guint i = 0; i < results->tallies->len; i++)
-        if (!tlu_is_exact(tlu_results_tally(results, i)))
+        if (!tlu_is_exact(tlu_plan_site(plan, i), tlu_results_tally(results, i)))
             return false;
     return !tlu_results_wrong_entries(results);
 }

@@ -10,8 +10,8 @@ GPtrArray *tlu_failures(const TluPlan *plan, const TluResults *results);
 const char *tlu_verdict(const TluPlan *plan, const TluResults *results);
 
 // Whether the artifact gives the function's value wherever that is defined.
-bool tlu_is_exact(const TluTally *tally);
-bool tlu_results_are_exact(const TluResults *results);
+bool tlu_is_exact(const TluSite *site, const TluTally *tally);
+bool tlu_results_are_exact(const TluPlan *plan, const TluResults *results);
 
 // These three checks find faults that comparing tables cannot, and add them to `results`.
 

@@ -122,7 +122,7 @@ static bool is_sound(const Candidate *candidate) {
 static Candidate choose(const TluExportRequest *request) {
     const TluPlan *plan = request->plan;
     Candidate own = print_candidate(request, request->derived, request->net);
-    g_auto(TluTally) total = tlu_results_total(request->results);
+    g_auto(TluTally) total = tlu_results_total(request->plan, request->results);
     bool is_undefined = total.faults[TLU_UNDEFINED] && !plan->settings.policy.allows_undefined;
     bool may_improve = !is_sound(&own) || is_undefined ||
                        (request->derived->risks->len && own.file.is_table_the_cause);

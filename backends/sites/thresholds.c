@@ -1,6 +1,9 @@
-// Monotone sites as QONNX's MultiThreshold: out_scale * count(x >= T[cell]) + out_bias. That can
-// only rise, so the input of a cell that falls is negated first.
+// Monotone sites as QONNX's MultiThreshold: count(x >= T[cell]) + out_bias. That can only rise, so
+// the input of a cell that falls is negated first. FINN builds hardware from it only if its
+// out_scale is 1 and its tensors are annotated, so a larger step is a Mul after it.
 #include "backends/arrays.h"
+#include <math.h>
+
 #include "backends/export.h"
 #include "io/onnx/make.h"
 #include "io/onnx/spell.h"
@@ -15,13 +18,15 @@ typedef struct {
     const TluLoaded *loaded;
     TluTensor *signs, *thresholds; // a row for each cell
     TluRange inputs, outputs;      // of all cells; the inputs after their signs
+    TluRange given;                // the inputs before their signs
     int64_t step;                  // that divides all differences between outputs
 } Steps;
 
 typedef struct {
     TluMaker *maker;
     GPtrArray *inputs, *outputs, *inner; // declarations
-    TluType type;                        // of the site in hand
+    GPtrArray *annotations;
+    TluType type; // of the site in hand
 } Model;
 
 static int64_t common_divisor(int64_t a, int64_t b) {
@@ -95,6 +100,7 @@ static bool survey_cell(Steps *self, uint32_t cell) {
         loaded->forms ? loaded->forms[loaded->rows[cell]].outer.is_monotone : !loaded->values;
     tlu_field_values(self->signs)[cell] = (double)walk.sign;
     self->inputs = tlu_range_hull(self->inputs, walk.rest);
+    self->given = tlu_range_hull(self->given, tlu_cell_verified(loaded->site, cell, 0));
     self->step =
         loaded->site->rebases ? 1 : common_divisor(self->step, cell ? value - self->outputs.lo : 0);
     self->step = common_divisor(self->step, last - value);
@@ -168,12 +174,48 @@ static const char *transpose(const Model *self, const char *x, const int64_t *pe
     return declare(self, self->inner, x, result);
 }
 
-static const char *datatype_of(TluArena *arena, const Steps *steps) {
-    TluRange all = {steps->outputs.lo,
-                    steps->outputs.lo + steps->thresholds->shape.dims[1] * steps->step};
-    if (all.lo == -1 && all.hi == 1 && steps->step == 2)
-        return "BIPOLAR";
-    return tlu_arena_printf(arena, "%sINT%d", all.lo < 0 ? "" : "U", tlu_range_width(all));
+static const char *datatype_of(TluArena *arena, TluRange range) {
+    int bits = tlu_range_width(range);
+    return tlu_arena_printf(arena, "%sINT%d", range.lo < 0 ? "" : "U",
+                            range.lo < 0 ? MAX(bits, 2) : bits);
+}
+
+// QONNX keeps a tensor's integer type and its layout here. `layout` may be NULL. It rounds
+// an annotated tensor to float32, so the wider ones are left bare.
+static const char *annotate(const Model *self, const char *name, const char *datatype,
+                            const char *layout) {
+    TluArena *arena = self->maker->arena;
+    Onnx__TensorAnnotation *annotation = tlu_new(arena, Onnx__TensorAnnotation, 1);
+    Onnx__StringStringEntryProto **entries = tlu_new(arena, Onnx__StringStringEntryProto *, 2);
+    onnx__tensor_annotation__init(annotation);
+    for (int k = 0; k < 2; k++) {
+        onnx__string_string_entry_proto__init(entries[k] =
+                                                  tlu_new(arena, Onnx__StringStringEntryProto, 1));
+        entries[k]->key = k ? "tensor_layout" : "finn_datatype";
+        entries[k]->value = (char *)(k ? layout : datatype);
+    }
+    annotation->tensor_name = (char *)name;
+    annotation->quant_parameter_tensor_names = entries;
+    annotation->n_quant_parameter_tensor_names = 1 + (layout != NULL);
+    if (self->type == TLU_FLOAT32)
+        g_ptr_array_add(self->annotations, annotation);
+    return name;
+}
+
+static const char *with_constant(const Model *self, const char *op_type, const char *x,
+                                 const TluTensor *values, const TluShape *shape) {
+    TluShape channels = tlu_shape_filled(shape->rank, 1);
+    channels.dims[1] = values->count;
+    TluTensor *typed = tlu_tensor_new(self->maker->arena, self->type, &channels);
+    tlu_tensor_write(typed, 0, typed->count, values->data);
+    TluRange range = {(int64_t)tlu_field_fold(fmin, values), (int64_t)tlu_field_fold(fmax, values)};
+    const char *constant = annotate(self, tlu_make_tensor(self->maker, typed),
+                                    datatype_of(self->maker->arena, range), NULL);
+    return declare(self, self->inner, TLU_MAKE(self->maker, op_type, x, constant), shape);
+}
+
+static bool negates(TluArena *arena, const Steps *steps) {
+    return !tlu_field_is(tlu_tensor_compact(arena, steps->signs), 1);
 }
 
 // The cells of `x` lie along its second axis.
@@ -181,27 +223,33 @@ static const char *apply_steps(const Model *self, const Steps *steps, const char
                                const TluShape *shape) {
     TluMaker *maker = self->maker;
     TluArena *arena = maker->arena;
-    if (!tlu_field_is(tlu_tensor_compact(arena, steps->signs), 1)) {
-        TluShape channels = tlu_shape_filled(shape->rank, 1);
-        channels.dims[1] = steps->signs->count;
-        TluTensor *signs = tlu_tensor_new(arena, self->type, &channels);
-        tlu_tensor_write(signs, 0, signs->count, steps->signs->data);
-        x = declare(self, self->inner, TLU_MAKE(maker, "Mul", x, tlu_make_tensor(maker, signs)),
-                    shape);
-    }
+    const char *layout = shape->rank == 2 ? "['N', 'C']" : "['N', 'C', 'H', 'W']";
+    int64_t bias = steps->step == 1 ? steps->outputs.lo : 0;
+    const char *datatype =
+        datatype_of(arena, (TluRange){bias, bias + steps->thresholds->shape.dims[1]});
+    if (negates(arena, steps))
+        x = with_constant(self, "Mul", x, steps->signs, shape);
+    const char *thresholds =
+        annotate(self, tlu_make_tensor(maker, steps->thresholds),
+                 datatype_of(arena, (TluRange){steps->inputs.lo, steps->inputs.hi + 1}), NULL);
     Onnx__NodeProto *node =
-        TLU_MAKE_NODE(maker, "MultiThreshold", x, tlu_make_tensor(maker, steps->thresholds));
+        TLU_MAKE_NODE(maker, "MultiThreshold",
+                      annotate(self, x, datatype_of(arena, steps->inputs), layout), thresholds);
     TluAttribute attributes[] = {
-        {"out_dtype", TLU_ATTRIBUTE_STRING, .text = datatype_of(arena, steps)},
-        {"out_scale", TLU_ATTRIBUTE_FLOAT, .tensor = tlu_field_scalar(arena, (double)steps->step)},
-        {"out_bias", TLU_ATTRIBUTE_FLOAT,
-         .tensor = tlu_field_scalar(arena, (double)steps->outputs.lo)},
+        {"out_dtype", TLU_ATTRIBUTE_STRING, .text = datatype},
+        {"out_scale", TLU_ATTRIBUTE_FLOAT, .tensor = tlu_field_scalar(arena, 1)},
+        {"out_bias", TLU_ATTRIBUTE_FLOAT, .tensor = tlu_field_scalar(arena, (double)bias)},
         {"data_layout", TLU_ATTRIBUTE_STRING, .text = shape->rank == 2 ? "NC" : "NCHW"},
     };
     node->domain = QONNX_DOMAIN;
+    node->name = (char *)tlu_make_name(maker, "MultiThreshold");
     for (size_t i = 0; i < G_N_ELEMENTS(attributes); i++)
         tlu_make_attribute(maker, node, &attributes[i]);
-    return declare(self, self->inner, node->output[0], shape);
+    x = annotate(self, declare(self, self->inner, node->output[0], shape), datatype, layout);
+    if (steps->step == 1)
+        return x;
+    x = with_constant(self, "Mul", x, tlu_field_scalar(arena, (double)steps->step), shape);
+    return with_constant(self, "Add", x, tlu_field_scalar(arena, (double)steps->outputs.lo), shape);
 }
 
 // Brings the axes along which there are cells to the front, as one, and takes them back afterwards.
@@ -231,8 +279,15 @@ static void add_site(Model *self, const Steps *steps) {
     self->type = steps->thresholds->type;
     const char *x =
         tlu_make_name(self->maker, tlu_arena_printf(self->maker->arena, "%s/x", site->name));
+    if (!is_plain ||
+        negates(self->maker->arena, steps)) // or else the MultiThreshold reads it itself
+        annotate(self, x, datatype_of(self->maker->arena, steps->given), NULL);
     x = (is_plain ? apply_steps : apply_across)(self, steps, declare(self, self->inputs, x, &shape),
                                                 &shape);
+    Onnx__TensorAnnotation *last =
+        self->annotations->len ? self->annotations->pdata[self->annotations->len - 1] : NULL;
+    if (last && g_str_equal(last->tensor_name, x))
+        last->tensor_name = (char *)site->name;
     tlu_make_alias(self->maker, x, site->name);
     g_ptr_array_set_size(self->inner, (gint)self->inner->len - 1);
     declare(self, self->outputs, site->name, &shape);
@@ -251,7 +306,7 @@ static bool add_sites(Model *self, const TluExportRequest *request, GArray *omit
     for (guint i = request->first; i < request->end; i++) {
         const TluSite *site = tlu_plan_site(request->plan, i);
         g_autoptr(TluArena) scratch = tlu_arena_new();
-        Steps steps = {.inputs = TLU_NO_RANGE, .outputs = TLU_NO_RANGE};
+        Steps steps = {.inputs = TLU_NO_RANGE, .outputs = TLU_NO_RANGE, .given = TLU_NO_RANGE};
         if (site->program.inputs == 1 &&
             !(steps.loaded = tlu_site_load(scratch, request->plan, request->store, site, error)))
             return false;
@@ -275,7 +330,7 @@ static bool write_thresholds(TluExportRequest *request, GError **error) {
     g_autoptr(GPtrArray) inputs = g_ptr_array_new(), outputs = g_ptr_array_new(),
                          inner = g_ptr_array_new();
     Model self = {tlu_maker_new(arena, &(Onnx__GraphProto)ONNX__GRAPH_PROTO__INIT), inputs, outputs,
-                  .inner = inner};
+                  inner, .annotations = tlu_arena_pointers(arena)};
     if (request->first == request->end)
         return tlu_bad_input(error, "the artifact has no site, and so no thresholds to write");
     if (!add_sites(&self, request, omitted, error))
@@ -290,6 +345,8 @@ static bool write_thresholds(TluExportRequest *request, GError **error) {
         tlu_make_model(self.maker, "thresholds", inputs, outputs, OPSET, QONNX_DOMAIN);
     model->doc_string = (char *)tlu_export_credit(request);
     model->graph->value_info = tlu_make_field(arena, inner, &model->graph->n_value_info);
+    model->graph->quantization_annotation =
+        tlu_make_field(arena, self.annotations, &model->graph->n_quantization_annotation);
     return tlu_onnx_write(model, request->path, error);
 }
 

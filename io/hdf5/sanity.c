@@ -104,7 +104,8 @@ static bool is_well_formed(const TluSite *site) {
     for (uint32_t k = 0; k < site->program.inputs; k++)
         if (!is_within(site->inputs[k].shape.rank, TLU_UNKNOWN, TLU_MAX_RANK))
             return false;
-    return (!site->has_outside || tlu_site_is_assumed(site)) && site->program.code &&
+    return (!site->has_outside || tlu_site_is_assumed(site)) && site->slack >= 0 &&
+           site->drift <= (uint64_t)TLU_MAX_INTEGER && site->program.code &&
            (!site->ideal.length || (site->ideal.code && site->ideal.inputs == 1)) && site->steps &&
            site->cells && site->params && site->cell_count > 0 && has_sound_rules(site) &&
            site->cell_shape.rank >= 0 && site->cell_shape.rank <= TLU_MAX_RANK &&
@@ -114,7 +115,8 @@ static bool is_well_formed(const TluSite *site) {
 // A site's options follow from the settings. Only the bits that auto chose are taken from its row.
 static void tune(const TluPlan *plan, TluTuner *tuner, TluSite *site) {
     TluIndexOptions options = plan->settings.index;
-    tlu_tuner_apply(tuner, site->name, &options, &site->max_error);
+    if (!site->is_inner)
+        tlu_tuner_apply(tuner, site->name, &options, &site->max_error);
     options.keep_bits = options.is_auto ? site->options.keep_bits : options.keep_bits;
     site->options = tlu_site_is_stored(site) ? options : (TluIndexOptions){0};
 }

@@ -119,7 +119,9 @@ static const TluSchema SCHEMAS[TLU_DATASETS] = {
         FIELD(first_input), FIELD(first_instruction), FIELD(first_cell), FIELD(first_param),
         FIELD(first_rebase), COLUMN("keep_bits", site.options.keep_bits, 2),
         COLUMN("has_outside", site.has_outside, 2), COLUMN("form", site.form, 3, TLU_FORM_KINDS),
-        COLUMN("ties", site.ties, 3), COLUMN("ideal_instructions", site.ideal.length, 3)),
+        COLUMN("ties", site.ties, 3), COLUMN("ideal_instructions", site.ideal.length, 3),
+        COLUMN("inner", site.is_inner, 3), COLUMN("slack", site.slack, 3),
+        COLUMN("drift", site.drift, 3)),
 #undef ROW
 #define ROW TluSiteInput
     [TLU_INPUT_ROWS] = RECORDS("/inputs", 1, FIELD(tensor), FIELD(cells_of),

@@ -4,6 +4,7 @@
 
 #include "io/ezkl/circuit.h"
 #include "io/model_file.h"
+#include "io/onnx/functions.h"
 #include "io/onnx/premises.h"
 #include "io/onnx/spell.h"
 #include "io/onnx/tensor.h"
@@ -203,6 +204,10 @@ static bool read_bodies(const TluGraph *graph, TluTensorReader *reader, GError *
     return true;
 }
 
+static bool allows_rewrites(const TluSettings *settings) {
+    return !settings->guesses_dimensions && !tlu_has_ezkl_file(settings);
+}
+
 static bool read_graph(TluGraph *graph, const TluOnnx *onnx, const TluSettings *settings,
                        GError **error) {
     g_autoptr(GHashTable) files = g_hash_table_new(g_str_hash, g_str_equal);
@@ -210,6 +215,8 @@ static bool read_graph(TluGraph *graph, const TluOnnx *onnx, const TluSettings *
     g_autoptr(GPtrArray) used = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     TluTensorReader reader = {graph->arena, onnx->folder, files, used};
     const Onnx__GraphProto *proto = onnx->model->graph;
+    if (allows_rewrites(settings) && !tlu_onnx_inline_functions(onnx->arena, onnx->model, error))
+        return false;
     graph->opset = tlu_onnx_opset(onnx->model);
     if (!read_initializers(graph, &reader, proto, error) ||
         !tlu_onnx_inputs(graph, onnx->model, settings, extents, error) ||
@@ -283,6 +290,7 @@ static bool analyse(TluGraph *graph, const TluSettings *settings, GError **error
         return tlu_bad_input(
             error,
             "it is a TFLite model, which is quantized already; --scale and ezkl's options are for a float ONNX model");
+    graph->allows_rewrites = allows_rewrites(settings);
     graph->believes_declarations = settings->guesses_dimensions || is_tflite;
     if (settings->fixed.is_on)
         tlu_prepare_for_fixed(graph, settings);

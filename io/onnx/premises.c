@@ -116,6 +116,16 @@ static void list_skipped_sums(const TluGraph *graph, List list) {
     finish(&list, "Whole results are assumed");
 }
 
+// QuantLib can round instead, for CMSIS-NN, and its file does not say so.
+static void list_requant_shift(const TluGraph *graph, List list) {
+    for (guint i = 0; i < graph->nodes->len && !list.count; i++) {
+        const TluNode *origin = ((TluNode *)graph->nodes->pdata[i])->origin;
+        if (origin && origin->op == &TLU_REQUANT_SHIFT)
+            add(&list, origin->name,
+                "Each RequantShift rounds down, as QuantLib's does for PULP-NN.");
+    }
+}
+
 static void list_kernels(const TluGraph *graph, List kernels, List shapes) {
     add(&kernels, "kernels",
         "The model runs on LiteRT's reference kernels, as tested in LiteRT 2.4.1. Other kernels, such as XNNPACK's, round differently.");
@@ -162,6 +172,7 @@ void tlu_onnx_list_premises(const Onnx__ModelProto *model, const TluGraph *graph
     list_inputs(graph, empty, empty);
     mark_one_hot_domains(graph, plan);
     list_skipped_sums(graph, empty);
+    list_requant_shift(graph, empty);
     if (graph->lowered_mask)
         add(&empty, graph->lowered_mask,
             "The constant '%s' is a mask: it and any other that falls below -2^29 can be held as "

@@ -173,13 +173,14 @@ def _read_site(path: Path, rows: dict[str, Array], number: int) -> Site:
     cells = of_cells("cells", "first_cell")
     inputs = rows["inputs"][int(row["first_input"]) :][: row["inputs"]]
     has_forms = row["kind"] == FORM_SITE
+    drift = int(row["drift"]) if "drift" in row.dtype.names else 0
     return Site(
         path=path,
         name=row["name"].decode(),
         ops=row["ops"].decode(),
         inputs=tuple(_read_input(it, k, cells, has_forms) for k, it in enumerate(inputs)),
         output=(cells["output_lo"], cells["output_hi"]),
-        max_error=int(rows["results"][number]["max_error"]),
+        max_error=int(rows["results"][number]["max_error"]) + drift,
         rebases=of_cells("rebases", "first_rebase") if row["kind"] == REBASE_SITE else None,
         table_numbers=cells["table"],
         form_windows=tuple(_window(cells, k) for k in range(len(inputs) * has_forms)),

@@ -124,8 +124,11 @@ struct TluGraph {
     GPtrArray *outputs;
     GHashTable *values_by_name;
     int opset;
-    GArray *symbols;            // TluSymbol
-    GArray *symbol_uses;        // TluSymbolUse
+    GArray *symbols;     // TluSymbol
+    GArray *symbol_uses; // TluSymbolUse
+    // Whether nodes may be restated as others. Artifacts of formats 1 and 2 were made without that,
+    // and nothing is known of how ezkl would read such nodes.
+    bool allows_rewrites;
     bool believes_declarations; // declared shapes are used where inference finds none
     const GPtrArray *mapped;    // the files of its external data, as GBytes; may be NULL
     TluPendingHash *sha256;     // of the model's file and its external data

@@ -163,21 +163,14 @@ static TluInterval operand_bounds(const TluPartition *partition, const TluValue 
 // Unless `is_informed`, nothing is taken to be known of the operands that vary.
 static TluInterval run_elementwise(const TluPartition *partition, const TluNode *node,
                                    bool is_informed) {
-    g_autoptr(TluArena) scratch = tlu_arena_new();
-    g_autoptr(TluBuilder) builder = tlu_builder_new();
     uint32_t count = tlu_node_data_inputs(node);
-    TluRef *args = tlu_new(scratch, TluRef, count);
-    TluInterval *inputs = tlu_new(scratch, TluInterval, count);
-    for (uint32_t i = 0; i < count; i++) {
-        args[i] = tlu_emit_input(builder, i);
+    g_autofree TluInterval *inputs = g_new0(TluInterval, count);
+    for (uint32_t i = 0; i < count; i++)
         if (node->inputs[i])
             inputs[i] = is_informed || node->inputs[i]->is_constant
                             ? operand_bounds(partition, node->inputs[i])
                             : tlu_interval(-INFINITY, INFINITY);
-    }
-    TluProgram program =
-        tlu_builder_finish(builder, scratch, tlu_lower(builder, node, args), count, 0);
-    return tlu_interval_run(&program, inputs, NULL, tlu_new(scratch, TluInterval, program.length));
+    return tlu_lower_interval(node, inputs);
 }
 
 static TluInterval run_moves(const TluPartition *partition, const TluValue *value) {

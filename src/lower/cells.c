@@ -7,6 +7,7 @@
 #include "src/lower/proved.h"
 #include "src/lower/rescale.h"
 #include "src/lower/stages.h"
+#include "src/lower/subnet/drift.h"
 #include "src/lower/ties.h"
 #include "src/ops/stage.h"
 #include "src/sizing/forms.h"
@@ -34,7 +35,7 @@ static TluRef emit_source(TluBuilder *builder, GPtrArray *fields, const TluSourc
 }
 
 static TluProgram emit_site(TluArena *arena, const TluChain *chain, const TluBranch *branches,
-                            uint32_t count, GPtrArray *fields) {
+                            uint32_t count, const TluProgram *last, GPtrArray *fields) {
     g_autoptr(TluBuilder) builder = tlu_builder_new();
     TluRef inputs[TLU_MAX_INPUTS] = {0};
     for (uint32_t k = 0; k < count; k++) {
@@ -42,6 +43,7 @@ static TluProgram emit_site(TluArena *arena, const TluChain *chain, const TluBra
         inputs[k] = tlu_chain_emit(&branches[k].chain, builder, fields, &tensor);
     }
     TluRef result = tlu_chain_emit(chain, builder, fields, inputs);
+    result = last ? tlu_emit_program(builder, last, &result, NULL) : result;
     return tlu_builder_finish(builder, arena, result, count, fields->len);
 }
 
@@ -249,7 +251,8 @@ static bool complete_site(TluPartition *partition, TluSite *site, const TluNode 
     const TluStage *stage = last ? last->stage : NULL;
     if (stage && stage->ideal)
         site->ideal = tlu_stage_ideal(plan->arena, last);
-    if (!tlu_rescale_site(partition, site, stage, chain, branches, error) ||
+    if (!tlu_site_find_drift(site, branches, error) ||
+        !tlu_rescale_site(partition, site, stage, chain, branches, error) ||
         !size_site(partition, site, error) || !tlu_site_declare(site, error))
         return false;
     if (tlu_site_is_lookup(site) && !site->options.is_exact)
@@ -269,14 +272,16 @@ static bool complete_site(TluPartition *partition, TluSite *site, const TluNode 
     return true;
 }
 
-bool tlu_site_add(TluPartition *partition, const char *name, const TluValue *frame,
-                  const TluChain *chain, const TluBranch *branches, uint32_t count, TluNetNode **x,
-                  GError **error) {
+// `last` is NULL unless the site is an inner one.
+static bool add_site(TluPartition *partition, const char *name, const TluValue *frame,
+                     const TluChain *chain, const TluBranch *branches, uint32_t count,
+                     const TluProgram *last, TluNetNode **x, GError **error) {
     TluPlan *plan = partition->plan;
     g_autoptr(GPtrArray) fields = g_ptr_array_new();
     TluSite site = {
         .name = tlu_arena_text(plan->arena, name),
-        .program = emit_site(plan->arena, chain, branches, count, fields),
+        .program = emit_site(plan->arena, chain, branches, count, last, fields),
+        .is_inner = last != NULL,
     };
     if (!tlu_arena_check(partition->emitter.arena, error) ||
         !shape_cells(&site, branches, fields, error) || !check_cells(partition, &site, error))
@@ -288,7 +293,7 @@ bool tlu_site_add(TluPartition *partition, const char *name, const TluValue *fra
     }
     if (!fill_cells(partition, &site, branches, fields, error))
         return false;
-    bool is_kept = tlu_is_ezkl(&plan->settings) ||
+    bool is_kept = last || branches->source->slack > 0 || tlu_is_ezkl(&plan->settings) ||
                    (partition->kept && g_hash_table_contains(partition->kept, name));
     if (!is_kept && tlu_site_is_identity(&site)) {
         tlu_plan_remark(
@@ -301,6 +306,29 @@ bool tlu_site_add(TluPartition *partition, const char *name, const TluValue *fra
         return false;
     *x = emit_site_node(partition, &site, frame, branches);
     return true;
+}
+
+bool tlu_site_add(TluPartition *partition, const char *name, const TluValue *frame,
+                  const TluChain *chain, const TluBranch *branches, uint32_t count, TluNetNode **x,
+                  GError **error) {
+    return add_site(partition, name, frame, chain, branches, count, NULL, x, error);
+}
+
+TluNetNode *tlu_inner_site_add(TluPartition *partition, const TluInnerSite *inner, uint64_t *drift,
+                               GError **error) {
+    TluPlan *plan = partition->plan;
+    TluNetNode *x = NULL;
+    TluBranch branch = {inner->input, .frame = inner->input, .source = inner->source};
+    if (!add_site(partition, inner->output->name, inner->output, &inner->chain, &branch, 1,
+                  &inner->last, &x, error))
+        return NULL;
+    if (!x)
+        return tlu_error_set(error, TLU_UNSUPPORTED, "it has too many cells");
+    TluSite *site = tlu_plan_site(plan, plan->sites->len - 1);
+    tlu_site_describe_last(plan->arena, site, inner->output->producer, inner->formula);
+    *drift = site->drift;
+    site->drift = 0; // the subnet counts it, in its last site's
+    return x;
 }
 
 const TluField *tlu_chain_apply(TluArena *arena, const TluChain *chain, const TluField *constant,

@@ -10,6 +10,19 @@ bool tlu_site_add(TluPartition *partition, const char *name, const TluValue *fra
                   const TluChain *chain, const TluBranch *branches, uint32_t count, TluNetNode **x,
                   GError **error);
 
+// A site inside a subnet. It runs `chain` on the tensor that `source` stands for, and then `last`.
+typedef struct {
+    const TluValue *input, *output;
+    const TluSource *source;
+    TluChain chain;
+    TluProgram last;
+    const char *formula; // what `last` computes, for display
+} TluInnerSite;
+
+// Returns its result. `*drift` gets how far the slack of the source can move that.
+TluNetNode *tlu_inner_site_add(TluPartition *partition, const TluInnerSite *inner, uint64_t *drift,
+                               GError **error);
+
 // What `chain` makes of a constant.
 const TluField *tlu_chain_apply(TluArena *arena, const TluChain *chain, const TluField *constant,
                                 GError **error);

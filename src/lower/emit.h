@@ -18,6 +18,7 @@ typedef struct {
     TluBounds bounds;
     const TluField *zero, *scale, *offset;
     TluPrecision precision;
+    double slack; // in a subnet: the model's tensor may lie this far from that, in its own units
     const TluValue *integer; // a tensor of the graph that holds x itself, if there is one
     bool is_moved;           // the fields no longer line up with that tensor
     bool is_accumulator;     // x is a sum, perhaps moved about

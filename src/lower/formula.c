@@ -89,3 +89,14 @@ void tlu_site_describe(TluArena *arena, TluSite *site, const TluChain *chain,
     site->steps = steps;
     site->step_count = nodes->len;
 }
+
+void tlu_site_describe_last(TluArena *arena, TluSite *site, const TluNode *node,
+                            const char *formula) {
+    TluRemark *steps = tlu_new(arena, TluRemark, site->step_count + 1);
+    for (uint32_t i = 0; i < site->step_count; i++)
+        steps[i] = site->steps[i];
+    steps[site->step_count++] =
+        (TluRemark){tlu_arena_text(arena, node->name), tlu_arena_text(arena, formula)};
+    site->steps = steps;
+    site->ops = *site->ops ? site->ops : tlu_arena_text(arena, as_in_model(node)->op_type);
+}

@@ -4,12 +4,18 @@
 #pragma once
 
 #include "src/lower/source.h"
+#include "src/ops/footprint.h"
 
 // Conv, ConvTranspose, Gemm and MatMul.
 const TluSource *tlu_source_product(const TluEmitter *emitter, const TluNode *node, GError **error);
 
 // Pools and reductions.
 const TluSource *tlu_source_pool(const TluEmitter *emitter, const TluNode *node, GError **error);
+
+// The same, of any source and under any window.
+const TluSource *tlu_source_pool_of(const TluEmitter *emitter, const TluNode *node,
+                                    const TluSource *input, const TluFootprint *window,
+                                    GError **error);
 
 // An Add, Sub or Sum of sources at one scale. NULL for any other node.
 const TluSource *tlu_source_sum(const TluEmitter *emitter, const TluNode *node);

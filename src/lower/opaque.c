@@ -24,7 +24,7 @@ bool tlu_node_is_head(const TluNode *node) {
 static bool may_be_unknown_to_runtimes(const TluNode *node) {
     if (*node->domain || !node->op)
         return *node->domain;
-    return node->op->kind == TLU_OP_DIALECT ? g_str_has_prefix(node->op->name, "qonnx")
+    return node->op->kind == TLU_OP_DIALECT ? strchr(node->op->name, '.') != NULL
                                             : node->refusal && !tlu_op_check(node, NULL);
 }
 

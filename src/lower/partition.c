@@ -7,6 +7,7 @@
 #include "src/lower/pass.h"
 #include "src/lower/proved.h"
 #include "src/lower/registers.h"
+#include "src/lower/subnet/tolerance.h"
 #include "src/lower/survey.h"
 #include "src/net/check.h"
 
@@ -48,6 +49,7 @@ static TluPlan *find_sites(TluGraph *graph, Request request, GError **error) {
     g_autoptr(TluArena) lasting = tlu_arena_new();
     TluCuts *cuts = first_cuts(lasting, graph, settings);
     const bool *is_tail = tlu_find_tail(lasting, graph);
+    TluDemand *demands = tlu_find_tolerances(lasting, graph, settings);
     bool counts_first = true;
     for (int passes = 1;; passes++) {
         g_autoptr(TluPlan) plan = tlu_plan_new(settings);
@@ -59,6 +61,7 @@ static TluPlan *find_sites(TluGraph *graph, Request request, GError **error) {
                              tlu_assumed_new(arena, graph, settings, request.believes, error),
                              tlu_new(arena, TluFacts, graph->values->len),
                              is_tail,
+                             demands,
                              request.clamped,
                              request.kept,
                              .only_counts_large_sites = counts_first};

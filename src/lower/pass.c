@@ -6,6 +6,7 @@
 #include "src/lower/registers.h"
 #include "src/lower/rescale.h"
 #include "src/lower/stages.h"
+#include "src/lower/subnet/subnet.h"
 #include "src/lower/trace.h"
 #include "src/lower/unranked.h"
 #include "src/ops/stage.h"
@@ -280,6 +281,20 @@ static bool dispatch(TluPartition *self, const TluNode *node, GError **error) {
     }
 }
 
+// Tries again at a node that `*failure` says is unsupported. A reason from the subnet replaces
+// that.
+static bool visit_subnet(TluPartition *self, const TluNode *node, GError **failure) {
+    g_autoptr(GError) second = NULL;
+    if ((*failure)->code != TLU_UNSUPPORTED || operand_flows(self, node).of[TLU_FLOW_LOST])
+        return false;
+    const TluSource *source = tlu_subnet_lower(self, node, &second);
+    if (!source && !second)
+        return false;
+    g_clear_error(failure);
+    return source ? set_source(self, node->outputs[0], source, true, failure)
+                  : tlu_propagate(failure, g_steal_pointer(&second));
+}
+
 static bool visit(TluPartition *self, const TluNode *node, GError **error) {
     g_autoptr(GError) failure = NULL;
     if (!tlu_stage_check_registers(self, node, error))
@@ -289,7 +304,8 @@ static bool visit(TluPartition *self, const TluNode *node, GError **error) {
     for (uint32_t k = node->input_count; k-- > 0;)
         if (node->inputs[k] && facts_of(self, node->inputs[k])->input)
             facts_of(self, node->outputs[0])->input = facts_of(self, node->inputs[k])->input;
-    if (dispatch(self, node, &failure) && tlu_net_bounds_extend(&self->emitter.bounds, &failure))
+    if ((dispatch(self, node, &failure) || visit_subnet(self, node, &failure)) &&
+        tlu_net_bounds_extend(&self->emitter.bounds, &failure))
         return true;
     if (failure->code == TLU_UNSUPPORTED)
         return lose_node(self, node, failure->message, error);

@@ -24,7 +24,7 @@ static bool read_operand(const TluEmitter *emitter, const TluNode *node, int sid
     TluQuantized constant = {0};
     if (value->is_constant && !tlu_quantized_constant(emitter, value, &constant, error))
         return false;
-    if (!source && !constant.integers)
+    if (source ? source->slack > 0 : !constant.integers)
         return tlu_refuse_floats(value, error);
     if (source && !tlu_field_is(source->offset, 0))
         return tlu_unsupported(error, "it computes on floats: '%s' has had a float bias added",

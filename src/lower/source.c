@@ -193,10 +193,12 @@ const TluSource *tlu_source_concat(const TluEmitter *emitter, const TluNode *nod
                                    const TluSource *const *inputs) {
     g_autofree TluNetNode **parts = g_new0(TluNetNode *, node->input_count);
     bool is_accumulator = true, is_one_kind = true;
+    double slack = 0;
     for (uint32_t k = 0; k < node->input_count; k++) {
         if (!inputs[k] || inputs[k]->precision != inputs[0]->precision)
             return NULL;
         is_accumulator &= inputs[k]->is_accumulator;
+        slack = fmax(slack, inputs[k]->slack);
         is_one_kind &= inputs[k]->kind == inputs[0]->kind;
         parts[k] = tlu_emit_fit(emitter, inputs[k]->x, node->inputs[k]);
     }
@@ -205,6 +207,7 @@ const TluSource *tlu_source_concat(const TluEmitter *emitter, const TluNode *nod
         .scale = concat_member(emitter->arena, node, inputs, offsetof(TluSource, scale)),
         .offset = concat_member(emitter->arena, node, inputs, offsetof(TluSource, offset)),
         .precision = inputs[0]->precision,
+        .slack = slack,
         .is_accumulator = is_accumulator,
         .kind = is_one_kind ? inputs[0]->kind : TLU_OTHER_SUM,
     };

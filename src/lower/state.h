@@ -3,6 +3,7 @@
 
 #include "src/lower/cuts.h"
 #include "src/lower/source.h"
+#include "src/lower/subnet/tolerance.h"
 #include "src/program/interval.h"
 #include "src/sizing/sizing.h"
 
@@ -25,6 +26,9 @@ typedef struct {
     float paths;           // how many paths lead back from a float, through Concats, to integers
     const TluValue *input; // the first input of the model that it comes from, for messages
     const TluInterval *bounds; // of a value that is not live, if the user's ranges give it any
+    const TluInterval *range;  // of a live float, once a subnet has asked
+    const TluSource *fine; // integers that a subnet has made for a live float that has no source
+    double fine_tolerance; // that they were made for
     const TluShape *last_axes; // of a value of unknown rank, as far as its operands show them
 } TluFacts;
 
@@ -38,6 +42,8 @@ typedef struct {
     TluAssumed *assumed;
     TluFacts *facts;     // for each value
     const bool *is_tail; // for each node
+    TluDemand *demands;  // for each value
+
     // In the pass that drops the user's ranges: the sites of the plan that has them, if any clamps.
     GHashTable *clamped;
     GHashTable *kept; // the names of sites that get a table even where they are the identity

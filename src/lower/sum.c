@@ -63,7 +63,7 @@ const TluSource *tlu_source_sum(const TluEmitter *emitter, const TluNode *node) 
     for (uint32_t k = 0; k < node->input_count && (subtracts || node->op->role == TLU_ROLE_ADD);
          k++) {
         const TluSource *term = emitter->sources[node->inputs[k]->id];
-        if (!term || !(tlu_source_reach(term) < TLU_MAX_INTEGER) ||
+        if (!term || term->slack > 0 || !(tlu_source_reach(term) < TLU_MAX_INTEGER) ||
             (sum && !tlu_field_equal(sum->scale, term->scale)) ||
             !tlu_check_unrounded(node, node->inputs[k], term, NULL))
             return NULL;
@@ -197,28 +197,36 @@ static TluSource *add_up(const TluEmitter *emitter, const TluNode *node, const T
         emitter, node, emit_pool(emitter, node, window, TLU_REDUCE_SUM, centred(emitter, input)));
     sum->scale =
         is_mean ? tlu_field_combine(emitter->arena, tlu_over, input->scale, taps) : input->scale;
+    sum->slack = input->slack * (is_mean ? 1 : (double)window->taps);
     sum->offset =
         is_mean ? input->offset : tlu_field_combine(emitter->arena, tlu_times, input->offset, taps);
     return sum;
 }
 
-const TluSource *tlu_source_pool(const TluEmitter *emitter, const TluNode *node, GError **error) {
+const TluSource *tlu_source_pool_of(const TluEmitter *emitter, const TluNode *node,
+                                    const TluSource *input, const TluFootprint *window,
+                                    GError **error) {
     TluRole role = node->op->role;
     bool chooses = role == TLU_ROLE_MAX || role == TLU_ROLE_MIN;
-    const TluSource *input;
-    TluFootprint window;
-    if (!tlu_source_of(emitter, node->inputs[0], TLU_ALL_AXES, &input, error) ||
-        !tlu_footprint_of(emitter->graph, node, &window, error) ||
-        !(input ? check_window(node, &window, input, error)
-                : tlu_refuse_floats(node->inputs[0], error)) ||
+    if (!check_window(node, window, input, error) ||
         !(chooses || tlu_check_unrounded(node, node->inputs[0], input, error)))
         return NULL;
     TluReduceVariant extreme = role == TLU_ROLE_MAX ? TLU_REDUCE_MAX : TLU_REDUCE_MIN;
     TluSource *source =
         chooses
-            ? tlu_source_with(emitter, input, emit_pool(emitter, node, &window, extreme, input->x))
-            : add_up(emitter, node, input, &window);
-    if (window.output.rank < node->inputs[0]->shape.rank)
-        drop_axes(emitter->arena, source, node->inputs[0]->shape.rank, window.axes);
+            ? tlu_source_with(emitter, input, emit_pool(emitter, node, window, extreme, input->x))
+            : add_up(emitter, node, input, window);
+    if (window->output.rank < node->inputs[0]->shape.rank)
+        drop_axes(emitter->arena, source, node->inputs[0]->shape.rank, window->axes);
     return source;
+}
+
+const TluSource *tlu_source_pool(const TluEmitter *emitter, const TluNode *node, GError **error) {
+    const TluSource *input;
+    TluFootprint window;
+    return tlu_source_of(emitter, node->inputs[0], TLU_ALL_AXES, &input, error) &&
+                   tlu_footprint_of(emitter->graph, node, &window, error) &&
+                   (input || tlu_refuse_floats(node->inputs[0], error))
+               ? tlu_source_pool_of(emitter, node, input, &window, error)
+               : NULL;
 }

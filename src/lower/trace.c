@@ -10,6 +10,7 @@
 #include "src/lower/assume.h"
 #include "src/lower/cells.h"
 #include "src/lower/moves.h"
+#include "src/lower/subnet/operand.h"
 #include "src/ops/fold.h"
 
 enum {
@@ -195,9 +196,16 @@ static bool end_in_site(Trace *trace, Leg *leg, const TluRegion *region, GError 
         !tlu_site_add(trace->partition, name, leg->value, &leg->chain, branches,
                       region->program.inputs, &leg->x, error))
         return false;
-    if (!leg->x)
+    // A later quantizer would magnify a subnet's error, so its site must end at the first.
+    if (!leg->x || branches->source->slack > 0)
         lose(trace);
-    else if (trace->result->label)
+    TluPartition *partition = trace->partition;
+    uint64_t drift = leg->x && branches->source->slack > 0
+                         ? tlu_plan_site(partition->plan, partition->plan->sites->len - 1)->drift
+                         : 0;
+    partition->is_stale |=
+        drift > 1 && tlu_refine_tolerances(partition->demands, trace->result, drift);
+    if (leg->x && trace->result->label)
         leg->x->label = trace->result->label; // the site may have been moved before a layout op
     return true;
 }
@@ -245,6 +253,21 @@ static bool trace_leg(Trace *trace, guint number, GError **error) {
             return false;
     }
     return passed || end_in_site(trace, leg_at(trace, number), &region, error);
+}
+
+// A join that no site can hold may still be a sum or a product of integers, before a site.
+static bool trace_through_joins(Trace *trace, guint number, GError **error) {
+    for (TluChain chain = leg_at(trace, number)->chain;; leg_at(trace, number)->chain = chain) {
+        g_autoptr(GError) failure = NULL, second = NULL;
+        trace->suspect = trace->result->producer;
+        if (trace_leg(trace, number, &failure))
+            return true;
+        if (failure->code != TLU_UNSUPPORTED)
+            return tlu_propagate(error, g_steal_pointer(&failure));
+        if (!tlu_subnet_join(trace->partition, trace->suspect, &second))
+            return tlu_propagate(error, second->code == TLU_UNSUPPORTED ? g_steal_pointer(&failure)
+                                                                        : g_steal_pointer(&second));
+    }
 }
 
 static gint by_order(gconstpointer left, gconstpointer right, gpointer legs) {
@@ -326,8 +349,7 @@ static bool trace_legs(Trace *trace, GError **error) {
         guint sites = partition->plan->sites->len;
         g_array_set_size(pending, pending->len - 1);
         g_autoptr(GError) failure = NULL;
-        trace->suspect = trace->result->producer;
-        if (!trace_leg(trace, number, &failure)) {
+        if (!trace_through_joins(trace, number, &failure)) {
             if (failure->code != TLU_UNSUPPORTED)
                 return tlu_propagate(error, g_steal_pointer(&failure));
             tlu_plan_remark(partition->plan, partition->plan->skipped, trace->suspect->name,

@@ -177,8 +177,43 @@ bool tlu_footprint_of(TluGraph *graph, const TluNode *node, TluFootprint *window
 bool tlu_footprint_check_divisor(const TluNode *node, const TluFootprint *window, GError **error) {
     if (window->taps < 0)
         return tlu_unsupported(error, "the shape of its input is unknown");
-    if (window->overhangs || (window->padded && !tlu_node_int(node, "count_include_pad", 0)))
+    if (window->overhangs ||
+        (window->padded && !window->is_even && !tlu_node_int(node, "count_include_pad", 0)))
         return tlu_unsupported(error, "it divides by less at the borders than elsewhere; export it "
                                       "with count_include_pad=1 and ceil_mode=0");
     return true;
+}
+
+// For each position along one axis of a pool's output, the kernel's length divided by the number of
+// elements that the pool really averages there.
+static const TluField *border_gain(TluArena *arena, const TluSlide *slide, int64_t places,
+                                   int inner_axes, bool counts_padding) {
+    TluShape shape = tlu_shape_along(inner_axes + 1, places);
+    TluField *field = tlu_tensor_new(arena, TLU_FLOAT64, &shape);
+    int64_t first = counts_padding ? 0 : slide->padding_before;
+    int64_t end =
+        slide->padding_before + slide->input + (counts_padding ? slide->padding_after : 0);
+    for (int64_t i = 0; i < field->count; i++) {
+        int64_t early = MAX(first - i * slide->stride + slide->dilation - 1, 0) / slide->dilation;
+        int64_t reached = (end - i * slide->stride + slide->dilation - 1) / slide->dilation;
+        tlu_field_values(field)[i] =
+            (double)slide->kernel / (double)MAX(MIN(reached, slide->kernel) - early, 1);
+    }
+    return field;
+}
+
+const TluField *tlu_footprint_make_even(TluArena *arena, const TluNode *node,
+                                        TluFootprint *window) {
+    const TluField *gain = tlu_field_scalar(arena, 1);
+    for (int i = 0, n = window->output.rank - 2; i < n; i++) {
+        TluSlide *slide = &window->sliding.slides[i];
+        int64_t places = window->output.dims[i + 2];
+        gain = tlu_field_combine(arena, tlu_times, gain,
+                                 border_gain(arena, slide, places, n - 1 - i,
+                                             tlu_node_int(node, "count_include_pad", 0)));
+        slide->padding_after = MAX(tlu_slide_excess(slide, places) - slide->padding_before, 0);
+    }
+    window->sliding.rounds_up = window->overhangs = false;
+    window->padded = window->is_even = true;
+    return gain;
 }

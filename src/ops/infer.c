@@ -4,6 +4,7 @@
 #include "src/ops/infer_node.h"
 #include "src/ops/integer_valued.h"
 #include "src/ops/integrality.h"
+#include "src/ops/rewrites.h"
 #include "src/ops/splice.h"
 
 // An elementwise op with an unknown attribute is skipped. But if all its operands have one type and
@@ -21,6 +22,7 @@ static void describe_refused(TluGraph *graph, TluNode *node) {
 
 static bool interpret(TluGraph *graph, TluNode *node, GError **error) {
     node->op = graph->find_first ? graph->find_first(node) : NULL;
+    node->op = node->op ? node->op : tlu_rewrite_of(graph, node);
     node->op = node->op ? node->op : tlu_op_find(node->domain, node->op_type);
     if (!node->op)
         return tlu_unsupported(error, "tluforge does not know the op %s%s%s", node->domain,

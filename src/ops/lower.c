@@ -20,3 +20,15 @@ const TluTensor *tlu_lower_constant(TluArena *arena, const TluNode *node, uint32
     const TluTensor *tensor = node->inputs[input]->tensor;
     return input > 0 && node->op->align ? node->op->align(arena, node, tensor) : tensor;
 }
+
+TluInterval tlu_lower_interval(const TluNode *node, const TluInterval *inputs) {
+    g_autoptr(TluArena) scratch = tlu_arena_new();
+    g_autoptr(TluBuilder) builder = tlu_builder_new();
+    uint32_t count = tlu_node_data_inputs(node);
+    TluRef *args = tlu_new(scratch, TluRef, count);
+    for (uint32_t i = 0; i < count; i++)
+        args[i] = tlu_emit_input(builder, i);
+    TluProgram program =
+        tlu_builder_finish(builder, scratch, tlu_lower(builder, node, args), count, 0);
+    return tlu_interval_run(&program, inputs, NULL, tlu_new(scratch, TluInterval, program.length));
+}

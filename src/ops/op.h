@@ -109,6 +109,9 @@ extern const TluOp TLU_ENTER, TLU_LOOK_UP, TLU_RESCALE, TLU_COMPUTE;
 // The stages of an integer kernel; see stage.h.
 extern const TluOp TLU_SITE_STAGE, TLU_EXACT_STAGE, TLU_WITHIN;
 
+// QuantLib's ops; see rewrites.h.
+extern const TluOp TLU_QUANTLIB_ADD, TLU_REQUANT_SHIFT;
+
 // A pool that only sums. It takes the attributes of an AveragePool.
 extern const TluOp TLU_SUM_POOL;
 

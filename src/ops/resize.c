@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "src/ops/op.h"
 #include "src/ops/operand.h"
 
 static int64_t scaled_extent(int64_t extent, double scale) {
@@ -69,4 +70,9 @@ float tlu_resize_point(const TluResize *resize, int axis, int64_t place) {
     case TLU_GRID_SHIFTED: return (at + 0.5F) / scale;
     default: return resize->grid == TLU_GRID_PYTORCH && to <= 1 ? 0 : (at + 0.5F) / scale - 0.5F;
     }
+}
+
+bool tlu_node_interpolates(const TluNode *node) {
+    return !*node->domain && TLU_IS_ONE_OF(node->op_type, "Resize", "Upsample") &&
+           g_str_has_suffix(tlu_node_text(node, "mode", ""), "linear");
 }

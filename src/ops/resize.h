@@ -29,3 +29,6 @@ bool tlu_resize_of(TluGraph *graph, TluNode *node, TluResize *resize, GError **e
 
 // Where an element of the result lies along an axis of the input.
 float tlu_resize_point(const TluResize *resize, int axis, int64_t place);
+
+// Whether the node is a Resize or an Upsample that interpolates linearly.
+bool tlu_node_interpolates(const TluNode *node);

@@ -25,6 +25,16 @@ static const char *new_name(TluSplice *splice, const char *kind) {
     return name;
 }
 
+static void prepare(TluSplice *splice, TluNode *node,
+                    TluValue *(*expand)(TluSplice *splice, const TluNode *node)) {
+    GPtrArray *nodes = splice->graph->nodes;
+    g_ptr_array_set_size(nodes, (gint)nodes->len - 1);
+    tlu_splice_expand(splice->graph, node, expand, &splice->error);
+    node->id = nodes->len;
+    if (node->outputs[0]->producer == node)
+        g_ptr_array_add(nodes, node);
+}
+
 TluValue *tlu_splice_node(TluSplice *splice, TluNodeSpec spec) {
     TluGraph *graph = splice->graph;
     const TluOp *op = spec.op ? spec.op : tlu_op_find("", spec.op_type);
@@ -46,6 +56,8 @@ TluValue *tlu_splice_node(TluSplice *splice, TluNodeSpec spec) {
     if (!tlu_infer_node(graph, node, &splice->error))
         return output;
     output->type = spec.type ? spec.type : output->type;
+    if (spec.prepare)
+        prepare(splice, node, spec.prepare);
     bool may_nest = graph->find_composite && op->kind == TLU_OP_ELEMENTWISE && !output->is_constant;
     const TluOp *composite = may_nest ? graph->find_composite(node) : NULL;
     if (composite) {
@@ -101,6 +113,14 @@ TluValue *tlu_splice_transpose(TluSplice *splice, TluValue *x, const int64_t *pe
                       TLU_ATTRIBUTE(tlu_splice_ints(splice, "perm", perm, rank)));
 }
 
+TluValue *tlu_splice_flip(TluSplice *splice, TluValue *x) {
+    int64_t perm[TLU_MAX_RANK];
+    int rank = x->shape.rank;
+    for (int axis = 0; axis < rank; axis++)
+        perm[axis] = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
+    return tlu_splice_transpose(splice, x, perm, rank);
+}
+
 TluValue *tlu_splice_reshape(TluSplice *splice, TluValue *x, const int64_t *dims, int rank) {
     return tlu_splice_op(splice, "Reshape", x, tlu_splice_list(splice, dims, rank));
 }
@@ -149,6 +169,13 @@ TluValue *tlu_splice_scaled(TluSplice *splice, TluValue *integer, TluValue *scal
                             TluType type) {
     return tlu_splice(splice, .op = &TLU_FROM_INTEGER, TLU_INPUTS(integer, scale, zero),
                       TLU_ATTRIBUTE(tlu_splice_int(splice, "to", type)));
+}
+
+void tlu_splice_expect_one_output(TluSplice *splice) {
+    const TluNode *origin = splice->origin;
+    for (uint32_t i = 1; i < origin->output_count; i++)
+        if (origin->outputs[i] && origin->outputs[i]->is_used)
+            tlu_splice_refuse(splice, "its output '%s' is used", origin->outputs[i]->name);
 }
 
 void tlu_splice_give(TluSplice *splice, uint32_t number, TluValue *value) {

@@ -40,6 +40,8 @@ typedef struct {
     const TluProgram *program; // for a stage
     const TluStage *stage;
     const char *label; // names the result in place of the op
+    // It is called once the node has been inferred, and may add nodes that are to come before it.
+    TluValue *(*prepare)(TluSplice *splice, const TluNode *node);
 } TluNodeSpec;
 
 // These fill in the members of a TluNodeSpec.
@@ -68,6 +70,9 @@ TluAttribute tlu_splice_ints(TluSplice *splice, const char *name, const int64_t 
 // Axis k of the result is axis perm[k] of `x`.
 TluValue *tlu_splice_transpose(TluSplice *splice, TluValue *x, const int64_t *perm, int rank);
 
+// Swaps the last two axes, which `x` must have.
+TluValue *tlu_splice_flip(TluSplice *splice, TluValue *x);
+
 // An extent of -1 stands for all that the others leave.
 TluValue *tlu_splice_reshape(TluSplice *splice, TluValue *x, const int64_t *dims, int rank);
 
@@ -92,3 +97,6 @@ TluValue *tlu_splice_scaled(TluSplice *splice, TluValue *integer, TluValue *scal
 
 // Makes `value` the origin's output of this number. It must be a new node's output, and unread.
 void tlu_splice_give(TluSplice *splice, uint32_t number, TluValue *value);
+
+// Refuses the op if any of its outputs but the first is used.
+void tlu_splice_expect_one_output(TluSplice *splice);

@@ -63,7 +63,8 @@ static bool choose_bits(const TluSizer *sizer, TluSite *site, GError **error) {
 
 bool tlu_sizer_fit(TluSizer *sizer, TluSite *site, GError **error) {
     TluIndexOptions options = sizer->settings->index;
-    tlu_tuner_apply(sizer->tuner, site->name, &options, &site->max_error);
+    if (!site->is_inner)
+        tlu_tuner_apply(sizer->tuner, site->name, &options, &site->max_error);
     if (site->rebases)
         return check_reach(sizer, site, TLU_MAX_REBASE_BITS, error);
     site->options = options;

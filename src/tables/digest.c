@@ -99,6 +99,10 @@ static void add_site(TluHasher *hasher, const TluSite *site) {
     add_function(hasher, site);
     if (site->ideal.length)
         add_program(hasher, &site->ideal);
+    if (site->is_inner || site->slack > 0) {
+        ADD_NUMBERS(hasher, site->is_inner, (int64_t)site->drift);
+        tlu_hasher_add(hasher, &site->slack, sizeof site->slack);
+    }
     ADD_NUMBERS(hasher, site->cell_shape.rank);
     tlu_hasher_add(hasher, site->cell_shape.dims, (size_t)site->cell_shape.rank * sizeof(int64_t));
     for (uint32_t k = 0; k < site->program.inputs; k++) {

@@ -165,6 +165,13 @@ typedef struct {
     const int64_t *max_error; // overrides the policy's bound, unless NULL
     bool has_outside;         // its domains are assumed, and lie within known proved ones
     double ties;              // the share of its inputs at which the last rounding is a tie
+    // A subnet computes in integers what the model computes in floats. Its inner sites give fine
+    // steps, and must be exact. The quantizer that ends it has an input that may be off by `slack`,
+    // in that input's own steps, and so a result that may be off by `drift`.
+    bool is_inner;
+    double slack;
+    uint64_t drift;
+
     // Only `check` uses the rest.
     TluGiven given;
     TluRebase reference; // the reference rescale, which replaces the program if it has a scheme

@@ -12,8 +12,6 @@ MODELS = sorted((SHARED / "corpus" / "tflite").glob("*.tflite")) if SHARED else 
 SCRAMBLED = "keyword_svdf"  # its weights are random, and its sums do wrap
 
 
-
-
 @pytest.fixture(params=MODELS, ids=lambda it: it.stem)
 def model(request, tmp_path):
     return tmp_path / shutil.copy(request.param, tmp_path)
@@ -44,7 +42,9 @@ def test_the_onnx_export_equals_run(model):
     assert report("verify", artifact, status=int(model.stem == SCRAMBLED))["wrong_entries"] == 0
 
 
-@pytest.mark.parametrize("model", [it for it in MODELS if it.stem.startswith("tiny")], indirect=True)
+@pytest.mark.parametrize(
+    "model", [it for it in MODELS if it.stem.startswith("tiny")], indirect=True
+)
 def test_a_batch_of_any_size(model):
     interpreter = interpreter_of(model)
     (x,), (y,) = interpreter.get_input_details(), interpreter.get_output_details()

@@ -165,7 +165,9 @@ SUMS = [("int8", "int32"), ("uint8", "int32"), ("int16", "int32"), ("int16", "in
 UNIT = {"stride_w": 1, "stride_h": 1, "padding": 1}
 
 
-@pytest.mark.parametrize("op", ["CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED"])
+@pytest.mark.parametrize(
+    "op", ["CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED"]
+)
 @pytest.mark.parametrize(("type", "sum_type"), SUMS)
 @pytest.mark.parametrize("per_channel", [False, True])
 def test_the_ties_of_a_product(agrees, rng, op, type, sum_type, per_channel):
@@ -364,7 +366,12 @@ LAYOUTS = [
     ("MIRROR_PAD", [[[0, 0], [4, 1], [0, 2], [0, 0]]], (2, 9, 8, 8), {"mode": 1}),
     ("SLICE", [[0, 1, 2, 0], [-1, 2, -1, 5]], (2, 2, 4, 5), {}),
     ("STRIDED_SLICE", [[0, -1, 1], [1, 0, 9], [1, -2, 3]], (2, 2, 2, 8), {"begin": 1, "end": 1}),
-    ("STRIDED_SLICE", [[1, 0, 0], [2, 0, 0], [1, 1, -1]], (4, 6, 8), {"ellipsis": 2, "shrink": 1, "begin": 4, "end": 4}),
+    (
+        "STRIDED_SLICE",
+        [[1, 0, 0], [2, 0, 0], [1, 1, -1]],
+        (4, 6, 8),
+        {"ellipsis": 2, "shrink": 1, "begin": 4, "end": 4},
+    ),
     ("STRIDED_SLICE", [[0, 0, -2], [2, 0, 4], [1, 1, 1]], (2, 1, 2, 6, 8), {"new": 2}),
     ("REVERSE_V2", [[2]], (2, 4, 6, 8), {}),
     ("GATHER", [[[3, 0], [1, 1]]], (2, 4, 2, 2, 8), {"axis": 2}),
@@ -373,7 +380,9 @@ LAYOUTS = [
 ]
 
 
-@pytest.mark.parametrize(("op", "lists", "shape", "options"), LAYOUTS, ids=[it[0] for it in LAYOUTS])
+@pytest.mark.parametrize(
+    ("op", "lists", "shape", "options"), LAYOUTS, ids=[it[0] for it in LAYOUTS]
+)
 def test_a_layout(agrees, rng, op, lists, shape, options):
     x = quantized(rng, rng.choice(BYTES), (2, 4, 6, 8))
     agrees(single(op, [x, *map(constant, lists)], like(x, shape), **options))

@@ -57,7 +57,12 @@ def test_the_memory_of_an_svdf_is_bounded_by_its_features(tmp_path):
     assert any("starts as zeros" in it for it in found["assumptions"])
     state = graph.ops[0][1][4]
     unreachable = {state.name: np.full(state.shape, 32767, np.int16)}
-    run_net(model.with_suffix(".h5"), None, feeds_for(rng, graph.inputs[0], 1)[0] | unreachable, status=1)
+    run_net(
+        model.with_suffix(".h5"),
+        None,
+        feeds_for(rng, graph.inputs[0], 1)[0] | unreachable,
+        status=1,
+    )
 
 
 def lstm(rng, couples, peeps, projects):
@@ -104,7 +109,9 @@ def test_every_input_of_an_lstms_activations(tmp_path, exponent):
     inputs.append(Tensor("int8", (256, 256), y.scale, is_variable=True))
     cell = Tensor("int16", (256, 256), 2.0**exponent, is_variable=True)
     inner = [*(Tensor("float32", (0,)) for _ in range(4)), hidden]
-    graph = single("UNIDIRECTIONAL_SEQUENCE_LSTM", [*inputs, cell, *[None] * 4], y, inner, activation=4)
+    graph = single(
+        "UNIDIRECTIONAL_SEQUENCE_LSTM", [*inputs, cell, *[None] * 4], y, inner, activation=4
+    )
     model = save(tmp_path / "m.tflite", graph)
     feed = {x.name: np.arange(-128, 128, dtype=np.int8).reshape(x.shape)}
     every = {cell.name: np.arange(-32768, 32768, dtype=np.int16).reshape(cell.shape)}
@@ -120,7 +127,9 @@ def test_a_streaming_model_keeps_its_frames_in_a_resource(tmp_path):
     def handle(graph):
         return graph.add("VAR_HANDLE", [], Tensor("resource", ()), name="frames", container="")
 
-    first.add("ASSIGN_VARIABLE", [handle(first), constant(np.full((1, 2, 4), -7), "int8", 0.05, -7)], [])
+    first.add(
+        "ASSIGN_VARIABLE", [handle(first), constant(np.full((1, 2, 4), -7), "int8", 0.05, -7)], []
+    )
     graph.add("CALL_ONCE", [], [], subgraph=1)
     memory, x = handle(graph), frames(1)
     earlier = graph.add("READ_VARIABLE", [memory], frames(2))

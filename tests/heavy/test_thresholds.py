@@ -7,17 +7,40 @@ import onnx
 import pytest
 import wide
 from consumers import as_tensors, every_input, exported, write_export, zoo
+from finn.transformation.fpgadataflow.convert_to_hw.thresholding import InferThresholdingLayer
 from graphs import Graph
 from harness import read_sites, report
 from networks import exported as brevitas
 from qonnx.core.modelwrapper import ModelWrapper
 from qonnx.core.onnx_exec import execute_onnx
+from qonnx.custom_op.registry import getCustomOp
 from qonnx.transformation.infer_datatypes import InferDataTypes
 
 
 def assert_same_integers(artifact, path, inputs=None):
     """Returns the sites that have thresholds."""
     model = ModelWrapper(str(path)).transform(InferDataTypes())
+    if all(it.type.tensor_type.elem_type == onnx.TensorProto.FLOAT for it in model.graph.input):
+        assert_same_in(as_hardware(model), artifact, inputs)
+    return assert_same_in(model, artifact, inputs)
+
+
+def as_hardware(model):
+    """FINN's own conversion, and what its hardware needs of the result."""
+    model = model.transform(InferThresholdingLayer())
+    assert not model.get_nodes_by_op_type("MultiThreshold")
+    for node in model.get_nodes_by_op_type("Thresholding"):
+        op, thresholds = getCustomOp(node), model.get_initializer(node.input[1])
+        op.get_hw_compatible_threshold_tensor(thresholds)
+        kinds = [op.get_input_datatype(0), op.get_input_datatype(1), op.get_output_datatype()]
+        assert all(it.is_integer() for it in kinds) and (np.diff(thresholds) >= 0).all()
+        assert kinds[1].min() <= thresholds.min() and thresholds.max() <= kinds[1].max()
+        lowest = op.get_nodeattr("ActVal")
+        assert kinds[2].min() <= lowest and lowest + thresholds.shape[1] <= kinds[2].max()
+    return model
+
+
+def assert_same_in(model, artifact, inputs):
     sites, inputs = read_sites(artifact), inputs or every_input(artifact)
     names = [it.name for it in model.graph.output]
     tensors = {
@@ -86,6 +109,12 @@ def test_forms_that_have_no_thresholds_are_left_out(tmp_path):
     assert "site 'sum' is left out: it has two inputs" in warnings
 
 
+def step_of(path):
+    model = ModelWrapper(str(path))
+    (counting,) = model.get_nodes_by_op_type("MultiThreshold")
+    return model.get_initializer(model.find_consumer(counting.output[0]).input[1]).item()
+
+
 def test_an_affine_site_with_gaps_between_its_outputs(tmp_path):
     g = Graph()
     x = g.op("Clip", g.input("x", np.int32, [1, 2]), np.int32(-40), np.int32(60))
@@ -95,8 +124,7 @@ def test_an_affine_site_with_gaps_between_its_outputs(tmp_path):
     xs = np.array([-(2**31), *range(-42, 63), 2**31 - 1])
     rows = [np.c_[0 * xs + k, xs, 0 * xs, xs.clip(-40, 60) * it] for k, it in enumerate([6, -9])]
     assert assert_same_integers(artifact, path, {"y": np.concatenate(rows)}) == ["y"]
-    (node,) = (it for it in onnx.load(path).graph.node if it.op_type == "MultiThreshold")
-    assert onnx.helper.get_node_attr_value(node, "out_scale") == 3
+    assert step_of(path) == 3
 
 
 def test_cells_along_any_axes_and_outputs_with_gaps(tmp_path):
@@ -108,8 +136,7 @@ def test_cells_along_any_axes_and_outputs_with_gaps(tmp_path):
     )
     artifact, path, _ = exported(g.save(tmp_path / "m.onnx", y), "thresholds")
     assert assert_same_integers(artifact, path) == ["y"]
-    (node,) = (it for it in onnx.load(path).graph.node if it.op_type == "MultiThreshold")
-    assert onnx.helper.get_node_attr_value(node, "out_scale") == 4
+    assert step_of(path) == 4
 
 
 def test_a_threshold_that_float32_would_round_is_exact(tmp_path):

@@ -93,9 +93,10 @@ def check_layers(model, folder, feed, *options, run_node=run_alone, step=None, r
     the size of a step in a tensor that is not the integer itself.
     """
     compiled, exported = export(model, folder, *options)
-    errors = site_errors(compiled.summary)
+    own_names = {name for node in model.graph.node for name in node.output}
+    errors = {name: it for name, it in site_errors(compiled.summary).items() if name in own_names}
     tapped, probed = export(with_outputs(model, errors), folder, *options)
-    assert site_errors(tapped.summary) == errors
+    assert site_errors(tapped.summary) == site_errors(compiled.summary)
     given = outputs_of(probed, [feed])[0]
     assert_same([given], outputs_of(exported, [feed]))
     own = run_layers(model, feed, {it: given[it] for it in errors}, run_node)
@@ -114,7 +115,8 @@ PRODUCTS = {"Conv", "Gemm", "MatMul", "QLinearConv", "QLinearMatMul"}
 
 def uncovered_layers(model, summary):
     """The products whose result can reach another product without passing through a site."""
-    tabled, behind, found = site_errors(summary), {}, set()
+    sites, behind, found = site_errors(summary), {}, set()
+    tabled = {*sites, *(it.removesuffix("/in1") for it in sites)}
     for node in model.graph.node:
         waiting = set().union(*(behind.get(it, ()) for it in node.input if node.op_type != "Shape"))
         if node.op_type in PRODUCTS:

@@ -73,6 +73,26 @@ def test_a_multiplier_against_its_scales(given, spec):
     assert_results(spec(check), found)
 
 
+@pytest.mark.parametrize("units", ["integer", "real"])
+def test_thresholds_in_float32(units, spec):
+    """As MultiThreshold has them: the input and the threshold are both rounded, and then compared."""
+    is_real, xs = units == "real", np.arange(2**25 - 3000, 2**25 + 3000)
+    zero, scale, step = 2**25 * is_real, 0.1 if is_real else 1, 0.3 if is_real else 1
+    values = np.float32((xs[501::700] - zero) * scale)
+    reached = (np.float32((xs - zero) * np.float64(np.float32(scale)))[:, None] >= values).sum(1)
+    thresholds = {"values": [float(str(it)) for it in values], "type": "float32", "units": units}
+    check = {
+        "input": {"range": [int(xs[0]), int(xs[-1])], "scale": scale, "zero": zero},
+        "output": {"range": [-4, 12], "scale": step},
+        "thresholds": thresholds | {"out-scale": 2 * step, "out-bias": -4 * step},
+        "against": "Identity",
+    }
+    expected = away((xs - zero) * scale / step).clip(-4, 12)
+    for method in METHODS:
+        (site,) = report("check", spec(check), "--method", method)["sites"]
+        assert site["histogram"] == np.bincount(np.int64(abs(2 * reached - 4 - expected))).tolist()
+
+
 @pytest.mark.parametrize("order", ["ascending", "bits"])
 def test_a_table_with_one_bad_entry(order, spec):
     right = np.clip(away(special.expit((INT8 - 3) * 0.05) * 256) - 128, -128, 127).astype(int)

@@ -1,5 +1,7 @@
 """Real exporters' models compile, and each layer of their exports agrees with the original."""
 
+import json
+
 import numpy as np
 import onnx
 import pytest
@@ -7,6 +9,7 @@ from exports import check_layers, random_feed, uncovered_layers
 from harness import SHARED, refusal, report
 from numpy.lib.stride_tricks import sliding_window_view
 from onnx import helper, numpy_helper
+from running import check_run
 from scipy.special import expit
 
 
@@ -71,9 +74,21 @@ def convolve(options, x, w, bias=None):
     return y if bias is None else y + bias.reshape(-1, 1, 1)
 
 
+def add(options, a, b):
+    """QuantLib's may requantize each operand first."""
+
+    def operand(part, x):
+        if not options.get(f"{part}_rq"):
+            return x
+        x = (x * options[f"{part}_mul"] + options[f"{part}_add"]) // 2 ** options[f"{part}_shift"]
+        return x.clip(0, options[f"{part}_n_levels"] - 1)
+
+    return operand("in1", a) + operand("in2", b)
+
+
 # No runtime loads these models, whose types do not fit together. Float64 holds all their integers.
 NUMPY = {
-    "Add": lambda _, a, b: a + b,
+    "Add": add,
     "Cast": lambda options, x: x if options["to"] == onnx.TensorProto.FLOAT else np.trunc(x),
     "Clip": lambda options, x: x.clip(options["min"], options["max"]),
     "Concat": lambda options, *xs: np.concatenate(xs, options["axis"]),
@@ -106,9 +121,6 @@ def run_in_numpy(_, node, values):
 )
 def test_against_numpy(name, options, tmp_path):
     model = onnx.load(path_of(f"intarith/{name}"))
-    for node in model.graph.node:
-        if node.op_type == "Add":  # what QuantLib hides there is for the next test
-            del node.attribute[:]
     feed = random_feed(model, 0, 256)
     compiled, outputs = check_layers(model, tmp_path, feed, *options, run_node=run_in_numpy)
     assert uncovered_layers(model, compiled.summary) == set()
@@ -117,23 +129,25 @@ def test_against_numpy(name, options, tmp_path):
         np.testing.assert_allclose(found, expected, rtol=1e-6)
 
 
+def test_an_unbounded_input_says_why_it_is_skipped():
+    first, *rest = report("plan", path_of("intarith/match_mnist_mlp"), status=1)["skipped"]
+    assert first["node"] == "/fc1/MatMul" and "--input-range" in first["reason"]
+    assert [it for it in rest if "comes from a skipped node" not in it["reason"]] == []
+
+
+FAULTS = SHARED / "faults" / "dialects"
+
+
 @pytest.mark.parametrize(
-    ("name", "options", "nodes", "words"),
-    [
-        (
-            "quantlib_dronet",
-            ["--input-range", "0:255", "--integer-inputs"],
-            ["Add_29", "Add_51", "Add_73"],
-            "in1_add",
-        ),
-        ("match_mnist_mlp", [], ["/fc1/MatMul"], "--input-range"),
-    ],
+    "case", json.loads((FAULTS / "cases.json").read_text()), ids=lambda it: it["model"]
 )
-def test_what_is_skipped_says_why(name, options, nodes, words):
-    skipped = report("plan", path_of(f"intarith/{name}"), *options, status=1)["skipped"]
-    assert [it["node"] for it in skipped if words in it["reason"]] == nodes
-    rest = [it["reason"] for it in skipped if it["node"] not in nodes]
-    assert [it for it in rest if "comes from a skipped node" not in it] == []
+def test_what_quantizers_write_passes_whole(case, tmp_path):
+    model = FAULTS / case["model"]
+    assert not report("compile", model, "-o", tmp_path / "a.h5", *case["args"])["skipped"]
+    found = check_run(tmp_path / "a.h5", model, [dict(np.load(model.with_suffix(".npz")))])
+    for name, expected in np.load(model.with_suffix(".expected.npz")).items():
+        steps = np.rint(abs(found[name][0] - expected) / case["step"])
+        assert steps.max() <= 1 and steps.mean() < 0.01
 
 
 @pytest.mark.parametrize(

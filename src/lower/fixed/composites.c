@@ -1,6 +1,7 @@
 #include "src/lower/fixed/composites.h"
 
 #include "src/ops/footprint.h"
+#include "src/ops/resize.h"
 
 TluValue *tlu_splice_with(TluSplice *splice, const char *op_type, TluValue *x, double number) {
     return tlu_splice_op(splice, op_type, x, tlu_splice_number(splice, TLU_FLOAT32, number));
@@ -44,15 +45,7 @@ TluValue *tlu_splice_permuted(TluSplice *splice, TluValue *x, const int64_t *per
 }
 
 TluValue *tlu_splice_shaped(TluSplice *splice, TluValue *x, TluShape shape) {
-    return tlu_splice_op(splice, "Reshape", x,
-                         tlu_splice_list(splice, shape.dims, MAX(shape.rank, 0)));
-}
-
-void tlu_splice_expect_one_output(TluSplice *splice) {
-    const TluNode *origin = splice->origin;
-    for (uint32_t i = 1; i < origin->output_count; i++)
-        if (origin->outputs[i] && origin->outputs[i]->is_used)
-            tlu_splice_refuse(splice, "its output '%s' is used", origin->outputs[i]->name);
+    return tlu_splice_reshape(splice, x, shape.dims, MAX(shape.rank, 0));
 }
 
 // The parts that Softmax, LogSoftmax and ReduceLogSumExp share: x - max(x), its Exp, and their sum.
@@ -156,24 +149,6 @@ static TluValue *expand_triangle(TluSplice *splice, const TluNode *node) {
     return tlu_splice_op(splice, "Where", kept, x, zero);
 }
 
-// For each position along one axis of a pool's output, the kernel's length divided by the number of
-// elements that the pool really averages there.
-static const TluField *border_gain(TluArena *arena, const TluSlide *slide, int64_t places,
-                                   int inner_axes, bool counts_padding) {
-    TluShape shape = tlu_shape_along(inner_axes + 1, places);
-    TluField *field = tlu_tensor_new(arena, TLU_FLOAT64, &shape);
-    int64_t first = counts_padding ? 0 : slide->padding_before;
-    int64_t end =
-        slide->padding_before + slide->input + (counts_padding ? slide->padding_after : 0);
-    for (int64_t i = 0; i < field->count; i++) {
-        int64_t early = MAX(first - i * slide->stride + slide->dilation - 1, 0) / slide->dilation;
-        int64_t reached = (end - i * slide->stride + slide->dilation - 1) / slide->dilation;
-        tlu_field_values(field)[i] =
-            (double)slide->kernel / (double)MAX(MIN(reached, slide->kernel) - early, 1);
-    }
-    return field;
-}
-
 // An AveragePool whose divisor shrinks at the borders becomes one that divides by the full
 // footprint everywhere, followed by a Mul that corrects the borders.
 static TluValue *expand_uneven_pool(TluSplice *splice, const TluNode *node) {
@@ -184,18 +159,14 @@ static TluValue *expand_uneven_pool(TluSplice *splice, const TluNode *node) {
     int n = footprint.output.rank - 2;
     int64_t kernel[TLU_MAX_RANK], strides[TLU_MAX_RANK], dilations[TLU_MAX_RANK],
         pads[2 * TLU_MAX_RANK];
-    const TluField *gain = tlu_field_scalar(arena, 1);
+    const TluField *gain = tlu_footprint_make_even(arena, node, &footprint);
     for (int i = 0; i < n; i++) {
         const TluSlide *slide = &footprint.sliding.slides[i];
-        int64_t places = footprint.output.dims[i + 2];
         kernel[i] = slide->kernel;
         strides[i] = slide->stride;
         dilations[i] = slide->dilation;
         pads[i] = slide->padding_before;
-        pads[n + i] = MAX(tlu_slide_excess(slide, places) - slide->padding_before, 0);
-        gain = tlu_field_combine(arena, tlu_times, gain,
-                                 border_gain(arena, slide, places, n - 1 - i,
-                                             tlu_node_int(node, "count_include_pad", 0)));
+        pads[n + i] = slide->padding_after;
     }
     TluAttribute even[] = {list_attribute(splice, "kernel_shape", kernel, n),
                            list_attribute(splice, "strides", strides, n),
@@ -240,9 +211,7 @@ const TluOp *tlu_composite(const TluNode *node) {
 const TluOp *tlu_composite_first(const TluNode *node) {
     if (*node->domain)
         return NULL;
-    bool interpolates = TLU_IS_ONE_OF(node->op_type, "Resize", "Upsample") &&
-                        g_str_has_suffix(tlu_node_text(node, "mode", ""), "linear");
-    return interpolates                         ? &TLU_LINEAR_RESIZE
+    return tlu_node_interpolates(node)          ? &TLU_LINEAR_RESIZE
            : g_str_equal(node->op_type, "Scan") ? &TLU_SCAN
                                                 : NULL;
 }

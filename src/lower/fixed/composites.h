@@ -45,8 +45,5 @@ TluValue *tlu_splice_shaped(TluSplice *splice, TluValue *x, TluShape shape);
 TluValue *tlu_splice_triangle(TluSplice *splice, const TluValue *x, int64_t diagonal,
                               bool is_upper);
 
-// Refuses the op if any of its outputs but the first is used.
-void tlu_splice_expect_one_output(TluSplice *splice);
-
 // Whether the node gives a recurrent op its first state.
 bool tlu_node_is_first_state(const TluNode *node);

@@ -186,12 +186,7 @@ TluValue *tlu_lite_dense(TluSplice *splice, const TluNode *node) {
 }
 
 static TluValue *adjoint_if(TluSplice *splice, TluValue *x, const char *option) {
-    int64_t perm[TLU_MAX_RANK];
-    int rank = x->shape.rank;
-    for (int axis = 0; axis < rank; axis++)
-        perm[axis] = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
-    return tlu_node_int(splice->origin, option, 0) ? tlu_splice_transpose(splice, x, perm, rank)
-                                                   : x;
+    return tlu_node_int(splice->origin, option, 0) ? tlu_splice_flip(splice, x) : x;
 }
 
 TluValue *tlu_lite_batch_matmul(TluSplice *splice, G_GNUC_UNUSED const TluNode *node) {
