@@ -31,7 +31,7 @@ static const Command COMMANDS[] = {
      "  tluforge compile model.onnx -o model.h5\n"
      "  tluforge compile model.onnx -o model.h5 --keep-bits 12 --max-error 4\n"
      "  tluforge compile model.onnx -o model.h5 --keep-bits 8 --clamp\n"
-     "  tluforge compile model.onnx -o model.h5 --target tflite\n"
+     "  tluforge compile model.tflite -o model.h5\n"
      "  tluforge compile float.onnx -o model.h5 --scale 7 --input-range -1:1\n"
      "  mpirun -q -n 8 tluforge compile model.onnx -o model.h5 --json\n"},
     {{"cost", "MODEL", TLU_TAKES_SETTINGS | TLU_TAKES_METHOD | TLU_TAKES_SITE | TLU_TAKES_JSON},
@@ -103,7 +103,7 @@ static const Command COMMANDS[] = {
 
 static void print_overview(void) {
     puts("Usage: tluforge COMMAND FILE [options]\n\n"
-         "Turns an ONNX model into lookup tables and rescales that are checked on every input.\n\n"
+         "Turns an ONNX or TFLite model into tables and rescales that are checked on every input.\n\n"
          "Commands:");
     for (size_t i = 0; i < G_N_ELEMENTS(COMMANDS); i++)
         printf("  %-10s%s\n", COMMANDS[i].usage.name, COMMANDS[i].summary);

@@ -15,7 +15,8 @@ STATE_KEY = "tluforge.state:"  # in a model's metadata, before the name of an in
 
 def is_tflite(model: StrPath) -> bool:
     with blaming(model), Path(model).open("rb") as file:
-        return file.read(8)[4:] == b"TFL3"
+        start = file.read(8)
+    return start[4:] == b"TFL3" and start[2:4] != b"\x12\x04"  # or else it is a producer's name
 
 
 def _translated(model: StrPath) -> onnx.GraphProto:

@@ -19,7 +19,7 @@ def interpreter_of(model, resolver=OpResolverType.BUILTIN_REF):
 
 
 def tensor_numbers(interpreter):
-    """By the names that tluforge gives. A tensor with no name of its own is called by its number."""
+    """By the names that tluforge gives. A tensor with no name of its own gets its number."""
     numbers = {}
     for it in interpreter.get_tensor_details():
         is_own = it["name"] and it["name"] not in numbers

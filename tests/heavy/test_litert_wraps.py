@@ -1,4 +1,4 @@
-"""Models that are built to wrap a register of their kernel: each fails, and LiteRT shows the wrap."""
+"""Models that are built to wrap a register: each fails, and LiteRT shows the wrap."""
 
 import numpy as np
 import pytest

@@ -35,7 +35,7 @@ def test_channels_last_changes_no_result(is_input_last, tmp_path):
         model.save(tmp_path / "m.onnx")
         assert report("compile", tmp_path / "m.onnx", "-o", tmp_path / "m.h5")["exact"]
         if model is last and is_input_last:
-            feed = {model.graph.input[0].name: np.moveaxis(it, 1, -1) for it in feed.values()}
+            feed = {model.graph.input[0].name: np.moveaxis(*feed.values(), 1, -1)}
         found = check_run(tmp_path / "m.h5", tmp_path / "m.onnx", [feed])
         outputs.append(found[model.graph.output[0].name])
     np.testing.assert_array_equal(*outputs)

@@ -75,7 +75,7 @@ def test_a_multiplier_against_its_scales(given, spec):
 
 @pytest.mark.parametrize("units", ["integer", "real"])
 def test_thresholds_in_float32(units, spec):
-    """As MultiThreshold has them: the input and the threshold are both rounded, and then compared."""
+    """As MultiThreshold has them: the input and the threshold are both rounded first."""
     is_real, xs = units == "real", np.arange(2**25 - 3000, 2**25 + 3000)
     zero, scale, step = 2**25 * is_real, 0.1 if is_real else 1, 0.3 if is_real else 1
     values = np.float32((xs[501::700] - zero) * scale)

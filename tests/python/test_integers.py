@@ -140,7 +140,7 @@ def test_a_requantization_hidden_in_an_add_is_skipped_by_name(tmp_path):
 @pytest.mark.parametrize(
     ("op", "inputs", "options"),
     [
-        ("Resize", ["", np.float32([1, 2])], {"mode": "linear"}),
+        ("Resize", ["", np.float32([1, 2])], {"mode": "cubic"}),
         ("Sigmoid", [], {"steepness": 2.0}),
         ("Quant", [0.3, 0.0, 4.0], {"rounding_mode": "STOCHASTIC"}),
     ],

@@ -151,7 +151,7 @@ def sigmoid_beside(g):
 def test_a_join_of_more_than_2_to_the_32_points_is_skipped(tmp_path):
     g = Graph()
     wide = product(g, activation(g, dtype=np.int16))
-    g.quantize(g.op("Mul", wide, activation(g, "z", [4, 3], dtype=np.int16), out="join"), 1.0)
+    g.quantize(g.op("Max", wide, activation(g, "z", [4, 3], dtype=np.int16), out="join"), 1.0)
     compiled = compile_model(g.model(g.nodes[-1].output[0], sigmoid_beside(g)), tmp_path)
     assert (compiled.nodes("skipped"), list(compiled.sites)) == (["join"], ["beside"])
 

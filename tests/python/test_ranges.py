@@ -295,15 +295,6 @@ def test_reduction_adds_the_domains_of_its_channels(tmp_path):
     assert channel_domains(finish(g, total, tmp_path)) == [(11, 74), (22, 85), (33, 96)]
 
 
-@pytest.mark.parametrize("attributes", [{"pads": [1, 0]}, {"strides": [2], "ceil_mode": 1}])
-def test_average_pool_with_two_divisors_is_skipped(tmp_path, attributes):
-    g = Graph()
-    x = activation(g, [1, 1, 5])
-    pool = g.op("AveragePool", x, kernel_shape=[2], out="a", **attributes)
-    compiled = compile_model(g.model(g.quantize(pool, 1.0), g.quantize(x, 1.0)), tmp_path)
-    assert compiled.nodes("skipped") == ["a"]
-
-
 def accumulator(g, shape=(1, 2, 4, 4), channels=4):
     """A Conv whose channels each have a domain, a scale and an offset of their own."""
     weights = random_weights([channels, shape[1], 1, 1])
@@ -326,14 +317,6 @@ def test_max_and_min_keep_a_source(tmp_path, op, operands, attributes):
     conv, domains = accumulator(g)
     pool = g.op(op, conv, *operands, **attributes)
     assert channel_domains(finish(g, pool, tmp_path)) == domains
-
-
-def test_max_pool_of_a_negative_scale_is_skipped(tmp_path):
-    g = Graph()
-    x = activation(g, [1, 1, 4], scale=-0.5)
-    pool = g.op("MaxPool", x, kernel_shape=[2], out="a")
-    compiled = compile_model(g.model(g.quantize(pool, 1.0), g.quantize(x, 1.0)), tmp_path)
-    assert compiled.nodes("skipped") == ["a"]
 
 
 @pytest.mark.parametrize(

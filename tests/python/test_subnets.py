@@ -149,6 +149,12 @@ def test_a_maximum_of_a_rising_function_is_exact(tmp_path, pool, sign):
     assert g.check(y, tmp_path)["exact"] == (sign > 0)
 
 
+def test_a_maximum_at_a_negative_scale_is_exact(tmp_path):
+    g = Floats(0)
+    x = g.dequantize(g.input("x", np.int8, SHAPE), -0.03, np.int8(5))
+    assert g.check(g.op("MaxPool", x, **g.window()), tmp_path)["exact"]
+
+
 @pytest.fixture
 def mean(tmp_path):
     g = Floats(0)

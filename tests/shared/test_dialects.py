@@ -161,3 +161,26 @@ def test_what_quantizers_write_passes_whole(case, tmp_path):
 def test_a_refusal_gives_the_way_out(name, words, tmp_path):
     message = refusal("compile", path_of(name), "-o", tmp_path / "model.h5")
     assert words in message.replace(str(path_of(name)), "").lower()
+
+
+NEEDS = {
+    "match_mnist_mlp": ["--input-range", "0:255"],
+    "quantlib_dronet": ["--input-range", "0:255", "--integer-inputs"],
+    "snips_sigmoid": ["--dim", "input[0]=20"],
+    "snips_tdnn": ["--dim", "input[0]=20"],
+}
+FIRST_LAYER_ON_FLOATS = {"espcn_subpixel", "mnist_qkeras", "quickdraw_qcdq"}
+STATIC = [
+    it
+    for it in sorted((SHARED / "corpus").glob("*/*.onnx"))
+    if it.parent.name != "float" and "_dynamic" not in it.name
+]
+
+
+@pytest.mark.parametrize("model", STATIC, ids=lambda it: f"{it.parent.name}/{it.stem}")
+def test_every_static_model_is_verified_whole(model, tmp_path):
+    options = "-o", tmp_path / "a.h5", "--allow-skipped", *NEEDS.get(model.stem, [])
+    skipped = [
+        it for it in report("compile", model, *options)["skipped"] if "Softmax" not in it["reason"]
+    ]
+    assert len(skipped) == (model.stem in FIRST_LAYER_ON_FLOATS)

@@ -151,8 +151,8 @@ static bool check_source(const TluValue *value, const TluSource *source, GError 
     if (source->precision == TLU_F16 || source->precision == TLU_BF16)
         return tlu_unsupported(
             error,
-            "'%s' is a 16-bit float, whose roundings integer arithmetic cannot follow; quantize the model with float32 scales",
-            value->name);
+            "each element of '%s' is rounded to %s, which integer arithmetic cannot follow; quantize the model with float32 scales",
+            value->name, tlu_type_name(value->type));
     return (tlu_source_reach(source) < TLU_MAX_INTEGER &&
             isfinite(tlu_field_fold(tlu_plus, source->scale) +
                      tlu_field_fold(tlu_plus, source->offset) + source->slack)) ||
