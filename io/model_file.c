@@ -1,13 +1,11 @@
 #include "io/model_file.h"
 
 #include "io/file.h"
-#include "io/onnx/outline.h"
 #include "io/tflite/import.h"
 
 TluOnnx *tlu_model_open(const char *path, GError **error) {
     g_autoptr(GBytes) file = tlu_file_map(path, error);
-    // An ONNX file can have TFLite's mark by chance, but no TFLite file has an ONNX file's outline.
-    if (!file || !tlu_is_tflite(file) || tlu_onnx_check_outline(file, NULL))
+    if (!file || !tlu_is_tflite(file))
         return file ? tlu_onnx_parse(file, path, error) : NULL;
     g_autoptr(TluOnnx) onnx = tlu_onnx_new(file, path);
     tlu_arena_own(onnx->arena, g_bytes_ref(file), g_bytes_unref);

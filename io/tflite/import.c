@@ -9,8 +9,10 @@ static TluFlatList bytes_of(GBytes *file) {
     return (TluFlatList){g_bytes_get_data(file, NULL), g_bytes_get_size(file)};
 }
 
+// An ONNX file has TFLite's mark in the same place if that is the name of its producer.
 bool tlu_is_tflite(GBytes *file) {
-    return tlu_flat_is_tflite(bytes_of(file));
+    return tlu_flat_is_tflite(bytes_of(file)) &&
+           memcmp((const char *)bytes_of(file).data + 2, "\x12\x04", 2) != 0;
 }
 
 static bool add_options(TluImporter *self, const TluFlatOperator *op, Onnx__NodeProto *node,

@@ -82,6 +82,33 @@ def test_a_sigmoid(agrees, rng, op, type, scale):
     agrees(single(op, [x], Tensor(type, all.shape, step, zero)), [all])
 
 
+def test_rsqrt(agrees, rng):
+    x, y = (Tensor("int8", (256,), it, -128) for it in np.float32(10 ** rng.uniform(-2.5, -1, 2)))
+    agrees(single("RSQRT", [x], y), [domain("int8")])
+
+
+@pytest.mark.parametrize("type", BYTES)
+@pytest.mark.parametrize("width", [2, 3, 64, 8000])
+def test_l2_normalization(agrees, rng, type, width):
+    """With two elements it gets every input."""
+    rows = np.stack(np.meshgrid(domain(type), domain(type)), -1).reshape(-1, 2)
+    rows = rows if width == 2 else random_array(rng, (2**17 // width, width), type)
+    x, y = (
+        quantized(rng, type, rows.shape),
+        Tensor(type, rows.shape, 1 / 128, 128 * (type == "uint8")),
+    )
+    agrees(single("L2_NORMALIZATION", [x], y), [rows])
+
+
+def test_floats_between_quantizers(agrees, rng):
+    graph, floats = Graph(), [Tensor("float32", (256,)) for _ in range(2)]
+    graph.add("DEQUANTIZE", [quantized(rng, "int8", (256,), 4)], floats[0])
+    graph.add(
+        "QUANTIZE", [graph.add("SQUARE", floats[:1], floats[1])], quantized(rng, "int8", (256,))
+    )
+    agrees(graph, [domain("int8")])
+
+
 @pytest.mark.parametrize("type", BYTES)
 def test_prelu(agrees, rng, type):
     x, y = (quantized(rng, type, (256, 256)) for _ in range(2))

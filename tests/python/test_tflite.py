@@ -188,7 +188,7 @@ def quantized(shape=(1, 4)):
 @pytest.mark.parametrize(
     ("op", "operands", "options", "words"),
     [
-        ("L2_NORMALIZATION", 1, {}, "L2_NORMALIZATION"),
+        ("LOCAL_RESPONSE_NORMALIZATION", 1, {}, "LOCAL_RESPONSE_NORMALIZATION"),
         ("MUL", 2, {"of_a_later_version": 1}, "unknown_option"),
         ("ADD", 2, {"activation": 4}, "activation"),
     ],

@@ -21,6 +21,9 @@ TluLiteKernel tlu_lite_add, tlu_lite_mul, tlu_lite_squared_difference, tlu_lite_
 TluLiteKernel tlu_lite_relu, tlu_lite_leaky_relu, tlu_lite_prelu, tlu_lite_abs, tlu_lite_hard_swish,
     tlu_lite_curve;
 
+// roots.c
+TluLiteKernel tlu_lite_rsqrt, tlu_lite_l2_normalization;
+
 // softmax.c, resize.c, svdf.c and lstm.c
 TluLiteKernel tlu_lite_softmax, tlu_lite_resize_nearest, tlu_lite_resize_bilinear, tlu_lite_svdf,
     tlu_lite_lstm;

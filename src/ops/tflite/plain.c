@@ -68,6 +68,8 @@ TluValue *tlu_lite_plain(TluSplice *splice, const TluNode *node) {
     if (!moves && !tlu_lite_is_plain(node))
         return tlu_splice_refuse(splice, "tluforge knows %s only on tensors that are not quantized",
                                  node->op_type);
+    if (g_str_equal(node->op_type, "SQUARE"))
+        return tlu_splice_op(splice, "Mul", x, x);
     if (g_str_equal(node->op_type, "CAST"))
         return tlu_splice(splice, "Cast", TLU_INPUTS(x),
                           TLU_ATTRIBUTE(tlu_splice_int(splice, "to", node->outputs[0]->type)));

@@ -67,6 +67,8 @@ const TluOp TLU_TFLITE_OPS[] = {
     UNARY("ELU", curve),
     UNARY("EXP", curve),
     ROW("GELU", 1, 1, "GeluOptions:i approximate:i", curve),
+    UNARY("RSQRT", rsqrt),
+    ROW("L2_NORMALIZATION", 1, 1, "L2NormOptions:i activation:i", l2_normalization),
     ROW("SOFTMAX", 1, 1, "SoftmaxOptions:i beta:f", softmax),
 
     ROW("RESHAPE", 1, 2, "ReshapeOptions:i new_shape:I", reshape),
@@ -109,5 +111,6 @@ const TluOp TLU_TFLITE_OPS[] = {
     UNARY("ROUND", plain),
     UNARY("SIN", plain),
     UNARY("SQRT", plain),
+    UNARY("SQUARE", plain),
     {0},
 };
