@@ -106,7 +106,7 @@ TluFormArrays tlu_form_arrays(TluArena *arena, const TluLoaded *loaded) {
     }
     g_array_set_size(heights, MAX(heights->len, 1));
     arrays.heights = tlu_narrowest(
-        arena, &(TluTensor){TLU_INT64, {1, {heights->len}}, heights->len, heights->data},
+        arena, &(TluTensor){TLU_INT64, {1, {heights->len}}, heights->len, .data = heights->data},
         &arrays.height_bits);
     return arrays;
 }
@@ -142,7 +142,8 @@ const TluTensor *tlu_cell_rules(TluArena *arena, const TluSite *site) {
     bool is_uniform =
         memcmp(rows, rows + columns, (site->cell_count - 1) * columns * sizeof *rows) == 0;
     TluShape shape = {2, {is_uniform ? 1 : site->cell_count, (int64_t)columns}};
-    return tlu_arena_copy(arena, &(TluTensor){TLU_INT64, shape, tlu_shape_count(&shape), rows}, 1,
+    return tlu_arena_copy(arena,
+                          &(TluTensor){TLU_INT64, shape, tlu_shape_count(&shape), .data = rows}, 1,
                           sizeof(TluTensor));
 }
 

@@ -43,7 +43,7 @@ static inline const TluTensor *tlu_loaded_tables(TluArena *arena, const TluLoade
 // For each cell, which table or form is its own.
 static inline TluTensor tlu_loaded_map(const TluLoaded *loaded) {
     uint32_t cells = loaded->site->cell_count;
-    return (TluTensor){TLU_UINT32, {1, {cells}}, cells, (void *)loaded->rows};
+    return (TluTensor){TLU_UINT32, {1, {cells}}, cells, .data = (void *)loaded->rows};
 }
 
 // Where a cell was verified. Under a clamp, that includes what lies outside an assumed range.

@@ -267,11 +267,11 @@ MAKERS: dict[str, Callable[[Path], None]] = {
 }
 
 
-def model(name: str, folder: Path) -> Path:
+def model(name: str, folder: Path, makers: dict[str, Callable[[Path], None]] = MAKERS) -> Path:
     """Makes the model, unless it is already there."""
     path, draft = folder / f"{name}.onnx", folder / f"{name}.draft.onnx"
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        MAKERS[name](draft)
+        makers[name](draft)
         draft.rename(path)
     return path

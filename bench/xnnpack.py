@@ -35,7 +35,7 @@ def outputs(model: Path, resolver: OpResolverType) -> Any:
         interpreter.invoke()
         found.append(interpreter.get_tensor(output["index"]).ravel())
     # The only float outputs are those of a Softmax, whose step is always the same.
-    return np.rint(np.float64(found) * (256 if output["dtype"] == np.float32 else 1))
+    return np.rint(np.array(found, np.float64) * (256 if output["dtype"] == np.float32 else 1))
 
 
 def main() -> None:

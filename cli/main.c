@@ -103,7 +103,7 @@ static const Command COMMANDS[] = {
 
 static void print_overview(void) {
     puts("Usage: tluforge COMMAND FILE [options]\n\n"
-         "Turns an ONNX or TFLite model into tables and rescales that are checked on every input.\n\n"
+         "Turns an ONNX or TFLite model into tables and rescales, checked on every input.\n\n"
          "Commands:");
     for (size_t i = 0; i < G_N_ELEMENTS(COMMANDS); i++)
         printf("  %-10s%s\n", COMMANDS[i].usage.name, COMMANDS[i].summary);

@@ -103,9 +103,9 @@ bool tlu_parse_dimension(TluOptions *options, const char *text, GError **error) 
     TluDimension dimension;
     const char *extent = split_name(options->arena, text, &dimension.name);
     if (!*dimension.name ||
-        !g_ascii_string_to_signed(extent, 10, 1, INT32_MAX, &dimension.extent, NULL))
-        return tlu_bad_input(error, "--dim takes NAME=N with N from 1 up, as in batch=4, not '%s'",
-                             text);
+        !g_ascii_string_to_signed(extent, 10, 0, INT32_MAX, &dimension.extent, NULL))
+        return tlu_bad_input(
+            error, "--dim takes NAME=N with a whole number N, as in batch=4, not '%s'", text);
     for (guint i = 0; i < options->dimensions->len; i++)
         if (g_str_equal(g_array_index(options->dimensions, TluDimension, i).name, dimension.name))
             return tlu_bad_input(error, "--dim gives '%s' twice", dimension.name);

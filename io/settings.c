@@ -194,7 +194,7 @@ bool tlu_tunings_write(const char *path, const TluPlan *plan, GError **error) {
     int root = yaml_document_add_mapping(&document, NULL, YAML_BLOCK_MAPPING_STYLE);
     for (guint i = 0; i < plan->sites->len; i++) {
         const TluSite *site = tlu_plan_site(plan, i);
-        if (!tlu_site_is_stored(site))
+        if (!tlu_site_is_stored(site) || site->is_inner)
             continue;
         int name = add_text(&document, site->name, YAML_DOUBLE_QUOTED_SCALAR_STYLE);
         yaml_document_append_mapping_pair(&document, root, name,

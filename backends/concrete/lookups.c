@@ -74,7 +74,7 @@ static const char *site_code(TluScript *self, const TluLoaded *loaded) {
         inputs = TLU_CODE(self, "%s%s%s", inputs, k ? ", " : "", x.code);
     }
     const char *tables = tlu_script_integers(self, tlu_loaded_tables(self->arena, loaded)).code;
-    TluTensor rows = {TLU_UINT32, site->cell_shape, site->cell_count, (void *)loaded->rows};
+    TluTensor rows = {TLU_UINT32, site->cell_shape, site->cell_count, .data = (void *)loaded->rows};
     const char *object =
         TLU_CODE(self, "Site(%s, %s, [  # %s%s\n])", tables, of_cells(self, &rows).code,
                  tlu_export_caption(self->request, (guint)self->node->attributes[0]), gates);

@@ -28,6 +28,8 @@ const char *tlu_script_shape(TluScript *self, const TluShape *shape) {
 }
 
 static const char *packed(TluScript *self, const TluTensor *tensor) {
+    g_autoptr(TluArena) scratch = tlu_arena_new();
+    tensor = tlu_tensor_unpack(scratch, tensor);
     g_autofree char *digits =
         g_base64_encode(tensor->data, (size_t)tensor->count * tlu_type_size(tensor->type));
     g_autoptr(GString) lines = g_string_new(NULL);

@@ -38,6 +38,13 @@ static const char *fraction_fault(TluExporter *self, const char *x) {
     return total(self, TLU_MAKE(self->maker, "Sub", x, tlu_export_rint(self, x)));
 }
 
+static const char *limits_fault(TluExporter *self, const char *x) {
+    TluMaker *maker = self->maker;
+    const char *near = TLU_MAKE(maker, "Max", x, tlu_export_operand(self, 1));
+    return total(
+        self, TLU_MAKE(maker, "Sub", x, TLU_MAKE(maker, "Min", near, tlu_export_operand(self, 2))));
+}
+
 // The rank comes first, so that a shape of another rank differs or cannot be compared.
 static const char *shape_fault(TluExporter *self, const char *x) {
     TluMaker *maker = self->maker;
@@ -63,6 +70,7 @@ const char *tlu_export_assume(TluExporter *self) {
         [TLU_ASSUME_INTEGERS] = {fraction_fault, "hold whole numbers"},
         [TLU_ASSUME_ONE_HOT] = {one_hot_fault, "be one-hot"},
         [TLU_ASSUME_SHAPE] = {shape_fault, "have its declared shape"},
+        [TLU_ASSUME_LIMITS] = {limits_fault, "stay within its assumed limits"},
     };
     TluMaker *maker = self->maker;
     const char *x = tlu_export_name(self, 0);

@@ -154,7 +154,7 @@ static Value look_up(Function *self, Value index, const Lookup *lookup) {
     Value result = {NULL, index.shape, lookup->bits ? lookup->bits : tlu_range_width(range),
                     range.lo < 0};
     TluTensor tables = {TLU_INT64, count > 1 ? (TluShape){2, {count, size}} : (TluShape){1, {size}},
-                        entries->len, entries->data};
+                        entries->len, .data = entries->data};
     Operands operands = and_constant(self, NO_MORE, &tables, "i64");
     if (count == 1)
         return apply(self, "apply_lookup_table", index, operands, result);

@@ -1,9 +1,9 @@
 // Monotone sites as QONNX's MultiThreshold: count(x >= T[cell]) + out_bias. That can only rise, so
 // the input of a cell that falls is negated first. FINN builds hardware from it only if its
 // out_scale is 1 and its tensors are annotated, so a larger step is a Mul after it.
-#include "backends/arrays.h"
 #include <math.h>
 
+#include "backends/arrays.h"
 #include "backends/export.h"
 #include "io/onnx/make.h"
 #include "io/onnx/spell.h"

@@ -50,7 +50,7 @@ static const char *one_hot_input(Rewriter *self, const Onnx__ValueInfoProto *ind
     static const float OFF_AND_ON[] = {0, 1};
     TluMaker *maker = self->preprocessor;
     const char *values =
-        tlu_make_tensor(maker, &(TluTensor){TLU_FLOAT32, {1, {2}}, 2, (void *)OFF_AND_ON});
+        tlu_make_tensor(maker, &(TluTensor){TLU_FLOAT32, {1, {2}}, 2, .data = (void *)OFF_AND_ON});
     const char *x = tlu_make_cast(maker, indices->name, TLU_INT64);
     int rank;
     tlu_info_dims(indices, &rank);

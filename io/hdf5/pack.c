@@ -16,13 +16,20 @@ struct TluPackedNet {
 
 // Gives the weights to the hasher, or if that is NULL to the stream.
 static void feed(const TluWeightRow *it, TluHasher *hasher, TluStream *stream) {
+    g_autofree char *unpacked = it->packed ? g_malloc(MIN(it->size, SLICE_BYTES)) : NULL;
     for (size_t done = 0; done < it->size; done += SLICE_BYTES) {
         size_t slice = MIN(it->size - done, SLICE_BYTES);
+        const char *bytes = it->packed ? unpacked : it->data + done;
+        if (it->packed) {
+            size_t size = tlu_type_size(it->packed->type);
+            tlu_tensor_copy(&(TluTensor){it->packed->type, .data = unpacked}, 0, it->packed,
+                            (int64_t)(done / size), (int64_t)(slice / size));
+        }
         if (hasher)
-            tlu_hasher_add(hasher, it->data + done, slice);
+            tlu_hasher_add(hasher, bytes, slice);
         else
-            tlu_stream_add(stream, it->data + done, slice);
-        tlu_pages_release(it->data + done, it->is_mapped ? slice : 0);
+            tlu_stream_add(stream, bytes, slice);
+        tlu_pages_release(bytes, it->is_mapped ? slice : 0);
     }
 }
 
@@ -36,7 +43,7 @@ static TluHash hash_of(const TluWeightRow *it) {
 static uint32_t add_weights(TluPackedNet *self, const TluTensor *tensor, bool is_mapped) {
     GArray *index = self->lists[TLU_WEIGHT_ROWS];
     TluWeightRow row = {(uint64_t)tensor->count * tlu_type_size(tensor->type), .data = tensor->data,
-                        is_mapped};
+                        is_mapped, tensor->is_packed ? tensor : NULL};
     guint known = GPOINTER_TO_UINT(g_hash_table_lookup(self->numbers, row.data));
     if (known && g_array_index(index, TluWeightRow, known).size == row.size)
         return known;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "io/hdf5/records.h"
+#include "src/graph/tensor.h"
 #include "verify/results.h"
 
 #define TLU_FORMAT "tluforge"
@@ -44,6 +45,7 @@ typedef struct {
     TluHash hash;
     const char *data; // NULL while the weights are absent
     bool is_mapped;
+    const TluTensor *packed; // has the weights in place of `data`, unless it is NULL
 } TluWeightRow;
 
 // The datasets of records, in the order in which they are sealed.

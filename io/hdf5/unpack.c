@@ -31,7 +31,7 @@ static void *keep(const Unpacker *self, const void *object, size_t size) {
 
 static const TluTensor *bytes_of(const Unpacker *self, const TluWeightRow *row) {
     int64_t size = (int64_t)MIN(row->size, INT64_MAX);
-    return keep(self, &(TluTensor){TLU_UINT8, {1, {size}}, size, (void *)row->data},
+    return keep(self, &(TluTensor){TLU_UINT8, {1, {size}}, size, .data = (void *)row->data},
                 sizeof(TluTensor));
 }
 
@@ -54,7 +54,7 @@ static bool has_sound_elements(const TluTensor *tensor, bool is_integer) {
 static bool set_elements(const Unpacker *self, TluNetNode *node, TluType type,
                          const TluWeightRow *weights, void *number) {
     TluTensor tensor = {type, node->shape, tlu_shape_count(&node->shape),
-                        weights ? (void *)weights->data : number};
+                        .data = weights ? (void *)weights->data : number};
     node->tensor = keep(self, &tensor, sizeof tensor);
     node->is_mapped = weights && weights->is_mapped;
     return tensor.count >= 0 && tlu_type_size(type) && (tensor.count > 1) == (weights != NULL) &&
@@ -157,7 +157,7 @@ bool tlu_weights_place(const TluRows *rows, const char *data, uint64_t size, boo
                        GError **error) {
     TluWeightRow *it = rows[TLU_WEIGHT_ROWS].data, *end = it + rows[TLU_WEIGHT_ROWS].count;
     for (; it < end && it->size <= size; data += it->size, size -= it->size, it++)
-        *it = (TluWeightRow){it->size, it->hash, data, is_mapped};
+        *it = (TluWeightRow){it->size, it->hash, data, .is_mapped = is_mapped};
     return (it == end && !size) ||
            tlu_bad_input(error, "its weights are not as long as their index says");
 }

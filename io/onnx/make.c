@@ -52,6 +52,7 @@ Onnx__NodeProto *tlu_make_node(TluMaker *maker, const char *op_type, const char 
 
 // Integers narrower than a byte take a byte each in memory, but are packed in a file.
 static ProtobufCBinaryData raw_data(TluArena *arena, const TluTensor *tensor) {
+    tensor = tlu_tensor_unpack(arena, tensor);
     size_t count = (size_t)tensor->count, bits = (size_t)tlu_type_bits(tensor->type);
     if (tensor->type == TLU_BOOL || bits >= 8)
         return (ProtobufCBinaryData){count * tlu_type_size(tensor->type), tensor->data};
@@ -128,7 +129,7 @@ const char *tlu_make_int(TluMaker *maker, Onnx__NodeProto *node, const char *nam
 
 const char *tlu_make_ints(TluMaker *maker, Onnx__NodeProto *node, const char *name,
                           const int64_t *values, int count) {
-    TluTensor tensor = {TLU_INT64, tlu_shape_filled(1, count), count, (void *)values};
+    TluTensor tensor = {TLU_INT64, tlu_shape_filled(1, count), count, .data = (void *)values};
     return tlu_make_attribute(maker, node,
                               &(TluAttribute){name, TLU_ATTRIBUTE_INTS, .tensor = &tensor});
 }
@@ -151,7 +152,8 @@ const char *tlu_make_number(TluMaker *maker, TluType type, double value) {
 
 const char *tlu_make_list(TluMaker *maker, const int64_t *values, int count) {
     void *data = tlu_arena_copy(maker->arena, values, (size_t)count, sizeof *values);
-    return tlu_make_tensor(maker, &(TluTensor){TLU_INT64, tlu_shape_filled(1, count), count, data});
+    return tlu_make_tensor(
+        maker, &(TluTensor){TLU_INT64, tlu_shape_filled(1, count), count, .data = data});
 }
 
 void tlu_make_alias(TluMaker *maker, const char *x, const char *name) {

@@ -13,13 +13,15 @@
 #include "src/lower/partition.h"
 #include "src/ops/batch.h"
 #include "src/ops/infer.h"
+#include "src/ops/masks.h"
 #include "src/ops/op.h"
 #include "src/task/thread_pool.h"
 #include "verify/kinds.h"
 
 static const TluTensor *numbers(TluArena *arena, TluType type, int rank, size_t count,
                                 const void *data) {
-    TluTensor tensor = {type, tlu_shape_filled(rank, (int64_t)count), (int64_t)count, (void *)data};
+    TluTensor tensor = {type, tlu_shape_filled(rank, (int64_t)count), (int64_t)count,
+                        .data = (void *)data};
     return tlu_arena_copy(arena, &tensor, 1, sizeof tensor);
 }
 
@@ -291,12 +293,15 @@ static bool analyse(TluGraph *graph, const TluSettings *settings, GError **error
             error,
             "it is a TFLite model, which is quantized already; --scale and ezkl's options are for a float ONNX model");
     graph->allows_rewrites = allows_rewrites(settings);
+    graph->takes_subnets =
+        graph->allows_rewrites && settings->index.is_exact && !tlu_is_ezkl(settings);
     graph->believes_declarations = settings->guesses_dimensions || is_tflite;
     if (settings->fixed.is_on)
         tlu_prepare_for_fixed(graph, settings);
     if (!infer(graph, error))
         return false;
     tlu_batch_find(graph);
+    tlu_find_masks(graph);
     return (settings->guesses_dimensions || tlu_onnx_check_bound(graph, error)) &&
            (!settings->fixed.is_on || tlu_lower_to_fixed(graph, settings, error));
 }

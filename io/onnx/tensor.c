@@ -7,6 +7,9 @@
 #include <unistd.h>
 
 #include "io/file.h"
+#include "src/graph/packed.h"
+
+enum { MANY_ELEMENTS = 1 << 10 }; // so many narrow integers are left packed
 
 // The elements as the file stores them. They are `width` bytes apart, and each is in the low bytes
 // of its place. Elements narrower than a byte share a byte, with the first in the low bits.
@@ -144,6 +147,9 @@ static bool read_elements(TluTensorReader *reader, const Onnx__TensorProto *prot
                              raw.len ? raw.len : storage.count * size);
     if (places && storage.width == size && packed == 1 && tensor->type != TLU_BOOL) {
         tensor->data = (void *)storage.data;
+    } else if (packed > 1 && storage.width == 1 && tensor->count >= MANY_ELEMENTS) {
+        *tensor = *tlu_packed_bits(reader->arena, storage.data, tlu_type_bits(tensor->type),
+                                   tensor->type, &tensor->shape);
     } else {
         tensor->data = tlu_arena_alloc(reader->arena, (size_t)tensor->count, size);
         unpack(storage, tensor);

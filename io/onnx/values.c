@@ -40,7 +40,7 @@ typedef struct {
 static void add_use(Binder *binder, TluValue *input, TluSymbol symbol) {
     TluGraph *graph = binder->graph;
     const char *key = tlu_arena_printf(graph->arena, "%" PRId64 " %s",
-                                       symbol.is_given ? symbol.extent : 0, symbol.name);
+                                       symbol.is_given ? symbol.extent : -1, symbol.name);
     uint32_t *number = g_hash_table_lookup(binder->numbers, key);
     if (!number) {
         number = tlu_arena_copy(graph->arena, &graph->symbols->len, 1, sizeof *number);
@@ -139,6 +139,12 @@ bool tlu_onnx_inputs(TluGraph *graph, const Onnx__ModelProto *model, const TluSe
         }
         g_ptr_array_add(graph->inputs, input);
     }
+    for (guint k = 0; k < graph->symbols->len; k++)
+        if (tlu_graph_symbol(graph, k)->extent == 0 && tlu_graph_symbol(graph, k)->axis == 0)
+            return tlu_bad_input(
+                error,
+                "--dim '%s=0' leaves an input no samples; only a later axis, such as the length of a cache, can be 0",
+                tlu_graph_symbol(graph, k)->name);
     if (!mark_states(graph, model, error))
         return false;
     mark_integers(graph, model, settings);

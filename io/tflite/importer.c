@@ -139,7 +139,7 @@ bool tlu_import_operand(TluImporter *self, TluImportedTensor *tensor, GError **e
 static void add_floats(TluImporter *self, Onnx__NodeProto *node, const char *name,
                        TluFlatList list) {
     TluTensor tensor = {
-        TLU_FLOAT32, {1, {(int64_t)list.count}}, (int64_t)list.count, (void *)list.data};
+        TLU_FLOAT32, {1, {(int64_t)list.count}}, (int64_t)list.count, .data = (void *)list.data};
     tlu_make_attribute(self->maker, node,
                        &(TluAttribute){name, TLU_ATTRIBUTE_FLOATS, .tensor = &tensor});
 }

@@ -83,7 +83,7 @@ static bool find_initial(const TluResource *resource, const TluImportedTensor *l
     const char *data = first ? first->flat.bytes.data : NULL;
     if (!tlu_type_is_integer(like->type))
         return true;
-    if (bytes < size || first->type != like->type ||
+    if (!first || bytes < size || first->type != like->type ||
         !tlu_shape_equal(&first->shape, &like->shape) ||
         memcmp(data, data + size, bytes - size) != 0)
         return tlu_bad_input(

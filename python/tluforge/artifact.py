@@ -66,6 +66,7 @@ class Site:
     rebases: Array | None  # a record for each cell, if it is a rebase
     table_numbers: Array  # among the whole artifact's tables and forms
     form_windows: tuple[tuple[Array, Array], ...] = ()  # for each input, if it has forms
+    is_inner: bool = False  # to a subnet, so that the model may not have its input
 
     @cached_property
     def forms(self) -> list[Form]:
@@ -184,6 +185,7 @@ def _read_site(path: Path, rows: dict[str, Array], number: int) -> Site:
         rebases=of_cells("rebases", "first_rebase") if row["kind"] == REBASE_SITE else None,
         table_numbers=cells["table"],
         form_windows=tuple(_window(cells, k) for k in range(len(inputs) * has_forms)),
+        is_inner="inner" in row.dtype.names and bool(row["inner"]),
     )
 
 

@@ -53,7 +53,8 @@ def _of_site_inputs(artifact: StrPath, model: StrPath) -> Measure:
     def measure(inputs: list[list[Array]]) -> Tensors:
         for site, xs in zip(probed.sites, inputs, strict=True):
             for source, x in zip(site.inputs, xs, strict=True):
-                yield source.tensor, x * source.scale + source.offset, abs(source.scale) / 2
+                if not site.is_inner:
+                    yield source.tensor, x * source.scale + source.offset, abs(source.scale) / 2
 
     return lambda feeds: map(measure, probed.inputs(feeds, tabled=False))
 

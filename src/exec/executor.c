@@ -249,8 +249,8 @@ static bool run_node(const Run *run, const TluNetNode *node, GError **error) {
                            executor->trusts_bounds && run->outliers->len == run->earlier_outliers);
     int64_t count = tlu_shape_count(&node->shape);
     TluTensor *result = g_new(TluTensor, 1);
-    *result =
-        (TluTensor){type, node->shape, count, tlu_scratch_new(count, tlu_type_size(type), error)};
+    *result = (TluTensor){type, node->shape, count,
+                          .data = tlu_scratch_new(count, tlu_type_size(type), error)};
     run->values[node->id] = run->made[node->id] = result;
     Task task = {{NULL, executor->execution.kernel, node, operands, .result = result},
                  .prepared = step->prepared};

@@ -95,7 +95,7 @@ TluAxes tlu_field_axes(const TluField *field, int rank) {
 }
 
 bool tlu_field_is(const TluField *field, double value) {
-    return tlu_field_equal(field, &(TluField){TLU_FLOAT64, TLU_SCALAR_SHAPE, 1, &value});
+    return tlu_field_equal(field, &(TluField){TLU_FLOAT64, TLU_SCALAR_SHAPE, 1, .data = &value});
 }
 
 bool tlu_field_equal(const TluField *a, const TluField *b) {

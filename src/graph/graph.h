@@ -48,6 +48,7 @@ struct TluValue {
     const TluLayout *layout;     // how a layout op makes it from that op's first input
     bool is_inner;               // tluforge added it, and the model does not have it
     bool is_one_hot;             // an input that is all 0 but for a single 1 along its last axis
+    bool is_mask;                // an input of wide integers that says which keys attention sees
     const int64_t *initial;      // of an input that is state: its elements before the first call
     const TluShape *declared;    // the shape that the model declares for it, which may be wrong
     bool is_shape_believed;      // some of its shape was taken from `declared`, and not inferred
@@ -114,7 +115,7 @@ struct TluGraph {
     TluArena *arena;
     // In fixed point, these find the row that expands a node into simpler ones, or return NULL. The
     // first is asked before the node is inferred, and the second after.
-    const TluOp *(*find_first)(const TluNode *node);
+    const TluOp *(*find_first)(const TluGraph *graph, const TluNode *node);
     const TluOp *(*find_composite)(const TluNode *node);
     GPtrArray *float_nodes;   // the nodes as they were before lowering to fixed point
     const char *lowered_mask; // names a mask constant that had to be raised to fit fixed point
@@ -129,6 +130,9 @@ struct TluGraph {
     // Whether nodes may be restated as others. Artifacts of formats 1 and 2 were made without that,
     // and nothing is known of how ezkl would read such nodes.
     bool allows_rewrites;
+    // Whether it may also have subnets that approximate, and the narrower bounds and fewer cells
+    // that go with them. Rounded tables and ezkl's rules have none of that.
+    bool takes_subnets;
     bool believes_declarations; // declared shapes are used where inference finds none
     const GPtrArray *mapped;    // the files of its external data, as GBytes; may be NULL
     TluPendingHash *sha256;     // of the model's file and its external data

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "src/graph/packed.h"
+
 TluLayout *tlu_layout_new(TluArena *arena, const TluShape *from, int capacity) {
     TluLayout *layout = tlu_new(arena, TluLayout, 1);
     layout->from = *from;
@@ -94,13 +96,18 @@ static const TluTensor *take(TluArena *arena, const TluTensor *tensor, const Tlu
     return result;
 }
 
+static const TluTensor *transposed(TluArena *arena, const TluTensor *tensor, const int *perm) {
+    const TluTensor *in_place = perm[0] ? tlu_packed_flipped(arena, tensor) : NULL;
+    return in_place ? in_place : tlu_tensor_transpose(arena, tensor, perm);
+}
+
 const TluTensor *tlu_layout_apply(TluArena *arena, const TluLayout *layout,
                                   const TluTensor *tensor) {
     for (int i = 0; i < layout->count && tlu_arena_check(arena, NULL); i++) {
         const TluMove *move = &layout->moves[i];
         switch (move->kind) {
         case TLU_MOVE_RESHAPE: tensor = tlu_tensor_view(arena, tensor, &move->shape); break;
-        case TLU_MOVE_TRANSPOSE: tensor = tlu_tensor_transpose(arena, tensor, move->perm); break;
+        case TLU_MOVE_TRANSPOSE: tensor = transposed(arena, tensor, move->perm); break;
         case TLU_MOVE_TAKE: tensor = take(arena, tensor, move, layout->fill); break;
         default: return NULL;
         }

@@ -10,9 +10,10 @@ TluTensor *tlu_tensor_new(TluArena *arena, TluType type, const TluShape *shape) 
     TluTensor *tensor = tlu_new(arena, TluTensor, 1);
     int64_t count = tlu_shape_count(shape);
     size_t size = tlu_type_size(type);
-    *tensor = (TluTensor){type, *shape, count, tlu_arena_try_alloc(arena, (size_t)count, size)};
+    *tensor =
+        (TluTensor){type, *shape, count, .data = tlu_arena_try_alloc(arena, (size_t)count, size)};
     if (!tensor->data)
-        *tensor = (TluTensor){type, TLU_SCALAR_SHAPE, 1, tlu_arena_alloc(arena, 1, size)};
+        *tensor = (TluTensor){type, TLU_SCALAR_SHAPE, 1, .data = tlu_arena_alloc(arena, 1, size)};
     return tensor;
 }
 
@@ -113,7 +114,11 @@ TLU_VECTORISED static void read_any(const TluTensor *tensor, int64_t first, int6
 
 void tlu_tensor_read(const TluTensor *tensor, int64_t first, int64_t stride, int64_t count,
                      double *out) {
-    read_any(tensor, first, stride, count, out);
+    const TluDecoder *decoder = tensor->data;
+    if (tensor->is_packed)
+        decoder->read(decoder, first, stride, count, out);
+    else
+        read_any(tensor, first, stride, count, out);
 }
 
 TLU_VECTORISED static void write_any(TluType type, void *restrict data, int64_t first,
@@ -130,13 +135,22 @@ void tlu_tensor_copy(TluTensor *to, int64_t first, const TluTensor *from, int64_
     enum { PART = 256 };
     double values[PART];
     int64_t size = (int64_t)tlu_type_size(to->type);
-    if (to->type == from->type)
+    bool is_alike = to->type == from->type && !from->is_packed;
+    if (is_alike)
         memcpy((char *)to->data + first * size, (const char *)from->data + source * size,
                (size_t)(count * size));
-    for (int64_t done = 0; to->type != from->type && done < count; done += PART) {
+    for (int64_t done = 0; !is_alike && done < count; done += PART) {
         tlu_tensor_read(from, source + done, 1, MIN(PART, count - done), values);
         tlu_tensor_write(to, first + done, MIN(PART, count - done), values);
     }
+}
+
+const TluTensor *tlu_tensor_unpack(TluArena *arena, const TluTensor *tensor) {
+    if (!tensor->is_packed)
+        return tensor;
+    TluTensor *plain = tlu_tensor_new(arena, tensor->type, &tensor->shape);
+    tlu_tensor_copy(plain, 0, tensor, 0, plain->count);
+    return plain;
 }
 
 double tlu_tensor_get(const TluTensor *tensor, int64_t index) {
@@ -147,7 +161,7 @@ double tlu_tensor_get(const TluTensor *tensor, int64_t index) {
 
 int64_t tlu_tensor_get_int(const TluTensor *tensor, int64_t index) {
     int64_t value;
-    if (tensor->type != TLU_INT64)
+    if (tensor->type != TLU_INT64 || tensor->is_packed)
         return (int64_t)fmax(fmin(tlu_tensor_get(tensor, index), 0x1p62), -0x1p62);
     memcpy(&value, (const char *)tensor->data + (size_t)index * sizeof value, sizeof value);
     return value;
@@ -155,8 +169,10 @@ int64_t tlu_tensor_get_int(const TluTensor *tensor, int64_t index) {
 
 // Copies the elements of `tensor` that the only operand of `walk` visits.
 static const TluTensor *gather(TluArena *arena, const TluTensor *tensor, TluWalk *walk) {
+    int64_t count = tensor->count;
+    tensor = tlu_tensor_unpack(arena, tensor);
     TluTensor *result = tlu_tensor_new(arena, tensor->type, &walk->shape);
-    if (result->count != tlu_shape_count(&walk->shape))
+    if (result->count != tlu_shape_count(&walk->shape) || tensor->count != count)
         return result;
     size_t size = tlu_type_size(tensor->type);
     const char *from = tensor->data;
@@ -205,6 +221,7 @@ static bool is_uniform_along(const TluTensor *tensor, int axis) {
 const TluTensor *tlu_tensor_compact(TluArena *arena, const TluTensor *tensor) {
     if (tensor->count <= 1)
         return tensor;
+    tensor = tlu_tensor_unpack(arena, tensor);
     TluWalk walk = {.shape = tensor->shape};
     tlu_walk_add(&walk, &tensor->shape);
     for (int axis = 0; axis < tensor->shape.rank; axis++)

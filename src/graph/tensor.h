@@ -9,15 +9,25 @@
 #include "src/graph/shape.h"
 #include "src/graph/type.h"
 
+// Computes the elements of a tensor that does not hold them as they are. See packed.h.
+typedef struct TluDecoder TluDecoder;
+struct TluDecoder {
+    void (*read)(const TluDecoder *self, int64_t first, int64_t stride, int64_t count, double *out);
+};
+
 typedef struct {
     TluType type;
     TluShape shape;
     int64_t count;
-    void *data; // may be unaligned in a mapped file; only the tensor's creator writes to it
+    void *data;     // may be unaligned in a mapped file; only the tensor's creator writes to it
+    bool is_packed; // `data` is a TluDecoder, so only the functions here can read the elements
 } TluTensor;
 
 // A tensor of zeros.
 TluTensor *tlu_tensor_new(TluArena *arena, TluType type, const TluShape *shape);
+
+// The same elements, in memory as they are.
+const TluTensor *tlu_tensor_unpack(TluArena *arena, const TluTensor *tensor);
 
 // Gives the same elements another shape of the same count, without copying them.
 const TluTensor *tlu_tensor_view(TluArena *arena, const TluTensor *tensor, const TluShape *shape);

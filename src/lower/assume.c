@@ -274,3 +274,7 @@ void tlu_assumed_warn(const TluAssumed *assumed, TluPlan *plan) {
     if (first)
         tlu_plan_remark(plan, plan->warnings, first->name, others ? longer : reason);
 }
+
+bool tlu_assumed_has(const TluAssumed *assumed, const TluValue *value) {
+    return g_hash_table_contains(assumed->by_value, value);
+}

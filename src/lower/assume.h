@@ -24,3 +24,6 @@ TluNetNode *tlu_emit_untabled(const TluPartition *partition, const TluValue *val
 
 // Warns of the ranges that had no effect.
 void tlu_assumed_warn(const TluAssumed *assumed, TluPlan *plan);
+
+// Whether the user gave a range for the value.
+bool tlu_assumed_has(const TluAssumed *assumed, const TluValue *value);

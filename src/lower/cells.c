@@ -54,11 +54,11 @@ static TluShape broadcast_all(const GPtrArray *fields) {
     return shape;
 }
 
-static bool shape_cells(TluSite *site, const TluBranch *branches, const GPtrArray *fields,
-                        GError **error) {
+static bool shape_cells(TluSite *site, const TluBranch *branches, uint32_t inputs,
+                        const GPtrArray *fields, GError **error) {
     TluShape shape = broadcast_all(fields);
     int rank = 0;
-    for (uint32_t k = 0; k < site->program.inputs; k++) {
+    for (uint32_t k = 0; k < inputs; k++) {
         const TluSource *source = branches[k].source;
         if (!(tlu_source_reach(source) < TLU_MAX_INTEGER))
             return tlu_unsupported(error,
@@ -234,13 +234,13 @@ static bool size_site(TluPartition *partition, TluSite *site, GError **error) {
 }
 
 static TluNetNode *emit_site_node(const TluPartition *partition, const TluSite *site,
-                                  const TluValue *frame, const TluBranch *branches) {
+                                  const TluValue *frame, const TluBranch *branches,
+                                  uint32_t count) {
     TluNetNode node = tlu_node_like(frame, TLU_NET_SITE), *operands[TLU_MAX_INPUTS];
-    for (uint32_t k = 0; k < site->program.inputs; k++)
+    for (uint32_t k = 0; k < count; k++)
         operands[k] = branches[k].source->x;
     node.name = site->name;
-    return TLU_EMIT(&partition->emitter, node, .operands = operands,
-                    .operand_count = site->program.inputs,
+    return TLU_EMIT(&partition->emitter, node, .operands = operands, .operand_count = count,
                     TLU_ATTRIBUTES(partition->plan->sites->len - 1));
 }
 
@@ -284,7 +284,8 @@ static bool add_site(TluPartition *partition, const char *name, const TluValue *
         .is_inner = last != NULL,
     };
     if (!tlu_arena_check(partition->emitter.arena, error) ||
-        !shape_cells(&site, branches, fields, error) || !check_cells(partition, &site, error))
+        !shape_cells(&site, branches, count, fields, error) ||
+        !check_cells(partition, &site, error))
         return false;
     if (partition->only_counts_large_sites && site.cell_count > FEW_CELLS) {
         partition->cells += site.cell_count;
@@ -304,7 +305,7 @@ static bool add_site(TluPartition *partition, const char *name, const TluValue *
     }
     if (!complete_site(partition, &site, frame->producer, chain, branches, error))
         return false;
-    *x = emit_site_node(partition, &site, frame, branches);
+    *x = emit_site_node(partition, &site, frame, branches, count);
     return true;
 }
 

@@ -19,6 +19,7 @@ typedef struct {
     uint32_t root; // the id of the value from which it follows element by element
     uint8_t need;
     bool is_cut;
+    bool is_costly; // it follows from a quotient or a positional constant, with no integer between
 } Mark;
 
 struct TluCuts {
@@ -31,6 +32,17 @@ struct TluCuts {
 bool tlu_is_integer_result(const TluValue *value) {
     return tlu_node_is(value->producer, TLU_OP_ELEMENTWISE) && tlu_type_is_integer(value->type) &&
            value->type != TLU_BOOL && !tlu_node_keeps_integer(value->producer);
+}
+
+TluValue *tlu_positional_operand(const TluGraph *graph, const TluNode *node) {
+    if (!graph->takes_subnets || !tlu_node_is(node, TLU_OP_ELEMENTWISE) || node->op->align ||
+        node->program || tlu_node_is_quantizer(node) || node->outputs[0]->is_constant)
+        return NULL;
+    for (uint32_t k = 0; k < tlu_node_data_inputs(node); k++)
+        if (node->inputs[k] && node->inputs[k]->tensor &&
+            tlu_is_positional(node->inputs[k]->tensor))
+            return node->inputs[k];
+    return NULL;
 }
 
 bool tlu_cuts_has(const TluCuts *cuts, const TluValue *value) {
@@ -120,6 +132,24 @@ bool tlu_cuts_settle(TluCuts *cuts) {
     return cuts->count > at_first;
 }
 
+// The site of such a join ends at the first integer after it. Any later constants would multiply
+// its tables, and any later rounding would magnify its error.
+static void isolate_costly_join(TluCuts *cuts, const TluNode *node) {
+    int others = 0;
+    compare_operands(cuts, node, false, &others);
+    bool is_positional = tlu_positional_operand(cuts->graph, node) != NULL;
+    bool is_costly =
+        is_positional || (others && node->op->primitive == TLU_DIV && cuts->graph->takes_subnets);
+    if (is_positional)
+        demand_inputs(cuts, node, tlu_node_data_inputs(node), NEEDED_BEHIND);
+    for (uint32_t k = 0; k < tlu_node_data_inputs(node); k++)
+        is_costly |= node->inputs[k] && cuts->marks[node->inputs[k]->id].is_costly;
+    if (is_costly && tlu_is_integer_result(node->outputs[0]))
+        tlu_cuts_add(cuts, node->outputs[0]);
+    else
+        cuts->marks[node->outputs[0]->id].is_costly = is_costly;
+}
+
 TluCuts *tlu_cuts_new(TluArena *arena, const TluGraph *graph, bool fuses) {
     TluCuts *cuts = tlu_new(arena, TluCuts, 1);
     cuts->graph = graph;
@@ -137,6 +167,8 @@ TluCuts *tlu_cuts_new(TluArena *arena, const TluGraph *graph, bool fuses) {
             demand_inputs(cuts, node, node->input_count, NEEDED_ITSELF);
         else if ((!fuses || node->stage) && tlu_node_is_quantizer(node))
             tlu_cuts_add(cuts, node->outputs[0]);
+        if (tlu_node_is(node, TLU_OP_ELEMENTWISE))
+            isolate_costly_join(cuts, node);
     }
     meet_demands(cuts);
     tlu_cuts_settle(cuts);

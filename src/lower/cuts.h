@@ -21,3 +21,6 @@ bool tlu_cuts_settle(TluCuts *cuts);
 
 // Whether an elementwise node's operands come from different sources.
 bool tlu_cuts_is_join(const TluCuts *cuts, const TluNode *node);
+
+// The constant of an elementwise node that has a number for each position, or NULL.
+TluValue *tlu_positional_operand(const TluGraph *graph, const TluNode *node);

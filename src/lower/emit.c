@@ -100,6 +100,33 @@ TluNetNode *tlu_emit_fit(const TluEmitter *emitter, TluNetNode *x, const TluValu
                : TLU_EMIT(emitter, node, TLU_OPERANDS(x));
 }
 
+TluNetNode *tlu_emit_hull(const TluEmitter *emitter, TluNetNode *x) {
+    TluBounds bounds = tlu_emitted_bounds(emitter, x, TLU_ALL_AXES);
+    if (!x->tensor && bounds.lo->count == 1 && bounds.hi->count == 1)
+        return x;
+    TluNetNode node = node_after(x, TLU_NET_BROADCAST);
+    return TLU_EMIT(emitter, node, .variant = TLU_BROADCAST_HULL, TLU_OPERANDS(x));
+}
+
+bool tlu_is_positional(const TluTensor *tensor) {
+    enum { FEW_ELEMENTS = 256 };
+    if (tensor->count < FEW_ELEMENTS)
+        return false;
+    g_autoptr(TluArena) scratch = tlu_arena_new();
+    tensor = tlu_tensor_compact(scratch, tensor);
+    TluAxes axes = tlu_field_axes(tensor, tensor->shape.rank);
+    return tensor->count >= FEW_ELEMENTS && (axes & (axes - 1));
+}
+
+TluNetNode *tlu_emit_merged(const TluEmitter *emitter, TluNetNode *x) {
+    if (!emitter->graph->takes_subnets || x->type != TLU_INTEGER)
+        return x;
+    TluBounds bounds =
+        x->tensor ? (TluBounds){x->tensor, x->tensor} : tlu_emitted_bounds(emitter, x, 0);
+    return tlu_is_positional(bounds.lo) || tlu_is_positional(bounds.hi) ? tlu_emit_hull(emitter, x)
+                                                                        : x;
+}
+
 TluNetNode *tlu_emit_offset(const TluEmitter *emitter, TluNetNode *x, TluAddVariant variant,
                             const TluField *constant) {
     return tlu_field_is(constant, 0)

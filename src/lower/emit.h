@@ -68,6 +68,16 @@ TluNetNode *tlu_emit_folded(const TluEmitter *emitter, const TluValue *value, Tl
 // `x`, repeated if need be to the shape and the batch axes of `like`.
 TluNetNode *tlu_emit_fit(const TluEmitter *emitter, TluNetNode *x, const TluValue *like);
 
+// `x`, with the same bounds for all its elements.
+TluNetNode *tlu_emit_hull(const TluEmitter *emitter, TluNetNode *x);
+
+// Whether a tensor has a number for each position as well as for each channel, as a positional
+// embedding, a rotary table or a causal mask has. It would give a site a cell for each element.
+bool tlu_is_positional(const TluTensor *tensor);
+
+// The hull of `x` if its bounds are positional, and otherwise `x`.
+TluNetNode *tlu_emit_merged(const TluEmitter *emitter, TluNetNode *x);
+
 // x + constant, or x - constant.
 TluNetNode *tlu_emit_offset(const TluEmitter *emitter, TluNetNode *x, TluAddVariant variant,
                             const TluField *constant);

@@ -9,6 +9,9 @@
 // Conv, ConvTranspose, Gemm and MatMul.
 const TluSource *tlu_source_product(const TluEmitter *emitter, const TluNode *node, GError **error);
 
+// What such a node adds to its sums, in the units of its result.
+const TluField *tlu_product_bias(const TluEmitter *emitter, const TluNode *node, GError **error);
+
 // Pools and reductions.
 const TluSource *tlu_source_pool(const TluEmitter *emitter, const TluNode *node, GError **error);
 

@@ -140,9 +140,18 @@ TluNetNode *tlu_emit_moves_filling(const TluEmitter *emitter, const TluValue *mo
     return tlu_emit_moves(emitter, moved, x, fills);
 }
 
+static bool is_cached(const TluValue *value) {
+    return value->producer && value->producer->op == &TLU_CACHED;
+}
+
 TluNetNode *tlu_emit_concat(const TluEmitter *emitter, const TluNode *concat, TluNetNode **parts) {
     TluNetNode node = tlu_node_like(concat->outputs[0], TLU_NET_CONCAT);
     node.type = parts[0]->type;
-    return TLU_EMIT(emitter, node, .operands = parts, .operand_count = concat->input_count,
-                    TLU_ATTRIBUTES(tlu_concat_axis(concat)));
+    TluNetNode *x = TLU_EMIT(emitter, node, .operands = parts, .operand_count = concat->input_count,
+                             TLU_ATTRIBUTES(tlu_concat_axis(concat)));
+    // A class token or a cache gives some positions other bounds than the rest.
+    for (uint32_t k = 0; k < concat->input_count; k++)
+        if (concat->inputs[k]->is_constant || is_cached(concat->inputs[k]))
+            return tlu_emit_merged(emitter, x);
+    return x;
 }

@@ -62,6 +62,7 @@ static TluPlan *find_sites(TluGraph *graph, Request request, GError **error) {
                              tlu_new(arena, TluFacts, graph->values->len),
                              is_tail,
                              demands,
+                             tlu_arena_own(arena, g_hash_table_new(NULL, NULL), g_hash_table_unref),
                              request.clamped,
                              request.kept,
                              .only_counts_large_sites = counts_first};

@@ -2,10 +2,14 @@
 
 #include "src/lower/assume.h"
 #include "src/lower/constant.h"
+#include "src/lower/limits.h"
 #include "src/lower/linear.h"
+#include "src/lower/positional.h"
+#include "src/lower/quotient.h"
 #include "src/lower/registers.h"
 #include "src/lower/rescale.h"
 #include "src/lower/stages.h"
+#include "src/lower/subnet/envelope.h"
 #include "src/lower/subnet/subnet.h"
 #include "src/lower/trace.h"
 #include "src/lower/unranked.h"
@@ -82,6 +86,8 @@ static bool set_untabled(TluPartition *self, TluValue *value, TluFlow flow, GErr
     TluNetNode *x = value->is_one_hot
                         ? tlu_emit_enter(emitter, tensor, tlu_bounds_between(emitter->arena, 0, 1))
                         : tlu_emit_untabled(self, value, tensor);
+    if (value->is_mask && !tlu_assumed_has(self->assumed, value))
+        x = tlu_limit_mask(self, value, x);
     if (!set_source(self, value, tlu_source_new(emitter, x, value), true, error))
         return false;
     const TluSource *source = emitter->sources[value->id];
@@ -144,11 +150,25 @@ static const TluSource *find_sum(TluPartition *self, const TluNode *node) {
     return is_join || tlu_cuts_has(self->cuts, output) ? sum : NULL;
 }
 
+// In fixed point, a normalizer's subnet gives the very integers that its result enters as.
+static const TluSource *enter_subnet(const TluPartition *self, const TluNode *node) {
+    const TluSource *y = self->emitter.sources[node->inputs[0]->id];
+    return y && facts_of(self, node->inputs[0])->ends_site &&
+                   tlu_field_equal(y->scale, node->outputs[0]->held_scale)
+               ? tlu_source_new(&self->emitter, y->x, node->outputs[0])
+               : NULL;
+}
+
 static bool visit_live(TluPartition *self, const TluNode *node, GError **error) {
     TluValue *output = node->outputs[0];
     if (tlu_rescale_ends_at(self, node))
         self->is_stale |= tlu_cuts_add(self->cuts, output);
-    const TluSource *source = find_sum(self, node);
+    const TluSource *source =
+        node->op == &TLU_ENTER ? enter_subnet(self, node) : find_sum(self, node);
+    facts_of(self, output)->flow = TLU_FLOW_LIVE;
+    if (!source && !tlu_positional_adopt(self, node, error))
+        return false;
+    source = source ? source : self->emitter.sources[output->id];
     if (source)
         return set_source(self, output, source, true, error);
     if (!tlu_cuts_has(self->cuts, output)) {
@@ -156,8 +176,8 @@ static bool visit_live(TluPartition *self, const TluNode *node, GError **error) 
         return set_source(self, output, tlu_source_view(&self->emitter, node, source), false,
                           error);
     }
-    facts_of(self, output)->flow = TLU_FLOW_LIVE;
-    return tlu_trace(self, output, &source, error) && set_source(self, output, source, true, error);
+    return tlu_trace_quotient(self, output, &source, error) &&
+           set_source(self, output, source, true, error);
 }
 
 static void list_edge(const TluPartition *self, const TluNode *node, const char *what,
@@ -233,15 +253,21 @@ static bool has_float_weights(const TluPartition *self, const TluNode *node) {
     return false;
 }
 
+static bool check_not_lost(const TluPartition *self, const TluValue *input, GError **error) {
+    return facts_of(self, input)->flow != TLU_FLOW_LOST ||
+           tlu_unsupported(error,
+                           "its input '%s' comes from a skipped node, with no quantizer between",
+                           input->name);
+}
+
 static bool visit_linear(TluPartition *self, const TluNode *node, GError **error) {
     const TluValue *lost = operand_flows(self, node).of[TLU_FLOW_LOST];
     if (lost && !has_float_weights(self, node))
-        return tlu_unsupported(
-            error, "its input '%s' comes from a skipped node, with no quantizer between",
-            lost->name);
+        return check_not_lost(self, lost, error);
     const TluSource *source =
         (node->op->role < TLU_ROLE_SUM ? tlu_source_product : tlu_source_pool)(&self->emitter, node,
                                                                                error);
+    source = source ? tlu_envelope_narrow(self, node->outputs[0], source) : NULL;
     bool chooses = node->op->role == TLU_ROLE_MAX || node->op->role == TLU_ROLE_MIN;
     return source && (chooses || admit_sum(self, node, source, error)) &&
            set_source(self, node->outputs[0], source, true, error);
@@ -261,6 +287,8 @@ static bool visit_exact(TluPartition *self, const TluNode *node, GError **error)
     const TluSource *source = self->emitter.sources[node->inputs[0]->id];
     if (node->op == &TLU_WITHIN)
         source = tlu_stage_assume(self, node, error);
+    else if (node->op == &TLU_CACHED || node->op == &TLU_LENGTH)
+        source = tlu_limit_node(self, node, error);
     else if (!is_idle(self, node, source))
         source = tlu_source_exact(&self->emitter, node, error);
     return source && set_source(self, node->outputs[0], source, true, error);
@@ -313,6 +341,39 @@ static bool visit(TluPartition *self, const TluNode *node, GError **error) {
     return tlu_node_blame(node, error);
 }
 
+// The nodes that spell out a normalizer are put off until its last, and then have one fate.
+static bool visit_spelt(TluPartition *self, const TluNode *node, const TluNormalizer *spelt,
+                        GError **error) {
+    g_autoptr(GError) failure = NULL;
+    facts_of(self, node->outputs[0])->input = facts_of(self, spelt->x)->input;
+    const TluSource *source =
+        check_not_lost(self, spelt->x, &failure) ? tlu_subnet_lower(self, node, &failure) : NULL;
+    if (source)
+        return set_source(self, node->outputs[0], source, true, error);
+    if (failure && failure->code != TLU_UNSUPPORTED)
+        return tlu_propagate(error, g_steal_pointer(&failure)) || tlu_node_blame(node, error);
+    for (int i = 0; i < spelt->part_count; i++)
+        if (!facts_of(self, spelt->parts[i]->outputs[0])->is_visited &&
+            !lose_node(self, spelt->parts[i], NULL, error))
+            return false;
+    return lose_node(self, node, failure ? failure->message : "it has no table", error);
+}
+
+static bool step(TluPartition *self, const TluNode *node, GError **error) {
+    const TluDemand *demand = &self->demands[node->outputs[0]->id];
+    TluNormalizer spelt;
+    if (demand->is_part)
+        return true;
+    if (demand->tolerance > 0 && tlu_normalizer_of(self->emitter.graph, node, &spelt, NULL) &&
+        spelt.part_count)
+        return visit_spelt(self, node, &spelt, error);
+    tlu_trace_count_paths(self, node);
+    if (!visit(self, node, error))
+        return false;
+    tlu_rescale_follow(self, node);
+    return true;
+}
+
 // Whether the value only holds an integer of the net in a float, as a QONNX quantizer's output
 // does.
 static bool is_quantizers_own(const TluValue *value) {
@@ -349,15 +410,13 @@ bool tlu_is_assumed_integer(const TluValue *input, const TluSettings *settings) 
 
 bool tlu_pass_run(TluPartition *self, GError **error) {
     const TluGraph *graph = self->emitter.graph;
+
     for (guint i = 0; i < graph->inputs->len; i++)
         if (!add_input(self, graph->inputs->pdata[i], error))
             return false;
-    for (guint i = 0; i < graph->nodes->len; i++) {
-        tlu_trace_count_paths(self, graph->nodes->pdata[i]);
-        if (!visit(self, graph->nodes->pdata[i], error))
+    for (guint i = 0; i < graph->nodes->len; i++)
+        if (!step(self, graph->nodes->pdata[i], error))
             return false;
-        tlu_rescale_follow(self, graph->nodes->pdata[i]);
-    }
     for (guint i = 0; i < graph->outputs->len; i++) {
         const TluValue *output = graph->outputs->pdata[i];
         if (tlu_type_is_float(output->type) && facts_of(self, output)->flow == TLU_FLOW_LIVE &&

@@ -43,6 +43,32 @@ static double narrowed_product(double a, double b) {
     return tlu_round(a * b, TLU_F32);
 }
 
+// How a bias is reshaped to broadcast against the product.
+static const TluLayout *align_bias(TluArena *arena, const TluNode *node, const TluValue *bias) {
+    TluLayout *align = tlu_layout_new(arena, &bias->shape, 1);
+    TluShape channels = tlu_shape_filled(node->inputs[1]->shape.rank - 1, 1);
+    channels.dims[0] = bias->tensor->count;
+    if (node->op->role != TLU_ROLE_GEMM)
+        tlu_layout_reshape(align, &channels);
+    return align;
+}
+
+const TluField *tlu_product_bias(const TluEmitter *emitter, const TluNode *node, GError **error) {
+    TluArena *arena = emitter->arena;
+    TluValue *value = tlu_node_input(node, 2);
+    if (!value)
+        return emitter->zero->tensor;
+    if (!value->is_constant)
+        return tlu_error_set(error, TLU_UNSUPPORTED, "its bias '%s' is known only at run time",
+                             value->name);
+    if (!tlu_fold(emitter->graph, value, error))
+        return NULL;
+    const TluField *bias = tlu_field_from_tensor(arena, value->tensor);
+    return tlu_field_combine(arena, tlu_times,
+                             tlu_layout_push(arena, align_bias(arena, node, value), bias, NULL),
+                             tlu_field_scalar(arena, tlu_node_float(node, "beta", 1)));
+}
+
 // A quantized bias at the scale of the sum goes into the accumulator. Any other is an offset.
 static bool read_bias(const TluEmitter *emitter, const TluNode *node, TluSource *sum,
                       TluNetNode **operands, GError **error) {
@@ -51,16 +77,10 @@ static bool read_bias(const TluEmitter *emitter, const TluNode *node, TluSource 
     TluQuantized bias;
     if (!value)
         return true;
-    if (!value->is_constant)
-        return tlu_unsupported(error, "its bias '%s' is known only at run time", value->name);
-    if (!tlu_quantized_constant(emitter, value, &bias, error) ||
-        !tlu_fold(emitter->graph, value, error))
+    const TluField *offset = tlu_product_bias(emitter, node, error);
+    if (!offset || !tlu_quantized_constant(emitter, value, &bias, error))
         return false;
-    TluLayout *align = tlu_layout_new(arena, &value->shape, 1);
-    TluShape channels = tlu_shape_filled(node->inputs[1]->shape.rank - 1, 1);
-    channels.dims[0] = value->tensor->count;
-    if (node->op->role != TLU_ROLE_GEMM)
-        tlu_layout_reshape(align, &channels);
+    const TluLayout *align = align_bias(arena, node, value);
     const TluField *beta = tlu_field_scalar(arena, tlu_node_float(node, "beta", 1));
     const TluField *wanted = tlu_field_combine(arena, narrowed_product, sum->scale, beta);
     if (bias.integers && tlu_field_is(beta, 1) && tlu_node_float(node, "alpha", 1) == 1 &&
@@ -72,9 +92,7 @@ static bool read_bias(const TluEmitter *emitter, const TluNode *node, TluSource 
             tlu_emit_constant(emitter, TLU_INTEGER, tlu_layout_push(arena, align, steps, NULL));
         sum->bias = TLU_BIAS_ACCUMULATOR;
     } else {
-        const TluField *offset = tlu_field_from_tensor(arena, value->tensor);
-        sum->offset =
-            tlu_field_combine(arena, tlu_times, tlu_layout_push(arena, align, offset, NULL), beta);
+        sum->offset = offset;
         sum->bias = TLU_BIAS_OFFSET;
     }
     return true;

@@ -84,9 +84,16 @@ static void track_poison(TluBuilder *builder, const TluNode *node, const Lowered
     }
 }
 
+// A positional constant is an anchor to the nodes that have adopted it.
+static bool varies(const Lowering *lowering, const TluNode *node, const TluValue *input) {
+    return input && (!input->is_constant ||
+                     (lowering->partition->facts[input->id].is_anchor &&
+                      lowering->partition->facts[node->outputs[0]->id].joins_constant));
+}
+
 static Lowered operand(Lowering *lowering, const TluNode *node, uint32_t input) {
     const TluValue *value = node->inputs[input];
-    if (value && !value->is_constant)
+    if (varies(lowering, node, value))
         return *(Lowered *)g_hash_table_lookup(lowering->lowered, value);
     Lowered constant = {.poison = CLEAN};
     TluArena *arena = lowering->partition->emitter.arena;
@@ -108,6 +115,9 @@ static Lowered lower_node(Lowering *lowering, const TluNode *node, bool is_last)
         args[i] = in[i].value;
         out.anchors |= in[i].anchors;
     }
+    double least = lowering->partition->facts[node->outputs[0]->id].least_divisor;
+    if (least > 0)
+        args[1] = tlu_emit_with(lowering->builder, TLU_MAX, args[1], least);
     if (!lowering->region->join && (out.anchors & (out.anchors - 1)))
         lowering->region->join = node;
     g_ptr_array_add(lowering->region->nodes, (TluNode *)node);
@@ -144,7 +154,7 @@ static TluRef lower_all(Lowering *lowering, TluValue *result) {
         bool is_anchor = lowering->partition->facts[top->value->id].is_anchor;
         if (!is_anchor && top->next_input < tlu_node_data_inputs(node)) {
             TluValue *input = node->inputs[top->next_input++];
-            if (input && !input->is_constant && !g_hash_table_contains(lowering->lowered, input))
+            if (varies(lowering, node, input) && !g_hash_table_contains(lowering->lowered, input))
                 g_array_append_vals(stack, &(Frame){input, 0}, 1);
             continue;
         }

@@ -92,7 +92,7 @@ static bool check_register(TluPlan *plan, const TluNode *node, const TluRegister
 }
 
 bool tlu_stage_check_registers(const TluPartition *partition, const TluNode *node, GError **error) {
-    if (!node->stage || !node->stage->register_count)
+    if (!node->stage || !node->stage->register_count || !node->input_count)
         return true;
     g_autoptr(TluArena) arena = tlu_arena_new();
     const TluStage *stage = node->stage;

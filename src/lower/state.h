@@ -16,13 +16,16 @@ typedef enum {
 
 typedef struct {
     TluFlow flow;
-    bool is_anchor;        // the elementwise nodes of a site are followed back no further than this
+    bool is_anchor; // the elementwise nodes of a site are followed back no further than this
+
     bool has_range;        // the user gave a range for its source
     bool is_visited;       // some output depends on it
     bool is_rescalable;    // it is an accumulator with no offset, perhaps clamped
     bool ends_site;        // a site was traced back from it, even if that site was then skipped
+    bool joins_constant;   // its node reads a positional constant as a source
     bool is_skipped;       // its node, or a site that ends at it, is a skipped layer
     bool can_wrap;         // its node is a stage in which a value can leave its register
+    double least_divisor;  // of a quotient, while the net has other means for a divisor of 0
     float paths;           // how many paths lead back from a float, through Concats, to integers
     const TluValue *input; // the first input of the model that it comes from, for messages
     const TluInterval *bounds; // of a value that is not live, if the user's ranges give it any
@@ -40,9 +43,10 @@ typedef struct {
     TluCuts *cuts;
     TluSizer *sizer;
     TluAssumed *assumed;
-    TluFacts *facts;     // for each value
-    const bool *is_tail; // for each node
-    TluDemand *demands;  // for each value
+    TluFacts *facts;       // for each value
+    const bool *is_tail;   // for each node
+    TluDemand *demands;    // for each value
+    GHashTable *envelopes; // the TluEnvelope of each node of the net that a normalizer makes
 
     // In the pass that drops the user's ranges: the sites of the plan that has them, if any clamps.
     GHashTable *clamped;

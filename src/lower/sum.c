@@ -121,6 +121,8 @@ const TluSource *tlu_source_exact(const TluEmitter *emitter, const TluNode *node
                                                        tlu_type_max(input->type));
         operands[k] =
             source ? source->x : tlu_emit_enter(emitter, tlu_emit_tensor(emitter, input), bounds);
+        if (input->is_constant && !node->stage)
+            operands[k] = tlu_emit_merged(emitter, operands[k]);
         unbounded = tlu_bounds_reach(bounds) < TLU_MAX_INTEGER ? unbounded : input->name;
     }
     TluNetNode compute = tlu_node_like(node->outputs[0], TLU_NET_COMPUTE);

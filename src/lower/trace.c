@@ -185,10 +185,13 @@ static bool pass_concat(Trace *trace, guint number, const TluValue *anchor) {
 
 static bool end_in_site(Trace *trace, Leg *leg, const TluRegion *region, GError **error) {
     TluBranch branches[TLU_MAX_INPUTS];
-    for (uint32_t k = 0; k < region->program.inputs; k++)
+    bool ends_subnet = false;
+    for (uint32_t k = 0; k < region->program.inputs; k++) {
         if (!tlu_branch_find(trace->partition, region->anchors[k], &branches[k], error) ||
             !count_traced(trace, branches[k].chain.node_count + branches[k].move_count, error))
             return false;
+        ends_subnet |= k == 0 && branches[k].source->slack > 0;
+    }
     g_autofree char *name = trace->forks
                                 ? g_strdup_printf("%s#%u", trace->result->name, trace->leaves)
                                 : g_strdup(trace->result->name);
@@ -197,10 +200,10 @@ static bool end_in_site(Trace *trace, Leg *leg, const TluRegion *region, GError 
                       region->program.inputs, &leg->x, error))
         return false;
     // A later quantizer would magnify a subnet's error, so its site must end at the first.
-    if (!leg->x || branches->source->slack > 0)
+    if (!leg->x || ends_subnet)
         lose(trace);
     TluPartition *partition = trace->partition;
-    uint64_t drift = leg->x && branches->source->slack > 0
+    uint64_t drift = leg->x && ends_subnet
                          ? tlu_plan_site(partition->plan, partition->plan->sites->len - 1)->drift
                          : 0;
     partition->is_stale |=

@@ -58,8 +58,14 @@ static bool evaluate_checks(TluEvaluating *at, GError **error) {
             if (is_one_hot && ((x != 0 && x != 1) || (ends_row && ones != 1)))
                 return tlu_bad_input(error, "it must be one-hot along its last axis");
             ones *= !ends_row;
-            if (tlu_net_operand(node, 2) && !(x >= it->in[1][i] && x <= it->in[2][i]) &&
-                !at->outlier.node)
+            if (!tlu_net_operand(node, 2) || (x >= it->in[1][i] && x <= it->in[2][i]))
+                continue;
+            if (node->op == TLU_NET_ASSUME && node->variant == TLU_ASSUME_LIMITS)
+                return tlu_bad_input(
+                    error,
+                    "its integers are assumed to lie between %.0f and %.0f, but one is %.0f; see the artifact's assumptions",
+                    it->in[1][i], it->in[2][i], x);
+            if (!at->outlier.node)
                 at->outlier = (TluOutlier){node, 0, it->first + i, x, it->in[1][i], it->in[2][i]};
         }
     return true;
@@ -86,21 +92,24 @@ const TluNetOpRow TLU_LEAVE_ROW = {"leave", "f64 f32 f16 bf16", "ICCC", .shape =
 
 static bool assume_shape(const TluNetNode *node, TluShape *shape, GError **error) {
     bool has_range = tlu_net_operand(node, 1) && tlu_net_operand(node, 2);
-    return tlu_attributes_check(has_range == (node->variant == TLU_ASSUME_RANGE), error) &&
+    return tlu_attributes_check(has_range == (node->variant == TLU_ASSUME_RANGE ||
+                                              node->variant == TLU_ASSUME_LIMITS),
+                                error) &&
            first_shape(node, shape, error);
 }
 
 static bool bound_assume(const TluBounding *at, TluBounds *bounds, GError **error) {
     TluBounds given;
     *bounds = tlu_operand_bounds(at, 0, 0);
-    if (at->node->variant == TLU_ASSUME_RANGE && at->believes_ranges &&
+    if (tlu_net_operand(at->node, 2) &&
+        (at->believes_ranges || at->node->variant == TLU_ASSUME_LIMITS) &&
         bound_enter(at, &given, error))
         *bounds = tlu_bounds_combine(at->arena, fmax, fmin, *bounds, given);
     return true;
 }
 
 const TluNetOpRow TLU_ASSUME_ROW = {
-    "assume",       "range integers one_hot shape", "Scc", NULL, assume_shape, bound_assume,
+    "assume",       "range integers one_hot shape limits", "Scc", NULL, assume_shape, bound_assume,
     evaluate_checks};
 
 static bool opaque_shape(const TluNetNode *node, TluShape *shape, GError **error) {

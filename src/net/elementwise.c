@@ -174,5 +174,15 @@ static bool evaluate_broadcast(TluEvaluating *at, GError **error) {
     return tlu_evaluate_as(at, at->operands[0], error);
 }
 
+static bool bound_broadcast(const TluBounding *at, TluBounds *bounds,
+                            G_GNUC_UNUSED GError **error) {
+    bool is_hull = at->node->variant == TLU_BROADCAST_HULL;
+    *bounds = tlu_operand_bounds(at, 0, is_hull ? TLU_ALL_AXES : 0);
+    if (is_hull)
+        *bounds = tlu_bounds_between(at->arena, tlu_field_fold(fmin, bounds->lo),
+                                     tlu_field_fold(fmax, bounds->hi));
+    return true;
+}
+
 const TluNetOpRow TLU_BROADCAST_ROW = {
-    "broadcast", NULL, "Sm", "|dims", .shape = broadcast_shape, .evaluate = evaluate_broadcast};
+    "broadcast", "plain hull", "Sm", "|dims", broadcast_shape, bound_broadcast, evaluate_broadcast};

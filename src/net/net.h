@@ -14,10 +14,10 @@
 typedef enum {
     TLU_NET_INPUT,
     TLU_NET_CONSTANT,
-    TLU_NET_ENTER,       // (tensor, lo, hi): the whole numbers of a model's tensor, as integers
-    TLU_NET_LEAVE,       // (x, zero, scale, offset): (x - zero) * scale + offset, in a model's type
-    TLU_NET_ASSUME,      // (x), or (x, lo, hi) for a range: x again, if the assumption holds
-    TLU_NET_OPAQUE,      // (any): a node of the model that the net does not spell out
+    TLU_NET_ENTER,  // (tensor, lo, hi): the whole numbers of a model's tensor, as integers
+    TLU_NET_LEAVE,  // (x, zero, scale, offset): (x - zero) * scale + offset, in a model's type
+    TLU_NET_ASSUME, // (x), or (x, lo, hi) for a range or limits: x again, if the assumption holds
+    TLU_NET_OPAQUE, // (any): a node of the model that the net does not spell out
     TLU_NET_CONVOLUTION, // (x, weights, x's zero, the weights' zero, bias)
     TLU_NET_MATMUL,      // (a, b, a's zero, b's zero, bias)
     TLU_NET_POOL,        // (x): a sum or a maximum under a sliding kernel
@@ -41,6 +41,7 @@ typedef enum {
     TLU_ASSUME_INTEGERS,
     TLU_ASSUME_ONE_HOT, // along the last axis
     TLU_ASSUME_SHAPE,
+    TLU_ASSUME_LIMITS, // a range that tluforge has assumed by itself; nothing runs outside it
 } TluAssumeVariant;
 
 // Only another runtime can compute a foreign node. A node with several outputs is read by results.
@@ -66,6 +67,9 @@ typedef enum {
 } TluReduceVariant; // no pool takes a minimum
 
 typedef enum { TLU_ADD_PLUS, TLU_ADD_MINUS } TluAddVariant;
+
+// A hull gives all its elements the same bounds.
+typedef enum { TLU_BROADCAST_PLAIN, TLU_BROADCAST_HULL } TluBroadcastVariant;
 
 // The bounds of a resize are those of its whole axis, wherever each element comes from.
 typedef enum { TLU_TAKE_SLICE, TLU_TAKE_RESIZE } TluTakeVariant;

@@ -90,10 +90,13 @@ TluBounds tlu_tensor_bounds(TluArena *arena, const TluTensor *tensor, TluAxes ax
     }
     TluWalk walk = {.shape = tensor->shape};
     tlu_walk_add(&walk, &shape);
+    double block[TLU_BLOCK];
     int64_t next = 0;
     for (tlu_walk_start(&walk); walk.length; tlu_walk_next(&walk))
-        for (int64_t i = 0; i < walk.length; i++) {
-            double value = tlu_tensor_get(tensor, next++);
+        for (int64_t i = 0; i < walk.length; i++, next++) {
+            if (next % TLU_BLOCK == 0)
+                tlu_tensor_read(tensor, next, 1, MIN(TLU_BLOCK, tensor->count - next), block);
+            double value = block[next % TLU_BLOCK];
             int64_t at = tlu_walk_at(&walk, 0, i);
             least[at] = MIN(value, least[at]);
             most[at] = MAX(value, most[at]);

@@ -253,7 +253,12 @@ static bool bound_product(const TluBounding *at, TluBounds *bounds, GError **err
     double largest = !w.tensor ? sum_intervals(&frame, x, y, &sum)
                      : picks   ? sum_picked(&frame, w, &sum)
                                : sum_weighted(&frame, w, x, &sum);
-    if (!(largest * tlu_product_terms(node) < TLU_MAX_INTEGER)) // float64 may have rounded
+    // Where each term can be 0, no part of a sum is larger than the bound on all of it.
+    bool only_grows = !is_convolution(node) && at->plan && at->plan->settings.index.is_exact &&
+                      tlu_field_fold(fmax, x.lo) <= 0 && tlu_field_fold(fmin, x.hi) >= 0 &&
+                      tlu_bounds_reach(sum) < TLU_MAX_INTEGER / 2;
+    if (!only_grows &&
+        !(largest * tlu_product_terms(node) < TLU_MAX_INTEGER)) // float64 may have rounded
         sum = tlu_bounds_between(at->arena, -INFINITY, INFINITY);
     *bounds = (TluBounds){leave(&frame, sum.lo), leave(&frame, sum.hi)};
     *bounds = tlu_bounds_combine(at->arena, tlu_plus, tlu_plus, *bounds,

@@ -248,8 +248,11 @@ static const char *find_reason(TluTracer *self) {
 // A pinned symbol is a fixed number from then on, which can make other symbols pure batch axes. So
 // the pass starts again after each finding, which happens at most once for each symbol.
 void tlu_batch_find(TluGraph *graph) {
-    for (guint k = TLU_MAX_SYMBOLS; k < graph->symbols->len; k++)
-        tlu_graph_symbol(graph, k)->reason = "only 64 symbolic dimensions can be followed";
+    for (guint k = 0; k < graph->symbols->len; k++)
+        if (k >= TLU_MAX_SYMBOLS || tlu_graph_symbol(graph, k)->extent == 0)
+            tlu_graph_symbol(graph, k)->reason =
+                k < TLU_MAX_SYMBOLS ? "it leaves a tensor empty"
+                                    : "only 64 symbolic dimensions can be followed";
     while (graph->symbols->len) {
         TluTracer self = {graph, .arena = tlu_arena_new()};
         const char *reason = find_reason(&self);

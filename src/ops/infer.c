@@ -21,7 +21,7 @@ static void describe_refused(TluGraph *graph, TluNode *node) {
 }
 
 static bool interpret(TluGraph *graph, TluNode *node, GError **error) {
-    node->op = graph->find_first ? graph->find_first(node) : NULL;
+    node->op = graph->find_first ? graph->find_first(graph, node) : NULL;
     node->op = node->op ? node->op : tlu_rewrite_of(graph, node);
     node->op = node->op ? node->op : tlu_op_find(node->domain, node->op_type);
     if (!node->op)
@@ -80,6 +80,16 @@ bool tlu_infer_appended(TluGraph *graph, TluNode *node, GError **error) {
     return true;
 }
 
+// Undoes what a refused node's expansion has done so far. The graph had `before` nodes.
+static void drop_expansion(TluGraph *graph, TluNode *node, guint before) {
+    g_ptr_array_set_size(graph->nodes, (gint)before);
+    for (uint32_t i = 1; i < node->output_count; i++)
+        if (node->outputs[i] && node->outputs[i]->producer != node) {
+            node->outputs[i]->producer = node;
+            node->outputs[i]->layout = NULL;
+        }
+}
+
 bool tlu_infer(TluGraph *graph, GError **error) {
     if (!tlu_graph_sort(graph, error))
         return false;
@@ -98,7 +108,7 @@ bool tlu_infer(TluGraph *graph, GError **error) {
             describe_refused(graph, node);
         node->refusal = failure ? tlu_arena_text(graph->arena, failure->message) : NULL;
         if (failure && node->op && node->op->kind == TLU_OP_DIALECT)
-            g_ptr_array_set_size(graph->nodes, (gint)before); // drops its partial expansion
+            drop_expansion(graph, node, before);
         settle_declared(graph, node);
         append(graph, node);
     }

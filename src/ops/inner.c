@@ -62,6 +62,10 @@ static TluRef run_program(const TluLowering *at) {
     return tlu_emit_program(at->builder, at->node->program, at->args, NULL);
 }
 
+static TluRef pass_on(const TluLowering *at) {
+    return at->args[0];
+}
+
 static bool infer_typed(G_GNUC_UNUSED TluGraph *graph, TluNode *node, GError **error) {
     return tlu_infer_broadcast(node, (TluType)tlu_node_int(node, "to", TLU_FLOAT64), error);
 }
@@ -104,3 +108,6 @@ const TluOp TLU_SITE_STAGE =
     ROW("Kernel", 1, TLU_VARIADIC, "", infer_stage, run_program, .role = TLU_ROLE_QUANTIZE);
 const TluOp TLU_EXACT_STAGE = {"Compute", TLU_OP_EXACT, 1, 3, "", .infer = infer_stage};
 const TluOp TLU_WITHIN = {"Within", TLU_OP_EXACT, 2, 2, "", .infer = infer_stage};
+
+const TluOp TLU_CACHED = {"Cached", TLU_OP_EXACT, 2, 2, "", infer_stage, .lower = pass_on};
+const TluOp TLU_LENGTH = {"Length", TLU_OP_EXACT, 2, 2, "", infer_stage, .lower = pass_on};

@@ -269,6 +269,35 @@ static bool infer_gather(TluGraph *graph, TluNode *node, GError **error) {
     return finish(node, layout);
 }
 
+// PyTorch's exporter reads an attention mask with a GatherND, one element for each row of constant
+// indices. Any other is known only as far as that it moves elements.
+static bool infer_gather_nd(TluGraph *graph, TluNode *node, GError **error) {
+    const TluShape *from = data_shape(node);
+    const TluTensor *indices;
+    TluShape to = node->inputs[1]->shape;
+    if (!graph->takes_subnets || is_vague(node) || node->inputs[0]->type != TLU_BOOL ||
+        tlu_shape_count(from) < 1 || from->rank < 1 || to.rank < 1 ||
+        to.dims[--to.rank] != from->rank || tlu_node_int(node, "batch_dims", 0))
+        return infer_vague(graph, node, error);
+    if (!tlu_operand_constant(graph, node, 1, &indices, error))
+        return false;
+    TluTensor *places =
+        tlu_tensor_new(graph->arena, TLU_INT64, &(TluShape){1, {tlu_shape_count(&to)}});
+    for (int64_t i = 0; i < MIN(places->count * from->rank, indices->count); i++) {
+        int64_t index = tlu_tensor_get_int(indices, i), extent = from->dims[i % from->rank];
+        int64_t *place = (int64_t *)places->data + i / from->rank;
+        if (index < -extent || index >= extent)
+            return tlu_bad_input(error, "index %" PRId64 " is outside %s", index,
+                                 tlu_shape_text(from).text);
+        *place = *place * extent + (index + extent) % extent;
+    }
+    TluLayout *layout = start(graph, node, 3);
+    tlu_layout_reshape(layout, &(TluShape){1, {tlu_shape_count(from)}});
+    tlu_layout_take(layout, 0, places->count, 0, 0, TLU_BORDER_WRAP)->positions = places;
+    tlu_layout_reshape(layout, &to);
+    return finish(node, layout);
+}
+
 static bool infer_gather_elements(TluGraph *graph, TluNode *node, G_GNUC_UNUSED GError **error) {
     return shuffle_to(graph, node, node->inputs[1]->shape);
 }
@@ -456,7 +485,7 @@ const TluOp TLU_LAYOUT_OPS[] = {
     ROW("Flatten", 1, 1, "axis:i", infer_flatten),
     ROW("Gather", 2, 2, "axis:i", infer_gather),
     ROW("GatherElements", 2, 2, "axis:i", infer_gather_elements),
-    ROW("GatherND", 2, 2, "batch_dims:i", infer_vague),
+    ROW("GatherND", 2, 2, "batch_dims:i", infer_gather_nd),
     ROW("Pad", 1, 4, "mode:s pads:I value:f", infer_pad),
     ROW("Reshape", 2, 2, "allowzero:i", infer_reshape),
     ROW("Resize", 1, 4, TLU_RESIZING, infer_resize),

@@ -109,6 +109,10 @@ extern const TluOp TLU_ENTER, TLU_LOOK_UP, TLU_RESCALE, TLU_COMPUTE;
 // The stages of an integer kernel; see stage.h.
 extern const TluOp TLU_SITE_STAGE, TLU_EXACT_STAGE, TLU_WITHIN;
 
+// Each passes on its first input, under an assumption. Cached(past, fresh): a cache holds numbers
+// like those that are being added to it. Length(x, number): each element is that number.
+extern const TluOp TLU_CACHED, TLU_LENGTH;
+
 // QuantLib's ops; see rewrites.h.
 extern const TluOp TLU_QUANTLIB_ADD, TLU_REQUANT_SHIFT;
 

@@ -2,8 +2,10 @@
 
 #include <float.h>
 
+#include "src/ops/blocks.h"
 #include "src/ops/integer_valued.h"
 #include "src/ops/lower.h"
+#include "src/ops/norms.h"
 #include "src/ops/splice.h"
 #include "src/program/interval.h"
 
@@ -127,6 +129,15 @@ static TluValue *expand_hoisted(TluSplice *splice, const TluNode *node) {
     return x;
 }
 
+static bool is_empty_input(const TluValue *value) {
+    return value && !value->is_constant && tlu_shape_count(&value->shape) == 0;
+}
+
+// A cache is empty before the first tokens, and then adds nothing to them.
+static TluValue *expand_empty_cache(TluSplice *splice, const TluNode *node) {
+    return tlu_splice_op(splice, "Identity", node->inputs[1]);
+}
+
 #define POOLING TLU_SLIDING "ceil_mode:i storage_order:i"
 #define QONNX(name, ...) TLU_DIALECT("qonnx.custom_op." name, __VA_ARGS__, expand_channels_last)
 
@@ -140,6 +151,7 @@ static const TluOp CHANNELS_LAST_OPS[] = {
 };
 static const TluOp STACKED_GEMM =
     TLU_DIALECT("Gemm", 2, 3, "alpha:f beta:f transA:i transB:i", expand_gemm);
+static const TluOp EMPTY_CACHE = TLU_DIALECT("Concat", 2, 2, "axis:i", expand_empty_cache);
 static const TluOp HOISTED_POOL = TLU_DIALECT("MaxPool", 1, 1, POOLING, expand_hoisted);
 
 const TluOp *tlu_rewrite_of(const TluGraph *graph, const TluNode *node) {
@@ -148,10 +160,18 @@ const TluOp *tlu_rewrite_of(const TluGraph *graph, const TluNode *node) {
         return NULL;
     if (g_str_equal(node->op_type, "RequantShift") && TLU_IS_ONE_OF(node->domain, "", "PACTOps"))
         return &TLU_REQUANT_SHIFT;
-    if (*node->domain) {
-        g_autofree char *name = g_strconcat(node->domain, ".", node->op_type, NULL);
-        return tlu_op_among((const TluOp *[]){CHANNELS_LAST_OPS, NULL}, name);
+    if (*node->domain || g_str_equal(node->op_type, "SimplifiedLayerNormalization")) {
+        g_autofree char *name =
+            g_strconcat(*node->domain ? node->domain : "com.microsoft", ".", node->op_type, NULL);
+        return tlu_op_among(
+            (const TluOp *[]){CHANNELS_LAST_OPS, TLU_BLOCK_OPS, TLU_CONTRIB_NORM_OPS, NULL}, name);
     }
+    if (g_str_equal(node->op_type, "Concat") && node->input_count == 2 && is_empty_input(x) &&
+        node->inputs[1] && tlu_shape_count(&node->inputs[1]->shape) > 0)
+        return &EMPTY_CACHE;
+    if (tlu_blocked_dequantizer(node))
+        return tlu_blocked_dequantizer(node);
+
     if (g_str_equal(node->op_type, "Add") && tlu_node_attribute(node, "in1_rq"))
         return &TLU_QUANTLIB_ADD;
     if (g_str_equal(node->op_type, "Gemm") && graph->opset >= GEMM_OF_ANY_RANK &&

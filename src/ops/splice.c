@@ -198,3 +198,37 @@ bool tlu_splice_expand(TluGraph *graph, TluNode *node,
         tlu_splice_give(&splice, 0, result);
     return !splice.error;
 }
+
+TluValue *tlu_splice_with(TluSplice *splice, const char *op_type, TluValue *x, double number) {
+    return tlu_splice_op(splice, op_type, x, tlu_splice_number(splice, TLU_FLOAT32, number));
+}
+
+TluAxes tlu_splice_axes(TluSplice *splice, const TluValue *x, int64_t first, bool takes_rest) {
+    int axis = 0;
+    if (x->shape.rank < 0)
+        tlu_splice_refuse(splice, "the rank of its input is unknown");
+    if (splice->error || !tlu_axis(first, x->shape.rank, &axis, &splice->error))
+        return 0;
+    return takes_rest ? TLU_AXIS(x->shape.rank) - TLU_AXIS(axis) : TLU_AXIS(axis);
+}
+
+TluAttribute tlu_splice_list_attribute(TluSplice *splice, const char *name, const int64_t *numbers,
+                                       int count) {
+    return (TluAttribute){name, TLU_ATTRIBUTE_INTS,
+                          .tensor = tlu_splice_list(splice, numbers, count)->tensor};
+}
+
+TluValue *tlu_splice_reduced(TluSplice *splice, const char *op_type, TluValue *x, TluAxes axes) {
+    TluList list = {0};
+    for (int axis = 0; axis < TLU_MAX_RANK; axis++)
+        if (axes & TLU_AXIS(axis))
+            list.at[list.count++] = axis;
+    if (!axes)
+        return tlu_splice_op(splice, "Identity", x);
+    // The node may be exported as it stands, so it has the axes where the model's opset does.
+    if (splice->graph->opset >= (g_str_equal(op_type, "ReduceSum") ? 13 : 18))
+        return tlu_splice_op(splice, op_type, x, tlu_splice_list(splice, list.at, list.count));
+    return tlu_splice(
+        splice, op_type, TLU_INPUTS(x),
+        TLU_ATTRIBUTE(tlu_splice_list_attribute(splice, "axes", list.at, list.count)));
+}

@@ -67,6 +67,19 @@ TluAttribute tlu_splice_int(TluSplice *splice, const char *name, int64_t number)
 TluAttribute tlu_splice_ints(TluSplice *splice, const char *name, const int64_t *numbers,
                              int count);
 
+// The same, by way of a constant of the graph, which uses up a name.
+TluAttribute tlu_splice_list_attribute(TluSplice *splice, const char *name, const int64_t *numbers,
+                                       int count);
+
+// Applies a binary op to `x` and a float32 constant.
+TluValue *tlu_splice_with(TluSplice *splice, const char *op_type, TluValue *x, double number);
+
+// Axis `first` of `x`, and with `takes_rest` all the axes after it too.
+TluAxes tlu_splice_axes(TluSplice *splice, const TluValue *x, int64_t first, bool takes_rest);
+
+// Applies a reduction that leaves each of `axes` with extent 1.
+TluValue *tlu_splice_reduced(TluSplice *splice, const char *op_type, TluValue *x, TluAxes axes);
+
 // Axis k of the result is axis perm[k] of `x`.
 TluValue *tlu_splice_transpose(TluSplice *splice, TluValue *x, const int64_t *perm, int rank);
 

@@ -88,6 +88,10 @@ bool tlu_sizer_check(const TluSizer *sizer, const TluPlan *plan, GError **error)
         return true;
     if (!plan->sites->len)
         return tlu_bad_input(error, "--sites has '%s', but the model has no site", unused->pattern);
+    if (g_str_equal(tlu_plan_nearest(plan, unused->pattern), unused->pattern))
+        return tlu_bad_input(
+            error, "--sites has '%s', which lies inside a subnet and must stay exact; leave it out",
+            unused->pattern);
     return tlu_bad_input(error,
                          "--sites has '%s', which is no site's name; the nearest is '%s', "
                          "and `tluforge plan` lists them all",

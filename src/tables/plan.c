@@ -355,3 +355,11 @@ uint64_t tlu_site_table_bytes(const TluPlan *plan, const TluSite *site) {
 bool tlu_site_blame(const TluSite *site, uint32_t cell, GError **error) {
     return tlu_blame(error, "site '%s', cell %u: ", site->name, cell);
 }
+
+bool tlu_plan_premise(TluPlan *plan, const char *name, const char *sentence) {
+    for (guint i = 0; i < plan->premises->len; i++)
+        if (g_str_equal(g_array_index(plan->premises, TluRemark, i).reason, sentence))
+            return false;
+    tlu_plan_remark(plan, plan->premises, name, sentence);
+    return true;
+}

@@ -269,6 +269,9 @@ static inline TluHash tlu_plan_model_hash(const TluPlan *plan) {
 
 void tlu_plan_remark(TluPlan *plan, GArray *list, const char *node, const char *reason);
 
+// Lists an assumption, and returns true, unless the same sentence is listed already.
+bool tlu_plan_premise(TluPlan *plan, const char *name, const char *sentence);
+
 // These counts saturate just above TLU_MAX_POINTS.
 uint64_t tlu_cell_points(const TluCell *cell, uint32_t inputs);
 uint64_t tlu_site_points(const TluSite *site);

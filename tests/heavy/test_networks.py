@@ -1,12 +1,17 @@
 """Whole pretrained networks, quantized by onnxruntime."""
 
+import language
 import models
+import numpy as np
 import onnx
 import pytest
 from exactness import check_exact
+from exports import outputs_of
 from harness import BINARY, report, run
-from running import check_run
+from running import check_run, run_net
 from runtime import check_artifact
+
+TWO_THREADS = {"OMP_NUM_THREADS": "2"}
 
 
 def first_layers(model, sites, folder):
@@ -60,11 +65,36 @@ def test_run_equals_the_export_of_resnet(tmp_path):
     model = models.model("resnet50", BINARY.parent / "bench")
     report("compile", model, "-o", tmp_path / "out.h5")
     photograph = models.Photographs([0.5] * 3, [0.25] * 3).get_next()
-    check_run(tmp_path / "out.h5", model, [photograph], env={"OMP_NUM_THREADS": "2"})
+    check_run(tmp_path / "out.h5", model, [photograph], env=TWO_THREADS)
 
 
-def test_vit_is_exact_by_default_but_for_what_is_skipped(tmp_path):
+def test_vit_passes_whole_and_names_the_photograph_as_onnxruntime_does(tmp_path):
     model = models.model("vit", BINARY.parent / "bench")
-    summary = report("compile", model, "-o", tmp_path / "out.h5", status=1)
-    assert summary["exact"] and len(summary["failures"]) == 1
-    assert summary["coverage"]["total"] - summary["coverage"]["verified"] == 25 + 12
+    summary = report("compile", model, "-o", tmp_path / "out.h5")
+    assert not summary["skipped"] and summary["max_error"] == 1
+    assert all(it["exact"] or it["subnet"] for it in summary["sites"])
+    assert max(it["cells"] for it in summary["sites"]) == 3072
+    photograph = models.Photographs([0.5] * 3, [0.5] * 3).get_next()
+    (found,) = run_net(tmp_path / "out.h5", model, photograph, env=TWO_THREADS).values()
+    (expected,) = outputs_of(onnx.load(model), [photograph])[0].values()
+    assert found.argmax() == expected.argmax() and language.cosines(found, expected).min() > 0.9
+
+
+@pytest.mark.parametrize("name", ["minilm", "minilm_fused"])
+def test_minilm_passes_whole_and_each_block_follows_onnxruntime(name, tmp_path):
+    model = language.model(name, BINARY.parent / "bench")
+    summary = report("compile", model, "-o", tmp_path / "out.h5", *language.MINILM_DIMENSIONS)
+    assert not summary["skipped"] and summary["max_error"] == 1 and summary["table_bytes"] < 1e7
+    # One result in a million falls on the other side of a tie, and a block magnifies that.
+    plain, in_float64 = language.block_cosines(model, tmp_path / "out.h5")
+    assert len(plain) == 7 and np.mean(plain < 0.99) < 0.005 and np.mean(in_float64 < 0.99) < 0.002
+    check_run(tmp_path / "out.h5", model, language.sentences(2), env=TWO_THREADS)
+
+
+def test_minilm_with_4_bit_weights_passes_on_proved_domains(tmp_path):
+    model = language.model("minilm_4", BINARY.parent / "bench")
+    options = "--scale", 12, *language.MINILM_DIMENSIONS
+    summary = report("compile", model, "-o", tmp_path / "out.h5", *options)
+    assert not summary["skipped"]
+    assert all(it["basis"] == "proved" for site in summary["sites"] for it in site["inputs"])
+    assert language.least_cosine(model, tmp_path / "out.h5") > 0.9999

@@ -23,9 +23,10 @@ OPS = {
     "less": lambda a, b: gmpy2.mpfr(a < b),
     "guard": lambda a, b: b if gmpy2.is_nan(b) else a,
     "select": lambda a, b, c: b if a else c,
+    "scale": lambda a, b: DOUBLE.mul(a, DOUBLE.exp2(b)),
     **{it: getattr(DOUBLE, it) for it in SAME},
 }
-ARITIES = {"select": 3, **dict.fromkeys([*SAME[:4], "min", "max", "less", "guard"], 2)}
+ARITIES = {"select": 3, **dict.fromkeys([*SAME[:4], "min", "max", "less", "guard", "scale"], 2)}
 
 
 def names_of(column):
@@ -124,8 +125,11 @@ def check_exact(model, folder, feed, *options, most=1000):
     onnx.save(model, path)
     words = ["--allow-skipped", *options]
     summary = report("compile", path, "-o", artifact, *words)
-    assert summary["exact"] and all(it["exact"] for it in summary["sites"])
+    inner = [it["name"] for it in summary["sites"] if it["subnet"] and it["subnet"]["inner"]]
+    assert summary["exact"] or (inner and summary["max_error"] == 1)
+    assert all(it["exact"] or it["subnet"] for it in summary["sites"])
     compare_with_mpfr(path, artifact, feed, counts, most)
-    compare_with_runtime(path, artifact, site_errors(summary), words, feed, counts)
+    names = [it for it in site_errors(summary) if it not in inner]
+    compare_with_runtime(path, artifact, names, words, feed, counts)
     assert counts.to_mpfr > 0 and counts.off_mpfr == 0 and counts.largest_gap <= 1, counts
     return summary, counts

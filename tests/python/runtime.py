@@ -253,15 +253,17 @@ def check_artifact(model, artifact, summary, feeds=None, rare=0.0):
 
     onnxruntime's float sums are inexact, so it may land one step from the reference function.
     Unless `rare` is 0, that is allowed near a tie of the last quantizer, and at that share of the
-    other outputs.
+    other outputs. The sites of a subnet are left out, since the model lacks their inputs.
     """
+    rows = [it for it in summary["sites"] if not it.get("subnet")]
     runtime, sites = Runtime(model), read_sites(artifact)
+    sites = {it["name"]: sites[it["name"]] for it in rows}
     found = {name: [] for name in sites}
     for feed in feeds or runtime.sample_feeds():
         values = runtime.run(feed)
         for name, site in sites.items():
             found[name].append(differences(runtime, values, site))
-    for row in summary["sites"]:
+    for row in rows:
         gaps, ties = map(np.concatenate, zip(*found[row["name"]], strict=True))
         excess = gaps - row["max_error"]
         assert excess.size, f"nothing of {row['name']} was compared"

@@ -27,13 +27,13 @@ ROUNDED = ["--keep-bits", 6]
 XS = np.arange(-32768, 32768)
 
 
-def ramp(path, source="x", site="y", has_softmax=False):
+def ramp(path, source="x", site="y", has_skipped=False):
     """One site on an int16, whose function is `ramp_function`."""
     g = Graph()
     x = g.dequantize(g.input(source, np.int16, ["batch", 4]), 1 / 256)
     outputs = [g.quantize(g.op("Relu", x), 1.0, out=site)]
-    if has_softmax:
-        outputs.append(g.quantize(g.op("Softmax", x, out="odds"), 1 / 128))
+    if has_skipped:
+        outputs.append(g.quantize(g.op("Hardmax", x, out="odds"), 1 / 128))
     return g.save(path, *outputs)
 
 
@@ -130,6 +130,7 @@ def test_the_examples_in_the_help_run(command, tmp_path):
     g = Graph()
     g.save(tmp_path / "float.onnx", g.op("Tanh", g.input("x", np.float32, [4])))
     (tmp_path / "earlier.h5").symlink_to("model.h5")
+    (tmp_path / "model.tflite").symlink_to("model.onnx")  # a file is known by what it holds
     (tmp_path / "sweep.yaml").write_text("models: [model.onnx]")
     report("sweep", "sweep.yaml", "-o", "monday", cwd=tmp_path)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
@@ -182,7 +183,7 @@ BAD_VALUES = {
     "--rounding": ["nearest", "ex", ""],
     "--method": ["guess", ""],
     "--max-error": ["-1", "0.5", "9" * 30],
-    "--dim": ["batch", "batch=", "=4", "batch=0", "batch=-1", "batch=2.5", "batch=" + "9" * 30],
+    "--dim": ["batch", "batch=", "=4", "batch=-1", "batch=2.5", "batch=" + "9" * 30],
     "--input-range": ["", "1", "1:", ":1", "2:1", "a:b", "0:1:2", "0,1", "nan:1", "0:nan", "x="],
 }
 
@@ -311,10 +312,10 @@ def test_undefined_points_fail_unless_allowed_and_are_never_hidden(tmp_path, out
 
 
 def test_skipped_nodes_fail_unless_allowed_and_are_never_hidden(tmp_path, output):
-    model = ramp(tmp_path / "softmax.onnx", has_softmax=True)
+    model = ramp(tmp_path / "hardmax.onnx", has_skipped=True)
     for args in [["plan", model], ["compile", model, "-o", output]]:
         (skipped,) = report(*args, status=1)["skipped"]
-        assert skipped["node"] == "odds" and "Softmax" in skipped["reason"]
+        assert skipped["node"] == "odds" and "Hardmax" in skipped["reason"]
         assert "1 skipped node" in run(*args, "--allow-skipped").stdout
         assert report(*args, "--allow-skipped")["skipped"] == [skipped]
         assert "opposite" in refusal(*args, "--allow-skipped", "--fail-on-skipped")

@@ -180,7 +180,7 @@ def test_a_float_input_inside_a_concat_is_an_edge(tmp_path):
 
 
 NO_TABLE = {
-    "Softmax": lambda g, x: g.op("Softmax", x, out="cause"),
+    "Hardmax": lambda g, x: g.op("Hardmax", x, out="cause"),
     "floats": lambda g, x: g.op("MatMul", x, np.ones([64, 64], F32), out="cause"),
     "run time": lambda g, x: g.dequantize("x", g.input("s", F32, []), out="cause"),
     "Mystery": lambda g, x: g.op("Mystery", x, out="cause"),
@@ -205,7 +205,7 @@ def test_a_skipped_node_loses_only_what_leads_to_the_next_quantizer(tmp_path, re
 def test_all_skipped_nodes_are_listed_by_name_and_can_fail_the_run(tmp_path):
     g = Graph()
     x = activation(g)
-    first = g.quantize(g.op("Softmax", x, name="attention"), 0.01)
+    first = g.quantize(g.op("Hardmax", x, name="attention"), 0.01)
     second = g.quantize(g.op("Mystery", g.dequantize(first, 0.01), out="unnamed"), 0.01)
     model = g.model(second, sigmoid_beside(g))
     compiled = compile_model(model, tmp_path, "--fail-on-skipped", status=1)

@@ -161,11 +161,11 @@ def test_where(tmp_path):
 
 
 @pytest.mark.parametrize(("axis", "opset"), [(-1, 13), (1, 11)])
-def test_softmax_is_skipped_and_its_result_is_a_source(tmp_path, axis, opset):
+def test_under_rounding_softmax_is_skipped_and_its_result_is_a_source(tmp_path, axis, opset):
     g, _ = pair(a=(2, 3, 4))
     g.op("QLinearSoftmax", "a", *A, *B, axis=axis, opset=opset, name="soft", out="p", **MS)
     g.quantize(g.dequantize("p", *B), *Y, out="y")
-    compiled = compile_model(g.model("y"), tmp_path)
+    compiled = compile_model(g.model("y"), tmp_path, "--keep-bits", 8)
     assert (compiled.nodes("skipped"), compiled.tensors()) == (["soft"], [("y", "p")])
     assert compiled.domain("y") == (0, 255)
 

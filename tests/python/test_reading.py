@@ -269,7 +269,8 @@ def reveal(g, constant):
 def assert_revealed(g, expected, folder):
     outputs = {reveal(g, name): value for name, value in expected.items() if value.size}
     model = g.save(folder / "case.onnx", *outputs)
-    report("compile", model, "-o", folder / "case.h5", "--allow-skipped")
+    # Rounded tables keep a cell for each element, even of a large constant.
+    report("compile", model, "-o", folder / "case.h5", "--allow-skipped", "--keep-bits", 8)
     sites = read_sites(folder / "case.h5")
     for name, value in outputs.items():
         got = np.broadcast_to(sites[name].look_up(1) / UNIT, value.shape)

@@ -76,9 +76,9 @@ def test_every_quantizer_of_an_activation_is_accounted_for(compiled):
         assert is_listed or is_identity(nodes, values), name
 
 
-def test_only_softmax_and_float_layers_are_skipped(compiled):
+def test_only_float_layers_are_skipped(compiled):
     reasons = [it["reason"] for it in compiled[2]["skipped"]]
-    assert [it for it in reasons if "Softmax" not in it and "on floats" not in it] == []
+    assert [it for it in reasons if "on floats" not in it] == []
 
 
 def test_activations_lie_in_the_domains_and_match_the_tables(compiled):

@@ -1,4 +1,4 @@
-"""By default, every static model of the corpus is exact, and so is its export."""
+"""By default, every static model of the corpus is exact but for its Softmax, as is its export."""
 
 import onnx
 import pytest
@@ -28,5 +28,6 @@ def test_each_exported_site_is_mpfrs_and_within_a_step_of_onnxruntime(name, tmp_
     model, frames = onnx.load(SHARED / "corpus" / f"{name}.onnx"), 20 if "snips" in name else 1
     options = ["--dim", f"input[0]={frames}"] if frames > 1 else []
     feed = random_feed(model, *MODELS[name], symbolic=frames)
-    _, counts = check_exact(model, tmp_path, feed, *options)
+    summary, counts = check_exact(model, tmp_path, feed, *options)
+    assert not any("Softmax" in it["reason"] for it in summary["skipped"])
     assert counts.off_runtime <= counts.to_runtime / 100

@@ -136,8 +136,8 @@ TEST(Text, IdentifiersArePlainAndDistinct) {
 
 TEST(Text, ListsNestAsTheShapeDoes) {
     g_autoptr(GString) text = g_string_new(NULL);
-    tlu_append_nested(text, &(TluTensor){TLU_INT8, SHAPE(2, 1, 2), 4, (int8_t[]){1, -2, 3, 4}},
-                      "{}");
+    tlu_append_nested(
+        text, &(TluTensor){TLU_INT8, SHAPE(2, 1, 2), 4, .data = (int8_t[]){1, -2, 3, 4}}, "{}");
     EXPECT_THAT(g_str_equal(text->str, "{{{1, -2}}, {{3, 4}}}"), "got %s", text->str);
 }
 
@@ -147,8 +147,8 @@ TEST(Arrays, TakeTheNarrowestType) {
                                 {-1, 127, TLU_INT8},    {-1, 128, TLU_INT16},
                                 {0, 65536, TLU_UINT32}, {0, INT64_C(1) << 32, TLU_INT64}};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        const TluTensor *narrow =
-            tlu_narrowest(arena, &(TluTensor){TLU_INT64, SHAPE(2), 2, (void *)cases[i]}, NULL);
+        const TluTensor *narrow = tlu_narrowest(
+            arena, &(TluTensor){TLU_INT64, SHAPE(2), 2, .data = (void *)cases[i]}, NULL);
         EXPECT_THAT(narrow->type == cases[i][2] && holds(narrow, cases[i], 2), "case %zu", i);
     }
 }

@@ -4,6 +4,7 @@
 
 TluConstantUses *tlu_ezkl_uses(TluGraph *graph, GHashTable *constants, TluValue *constant) {
     const TluTensor *tensor = tlu_fold(graph, constant, NULL);
+    tensor = tensor ? tlu_tensor_unpack(graph->arena, tensor) : NULL;
     g_autoptr(GBytes) key =
         g_bytes_new_static(tensor ? tensor->data : NULL,
                            tensor ? (size_t)tensor->count * tlu_type_size(tensor->type) : 0);

@@ -3,45 +3,15 @@
 #include "src/ops/footprint.h"
 #include "src/ops/resize.h"
 
-TluValue *tlu_splice_with(TluSplice *splice, const char *op_type, TluValue *x, double number) {
-    return tlu_splice_op(splice, op_type, x, tlu_splice_number(splice, TLU_FLOAT32, number));
-}
-
 TluValue *tlu_splice_along(TluSplice *splice, const char *op_type, TluValue *const *inputs,
                            uint32_t count, int axis) {
     return tlu_splice(splice, op_type, NULL, inputs, count,
                       TLU_ATTRIBUTE(tlu_splice_int(splice, "axis", axis)));
 }
 
-TluAxes tlu_splice_axes(TluSplice *splice, const TluValue *x, int64_t first, bool takes_rest) {
-    int axis = 0;
-    if (x->shape.rank < 0)
-        tlu_splice_refuse(splice, "the rank of its input is unknown");
-    if (splice->error || !tlu_axis(first, x->shape.rank, &axis, &splice->error))
-        return 0;
-    return takes_rest ? TLU_AXIS(x->shape.rank) - TLU_AXIS(axis) : TLU_AXIS(axis);
-}
-
-static TluAttribute list_attribute(TluSplice *splice, const char *name, const int64_t *numbers,
-                                   int count) {
-    return (TluAttribute){name, TLU_ATTRIBUTE_INTS,
-                          .tensor = tlu_splice_list(splice, numbers, count)->tensor};
-}
-
-TluValue *tlu_splice_reduced(TluSplice *splice, const char *op_type, TluValue *x, TluAxes axes) {
-    TluList list = {0};
-    for (int axis = 0; axis < TLU_MAX_RANK; axis++)
-        if (axes & TLU_AXIS(axis))
-            list.at[list.count++] = axis;
-    if (!axes)
-        return tlu_splice_op(splice, "Identity", x);
-    return tlu_splice(splice, op_type, TLU_INPUTS(x),
-                      TLU_ATTRIBUTE(list_attribute(splice, "axes", list.at, list.count)));
-}
-
 TluValue *tlu_splice_permuted(TluSplice *splice, TluValue *x, const int64_t *perm, int rank) {
     return tlu_splice(splice, "Transpose", TLU_INPUTS(x),
-                      TLU_ATTRIBUTE(list_attribute(splice, "perm", perm, rank)));
+                      TLU_ATTRIBUTE(tlu_splice_list_attribute(splice, "perm", perm, rank)));
 }
 
 TluValue *tlu_splice_shaped(TluSplice *splice, TluValue *x, TluShape shape) {
@@ -168,10 +138,10 @@ static TluValue *expand_uneven_pool(TluSplice *splice, const TluNode *node) {
         pads[i] = slide->padding_before;
         pads[n + i] = slide->padding_after;
     }
-    TluAttribute even[] = {list_attribute(splice, "kernel_shape", kernel, n),
-                           list_attribute(splice, "strides", strides, n),
-                           list_attribute(splice, "dilations", dilations, n),
-                           list_attribute(splice, "pads", pads, 2 * n),
+    TluAttribute even[] = {tlu_splice_list_attribute(splice, "kernel_shape", kernel, n),
+                           tlu_splice_list_attribute(splice, "strides", strides, n),
+                           tlu_splice_list_attribute(splice, "dilations", dilations, n),
+                           tlu_splice_list_attribute(splice, "pads", pads, 2 * n),
                            tlu_splice_int(splice, "count_include_pad", 1)};
     TluValue *mean =
         tlu_splice(splice, "AveragePool", .inputs = node->inputs, 1, even, G_N_ELEMENTS(even));
@@ -203,14 +173,24 @@ static const TluOp COMPOSITES[] = {
 };
 
 const TluOp *tlu_composite(const TluNode *node) {
-    const TluOp *const TABLES[] = {COMPOSITES,   TLU_CONTRACTION_OPS, TLU_INDEXING_OPS,
-                                   TLU_NORM_OPS, TLU_RECURRENT_OPS,   NULL};
+    const TluOp *const TABLES[] = {COMPOSITES,
+                                   TLU_ATTENTION_OPS,
+                                   TLU_CONTRACTION_OPS,
+                                   TLU_INDEXING_OPS,
+                                   TLU_NORM_OPS,
+                                   TLU_RECURRENT_OPS,
+                                   NULL};
     return is_uneven_pool(node) ? &UNEVEN_POOL : tlu_op_among(TABLES, node->op->name);
 }
 
-const TluOp *tlu_composite_first(const TluNode *node) {
-    if (*node->domain)
-        return NULL;
+const TluOp *tlu_composite_first(const TluGraph *graph, const TluNode *node) {
+    g_autofree char *name =
+        g_strconcat(node->domain, *node->domain ? "." : "", node->op_type, NULL);
+    const TluOp *op = graph->allows_rewrites
+                          ? tlu_op_among((const TluOp *[]){TLU_DECODER_OPS, NULL}, name)
+                          : NULL;
+    if (op || *node->domain)
+        return op;
     return tlu_node_interpolates(node)          ? &TLU_LINEAR_RESIZE
            : g_str_equal(node->op_type, "Scan") ? &TLU_SCAN
                                                 : NULL;

@@ -13,24 +13,16 @@
 const TluOp *tlu_composite(const TluNode *node);
 
 // The same for the nodes that cannot be inferred until they have been expanded.
-const TluOp *tlu_composite_first(const TluNode *node);
+const TluOp *tlu_composite_first(const TluGraph *graph, const TluNode *node);
 
 // The rest is for the files that expand composites. Each list ends with a row that has no name.
-extern const TluOp TLU_CONTRACTION_OPS[], TLU_GATHERING_OPS[], TLU_INDEXING_OPS[], TLU_NORM_OPS[],
-    TLU_RANKING_OPS[], TLU_RECURRENT_OPS[], TLU_LINEAR_RESIZE, TLU_SCAN;
-
-// Applies a binary op to `x` and a float32 constant.
-TluValue *tlu_splice_with(TluSplice *splice, const char *op_type, TluValue *x, double number);
+extern const TluOp TLU_ATTENTION_OPS[], TLU_CONTRACTION_OPS[], TLU_DECODER_OPS[],
+    TLU_GATHERING_OPS[], TLU_INDEXING_OPS[], TLU_NORM_OPS[], TLU_RANKING_OPS[], TLU_RECURRENT_OPS[],
+    TLU_LINEAR_RESIZE, TLU_SCAN;
 
 // Applies an op that has the attribute `axis`.
 TluValue *tlu_splice_along(TluSplice *splice, const char *op_type, TluValue *const *inputs,
                            uint32_t count, int axis);
-
-// Axis `first` of `x`, and with `takes_rest` all the axes after it too.
-TluAxes tlu_splice_axes(TluSplice *splice, const TluValue *x, int64_t first, bool takes_rest);
-
-// Applies a reduction that leaves each of `axes` with extent 1.
-TluValue *tlu_splice_reduced(TluSplice *splice, const char *op_type, TluValue *x, TluAxes axes);
 
 // A Softmax along the given axes, or along those that the node's attributes give.
 TluValue *tlu_splice_softmax(TluSplice *splice, TluValue *x, TluAxes axes);

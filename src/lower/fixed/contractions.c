@@ -1,10 +1,6 @@
-// Expands Einsum and Attention into MatMuls with layout ops around them.
-#include <float.h>
-#include <math.h>
-
+// Expands Einsum into MatMuls with layout ops around them.
 #include "src/lower/fixed/composites.h"
 #include "src/ops/extents.h"
-#include "src/ops/fold.h"
 
 typedef struct {
     char text[TLU_MAX_RANK + 1];
@@ -123,129 +119,7 @@ static TluValue *expand_einsum(TluSplice *splice, const TluNode *node) {
     return splice->error ? NULL : arranged(splice, product, wanted).value;
 }
 
-static const int64_t SWAP_HEADS[] = {0, 2, 1, 3};
-
-// Arranges `x` as [batch, heads, sequence, width]. Unless `wanted` is 0, it repeats each head until
-// there are that many.
-static TluValue *by_heads(TluSplice *splice, TluValue *x, const char *attribute, int64_t wanted) {
-    int64_t heads = tlu_node_int(splice->origin, attribute, 0);
-    if (x->shape.rank == 3 && heads > 0)
-        x = tlu_splice_permuted(
-            splice, tlu_splice_shaped(splice, x, (TluShape){4, {0, 0, heads, -1}}), SWAP_HEADS, 4);
-    heads = x->shape.dims[1];
-    if (x->shape.rank != 4 || tlu_shape_count(&x->shape) <= 0 || wanted % heads)
-        tlu_splice_refuse(splice, "the heads of '%s' are unknown, or do not fit", x->name);
-    if (splice->error || !wanted || wanted == heads)
-        return x;
-    TluValue *sources = tlu_splice_count(splice, 0, wanted);
-    for (int64_t i = 0; i < sources->tensor->count; i++)
-        ((int64_t *)sources->tensor->data)[i] = i * heads / wanted;
-    return tlu_splice(splice, "Gather", TLU_INPUTS(x, sources),
-                      TLU_ATTRIBUTE(tlu_splice_int(splice, "axis", 1)));
-}
-
-static TluValue *masked(TluSplice *splice, TluValue *scores, TluValue *mask) {
-    if (mask->type != TLU_BOOL)
-        return tlu_splice_op(splice, "Add", scores, mask);
-    return tlu_splice_op(splice, "Where", mask, scores,
-                         tlu_splice_number(splice, TLU_FLOAT32, -INFINITY));
-}
-
-// A mask that is shorter than the keys hides the rest of them.
-static TluValue *full_mask(TluSplice *splice, TluValue *mask, int64_t keys) {
-    int rank = mask->shape.rank;
-    if (rank < 0 || (rank && mask->shape.dims[rank - 1] < 0))
-        tlu_splice_refuse(splice, "the length of its mask '%s' is unknown", mask->name);
-    if (splice->error || !rank || mask->shape.dims[rank - 1] >= keys)
-        return mask;
-    int64_t pads[2 * TLU_MAX_RANK] = {0};
-    pads[2 * rank - 1] = keys - mask->shape.dims[rank - 1];
-    if (mask->type != TLU_BOOL && !tlu_type_is_float(mask->type))
-        tlu_splice_refuse(
-            splice, "its mask '%s' is short, and its type has no minus infinity to pad it with",
-            mask->name);
-    return tlu_splice_op(
-        splice, "Pad", mask, tlu_splice_list(splice, pads, 2 * rank),
-        tlu_splice_number(splice, mask->type, mask->type == TLU_BOOL ? 0 : -INFINITY));
-}
-
-// Whether the masks leave each query any key. onnxruntime treats a type's lowest number as minus
-// infinity. In a mask that is computed at run time, both have been raised to TLU_MASK_AS.
-static TluValue *has_keys(TluSplice *splice, TluValue *mask, TluValue *causal) {
-    double hidden = mask->type == TLU_FLOAT16 ? -65504 : mask->is_constant ? -FLT_MAX : TLU_MASK_AS;
-    if (mask->type == TLU_BOOL)
-        mask = masked(splice, tlu_splice_number(splice, TLU_FLOAT32, 0), mask);
-    if (causal)
-        mask = masked(splice, mask, causal);
-    TluAxes last = mask->shape.rank > 0 ? TLU_AXIS(mask->shape.rank - 1) : 0;
-    return tlu_splice_with(splice, "Greater", tlu_splice_reduced(splice, "ReduceMax", mask, last),
-                           hidden);
-}
-
-// Sets the weights of a query that has no key to 0. The name counter is restored, so that these
-// extra nodes do not change the names of the sites after them.
-static TluValue *without_empty_rows(TluSplice *splice, TluValue *weights, TluValue *mask,
-                                    TluValue *causal) {
-    unsigned made = splice->made;
-    TluValue *is_kept = has_keys(splice, mask, causal);
-    const TluTensor *known = is_kept->is_constant && !splice->error
-                                 ? tlu_fold(splice->graph, is_kept, &splice->error)
-                                 : NULL;
-    if (!known || memchr(known->data, false, (size_t)known->count))
-        weights = tlu_splice_op(splice, "Where", is_kept, weights,
-                                tlu_splice_number(splice, TLU_FLOAT32, 0));
-    splice->made = made;
-    return weights;
-}
-
-static TluValue *attention_weights(TluSplice *splice, TluValue *scores, TluValue *mask) {
-    TluValue *causal = NULL;
-    if (mask) {
-        mask = full_mask(splice, mask, scores->shape.dims[3]);
-        scores = masked(splice, scores, mask);
-    }
-    if (tlu_node_int(splice->origin, "is_causal", 0)) {
-        causal = tlu_splice_triangle(splice, scores, 0, false);
-        scores = masked(splice, scores, causal);
-    }
-    TluValue *weights = tlu_splice_softmax(splice, scores, TLU_AXIS(3));
-    bool can_hide_all = mask && (mask->type == TLU_BOOL || tlu_type_is_float(mask->type));
-    return can_hide_all ? without_empty_rows(splice, weights, mask, causal) : weights;
-}
-
-static TluValue *expand_attention(TluSplice *splice, const TluNode *node) {
-    enum { QUERIES, KEYS, VALUES, MASK };
-    tlu_splice_expect_one_output(splice);
-    for (uint32_t k = MASK + 1; k < node->input_count; k++)
-        if (node->inputs[k])
-            tlu_splice_refuse(splice, "it keeps a cache, in '%s'; export it without one",
-                              node->inputs[k]->name);
-    TluValue *queries = by_heads(splice, node->inputs[QUERIES], "q_num_heads", 0);
-    TluValue *keys = by_heads(splice, node->inputs[KEYS], "kv_num_heads", queries->shape.dims[1]);
-    TluValue *values =
-        by_heads(splice, node->inputs[VALUES], "kv_num_heads", queries->shape.dims[1]);
-    TluValue *x = tlu_splice_op(splice, "MatMul", queries,
-                                tlu_splice_permuted(splice, keys, (int64_t[]){0, 1, 3, 2}, 4));
-    x = tlu_splice_with(splice, "Mul", x,
-                        tlu_node_float(node, "scale", 1 / sqrtf((float)queries->shape.dims[3])));
-    double cap = tlu_node_float(node, "softcap", 0);
-    if (cap > 0)
-        x = tlu_splice_with(splice, "Mul",
-                            tlu_splice_op(splice, "Tanh", tlu_splice_with(splice, "Div", x, cap)),
-                            cap);
-    x = tlu_splice_op(splice, "MatMul", attention_weights(splice, x, tlu_node_input(node, MASK)),
-                      values);
-    if (node->inputs[QUERIES]->shape.rank == 3)
-        x = tlu_splice_shaped(splice, tlu_splice_permuted(splice, x, SWAP_HEADS, 4),
-                              (TluShape){3, {0, 0, -1}});
-    return x;
-}
-
 const TluOp TLU_CONTRACTION_OPS[] = {
-    TLU_DIALECT(
-        "Attention", 3, 7,
-        "is_causal:i kv_num_heads:i q_num_heads:i qk_matmul_output_mode:i scale:f softcap:f softmax_precision:i",
-        expand_attention),
     TLU_DIALECT("Einsum", 1, TLU_VARIADIC, "equation:s", expand_einsum),
     {0},
 };

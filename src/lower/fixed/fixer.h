@@ -7,6 +7,7 @@
 #include "src/lower/fixed/facts.h"
 #include "src/lower/fixed/groups.h"
 #include "src/ops/footprint.h"
+#include "src/ops/normalizer.h"
 #include "src/tables/plan.h"
 
 typedef struct TluFixer TluFixer;
@@ -27,6 +28,7 @@ struct TluFixer {
     // These have an entry for each value of the float graph.
     const TluGroup *groups;
     const TluFact *facts;
+    const TluNormalizer **subnets;
     TluValue **quantized; // a constant, at the scale of parameters
     TluHeld *inverses;
     // The current float node, its first output, and the reason why it cannot be lowered.
@@ -47,6 +49,12 @@ TluHeld tlu_fixer_integer(TluFixer *self, const TluValue *value, int scale);
 // Appends a node whose program is the code in `builder` that computes `result`.
 TluNode *tlu_fixer_program(TluFixer *self, const TluOp *op, TluValue *const *inputs, uint32_t count,
                            const TluBuilder *builder, TluRef result, TluValue *output);
+
+// Rounds a float tensor at `scale`.
+TluHeld tlu_fixer_enter(TluFixer *self, TluValue *value, int scale);
+
+// Appends a node of this name that computes `value` from the integer that holds it.
+void tlu_fixer_leave(TluGraph *graph, const char *name, TluHeld x, TluValue *value);
 
 // The integer that holds a value. A float constant is rounded at the scale of parameters.
 TluHeld tlu_fixer_held(TluFixer *self, TluValue *value);
@@ -104,6 +112,15 @@ TluRef tlu_emit_fixed(TluBuilder *builder, TluRef y, int scale);
 
 // The reciprocal of a value that is not a constant.
 TluHeld tlu_fixer_inverse(TluFixer *self, TluValue *value);
+
+// subnets.c: the norms, and the Softmax of attention.
+
+// For each value, the normalizer that ends there and is to be a subnet, or NULL. The caller frees
+// the array.
+const TluNormalizer **tlu_fixer_find_subnets(TluGraph *graph);
+
+// Lowers the one that ends at the current node.
+void tlu_fixer_subnet(TluFixer *self, const TluNormalizer *op);
 
 // arithmetic.c: the elementwise nodes that need no table.
 

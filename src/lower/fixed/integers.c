@@ -1,3 +1,4 @@
+#include "src/graph/packed.h"
 #include "src/lower/fixed/composites.h"
 #include "src/lower/fixed/fixer.h"
 #include "src/ops/fold.h"
@@ -61,6 +62,11 @@ static void read_block(TluFixer *self, const TluValue *constant, Quantizing how,
 // Reads the constant twice: first to find the narrowest type that holds it, and then to store it.
 static TluValue *quantize(TluFixer *self, TluValue *constant, Quantizing how) {
     const TluTensor *floats = self->error ? NULL : tlu_fold(self->graph, constant, &self->error);
+    const TluTensor *view = floats && !how.inverts && how.raise == 1
+                                ? tlu_packed_rounded(self->graph->arena, floats, how.factor)
+                                : NULL;
+    if (view)
+        return tlu_graph_constant(self->graph, constant->name, view);
     double block[BLOCK];
     TluRange range = {0, 0};
     for (int64_t first = 0; floats && first < floats->count; first += BLOCK) {
@@ -97,6 +103,17 @@ static void record(TluFixer *self, TluValue *value, TluFixed fixed) {
     value->fixed = tlu_arena_copy(self->graph->arena, &fixed, 1, sizeof fixed);
 }
 
+TluHeld tlu_fixer_enter(TluFixer *self, TluValue *value, int scale) {
+    return apply(self, &TLU_ENTER, (TluHeld){value, 0}, TLU_MUL, ldexp(1, scale), scale);
+}
+
+void tlu_fixer_leave(TluGraph *graph, const char *name, TluHeld x, TluValue *value) {
+    TluValue *scale =
+        tlu_graph_constant(graph, value->name, tlu_field_scalar(graph->arena, ldexp(1, -x.scale)));
+    tlu_node_append(graph, &TLU_FROM_INTEGER, name, (TluValue *[]){x.integer, scale}, 2, value);
+    value->layout = NULL;
+}
+
 TluHeld tlu_fixer_held(TluFixer *self, TluValue *value) {
     int scale = self->options->param_scale;
     if (value->is_one_hot || (tlu_type_is_integer(value->type) && !value->is_constant))
@@ -107,8 +124,7 @@ TluHeld tlu_fixer_held(TluFixer *self, TluValue *value) {
                    : tlu_fixer_number(self, 0, 0);
     // An input of the model, or the result of a node that stays in floating point, is quantized.
     if (!value->is_constant && !value->fixed) {
-        int own = self->options->scale;
-        TluHeld x = apply(self, &TLU_ENTER, (TluHeld){value, 0}, TLU_MUL, ldexp(1, own), own);
+        TluHeld x = tlu_fixer_enter(self, value, self->options->scale);
         record(self, value, (TluFixed){x, x, x, 0});
     }
     if (!value->is_constant)

@@ -4,14 +4,49 @@
 
 #include "src/lower/ezkl/rules.h"
 #include "src/lower/fixed/composites.h"
+#include "src/ops/fold.h"
 
 static void finish(TluFixer *self, TluHeld y) {
     tlu_fixer_finish(self, y, 1);
 }
 
+static bool has_range(const TluGraph *graph, const TluSettings *settings, const TluValue *input) {
+    for (size_t i = 0; i < settings->assumption_count; i++) {
+        const char *name = settings->assumptions[i].tensor;
+        // A name that matches no tensor is reported later, with a better message.
+        if (!*name || !tlu_graph_find(graph, name) || g_str_equal(name, input->name))
+            return true;
+    }
+    return false;
+}
+
+// A cache of keys or values is an input that is read only to put new ones after it.
+static bool is_cache(const TluFixer *self, const TluValue *value) {
+    const TluNode *concat = self->node;
+    const TluGroup *group = &self->groups[value->id];
+    return self->graph->takes_subnets && concat->input_count == 2 && value == concat->inputs[0] &&
+           !group->producer && !value->is_constant && !value->is_one_hot && group->uses == 1 &&
+           self->groups[concat->inputs[1]->id].producer && !concat->inputs[1]->is_constant &&
+           self->output->shape.rank > 2 &&
+           tlu_concat_axis(concat) >= self->output->shape.rank - 2 &&
+           !has_range(self->graph, self->settings, value);
+}
+
+static void limit_cache(TluFixer *self, TluValue *cache) {
+    TluHeld fresh = tlu_fixer_held(self, self->node->inputs[1]);
+    TluHeld entered = tlu_fixer_enter(self, cache, fresh.scale),
+            x = tlu_fixer_integer(self, cache, fresh.scale);
+    tlu_node_append(self->graph, &TLU_CACHED, cache->name,
+                    (TluValue *[]){entered.integer, fresh.integer}, 2, x.integer);
+    cache->fixed =
+        tlu_arena_copy(self->graph->arena, &(TluFixed){entered, x, x, 0}, 1, sizeof(TluFixed));
+}
+
 static void lower_concat(TluFixer *self) {
     uint32_t count = self->node->input_count;
     g_autofree TluValue **parts = g_new(TluValue *, count);
+    if (is_cache(self, self->node->inputs[0]))
+        limit_cache(self, self->node->inputs[0]);
     int scale = tlu_fixer_largest_scale(self);
     for (uint32_t k = 0; k < count; k++)
         parts[k] = tlu_fixer_raised(self, self->node->inputs[k], scale);
@@ -73,7 +108,9 @@ static void lower_elementwise(TluFixer *self) {
 static void dispatch(TluFixer *self) {
     const TluOp *op = self->node->op;
     const TluGroup *group = &self->groups[self->output->id];
-    if (group->start && group->is_needed)
+    if (self->subnets[self->output->id])
+        tlu_fixer_subnet(self, self->subnets[self->output->id]);
+    else if (group->start && group->is_needed)
         tlu_fixer_nonlinear(self);
     else if (op->kind == TLU_OP_ELEMENTWISE && !group->start)
         lower_elementwise(self);
@@ -95,15 +132,6 @@ static void keep(TluGraph *graph, TluNode *node) {
         }
 }
 
-// Computes the float again from its integer, for a node that was kept or for an output.
-static void dequantize(TluGraph *graph, const char *name, TluValue *value) {
-    TluHeld x = value->fixed->last;
-    TluValue *scale =
-        tlu_graph_constant(graph, value->name, tlu_field_scalar(graph->arena, ldexp(1, -x.scale)));
-    tlu_node_append(graph, &TLU_FROM_INTEGER, name, (TluValue *[]){x.integer, scale}, 2, value);
-    value->layout = NULL;
-}
-
 static bool lower_node(TluFixer *self, const TluFixedRules *rules, TluNode *node, GError **error) {
     self->node = node;
     self->output = node->outputs[0];
@@ -123,26 +151,19 @@ static bool lower_node(TluFixer *self, const TluFixedRules *rules, TluNode *node
     node->refusal = failure ? tlu_arena_text(self->graph->arena, failure->message) : node->refusal;
     if (stays || failure)
         keep(self->graph, node);
+    // Each float is computed again from its integer, for a node that was kept or for an output.
     for (uint32_t i = 0; i < node->output_count; i++)
         if (node->outputs[i] && node->outputs[i]->fixed)
-            dequantize(self->graph, node->name, node->outputs[i]);
+            tlu_fixer_leave(self->graph, node->name, node->outputs[i]->fixed->last,
+                            node->outputs[i]);
     return tlu_arena_check(self->graph->arena, error);
-}
-
-static bool has_range(const TluGraph *graph, const TluSettings *settings, const TluValue *input) {
-    for (size_t i = 0; i < settings->assumption_count; i++) {
-        const char *name = settings->assumptions[i].tensor;
-        // A name that matches no tensor is reported later, with a better message.
-        if (!*name || !tlu_graph_find(graph, name) || g_str_equal(name, input->name))
-            return true;
-    }
-    return false;
 }
 
 static bool check_ranges(const TluGraph *graph, const TluSettings *settings, GError **error) {
     for (guint i = 0; i < graph->inputs->len; i++) {
         const TluValue *input = graph->inputs->pdata[i];
-        if (input->fixed && !has_range(graph, settings, input))
+        if (input->fixed && input->fixed->last.integer->producer->op != &TLU_CACHED &&
+            !has_range(graph, settings, input))
             return tlu_bad_input(
                 error,
                 "in fixed point each float input needs a range, and '%s' has none; give one with --input-range '%s=LO:HI' or --ranges",
@@ -167,10 +188,11 @@ bool tlu_lower_to_fixed(TluGraph *graph, const TluSettings *settings, GError **e
         return false;
     g_autofree TluGroup *groups = tlu_groups_find(graph, rules->needs_table, settings->fuses);
     g_autofree TluFact *facts = tlu_facts_find(graph);
+    g_autofree const TluNormalizer **subnets = tlu_fixer_find_subnets(graph);
     g_autofree TluValue **quantized = g_new0(TluValue *, graph->values->len);
     g_autofree TluHeld *inverses = g_new0(TluHeld, graph->values->len);
-    TluFixer self = {graph,  settings, &settings->fixed, NULL,
-                     groups, facts,    quantized,        .inverses = inverses};
+    TluFixer self = {graph,   settings,  &settings->fixed,    NULL, groups, facts,
+                     subnets, quantized, .inverses = inverses};
     if (rules->start)
         rules->start(&self);
     graph->float_nodes = graph->nodes;

@@ -2,30 +2,17 @@
 #include <math.h>
 
 #include "src/lower/fixed/composites.h"
-
-static TluValue *scaled_and_shifted(TluSplice *splice, TluValue *x, TluValue *gain,
-                                    TluValue *bias) {
-    x = tlu_splice_op(splice, "Mul", x, gain);
-    return bias ? tlu_splice_op(splice, "Add", x, bias) : x;
-}
+#include "src/ops/norms.h"
 
 static TluValue *normalized(TluSplice *splice, TluValue *x, int64_t first_axis, bool centres) {
-    TluAxes axes = tlu_splice_axes(splice, x, first_axis, true);
     tlu_splice_expect_one_output(splice);
-    if (centres)
-        x = tlu_splice_op(splice, "Sub", x, tlu_splice_reduced(splice, "ReduceMean", x, axes));
-    TluValue *variance =
-        tlu_splice_reduced(splice, "ReduceMean", tlu_splice_op(splice, "Mul", x, x), axes);
-    double epsilon = tlu_node_float(splice->origin, "epsilon", 1e-5F);
-    TluValue *root =
-        tlu_splice_op(splice, "Sqrt", tlu_splice_with(splice, "Add", variance, epsilon));
-    return tlu_splice_op(splice, "Mul", x, tlu_splice_op(splice, "Reciprocal", root));
+    return tlu_splice_normalized(splice, x, first_axis, centres, 1e-5F);
 }
 
 static TluValue *expand_layer_norm(TluSplice *splice, const TluNode *node) {
     TluValue *x = normalized(splice, node->inputs[0], tlu_node_int(node, "axis", -1),
                              !g_str_has_prefix(node->op_type, "RMS"));
-    return scaled_and_shifted(splice, x, node->inputs[1], tlu_node_input(node, 2));
+    return tlu_splice_affine(splice, x, node->inputs[1], tlu_node_input(node, 2));
 }
 
 // Reads a constant input as a field that runs along the channels of the first input.
@@ -40,7 +27,7 @@ static TluValue *expand_instance_norm(TluSplice *splice, const TluNode *node) {
     TluValue *x = normalized(splice, node->inputs[0], 2, true);
     TluValue *gain = tlu_splice_tensor(splice, per_channel(splice, 1));
     TluValue *bias = tlu_splice_tensor(splice, per_channel(splice, 2));
-    return scaled_and_shifted(splice, x, gain, bias);
+    return tlu_splice_affine(splice, x, gain, bias);
 }
 
 // Before opset 21 it has one gain and one bias for each group.
@@ -57,7 +44,7 @@ static TluValue *expand_group_norm(TluSplice *splice, const TluNode *node) {
     TluShape each = {2, {-1, 1}};
     x = tlu_splice_shaped(splice, x, (TluShape){3, {0, gain->tensor->count, -1}});
     gain = tlu_splice_shaped(splice, gain, each);
-    x = scaled_and_shifted(splice, x, gain, tlu_splice_shaped(splice, bias, each));
+    x = tlu_splice_affine(splice, x, gain, tlu_splice_shaped(splice, bias, each));
     shape.dims[0] = 0;
     return tlu_splice_shaped(splice, x, shape);
 }
@@ -88,7 +75,7 @@ static TluValue *expand_batch_norm(TluSplice *splice, const TluNode *node) {
     const TluField *moved = tlu_field_combine(arena, tlu_times, per_channel(splice, MEAN), gain);
     TluValue *bias = tlu_splice_tensor(
         splice, tlu_field_combine(arena, tlu_minus, per_channel(splice, BIAS), moved));
-    return scaled_and_shifted(splice, node->inputs[0], tlu_splice_tensor(splice, gain), bias);
+    return tlu_splice_affine(splice, node->inputs[0], tlu_splice_tensor(splice, gain), bias);
 }
 
 #define NORM "axis:i epsilon:f stash_type:i"

@@ -27,7 +27,9 @@ TluRef tlu_compute_take(TluComputation *self, TluNetNode *x) {
 TluRef tlu_compute_constant(TluComputation *self, const TluField *integers) {
     return integers->count == 1
                ? tlu_emit_literal(self->builder, *tlu_field_values(integers))
-               : tlu_compute_take(self, tlu_emit_constant(self->emitter, TLU_INTEGER, integers));
+               : tlu_compute_take(self, tlu_emit_merged(self->emitter,
+                                                        tlu_emit_constant(self->emitter,
+                                                                          TLU_INTEGER, integers)));
 }
 
 TluNetNode *tlu_compute_finish(TluComputation *self, const TluValue *like, TluRef result) {
@@ -37,6 +39,26 @@ TluNetNode *tlu_compute_finish(TluComputation *self, const TluValue *like, TluRe
     node.program = tlu_arena_copy(arena, &program, 1, sizeof program);
     g_clear_pointer(&self->builder, tlu_builder_free);
     return TLU_EMIT(self->emitter, node, .operands = self->operands, .operand_count = self->count);
+}
+
+// The limits keep their own bounds, since they are there to give the result those.
+TluNetNode *tlu_emit_clamped(const TluEmitter *emitter, const TluValue *like, TluNetNode *x,
+                             TluBounds limits) {
+    TluComputation it = tlu_compute_start(emitter);
+    TluRef y = tlu_compute_take(&it, x);
+    for (int k = 0; k < 2; k++) {
+        const TluField *limit = k ? limits.hi : limits.lo;
+        y = tlu_emit2(it.builder, k ? TLU_MIN : TLU_MAX, y,
+                      limit->count == 1
+                          ? tlu_compute_constant(&it, limit)
+                          : tlu_compute_take(&it, tlu_emit_constant(emitter, TLU_INTEGER, limit)));
+    }
+    return tlu_compute_finish(&it, like, y);
+}
+
+TluRef tlu_emit_nearest(TluBuilder *builder, TluRef x, double factor) {
+    x = tlu_emit_with(builder, TLU_ADD, tlu_emit_with(builder, TLU_MUL, x, factor), 0.5);
+    return tlu_emit1(builder, TLU_FLOOR, x);
 }
 
 TluSource *tlu_source_in_steps(const TluEmitter *emitter, const TluValue *like, TluNetNode *x,
@@ -78,6 +100,10 @@ static double real_reach(TluArena *arena, const TluSource *source) {
 
 double tlu_power_below(double x) {
     return ldexp(1, ilogb(fmin(fmax(x, 0x1p-900), 0x1p900)));
+}
+
+double tlu_power_above(double x) {
+    return tlu_power_below(2 * nextafter(x, 0));
 }
 
 // How far the field times `factor` lies from whole numbers, at most. The last bits do not count.
@@ -128,8 +154,9 @@ const TluSource *tlu_source_regrid(const TluEmitter *emitter, const TluValue *li
                    *start = with(arena, tlu_over, source->offset, step);
     double reach = tlu_source_reach(source) + reach_of(source->zero),
            size = reach * reach_of(ratio) + reach_of(start) + 1;
-    double power = 1, error;
-    for (;; power *= 2) {
+    double power, error;
+    for (int shift = 0;; shift++) {
+        power = ldexp(1, shift);
         error =
             (fraction_of(ratio, power, INFINITY) * reach + fraction_of(start, power, INFINITY)) /
             power;
@@ -166,6 +193,8 @@ static const TluSource *coarsen(const TluEmitter *emitter, const TluValue *like,
 const TluSource *tlu_source_settle(const TluEmitter *emitter, const TluValue *like,
                                    const TluSource *source, double tolerance) {
     bool is_wide = tolerance > 0 && tlu_source_reach(source) > 4 * MAX_TERM;
+    is_wide |=
+        tolerance > 0 && (tlu_is_positional(source->scale) || tlu_is_positional(source->offset));
     return source->slack > 0 || is_wide ? coarsen(emitter, like, source, tolerance * FINE, MAX_TERM)
                                         : source;
 }

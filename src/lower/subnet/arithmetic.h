@@ -21,6 +21,13 @@ TluRef tlu_compute_take(TluComputation *self, TluNetNode *x);
 TluRef tlu_compute_constant(TluComputation *self, const TluField *integers);
 TluNetNode *tlu_compute_finish(TluComputation *self, const TluValue *like, TluRef result);
 
+// x between two fields of whole numbers.
+TluNetNode *tlu_emit_clamped(const TluEmitter *emitter, const TluValue *like, TluNetNode *x,
+                             TluBounds limits);
+
+// Emits floor(x * factor + 1/2).
+TluRef tlu_emit_nearest(TluBuilder *builder, TluRef x, double factor);
+
 // The source whose tensor is x * step.
 TluSource *tlu_source_in_steps(const TluEmitter *emitter, const TluValue *like, TluNetNode *x,
                                double step, double slack);
@@ -28,8 +35,9 @@ TluSource *tlu_source_in_steps(const TluEmitter *emitter, const TluValue *like, 
 // The least and the greatest value that the source stands for, its slack aside.
 TluInterval tlu_source_range(TluArena *arena, const TluSource *source);
 
-// The greatest power of two that is at most x.
+// The greatest power of two that is at most x, and the least that is at least x.
 double tlu_power_below(double x);
+double tlu_power_above(double x);
 
 // A step of which each source's scale is a whole multiple, and if `with_offsets` its offset too.
 // Where there is none that keeps the integers narrow, it is a power of two well below the
@@ -41,7 +49,8 @@ double tlu_common_step(TluArena *arena, const TluSource *const *sources, uint32_
 const TluSource *tlu_source_regrid(const TluEmitter *emitter, const TluValue *like,
                                    const TluSource *source, double step);
 
-// Drops the low bits that an inexact or a very wide source has no use for.
+// Drops the low bits that an inexact or a very wide source has no use for. A scale or an offset for
+// each position is worked into the integers.
 const TluSource *tlu_source_settle(const TluEmitter *emitter, const TluValue *like,
                                    const TluSource *source, double tolerance);
 

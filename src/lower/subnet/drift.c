@@ -1,6 +1,6 @@
 // The model's own value lies within the slack of the site's input x. So the model's result and the
-// site's both lie in the site's function of [x - slack, x + slack], and interval arithmetic bounds
-// the width of that. The domain is halved until each part is settled.
+// site's both lie in the site's function of [x - slack, x] or of [x, x + slack], and interval
+// arithmetic bounds the widths of those. The domain is halved until each part is settled.
 #include "src/lower/subnet/drift.h"
 
 #include <math.h>
@@ -17,19 +17,24 @@ typedef struct {
     int64_t splits; // that may still be made
 } Search;
 
+static double width_on(const Search *self, const double *params, double lo, double hi) {
+    TluInterval x = tlu_interval(lo, hi);
+    TluInterval y = tlu_interval_run(&self->site->program, &x, params, self->scratch);
+    return y.maybe_nan || isnan(y.hi - y.lo) ? INFINITY : y.hi - y.lo;
+}
+
 static void search_cell(Search *self, const double *params) {
     const TluSite *site = self->site;
     TluRange stack[MAX_DEPTH] = {site->inputs->domain};
     for (int depth = 1; depth > 0 && isfinite(self->widest);) {
         TluRange part = stack[--depth];
-        TluInterval x = tlu_interval(nextafter((double)part.lo - site->slack, -INFINITY),
-                                     nextafter((double)part.hi + site->slack, INFINITY));
-        TluInterval y = tlu_interval_run(&site->program, &x, params, self->scratch);
-        double width = y.maybe_nan ? INFINITY : y.hi - y.lo;
+        double lo = (double)part.lo, hi = (double)part.hi;
+        double width = fmax(width_on(self, params, nextafter(lo - site->slack, -INFINITY), hi),
+                            width_on(self, params, lo, nextafter(hi + site->slack, INFINITY)));
         if (width <= self->widest)
             continue;
         if ((double)(part.hi - part.lo) <= site->slack / 8 || self->splits-- <= 0) {
-            self->widest = isnan(width) ? INFINITY : width;
+            self->widest = width;
             continue;
         }
         int64_t middle = part.lo + (part.hi - part.lo) / 2;

@@ -1,12 +1,15 @@
 // Pools, products and linear resizes whose operand is not quantized, or has several scales.
 #include <math.h>
 
+#include "src/graph/packed.h"
 #include "src/lower/constant.h"
 #include "src/lower/linear.h"
 #include "src/lower/source.h"
 #include "src/lower/subnet/arithmetic.h"
+#include "src/lower/subnet/envelope.h"
 #include "src/lower/subnet/kinds.h"
 #include "src/lower/subnet/operand.h"
+#include "src/ops/fold.h"
 #include "src/ops/resize.h"
 
 // The operand at one scale along `axes`, and with no offset unless that may stay.
@@ -39,11 +42,7 @@ static TluNetNode *clamp_to_mean(const TluEmitter *emitter, const TluValue *like
     x = tlu_bounds_combine(emitter->arena, times_floor, times_ceiling,
                            tlu_bounds_merge(emitter->arena, x, like->shape.rank, axes),
                            (TluBounds){times, times});
-    TluComputation it = tlu_compute_start(emitter);
-    TluRef value = tlu_compute_take(&it, y);
-    value = tlu_emit2(it.builder, TLU_MAX, value, tlu_compute_constant(&it, x.lo));
-    return tlu_compute_finish(
-        &it, like, tlu_emit2(it.builder, TLU_MIN, value, tlu_compute_constant(&it, x.hi)));
+    return tlu_emit_clamped(emitter, like, y, x);
 }
 
 // A mean that divides by less at the borders is the even one times a gain for each place. The gains
@@ -97,15 +96,66 @@ const TluSource *tlu_subnet_pool(TluPartition *partition, const TluNode *node, d
     return tlu_source_pool_of(emitter, node, x, &window, error);
 }
 
-// At least the sum of the magnitudes of the weights behind any one result.
-static double gain_of(const TluEmitter *emitter, const TluNode *node, const TluSource *weights) {
+// The most weights behind any one result.
+static double terms_of(const TluNode *node) {
     const TluShape *own = &node->inputs[1]->shape, *result = &node->outputs[0]->shape;
     int64_t results = node->op->role <= TLU_ROLE_CONV_TRANSPOSE ? result->dims[1]
                       : own->rank > 1                           ? result->dims[result->rank - 1]
                                                                 : 1;
+    return (double)tlu_shape_count(own) / (double)results;
+}
+
+// At least the sum of the magnitudes of those weights.
+static double gain_of(const TluEmitter *emitter, const TluNode *node, const TluSource *weights) {
     TluInterval range = tlu_source_range(emitter->arena, weights);
-    return fmax(-range.lo, range.hi) * (double)tlu_shape_count(own) / (double)results *
-           fabs(tlu_node_float(node, "alpha", 1));
+    return fmax(-range.lo, range.hi) * terms_of(node) * fabs(tlu_node_float(node, "alpha", 1));
+}
+
+// The weights, if they are quantized in blocks. No others are folded to find that out.
+static const TluTensor *blocked_weights(const TluEmitter *emitter, const TluNode *node) {
+    const TluValue *stored = node->inputs[1];
+    while (stored->is_constant && !stored->tensor &&
+           (stored->layout || tlu_node_is_identity(stored->producer)))
+        stored = stored->producer->inputs[0];
+    return stored->tensor && tlu_tensor_has_blocks(stored->tensor)
+               ? tlu_fold(emitter->graph, node->inputs[1], NULL)
+               : NULL;
+}
+
+// The scale of such weights varies along the sum, so they are all rounded to one fine step.
+static const TluSource *blocked_product(TluPartition *partition, const TluNode *node,
+                                        const TluTensor *weights, double tolerance,
+                                        GError **error) {
+    const TluEmitter *emitter = &partition->emitter;
+    const TluSource *x = emitter->sources[node->inputs[0]->id];
+    if (!x || tolerance == 0)
+        return tlu_error_set(
+            error, TLU_UNSUPPORTED,
+            x ? "its weights are quantized in blocks; integers can stand in for that only where it leads to quantizers, and tables are not all rounded"
+              : "it computes on floats: its weights are quantized in blocks, but its input is not quantized");
+    TluInterval range = tlu_source_range(emitter->arena, x);
+    double gain =
+        fmax(-range.lo, range.hi) * terms_of(node) * fabs(tlu_node_float(node, "alpha", 1));
+    double step = tlu_power_below(fmin(2 * tolerance / gain, 1));
+    TluValue rounded = {node->inputs[1]->name, .id = node->inputs[1]->id},
+             *inputs[] = {node->inputs[0], &rounded};
+    const TluTensor *integers = tlu_packed_rounded(emitter->arena, weights, 1 / step);
+    if (!integers)
+        return NULL;
+    tlu_value_set_constant(&rounded, integers);
+    TluNode like = *node;
+    like.inputs = inputs;
+    like.input_count = 2;
+    emitter->integers[rounded.id] = NULL; // another product may have needed another step
+    const TluSource *sum = tlu_source_product(emitter, &like, error);
+    const TluField *bias = sum ? tlu_product_bias(emitter, node, error) : NULL;
+    if (!bias)
+        return NULL;
+    TluSource *result = (TluSource *)tlu_source_affine(
+        emitter, tlu_envelope_narrow(partition, node->outputs[0], sum),
+        tlu_field_scalar(emitter->arena, step), bias);
+    result->slack = gain * step / 2;
+    return result;
 }
 
 // A product by constant weights, of a source whose scale varies along the axis that is summed.
@@ -114,6 +164,8 @@ const TluSource *tlu_subnet_product(TluPartition *partition, const TluNode *node
     const TluEmitter *emitter = &partition->emitter;
     TluValue *input = node->inputs[0];
     const TluSource **source = &emitter->sources[input->id], *own = *source, *weights = NULL;
+    if (blocked_weights(emitter, node))
+        return blocked_product(partition, node, blocked_weights(emitter, node), tolerance, error);
     if (!own || own->slack > 0 || own->scale->count == 1 || !tlu_field_is(own->offset, 0) ||
         own->precision > TLU_F32 || !node->inputs[1]->is_constant ||
         !tlu_source_of(emitter, node->inputs[1], TLU_ALL_AXES, &weights, error) || !weights)

@@ -39,8 +39,8 @@ static TluInterval range_of(Walk walk, const TluValue *value) {
     const TluSource *source = walk.emitter->sources[value->id];
     const TluField *field = value->tensor ? tlu_field_from_tensor(arena, value->tensor) : NULL;
     if (source || field)
-        return source ? tlu_source_range(arena, source)
-                      : tlu_interval(tlu_field_fold(fmin, field), tlu_field_fold(fmax, field));
+        return field ? tlu_interval(tlu_field_fold(fmin, field), tlu_field_fold(fmax, field))
+                     : tlu_source_range(arena, source);
     if (facts->range || facts->flow != TLU_FLOW_LIVE || ++walk.depth > MAX_DEPTH)
         return facts->range ? *facts->range : tlu_interval(-INFINITY, INFINITY);
     const TluNode *node = value->producer;
@@ -91,13 +91,17 @@ static const TluSource *sum_of(Walk walk, const TluNode *node, double tolerance,
     return tlu_source_affine(emitter, sum, emitter->unit->tensor, addend);
 }
 
+static bool varies(const TluValue *input) {
+    return input && !input->is_constant;
+}
+
 static const TluSource *product_of(Walk walk, const TluNode *node, double tolerance,
                                    GError **error) {
     const TluEmitter *emitter = walk.emitter;
     bool is_square = is_named(node, "Pow") || node->inputs[0] == node->inputs[1];
-    bool swaps = node->inputs[0]->is_constant;
+    bool swaps = !varies(node->inputs[0]);
     TluValue *left = node->inputs[swaps], *right = is_square ? left : node->inputs[!swaps];
-    const TluField *factor = right->is_constant ? constant_of(walk, node, !swaps) : NULL;
+    const TluField *factor = varies(right) ? NULL : constant_of(walk, node, !swaps);
     factor = is_named(node, "Div")
                  ? tlu_field_combine(emitter->arena, tlu_over, emitter->unit->tensor, factor)
                  : factor;
@@ -117,7 +121,7 @@ static bool adds(const TluNode *node) {
 }
 
 static bool multiplies(const TluNode *node) {
-    return is_named(node, "Mul") || (is_named(node, "Div") && node->inputs[1]->is_constant) ||
+    return is_named(node, "Mul") || (is_named(node, "Div") && !varies(node->inputs[1])) ||
            (is_named(node, "Pow") && tlu_constant_number(node->inputs[1]) == 2);
 }
 
@@ -147,8 +151,10 @@ static const TluSource *clamp_of(Walk walk, const TluNode *node, double toleranc
                : x;
 }
 
-static bool check_source(const TluValue *value, const TluSource *source, GError **error) {
-    if (source->precision == TLU_F16 || source->precision == TLU_BF16)
+static bool check_source(Walk walk, const TluValue *value, const TluSource *source,
+                         GError **error) {
+    bool is_fixed_point = walk.partition->plan->settings.fixed.is_on;
+    if (!is_fixed_point && (source->precision == TLU_F16 || source->precision == TLU_BF16))
         return tlu_unsupported(
             error,
             "each element of '%s' is rounded to %s, which integer arithmetic cannot follow; quantize the model with float32 scales",
@@ -164,14 +170,15 @@ static bool check_source(const TluValue *value, const TluSource *source, GError 
 static bool join(Walk walk, const TluNode *node, GError **error) {
     TluValue *output = node->outputs[0];
     double tolerance = walk.partition->demands[output->id].tolerance;
-    if (!(adds(node) || multiplies(node)) || tolerance == 0 || !tlu_type_is_float(output->type) ||
+    if (!(adds(node) || multiplies(node)) || tolerance == 0 ||
+        walk.partition->plan->settings.fixed.is_on || !tlu_type_is_float(output->type) ||
         walk.partition->facts[output->id].is_anchor)
         return tlu_unsupported(
             error,
             "it computes on floats: '%s' is not quantized, and is no sum or product that leads only to quantizers",
             output->name);
     const TluSource *source = arithmetic_of(walk, node, tolerance, error);
-    if (!source || !check_source(output, source, error))
+    if (!source || !check_source(walk, output, source, error))
         return false;
     walk.emitter->sources[output->id] = tlu_source_settle(walk.emitter, output, source, tolerance);
     walk.partition->facts[output->id].is_anchor = true;
@@ -189,10 +196,8 @@ static const TluSource *concat_of(Walk walk, const TluNode *node, double toleran
 
 static TluProgram rounding_to(TluArena *arena, double step) {
     g_autoptr(TluBuilder) builder = tlu_builder_new();
-    TluRef steps = tlu_emit_with(builder, TLU_MUL, tlu_emit_input(builder, 0), 1 / step);
-    return tlu_builder_finish(
-        builder, arena, tlu_emit1(builder, TLU_FLOOR, tlu_emit_with(builder, TLU_ADD, steps, 0.5)),
-        1, 0);
+    TluRef steps = tlu_emit_nearest(builder, tlu_emit_input(builder, 0), 1 / step);
+    return tlu_builder_finish(builder, arena, steps, 1, 0);
 }
 
 // One inner site computes the region in fine steps. Its input is first brought to one scale, so
@@ -248,8 +253,7 @@ static const TluSource *elementwise_of(Walk walk, TluValue *value, double tolera
         const TluNode *node = value->producer;
         int varying = 0;
         for (uint32_t k = 0; k < node->input_count; k++)
-            varying += node->inputs[k] && !node->inputs[k]->is_constant &&
-                       (k == 0 || node->inputs[k] != node->inputs[0]);
+            varying += varies(node->inputs[k]) && (k == 0 || node->inputs[k] != node->inputs[0]);
         if (tlu_node_is_identity(node) || clamps(node))
             return clamp_of(walk, node, tolerance, error);
         return varying == 1 && (adds(node) || multiplies(node))
@@ -289,7 +293,7 @@ static const TluSource *operand(Walk walk, TluValue *value, double tolerance, GE
         source = facts->fine = make(walk, value, tolerance, error);
         facts->fine_tolerance = tolerance;
     }
-    return source && check_source(value, source, error) ? source : NULL;
+    return source && check_source(walk, value, source, error) ? source : NULL;
 }
 
 // NOLINTEND(misc-no-recursion)
@@ -301,4 +305,8 @@ const TluSource *tlu_subnet_operand(TluPartition *partition, TluValue *value, do
 
 bool tlu_subnet_join(TluPartition *partition, const TluNode *node, GError **error) {
     return join((Walk){partition, &partition->emitter, 0}, node, error);
+}
+
+TluInterval tlu_subnet_range(TluPartition *partition, const TluValue *value) {
+    return range_of((Walk){partition, &partition->emitter, 0}, value);
 }

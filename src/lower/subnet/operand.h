@@ -11,3 +11,6 @@ const TluSource *tlu_subnet_operand(TluPartition *partition, TluValue *value, do
 // Gives a source to the result of an Add, Sub, Sum or Mul of several tensors that vary, so that
 // sites start there. Fails, as unsupported, for any other node.
 bool tlu_subnet_join(TluPartition *partition, const TluNode *node, GError **error);
+
+// Bounds on a live or constant tensor, in its own units.
+TluInterval tlu_subnet_range(TluPartition *partition, const TluValue *value);

@@ -1,5 +1,5 @@
 // A subnet stands in for float arithmetic between quantizers that is no function of one or two
-// integers: a pool of an activation, say, or a product of two sums. It is integer arithmetic and
+// integers: a Softmax, say, or a pool of an activation. It is integer arithmetic and
 // inner sites, and gives a source with a slack. docs/subnets.md has the argument for each bound.
 #pragma once
 

@@ -7,22 +7,24 @@
 #include "src/ops/resize.h"
 
 #define SHARE_OF_A_STEP (1.0 / 16)
+#define SHARE_IN_FIXED_POINT (1.0 / 4) // where nothing magnifies it afterwards
 
-static double magnitude(const TluValue *constant, TluCombine choose) {
+static double magnitude(const TluTensor *constant, TluCombine choose) {
     double found = NAN;
-    for (int64_t i = 0; constant->tensor && i < constant->tensor->count; i++)
-        found = choose(found, fabs(tlu_tensor_get(constant->tensor, i)));
+    for (int64_t i = 0; constant && i < constant->count; i++)
+        found = choose(found, fabs(tlu_tensor_get(constant, i)));
     return found > 0 ? found : 1;
 }
 
 static double of_elementwise(const TluNode *node, double result) {
     if (tlu_node_is_quantizer(node))
-        return SHARE_OF_A_STEP * (node->op->align ? magnitude(node->inputs[1], fmin) : 1);
+        return SHARE_OF_A_STEP * (node->op->align ? magnitude(node->inputs[1]->tensor, fmin) : 1);
     if (!tlu_type_is_float(node->outputs[0]->type))
         return 0;
     if (g_str_equal(node->op->name, "Mul"))
-        return result / magnitude(node->inputs[!node->inputs[0]->is_constant], fmax);
-    return g_str_equal(node->op->name, "Div") ? result * magnitude(node->inputs[1], fmin) : result;
+        return result / magnitude(node->inputs[!node->inputs[0]->is_constant]->tensor, fmax);
+    return g_str_equal(node->op->name, "Div") ? result * magnitude(node->inputs[1]->tensor, fmin)
+                                              : result;
 }
 
 // The tolerance of the node's operands, given that of its result.
@@ -38,27 +40,63 @@ static double of_operands(const TluNode *node, double result) {
     return passes_on ? result : 0;
 }
 
-TluDemand *tlu_find_tolerances(TluArena *arena, const TluGraph *graph,
-                               const TluSettings *settings) {
+// A norm magnifies an error most on a row whose variance is far below its epsilon.
+double tlu_normalizer_tolerance(const TluNormalizer *normalizer, double result) {
+    if (!tlu_normalizer_is_norm(normalizer))
+        return result / 2;
+    return result / magnitude(normalizer->gain, fmax) *
+           sqrt(normalizer->epsilon / normalizer->length);
+}
+
+// The state of the backward pass.
+typedef struct {
+    TluGraph *graph;
+    const TluFixedOptions *fixed;
+    TluDemand *demands;
+    bool *is_needed; // for each value: something other than a normalizer's own parts reads it
+} Search;
+
+static void demand(const Search *self, const TluValue *value, double tolerance) {
+    self->demands[value->id].tolerance = fmin(self->demands[value->id].tolerance, tolerance);
+    self->is_needed[value->id] = true;
+}
+
+static void visit(const Search *self, const TluNode *node) {
+    TluDemand *own = &self->demands[node->outputs[0]->id];
+    TluNormalizer normalizer;
+    if ((own->is_part &= !self->is_needed[node->outputs[0]->id]))
+        return;
+    double result = INFINITY;
+    for (uint32_t k = 0; k < node->output_count; k++)
+        if (node->outputs[k])
+            result = fmin(result, self->demands[node->outputs[k]->id].tolerance);
+    if (result > 0 && tlu_normalizer_of(self->graph, node, &normalizer, NULL)) {
+        for (int i = 0; i < normalizer.part_count; i++)
+            self->demands[normalizer.parts[i]->outputs[0]->id].is_part = true;
+        demand(self, normalizer.x, tlu_normalizer_tolerance(&normalizer, result));
+        return;
+    }
+    // In fixed point, a normalizer is all that is left in floats on purpose.
+    double operands = !self->fixed->is_on      ? of_operands(node, result)
+                      : node->op == &TLU_ENTER ? ldexp(SHARE_IN_FIXED_POINT, -self->fixed->target)
+                                               : 0;
+    for (uint32_t k = 0; k < node->input_count; k++)
+        if (node->inputs[k])
+            demand(self, node->inputs[k], node->outputs[0]->is_constant ? INFINITY : operands);
+}
+
+TluDemand *tlu_find_tolerances(TluArena *arena, TluGraph *graph, const TluSettings *settings) {
     TluDemand *demands = tlu_new(arena, TluDemand, graph->values->len);
-    if (!graph->allows_rewrites || settings->fixed.is_on || !settings->index.is_exact)
+    if (!graph->takes_subnets)
         return demands;
+    g_autofree bool *is_needed = g_new0(bool, graph->values->len);
+    Search search = {graph, &settings->fixed, demands, is_needed};
     for (guint i = 0; i < graph->values->len; i++)
         demands[i].tolerance = INFINITY;
     for (guint i = 0; i < graph->outputs->len; i++)
-        demands[((TluValue *)graph->outputs->pdata[i])->id].tolerance = 0;
-    for (guint i = graph->nodes->len; i-- > 0;) {
-        const TluNode *node = graph->nodes->pdata[i];
-        double result = INFINITY;
-        for (uint32_t k = 0; k < node->output_count; k++)
-            result =
-                node->outputs[k] ? fmin(result, demands[node->outputs[k]->id].tolerance) : result;
-        double own = node->outputs[0]->is_constant ? INFINITY : of_operands(node, result);
-        for (uint32_t k = 0; k < node->input_count; k++)
-            if (node->inputs[k])
-                demands[node->inputs[k]->id].tolerance =
-                    fmin(demands[node->inputs[k]->id].tolerance, own);
-    }
+        demand(&search, graph->outputs->pdata[i], 0);
+    for (guint i = graph->nodes->len; i-- > 0;)
+        visit(&search, graph->nodes->pdata[i]);
     for (guint i = 0; i < graph->values->len; i++)
         demands[i].tolerance = isfinite(demands[i].tolerance) ? demands[i].tolerance : 0;
     return demands;
@@ -75,7 +113,8 @@ bool tlu_refine_tolerances(TluDemand *demands, const TluValue *result, uint64_t 
         for (uint32_t k = 0; node && k < node->input_count; k++) {
             TluValue *input = node->inputs[k];
             if (input && !input->is_constant && tlu_type_is_float(input->type) &&
-                demands[input->id].tolerance > 0 && g_hash_table_add(seen, input)) {
+                (demands[input->id].tolerance > 0 || demands[input->id].is_part) &&
+                g_hash_table_add(seen, input)) {
                 demands[input->id].tolerance /= 2 * (double)drift;
                 g_ptr_array_add(pending, input->producer);
             }

@@ -2,7 +2,7 @@
 // error that results is proved separately.
 #pragma once
 
-#include "src/graph/graph.h"
+#include "src/ops/normalizer.h"
 #include "src/tables/plan.h"
 
 typedef struct {
@@ -10,10 +10,14 @@ typedef struct {
     // step. It is 0 where nothing may be approximated, since some path reaches no quantizer.
     double tolerance;
     int refinements; // of a quantizer's result: how often its subnet has been made finer
+    bool is_part;    // it is read only within a normalizer that is spelt out, and may be a subnet
 } TluDemand;
 
 // One for each value.
-TluDemand *tlu_find_tolerances(TluArena *arena, const TluGraph *graph, const TluSettings *settings);
+TluDemand *tlu_find_tolerances(TluArena *arena, TluGraph *graph, const TluSettings *settings);
+
+// The tolerance of a normalizer's input, given that of its result.
+double tlu_normalizer_tolerance(const TluNormalizer *normalizer, double result);
 
 // Lowers the tolerances behind a quantizer whose subnet has come out with a drift of more than 1.
 // Returns false if that has been tried too often.

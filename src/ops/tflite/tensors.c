@@ -103,7 +103,7 @@ int tlu_lite_axis(TluSplice *splice, TluValue *constant, int rank) {
 }
 
 bool tlu_lite_is_power_of_two(float scale, int *exponent) {
-    double power = log2(scale);
+    double power = log2((double)scale);
     *exponent = (int)round(power);
     return fabs(power - *exponent) < 1e-3;
 }
