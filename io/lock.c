@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 
 #include "io/file.h"
 
@@ -27,7 +28,7 @@ bool tlu_lock_take(const TluLock *lock, uint32_t part, bool waits, GError **erro
             return true;
         if (errno != EAGAIN && errno != EACCES)
             return tlu_system_error(error, "cannot lock %s: %s; use a file system that has locks",
-                                    lock->folder, g_strerror(errno));
+                                    lock->folder, strerror(errno));
         g_usleep(NAP_MICROSECONDS);
     }
     return tlu_bad_input(error, "another run is using %s; wait for it, or name another folder",

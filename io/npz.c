@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <string.h>
 #include <unistd.h>
 #include <zip.h>
 
@@ -160,7 +161,7 @@ static GString *header_of(const TluTensor *tensor) {
 // Every member has the same date, so that equal arrays make equal files.
 static bool add_array(TluArena *arena, zip_t *zip, const TluNamedArray *array) {
     enum { FIRST_OF_1980 = 0x21 };
-    const TluTensor *tensor = array->tensor;
+    const TluTensor *tensor = tlu_tensor_unpack(arena, array->tensor);
     g_autoptr(GString) header = header_of(tensor);
     zip_buffer_fragment_t parts[] = {
         {tlu_arena_copy(arena, header->str, header->len, 1), header->len},
@@ -188,7 +189,7 @@ bool tlu_npz_write(const char *path, const GArray *arrays, GError **error) {
     if (!is_written || zip_close(zip) != 0) {
         g_autoptr(zip_t) failed = zip;
         return tlu_system_error(error, "cannot write %s: %s", path,
-                                failed ? zip_strerror(failed) : g_strerror(errno));
+                                failed ? zip_strerror(failed) : strerror(errno));
     }
     close(draft->descriptor);
     draft->descriptor = open(draft->path, O_RDONLY | O_CLOEXEC);

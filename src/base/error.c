@@ -1,6 +1,7 @@
 #include "src/base/error.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "src/base/memory.h"
 
@@ -23,12 +24,13 @@ bool tlu_propagate(GError **error, GError *failure) {
     return !failure;
 }
 
+// g_strerror would load a converter, which fails when memory is short.
 bool tlu_file_error(GError **error, int code, const char *verb, const char *path) {
     bool wrong_path = code == ENOENT || code == ENOTDIR || code == EISDIR || code == EACCES ||
                       code == ENAMETOOLONG || code == ELOOP || code == EROFS;
     bool no_room = code == ENOSPC || code == EDQUOT || code == EFBIG;
     tlu_error_set(error, wrong_path ? TLU_BAD_INPUT : TLU_SYSTEM, "cannot %s %s: %s%s", verb, path,
-                  g_strerror(code), no_room ? "; free some space or write to another disk" : "");
+                  strerror(code), no_room ? "; free some space or write to another disk" : "");
     return false;
 }
 
