@@ -35,7 +35,7 @@ static void print_errors(const TluSite *site, const TluTally *tally) {
                    bin < TLU_FINE_BINS ? bin : bin - TLU_FINE_BINS + 8,
                    bin < TLU_FINE_BINS ? "" : " and up",
                    tlu_count_of(tally->histogram[bin], "point").text);
-    g_autofree char *worst = tlu_witness_text(site, &tally->worst);
+    g_autofree char *worst = tlu_point_text(site, &tally->worst);
     if (tally->max_error)
         printf("worst: %s, expected %" PRId64 ", got %" PRId64 "\n", worst, tally->worst.expected,
                tally->worst.got);
@@ -43,7 +43,7 @@ static void print_errors(const TluSite *site, const TluTally *tally) {
         printf("subnet: its input is off by up to %.3g, which moves its result by up to %s\n",
                site->slack, tlu_count_of(site->drift, "step").text);
     for (int fault = 0; fault < TLU_FAULTS; fault++) {
-        g_autofree char *first = tlu_witness_text(site, &tally->first[fault]);
+        g_autofree char *first = tlu_point_text(site, &tally->first[fault]);
         if (tally->faults[fault])
             printf("%s: %s, first at %s\n", FAULTS[fault],
                    tlu_count_of(tally->faults[fault], "point").text, first);
@@ -51,7 +51,7 @@ static void print_errors(const TluSite *site, const TluTally *tally) {
 }
 
 static void print_distance(const TluSite *site, const TluDistance *distance) {
-    g_autofree char *worst = tlu_witness_text(site, &distance->worst);
+    g_autofree char *worst = tlu_point_text(site, &distance->worst);
     if (distance->max)
         printf(
             "distance from the real-valued function: up to %s, at %s; worst: %s, expected %" PRId64

@@ -59,14 +59,14 @@ static json_t *input_of(const TluSite *site, const TluSiteInput *input) {
     return object;
 }
 
-static json_t *witness_of(const TluSite *site, const TluWitness *witness, uint64_t count,
-                          bool has_values) {
+static json_t *point_of(const TluSite *site, const TluPoint *point, uint64_t count,
+                        bool has_values) {
     if (!count)
         return json_null();
-    return json_pack("{sI so so* so*}", "cell", INTEGER(witness->cell),                //
-                     "input", tlu_json_integers(witness->input, site->program.inputs), //
-                     "expected", has_values ? json_integer(witness->expected) : NULL,  //
-                     "got", has_values ? json_integer(witness->got) : NULL);
+    return json_pack("{sI so so* so*}", "cell", INTEGER(point->cell),                //
+                     "input", tlu_json_integers(point->input, site->program.inputs), //
+                     "expected", has_values ? json_integer(point->expected) : NULL,  //
+                     "got", has_values ? json_integer(point->got) : NULL);
 }
 
 static json_t *counts_of(const TluTally *tally) {
@@ -79,15 +79,15 @@ static json_t *counts_of(const TluTally *tally) {
                      tlu_json_integers((const int64_t *)tally->histogram, tally->bins));
 }
 
-// Adds the counts of a tally, and the witness of each kind of fault.
+// Adds the counts of a tally, and the point of each kind of fault.
 static void add_tally(json_t *object, const TluSite *site, const TluTally *tally) {
     static const char *const KEYS[] = {"first_overflow", "first_undefined", "first_escape"};
     json_object_update_new(object, counts_of(tally));
-    json_object_set_new(object, "worst", witness_of(site, &tally->worst, tally->max_error, true));
+    json_object_set_new(object, "worst", point_of(site, &tally->worst, tally->max_error, true));
     for (int fault = 0; fault < TLU_FAULTS; fault++)
         json_object_set_new(
             object, KEYS[fault],
-            witness_of(site, &tally->first[fault], tally->faults[fault], fault == TLU_ESCAPE));
+            point_of(site, &tally->first[fault], tally->faults[fault], fault == TLU_ESCAPE));
 }
 
 static json_t *outside_of(const TluSite *site, const TluTally *tally) {
@@ -121,7 +121,7 @@ static json_t *distance_of(const TluSite *site, const TluDistance *distance) {
         return json_null();
     return json_pack("{sI sI so}", "max", INTEGER(distance->max), "points",
                      INTEGER(distance->points), "worst",
-                     witness_of(site, &distance->worst, distance->max, true));
+                     point_of(site, &distance->worst, distance->max, true));
 }
 
 static json_t *subnet_of(const TluSite *site) {

@@ -100,16 +100,16 @@ static int64_t worst_entry(const Comparer *self, int64_t expected) {
     return worst;
 }
 
-static TluWitness witness(const Comparer *self, int64_t expected) {
-    return (TluWitness){self->slice->cell,
-                        {self->input[0], self->input[1]},
-                        expected,
-                        self->stretch.overflows ? 0 : worst_entry(self, expected)};
+static TluPoint point_at(const Comparer *self, int64_t expected) {
+    return (TluPoint){self->slice->cell,
+                      {self->input[0], self->input[1]},
+                      expected,
+                      self->stretch.overflows ? 0 : worst_entry(self, expected)};
 }
 
 static void count_fault(Comparer *self, TluFault fault, int64_t expected, uint64_t count) {
     if (!self->tally.faults[fault])
-        self->tally.first[fault] = witness(self, expected);
+        self->tally.first[fault] = point_at(self, expected);
     self->tally.faults[fault] += count;
 }
 
@@ -136,7 +136,7 @@ static G_GNUC_NO_INLINE void count_points(Comparer *self, double value, uint64_t
         self->histogram[tlu_bin_of(error)] += count;
         if (error > self->tally.max_error) {
             self->tally.max_error = error;
-            self->tally.worst = witness(self, expected);
+            self->tally.worst = point_at(self, expected);
         }
     }
     self->input[self->moving] += (int64_t)count;

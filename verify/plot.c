@@ -68,7 +68,7 @@ static TluRange find_changes(Plotter *self, TluView *scratch, TluRange range) {
     return range;
 }
 
-static const TluWitness *witness_of(const TluTally *tally) {
+static const TluPoint *point_of(const TluTally *tally) {
     for (int fault = 0; fault < TLU_FAULTS && !tally->max_error; fault++)
         if (tally->faults[fault])
             return &tally->first[fault];
@@ -76,13 +76,13 @@ static const TluWitness *witness_of(const TluTally *tally) {
 }
 
 uint32_t tlu_plot_cell(const TluTally *tally) {
-    const TluWitness *witness = witness_of(tally);
-    return witness ? witness->cell : 0;
+    const TluPoint *point = point_of(tally);
+    return point ? point->cell : 0;
 }
 
 void tlu_plot(TluPlot *plot, const TluSite *site, const TluTally *tally, const TluTable *table,
               const TluForm *form, uint32_t samples) {
-    const TluWitness *witness = witness_of(tally);
+    const TluPoint *point = point_of(tally);
     g_autoptr(TluArena) arena = tlu_arena_new();
     TluSiteInfo info = tlu_site_info(site);
     Plotter self = {site, .cell = tlu_plot_cell(tally), site->program.inputs - 1};
@@ -93,8 +93,8 @@ void tlu_plot(TluPlot *plot, const TluSite *site, const TluTally *tally, const T
                        ? tlu_rescale_scanner_new(arena, &site->reference, tlu_rebase_apply)
                        : tlu_enumerator_new(arena, tlu_kernel_at(0), &site->program, info.reach);
     tlu_scanner_bind(self.scanner, tlu_site_params(site, self.cell));
-    self.fixed = witness ? CLAMP(witness->input[0], cell->lo[0], cell->hi[0])
-                         : cell->lo[0] + (cell->hi[0] - cell->lo[0]) / 2;
+    self.fixed = point ? CLAMP(point->input[0], cell->lo[0], cell->hi[0])
+                       : cell->lo[0] + (cell->hi[0] - cell->lo[0]) / 2;
     TluRange domain = {cell->lo[self.moving], cell->hi[self.moving]};
     TluRange changes = find_changes(&self, plot->views, domain);
     *plot = (TluPlot){.cell = self.cell};

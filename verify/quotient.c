@@ -80,7 +80,7 @@ static uint64_t count_above(const Counter *self, TluRange part, int64_t gap) {
 // Counts the part, or returns false if it holds a new worst point, which only halving can locate.
 static bool count(Counter *self, TluRange part, End first) {
     uint64_t histogram[TLU_BINS] = {0}, weight = self->slice->weight;
-    TluWitness start = {
+    TluPoint start = {
         self->slice->cell, {part.lo}, first.expected, first.overflows ? 0 : first.got};
     TluTally found = {tlu_range_size(part) * weight, .worst = start, .histogram = histogram};
     uint64_t above = first.overflows ? 0 : count_above(self, part, first.gap);

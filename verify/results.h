@@ -46,6 +46,6 @@ static inline uint64_t tlu_site_error(const TluSite *site, const TluTally *tally
     return tally->max_error + site->drift;
 }
 
-// Returns the total over all sites, whose witnesses are meaningless, and whose largest error counts
-// those of the subnets. The caller clears it.
+// Returns the total over all sites, whose worst and first points are meaningless, and whose largest
+// error counts those of the subnets. The caller clears it.
 TluTally tlu_results_total(const TluPlan *plan, const TluResults *results);

@@ -1,6 +1,6 @@
 #include "verify/tally.h"
 
-static bool precedes(const TluWitness *a, const TluWitness *b) {
+static bool precedes(const TluPoint *a, const TluPoint *b) {
     if (a->cell != b->cell)
         return a->cell < b->cell;
     return a->input[0] != b->input[0] ? a->input[0] < b->input[0] : a->input[1] < b->input[1];
@@ -44,18 +44,18 @@ void tlu_tally_clear(TluTally *tally) {
     *tally = (TluTally){0};
 }
 
-static bool same_witness(const TluWitness *a, const TluWitness *b) {
+static bool same_point(const TluPoint *a, const TluPoint *b) {
     return !precedes(a, b) && !precedes(b, a) && a->expected == b->expected && a->got == b->got;
 }
 
 bool tlu_tally_equal(const TluTally *a, const TluTally *b) {
     bool is_equal = a->points == b->points && a->max_error == b->max_error && a->bins == b->bins &&
-                    same_witness(&a->worst, &b->worst) && a->distance.max == b->distance.max &&
+                    same_point(&a->worst, &b->worst) && a->distance.max == b->distance.max &&
                     a->distance.points == b->distance.points &&
-                    same_witness(&a->distance.worst, &b->distance.worst);
+                    same_point(&a->distance.worst, &b->distance.worst);
     for (int fault = 0; fault < TLU_FAULTS; fault++)
-        is_equal &= a->faults[fault] == b->faults[fault] &&
-                    same_witness(&a->first[fault], &b->first[fault]);
+        is_equal &=
+            a->faults[fault] == b->faults[fault] && same_point(&a->first[fault], &b->first[fault]);
     for (uint32_t bin = 0; is_equal && bin < a->bins; bin++)
         is_equal = a->histogram[bin] == b->histogram[bin];
     return is_equal;

@@ -24,19 +24,19 @@ typedef struct {
     uint32_t cell;
     int64_t input[TLU_MAX_INPUTS];
     int64_t expected, got; // 0 where there is no such value
-} TluWitness;
+} TluPoint;
 
 // How far a site that has an ideal function lies from it.
 typedef struct {
     uint64_t max, points; // in output steps; and the points at which the two differ
-    TluWitness worst;     // set only if `max` is not 0
+    TluPoint worst;       // set only if `max` is not 0
 } TluDistance;
 
 typedef struct {
     uint64_t points, max_error, faults[TLU_FAULTS];
-    uint64_t evaluated; // of those points; it depends on the method, so it is never stored
-    TluWitness worst;   // set only if max_error is not 0
-    TluWitness first[TLU_FAULTS]; // each is set only if its count is not 0
+    uint64_t evaluated;         // of those points; it depends on the method, so it is never stored
+    TluPoint worst;             // set only if max_error is not 0
+    TluPoint first[TLU_FAULTS]; // each is set only if its count is not 0
     TluDistance distance;
     uint32_t bins;       // the histogram's length, which ends at max_error's bin
     uint64_t *histogram; // of the points that neither overflow nor are undefined

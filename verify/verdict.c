@@ -12,11 +12,11 @@ static const char *plural(uint64_t count, const char *one, const char *many) {
     return count == 1 ? one : many;
 }
 
-char *tlu_witness_text(const TluSite *site, const TluWitness *witness) {
+char *tlu_point_text(const TluSite *site, const TluPoint *point) {
     if (site->program.inputs == 1)
-        return g_strdup_printf("cell %u, input %" PRId64, witness->cell, witness->input[0]);
-    return g_strdup_printf("cell %u, inputs %" PRId64 " and %" PRId64, witness->cell,
-                           witness->input[0], witness->input[1]);
+        return g_strdup_printf("cell %u, input %" PRId64, point->cell, point->input[0]);
+    return g_strdup_printf("cell %u, inputs %" PRId64 " and %" PRId64, point->cell, point->input[0],
+                           point->input[1]);
 }
 
 static void explain_damage(const TluPlan *plan, const GArray *damage, GPtrArray *reasons) {
@@ -33,7 +33,7 @@ static void explain_damage(const TluPlan *plan, const GArray *damage, GPtrArray 
         SAY(reasons, "%u more tables have wrong entries", damage->len - MAX_DAMAGE_NAMED);
 }
 
-static char *overflow_text(const TluSite *site, const TluWitness *first) {
+static char *overflow_text(const TluSite *site, const TluPoint *first) {
     for (uint32_t k = 0; site->limit && k < site->program.inputs; k++)
         if (!tlu_range_has(*site->limit, first->input[k]))
             return g_strdup_printf("the input leaves its limit of %" PRId64 "..%" PRId64,
@@ -76,12 +76,12 @@ static void explain_site(const TluSite *site, const TluTally *tally, const TluPo
         uint64_t count = tally->faults[fault];
         if (!count || (fault == TLU_UNDEFINED && policy->allows_undefined))
             continue;
-        g_autofree char *where = tlu_witness_text(site, &tally->first[fault]);
+        g_autofree char *where = tlu_point_text(site, &tally->first[fault]);
         SAY(reasons, "site '%s': %s at %" PRIu64 " %s, first at %s%s", site->name, FAULTS[fault][0],
             count, plural(count, "point", "points"), where, FAULTS[fault][1]);
     }
     if (most >= 0 && tally->max_error > (uint64_t)most) {
-        g_autofree char *where = tlu_witness_text(site, &tally->worst);
+        g_autofree char *where = tlu_point_text(site, &tally->worst);
         SAY(reasons,
             "site '%s': the error is %" PRIu64 ", above %s %" PRId64 ", at %s (expected %" PRId64
             ", got %" PRId64 ")%s",
@@ -111,7 +111,7 @@ static void explain_distance(const TluSite *site, const TluDistance *distance,
     int64_t most = tlu_site_given_error(site, policy);
     if (most < 0 || distance->max <= (uint64_t)most)
         return;
-    g_autofree char *where = tlu_witness_text(site, &distance->worst);
+    g_autofree char *where = tlu_point_text(site, &distance->worst);
     SAY(reasons,
         "site '%s': its distance from the real-valued function is %" PRIu64 ", above %s %" PRId64
         ", at %s (that function rounds to %" PRId64 ", and the site gives %" PRId64 ")",
@@ -125,7 +125,7 @@ static void explain_claim(const TluPlan *plan, const TluSite *site, const TluTal
     if (!tlu_site_has_forms(site) || !tally->max_error || tally->worst.cell >= site->cell_count ||
         !tlu_plan_table(plan, site->cells[tally->worst.cell].table)->is_exact)
         return;
-    g_autofree char *where = tlu_witness_text(site, &tally->worst);
+    g_autofree char *where = tlu_point_text(site, &tally->worst);
     SAY(reasons, "site '%s', %s: its exact form gives %" PRId64 " and should give %" PRId64,
         site->name, where, tally->worst.got, tally->worst.expected);
 }

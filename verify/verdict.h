@@ -25,4 +25,4 @@ void tlu_check_record(const TluPlan *plan, const TluResults *recorded, TluResult
 void tlu_check_model(const TluPlan *plan, const TluPlan *derived, TluResults *results);
 
 // Returns text such as "cell 3, input 17" or "cell 0, inputs 4 and -2". The caller frees it.
-char *tlu_witness_text(const TluSite *site, const TluWitness *witness);
+char *tlu_point_text(const TluSite *site, const TluPoint *point);

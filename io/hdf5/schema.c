@@ -71,7 +71,7 @@ static void add_site_settings(TluArena *arena, GArray *columns) {
 #define COLUMN(name, member, ...) \
     {name, offsetof(ROW, member), KIND(((ROW *)0)->member), .size = sizeof((ROW *)0)->member, __VA_ARGS__}
 #define FIELD(member, ...) COLUMN(#member, member, __VA_ARGS__)
-#define WITNESS(name, member, ...)                                                                 \
+#define POINT(name, member, ...)                                                                 \
     COLUMN(name "_cell", member.cell, __VA_ARGS__), COLUMN(name "_input", member.input, __VA_ARGS__), \
     COLUMN(name "_expected", member.expected, __VA_ARGS__), COLUMN(name "_got", member.got, __VA_ARGS__)
 // NOLINTEND(bugprone-macro-parentheses)
@@ -88,10 +88,10 @@ static void add_site_settings(TluArena *arena, GArray *columns) {
     COLUMN("points", tally.points), COLUMN("max_error", tally.max_error),                          \
         COLUMN("overflows", tally.faults[TLU_OVERFLOW]),                                           \
         COLUMN("undefined", tally.faults[TLU_UNDEFINED]),                                          \
-        COLUMN("escapes", tally.faults[TLU_ESCAPE]), WITNESS("worst", tally.worst),                \
-        WITNESS("overflow", tally.first[TLU_OVERFLOW]),                                            \
-        WITNESS("undefined", tally.first[TLU_UNDEFINED]),                                          \
-        WITNESS("escape", tally.first[TLU_ESCAPE]), COLUMN("bins", tally.bins), FIELD(first_bin)
+        COLUMN("escapes", tally.faults[TLU_ESCAPE]), POINT("worst", tally.worst),                  \
+        POINT("overflow", tally.first[TLU_OVERFLOW]),                                              \
+        POINT("undefined", tally.first[TLU_UNDEFINED]), POINT("escape", tally.first[TLU_ESCAPE]),  \
+        COLUMN("bins", tally.bins), FIELD(first_bin)
 
 static const TluSchema SCHEMAS[TLU_DATASETS] = {
     [TLU_SETTINGS_ROWS] = {"/settings", sizeof(TluSettings), .since = 1},
@@ -160,7 +160,7 @@ static const TluSchema SCHEMAS[TLU_DATASETS] = {
 #define ROW TluResultRow
     [TLU_RESULT_ROWS] = RECORDS("/results", 1, TALLY, COLUMN("max_distance", tally.distance.max, 3),
                                 COLUMN("distant", tally.distance.points, 3),
-                                WITNESS("distance", tally.distance.worst, 3)),
+                                POINT("distance", tally.distance.worst, 3)),
     [TLU_OUTSIDE_ROWS] = RECORDS("/outside", 2, TALLY),
 #undef ROW
 #define ROW TluDamage

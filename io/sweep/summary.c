@@ -55,7 +55,7 @@ static json_t *first_few(const json_t *list) {
     return few;
 }
 
-// Runs that differ only in their method must have the same results, down to each count and witness.
+// Runs that differ only in their method must have the same results, down to each count and point.
 static void cross_check(TluSummary *summary, const TluSweepRun *run, const json_t *record,
                         json_t *row) {
     g_autoptr(json_t) options = json_copy(run->options);

@@ -104,9 +104,9 @@ static bool places_of(TluIndexRule rule, int64_t x, TluRange *places) {
     return places->lo >= 0 && places->hi < size_of(rule);
 }
 
-static void note(TluTally *tally, TluFault fault, TluWitness witness) {
+static void note(TluTally *tally, TluFault fault, TluPoint point) {
     if (tally->faults[fault]++ == 0)
-        tally->first[fault] = witness;
+        tally->first[fault] = point;
 }
 
 static void widen(TluRange *span, int64_t value) {
@@ -179,7 +179,7 @@ TluRange plain_window(const TluSite *site, uint32_t cell, uint32_t input) {
     return window;
 }
 
-static void count_point(const TluSite *site, const int64_t *table, TluWitness at, TluTally *tally,
+static void count_point(const TluSite *site, const int64_t *table, TluPoint at, TluTally *tally,
                         TluRange *span) {
     double value = evaluate(site, at.cell, at.input);
     TluRange rows, columns = {0};
@@ -221,7 +221,7 @@ TluTally plain_tally(TluArena *arena, const TluSite *site, const int64_t *const 
         spans[i] = (TluRange){INT64_MAX, INT64_MIN};
         for (int64_t a = cell->lo[0]; a <= cell->hi[0]; a++)
             for (int64_t b = cell->lo[1]; b <= cell->hi[1]; b++)
-                count_point(site, tables[i], (TluWitness){i, .input = {a, b}}, &tally, &spans[i]);
+                count_point(site, tables[i], (TluPoint){i, .input = {a, b}}, &tally, &spans[i]);
     }
     return tally;
 }

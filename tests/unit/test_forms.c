@@ -110,7 +110,7 @@ static bool is_outside(TluRange range, int64_t x) {
     return x < range.lo || x > range.hi;
 }
 
-static void count_point(const Trial *trial, TluWitness at, double value, TluTally *tally) {
+static void count_point(const Trial *trial, TluPoint at, double value, TluTally *tally) {
     bool overflows = is_outside(trial->limit, at.input[0]) || is_outside(trial->limit, at.input[1]);
     at.expected = tlu_is_defined(value) ? (int64_t)value : 0;
     at.got = overflows ? 0 : at.got;
@@ -135,7 +135,7 @@ static TluTally plain_tally(const Trial *trial, const TluForm *form) {
     TluTally tally = {.histogram = tlu_new(trial->arena, uint64_t, TLU_BINS)};
     for (int64_t a = cell->lo[0]; a <= cell->hi[0]; a++)
         for (int64_t b = cell->lo[1]; b <= cell->hi[1]; b++)
-            count_point(trial, (TluWitness){0, {a, b}, .got = plain_form(form, a, b)},
+            count_point(trial, (TluPoint){0, {a, b}, .got = plain_form(form, a, b)},
                         tlu_program_run(&trial->site.program, (double[]){(double)a, (double)b},
                                         trial->params, scratch),
                         &tally);

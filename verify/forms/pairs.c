@@ -111,7 +111,7 @@ bool tlu_compare_pairs(TluPairProver *prover, TluScanner *scanner, const TluSubj
         return tlu_compare_slice(scanner, subject, slice, tally);
     tlu_scanner_bind(prover->along_first, scanner->params);
     prover->along_first->effort = 0;
-    // Each line is merged into the tally on its own, so that the least witness is still the one
+    // Each line is merged into the tally on its own, so that the least point is still the one
     // kept.
     TluSubject turned = *subject;
     turned.moves_first = true;
