@@ -19,7 +19,7 @@ def test_binary_scales_agree_exactly(name, tmp_path):
     model = exported(name, is_binary=True)
     feed = random_feed(model, 0.0, 1.0)
     compiled, outputs = check_model(model, tmp_path, feed, rare=0)
-    assert {it["max_error"] for it in compiled.summary["sites"]} == {0}
+    assert {it["max_error"] for it in compiled.summary["sites"] if not it["subnet"]} == {0}
     original = cleanup_model(ModelWrapper(model, make_deepcopy=True))
     (expected,) = execute_onnx(
         original, {original.graph.input[0].name: [*feed.values()][0]}

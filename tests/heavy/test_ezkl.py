@@ -236,6 +236,7 @@ def test_scales_and_rebases_equal_those_of_ezkl(network, scale, others, tmp_path
     ]
     plain = ["--scale", scale, "--param-scale", others.get("param_scale", scale)]
     plain += ["--rebase-multiplier", others.get("scale_rebase_multiplier", 1), "--no-fuse"]
+    plain += ["--max-index-bits", 24]  # or else attention's Softmax would be a subnet
     for options in (plain, ["--ezkl-settings", circuit.settings]):
         done = run("plan", circuit.model, "--input-range", "-1:1", "--nodes", "--json", *options)
         found = [
