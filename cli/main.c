@@ -62,6 +62,14 @@ static const Command COMMANDS[] = {
      .summary = "Run the integer network that was verified, exactly, on your inputs.",
      "  tluforge run model.h5 --model model.onnx --inputs images.npz -o scores.npz\n"
      "  tluforge run model.h5 --model model.onnx --inputs x.npz -o y.npz --tensor relu_q\n"},
+    {{"witness", "OUT.h5 -o DIR",
+      TLU_TAKES_OUTPUT | TLU_TAKES_MODEL | TLU_TAKES_SITE | TLU_TAKES_SEARCH | TLU_TAKES_JSON},
+     tlu_command_witness,
+     tlu_print_witnesses,
+     "Search for inputs that break a range, or that make a failure come true.",
+     "  tluforge witness model.h5 --model model.onnx -o found\n"
+     "  tluforge witness model.h5 --model model.onnx -o found --ranges ranges.json\n"
+     "  tluforge witness model.h5 --model model.onnx -o found --start images.npz --radius 0.03 --disagree\n"},
     {{"export", "OUT.h5 --to FORMAT -o PATH",
       TLU_TAKES_OUTPUT | TLU_TAKES_MODEL | TLU_TAKES_FORMAT | TLU_TAKES_SITE},
      tlu_command_export,
@@ -89,10 +97,11 @@ static const Command COMMANDS[] = {
      "Compare two artifacts, site by site.",
      "  tluforge diff earlier.h5 model.h5\n"
      "  tluforge diff earlier.h5 model.h5 --json\n"},
-    {{"report", "OUT.h5|DIR -o REPORT.html", TLU_TAKES_OUTPUT},
+    {{"report", "OUT.h5|DIR -o REPORT.html", TLU_TAKES_OUTPUT | TLU_TAKES_WITNESSES},
      tlu_command_report,
      .summary = "Write one HTML page about an artifact or a sweep.",
      "  tluforge report model.h5 -o model.html\n"
+     "  tluforge report model.h5 -o model.html --witnesses found\n"
      "  tluforge report monday -o monday.html\n"},
     {{"selftest", "", TLU_TAKES_JSON},
      tlu_command_selftest,

@@ -39,8 +39,8 @@ static void show(uint64_t done, uint64_t total, double elapsed) {
     double fraction = (double)done / (double)total, rate = (double)done / elapsed;
     TluWords figures = tlu_words("%d%%", (int)(100 * fraction));
     if (done)
-        figures = tlu_words("%s, %s points/s, %s left", figures.text, tlu_amount(rate).text,
-                            tlu_duration((double)(total - done) / rate).text);
+        figures = tlu_words("%s, %s %ss/s, %s left", figures.text, tlu_amount(rate).text,
+                            tlu_meter.unit, tlu_duration((double)(total - done) / rate).text);
     if (meter.is_terminal)
         draw_bar(fraction, figures.text);
     else
@@ -60,11 +60,11 @@ static void report(G_GNUC_UNUSED TluProgress *progress, const char *activity, ui
                           ? BAR_INTERVAL
                           : CLAMP(meter.shown / 4, FIRST_LOG_INTERVAL, LAST_LOG_INTERVAL);
     if (done == total && !meter.is_terminal && !meter.is_finished)
-        tlu_print(stderr, "%s: %s in %s", activity, tlu_count_of(total, "point").text,
+        tlu_print(stderr, "%s: %s in %s", activity, tlu_count_of(total, tlu_meter.unit).text,
                   tlu_duration(elapsed).text);
     else if (done < total && elapsed >= meter.shown + interval)
         show(done, total, elapsed);
     meter.is_finished = done == total;
 }
 
-TluProgress tlu_meter = {report};
+TluProgress tlu_meter = {report, "point"};

@@ -5,4 +5,4 @@
 
 typedef void TluPrinter(const TluDriver *driver);
 TluPrinter tlu_print_sites, tlu_print_checks, tlu_print_costs, tlu_print_runs, tlu_print_changes,
-    tlu_print_inspection;
+    tlu_print_witnesses, tlu_print_inspection;

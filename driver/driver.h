@@ -42,7 +42,8 @@ TluDriver *tlu_driver_new(const TluOptions *options, TluWorkers *workers);
 typedef bool TluCommand(TluDriver *driver, GError **error);
 TluCommand tlu_command_plan, tlu_command_compile, tlu_command_cost, tlu_command_verify,
     tlu_command_check, tlu_command_inspect, tlu_command_edit, tlu_command_sweep, tlu_command_diff,
-    tlu_command_report, tlu_command_export, tlu_command_run, tlu_command_selftest;
+    tlu_command_report, tlu_command_export, tlu_command_run, tlu_command_witness,
+    tlu_command_selftest;
 
 // The rest is for the commands.
 

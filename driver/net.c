@@ -75,3 +75,12 @@ const TluPlan *tlu_driver_replan(TluDriver *driver, const TluArtifact *artifact,
                                "the artifact is not that of %s: it was compiled from another model",
                                (*model)->path);
 }
+
+TluExecution tlu_driver_execution(const TluDriver *driver, TluArtifact *artifact,
+                                  const TluNet *net) {
+    const TluPlan *plan = tlu_artifact_plan(artifact);
+    g_auto(TluTally) total = tlu_results_total(plan, tlu_artifact_results(artifact));
+    return (TluExecution){net, plan, tlu_artifact_store(artifact), driver->workers->census.kernel,
+                          .has_escapes = total.faults[TLU_ESCAPE] || total.faults[TLU_OVERFLOW] ||
+                                         total.faults[TLU_UNDEFINED]};
+}

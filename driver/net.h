@@ -3,7 +3,7 @@
 
 #include "driver/driver.h"
 #include "io/onnx/file.h"
-#include "src/net/net.h"
+#include "src/exec/executor.h"
 
 // Takes the net from --model, which must be the model that the artifact was compiled from, or else
 // from the artifact, which must then hold its weights. Its sites are those of the artifact's plan.
@@ -15,3 +15,7 @@ const TluNet *tlu_driver_net(TluDriver *driver, TluArtifact *artifact, TluOnnx *
 // The plan that today's rules make of --model, which must be the artifact's, under its settings.
 const TluPlan *tlu_driver_replan(TluDriver *driver, const TluArtifact *artifact, TluOnnx **model,
                                  GError **error);
+
+// How to run that net with the artifact's tables. No node is wanted yet.
+TluExecution tlu_driver_execution(const TluDriver *driver, TluArtifact *artifact,
+                                  const TluNet *net);

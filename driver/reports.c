@@ -5,6 +5,7 @@
 #include "io/report/page.h"
 #include "io/sweep/folder.h"
 #include "io/sweep/summary.h"
+#include "io/witness/folder.h"
 #include "verify/verdict.h"
 
 bool tlu_command_diff(TluDriver *driver, GError **error) {
@@ -30,6 +31,14 @@ bool tlu_command_diff(TluDriver *driver, GError **error) {
     return true;
 }
 
+static bool add_witnesses(const TluOptions *options, json_t *document, GError **error) {
+    g_autoptr(json_t) found = tlu_witness_summary_read(options->witnesses, error);
+    if (found && !tlu_json_says(found, "digest", tlu_json_word(document, "digest")))
+        return tlu_bad_input(error, "%s is from a search of another artifact than %s",
+                             options->witnesses, options->input);
+    return found && json_object_set(document, "search", found) == 0;
+}
+
 static bool report_artifact(const TluOptions *options, GError **error) {
     g_autoptr(TluArtifact) artifact = tlu_artifact_open_intact(options->input, error);
     const TluPlan *plan = artifact ? tlu_artifact_plan(artifact) : NULL;
@@ -43,6 +52,8 @@ static bool report_artifact(const TluOptions *options, GError **error) {
     json_object_set_new(document, "findings",
                         tlu_json_texts((const char **)findings->pdata, findings->len));
     g_autoptr(json_t) data = json_pack("{so}", "document", document);
+    if (options->witnesses && !add_witnesses(options, document, error))
+        return false;
     g_autofree char *title = g_path_get_basename(options->input),
                     *headline = tlu_closing_words(plan, results);
     *headline = g_ascii_toupper(*headline);
@@ -51,6 +62,10 @@ static bool report_artifact(const TluOptions *options, GError **error) {
 }
 
 static bool report_sweep(const TluOptions *options, GError **error) {
+    if (options->witnesses)
+        return tlu_bad_input(error, "--witnesses goes with one artifact, and %s is a folder",
+                             options->input);
+
     g_autoptr(json_t) summary = tlu_summary_read(options->input, error);
     return summary && tlu_sweep_report(options->input, summary, options->output, NULL, error);
 }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "driver/driver.h"
+#include "driver/inputs.h"
 #include "driver/net.h"
 #include "io/npz.h"
 #include "src/base/clock.h"
@@ -68,19 +69,6 @@ static bool choose_outputs(Run *self, GError **error) {
     return true;
 }
 
-static bool refuse_names(const Run *self, const char *fault, const char *name, GError **error) {
-    const GPtrArray *inputs = self->execution.net->inputs;
-    g_autoptr(GString) list = g_string_new(NULL);
-    for (guint i = 0; i < inputs->len; i++) {
-        const TluNetNode *it = inputs->pdata[i];
-        g_string_append_printf(list, "%s'%s' (%s%s %s)", i ? ", " : "", it->name,
-                               tlu_net_is_state(it) ? "optional state, " : "",
-                               tlu_type_name(tlu_array_type(it)), tlu_shape_text(&it->shape).text);
-    }
-    return tlu_bad_input(error, "%s has %s '%s'; it must have just the model's inputs: %s",
-                         self->driver->options->inputs, fault, name, list->str);
-}
-
 static bool take_switches(Run *self, const TluTensor *switches, GError **error) {
     guint sites = self->execution.plan->sites->len;
     bool *is_tabled = tlu_new(self->driver->arena, bool, sites);
@@ -94,30 +82,10 @@ static bool take_switches(Run *self, const TluTensor *switches, GError **error) 
 }
 
 static bool read_inputs(Run *self, GError **error) {
-    const GPtrArray *nodes = self->execution.net->inputs;
-    const GArray *arrays = tlu_npz_read(self->driver->arena, self->driver->options->inputs, error);
-    self->inputs = tlu_new(self->driver->arena, const TluTensor *, nodes->len);
-    for (guint i = 0; arrays && i < arrays->len; i++) {
-        TluNamedArray array = g_array_index(arrays, TluNamedArray, i);
-        guint k = 0;
-        while (k < nodes->len && !g_str_equal(((TluNetNode *)nodes->pdata[k])->name, array.name))
-            k++;
-        if (k < nodes->len && !self->inputs[k])
-            self->inputs[k] = array.tensor;
-        else if (!g_str_equal(array.name, TLU_SWITCHES))
-            return refuse_names(self, k < nodes->len ? "a second array" : "an array", array.name,
-                                error);
-        else if (!take_switches(self, array.tensor, error))
-            return false;
-    }
-    for (guint k = 0; arrays && k < nodes->len; k++) {
-        const TluNetNode *input = nodes->pdata[k];
-        if (!self->inputs[k] && !tlu_net_is_state(input))
-            return refuse_names(self, "no array", input->name, error);
-        if (!self->inputs[k])
-            self->inputs[k] = tlu_initial_state(self->driver->arena, input);
-    }
-    return arrays && tlu_arena_check(self->driver->arena, error);
+    const TluTensor *switches = NULL;
+    self->inputs = tlu_inputs_from_file(self->driver->arena, self->execution.net,
+                                        self->driver->options->inputs, &switches, error);
+    return self->inputs && (!switches || take_switches(self, switches, error));
 }
 
 static void conclude(const Run *self, const TluOutcome *outcome, double seconds) {
@@ -156,16 +124,8 @@ static bool open_net(Run *self, GError **error) {
     if (!net)
         return false;
     const TluPlan *plan = tlu_artifact_plan(artifact);
-    TluTally total = tlu_results_total(plan, tlu_artifact_results(artifact));
-    self->execution =
-        (TluExecution){net,
-                       plan,
-                       tlu_artifact_store(artifact),
-                       driver->workers->census.kernel,
-                       self->wanted,
-                       .has_escapes = total.faults[TLU_ESCAPE] || total.faults[TLU_OVERFLOW] ||
-                                      total.faults[TLU_UNDEFINED]};
-    tlu_tally_clear(&total);
+    self->execution = tlu_driver_execution(driver, artifact, net);
+    self->execution.wanted = self->wanted;
     if (g_str_equal(tlu_verdict(plan, tlu_artifact_results(artifact)), "fail"))
         tlu_driver_say(driver, TLU_WARNING,
                        "the verdict in %s is fail; `tluforge inspect` says why",

@@ -1,6 +1,7 @@
 #include "io/options.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 TluOptions *tlu_options_new(TluArena *arena) {
     TluOptions *options = tlu_new(arena, TluOptions, 1);
@@ -8,6 +9,8 @@ TluOptions *tlu_options_new(TluArena *arena) {
                             arena,
                             .shards = 1,
                             .cell = -1,
+                            .budget = 40,
+                            .radius = INFINITY,
                             .files = tlu_arena_array(arena, sizeof(char *)),
                             .sites_files = tlu_arena_array(arena, sizeof(char *)),
                             .dimensions = tlu_arena_array(arena, sizeof(TluDimension)),
@@ -140,4 +143,11 @@ bool tlu_parse_shard(TluOptions *options, const char *text, GError **error) {
     options->shard = (uint32_t)shard - 1;
     options->shards = (uint32_t)shards;
     return true;
+}
+
+bool tlu_parse_radius(TluOptions *options, const char *text, GError **error) {
+    char *end;
+    options->radius = g_ascii_strtod(text, &end);
+    return (end != text && !*end && options->radius >= 0) ||
+           tlu_bad_input(error, "--radius takes a number from 0 up, not '%s'", text);
 }

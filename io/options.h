@@ -22,6 +22,8 @@ typedef enum {
     TLU_TAKES_SITES_OUTPUT = 1 << 14,
     TLU_TAKES_INPUTS = 1 << 15,
     TLU_TAKES_WEIGHTS = 1 << 16,
+    TLU_TAKES_SEARCH = 1 << 17,
+    TLU_TAKES_WITNESSES = 1 << 18,
     TLU_TAKES_RUN_OPTIONS = TLU_TAKES_SETTINGS | TLU_TAKES_POLICY | TLU_TAKES_METHOD,
 } TluOptionGroup;
 
@@ -29,12 +31,14 @@ typedef struct {
     TluSettings settings; // is first, so that a row's offset also holds in a TluSettings
     TluArena *arena;
     const char *input, *other, *output, *model, *site, *format, *state, *baseline;
-    const char *ezkl_settings, *sites_output, *inputs;
+    const char *ezkl_settings, *sites_output, *inputs, *start, *witnesses;
     uint8_t method, target;
     uint32_t shard, shards; // the first shard is 0
     int64_t cell;           // negative if none is given
+    int64_t budget, seed;
+    double radius;
     bool wants_help, wants_json, is_quiet, allows_no_match, only_summarizes, has_probes,
-        allows_failed, allows_skipped, has_weights, shows_net;
+        allows_failed, allows_skipped, has_weights, shows_net, seeks_disagreement;
     GArray *sites_files, *files; // paths: those of --sites, and every FILE that an option names
     GArray *dimensions, *assumptions, *tunings, *edits, *tensors;
     GHashTable *given; // the names of the options that were set
@@ -100,3 +104,4 @@ int tlu_parse_choice(const char *name, const char *text, const char *const *choi
 bool tlu_parse_dimension(TluOptions *options, const char *text, GError **error);
 bool tlu_parse_range(TluOptions *options, const char *text, GError **error);
 bool tlu_parse_shard(TluOptions *options, const char *text, GError **error);
+bool tlu_parse_radius(TluOptions *options, const char *text, GError **error);

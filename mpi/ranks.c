@@ -39,7 +39,7 @@ struct TluRanks {
     guint64 pause;
 };
 
-// Takes the message over. Tasks and replies are far below the 2 GiB that a count can express.
+// Takes the message over. Tasks and replies are below the 2 GiB that a count can express.
 static void send_message(TluRanks *ranks, int to, int tag, GByteArray *message) {
     g_array_append_vals(ranks->sending, &(Sending){MPI_REQUEST_NULL, message}, 1);
     MPI_Isend(message->data, (int)message->len, MPI_BYTE, to, tag, ranks->peers,
@@ -116,6 +116,12 @@ static void send_task(TluWorkers *workers, GByteArray *task) {
         ranks->pool->send(ranks->pool, task);
 }
 
+static void send_to(TluWorkers *workers, int rank, GByteArray *task) {
+    TluRanks *ranks = (TluRanks *)workers;
+    g_queue_remove(&ranks->room, GINT_TO_POINTER(rank));
+    send_message(ranks, rank, TAG_WORK, task);
+}
+
 static GByteArray *receive_reply(TluWorkers *workers, guint64 microseconds) {
     TluRanks *ranks = (TluRanks *)workers;
     int from = 0, tag = TAG_WORK;
@@ -156,7 +162,9 @@ static void greet(TluRanks *ranks, bool is_stranded) {
 TluRanks *tlu_ranks_start(char **argv, const TluTaskKind *kinds,
                           const volatile sig_atomic_t *caught) {
     TluRanks *ranks = g_new(TluRanks, 1);
-    *ranks = (TluRanks){{has_room, send_task, receive_reply, kinds, .caught = caught}, .count = 1};
+    *ranks = (TluRanks){
+        {has_room, send_task, receive_reply, kinds, .caught = caught, .send_to = send_to},
+        .count = 1};
     TluLaunch launch = tlu_launch_claim(argv);
     if (launch == TLU_LAUNCHED) {
         int provided;

@@ -42,7 +42,8 @@ endforeach()
 # `scripts/test --quick` leaves these out.
 set(slow python.test_companion python.test_ezkl_export python.test_fixed python.test_forms python.test_header_mem
          python.test_normalizers python.test_planted python.test_ranks python.test_reading python.test_resume
-         python.test_run python.test_sweep python.test_transformers shared.test_auto shared.test_corpus
+         python.test_run python.test_sweep python.test_transformers python.test_witness_graphs
+         shared.test_auto shared.test_corpus shared.test_witnesses
          shared.test_dialects shared.test_exact shared.test_running)
 set_property(TEST ${slow} APPEND PROPERTY LABELS slow)
 set_tests_properties(${slow} PROPERTIES COST 4)

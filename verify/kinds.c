@@ -2,9 +2,12 @@
 
 #include "verify/trial.h"
 #include "verify/unit.h"
+#include "verify/witness/task.h"
 
 const TluTaskKind TLU_TASK_KINDS[] = {
     {TLU_UNIT_TASK, tlu_unit_run},
     {TLU_TRIAL_TASK, tlu_trial_run},
+    {TLU_SEARCHER_TASK, tlu_searcher_task_run},
+    {TLU_CLIMB_TASK, tlu_climb_task_run},
     {NULL, NULL},
 };

@@ -84,7 +84,7 @@ static Candidate print_candidate(const TluExportRequest *request, const TluPlan 
                                  const TluNet *net) {
     const TluSettings *earlier = &request->plan->settings;
     TluSettings roomy = settings_for_export(request);
-    roomy.ezkl = (TluEzklOptions){false, "{}", tlu_range_of_bits(54), 2, 64};
+    roomy.ezkl = (TluEzklOptions){false, "{}", tlu_range_of_bits(54), .base = 2, 64};
     Candidate it = {0};
     if (plan->skipped->len) {
         const TluRemark *first = &g_array_index(plan->skipped, TluRemark, 0);

@@ -57,6 +57,7 @@ static bool read_limits(json_t *arguments, TluEzklOptions *ezkl, GError **error)
         return tlu_bad_input(
             error, "run_args.lookup_range must be two whole numbers within 2^53, the lower first");
     ezkl->lookup_range = (TluRange){lo, hi};
+    ezkl->logrows = CLAMP(tlu_json_number(arguments, "logrows"), 0, 32);
     return read_integer(arguments, "decomp_base", 2, UINT32_MAX, &ezkl->base, error) &&
            read_integer(arguments, "decomp_legs", 1, 128, &ezkl->legs, error);
 }

@@ -122,6 +122,11 @@ static void *pack(void *data) {
         g_array_append_val(self->lists[TLU_OUTPUT_ROWS],
                            ((TluNetNode *)net->outputs->pdata[i])->id);
     g_array_append_vals(self->lists[TLU_SYMBOL_ROWS], net->symbols->data, net->symbols->len);
+    for (guint i = 0; i < net->hazards->len; i++) {
+        TluHazard it = g_array_index(net->hazards, TluHazard, i);
+        g_array_append_vals(self->lists[TLU_HAZARD_ROWS],
+                            &(TluHazardRow){it.risk, it.x->id, it.lo, it.hi}, 1);
+    }
     for (TluDataset it = TLU_NODE_ROWS; it < TLU_DATASETS; it++)
         self->rows[it] = (TluRows){self->lists[it]->data, .count = self->lists[it]->len};
     if (!self->keeps_weights)

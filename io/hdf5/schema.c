@@ -178,6 +178,9 @@ static const TluSchema SCHEMAS[TLU_DATASETS] = {
 #define ROW TluNetSymbol
     [TLU_SYMBOL_ROWS] = RECORDS("/net_symbols", 3, FIELD(input), FIELD(axis), FIELD(extent)),
 #undef ROW
+#define ROW TluHazardRow
+    [TLU_HAZARD_ROWS] = RECORDS("/net_hazards", 3, FIELD(risk), FIELD(node), FIELD(lo), FIELD(hi)),
+#undef ROW
 #define ROW TluWeightRow
     [TLU_WEIGHT_ROWS] = RECORDS("/weight_index", 3, FIELD(size), COLUMN("sha256", hash.bytes)),
 #undef ROW

@@ -39,6 +39,11 @@ typedef struct {
     uint32_t weights; // the row of its elements or its spelling in /weight_index, or 0
 } TluNodeRow;
 
+typedef struct {
+    uint32_t risk, node;
+    double lo, hi;
+} TluHazardRow;
+
 // A tensor of weights, a spelling or the envelope. Only the first two members are stored.
 typedef struct {
     uint64_t size;
@@ -79,6 +84,8 @@ typedef enum {
     TLU_NET_CODE_ROWS,
     TLU_OUTPUT_ROWS,
     TLU_SYMBOL_ROWS,
+    TLU_HAZARD_ROWS,
+
     TLU_WEIGHT_ROWS,
     TLU_DATASETS,
 } TluDataset;

@@ -135,6 +135,12 @@ static bool add_rows(Unpacker *self, GError **error) {
             return tlu_bad_input(error, "an output of the net is not one of its nodes");
         g_ptr_array_add(net->outputs, tlu_net_node(net, *id));
     }
+    for (const TluHazardRow *it; (it = take(self, TLU_HAZARD_ROWS, 1));) {
+        if (it->node >= net->nodes->len)
+            return tlu_bad_input(error, "a hazard of the net is not at one of its nodes");
+        g_array_append_vals(net->hazards,
+                            &(TluHazard){it->risk, tlu_net_node(net, it->node), it->lo, it->hi}, 1);
+    }
     g_array_append_vals(net->symbols, self->rows[TLU_SYMBOL_ROWS].data,
                         (guint)self->rows[TLU_SYMBOL_ROWS].count);
     const TluWeightRow *envelope = take(self, TLU_WEIGHT_ROWS, 1);

@@ -159,6 +159,40 @@ const SITE_COLUMNS = [
   { title: "faults", value: faultsOf, show: (it) => amount(faultsOf(it)), mood: (it) => (faultsOf(it) ? "fail" : undefined) },
 ];
 
+// A bar for each of a row's ranges, on a scale that the widest of them fills.
+function drawRanges(row) {
+  const kinds = ["proved", "reached", "sampled"].filter((it) => Array.isArray(row[it]) && !row[it].includes(null));
+  const ends = kinds.flatMap((it) => row[it]), [least, most] = [Math.min(...ends), Math.max(...ends)];
+  const x = (value) => (398 * (value / 2 - least / 2)) / (most / 2 - least / 2 || 1);
+  return svg("svg", { class: "bars", viewBox: "0 0 400 16", preserveAspectRatio: "none", role: "img", "aria-label": kinds.join(", ") },
+    kinds.map((kind) => svg("rect", {
+      class: kind, x: x(row[kind][0]), width: x(row[kind][1]) - x(row[kind][0]) + 2,
+      y: kind === "sampled" ? 4 : 0, height: kind === "sampled" ? 8 : 16,
+    })));
+}
+
+// Ranges that were attacked are in their tensors' own units. Otherwise each site's integers are shown.
+function describeSearch(search) {
+  const attacked = search.ranges.filter((it) => it.reached).map((it) => ({ ...it, sampled: it.range }));
+  const rows = attacked.length ? attacked : search.witnesses.filter((it) => it.reached);
+  const pair = (it) => it?.map((end) => (Number.isInteger(end) ? end : Number(end?.toPrecision(4)))).join("..");
+  const width = (it) => it && it[1] - it[0], share = (it) => width(it.reached) / width(it.proved);
+  const columns = [
+    { title: "tensor", isText: true, value: (it) => it.tensor },
+    { title: "ranges", value: share, show: drawRanges },
+    ...["sampled", "reached", "proved"].map((key) => ({ title: key, value: (it) => width(it[key]), show: (it) => pair(it[key]) })),
+    attacked.length && { title: "result", isText: true, value: (it) => it.status, mood: (it) => (it.status === "broken" ? "fail" : undefined) },
+  ];
+  const files = (it) => html("p", {}, `The low end comes from ${it.files[0]}, and the high end from ${it.files[1]}.`);
+  return [
+    list("Failures that were searched for", search.failures?.map((it) => `${it.node}: ${it.status}${it.file ? `, ${it.file}` : ""}`)),
+    html("h2", {}, "Ranges"),
+    html("p", { class: "faint" }, "What the ", html("b", { class: "sampled" }, "samples"), " showed, what a search ",
+      html("b", { class: "reached" }, "reached"), ", and what is ", html("b", { class: "proved" }, "proved"), " to hold every input."),
+    new Grid("ranges", rows, columns.filter(Boolean), files).node,
+  ];
+}
+
 const remarks = (all) => all.map((it) => `${it.node}: ${it.reason}`);
 
 function describeDocument(it, heading) {
@@ -167,6 +201,7 @@ function describeDocument(it, heading) {
   return [
     list("Failures", it.failures),
     it.findings ? list("Findings", it.findings) : list("Assumptions", it.assumptions ?? []),
+    it.search && describeSearch(it.search),
     worst.max_error > 0 && [html(heading, {}, "The largest error"), ...describeSite(worst)],
     html(heading, {}, "Sites"),
     new Grid("sites", it.sites, SITE_COLUMNS, describeSite).node,

@@ -2,11 +2,8 @@
 
 #include <inttypes.h>
 
-// All that the user gave for the tensor. A range with no name is for the only input.
-static bool find_given(const TluNet *net, const TluPlan *plan, const char *tensor, double *ends) {
-    bool has_one =
-        net->inputs->len == 1 || (net->inputs->len && tlu_net_is_state(net->inputs->pdata[1]));
-    const TluNetNode *only = has_one ? net->inputs->pdata[0] : NULL;
+bool tlu_given_range(const TluNet *net, const TluPlan *plan, const char *tensor, double *ends) {
+    const TluNetNode *only = tlu_takes_one_input(net) ? net->inputs->pdata[0] : NULL;
     bool is_given = false;
     for (size_t i = 0; i < plan->settings.assumption_count; i++) {
         TluAssumption it = plan->settings.assumptions[i];
@@ -21,7 +18,8 @@ static bool find_given(const TluNet *net, const TluPlan *plan, const char *tenso
 
 bool tlu_outlier_breaks_given(const TluNet *net, const TluPlan *plan, const TluOutlier *outlier) {
     double ends[2];
-    return outlier->node->op == TLU_NET_ASSUME && find_given(net, plan, outlier->node->name, ends);
+    return outlier->node->op == TLU_NET_ASSUME &&
+           tlu_given_range(net, plan, outlier->node->name, ends);
 }
 
 static double constant_at(const TluNetNode *node, uint32_t operand, int64_t element) {
@@ -81,7 +79,7 @@ void tlu_breach_describe(TluArena *arena, const TluNet *net, const TluPlan *plan
     g_string_printf(text, "'%s' leaves ", breach->tensor);
     if (site) {
         g_string_append_printf(text, "the domain that site '%s' was verified on", site->name);
-    } else if (node->op == TLU_NET_ASSUME && find_given(net, plan, node->name, ends)) {
+    } else if (node->op == TLU_NET_ASSUME && tlu_given_range(net, plan, node->name, ends)) {
         g_string_append_printf(text, "its assumed range [%.9g, %.9g]", ends[0], ends[1]);
         value = in_own_units(net, plan, it);
     } else {

@@ -9,6 +9,10 @@ typedef struct {
     const char *tensor, *sentence;
 } TluBreach;
 
+// Gives the two ends of all that the user gave for the tensor, if there is any. A range with no
+// name is for the only input.
+bool tlu_given_range(const TluNet *net, const TluPlan *plan, const char *tensor, double *ends);
+
 // Whether it leaves a range that the user gave, and not just one that follows from those.
 bool tlu_outlier_breaks_given(const TluNet *net, const TluPlan *plan, const TluOutlier *outlier);
 

@@ -2,6 +2,8 @@
 // only while every assumption does. So after the first outlier, a run stores its integers as int64.
 #include "src/exec/executor.h"
 
+#include <malloc.h>
+
 #include "src/bounds/bounds.h"
 #include "src/exec/kernels.h"
 #include "src/exec/parallel.h"
@@ -90,7 +92,9 @@ bool tlu_executor_check(const TluPlan *plan, GError **error) {
 static bool find_needed(TluArena *arena, TluExecutor *self, GError **error) {
     const TluExecution *execution = &self->execution;
     find_obstacles(arena, execution->net, self->steps);
-    for (guint i = 0; i < execution->wanted->len; i++) {
+    for (guint i = 0; !execution->wanted && i < execution->net->nodes->len; i++)
+        self->steps[i].is_needed = self->steps[i].is_wanted = !self->steps[i].obstacle;
+    for (guint i = 0; execution->wanted && i < execution->wanted->len; i++) {
         Step *step = &self->steps[((const TluNetNode *)execution->wanted->pdata[i])->id];
         if (step->obstacle)
             return refuse(step->obstacle, error);
@@ -136,6 +140,14 @@ static bool prepare_node(TluArena *arena, TluExecutor *self, const TluNetBounds 
     return true;
 }
 
+// Otherwise glibc gives back the memory of each sample, and the next one faults it in again.
+static void keep_freed_memory(void) {
+#ifdef M_TRIM_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 256 << 20);
+#endif
+}
+
 const TluExecutor *tlu_executor_new(TluArena *arena, const TluExecution *execution,
                                     GError **error) {
     const TluNet *net = execution->net;
@@ -144,8 +156,9 @@ const TluExecutor *tlu_executor_new(TluArena *arena, const TluExecution *executi
         (TluExecutor){*execution, tlu_new(arena, Step, net->nodes->len), !execution->has_escapes};
     g_autoptr(TluArena) scratch = tlu_arena_new();
     TluNetBounds bounds = tlu_net_bounds_start(scratch, net, execution->plan, true);
-    if (!tlu_executor_check(execution->plan, error) || !find_needed(arena, self, error) ||
-        !tlu_net_bounds_extend(&bounds, error))
+    keep_freed_memory();
+    if ((execution->wanted && !tlu_executor_check(execution->plan, error)) ||
+        !find_needed(arena, self, error) || !tlu_net_bounds_extend(&bounds, error))
         return NULL;
     for (guint i = 0; i < net->nodes->len; i++)
         if (self->steps[i].is_needed &&
@@ -271,23 +284,45 @@ static bool blame(const TluNetNode *node, GError **error) {
     return tlu_net_blame(node, error);
 }
 
-bool tlu_executor_run(const TluExecutor *executor, TluArena *arena, const TluTensor *const *inputs,
-                      const TluTensor **results, GArray *outliers, GError **error) {
+bool tlu_executor_trace(const TluExecutor *executor, TluArena *arena, const bool *is_needed,
+                        const TluTensor **values, GArray *outliers, GError **error) {
     const TluNet *net = executor->execution.net;
-    const GPtrArray *wanted = executor->execution.wanted;
-    Run run = {executor, tlu_new(arena, const TluTensor *, net->nodes->len),
-               tlu_new(arena, TluTensor *, net->nodes->len), outliers, outliers->len};
+    Run run = {executor, values, tlu_new(arena, TluTensor *, net->nodes->len), outliers,
+               outliers->len};
     bool is_done = true;
     for (guint i = 0; is_done && i < net->nodes->len; i++) {
         const TluNetNode *node = tlu_net_node(net, i);
-        run.values[i] = node->op == TLU_NET_INPUT ? *inputs++ : node->tensor;
-        if (node->op != TLU_NET_INPUT && !node->tensor && executor->steps[i].is_needed)
-            is_done = run_node(&run, node, error) || blame(node, error);
+        values[i] = values[i] ? values[i] : node->tensor;
+        if (values[i] || !executor->steps[i].is_needed || (is_needed && !is_needed[i]))
+            continue;
+        is_done = run_node(&run, node, error) || blame(node, error);
+        values[i] = is_done ? values[i] : NULL;
     }
     for (guint i = 0; i < net->nodes->len; i++)
         if (run.made[i])
             tlu_arena_own(arena, run.made[i], free_tensor);
-    for (guint i = 0; i < wanted->len; i++)
-        results[i] = run.values[((const TluNetNode *)wanted->pdata[i])->id];
     return is_done;
+}
+
+bool tlu_executor_run(const TluExecutor *executor, TluArena *arena, const TluTensor *const *inputs,
+                      const TluTensor **results, GArray *outliers, GError **error) {
+    const TluNet *net = executor->execution.net;
+    const GPtrArray *wanted = executor->execution.wanted;
+    const TluTensor **values = tlu_new(arena, const TluTensor *, net->nodes->len);
+    for (guint i = 0; i < net->inputs->len; i++)
+        values[((const TluNetNode *)net->inputs->pdata[i])->id] = inputs[i];
+    bool is_done = tlu_executor_trace(executor, arena, NULL, values, outliers, error);
+    for (guint i = 0; i < wanted->len; i++)
+        results[i] = values[((const TluNetNode *)wanted->pdata[i])->id];
+    return is_done;
+}
+
+bool tlu_executor_apply(const TluExecutor *executor, const TluNetNode *node,
+                        const TluTensor *const *operands, TluTensor *result, GError **error) {
+    TluOutlier ignored;
+    Task task = {{NULL, executor->execution.kernel, node, operands, .result = result},
+                 executor->steps[node->id].prepared,
+                 &ignored,
+                 result->count};
+    return !result->count || evaluate_part(&task, 0, error);
 }

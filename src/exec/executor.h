@@ -9,7 +9,7 @@ typedef struct {
     const TluPlan *plan;
     TluTableStore *store;
     const TluKernel *kernel;
-    const GPtrArray *wanted; // nodes
+    const GPtrArray *wanted; // nodes; NULL for all that can be run, even if others were skipped
     const bool *is_tabled;   // for each site; if not, it computes its function. NULL if all are.
     bool has_escapes;        // verification found a site that leaves its declared outputs
 } TluExecution;
@@ -33,3 +33,13 @@ bool tlu_executor_has(const TluExecutor *executor, const TluNetNode *node);
 // and goes on as the `onnx` export would. Several threads may call this at once.
 bool tlu_executor_run(const TluExecutor *executor, TluArena *arena, const TluTensor *const *inputs,
                       const TluTensor **results, GArray *outliers, GError **error);
+
+// For an executor that wants all nodes. `values` has a place for each node, in which the caller has
+// put the inputs, and perhaps others. This fills those that are needed and still empty, in order,
+// and at a failure leaves the rest empty. If `is_needed` is NULL, all are.
+bool tlu_executor_trace(const TluExecutor *executor, TluArena *arena, const bool *is_needed,
+                        const TluTensor **values, GArray *outliers, GError **error);
+
+// Computes one node from any operands, and ignores what is outside a range or a domain.
+bool tlu_executor_apply(const TluExecutor *executor, const TluNetNode *node,
+                        const TluTensor *const *operands, TluTensor *result, GError **error);

@@ -1,9 +1,7 @@
 #include "src/exec/samples.h"
 
 #include <inttypes.h>
-#include <malloc.h>
 
-#include "src/exec/batches.h"
 #include "src/exec/parallel.h"
 
 typedef struct {
@@ -113,18 +111,20 @@ static bool run_sample(void *data, int64_t sample, GError **error) {
     return true;
 }
 
-static const TluBatches *find_batches(TluArena *arena, const Job *job, GError **error) {
-    const TluNet *net = job->execution->net;
+const TluBatches *tlu_samples_split(TluArena *arena, const TluExecutor *executor,
+                                    const TluTensor *const *arrays, GError **error) {
+    const TluNet *net = tlu_executor_execution(executor)->net;
+    const GPtrArray *wanted = tlu_executor_execution(executor)->wanted;
     const TluShape **shapes = tlu_new(arena, const TluShape *, net->inputs->len);
     bool *is_used = tlu_new(arena, bool, net->nodes->len);
     for (guint i = 0; i < net->nodes->len; i++)
-        is_used[i] = tlu_executor_has(job->executor, tlu_net_node(net, i));
+        is_used[i] = tlu_executor_has(executor, tlu_net_node(net, i));
     for (guint i = 0; i < net->inputs->len; i++) {
-        if (!check_array(net->inputs->pdata[i], job->arrays[i], error))
+        if (!check_array(net->inputs->pdata[i], arrays[i], error))
             return NULL;
-        shapes[i] = &job->arrays[i]->shape;
+        shapes[i] = &arrays[i]->shape;
     }
-    return tlu_batches_new(arena, net, shapes, is_used, job->execution->wanted, error);
+    return tlu_batches_new(arena, net, shapes, is_used, wanted ? wanted : net->inputs, error);
 }
 
 static bool make_arrays(TluArena *arena, const Job *job, GError **error) {
@@ -155,14 +155,6 @@ static bool run_samples(Job *job, GError **error) {
     return true;
 }
 
-// Otherwise glibc gives back the memory of each sample, and the next one faults it in again.
-static void keep_freed_memory(void) {
-#ifdef M_TRIM_THRESHOLD
-    mallopt(M_MMAP_THRESHOLD, 32 << 20);
-    mallopt(M_TRIM_THRESHOLD, 256 << 20);
-#endif
-}
-
 bool tlu_samples_run(TluArena *arena, const TluExecutor *executor, const TluTensor *const *arrays,
                      TluProgress *progress, TluOutcome *outcome, GError **error) {
     const TluExecution *execution = tlu_executor_execution(executor);
@@ -175,8 +167,8 @@ bool tlu_samples_run(TluArena *arena, const TluExecutor *executor, const TluTens
             job.points += (uint64_t)tlu_shape_count(&node->shape);
     }
     job.points = MAX(job.points, 1);
-    keep_freed_memory();
-    if (!(job.batches = find_batches(arena, &job, error)))
+
+    if (!(job.batches = tlu_samples_split(arena, executor, arrays, error)))
         return false;
     *outcome = (TluOutcome){tlu_batches_pieces(job.batches), tlu_arena_pointers(arena),
                             tlu_arena_array(arena, sizeof(TluBreach))};

@@ -36,6 +36,11 @@ typedef struct {
     int64_t divisor; // of the rebase from `wide` to `last`, or 0 if there is none
 } TluFixed;
 
+// How many terms `first` is the sum of, if the tensor is their mean. Otherwise it is 1.
+static inline int64_t tlu_fixed_terms(const TluFixed *fixed) {
+    return fixed->divisor ? fixed->divisor >> (fixed->wide.scale - fixed->last.scale) : 1;
+}
+
 struct TluValue {
     const char *name;
     uint32_t id; // its index in the graph's values, and in the arrays that passes keep for them

@@ -57,7 +57,8 @@ bool tlu_blocks_next(TluBlocks *blocks) {
     blocks->has_misfit = tlu_type_is_integer(type) && !fit(type, blocks->out, blocks->count);
     if (blocks->has_misfit)
         return false;
-    tlu_tensor_write(blocks->result, blocks->first, blocks->count, blocks->out);
+    if (blocks->result->data)
+        tlu_tensor_write(blocks->result, blocks->first, blocks->count, blocks->out);
     bool is_first = !blocks->count;
     blocks->first += blocks->count;
     blocks->count = MIN(TLU_BLOCK, blocks->end - blocks->first);

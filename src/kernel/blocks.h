@@ -32,7 +32,7 @@ typedef struct {
     bool has_misfit; // a result is undefined, or too large for its integer type
 } TluBlocks;
 
-// For the elements of `result` from `first` to before `end`.
+// For the elements of `result` from `first` to before `end`. If it has no data, nothing is stored.
 TluBlocks *tlu_blocks_new(TluArena *arena, const TluTensor *const *operands, uint32_t count,
                           TluTensor *result, int64_t first, int64_t end);
 

@@ -56,7 +56,7 @@ static const TluValue *find_tensor(const TluGraph *graph, const char *name, GErr
 // Returns the first integer that holds the tensor. For a mean, that is still the sum.
 static const TluValue *restate_in_fixed_point(Limit *limit) {
     const TluFixed *fixed = limit->named->fixed;
-    int64_t terms = fixed->divisor ? fixed->divisor >> (fixed->wide.scale - fixed->last.scale) : 1;
+    int64_t terms = tlu_fixed_terms(fixed);
     limit->given.lo = round(ldexp(limit->given.lo * (double)terms, fixed->first.scale));
     limit->given.hi = round(ldexp(limit->given.hi * (double)terms, fixed->first.scale));
     limit->is_fixed = true;

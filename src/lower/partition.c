@@ -19,8 +19,9 @@ static void conclude(const TluPartition *partition) {
     TluPlan *plan = partition->plan;
     const char *mask = partition->emitter.graph->lowered_mask;
     plan->coverage = tlu_count_layers(partition);
-    for (guint i = 0; i < plan->sites->len; i++)
-        tlu_check_rebase_register(plan, tlu_plan_site(plan, i));
+    for (guint i = 0; i < plan->net->nodes->len; i++)
+        if (tlu_net_node(plan->net, i)->op == TLU_NET_SITE)
+            tlu_check_rebase_register(partition, tlu_net_node(plan->net, i));
     tlu_assumed_warn(partition->assumed, plan);
     if (mask)
         tlu_plan_remark(
@@ -80,6 +81,8 @@ static TluPlan *find_sites(TluGraph *graph, Request request, GError **error) {
         conclude(&pass);
         if (request.believes && !tlu_lower_edges(&pass.emitter, error))
             return NULL;
+        if (request.believes && settings->lists_views)
+            tlu_list_views(&pass.emitter);
         return g_steal_pointer(&plan);
     }
 }

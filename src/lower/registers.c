@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "src/lower/constant.h"
+#include "src/lower/hazards.h"
 
 enum { REGISTER_BITS = 32 };
 
@@ -16,16 +17,15 @@ static TluType register_of(const TluNode *node) {
                                                                              : TLU_TYPE_UNKNOWN;
 }
 
-// One end of what the register holds. A QGemm adds its bias there even if `alpha` makes that an
-// offset to the source.
-static const TluField *held_end(const TluEmitter *emitter, const TluNode *node,
-                                const TluSource *sum, const TluField *end) {
+// What the register holds beside the source. A QGemm adds its bias there even if `alpha` makes that
+// an offset to the source.
+static const TluField *held_bias(const TluEmitter *emitter, const TluNode *node,
+                                 const TluSource *sum) {
     TluQuantized bias;
     if (node->op->role != TLU_ROLE_GEMM || sum->bias != TLU_BIAS_OFFSET ||
         !tlu_quantized_constant(emitter, node->inputs[2], &bias, NULL) || !bias.integers)
-        return end;
-    return tlu_field_combine(emitter->arena, tlu_plus, end,
-                             tlu_field_from_tensor(emitter->arena, bias.integers));
+        return emitter->zero->tensor;
+    return tlu_field_from_tensor(emitter->arena, bias.integers);
 }
 
 // The channel in which a bound on the node's output has this value.
@@ -63,9 +63,11 @@ bool tlu_check_sum_register(const TluPartition *partition, const TluNode *node,
     TluType type = register_of(node);
     if (!type)
         return false;
-    const TluField *lows = held_end(&partition->emitter, node, sum, sum->bounds.lo);
-    const TluField *highs = held_end(&partition->emitter, node, sum, sum->bounds.hi);
-    double lo = tlu_field_fold(fmin, lows), hi = tlu_field_fold(fmax, highs);
+    const TluEmitter *emitter = &partition->emitter;
+    const TluField *bias = held_bias(emitter, node, sum);
+    TluBounds held = tlu_bounds_combine(emitter->arena, tlu_plus, tlu_plus, sum->bounds,
+                                        (TluBounds){bias, bias});
+    double lo = tlu_field_fold(fmin, held.lo), hi = tlu_field_fold(fmax, held.hi);
     if (lo >= tlu_type_min(type) && hi <= tlu_type_max(type))
         return false;
     int bits =
@@ -75,8 +77,12 @@ bool tlu_check_sum_register(const TluPartition *partition, const TluNode *node,
     g_autofree char *text =
         is_allowed ? g_strdup_printf("the runtime sums '%s' in at least %d bits, not in %s",
                                      node->name, bits, tlu_type_name(type))
-                   : sum_risk(node, is_high ? highs : lows, is_high ? hi : lo, bits);
+                   : sum_risk(node, is_high ? held.hi : held.lo, is_high ? hi : lo, bits);
     tlu_plan_remark(plan, is_allowed ? plan->premises : plan->risks, node->name, text);
+    if (!is_allowed)
+        tlu_hazard_outside(emitter, tlu_emit_offset(emitter, sum->x, TLU_ADD_PLUS, bias),
+                           tlu_bounds_hull(held),
+                           (TluRange){(int64_t)tlu_type_min(type), (int64_t)tlu_type_max(type)});
     // Artifacts of formats 1 and 2 skipped such a sum, whatever the limit.
     return is_allowed && !plan->settings.guesses_dimensions;
 }
@@ -89,7 +95,34 @@ static double widest_step(const TluRebase *rebase, int64_t x) {
            (double)rebase->zero;
 }
 
-void tlu_check_rebase_register(TluPlan *plan, const TluSite *site) {
+// That step rises with x, and is x times a factor of the cell but for its rounding.
+static void add_rebase_hazards(const TluEmitter *emitter, TluNetNode *node, const TluSite *site,
+                               int bits) {
+    TluField *factors = tlu_tensor_new(emitter->arena, TLU_FLOAT64, &site->cell_shape);
+    TluField *zeros = tlu_tensor_new(emitter->arena, TLU_FLOAT64, &site->cell_shape);
+    for (int64_t i = 0; i < MIN(factors->count, zeros->count); i++) {
+        const TluRebase *it = &site->rebases[i];
+        bool is_double = it->scheme == TLU_BY_DOUBLE;
+        if (it->shift < TLU_MANTISSA_BITS)
+            tlu_field_values(factors)[i] =
+                ldexp(is_double ? ldexp(1, TLU_MANTISSA_BITS) : (double)it->multiplier, -it->shift);
+        tlu_field_values(zeros)[i] = is_double ? 0 : (double)it->zero;
+    }
+    g_autoptr(TluBuilder) builder = tlu_builder_new();
+    TluRef step =
+        tlu_emit2(builder, TLU_MUL, tlu_emit_input(builder, 0), tlu_emit_input(builder, 1));
+    step = tlu_emit2(builder, TLU_ADD, step, tlu_emit_input(builder, 2));
+    TluNetNode *operands[] = {node->operands[0], tlu_emit_constant(emitter, TLU_FLOAT64, factors),
+                              tlu_emit_constant(emitter, TLU_FLOAT64, zeros)};
+    TluProgram program = tlu_builder_finish(builder, emitter->arena, step, 3, 0);
+    tlu_hazard_outside(emitter, tlu_net_watch(emitter->net, program, operands),
+                       tlu_range_of_bits(64), tlu_range_of_bits(bits));
+}
+
+void tlu_check_rebase_register(const TluPartition *partition, TluNetNode *node) {
+    TluPlan *plan = partition->plan;
+    const TluSite *site = tlu_plan_site(plan, (size_t)node->attributes[0]);
+
     int bits = MAX(plan->settings.limit_bits, REGISTER_BITS);
     if (plan->settings.scheme != TLU_BY_DOUBLE && plan->settings.scheme != TLU_BY_TFLITE)
         return;
@@ -105,6 +138,8 @@ void tlu_check_rebase_register(TluPlan *plan, const TluSite *site) {
                 "with --ranges",
                 i, x, step, bits);
             tlu_plan_remark(plan, plan->risks, site->name, text);
+            add_rebase_hazards(&partition->emitter, node, site, bits);
+
             return;
         }
 }

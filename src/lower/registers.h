@@ -10,4 +10,4 @@ bool tlu_check_sum_register(const TluPartition *partition, const TluNode *node,
                             const TluSource *sum);
 
 // Holds the products inside a rebase site to the register that its scheme's runtime has for them.
-void tlu_check_rebase_register(TluPlan *plan, const TluSite *site);
+void tlu_check_rebase_register(const TluPartition *partition, TluNetNode *node);

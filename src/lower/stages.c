@@ -7,6 +7,7 @@
 #include "src/ops/fold.h"
 #include "src/ops/stage.h"
 
+#include "src/lower/hazards.h"
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -91,6 +92,17 @@ static bool check_register(TluPlan *plan, const TluNode *node, const TluRegister
     return !is_allowed;
 }
 
+static void add_hazards(const TluEmitter *emitter, const TluNode *node, const TluRegister *held) {
+    TluNetNode *operands[TLU_MAX_STAGE_OPERANDS];
+    for (uint32_t k = 0; k < node->input_count; k++) {
+        const TluTensor *constant = node->inputs[k]->is_constant ? node->inputs[k]->tensor : NULL;
+        operands[k] = constant ? tlu_emit_constant(emitter, constant->type, constant)
+                               : emitter->sources[node->inputs[k]->id]->x;
+    }
+    tlu_hazard_outside(emitter, tlu_net_watch(emitter->net, held->program, operands),
+                       tlu_range_of_bits(64), tlu_range_of_bits(held->bits));
+}
+
 bool tlu_stage_check_registers(const TluPartition *partition, const TluNode *node, GError **error) {
     if (!node->stage || !node->stage->register_count || !node->input_count)
         return true;
@@ -102,8 +114,10 @@ bool tlu_stage_check_registers(const TluPartition *partition, const TluNode *nod
         return false;
     for (const TluRegister *it = stage->registers;
          is_bounded && it < stage->registers + stage->register_count; it++)
-        partition->facts[node->outputs[0]->id].can_wrap |=
-            check_register(partition->plan, node, it, find_extreme(&box, &it->program));
+        if (check_register(partition->plan, node, it, find_extreme(&box, &it->program))) {
+            partition->facts[node->outputs[0]->id].can_wrap = true;
+            add_hazards(&partition->emitter, node, it);
+        }
     return true;
 }
 

@@ -63,3 +63,27 @@ void tlu_list_nodes(const TluPartition *partition) {
             }
     }
 }
+
+// The first integer that holds a mean is still the sum.
+static TluView fixed_view(const TluEmitter *emitter, const TluFixed *fixed) {
+    const TluSource *source = emitter->sources[fixed->first.integer->id];
+    double scale = ldexp(1 / (double)tlu_fixed_terms(fixed), -fixed->first.scale);
+    return (TluView){source ? source->x : NULL, emitter->zero->tensor,
+                     tlu_field_scalar(emitter->arena, scale), emitter->zero->tensor, TLU_F64};
+}
+
+void tlu_list_views(const TluEmitter *emitter) {
+    TluNet *net = emitter->net;
+    net->views = tlu_arena_names(net->arena);
+    for (guint i = 0; i < emitter->graph->values->len; i++) {
+        const TluValue *value = emitter->graph->values->pdata[i];
+        const TluSource *it = emitter->sources[value->id];
+        TluView view = value->fixed ? fixed_view(emitter, value->fixed)
+                       : it ? (TluView){it->x, it->zero, it->scale, it->offset, it->precision}
+                            : (TluView){0};
+        if (view.x && view.x->id < net->nodes->len && tlu_net_node(net, view.x->id) == view.x &&
+            tlu_graph_find(emitter->graph, value->name) == value)
+            g_hash_table_insert(net->views, (char *)value->name,
+                                tlu_arena_copy(net->arena, &view, 1, sizeof view));
+    }
+}

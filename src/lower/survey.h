@@ -8,3 +8,6 @@ TluRange tlu_held_range(const TluEmitter *emitter, TluValue *value);
 
 // Fills the plan's `nodes`.
 void tlu_list_nodes(const TluPartition *partition);
+
+// Fills the net's `views`, once the net is complete.
+void tlu_list_views(const TluEmitter *emitter);

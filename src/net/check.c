@@ -152,5 +152,10 @@ bool tlu_net_check(const TluNet *net, const TluPlan *plan, GError **error) {
         if (uses[i] != 1)
             return tlu_bad_input(error, "the net uses site '%s' %u times",
                                  tlu_plan_site(plan, i)->name, uses[i]);
+    for (guint i = 0; i < net->hazards->len; i++) {
+        TluHazard it = g_array_index(net->hazards, TluHazard, i);
+        if (it.risk >= plan->risks->len || !(it.lo <= it.hi))
+            return tlu_bad_input(error, "a hazard of the net has no risk, or no values");
+    }
     return check_interface(net, error);
 }

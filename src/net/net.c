@@ -5,8 +5,12 @@ static GPtrArray *new_list(TluArena *arena) {
 }
 
 TluNet *tlu_net_new(TluArena *arena) {
-    TluNet net = {arena, new_list(arena), new_list(arena), new_list(arena),
-                  .symbols = tlu_arena_array(arena, sizeof(TluNetSymbol))};
+    TluNet net = {arena,
+                  new_list(arena),
+                  new_list(arena),
+                  new_list(arena),
+                  .symbols = tlu_arena_array(arena, sizeof(TluNetSymbol)),
+                  .hazards = tlu_arena_array(arena, sizeof(TluHazard))};
     return tlu_arena_copy(arena, &net, 1, sizeof net);
 }
 
@@ -21,6 +25,23 @@ TluNetNode *tlu_net_add(TluNet *net, TluNetNode node) {
         tlu_arena_copy(net->arena, node.attributes, node.attribute_count, sizeof(int64_t));
     g_ptr_array_add(net->nodes, tlu_arena_copy(net->arena, &node, 1, sizeof node));
     return tlu_net_node(net, node.id);
+}
+
+TluNetNode *tlu_net_watch(TluNet *net, TluProgram program, TluNetNode *const *operands) {
+    const TluNetNode *first = operands[0];
+    TluNetNode node = {TLU_NET_COMPUTE,
+                       .type = TLU_FLOAT64,
+                       .operand_count = program.inputs,
+                       .name = first->name,
+                       first->layer,
+                       first->op_type,
+                       TLU_SCALAR_SHAPE,
+                       .operands = (TluNetNode **)operands};
+    for (uint32_t k = 0; k < program.inputs; k++)
+        tlu_shape_broadcast(&node.shape, &operands[k]->shape);
+    program.code = tlu_arena_copy(net->arena, program.code, program.length, sizeof *program.code);
+    node.program = tlu_arena_copy(net->arena, &program, 1, sizeof program);
+    return tlu_net_add(net, node);
 }
 
 // Appends all that `root` needs, depth first, and then `root`. `visited` has for each node one
@@ -56,6 +77,8 @@ void tlu_net_sort(TluNet *net) {
     }
     for (guint i = 0; i < net->outputs->len; i++)
         append_after_operands(net->outputs->pdata[i], visited, stack, sorted);
+    for (guint i = 0; i < net->hazards->len; i++)
+        append_after_operands(g_array_index(net->hazards, TluHazard, i).x, visited, stack, sorted);
     net->nodes = sorted;
     for (guint i = 0; i < sorted->len; i++)
         tlu_net_node(net, i)->id = i;

@@ -144,7 +144,9 @@ typedef struct TluNet {
     TluArena *arena;
     GPtrArray *nodes; // each after its operands
     GPtrArray *inputs, *outputs;
-    GArray *symbols; // TluNetSymbol
+    GArray *symbols;   // TluNetSymbol
+    GArray *hazards;   // TluHazard
+    GHashTable *views; // the TluView of each name, if the settings ask; not kept in the artifact
     // What the model's file has beside its nodes and weights, in its own format: opsets, functions,
     // metadata and the declarations of its inputs and outputs.
     const TluTensor *envelope;
@@ -156,6 +158,20 @@ typedef struct {
     int32_t axis;
     int64_t extent; // at which the net was analysed
 } TluNetSymbol;
+
+// One of the plan's risks comes true where an element of `x` lies from `lo` to `hi`.
+typedef struct {
+    uint32_t risk;
+    TluNetNode *x;
+    double lo, hi;
+} TluHazard;
+
+// A tensor of the model holds (x - zero) * scale + offset, rounded to `precision`.
+typedef struct {
+    TluNetNode *x;
+    const TluField *zero, *scale, *offset;
+    TluPrecision precision;
+} TluView;
 
 // Under --probes: the input that has a switch for each site, and the output for input k of a site.
 #define TLU_SWITCHES "tluforge/tabled"
@@ -190,8 +206,17 @@ static inline bool tlu_net_is_state(const TluNetNode *input) {
     return input->attribute_count > 0;
 }
 
-// Puts each node after its operands, and drops those that lead to no output, site, assumption or
-// tensor of the model. Nodes get new ids.
+// Whether it has just one input that is not state. State comes last.
+static inline bool tlu_takes_one_input(const TluNet *net) {
+    return net->inputs->len == 1 || (net->inputs->len && tlu_net_is_state(net->inputs->pdata[1]));
+}
+
+// Appends a node of float64 that is no part of the model, and only watches the others. It has the
+// names of the first operand, and the shape to which they all broadcast.
+TluNetNode *tlu_net_watch(TluNet *net, TluProgram program, TluNetNode *const *operands);
+
+// Puts each node after its operands, and drops those that lead to no output, site, assumption,
+// hazard or tensor of the model. Nodes get new ids.
 void tlu_net_sort(TluNet *net);
 
 // For each node, whether one of the `count` roots depends on it. The caller frees the array.

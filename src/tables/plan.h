@@ -57,7 +57,10 @@ typedef struct {
     bool repairs;
     const char *text; // the whole file; empty if there is none
     TluRange lookup_range;
+
     int64_t base, legs; // ezkl can decompose only values below base^legs
+    int64_t logrows;    // 0 if the file does not say
+
 } TluEzklOptions;
 
 typedef struct {
@@ -67,9 +70,9 @@ typedef struct {
     int32_t limit_bits; // 0 for the default
     TluFixedOptions fixed;
     TluEzklOptions ezkl;
-    bool has_integer_inputs; // a float input may be taken to hold whole numbers
-    bool guesses_dimensions; // an unbound dimension is 1, as in artifacts of formats 1 and 2
-    bool lists_nodes;        // not kept in the artifact
+    bool has_integer_inputs;       // a float input may be taken to hold whole numbers
+    bool guesses_dimensions;       // an unbound dimension is 1, as in artifacts of formats 1 and 2
+    bool lists_nodes, lists_views; // not kept in the artifact
     TluPolicy policy;
     const TluDimension *dimensions;
     const TluAssumption *assumptions;

@@ -52,3 +52,16 @@ bool tlu_workers_run(TluWorkers *workers, TluScheduler *scheduler, TluProgress *
                       "stopped by a signal; the same command goes on from here");
     return tlu_propagate(error, failure);
 }
+
+bool tlu_workers_share(TluWorkers *workers, GByteArray *task, GError **error) {
+    GError *failure = NULL;
+    for (int rank = 1; rank < workers->census.ranks; rank++)
+        workers->send_to(workers, rank, g_byte_array_ref(task));
+    for (int replies = 1; replies < workers->census.ranks;) {
+        g_autoptr(GByteArray) reply = workers->receive(workers, PROGRESS_MICROSECONDS);
+        replies += reply != NULL;
+        if (reply && !failure)
+            tlu_reply_open(reply, &(TluReader){0}, &failure);
+    }
+    return tlu_propagate(error, failure);
+}

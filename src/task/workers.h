@@ -31,12 +31,14 @@ struct TluWorkers {
     const TluTaskKind *kinds;
     const volatile sig_atomic_t *caught; // a signal that asks the run to stop; may be NULL
     TluCensus census;
+    void (*send_to)(TluWorkers *workers, int rank, GByteArray *task); // if there are several ranks
 };
 
 typedef struct TluProgress TluProgress;
 struct TluProgress {
     // It is called often, with `done` rising to `total`.
     void (*report)(TluProgress *progress, const char *activity, uint64_t done, uint64_t total);
+    const char *unit; // of those counts, in the singular
 };
 
 typedef struct TluScheduler TluScheduler;
@@ -54,3 +56,7 @@ struct TluScheduler {
 // TLU_INTERRUPTED unless all is done. `progress` may be NULL.
 bool tlu_workers_run(TluWorkers *workers, TluScheduler *scheduler, TluProgress *progress,
                      GError **error);
+
+// Runs the task once on each rank but this one, where it may leave something for later tasks. The
+// workers must be idle.
+bool tlu_workers_share(TluWorkers *workers, GByteArray *task, GError **error);

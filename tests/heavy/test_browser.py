@@ -1,5 +1,6 @@
 """Reports, in a real Chromium."""
 
+import json
 import shutil
 
 import numpy as np
@@ -8,6 +9,7 @@ from graphs import Graph
 from harness import ROOT, report, run
 from playwright.sync_api import sync_playwright
 from test_sweep import ramp
+from witnesses import search
 
 HOSTILE = '</script><img src=x onerror=alert(1)><!-- "&amp; \u540d'
 
@@ -108,3 +110,31 @@ def test_a_sweep_puts_what_regressed_first(show, tmp_path):
         row.click()
     assert "the error rose from 1 to 4" in page.locator(".detail").nth(1).inner_text()
     assert page.locator(".sites").count() == 5
+
+
+@pytest.mark.parametrize("has_ranges", [True, False])
+def test_the_sampled_reached_and_proved_ranges_are_drawn(show, tmp_path, has_ranges):
+    model, artifact = ROOT / "examples/digits/digits.onnx", tmp_path / "model.h5"
+    sites = report("compile", model, "-o", artifact, "--with-weights")["sites"]
+    np.savez(tmp_path / "x.npz", image=np.full((1, 1, 8, 8), 0.5, np.float32))
+    (tmp_path / "r.json").write_text(
+        json.dumps({it["inputs"][0]["tensor"]: [0, 1] for it in sites})
+    )
+    options = ["--ranges", tmp_path / "r.json"] if has_ranges else ["--start", tmp_path / "x.npz"]
+    rows = search(artifact, *options, status=int(has_ranges))[
+        "ranges" if has_ranges else "witnesses"
+    ]
+    words = "-o", tmp_path / "report.html", "--witnesses", tmp_path / "found"
+    assert run("report", artifact, *words).returncode == 0
+    page = show(tmp_path / "report.html")
+    assert column(page, "ranges", 1) == [it["tensor"] for it in rows]
+    for row, bars in zip(rows, page.locator(".bars").all(), strict=True):
+        whole, sampled = (
+            bars.locator(".proved").bounding_box(),
+            "range" if has_ranges else "sampled",
+        )
+        for kind, key in ("reached", "reached"), ("sampled", sampled):
+            box = bars.locator(f".{kind}").bounding_box()
+            drawn = (np.array([box["x"], box["x"] + box["width"]]) - whole["x"]) / whole["width"]
+            shares = (np.array(row[key]) - row["proved"][0]) / np.ptp(row["proved"])
+            np.testing.assert_allclose(drawn, shares, atol=0.01)

@@ -17,6 +17,7 @@ from float_graphs import FloatGraph
 from float_models import MODELS, build_model
 from graphs import Graph
 from harness import BINARY, ROOT, SHARED, executed, read_sites, report, run
+from witnesses import saved, search
 
 
 @pytest.fixture(autouse=True)
@@ -87,6 +88,13 @@ def test_an_op_is_proved_on_every_input_that_passes_and_on_no_more(
     reach = bisect.bisect(range(1, 300), False, key=lambda it: not passes(it))
     xs = np.float32(direction * np.arange(1, reach + 4) / 2**scale)
     assert not all(circuit.proves(x) for x in xs[reach:])
+    assert not passes(299)
+    found = search(tmp_path / "a.h5", "--model", circuit.model, status=1)["failures"]
+    confirmed = [
+        saved(tmp_path / "a.h5", it["file"]) for it in found if it["status"] == "confirmed"
+    ]
+    assert confirmed and not any(circuit.proves(it["x"]) for it in confirmed)
+
     circuit = Circuit.new(one_op(op, *constants, count=reach), tmp_path, scale, **limits)
     assert passes(reach)
     circuit.hold_to(tmp_path / "a.h5", [{"x": xs[:reach]}])
@@ -299,3 +307,36 @@ def test_the_example_tells_the_whole_story(tmp_path):
     assert verdicts == ("passes", "fails", "passes", "passes")
     assert scores[:2] == scores[2:]
     assert re.search(r"failed: .*'sigmoid1'.*lookup_range", told)
+
+
+def test_a_witness_makes_a_calibrated_circuit_fail_in_its_third_layer(tmp_path):
+    g = Weighted()
+    x = g.input("x", np.float32, [1, 256])
+    for rows in 256, 16:
+        x = g.op("Relu", g.op("MatMul", x, g.weights(rows, 16) / rows**0.5 * 4))
+    g.op("Sigmoid", g.op("MatMul", x, g.weights(16, 4)), out="y", name="third")
+    circuit = Circuit.new(for_ezkl(g, "y"), tmp_path, 7)
+    samples = np.random.default_rng(0).uniform(0, 1, (100, 256)).astype(np.float32)
+    files = circuit.data(samples), circuit.model, circuit.settings
+    ezkl.calibrate_settings(*files, "resources", scales=[7])
+    assert circuit.proves(samples[0])
+    artifact, options = tmp_path / "m.h5", ["--ezkl-settings", circuit.settings]
+    report("compile", circuit.model, "-o", artifact, *options, "--input-range", "0:1", status=1)
+    (found,) = search(artifact, "--model", circuit.model, status=1)["failures"]
+    assert (found["node"], found["status"]) == ("third", "confirmed")
+    (x,) = json.loads((tmp_path / "found/input.json").read_text())["input_data"]
+    assert min(x) >= 0 and max(x) <= 1
+    ezkl.gen_witness(str(tmp_path / "found/input.json"), circuit.compiled, circuit.witness)
+    with pytest.raises(RuntimeError, match="(?i)lookup|range"):
+        ezkl.mock(circuit.witness, circuit.compiled)
+
+
+@pytest.mark.parametrize(("top", "status"), [(4000, "not reached"), (4100, "confirmed")])
+def test_a_table_goes_on_past_lookup_range_to_the_end_of_its_column(top, status, tmp_path):
+    limits = {"decomp_base": 128, "logrows": 12, "lookup_range": (-20, 20)}
+    circuit = Circuit.new(one_op("Tanh", count=1), tmp_path, 3, **limits)
+    options = "--ezkl-settings", circuit.settings, "--input-range", f"0:{top / 8}"
+    report("compile", circuit.model, "-o", tmp_path / "m.h5", *options, status=1)
+    (found,) = search(tmp_path / "m.h5", "--model", circuit.model, status=1)["failures"]
+    assert (found["status"], found["reached"]) == (status, top)
+    assert circuit.proves(saved(tmp_path / "m.h5", found["file"])["x"]) == (status != "confirmed")

@@ -5,8 +5,9 @@ import pytest
 from harness import report
 from litert import compiled, interpreter_of, invoke
 from running import run_net
-from tflite_files import Tensor, constant, save, single
-from tflite_models import product
+from tflite_files import Graph, Tensor, constant, save, single
+from tflite_models import UNIT, product
+from witnesses import saved, search
 
 INT32_MAX = 2**31 - 1
 
@@ -99,6 +100,8 @@ def test_the_highest_input_gives_a_low_result_only_where_it_fails(tmp_path, safe
         found = report("compile", model, "-o", tmp_path / "m.h5", status=status)
         assert [graph.ops[0][0] in it["reason"] for it in found["risks"]] == [True] * status
         assert (answer_of_litert(model, highest(graph)).item() <= 0) == status
+    (found,) = search(tmp_path / "m.h5", "--model", model, status=1)["failures"]
+    assert found["status"] == "confirmed"
 
 
 def test_a_softmax_of_very_many_classes(tmp_path):
@@ -114,3 +117,22 @@ def test_a_narrower_input_or_a_wider_register_passes(tmp_path):
     compiled(model, "--input-range", "-28000:28000")
     assumptions = compiled(model, "--limit-bits", 33)[1]["assumptions"]
     assert "The runtime computes 'y' in at least 33 bits, not in 32." in assumptions
+
+
+@pytest.mark.parametrize("op", ["CONV_2D", "FULLY_CONNECTED"])
+def test_a_witness_wraps_a_third_layer(tmp_path, op):
+    """Its sums are all positive, so only a wrap gives a negative result."""
+    rng, graph, width = np.random.default_rng(0), Graph(), 32
+    shape = (lambda *it: it) if op == "FULLY_CONNECTED" else (lambda a, b: (a, 1, 1, b))
+    x, options = Tensor("int8", shape(1, width), 1.0, name="x"), UNIT if op == "CONV_2D" else {}
+    for name, ratio, bias in ("a", 2**-10, 0), ("b", 2**-9, 0), ("y", 2**-25, INT32_MAX - 85_000):
+        w = constant(rng.integers(-127, 128, shape(width, width)), "int8", ratio)
+        y = Tensor("int8", shape(1, width), 1.0, name=name)
+        x = graph.add(op, [x, w, constant([bias] * width, "int32", ratio)], y, **options)
+    model = save(tmp_path / "m.tflite", graph)
+    artifact, _ = compiled(model, status=1)
+    samples = rng.integers(-128, 128, (300, *shape(1, width)), np.int8)
+    assert all(answer_of_litert(model, it).min() == 64 for it in samples)
+    (found,) = search(artifact, status=1)["failures"]
+    assert (found["node"], found["status"]) == ("y", "confirmed")
+    assert answer_of_litert(model, saved(artifact, found["file"])["x"]).min() == -64

@@ -127,6 +127,7 @@ def test_the_examples_in_the_help_run(command, tmp_path):
     x = g.dequantize(g.input("x", np.int8, ["batch", 4]), np.float32([1, 2, 3, 4]), axis=1)
     g.save(tmp_path / "model.onnx", g.quantize(g.op("Relu", x), 4.0, out="relu_q"))
     report("compile", "model.onnx", "-o", "model.h5", cwd=tmp_path)
+    report("witness", "model.h5", "--model", "model.onnx", "-o", "found", cwd=tmp_path)
     g = Graph()
     g.save(tmp_path / "float.onnx", g.op("Tanh", g.input("x", np.float32, [4])))
     (tmp_path / "earlier.h5").symlink_to("model.h5")

@@ -270,3 +270,8 @@ def test_a_model_of_floats_is_called_another_model(tmp_path):
     )
     message = refusal(*run_arguments(artifact, other, {"x": X.astype(np.int8)}))
     assert "compiled from another model" in message
+
+
+def test_the_labels_of_a_file_of_samples_are_passed_over(files):
+    with_labels = run_net(*files, {"x": X, "labels": np.arange(len(X))})
+    assert np.array_equal(with_labels["y"], run_net(*files, {"x": X})["y"])

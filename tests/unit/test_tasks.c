@@ -110,7 +110,7 @@ static void report(TluProgress *progress, const char *activity, uint64_t done, u
 TEST(Tasks, ProgressRisesToTheTotal) {
     g_autoptr(TluThreadPool) pool = tlu_thread_pool_new(KINDS, NULL);
     Summer self = summer();
-    Meter meter = {{report}, 0};
+    Meter meter = {{report, "task"}, 0};
     EXPECT(tlu_workers_run(pool, &self.scheduler, &meter.progress, NULL));
     EXPECT_EQ(meter.done, COUNT);
 }

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "src/lower/constant.h"
+#include "src/lower/hazards.h"
 #include "src/lower/moves.h"
 #include "src/lower/survey.h"
 #include "src/ops/footprint.h"
@@ -33,6 +35,23 @@ static TluRange range_of(const Checker *self, TluValue *value) {
     return tlu_held_range(&self->partition->emitter, value);
 }
 
+static TluNetNode *node_of(const Checker *self, TluValue *value) {
+    const TluSource *source = NULL;
+    tlu_source_of(&self->partition->emitter, value, TLU_ALL_AXES, &source, NULL);
+    return source ? source->x : NULL;
+}
+
+// The last risk comes true where the value leaves that range.
+static void watch(const Checker *self, TluValue *value, TluRange allowed) {
+    tlu_hazard_outside(&self->partition->emitter, node_of(self, value), range_of(self, value),
+                       allowed);
+}
+
+static TluRange below(double limit) {
+    int64_t most = (int64_t)fmin(limit, TLU_MAX_INTEGER) - 1;
+    return (TluRange){-most, most};
+}
+
 static TluRange operand(const Checker *self, uint32_t k) {
     return range_of(self, self->node->inputs[k]);
 }
@@ -55,17 +74,41 @@ static void unbounded(Checker *self, const char *what) {
     self->has_met_unbounded = true;
 }
 
-static void decompose(Checker *self, const char *what, double reach) {
+static double digits_limit(const Checker *self) {
+    return pow((double)self->plan->settings.ezkl.base, (double)self->plan->settings.ezkl.legs);
+}
+
+// Returns whether it is bounded, and yet a risk.
+static bool decompose(Checker *self, const char *what, double reach) {
     const TluEzklOptions *ezkl = &self->plan->settings.ezkl;
+    bool passes = self->is_held_to_file && reach >= digits_limit(self) && reach < TLU_MAX_INTEGER;
     self->plan->ezkl_needs.reach = fmax(self->plan->ezkl_needs.reach, reach);
     if (reach >= TLU_MAX_INTEGER)
         unbounded(self, what);
-    else if (self->is_held_to_file && reach >= pow((double)ezkl->base, (double)ezkl->legs))
+    if (passes)
         risk(self, "%s can reach %.0f, and can pass the decomposition limit %" PRId64 "^%" PRId64,
              what, reach, ezkl->base, ezkl->legs);
+    return passes;
 }
 
-static void look_up(Checker *self, const char *op, TluRange range) {
+static void decompose_value(Checker *self, const char *what, TluValue *value) {
+    if (decompose(self, what, reach_of(range_of(self, value))))
+        watch(self, value, below(digits_limit(self)));
+}
+
+// ezkl fills whole columns with a table, and so goes on past the top of lookup_range. It does not
+// promise that, but a proof is sure to fail only beyond it.
+static int64_t table_top(const TluEzklOptions *ezkl) {
+    enum { MOST_LOGROWS = 32, FEWEST_LOGROWS = 6, MOST_RESERVED = 16 };
+    int64_t rows =
+        INT64_C(1) << (ezkl->logrows > 0 ? CLAMP(ezkl->logrows, FEWEST_LOGROWS, MOST_LOGROWS)
+                                         : MOST_LOGROWS);
+    TluRange range = ezkl->lookup_range;
+    return range.lo + ((range.hi - range.lo) / (rows - MOST_RESERVED) + 1) * rows - 1;
+}
+
+// `x` is NULL if the net does not have the input.
+static void look_up(Checker *self, const char *op, TluValue *x, TluRange range) {
     TluEzklNeeds *needs = &self->plan->ezkl_needs;
     TluRange allowed = self->is_held_to_file ? self->plan->settings.ezkl.lookup_range
                                              : tlu_range_of_bits(TLU_MAX_INDEX_BITS + 1);
@@ -74,20 +117,37 @@ static void look_up(Checker *self, const char *op, TluRange range) {
     needs->lookups = tlu_range_hull(needs->lookups, range);
     if (reach_of(range) >= TLU_MAX_INTEGER)
         unbounded(self, "the input of its lookup");
-    else if (!tlu_range_covers(allowed, range))
-        risk(self, "the input of its %s lookup spans " SPAN ", and can leave %s " SPAN, op,
-             range.lo, range.hi,
-             self->is_held_to_file ? "lookup_range" : "the widest table, which is", allowed.lo,
-             allowed.hi);
+    if (reach_of(range) >= TLU_MAX_INTEGER || tlu_range_covers(allowed, range))
+        return;
+    risk(self, "the input of its %s lookup spans " SPAN ", and can leave %s " SPAN, op, range.lo,
+         range.hi, self->is_held_to_file ? "lookup_range" : "the widest table, which is",
+         allowed.lo, allowed.hi);
+    if (self->is_held_to_file && range.hi > allowed.hi) {
+        allowed.hi = table_top(&self->plan->settings.ezkl);
+        range.hi = INT64_MAX;
+    }
+    if (x)
+        tlu_hazard_outside(&self->partition->emitter, node_of(self, x), range, allowed);
 }
 
-static void compare(Checker *self, TluRange a, TluRange b) {
-    decompose(self, "what it compares", (double)MAX(a.hi - b.lo, b.hi - a.lo));
+static void compare(Checker *self) {
+    const TluEmitter *emitter = &self->partition->emitter;
+    TluRange a = operand(self, 0), b = operand(self, 1), gap = {a.lo - b.hi, a.hi - b.lo};
+    if (!decompose(self, "what it compares", reach_of(gap)))
+        return;
+    g_autoptr(TluBuilder) builder = tlu_builder_new();
+    TluRef difference =
+        tlu_emit2(builder, TLU_SUB, tlu_emit_input(builder, 0), tlu_emit_input(builder, 1));
+    TluNetNode *sides[] = {node_of(self, self->node->inputs[0]),
+                           node_of(self, self->node->inputs[1])};
+    TluProgram program = tlu_builder_finish(builder, emitter->arena, difference, 2, 0);
+    tlu_hazard_outside(emitter, tlu_net_watch(emitter->net, program, sides), gap,
+                       below(digits_limit(self)));
 }
 
 // The remainder is compared with the divisor.
 static void check_rebase(Checker *self) {
-    decompose(self, "its value", reach_of(range_of(self, self->node->outputs[0])));
+    decompose_value(self, "its value", self->node->outputs[0]);
     decompose(self, "its divisor", (double)tlu_program_divisor(self->node->program));
 }
 
@@ -98,25 +158,34 @@ static void check_reciprocal(Checker *self) {
     TluValue *input = self->node->inputs[0], *output = self->node->outputs[0];
     TluRange x = operand(self, 0);
     double tie = ldexp(2, scale_of(input) + scale_of(output));
-    if (x.lo <= 0 && x.hi >= 0 && reach_of(x) < TLU_MAX_INTEGER)
+    if (x.lo <= 0 && x.hi >= 0 && reach_of(x) < TLU_MAX_INTEGER) {
         risk(self, "it divides by '%s', which can be 0, and that passes any decomposition limit",
              input->name);
+        tlu_hazard_within(&self->partition->emitter, node_of(self, input), 0, 0);
+    }
     if (self->is_held_to_file && (double)x.lo <= tie && tie <= (double)x.hi &&
-        reach_of(x) < TLU_MAX_INTEGER)
+        reach_of(x) < TLU_MAX_INTEGER) {
         risk(
             self,
             "it divides by '%s', which can be %g, where the result is a tie that ezkl cannot prove",
             input->name, ldexp(tie, -scale_of(input)));
-    decompose(self, "its value", reach_of(range_of(self, output)));
-    decompose(self, "what it compares", reach_of(x) + floor(fmin(reach_of(x), tie) / 2));
+        tlu_hazard_within(&self->partition->emitter, node_of(self, input), tie, tie);
+    }
+    decompose_value(self, "its value", output);
+    if (decompose(self, "what it compares", reach_of(x) + floor(fmin(reach_of(x), tie) / 2)))
+        watch(self, input, below(digits_limit(self)));
 }
 
 // Likewise by the errors |y^2 - x|, with x at twice its scale. Below 0 the root is 0.
 static void check_root(Checker *self) {
     TluRange x = operand(self, 0), y = range_of(self, self->node->outputs[0]);
-    double below =
-        self->is_held_to_file ? ldexp((double)-x.lo, scale_of(self->node->inputs[0])) : 0;
-    decompose(self, "what it compares", fmax(3 * (double)y.hi, below) + 1);
+    int scale = scale_of(self->node->inputs[0]);
+    double negative = self->is_held_to_file ? ldexp((double)-x.lo, scale) : 0;
+    if (decompose(self, "what it compares", fmax(3 * (double)y.hi, negative) + 1)) {
+        watch(self, self->node->inputs[0],
+              (TluRange){below(ceil(ldexp(digits_limit(self), -scale))).lo, INT64_MAX});
+        watch(self, self->node->outputs[0], below(digits_limit(self)));
+    }
     if (y.hi >= 1 << 24 && reach_of(x) < TLU_MAX_INTEGER)
         risk(
             self,
@@ -127,23 +196,26 @@ static void check_root(Checker *self) {
 static void check_rounding(Checker *self, const char *op) {
     int scale = scale_of(self->node->inputs[0]), legs = (int)self->plan->settings.ezkl.legs;
     double reach = reach_of(operand(self, 0));
-    decompose(self, "what it compares", fmax(reach, ldexp(1, scale)));
+    if (decompose(self, "what it compares", fmax(reach, ldexp(1, scale))))
+        watch(self, self->node->inputs[0], below(digits_limit(self)));
     if (!self->is_held_to_file)
         return;
-    if (legs < 2 || reach >= ldexp(1, scale * legs) || scale * legs > 64)
+    if (legs < 2 || reach >= ldexp(1, scale * legs) || scale * legs > 64) {
         risk(self,
              "its input can reach %.0f, which ezkl's %s cannot write in %d digits of base 2^%d",
              reach, op, legs, scale);
+        watch(self, self->node->inputs[0], below(ldexp(1, scale * legs)));
+    }
     if (g_str_equal(op, "Round"))
-        look_up(self, op, (TluRange){0, INT64_C(1) << MIN(scale, 52)});
+        look_up(self, op, NULL, (TluRange){0, INT64_C(1) << MIN(scale, 52)});
 }
 
 static void check_exact(Checker *self, const char *op) {
     if (TLU_IS_ONE_OF(op, "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Max", "Min") &&
         !self->node->is_implied)
-        compare(self, operand(self, 0), operand(self, 1));
+        compare(self);
     else if (TLU_IS_ONE_OF(op, "Abs", "Relu", "Sign", TLU_LABEL_TRUNCATE))
-        decompose(self, "what it compares", reach_of(operand(self, 0)));
+        decompose_value(self, "what it compares", self->node->inputs[0]);
     else if (g_str_equal(op, "Reciprocal"))
         check_reciprocal(self);
     else if (g_str_equal(op, "Sqrt"))
@@ -163,7 +235,7 @@ static void check_extreme(Checker *self) {
             risk(self, "ezkl pads it with 0, which can be larger than its input");
         x.lo = MIN(x.lo, 0);
     }
-    compare(self, x, x);
+    decompose(self, "what it compares", (double)(x.hi - x.lo));
 }
 
 static void check_gather(Checker *self) {
@@ -172,9 +244,11 @@ static void check_gather(Checker *self) {
     TluRange at = operand(self, 1), allowed = {self->is_held_to_file ? 0 : -extent, extent - 1};
     if (reach_of(at) >= TLU_MAX_INTEGER)
         unbounded(self, "its index");
-    else if (!tlu_range_covers(allowed, at))
-        risk(self, "its index spans " SPAN ", and can leave " SPAN, at.lo, at.hi, allowed.lo,
-             allowed.hi);
+    if (reach_of(at) >= TLU_MAX_INTEGER || tlu_range_covers(allowed, at))
+        return;
+    risk(self, "its index spans " SPAN ", and can leave " SPAN, at.lo, at.hi, allowed.lo,
+         allowed.hi);
+    watch(self, self->node->inputs[1], allowed);
 }
 
 // The user's model has no clamp before a lookup, but an export has.
@@ -193,7 +267,8 @@ static void check_node(Checker *self, const TluNode *node) {
     if (node->op == &TLU_RESCALE)
         check_rebase(self);
     else if (node->op == &TLU_LOOK_UP)
-        look_up(self, label->op, range_of(self, unguarded(self, node->inputs[0])));
+        look_up(self, label->op, unguarded(self, node->inputs[0]),
+                range_of(self, unguarded(self, node->inputs[0])));
     else if (node->op == &TLU_COMPUTE)
         check_exact(self, label->op);
     else if (node->op->role == TLU_ROLE_MAX || node->op->role == TLU_ROLE_MIN)
@@ -214,8 +289,9 @@ static void check_input(Checker *self, TluValue *input) {
                : INFINITY;
     self->name = input->name;
     if (input->fixed || input->is_one_hot || !tlu_type_is_float(input->type))
-        reach = reach_of(range_of(self, input->fixed ? input->fixed->last.integer : input));
-    decompose(self, "its value", reach);
+        decompose_value(self, "its value", input->fixed ? input->fixed->last.integer : input);
+    else
+        decompose(self, "its value", reach);
 }
 
 static void check_output(Checker *self, TluValue *output) {
@@ -225,8 +301,7 @@ static void check_output(Checker *self, TluValue *output) {
     else if (!output->producer && self->is_held_to_file)
         risk(self, "it is both an input and an output, which ezkl cannot read");
     if (!output->is_constant && (output->producer || output->fixed))
-        decompose(self, "its value",
-                  reach_of(range_of(self, output->fixed ? output->fixed->last.integer : output)));
+        decompose_value(self, "its value", output->fixed ? output->fixed->last.integer : output);
 }
 
 // ezkl runs a recurrent op as a model within the model, whose inputs and outputs it also
@@ -238,7 +313,7 @@ static void check_as_written(Checker *self, const TluNode *node) {
         risk(self, "%s; `export --to ezkl` spells it out", node->doubt);
     if (fixed && node->origin && TLU_IS_ONE_OF(node->origin->op_type, "LSTM", "RNN") &&
         self->partition->facts[fixed->last.integer->id].is_visited)
-        decompose(self, "its value", reach_of(range_of(self, fixed->last.integer)));
+        decompose_value(self, "its value", fixed->last.integer);
 }
 
 void tlu_ezkl_check(const TluPartition *partition) {
