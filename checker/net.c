@@ -1,0 +1,153 @@
+// Walks the net, and bounds each node from its operands. A site's result is taken to be what its
+// cells declare, once its operands are found to lie in their domains, and site.c shows the rest. So
+// by induction every tensor stays in its bounds, on every input.
+#include "check.h"
+
+enum { RANGE, INTEGERS, ONE_HOT, SHAPE, LIMITS };
+enum { INT = 255 };
+static const int variants[] = {1, 1, 1, 4, 5, 7, 2, 3, 2, 3, 2, 1, 1, 1, 2, 1, 1, 2, 1, 1};
+
+struct Trust trust;
+static Node *nodes;
+static bool *has_node; // for each site
+
+const Node *operand(const Node *node, int64_t k) {
+    sane(k < node->row.operands && node->operands[k] >= 0 && node->operands[k] < node - nodes);
+    return &nodes[node->operands[k]];
+}
+
+// The range of an enter must hold all that its operand can be, unless an opaque node hides that.
+// The greatest exact integers stand for no limit. A NaN is an error, and so is no input.
+static Range entered(Node *node, const Range *x) {
+    Range y = {x[1].lo > 1 - LIMIT ? x[1].lo : -INFINITY, x[2].hi < LIMIT - 1 ? x[2].hi : INFINITY,
+               false};
+    node->is_stated |= !contains(y, span(x->lo, x->hi));
+    require(!node->is_stated || operand(node, 0)->is_opaque,
+            "its range %.17g..%.17g leaves out some of %.17g..%.17g", y.lo, y.hi, x->lo, x->hi);
+    return span(y.lo, y.hi);
+}
+
+// An end of a range that misses the bounds altogether is not used.
+static Range assumed(int64_t variant, const Range *x) {
+    if (variant != RANGE && variant != LIMITS)
+        return variant == SHAPE     ? *x
+               : variant == ONE_HOT ? span(0, 1)
+                                    : span(ceil(x->lo), floor(x->hi));
+    return span(x[1].lo > x->hi ? x->lo : fmax(x->lo, x[1].lo),
+                x[2].hi < x->lo ? x->hi : fmin(x->hi, x[2].hi));
+}
+
+static Range declared(const Site *site, int64_t number, const Range *x) {
+    sane(number < site->cells);
+    const Cell *cell = &file.cells.at[site->first_cell + number];
+    for (int k = 0; k < site->inputs; k++)
+        require(contains(span(cell->lo[k], cell->hi[k]), x[k]),
+                "cell %ld: input %d has the domain %ld..%ld, but the net gives it %.17g..%.17g%s",
+                number, k, cell->lo[k], cell->hi[k], x[k].lo, x[k].hi, x[k].nan ? " or NaN" : "");
+    return span(cell->output_lo, cell->output_hi);
+}
+
+static const Site *site_of(const Node *node) {
+    int64_t number = node->row.attributes == 1 ? *node->attributes : -1;
+    within(number, 1, sites);
+    const Site *site = &file.sites.at[number];
+    locate("site", number, file.names.at[number]);
+    sane(!has_node[number] && site->inputs == node->row.operands && site->inputs <= 2);
+    within(site->first_cell, site->cells, cells);
+    has_node[number] = true;
+    return site;
+}
+
+static Bounds bound_elementwise(Node *node, Program program) {
+    int64_t op = node->row.op, variant = node->row.variant, n = node->row.operands;
+    const Site *site = op == SITE ? site_of(node) : NULL;
+    Bounds cells = site ? shaped(site->cell_shape, site->cell_rank, true) : node->shape, y = cells;
+    if (op == COMPUTE)
+        validate(program, n, 0);
+    else if (op != SITE)
+        sane(n == (op == ASSUME && variant != RANGE && variant != LIMITS ? 1 : 3));
+    for (int64_t k = 0; k < n; k++)
+        y = broadcast(y, operand(node, k)->bounds);
+    y = filled(y, ZERO);
+    Range *x = allocate(n, sizeof *x);
+    for (EACH(i, y)) {
+        for (int64_t k = 0; k < n; k++)
+            x[k] = element(&operand(node, k)->bounds, &i);
+        y.ranges[place(&y, &i)] = site            ? declared(site, place(&cells, &i), x)
+                                  : op == ENTER   ? entered(node, x)
+                                  : op == ASSUME  ? assumed(variant, x)
+                                  : op == COMPUTE ? evaluate(program, x, false)
+                                                  : range_of(SELECT, x[0], x[1], x[2]);
+    }
+    return y;
+}
+
+// Bounds a node that is no constant, and gives those bounds the node's shape.
+static Bounds derive(Node *node, Program program) {
+    int64_t op = node->row.op, is_int = node->row.type == INT;
+    Range any = is_int ? UNBOUNDED : range_of_type(node->row.type);
+    bool is_sum = op >= CONVOLUTION && op <= ADD_NODE, is_move = op >= BROADCAST;
+    sane(is_int || !(is_sum || op == ENTER || op == SITE));
+    require(op != ASSUME || file.premises.count, "it assumes what the verdict does not list");
+    Bounds y = op == INPUT_NODE || op == OPAQUE || op == LEAVE ? filled(node->shape, any)
+               : is_sum || is_move                             ? bound_sum_or_move(node)
+                                                               : bound_elementwise(node, program);
+    for (int k = 0; k < AXES; k++) {
+        int64_t extent = node->shape.extent[k];
+        require(y.extent[k] == extent || llabs(y.extent[k]) == 1 || extent < 0,
+                "its shape is wrong");
+        y.extent[k] = y.varies[k] ? y.extent[k] : extent;
+    }
+    // However a value that is not whole were made so, it would stay within these bounds.
+    for (Index i = {.is_past = !is_int}; !i.is_past; step(&i, &y)) {
+        Range *x = &y.ranges[place(&y, &i)];
+        x->lo = floor(x->lo), x->hi = ceil(x->hi);
+    }
+    node->is_one_hot = (op == ASSUME && node->row.variant == ONE_HOT) ||
+                       ((op == ASSUME || op == ENTER) && operand(node, 0)->is_one_hot);
+    node->is_opaque = op == OPAQUE || ((op == ASSUME || is_move) && operand(node, 0)->is_opaque);
+    trust.assumptions += op == ASSUME, trust.stated_ranges += node->is_stated;
+    trust.batch_axes += op == INPUT_NODE ? node->row.batch_axes : 0;
+    return compressed(y);
+}
+
+static const int64_t *take_words(int64_t *used, int64_t count) {
+    within(*used, count, net_words);
+    return &file.net_words.at[(*used += count) - count];
+}
+
+void check_net(void) {
+    nodes = allocate(file.net_nodes.count, sizeof *nodes);
+    has_node = allocate(file.sites.count, sizeof *has_node);
+    int64_t *sizes = file.weight_index.at,
+            *starts = allocate(file.weight_index.count, sizeof *starts);
+    for (int64_t i = 0; i < file.weight_index.count; i++)
+        within(starts[i], sizes[i], weights), starts[i + 1] = starts[i] + sizes[i];
+    int64_t words = 0, texts = 0, code = 0;
+    for (Node *node = nodes; node < nodes + file.net_nodes.count; node++) {
+        NodeRow row = node->row = file.net_nodes.at[node - nodes];
+        within(texts, 1, net_texts), locate("node", node - nodes, &file.net_texts.at[texts]);
+        for (int k = 0; k < (row.has_label ? 7 : 5); k++)
+            within(texts, 1, net_texts), texts += strlen(&file.net_texts.at[texts]) + 1;
+        require(row.op >= 0 && row.op <= CONCAT && row.variant >= 0 &&
+                    row.variant < variants[row.op],
+                "its op, %ld, or its variant, %ld, is unknown", row.op, row.variant);
+        within(row.weights, 1, weight_index), within(code, row.instructions, net_code);
+        const char *bytes = (const char *)take_words(&words, row.op == CONSTANT && !row.weights);
+        node->shape = shaped(take_words(&words, row.rank < 0 ? 0 : row.rank), row.rank, false);
+        node->operands = take_words(&words, row.operands);
+        node->attributes = take_words(&words, row.attributes);
+        take_words(&words, row.batch_axes),
+            take_words(&words, 2 * (row.batch_axes + !!row.has_label));
+        bytes = row.weights ? &file.weights.at[starts[row.weights]] : bytes;
+        if (row.op == CONSTANT)
+            node->bounds = constant(node->shape, row.element_type, bytes,
+                                    row.weights ? sizes[row.weights] : 8);
+        else
+            node->bounds = derive(node, (Program){&file.net_code.at[code], row.instructions, NULL});
+        keep_only(&node->bounds);
+        code += row.instructions;
+    }
+    sane(words == file.net_words.count && texts == file.net_texts.count);
+    sane(code == file.net_code.count && !memchr(has_node, false, file.sites.count));
+}
