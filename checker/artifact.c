@@ -82,8 +82,8 @@ void read_artifact(const char *path) {
     require(attribute_is("verdict", text, "pass", sizeof "pass"), "its verdict is not a pass");
     READ(sites, Site), READ(inputs, IndexRule), READ(cells, Cell), READ(rebases, Rebase);
     READ(table_index, Table), READ(results, Result), READ(net_nodes, NodeRow);
-    READ(settings, Settings), READ(site_settings, Options);
-    RECORDS(options, "settings", Options_columns), RECORDS(weight_index, "weight_index", "size");
+    READ(settings, Settings), READ(site_settings, Option);
+    RECORDS(options, "settings", Option_columns), RECORDS(weight_index, "weight_index", "size");
     RECORDS(code, "code", "op, precision, operands[3], value");
     RECORDS(net_code, "net_code", "op, precision, operands[3], value");
     NUMBERS(forms, H5T_NATIVE_INT64), NUMBERS(net_words, H5T_NATIVE_INT64);
@@ -92,9 +92,9 @@ void read_artifact(const char *path) {
     file.names = read_texts("sites", "name"), file.datasets = read_texts("table_index", "dataset");
     file.premises = read_texts("premises", "text"), file.skipped = read_texts("skipped", "node");
     file.patterns = read_texts("site_settings", "pattern");
+    file.assumptions = read_texts("assumptions", "tensor");
     sane(file.settings.count == 1 && file.results.count == file.sites.count);
-    require(!count_rows("wrong_entries") && !count_rows("risks"),
-            "it lists wrong entries or risks");
+    require(!count_rows("wrong_entries") && !count_rows("risks"), "it lists faults or risks");
     require(!file.skipped.count || !file.settings.at->fail_on_skipped, "it lists skipped nodes");
 }
 

@@ -138,14 +138,18 @@ Bounds folded(Bounds x, const Bounds *factor, const int *to) {
     return y;
 }
 
+// Folds away the axes whose bits are set. If it `closes`, the other axes move up to fill the gaps.
+Bounds reduced(Bounds x, const Bounds *factor, unsigned axes, bool closes) {
+    int to[AXES];
+    for (int k = COLUMN, next = COLUMN; k >= 0; k--)
+        to[k] = axes >> k & 1 ? -1 : closes ? next-- : k;
+    return folded(x, factor, to);
+}
+
 // Bounds that hold those of x, and do not vary along the axes whose bits are set.
 Bounds merged(Bounds x, unsigned axes) {
-    Bounds y = x;
-    for (int k = 0; k < AXES; k++)
-        y.varies[k] &= !(axes >> k & 1);
-    y = filled(y, NOTHING);
-    for (EACH(i, x))
-        y.ranges[place(&y, &i)] = hull(element(&y, &i), element(&x, &i));
+    Bounds y = reduced(x, NULL, axes, false);
+    memcpy(y.extent, x.extent, sizeof y.extent);
     return y;
 }
 

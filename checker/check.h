@@ -19,6 +19,7 @@ enum { CONFIRMED, REFUSED, UNUSABLE };
 #define within(first, n, list) sane((first) >= 0 && (n) >= 0 && (first) <= file.list.count - (n))
 __attribute__((format(printf, 2, 3))) _Noreturn void stop(int status, const char *format, ...);
 void locate(const char *kind, int64_t number, const char *name);
+__attribute__((format(printf, 1, 2))) void trust(const char *format, ...);
 void *allocate(int64_t count, size_t size);
 
 // artifact.c: the columns that the verdict rests on, under the names that they have in the file.
@@ -34,8 +35,7 @@ RECORD(Cell, table, lsbs_removed[2], window[4], lo[2], hi[2], output_lo, output_
 RECORD(Rebase, multiplier, shift, scheme, zero, lo, hi);
 RECORD(Table, row, form, words, exact);
 RECORD(Result, points, max_error, overflows, undefined, escapes, max_distance);
-RECORD(Options, keep_bits, rounding, max_index_bits, overflow_protection, clamp, entries,
-       max_error);
+RECORD(Option, keep_bits, rounding, max_index_bits, overflow_protection, clamp, entries, max_error);
 RECORD(Settings, exact, tolerance, limit_bits, fixed_point, allow_undefined, fail_on_skipped);
 RECORD(NodeRow, op, variant, has_label, type, element_type, rank, operands, attributes, batch_axes,
        instructions, weights);
@@ -57,14 +57,14 @@ extern struct Artifact {
     LIST(Rebase) rebases;
     LIST(Table) table_index;
     LIST(Result) results;
-    LIST(Options) options, site_settings;
+    LIST(Option) options, site_settings;
     LIST(Settings) settings;
     LIST(NodeRow) net_nodes;
     LIST(Instruction) code, net_code;
     LIST(double) params;
     LIST(char) weights, net_texts;
     Words forms, net_words, weight_index;
-    Texts names, patterns, datasets, premises, skipped;
+    Texts names, patterns, datasets, premises, assumptions, skipped;
 } file;
 void read_artifact(const char *path);
 int64_t *read_entries(int64_t table, int64_t count);
@@ -116,19 +116,18 @@ Bounds shaped(const int64_t *extents, int64_t rank, bool varies), filled(Bounds 
 Bounds constant(Bounds shape, int64_t type, const char *bytes, int64_t size);
 Bounds broadcast(Bounds a, Bounds b), combined(int op, Bounds a, Bounds b);
 Bounds folded(Bounds x, const Bounds *factor, const int *to), merged(Bounds x, unsigned axes);
+Bounds reduced(Bounds x, const Bounds *factor, unsigned axes, bool closes);
 Bounds reshaped(Bounds x, Bounds shape), compressed(Bounds x);
 
 // net.c and ops.c: the bounds of each node, from those of its operands.
 enum { INPUT_NODE, CONSTANT, ENTER, LEAVE, ASSUME, OPAQUE, CONVOLUTION, MATMUL, POOL, REDUCE };
-enum { ADD_NODE = 10, COMPUTE, SELECT_NODE, SITE, BROADCAST, RESHAPE, TRANSPOSE, TAKE, GATHER };
-enum { CONCAT = 19 };
+enum { PLUS = 10, COMPUTE, CHOICE, SITE, BROADCAST, RESHAPE, TRANSPOSE, TAKE, GATHER, CONCAT };
 typedef struct Node {
     NodeRow row;
     const int64_t *operands, *attributes;
     Bounds shape, bounds;
     bool is_one_hot, is_opaque, is_stated;
 } Node;
-extern struct Trust { int64_t assumptions, stated_ranges, batch_axes, drifts; } trust;
 const Node *operand(const Node *node, int64_t k);
 Bounds bound_sum_or_move(const Node *node);
 void check_net(void);
@@ -147,7 +146,7 @@ typedef struct {
     int64_t kind, exponents[2], sizes[2], *entries, may_round_up[2];
     Form forms[3]; // one for each input, which for a table gives its index, and a join's outer one
 } Stored;
-Stored load_stored(const Site *site, int64_t cell);
+Stored load_stored(const Site *site, const Cell *cell, const Rebase *rebase);
 Range form_over(const Form *form, Range x), stored_over(const Stored *stored, const Range *box);
 double cut_at_step(const Form *form, Range x);
 
@@ -162,5 +161,5 @@ typedef struct {
 } Claim;
 bool holds(Claim *claim, const Range *box), error_holds(Claim *claim, const Range *box);
 
-// site.c: a whole site, and its share of the verdict. It returns the site's error.
-double check_site(int64_t number);
+// site.c: every site, and its share of the verdict. It returns the greatest error.
+double check_sites(void);

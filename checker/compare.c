@@ -39,11 +39,12 @@ bool holds(Claim *claim, const Range *box) {
 
 // The whole number d if the program is x / d, rounded with ties away from zero, and else 0.
 static double divisor_of(Program program) {
+    static const double HALF = 0.5 - 0x1p-54;
     static const int division[][3] = {{INPUT},     {LITERAL},   {LITERAL},   {DIV, 0, 2},
                                       {MAX, 3, 1}, {LITERAL},   {ADD, 4, 5}, {FLOOR, 6},
                                       {MIN, 3, 1}, {SUB, 8, 5}, {CEIL, 9},   {ADD, 7, 10}};
     const Instruction *code = program.code;
-    bool is_same = program.count == COUNT(division) && code[1].value == 0 && code[5].value == 0.5;
+    bool is_same = program.count == COUNT(division) && code[1].value == 0 && code[5].value == HALF;
     for (int i = 0; i < COUNT(division) && is_same; i++) {
         is_same = code[i].op == division[i][0] && !code[i].precision;
         for (int k = 0; k < arity(division[i][0]); k++)
@@ -52,10 +53,11 @@ static double divisor_of(Program program) {
     return is_same && code[2].value == floor(code[2].value) ? code[2].value : 0;
 }
 
-// A division can have too many steps to visit. Up to 2^50 its program is exact: x / d + 1/2 is
-// whole or at least 1 / 2d from whole, and two roundings move it by less. So on either side of 0 it
-// is k more at x + kd than at x. An unclamped line there, less k, is the floor of something linear
-// in k, and so is monotone. The error is therefore greatest among the first d inputs or the last d.
+// A division can have too many steps to visit. Up to 2^50 its program is exact: if x / d + 1/2 is
+// whole it rounds to that, and else it is 1 / 2d from whole, more than rounding moves it. So on
+// either side of 0 it is k more at x + kd than at x. An unclamped line there, less k, is the floor
+// of something linear in k, and so is monotone. The error is therefore greatest among the first d
+// inputs or the last d.
 static bool division_holds(Claim *claim, Range x) {
     const Form *line = claim->stored->forms;
     double d = divisor_of(claim->function);

@@ -4,10 +4,13 @@
 #include "check.h"
 
 enum { RANGE, INTEGERS, ONE_HOT, SHAPE, LIMITS };
-enum { INT = 255 };
-static const int variants[] = {1, 1, 1, 4, 5, 7, 2, 3, 2, 3, 2, 1, 1, 1, 2, 1, 1, 2, 1, 1};
+enum { INT = 255, ANY = -1 };
 
-struct Trust trust;
+// What each op may have. A kernel's attributes, and a transpose's, are counted by its rank.
+static const int variants[] = {1, 1, 1, 4, 5, 7, 2, 3, 2, 3, 2, 1, 1, 1, 2, 1, 1, 2, 1, 1};
+static const int operands[] = {0, 0, 3, 4, 3, ANY, 5, 5, 1, 1, 2, ANY, 3, 2, 2, 1, 1, 3, 2, ANY};
+static const int attributes[] = {1, 0, 0, 0, 0, 3, 3, 2, 3, 1, 0, 0, 0, 1, 0, 0, 0, 4, 1, 1};
+
 static Node *nodes;
 static bool *has_node; // for each site
 
@@ -29,12 +32,12 @@ static Range entered(Node *node, const Range *x) {
 
 // An end of a range that misses the bounds altogether is not used.
 static Range assumed(int64_t variant, const Range *x) {
-    if (variant != RANGE && variant != LIMITS)
-        return variant == SHAPE     ? *x
-               : variant == ONE_HOT ? span(0, 1)
-                                    : span(ceil(x->lo), floor(x->hi));
-    return span(x[1].lo > x->hi ? x->lo : fmax(x->lo, x[1].lo),
-                x[2].hi < x->lo ? x->hi : fmin(x->hi, x[2].hi));
+    if (variant == RANGE || variant == LIMITS)
+        return span(x[1].lo > x->hi ? x->lo : fmax(x->lo, x[1].lo),
+                    x[2].hi < x->lo ? x->hi : fmin(x->hi, x[2].hi));
+    return variant == SHAPE     ? *x
+           : variant == ONE_HOT ? span(0, 1)
+                                : span(ceil(x->lo), floor(x->hi));
 }
 
 static Range declared(const Site *site, int64_t number, const Range *x) {
@@ -58,6 +61,14 @@ static const Site *site_of(const Node *node) {
     return site;
 }
 
+// A compute node lists all the inputs of the model's op, but may read them only in other shapes.
+static bool reads(Program program, int64_t input) {
+    for (int64_t i = 0; i < program.count; i++)
+        if (program.code[i].op == INPUT && program.code[i].operands[0] == input)
+            return true;
+    return !program.count;
+}
+
 static Bounds bound_elementwise(Node *node, Program program) {
     int64_t op = node->row.op, variant = node->row.variant, n = node->row.operands;
     const Site *site = op == SITE ? site_of(node) : NULL;
@@ -67,12 +78,12 @@ static Bounds bound_elementwise(Node *node, Program program) {
     else if (op != SITE)
         sane(n == (op == ASSUME && variant != RANGE && variant != LIMITS ? 1 : 3));
     for (int64_t k = 0; k < n; k++)
-        y = broadcast(y, operand(node, k)->bounds);
+        y = reads(program, k) ? broadcast(y, operand(node, k)->bounds) : y;
     y = filled(y, ZERO);
     Range *x = allocate(n, sizeof *x);
     for (EACH(i, y)) {
         for (int64_t k = 0; k < n; k++)
-            x[k] = element(&operand(node, k)->bounds, &i);
+            x[k] = reads(program, k) ? element(&operand(node, k)->bounds, &i) : ANYTHING;
         y.ranges[place(&y, &i)] = site            ? declared(site, place(&cells, &i), x)
                                   : op == ENTER   ? entered(node, x)
                                   : op == ASSUME  ? assumed(variant, x)
@@ -82,20 +93,34 @@ static Bounds bound_elementwise(Node *node, Program program) {
     return y;
 }
 
+// Says what a node's bounds rest on, beyond those of its operands.
+static void disclose(const Node *node) {
+    static const char *const what[] = {"in a given range", "whole", "one-hot", "of its shape",
+                                       "limited"};
+    if (node->row.op == INPUT_NODE && node->row.batch_axes)
+        trust("that the size of its batch axes changes no bound.\n");
+    if (node->row.op != ASSUME && !node->is_stated)
+        return;
+    bool is_given = !node->is_stated && node->row.variant == RANGE;
+    require(node->is_stated || (file.premises.count && (!is_given || file.assumptions.count)),
+            "it assumes what the verdict does not list");
+    Range x = *merged(node->bounds, -1).ranges;
+    trust("that it is %s: %.17g..%.17g.\n", node->is_stated ? "as stated" : what[node->row.variant],
+          x.lo, x.hi);
+}
+
 // Bounds a node that is no constant, and gives those bounds the node's shape.
 static Bounds derive(Node *node, Program program) {
     int64_t op = node->row.op, is_int = node->row.type == INT;
     Range any = is_int ? UNBOUNDED : range_of_type(node->row.type);
-    bool is_sum = op >= CONVOLUTION && op <= ADD_NODE, is_move = op >= BROADCAST;
+    bool is_sum = op >= CONVOLUTION && op <= PLUS, is_move = op >= BROADCAST;
     sane(is_int || !(is_sum || op == ENTER || op == SITE));
-    require(op != ASSUME || file.premises.count, "it assumes what the verdict does not list");
     Bounds y = op == INPUT_NODE || op == OPAQUE || op == LEAVE ? filled(node->shape, any)
                : is_sum || is_move                             ? bound_sum_or_move(node)
                                                                : bound_elementwise(node, program);
     for (int k = 0; k < AXES; k++) {
         int64_t extent = node->shape.extent[k];
-        require(y.extent[k] == extent || llabs(y.extent[k]) == 1 || extent < 0,
-                "its shape is wrong");
+        sane(y.extent[k] == extent || llabs(y.extent[k]) == 1 || extent < 0);
         y.extent[k] = y.varies[k] ? y.extent[k] : extent;
     }
     // However a value that is not whole were made so, it would stay within these bounds.
@@ -106,8 +131,6 @@ static Bounds derive(Node *node, Program program) {
     node->is_one_hot = (op == ASSUME && node->row.variant == ONE_HOT) ||
                        ((op == ASSUME || op == ENTER) && operand(node, 0)->is_one_hot);
     node->is_opaque = op == OPAQUE || ((op == ASSUME || is_move) && operand(node, 0)->is_opaque);
-    trust.assumptions += op == ASSUME, trust.stated_ranges += node->is_stated;
-    trust.batch_axes += op == INPUT_NODE ? node->row.batch_axes : 0;
     return compressed(y);
 }
 
@@ -116,36 +139,43 @@ static const int64_t *take_words(int64_t *used, int64_t count) {
     return &file.net_words.at[(*used += count) - count];
 }
 
+static void require_known(NodeRow it) {
+    require(it.op >= 0 && it.op <= CONCAT, "the op %ld is unknown", it.op);
+    require(it.variant >= 0 && it.variant < variants[it.op], "variant %ld is unknown", it.variant);
+    sane(it.rank < AXES && it.rank >= -1 && (it.op == COMPUTE || !it.instructions));
+    int64_t more = it.op == CONVOLUTION || it.op == POOL ? 7 * (it.rank - 2) : 0;
+    require(it.attributes <=
+                (it.op == TRANSPOSE && it.rank >= 0 ? it.rank : attributes[it.op] + more),
+            "attribute %ld is unknown", it.attributes - 1);
+    sane(operands[it.op] == ANY || it.operands <= operands[it.op]);
+}
+
 void check_net(void) {
     nodes = allocate(file.net_nodes.count, sizeof *nodes);
     has_node = allocate(file.sites.count, sizeof *has_node);
-    int64_t *sizes = file.weight_index.at,
-            *starts = allocate(file.weight_index.count, sizeof *starts);
+    int64_t words = 0, texts = 0, code = 0, *sizes = file.weight_index.at;
+    int64_t *starts = allocate(file.weight_index.count, sizeof *starts);
     for (int64_t i = 0; i < file.weight_index.count; i++)
         within(starts[i], sizes[i], weights), starts[i + 1] = starts[i] + sizes[i];
-    int64_t words = 0, texts = 0, code = 0;
     for (Node *node = nodes; node < nodes + file.net_nodes.count; node++) {
         NodeRow row = node->row = file.net_nodes.at[node - nodes];
-        within(texts, 1, net_texts), locate("node", node - nodes, &file.net_texts.at[texts]);
+        locate("node", node - nodes, &file.net_texts.at[texts]);
         for (int k = 0; k < (row.has_label ? 7 : 5); k++)
-            within(texts, 1, net_texts), texts += strlen(&file.net_texts.at[texts]) + 1;
-        require(row.op >= 0 && row.op <= CONCAT && row.variant >= 0 &&
-                    row.variant < variants[row.op],
-                "its op, %ld, or its variant, %ld, is unknown", row.op, row.variant);
+            texts += strlen(&file.net_texts.at[texts]) + 1, within(0, texts, net_texts);
+        require_known(row);
         within(row.weights, 1, weight_index), within(code, row.instructions, net_code);
         const char *bytes = (const char *)take_words(&words, row.op == CONSTANT && !row.weights);
         node->shape = shaped(take_words(&words, row.rank < 0 ? 0 : row.rank), row.rank, false);
         node->operands = take_words(&words, row.operands);
         node->attributes = take_words(&words, row.attributes);
-        take_words(&words, row.batch_axes),
-            take_words(&words, 2 * (row.batch_axes + !!row.has_label));
+        take_words(&words, row.batch_axes);
+        take_words(&words, 2 * (row.batch_axes + !!row.has_label));
+        int64_t size = row.weights ? sizes[row.weights] : 8;
         bytes = row.weights ? &file.weights.at[starts[row.weights]] : bytes;
-        if (row.op == CONSTANT)
-            node->bounds = constant(node->shape, row.element_type, bytes,
-                                    row.weights ? sizes[row.weights] : 8);
-        else
-            node->bounds = derive(node, (Program){&file.net_code.at[code], row.instructions, NULL});
-        keep_only(&node->bounds);
+        Program program = {&file.net_code.at[code], row.instructions, NULL};
+        node->bounds = row.op == CONSTANT ? constant(node->shape, row.element_type, bytes, size)
+                                          : derive(node, program);
+        disclose(node), keep_only(&node->bounds);
         code += row.instructions;
     }
     sane(words == file.net_words.count && texts == file.net_texts.count);

@@ -12,14 +12,6 @@ static int axis_of(const Node *tensor, int64_t axis) {
     return AXES - tensor->row.rank + axis;
 }
 
-// Folds away the axes whose bits are set. If it `closes`, the other axes move up to fill the gaps.
-static Bounds reduced(Bounds x, const Bounds *factor, unsigned axes, bool closes) {
-    int to[AXES];
-    for (int k = COLUMN, next = COLUMN; k >= 0; k--)
-        to[k] = axes >> k & 1 ? -1 : closes ? next-- : k;
-    return folded(x, factor, to);
-}
-
 static Bounds scalar(Range range) {
     return filled(shaped(NULL, 0, false), range);
 }
@@ -185,8 +177,7 @@ Bounds bound_sum_or_move(const Node *node) {
     case MATMUL: return matmul(node);
     case POOL: return pool(node);
     case REDUCE: return reduce(node, x);
-    case ADD_NODE:
-        return combined(node->row.variant ? SUB : ADD, x->bounds, operand(node, 1)->bounds);
+    case PLUS: return combined(node->row.variant ? SUB : ADD, x->bounds, operand(node, 1)->bounds);
     case BROADCAST: return merged(x->bounds, node->row.variant ? -1 : 0);
     case RESHAPE: return reshaped(x->bounds, node->shape);
     case TRANSPOSE: return transpose(node, x);

@@ -38,7 +38,8 @@ void validate(Program program, int64_t inputs, int64_t params) {
     sane(program.count > 0);
     for (int64_t i = 0; i < program.count; i++) {
         Instruction it = program.code[i];
-        sane(it.op >= 0 && it.op <= POW && it.precision >= 0 && it.precision <= 3);
+        require(it.op >= 0 && it.op <= POW, "the primitive %ld is unknown", it.op);
+        require(it.precision >= 0 && it.precision <= 3, "precision %ld is unknown", it.precision);
         int64_t limit = it.op == INPUT ? inputs : it.op == PARAM ? params : i;
         for (int k = 0; k < (it.op < LITERAL ? 1 : arity(it.op)); k++)
             sane(it.operands[k] >= 0 && it.operands[k] < limit);
@@ -127,6 +128,7 @@ static Range around_zero(int op, Range a, Range b) {
 
 Range range_of(int op, Range a, Range b, Range c) {
     bool nan = a.nan || b.nan, is_point = a.lo == a.hi && b.lo == b.hi;
+    bool is_monotone = op < FMOD || op == SCALE || op >= EXP;
     switch (op) {
     case ABS:
     case COSH: return around_zero(op, a, b);
@@ -151,8 +153,7 @@ Range range_of(int op, Range a, Range b, Range c) {
     case TAN: // Turning points and poles lie pi apart, where the other function changes its sign.
         c = corners(op == COS ? SIN : COS, a, b);
         return a.hi - a.lo < 3 && !contains(c, ZERO) ? corners(op, a, b) : ANYTHING;
-    default:
-        return is_point || op < FMOD || op == SCALE || op >= EXP ? corners(op, a, b) : ANYTHING;
+    default: return is_point || is_monotone ? corners(op, a, b) : ANYTHING;
     }
 }
 

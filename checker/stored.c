@@ -8,8 +8,8 @@ static int64_t clamp(__int128 x, int64_t lo, int64_t hi) {
 // Inputs are below 2^53, so nothing here can overflow.
 static int64_t line_at(const Form *line, int64_t x) {
     __int128 product = (__int128)line->multiplier * clamp(x, line->first, line->last);
-    return clamp(((product + line->offset[x >= 0]) >> line->shift) + line->zero, line->lo,
-                 line->hi);
+    __int128 shifted = (product + line->offset[x >= 0]) >> line->shift;
+    return clamp(shifted + line->zero, line->lo, line->hi);
 }
 
 // How many thresholds are at most x.
@@ -93,9 +93,9 @@ static Form read_form(Words *words, int64_t kind) {
     if (kind == AFFINE) {
         const int64_t *w = take(words, 7);
         Form it = {w[0], w[1], w[2], w[4], .lo = w[5], .hi = w[6], .offset = {w[3], w[3]}};
-        double reach =
-            fabs((double)it.multiplier) * fmax(-(double)it.first, it.last) + fabs((double)w[3]);
-        sane(it.first <= it.last && it.lo <= it.hi && it.shift >> 6 == 0 && reach < 0x1p62);
+        double reach = fabs((double)it.multiplier) * fmax(-(double)it.first, it.last);
+        sane(reach + fabs((double)w[3]) < 0x1p62); // so that a consumer can compute it in int64
+        sane(it.first <= it.last && it.lo <= it.hi && it.shift >= 0 && it.shift < 64);
         return it;
     }
     Form form = {.count = *take(words, 1)};
@@ -104,7 +104,8 @@ static Form read_form(Words *words, int64_t kind) {
     bool rises = false, falls = false;
     for (int64_t k = 0; k < form.count; k++) {
         require(!k || form.thresholds[k - 1] < form.thresholds[k], "its thresholds do not rise");
-        rises |= form.values[k]<form.values[k + 1], falls |= form.values[k]> form.values[k + 1];
+        rises |= form.values[k] < form.values[k + 1];
+        falls |= form.values[k] > form.values[k + 1];
     }
     form.is_monotone = !(rises && falls);
     return form;
@@ -130,11 +131,8 @@ static Stored load_rebase(Rebase it) {
     sane(it.scheme == REDUCED || (it.scheme >= AWAY && it.scheme <= DOUBLE));
     __int128 half = it.scheme == DOWN ? 0 : (__int128)1 << it.shift >> 1;
     __int128 first = it.scheme == DOUBLE && it.shift > 31 ? 1 << 30 : 0;
-    Form line = {
-        INT64_MIN,     INT64_MAX,
-        it.multiplier, it.shift,
-        it.zero,       it.lo,
-        it.hi,         .offset = {half - first - (it.scheme == AWAY && half), half + first}};
+    Form line = {INT64_MIN, INT64_MAX, it.multiplier, it.shift, it.zero, .lo = it.lo, .hi = it.hi};
+    line.offset[0] = half - first - (it.scheme == AWAY && half), line.offset[1] = half + first;
     return (Stored){AFFINE, .forms = {line}};
 }
 
@@ -159,10 +157,9 @@ static Stored load_table(const Site *site, const Cell *cell) {
     return stored;
 }
 
-Stored load_stored(const Site *site, int64_t number) {
+Stored load_stored(const Site *site, const Cell *cell, const Rebase *rebase) {
     if (site->kind == REBASE_SITE)
-        return load_rebase(file.rebases.at[site->first_rebase + number]);
-    const Cell *cell = &file.cells.at[site->first_cell + number];
+        return load_rebase(*rebase);
     within(cell->table, 1, table_index);
     return site->kind == LOOKUP_SITE ? load_table(site, cell)
                                      : load_form(file.table_index.at[cell->table], site->inputs);
