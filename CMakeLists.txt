@@ -49,6 +49,11 @@ tluforge_layer(cli PUBLIC tluforge_driver)
 add_executable(tluforge cli/main.c)
 target_link_libraries(tluforge PRIVATE tluforge_cli tluforge_mpi)
 
+# The checker is worth having only while it shares nothing with the rest.
+file(GLOB sources CONFIGURE_DEPENDS checker/*.c)
+add_executable(tluforge-check ${sources})
+target_link_libraries(tluforge-check PRIVATE HDF5::HDF5 PkgConfig::MPFR m)
+
 file(GLOB sources CONFIGURE_DEPENDS lib/*.c)
 add_library(libtluforge SHARED ${sources})
 target_link_libraries(libtluforge PRIVATE tluforge_driver PkgConfig::MPFR)

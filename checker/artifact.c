@@ -73,12 +73,10 @@ void read_artifact(const char *path) {
     root = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
     hid_t text = H5Tcopy(H5T_C_S1);
     H5Tset_size(text, 16);
-    if (!attribute_is("format", text, "tluforge", sizeof "tluforge"))
-        stop(UNUSABLE, "%s cannot be read as an artifact; `tluforge compile` writes one", path);
-    if (!attribute_is("format_version", H5T_NATIVE_INT, &(int){3}, sizeof(int)))
-        stop(UNUSABLE, "%s is not of format 3; compile the model again, --with-weights", path);
-    if (H5Lexists(root, "weights", H5P_DEFAULT) <= 0 || !count_rows("weights"))
-        stop(UNUSABLE, "%s holds no weights; compile the model again, --with-weights", path);
+    expect(attribute_is("format", text, "tluforge", 9), "%s cannot be read as an artifact", path);
+    bool is_current = attribute_is("format_version", H5T_NATIVE_INT, &(int){3}, sizeof(int));
+    expect(is_current && H5Lexists(root, "weights", H5P_DEFAULT) > 0 && count_rows("weights"),
+           "%s has no weights, or is not of format 3; compile the model --with-weights", path);
     require(attribute_is("verdict", text, "pass", sizeof "pass"), "its verdict is not a pass");
     READ(sites, Site), READ(inputs, IndexRule), READ(cells, Cell), READ(rebases, Rebase);
     READ(table_index, Table), READ(results, Result), READ(net_nodes, NodeRow);
@@ -92,10 +90,15 @@ void read_artifact(const char *path) {
     file.names = read_texts("sites", "name"), file.datasets = read_texts("table_index", "dataset");
     file.premises = read_texts("premises", "text"), file.skipped = read_texts("skipped", "node");
     file.patterns = read_texts("site_settings", "pattern");
-    file.assumptions = read_texts("assumptions", "tensor");
     sane(file.settings.count == 1 && file.results.count == file.sites.count);
     require(!count_rows("wrong_entries") && !count_rows("risks"), "it lists faults or risks");
     require(!file.skipped.count || !file.settings.at->fail_on_skipped, "it lists skipped nodes");
+}
+
+const int64_t *take(Words *words, int64_t count) {
+    sane(count >= 0 && count <= words->count);
+    words->at += count, words->count -= count;
+    return words->at - count;
 }
 
 int64_t *read_entries(int64_t table, int64_t count) {

@@ -110,7 +110,7 @@ Bounds broadcast(Bounds a, Bounds b) {
 
 Bounds combined(int op, Bounds a, Bounds b) {
     Bounds y = filled(broadcast(a, b), ZERO);
-    for (EACH(i, y))
+    EACH (i, y)
         y.ranges[place(&y, &i)] = exactly(op, element(&a, &i), element(&b, &i));
     return y;
 }
@@ -126,7 +126,7 @@ Bounds folded(Bounds x, const Bounds *factor, const int *to) {
         else if (!all.varies[k])
             repeats = exactly(MUL, repeats, all.extent[k] < 0 ? UNBOUNDED : point(all.extent[k]));
     y = filled(y, factor ? ZERO : NOTHING);
-    for (EACH(i, all)) {
+    EACH (i, all) {
         Index j = {0};
         for (int k = 0; k < AXES; k++)
             if (to[k] >= 0)
@@ -163,7 +163,7 @@ Bounds reshaped(Bounds x, Bounds shape) {
     if (!is_known || count_ranges(&x) == 1)
         return filled(shape, *merged(x, -1).ranges);
     y = filled(y, ZERO);
-    for (EACH(i, from))
+    EACH (i, from)
         y.ranges[place(&from, &i)] = element(&x, &i);
     return y;
 }

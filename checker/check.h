@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,12 +15,16 @@
 
 // main.c: the first thing that cannot be confirmed ends the program, so nothing returns an error.
 enum { CONFIRMED, REFUSED, UNUSABLE };
-#define require(condition, ...) ((condition) ? (void)0 : stop(REFUSED, __VA_ARGS__))
-#define sane(condition) require(condition, "it is damaged, or of an unknown kind: %s", #condition)
+extern char location[1024];
+#define locate(kind, number, name) sprintf(location, kind " %ld '%.900s': ", number, name)
+#define say(to, start, ...)                                                                        \
+    (fprintf(to, start, location), fprintf(to, __VA_ARGS__), fputc('\n', to))
+#define trust(...) say(stdout, "Trusted: %s", __VA_ARGS__)
+#define stop(status, start, ...) (fflush(stdout), say(stderr, start, __VA_ARGS__), _Exit(status))
+#define expect(is_so, ...) ((is_so) ? (void)0 : stop(UNUSABLE, "tluforge-check: %s", __VA_ARGS__))
+#define require(is_so, ...) ((is_so) ? (void)0 : stop(REFUSED, "REFUSED: %s", __VA_ARGS__))
+#define sane(is_so) require(is_so, "it is malformed, since this is false: %s", #is_so)
 #define within(first, n, list) sane((first) >= 0 && (n) >= 0 && (first) <= file.list.count - (n))
-__attribute__((format(printf, 2, 3))) _Noreturn void stop(int status, const char *format, ...);
-void locate(const char *kind, int64_t number, const char *name);
-__attribute__((format(printf, 1, 2))) void trust(const char *format, ...);
 void *allocate(int64_t count, size_t size);
 
 // artifact.c: the columns that the verdict rests on, under the names that they have in the file.
@@ -64,9 +69,10 @@ extern struct Artifact {
     LIST(double) params;
     LIST(char) weights, net_texts;
     Words forms, net_words, weight_index;
-    Texts names, patterns, datasets, premises, assumptions, skipped;
+    Texts names, patterns, datasets, premises, skipped;
 } file;
 void read_artifact(const char *path);
+const int64_t *take(Words *words, int64_t count);
 int64_t *read_entries(int64_t table, int64_t count);
 
 // program.c: what a program computes.
@@ -83,6 +89,7 @@ typedef struct {
     bool nan;      // unless this allows it to be NaN.
 } Range;
 static const Range ZERO = {0, 0, false}, NOTHING = {INFINITY, -INFINITY, false};
+static const Range EXACT = {1 - LIMIT, LIMIT - 1, false};
 static const Range UNBOUNDED = {-INFINITY, INFINITY, false}, ANYTHING = {-INFINITY, INFINITY, true};
 int arity(int op);
 void validate(Program program, int64_t inputs, int64_t params);
@@ -105,10 +112,7 @@ typedef struct {
     int64_t at[AXES];
     bool is_past;
 } Index;
-#define EACH(index, bounds)                                                                        \
-    Index index = {0};                                                                             \
-    !(index).is_past;                                                                              \
-    step(&(index), &(bounds))
+#define EACH(i, bounds) for (Index i = {0}; !(i).is_past; step(&(i), &(bounds)))
 void step(Index *index, const Bounds *x), keep_only(const Bounds *x);
 int64_t place(const Bounds *x, const Index *index);
 Range element(const Bounds *x, const Index *index), range_of_type(int64_t type);

@@ -39,32 +39,26 @@ bool holds(Claim *claim, const Range *box) {
 
 // The whole number d if the program is x / d, rounded with ties away from zero, and else 0.
 static double divisor_of(Program program) {
-    static const double HALF = 0.5 - 0x1p-54;
-    static const int division[][3] = {{INPUT},     {LITERAL},   {LITERAL},   {DIV, 0, 2},
-                                      {MAX, 3, 1}, {LITERAL},   {ADD, 4, 5}, {FLOOR, 6},
-                                      {MIN, 3, 1}, {SUB, 8, 5}, {CEIL, 9},   {ADD, 7, 10}};
-    const Instruction *code = program.code;
-    bool is_same = program.count == COUNT(division) && code[1].value == 0 && code[5].value == HALF;
-    for (int i = 0; i < COUNT(division) && is_same; i++) {
-        is_same = code[i].op == division[i][0] && !code[i].precision;
-        for (int k = 0; k < arity(division[i][0]); k++)
-            is_same &= code[i].operands[k] == division[i][k + 1];
-    }
-    return is_same && code[2].value == floor(code[2].value) ? code[2].value : 0;
+    static const int code[][3] = {{INPUT},     {LITERAL},   {LITERAL},   {DIV, 0, 2},
+                                  {MAX, 3, 1}, {LITERAL},   {ADD, 4, 5}, {FLOOR, 6},
+                                  {MIN, 3, 1}, {SUB, 8, 5}, {CEIL, 9},   {ADD, 7, 10}};
+    const Instruction *it = program.code;
+    bool is_same = program.count == COUNT(code) && it[1].value == 0 && it[5].value == 0.5 - 0x1p-54;
+    for (int i = 0; i < COUNT(code) && is_same; i++)
+        is_same = it[i].op == code[i][0] && !it[i].precision && it[i].operands[0] == code[i][1] &&
+                  it[i].operands[1] == code[i][2];
+    return is_same && it[2].value == floor(it[2].value) ? it[2].value : 0;
 }
 
-// A division can have too many steps to visit. Up to 2^50 its program is exact: if x / d + 1/2 is
-// whole it rounds to that, and else it is 1 / 2d from whole, more than rounding moves it. So on
-// either side of 0 it is k more at x + kd than at x. An unclamped line there, less k, is the floor
-// of something linear in k, and so is monotone. The error is therefore greatest among the first d
-// inputs or the last d.
+// A division can have too many steps to visit, but an unclamped line errs most among the first d or
+// the last d inputs on either side of 0. docs/checker.md says why.
 static bool division_holds(Claim *claim, Range x) {
     const Form *line = claim->stored->forms;
     double d = divisor_of(claim->function);
-    Range got = form_over(line, x);
-    if (d < 1 || claim->stored->kind != AFFINE ||
-        !contains(span(-0x1p50, 0x1p50), hull(x, point(d))) || x.lo < line->first ||
-        x.hi > line->last || got.lo <= line->lo || got.hi >= line->hi)
+    Range got = form_over(line, x), size = hull(x, point(d));
+    bool clamps =
+        x.lo < line->first || x.hi > line->last || got.lo <= line->lo || got.hi >= line->hi;
+    if (d < 1 || claim->stored->kind != AFFINE || clamps || size.lo < -0x1p50 || size.hi > 0x1p50)
         return false;
     if (x.lo < 0 && x.hi >= 0)
         return division_holds(claim, span(x.lo, -1)) && division_holds(claim, span(0, x.hi));
@@ -100,9 +94,8 @@ static bool term_holds(const Claim *claim, const Range *box, int k, int64_t last
     return is_same;
 }
 
-// A function g(u(a) + v(b)), or with - or *, need not be taken pair by pair. Let the terms be u and
-// v in units of powers of two. Their sum or product t is below 2^53, so the program has t units
-// exactly before it rounds. From there on it depends only on t, and on the sign of a zero.
+// A function g(u(a) + v(b)), or with - or *, need not be taken pair by pair. If the terms are u and
+// v exactly, it depends only on their sum or product t, and on the sign of a zero.
 static bool join_holds(const Claim *claim, const Range *box) {
     const int64_t kind = claim->stored->kind, *exponents = claim->stored->exponents;
     const Form *forms = claim->stored->forms;
@@ -112,8 +105,8 @@ static bool join_holds(const Claim *claim, const Range *box) {
         return false;
     const int64_t op = claim->function.code[at].op, *operands = claim->function.code[at].operands;
     bool fits = kind == SUM ? (op == ADD || op == SUB) && exponents[0] == exponents[1] : op == MUL;
-    Range t =
-        exactly(kind == SUM ? ADD : MUL, form_over(forms, *box), form_over(&forms[1], box[1]));
+    Range a = form_over(&forms[0], box[0]), b = form_over(&forms[1], box[1]);
+    Range t = exactly(kind == SUM ? ADD : MUL, a, b);
     if (!fits || !is_exact(t) || !term_holds(claim, box, k, operands[0], 1) ||
         !term_holds(claim, box, !k, operands[1], op == SUB ? -1 : 1))
         return false;
@@ -124,8 +117,8 @@ static bool join_holds(const Claim *claim, const Range *box) {
     double unit = ldexp(1, -exponents[0] - (kind == SUM ? 0 : exponents[1]));
     code[operands[0]] = (Instruction){.op = INPUT}, code[at].op = MUL;
     code[operands[1]] = (Instruction){.op = LITERAL, .value = unit};
-    return holds(&outer, (Range[2]){t}) &&
-           (!contains(t, ZERO) || holds(&outer, (Range[2]){point(-0.0)}));
+    Range all[2] = {t}, minus_zero[2] = {point(-0.0)};
+    return holds(&outer, all) && (!contains(t, ZERO) || holds(&outer, minus_zero));
 }
 
 // Whether the function is defined and within the error, whatever the claim says of the output.

@@ -1,15 +1,14 @@
-// Walks the net, and bounds each node from its operands. A site's result is taken to be what its
-// cells declare, once its operands are found to lie in their domains, and site.c shows the rest. So
-// by induction every tensor stays in its bounds, on every input.
+// Bounds each node from its operands. A site gives what its cells declare once its operands lie in
+// their domains, and site.c shows the rest. So by induction every tensor stays in its bounds.
 #include "check.h"
 
 enum { RANGE, INTEGERS, ONE_HOT, SHAPE, LIMITS };
 enum { INT = 255, ANY = -1 };
 
-// What each op may have. A kernel's attributes, and a transpose's, are counted by its rank.
+// What each op may have. A sliding kernel has seven more attributes for each axis.
 static const int variants[] = {1, 1, 1, 4, 5, 7, 2, 3, 2, 3, 2, 1, 1, 1, 2, 1, 1, 2, 1, 1};
 static const int operands[] = {0, 0, 3, 4, 3, ANY, 5, 5, 1, 1, 2, ANY, 3, 2, 2, 1, 1, 3, 2, ANY};
-static const int attributes[] = {1, 0, 0, 0, 0, 3, 3, 2, 3, 1, 0, 0, 0, 1, 0, 0, 0, 4, 1, 1};
+static const int attributes[] = {1, 0, 0, 0, 0, 3, 3, 2, 3, 1, 0, 0, 0, 1, 10, 0, 10, 4, 1, 1};
 
 static Node *nodes;
 static bool *has_node; // for each site
@@ -22,12 +21,12 @@ const Node *operand(const Node *node, int64_t k) {
 // The range of an enter must hold all that its operand can be, unless an opaque node hides that.
 // The greatest exact integers stand for no limit. A NaN is an error, and so is no input.
 static Range entered(Node *node, const Range *x) {
-    Range y = {x[1].lo > 1 - LIMIT ? x[1].lo : -INFINITY, x[2].hi < LIMIT - 1 ? x[2].hi : INFINITY,
-               false};
+    double lo = x[1].lo > 1 - LIMIT ? x[1].lo : -INFINITY, hi = x[2].hi;
+    Range y = span(lo, hi < LIMIT - 1 ? hi : INFINITY);
     node->is_stated |= !contains(y, span(x->lo, x->hi));
     require(!node->is_stated || operand(node, 0)->is_opaque,
             "its range %.17g..%.17g leaves out some of %.17g..%.17g", y.lo, y.hi, x->lo, x->hi);
-    return span(y.lo, y.hi);
+    return y;
 }
 
 // An end of a range that misses the bounds altogether is not used.
@@ -35,9 +34,9 @@ static Range assumed(int64_t variant, const Range *x) {
     if (variant == RANGE || variant == LIMITS)
         return span(x[1].lo > x->hi ? x->lo : fmax(x->lo, x[1].lo),
                     x[2].hi < x->lo ? x->hi : fmin(x->hi, x[2].hi));
-    return variant == SHAPE     ? *x
-           : variant == ONE_HOT ? span(0, 1)
-                                : span(ceil(x->lo), floor(x->hi));
+    if (variant == ONE_HOT)
+        return span(0, 1);
+    return variant == INTEGERS ? span(ceil(x->lo), floor(x->hi)) : *x;
 }
 
 static Range declared(const Site *site, int64_t number, const Range *x) {
@@ -81,7 +80,7 @@ static Bounds bound_elementwise(Node *node, Program program) {
         y = reads(program, k) ? broadcast(y, operand(node, k)->bounds) : y;
     y = filled(y, ZERO);
     Range *x = allocate(n, sizeof *x);
-    for (EACH(i, y)) {
+    EACH (i, y) {
         for (int64_t k = 0; k < n; k++)
             x[k] = reads(program, k) ? element(&operand(node, k)->bounds, &i) : ANYTHING;
         y.ranges[place(&y, &i)] = site            ? declared(site, place(&cells, &i), x)
@@ -95,18 +94,15 @@ static Bounds bound_elementwise(Node *node, Program program) {
 
 // Says what a node's bounds rest on, beyond those of its operands.
 static void disclose(const Node *node) {
-    static const char *const what[] = {"in a given range", "whole", "one-hot", "of its shape",
-                                       "limited"};
+    static const char *const what[] = {"in range", "whole", "one-hot", "of its shape", "limited"};
     if (node->row.op == INPUT_NODE && node->row.batch_axes)
-        trust("that the size of its batch axes changes no bound.\n");
-    if (node->row.op != ASSUME && !node->is_stated)
-        return;
-    bool is_given = !node->is_stated && node->row.variant == RANGE;
-    require(node->is_stated || (file.premises.count && (!is_given || file.assumptions.count)),
-            "it assumes what the verdict does not list");
-    Range x = *merged(node->bounds, -1).ranges;
-    trust("that it is %s: %.17g..%.17g.\n", node->is_stated ? "as stated" : what[node->row.variant],
-          x.lo, x.hi);
+        trust("that the size of its batch axes changes no bound");
+    if (node->row.op == ASSUME || node->is_stated) {
+        require(node->is_stated || file.premises.count, "the verdict lists no assumption");
+        const char *claim = node->is_stated ? "as the net states" : what[node->row.variant];
+        Range x = *merged(node->bounds, -1).ranges;
+        trust("that it is %s, and so in %.17g..%.17g", claim, x.lo, x.hi);
+    }
 }
 
 // Bounds a node that is no constant, and gives those bounds the node's shape.
@@ -134,26 +130,20 @@ static Bounds derive(Node *node, Program program) {
     return compressed(y);
 }
 
-static const int64_t *take_words(int64_t *used, int64_t count) {
-    within(*used, count, net_words);
-    return &file.net_words.at[(*used += count) - count];
-}
-
 static void require_known(NodeRow it) {
     require(it.op >= 0 && it.op <= CONCAT, "the op %ld is unknown", it.op);
     require(it.variant >= 0 && it.variant < variants[it.op], "variant %ld is unknown", it.variant);
     sane(it.rank < AXES && it.rank >= -1 && (it.op == COMPUTE || !it.instructions));
-    int64_t more = it.op == CONVOLUTION || it.op == POOL ? 7 * (it.rank - 2) : 0;
-    require(it.attributes <=
-                (it.op == TRANSPOSE && it.rank >= 0 ? it.rank : attributes[it.op] + more),
-            "attribute %ld is unknown", it.attributes - 1);
+    int64_t most = attributes[it.op] + (it.op == CONVOLUTION || it.op == POOL) * 7 * (it.rank - 2);
+    require(it.attributes <= most, "its attribute %ld is unknown", most);
     sane(operands[it.op] == ANY || it.operands <= operands[it.op]);
 }
 
 void check_net(void) {
     nodes = allocate(file.net_nodes.count, sizeof *nodes);
     has_node = allocate(file.sites.count, sizeof *has_node);
-    int64_t words = 0, texts = 0, code = 0, *sizes = file.weight_index.at;
+    Words words = file.net_words;
+    int64_t texts = 0, code = 0, *sizes = file.weight_index.at;
     int64_t *starts = allocate(file.weight_index.count, sizeof *starts);
     for (int64_t i = 0; i < file.weight_index.count; i++)
         within(starts[i], sizes[i], weights), starts[i + 1] = starts[i] + sizes[i];
@@ -164,12 +154,11 @@ void check_net(void) {
             texts += strlen(&file.net_texts.at[texts]) + 1, within(0, texts, net_texts);
         require_known(row);
         within(row.weights, 1, weight_index), within(code, row.instructions, net_code);
-        const char *bytes = (const char *)take_words(&words, row.op == CONSTANT && !row.weights);
-        node->shape = shaped(take_words(&words, row.rank < 0 ? 0 : row.rank), row.rank, false);
-        node->operands = take_words(&words, row.operands);
-        node->attributes = take_words(&words, row.attributes);
-        take_words(&words, row.batch_axes);
-        take_words(&words, 2 * (row.batch_axes + !!row.has_label));
+        const char *bytes = (const char *)take(&words, row.op == CONSTANT && !row.weights);
+        node->shape = shaped(take(&words, row.rank < 0 ? 0 : row.rank), row.rank, false);
+        node->operands = take(&words, row.operands);
+        node->attributes = take(&words, row.attributes);
+        take(&words, row.batch_axes), take(&words, 2 * (row.batch_axes + !!row.has_label));
         int64_t size = row.weights ? sizes[row.weights] : 8;
         bytes = row.weights ? &file.weights.at[starts[row.weights]] : bytes;
         Program program = {&file.net_code.at[code], row.instructions, NULL};
@@ -178,6 +167,6 @@ void check_net(void) {
         disclose(node), keep_only(&node->bounds);
         code += row.instructions;
     }
-    sane(words == file.net_words.count && texts == file.net_texts.count);
-    sane(code == file.net_code.count && !memchr(has_node, false, file.sites.count));
+    sane(!words.count && texts == file.net_texts.count && code == file.net_code.count);
+    sane(!memchr(has_node, false, file.sites.count));
 }

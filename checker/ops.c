@@ -37,7 +37,7 @@ static Bounds tapped(const Node *node, Bounds x, bool is_sum, double *taps) {
         *taps *= kernel;
     }
     x = reduced(x, NULL, -2U << axis_of(node, 1), false);
-    for (EACH(i, x))
+    EACH (i, x)
         x.ranges[place(&x, &i)] = hull(element(&x, &i), is_padded && is_sum ? ZERO : NOTHING);
     return x;
 }
@@ -97,7 +97,7 @@ static Bounds transpose(const Node *node, const Node *x) {
     memset(to, -1, sizeof to);
     for (int k = 0; k < x->row.rank; k++)
         to[axis_of(x, attribute(node, k))] = axis_of(x, k), seen |= 1 << attribute(node, k);
-    sane(x->row.rank < 0 || seen + 1 == 1 << x->row.rank);
+    sane(x->row.rank < 0 || (seen + 1 == 1 << x->row.rank && node->row.attributes == x->row.rank));
     return folded(x->bounds, NULL, to);
 }
 
@@ -121,26 +121,25 @@ static int64_t source_of(Range position, int64_t n, int64_t border) {
     return at < n ? at : period - at;
 }
 
-static Bounds take(const Node *node, Bounds x) {
+static Bounds taken(const Node *node, Bounds x) {
     int axis = axis_of(operand(node, 0), attribute(node, 0));
     int64_t n = x.extent[axis], length = node->shape.extent[axis];
-    bool has_fill = node->row.operands > 1 && node->operands[1] >= 0,
-         is_known = n >= 0 && length > 0;
+    bool has_fill = node->row.operands > 1 && node->operands[1] >= 0;
+    bool is_known = n >= 0 && length > 0, is_listed = node->row.operands > 2;
     Range fill = has_fill ? *merged(operand(node, 1)->bounds, -1).ranges : NOTHING;
     Bounds positions = scalar(ZERO), y = x = is_known ? x : merged(x, 1 << axis);
-    if (node->row.operands > 2)
+    if (is_listed)
         positions = reshaped(operand(node, 2)->bounds, shaped(&length, 1, false));
     y.extent[axis] = length, y.varies[axis] = is_known && length > 1;
     y = filled(y, ZERO);
-    for (EACH(i, y)) {
+    EACH (i, y) {
         Index j = i, along = {.at[COLUMN] = i.at[axis]};
         Range at = exactly(MUL, point(i.at[axis]), point(attribute(node, 2)));
-        at = node->row.operands > 2 ? element(&positions, &along)
-                                    : exactly(ADD, at, point(attribute(node, 1)));
+        at = is_listed ? element(&positions, &along) : exactly(ADD, at, point(attribute(node, 1)));
         j.at[axis] = is_known ? source_of(at, n, attribute(node, 3)) : 0;
         sane(j.at[axis] >= 0 || has_fill);
-        y.ranges[place(&y, &i)] =
-            j.at[axis] < 0 ? fill : hull(element(&x, &j), is_known ? NOTHING : fill);
+        Range own = j.at[axis] < 0 ? fill : element(&x, &j);
+        y.ranges[place(&y, &i)] = is_known ? own : hull(own, fill);
     }
     return y;
 }
@@ -181,7 +180,7 @@ Bounds bound_sum_or_move(const Node *node) {
     case BROADCAST: return merged(x->bounds, node->row.variant ? -1 : 0);
     case RESHAPE: return reshaped(x->bounds, node->shape);
     case TRANSPOSE: return transpose(node, x);
-    case TAKE: return take(node, x->bounds);
+    case TAKE: return taken(node, x->bounds);
     case GATHER: return gather(node, x);
     default: return concat(node);
     }

@@ -6,9 +6,7 @@
 #include <float.h>
 #include <mpfr.h>
 
-#if FLT_EVAL_METHOD != 0 || __FINITE_MATH_ONLY__
-#error "The checker needs plain IEEE 754 arithmetic."
-#endif
+_Static_assert(FLT_EVAL_METHOD == 0 && !__FINITE_MATH_ONLY__, "arithmetic must be IEEE 754's");
 
 Range span(double a, double b) {
     return (Range){a < b ? a : b, a < b ? b : a, false};

@@ -1,8 +1,6 @@
 // Confirms each cell on the whole of its domain, and holds each site's error to the verdict's.
 #include "check.h"
 
-#include <stddef.h>
-
 // A cell, with all that decides what it computes.
 typedef struct {
     int64_t kind, inputs, instructions, params, max_error, is_minimax;
@@ -46,25 +44,13 @@ static void check_entries(const Part *part, const Stored *stored) {
     }
 }
 
-static void refute(const Claim *claim, const Part *part) {
-    const Range *x = claim->witness, got = stored_over(claim->stored, x);
-    Range y = evaluate(claim->function, x, true);
-    stop(REFUSED,
-         "cell %ld, input (%.17g, %.17g): the function gives %.17g and the artifact %.17g..%.17g, "
-         "but it claims an error of at most %.17g and an output in %ld..%ld",
-         locate_part(part), x[0].lo, x[1].lo, y.nan ? NAN : y.lo, got.lo, got.hi, claim->max_error,
-         part->cell->output_lo, part->cell->output_hi);
-}
-
 // Equal parts are compared once, on the hull of their domains. If that fails, perhaps only between
 // the domains, each is compared on its own. Then each is held to the output that it declares.
 static void check_equal_parts(const Part *first, const Part *end) {
     locate_part(first);
     Stored stored = load_stored(first->site, first->cell, first->rebase);
-    Claim claim = {first->function, &stored, span(1 - LIMIT, LIMIT - 1),
-                   .max_error = first->max_error};
-    if (first->kind == FORM_SITE && file.table_index.at[first->cell->table].exact)
-        claim.max_error = 0;
+    bool is_same = first->kind == FORM_SITE && file.table_index.at[first->cell->table].exact;
+    Claim claim = {first->function, &stored, EXACT, .max_error = is_same ? 0 : first->max_error};
     Range all[2] = {NOTHING, NOTHING};
     for (const Part *it = first; it < end; it++)
         all[0] = hull(all[0], it->box[0]), all[1] = hull(all[1], it->box[1]);
@@ -73,8 +59,14 @@ static void check_equal_parts(const Part *first, const Part *end) {
         Claim own = claim;
         own.error_is_known = hull_holds || error_holds(&own, it->box);
         own.output = span(it->cell->output_lo, it->cell->output_hi);
-        if (!own.error_is_known || !holds(&own, it->box))
-            refute(&own, it);
+        if (own.error_is_known && holds(&own, it->box))
+            continue;
+        Range *x = own.witness, got = stored_over(&stored, x), y = evaluate(it->function, x, true);
+        require(false,
+                "cell %ld at (%.0f, %.0f): the function gives %.17g and the artifact %.17g..%.17g, "
+                "which are not both in %.0f..%.0f and within %.0f",
+                locate_part(it), x[0].lo, x[1].lo, y.nan ? NAN : y.lo, got.lo, got.hi,
+                own.output.lo, own.output.hi, own.max_error);
     }
     if (first->kind == LOOKUP_SITE && !first->is_minimax)
         check_entries(first, &stored);
@@ -131,37 +123,28 @@ static double split(const Site *site, const char *name, Result result, Part *par
     enum { AUTO, STEP, SPAN };
     bool is_rebase = site->kind == REBASE_SITE, is_rounded = is_rebase || !file.settings.at->exact;
     Option own = options_of(name, &is_rounded);
-    Program function = {&file.code.at[site->first_instruction], site->instructions, NULL};
-    validate(function, site->inputs, site->params);
+    Part part = {site->kind, site->inputs, site->instructions, site->params, .site = site};
+    part.max_error = result.max_error, part.is_minimax = own.entries;
+    part.function = (Program){&file.code.at[site->first_instruction], site->instructions, NULL};
+    validate(part.function, site->inputs, site->params);
     Range outputs = NOTHING;
-    for (int64_t i = 0; i < site->cells; i++) {
-        const Cell *cell = &file.cells.at[site->first_cell + i];
-        function.params = &file.params.at[site->first_param + i * site->params];
-        parts[i] = (Part){site->kind,
-                          site->inputs,
-                          site->instructions,
-                          site->params,
-                          result.max_error,
-                          own.entries,
-                          site,
-                          cell,
-                          .function = function};
-        parts[i].rebase = &file.rebases.at[is_rebase ? site->first_rebase + i : 0];
-        sane(!__builtin_sub_overflow(result.points, take_domain(&parts[i]), &result.points));
-        outputs = hull(outputs, span(cell->output_lo, cell->output_hi));
+    for (int64_t i = 0; i < site->cells; parts[i++] = part) {
+        part.cell = &file.cells.at[site->first_cell + i];
+        part.rebase = &file.rebases.at[is_rebase ? site->first_rebase + i : 0];
+        part.function.params = &file.params.at[site->first_param + i * site->params];
+        sane(!__builtin_sub_overflow(result.points, take_domain(&part), &result.points));
+        outputs = hull(outputs, span(part.cell->output_lo, part.cell->output_hi));
     }
     require(!result.points, "its domains have not the number of points that it records");
     int64_t rule = file.settings.at->tolerance;
     double error = (double)result.max_error + (site->inner ? 0 : site->drift);
-    sane(is_exact(outputs) && error < LIMIT && rule >= AUTO && rule <= SPAN &&
-         own.entries >> 1 == 0);
+    sane(is_exact(outputs) && error < LIMIT && rule >= AUTO && rule <= SPAN && !(own.entries >> 1));
     double bound = rule == SPAN ? fmax(1, fmin(floor((outputs.hi - outputs.lo + 1) / 32), 8)) : 1;
     bound = own.max_error >= 0 ? own.max_error : rule == AUTO && is_rounded ? INFINITY : bound;
     require(error <= (site->inner ? 0 : bound), "its error of %.17g is more than may pass", error);
-    require(own.max_error < 0 || result.max_distance <= bound,
-            "its distance is more than may pass");
+    require(own.max_error < 0 || result.max_distance <= bound, "its distance is too great");
     if (error > result.max_error)
-        trust("that the model's floats are within a drift of %ld of it.\n", site->drift);
+        trust("that the model's floats are within a drift of %ld of it", site->drift);
     return error;
 }
 

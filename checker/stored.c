@@ -7,9 +7,8 @@ static int64_t clamp(__int128 x, int64_t lo, int64_t hi) {
 
 // Inputs are below 2^53, so nothing here can overflow.
 static int64_t line_at(const Form *line, int64_t x) {
-    __int128 product = (__int128)line->multiplier * clamp(x, line->first, line->last);
-    __int128 shifted = (product + line->offset[x >= 0]) >> line->shift;
-    return clamp(shifted + line->zero, line->lo, line->hi);
+    __int128 y = (__int128)line->multiplier * clamp(x, line->first, line->last);
+    return clamp(((y + line->offset[x >= 0]) >> line->shift) + line->zero, line->lo, line->hi);
 }
 
 // How many thresholds are at most x.
@@ -64,12 +63,6 @@ Range stored_over(const Stored *stored, const Range *box) {
         for (int64_t j = b.lo; j <= b.hi; j++)
             result = hull(result, point(stored->entries[i * stored->sizes[1] + j]));
     return result;
-}
-
-static const int64_t *take(Words *words, int64_t count) {
-    require(count <= words->count, "its form is cut short");
-    words->at += count, words->count -= count;
-    return words->at - count;
 }
 
 static int64_t *read_list(Words *words, int64_t count) {

@@ -6,10 +6,10 @@ set_target_properties(libtluforge PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 target_include_directories(libtluforge INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 # Libraries outside the system's folders, as on a cluster, are still found once it is installed.
-set_target_properties(tluforge libtluforge PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(tluforge tluforge-check libtluforge PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/tluforge)
-install(TARGETS tluforge)
+install(TARGETS tluforge tluforge-check)
 install(TARGETS libtluforge EXPORT library)
 install(EXPORT library NAMESPACE tluforge:: FILE tluforgeConfig.cmake DESTINATION ${package})
 write_basic_package_version_file(tluforgeConfigVersion.cmake COMPATIBILITY SameMajorVersion)

@@ -6,6 +6,8 @@ import pytest
 from harness import ROOT
 
 TREE = {
+    "checker/main.c": ['"check.h"', "<hdf5.h>"],
+    "checker/check.h": [],
     "cli/main.c": ['"driver/run.h"', '"mpi/ranks.h"'],
     "lib/api.c": ['"driver/run.h"', "<tluforge.h>"],
     "lib/tluforge.h": [],
@@ -46,8 +48,10 @@ def test_includes_that_point_down_pass(tmp_path):
         ("lib/new.c", '"cli/text.h"', "lib/ must not include cli/text.h"),
         ("lib/new.c", '"mpi/ranks.h"', "lib/ must not include mpi/ranks.h"),
         ("driver/new.c", '"mpi/ranks.h"', "driver/ must not include mpi/ranks.h"),
+        ("checker/new.c", '"src/base/error.h"', "checker/ must not include src/base/error.h"),
+        ("cli/new.c", '"checker/check.h"', "cli/ must not include checker/check.h"),
         ("cli/new.c", "<mpi.h>", "only mpi/ may include mpi.h"),
-        ("backends/new.c", "<hdf5.h>", "only io/ may include hdf5.h"),
+        ("backends/new.c", "<hdf5.h>", "only io/, checker/ may include hdf5.h"),
         ("src/net/new.c", "<onnx.pb-c.h>", "only io/, backends/ may include onnx.pb-c.h"),
     ],
 )
