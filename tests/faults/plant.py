@@ -4,6 +4,7 @@ copy of the project that is built in COPY/build. Exits with 1 if the tests pass 
 import subprocess
 import sys
 from collections import Counter
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,31 +43,39 @@ def first_failure(build, pattern):
     return done.stdout.split("FAILED:")[1].split()[2] if done.returncode else None
 
 
-def make(build):
-    subprocess.run(["cmake", "--build", build], check=True, capture_output=True)
+def chosen_faults(wanted):
+    return [it for it in read_faults() if wanted in f"{it.kind} {it.path} {it.right}"]
 
 
-def catch(copy, fault):
+@contextmanager
+def planted(copy, fault, target="all"):
+    """Builds the target with the fault, which is taken out of the source again afterwards."""
     source = copy / fault.path
     text = source.read_text()
     source.write_text(text.replace(fault.right, fault.wrong))
     try:
-        make(copy / "build")
-        return first_failure(copy / "build", fault.likely) or first_failure(copy / "build", ".")
+        command = ["cmake", "--build", copy / "build", "--target", target]
+        subprocess.run(command, check=True, capture_output=True)
+        yield
     finally:
         source.write_text(text)
 
 
+def catch(copy, fault):
+    with planted(copy, fault):
+        return first_failure(copy / "build", fault.likely) or first_failure(copy / "build", ".")
+
+
 def main(copy, wanted=""):
-    faults = [it for it in read_faults() if wanted in f"{it.kind} {it.path} {it.right}"]
-    planted, caught = Counter(it.kind for it in faults), Counter()
+    faults = chosen_faults(wanted)
+    counts, caught = Counter(it.kind for it in faults), Counter()
     for fault in faults:
         test = catch(Path(copy), fault)
         caught[fault.kind] += test is not None
         print(f"{fault.path}: {fault.right}\n    {test or 'MISSED'}", flush=True)
-    for kind, count in planted.items():
+    for kind, count in counts.items():
         print(f"{kind}: {caught[kind]} of {count} caught")
-    return caught != planted
+    return caught != counts
 
 
 if __name__ == "__main__":
