@@ -19,7 +19,7 @@ static bool settles(const Claim *claim, const Range *box, bool is_point) {
 // Branch and bound: a box is cut until the two ranges settle each part, or one input breaks the
 // claim. A loose range costs only time. Cutting where the stored function steps leaves one part for
 // each of its runs, if the function is monotone. Two inputs are taken line by line.
-bool holds(Claim *claim, const Range *box) {
+bool holds(Claim *claim, const Range *box) { // NOLINT(misc-no-recursion): two cuts halve a box
     double widths[2] = {box[0].hi - box[0].lo, box[1].hi - box[1].lo};
     bool is_point = widths[0] == 0 && widths[1] == 0;
     if (settles(claim, box, is_point))
@@ -52,7 +52,7 @@ static double divisor_of(Program program) {
 
 // A division can have too many steps to visit, but an unclamped line errs most among the first d or
 // the last d inputs on either side of 0. docs/checker.md says why.
-static bool division_holds(Claim *claim, Range x) {
+static bool division_holds(Claim *claim, Range x) { // NOLINT(misc-no-recursion): once for each side
     const Form *line = claim->stored->forms;
     double d = divisor_of(claim->function);
     Range got = form_over(line, x), size = hull(x, point(d));

@@ -32,7 +32,7 @@ static int64_t locate_part(const Part *part) {
 // An entry is the function where its index points, unless that is undefined.
 static void check_entries(const Part *part, const Stored *stored) {
     for (int64_t at = 0; at < stored->sizes[0] * stored->sizes[1]; at++) {
-        Range x[2] = {point(at / stored->sizes[1]), point(at % stored->sizes[1])};
+        Range x[2] = {point(floor((double)at / stored->sizes[1])), point(at % stored->sizes[1])};
         for (int k = 0; k < part->inputs; k++) {
             const Form *rule = &stored->forms[k];
             double from = ldexp(x[k].lo - rule->zero, rule->shift);
@@ -93,7 +93,7 @@ static int64_t take_domain(Part *part) {
     return points;
 }
 
-static bool matches(const char *pattern, const char *name) {
+static bool matches(const char *pattern, const char *name) { // NOLINT(misc-no-recursion)
     if (*pattern == '*')
         return matches(pattern + 1, name) || (*name && matches(pattern, name + 1));
     if (*pattern == '?' && *name && (name[1] & 0xC0) == 0x80) // within a character of UTF-8

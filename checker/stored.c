@@ -37,7 +37,7 @@ double cut_at_step(const Form *form, Range x) {
     int64_t lo = x.lo, hi = x.hi;
     if (form->values) {
         int64_t first = run_at(form, lo), last = run_at(form, hi);
-        return first == last ? NAN : (double)(form->thresholds[(first + last - 1) / 2] - 1);
+        return first == last ? NAN : (double)(form->thresholds[(first + last - 1) >> 1] - 1);
     }
     int64_t level = line_at(form, lo + (hi - lo) / 2);
     bool is_last = level == line_at(form, hi);
@@ -82,7 +82,7 @@ static int64_t *read_list(Words *words, int64_t count) {
 }
 
 static Form read_form(Words *words, int64_t kind) {
-    sane(kind == AFFINE || kind == THRESHOLDS);
+    require(kind == AFFINE || kind == THRESHOLDS, "the form %ld is unknown", kind);
     if (kind == AFFINE) {
         const int64_t *w = take(words, 7);
         Form it = {w[0], w[1], w[2], w[4], .lo = w[5], .hi = w[6], .offset = {w[3], w[3]}};
@@ -109,11 +109,11 @@ static Stored load_form(Table table, int64_t inputs) {
     Words words = {&file.forms.at[table.row], table.words};
     Stored stored = {.kind = table.form};
     bool is_join = table.form == SUM || table.form == PRODUCT;
-    sane(inputs == 1 + is_join && *take(&words, 1) == (table.form ^ (table.exact ? 0 : 256)));
+    int64_t head = *take(&words, 1);
     memcpy(stored.exponents, take(&words, 2 * is_join), is_join * sizeof stored.exponents);
     for (int k = 0; k < (is_join ? 3 : 1); k++)
         stored.forms[k] = read_form(&words, is_join ? *take(&words, 1) : table.form);
-    sane(words.count == 0);
+    sane(!words.count && inputs == 1 + is_join && head == (table.form ^ (table.exact ? 0 : 256)));
     return stored;
 }
 

@@ -40,11 +40,13 @@ foreach(label python shared heavy concrete)
 endforeach()
 
 # `scripts/test --quick` leaves these out.
-set(slow python.test_companion python.test_ezkl_export python.test_fixed python.test_forms python.test_header_mem
-         python.test_normalizers python.test_planted python.test_ranks python.test_reading python.test_resume
-         python.test_run python.test_sweep python.test_transformers python.test_witness_graphs
-         shared.test_auto shared.test_corpus shared.test_witnesses
-         shared.test_dialects shared.test_exact shared.test_running)
+set(slow
+    python.test_checker_planted python.test_companion python.test_ezkl_export python.test_fixed
+    python.test_forms python.test_header_mem python.test_normalizers python.test_planted
+    python.test_ranks python.test_reading python.test_resume python.test_run python.test_sweep
+    python.test_transformers python.test_witness_graphs shared.test_auto shared.test_checker_corpus
+    shared.test_corpus shared.test_dialects shared.test_exact shared.test_running
+    shared.test_witnesses)
 set_property(TEST ${slow} APPEND PROPERTY LABELS slow)
 set_tests_properties(${slow} PROPERTIES COST 4)
 # This is the longest of all, and keeps two cores busy.

@@ -12,6 +12,7 @@ import onnx
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("TLUFORGE", ROOT / "build" / "tluforge")).resolve()
+CHECKER = BINARY.with_name("tluforge-check")
 SHARED = Path(os.environ["TLUFORGE_SHARED"]) if os.environ.get("TLUFORGE_SHARED") else None
 
 MPI_ENV = {
@@ -58,6 +59,15 @@ def refusal(*args, status=2, **options):
     messages = [line for line in done.stderr.splitlines() if line.startswith("tluforge: ")]
     assert (done.returncode, done.stdout, len(messages)) == (status, "", 1), done.stderr
     return messages[0]
+
+
+def checked(*args, status=0):
+    """What tluforge-check prints. Only a status of 0 may say that it confirms."""
+    done = subprocess.run([CHECKER, *args], capture_output=True, timeout=240)
+    output = (done.stdout + done.stderr).decode(errors="replace")
+    assert done.returncode in ([status] if status is not None else [0, 1]), output
+    assert ("CONFIRMED" in output) == (done.returncode == 0), output
+    return output
 
 
 def executed(artifact, model, samples):

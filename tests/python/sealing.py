@@ -6,6 +6,7 @@ import json
 import h5py
 import numpy as np
 from harness import ROOT, run
+from onnx.helper import np_dtype_to_tensor_dtype
 
 SEALED = (ROOT / "docs" / "artifact.md").read_text().rpartition("\n\n")[2].split()
 
@@ -17,6 +18,18 @@ def hash_weights(file):
         row["sha256"] = np.frombuffer(hashlib.sha256(data).digest(), np.uint8)
         start += len(data)
     file["weight_index"][:] = index
+
+
+def hash_tables(file):
+    index = file["table_index"][:]
+    pools = {it: file[it][:] for it in set(index["dataset"])}
+    for row in index:
+        pool, at = pools[row["dataset"]], int(row["row"])
+        data = pool[at : at + int(row["words"])] if row["form"] else pool[at]
+        kind = 13 if row["form"] else np_dtype_to_tensor_dtype(data.dtype)
+        digest = hashlib.sha256(data.tobytes() + bytes([kind])).digest()
+        row["sha256"] = np.frombuffer(digest, np.uint8)
+    file["table_index"][:] = index
 
 
 def seal_of(file):

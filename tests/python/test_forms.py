@@ -412,17 +412,21 @@ def values_of(artifact):
     return [it.look_up(*grids[len(it.inputs) - 1]).tolist() for it in sites.values()]
 
 
+def flips_of_forms(artifact):
+    """A low and a high bit of each word."""
+    with h5py.File(artifact) as file:
+        return [
+            (at, 1 << bit)
+            for at, word in enumerate(file["forms"][:])
+            for bit in {0, abs(int(word)).bit_length() * 3 // 4}
+        ]
+
+
 def test_every_fault_in_a_forms_words_is_caught(small, tmp_path):
     """The digest shows any change. One that changes a value is also found on its merits."""
     (_, _, artifact), copy = small, tmp_path / "copy.h5"
     right, on_merits = values_of(artifact), 0
-    with h5py.File(artifact) as file:
-        words = file["forms"][:]
-    faults = [
-        (at, 1 << bit)
-        for at, word in enumerate(words)
-        for bit in {0, abs(int(word)).bit_length() * 3 // 4}
-    ]
+    faults = flips_of_forms(artifact)
     for at, flip in faults:
         with h5py.File(shutil.copy(artifact, copy), "r+") as file:
             file["forms"][at] ^= flip

@@ -1,0 +1,25 @@
+"""tluforge-check on each corpus model, under each of the options that recorded.txt has for it."""
+
+import pytest
+from harness import SHARED, checked, report
+from test_recorded import LINES
+
+JOBS = [(f"{it[3]}.onnx", it[4:], it[0]) for it in LINES if it[3].startswith("corpus/")]
+JOBS += [(f"corpus/tflite/{it.name}", [], None) for it in sorted(SHARED.glob("corpus/tflite/*"))]
+
+# These fail for more than a skipped node: one errs past its target's bound, and one's sums wrap.
+FAILING = [
+    "corpus/qdq/retinaface_vitis.onnx --target concrete",
+    "corpus/tflite/keyword_svdf.tflite",
+]
+
+
+@pytest.mark.parametrize("job", JOBS, ids=lambda it: " ".join([it[0], *it[1]]))
+def test_each_pass_is_confirmed(job, tmp_path):
+    (name, options, verdict), artifact = job, tmp_path / "a.h5"
+    status = int(" ".join([name, *options]) in FAILING)
+    options = [*options, "--with-weights", *["--allow-skipped"] * (verdict == "fail")]
+    summary = report("compile", SHARED / name, "-o", artifact, *options, status=status)
+    error = max((it["max_error"] for it in summary["sites"]), default=0)
+    last = f"of {len(summary['sites'])} sites. No error is above {error}."
+    assert ("not a pass" if status else last) in checked(artifact, status=status)
