@@ -37,35 +37,6 @@ bool holds(Claim *claim, const Range *box) { // NOLINT(misc-no-recursion): two c
     return holds(claim, low) && holds(claim, high);
 }
 
-// The whole number d if the program is x / d, rounded with ties away from zero, and else 0.
-static double divisor_of(Program program) {
-    static const int code[][3] = {{INPUT},     {LITERAL},   {LITERAL},   {DIV, 0, 2},
-                                  {MAX, 3, 1}, {LITERAL},   {ADD, 4, 5}, {FLOOR, 6},
-                                  {MIN, 3, 1}, {SUB, 8, 5}, {CEIL, 9},   {ADD, 7, 10}};
-    const Instruction *it = program.code;
-    bool is_same = program.count == COUNT(code) && it[1].value == 0 && it[5].value == 0.5 - 0x1p-54;
-    for (int i = 0; i < COUNT(code) && is_same; i++)
-        is_same = it[i].op == code[i][0] && !it[i].precision && it[i].operands[0] == code[i][1] &&
-                  it[i].operands[1] == code[i][2];
-    return is_same && it[2].value == floor(it[2].value) ? it[2].value : 0;
-}
-
-// A division can have too many steps to visit, but an unclamped line errs most among the first d or
-// the last d inputs on either side of 0. docs/checker.md says why.
-static bool division_holds(Claim *claim, Range x) { // NOLINT(misc-no-recursion): once for each side
-    const Form *line = claim->stored->forms;
-    double d = divisor_of(claim->function);
-    Range got = form_over(line, x), size = hull(x, point(d));
-    bool clamps =
-        x.lo < line->first || x.hi > line->last || got.lo <= line->lo || got.hi >= line->hi;
-    if (d < 1 || claim->stored->kind != AFFINE || clamps || size.lo < -0x1p50 || size.hi > 0x1p50)
-        return false;
-    if (x.lo < 0 && x.hi >= 0)
-        return division_holds(claim, span(x.lo, -1)) && division_holds(claim, span(0, x.hi));
-    return holds(claim, (Range[2]){span(x.lo, fmin(x.lo + d, x.hi))}) &&
-           holds(claim, (Range[2]){span(fmax(x.hi - d, x.lo), x.hi)});
-}
-
 // The instruction where the inputs meet, if the result depends on them only through it, and else
 // -1. `first` is set to the input behind its first operand.
 static int64_t find_meeting(Program program, int *first) {
@@ -121,7 +92,33 @@ static bool join_holds(const Claim *claim, const Range *box) {
     return holds(&outer, all) && (!contains(t, ZERO) || holds(&outer, minus_zero));
 }
 
+// The whole number d if the program is x / d, rounded with ties away from zero, and else 0.
+static double divisor_of(Program program) {
+    static const int code[][3] = {{INPUT},     {LITERAL},   {LITERAL},   {DIV, 0, 2},
+                                  {MAX, 3, 1}, {LITERAL},   {ADD, 4, 5}, {FLOOR, 6},
+                                  {MIN, 3, 1}, {SUB, 8, 5}, {CEIL, 9},   {ADD, 7, 10}};
+    const Instruction *it = program.code;
+    bool is_same = program.count == COUNT(code) && it[1].value == 0 && it[5].value == 0.5 - 0x1p-54;
+    for (int i = 0; i < COUNT(code) && is_same; i++)
+        is_same = it[i].op == code[i][0] && !it[i].precision && it[i].operands[0] == code[i][1] &&
+                  it[i].operands[1] == code[i][2];
+    return is_same && it[2].value == floor(it[2].value) ? it[2].value : 0;
+}
+
 // Whether the function is defined and within the error, whatever the claim says of the output.
-bool error_holds(Claim *claim, const Range *box) {
-    return division_holds(claim, *box) || join_holds(claim, box) || holds(claim, box);
+// A division can have too many steps to visit, but an unclamped line errs most among the first d or
+// the last d inputs on either side of 0. docs/checker.md says why.
+bool error_holds(Claim *claim, const Range *box) { // NOLINT(misc-no-recursion): once for each side
+    const Form *line = claim->stored->forms;
+    double d = divisor_of(claim->function);
+    Range x = box[0], got = form_over(line, x), size = hull(x, point(d));
+    bool clamps = x.lo < line->first || x.hi > line->last;
+    clamps |= got.lo <= line->lo || got.hi >= line->hi;
+    if (d < 1 || claim->stored->kind != AFFINE || clamps || size.lo < -0x1p50 || size.hi > 0x1p50)
+        return join_holds(claim, box) || holds(claim, box);
+    Range below[2] = {span(x.lo, -1)}, first[2] = {span(x.lo, fmin(x.lo + d, x.hi))};
+    Range above[2] = {span(0, x.hi)}, last[2] = {span(fmax(x.hi - d, x.lo), x.hi)};
+    if (x.lo < 0 && x.hi >= 0)
+        return error_holds(claim, below) && error_holds(claim, above);
+    return holds(claim, first) && holds(claim, last);
 }

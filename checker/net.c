@@ -14,7 +14,7 @@ static Node *nodes;
 static bool *has_node; // for each site
 
 const Node *operand(const Node *node, int64_t k) {
-    sane(k < node->row.operands && node->operands[k] >= 0 && node->operands[k] < node - nodes);
+    sane(k < node->row.operands && node->operands[k] >= 0);
     return &nodes[node->operands[k]];
 }
 
@@ -56,6 +56,7 @@ static const Site *site_of(const Node *node) {
     locate("site", number, file.names.at[number]);
     sane(!has_node[number] && site->inputs == node->row.operands && site->inputs <= 2);
     within(site->first_cell, site->cells, cells);
+    sane(site->cell_rank >= 0);
     has_node[number] = true;
     return site;
 }
@@ -157,6 +158,8 @@ void check_net(void) {
         const char *bytes = (const char *)take(&words, row.op == CONSTANT && !row.weights);
         node->shape = shaped(take(&words, row.rank < 0 ? 0 : row.rank), row.rank, false);
         node->operands = take(&words, row.operands);
+        for (int64_t k = 0; k < row.operands; k++)
+            sane(node->operands[k] >= -1 && node->operands[k] < node - nodes);
         node->attributes = take(&words, row.attributes);
         take(&words, row.batch_axes), take(&words, 2 * (row.batch_axes + !!row.has_label));
         int64_t size = row.weights ? sizes[row.weights] : 8;
