@@ -80,7 +80,7 @@ void read_artifact(const char *path) {
     require(attribute_is("verdict", text, "pass", sizeof "pass"), "its verdict is not a pass");
     READ(sites, Site), READ(inputs, IndexRule), READ(cells, Cell), READ(rebases, Rebase);
     READ(table_index, Table), READ(results, Result), READ(net_nodes, NodeRow);
-    READ(settings, Settings), READ(site_settings, Option);
+    READ(settings, Rule), READ(site_settings, Option);
     RECORDS(options, "settings", Option_columns), RECORDS(weight_index, "weight_index", "size");
     RECORDS(code, "code", "op, precision, operands[3], value");
     RECORDS(net_code, "net_code", "op, precision, operands[3], value");

@@ -41,7 +41,7 @@ RECORD(Rebase, multiplier, shift, scheme, zero, lo, hi);
 RECORD(Table, row, form, words, exact);
 RECORD(Result, points, max_error, overflows, undefined, escapes, max_distance);
 RECORD(Option, keep_bits, rounding, max_index_bits, overflow_protection, clamp, entries, max_error);
-RECORD(Settings, exact, tolerance, limit_bits, fixed_point, allow_undefined, fail_on_skipped);
+RECORD(Rule, exact, tolerance, rebase, limit_bits, fixed_point, allow_undefined, fail_on_skipped);
 RECORD(NodeRow, op, variant, has_label, type, element_type, rank, operands, attributes, batch_axes,
        instructions, weights);
 typedef struct {
@@ -63,7 +63,7 @@ extern struct Artifact {
     LIST(Table) table_index;
     LIST(Result) results;
     LIST(Option) options, site_settings;
-    LIST(Settings) settings;
+    LIST(Rule) settings;
     LIST(NodeRow) net_nodes;
     LIST(Instruction) code, net_code;
     LIST(double) params;
@@ -139,7 +139,7 @@ void check_net(void);
 // stored.c: what a cell's table, form or rebase gives.
 enum { LOOKUP_SITE, REBASE_SITE, FORM_SITE };
 enum { TABLE, AFFINE, THRESHOLDS, SUM, PRODUCT };
-enum { AWAY = 1, UP, DOWN, DOUBLE, REDUCED = 6 };
+enum { AWAY = 1, UP, DOWN, DOUBLE, TFLITE };
 typedef struct {
     int64_t first, last, multiplier, shift, zero, lo, hi; // It is a line if it has no values.
     __int128 offset[2];                                   // below 0, and from 0 on

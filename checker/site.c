@@ -79,8 +79,8 @@ static void check_equal_parts(const Part *first, const Part *end) {
 static int64_t take_domain(Part *part) {
     const Cell *cell = part->cell;
     int64_t bits = file.settings.at->limit_bits, points = 1;
-    if (!bits && part->kind == REBASE_SITE && !file.settings.at->fixed_point)
-        bits = part->rebase->scheme == REDUCED ? 48 : 32;
+    if (!bits && part->kind == REBASE_SITE && !file.settings.at->fixed_point) // 48 if `reduced`
+        bits = file.settings.at->rebase < TFLITE || part->rebase->multiplier % 65536 ? 32 : 48;
     double limit = bits > 0 && bits < 54 ? ldexp(1, bits - 1) : LIMIT;
     for (int k = 0; k < part->inputs; k++) {
         Range x = part->box[k] = span(cell->lo[k], cell->hi[k]);

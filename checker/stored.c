@@ -121,7 +121,7 @@ static Stored load_form(Table table, int64_t inputs) {
 // shifts in a row are one, since floor((floor(u / m) + k) / n) = floor((u + km) / mn).
 static Stored load_rebase(Rebase it) {
     sane(it.multiplier >= 0 && it.shift >= 0 && it.shift < 120 && it.lo <= it.hi);
-    sane(it.scheme == REDUCED || (it.scheme >= AWAY && it.scheme <= DOUBLE));
+    require(it.scheme >= AWAY && it.scheme <= DOUBLE, "the scheme %ld is unknown", it.scheme);
     __int128 half = it.scheme == DOWN ? 0 : (__int128)1 << it.shift >> 1;
     __int128 first = it.scheme == DOUBLE && it.shift > 31 ? 1 << 30 : 0;
     Form line = {INT64_MIN, INT64_MAX, it.multiplier, it.shift, it.zero, .lo = it.lo, .hi = it.hi};

@@ -1,6 +1,8 @@
 """Small models, with options, that take a faulty build through each of its parts. Some must fail,
 so that a fault in the judging has something to pass."""
 
+from functools import partial
+
 import numpy as np
 from float_graphs import random_graph
 from graphs import Graph
@@ -23,6 +25,8 @@ FAILURES = [
 UNARY = ["Abs", "Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Ceil", "Cos", "Cosh", "Elu"]
 UNARY += ["Erf", "Exp", "Gelu", "HardSwish", "Log", "Reciprocal", "Round", "Sigmoid", "Sign"]
 UNARY += ["Sin", "Sinh", "Softplus", "Softsign", "Sqrt", "Tan", "Tanh"]
+BINARY = ["Add", "Sub", "Mul", "Mul", "Div", "Min", "Max", "Pow"]
+COMPARISONS = ["Less", "LessOrEqual", "Equal"]
 
 
 def curves(functions, scale, step, dtype):
@@ -49,6 +53,17 @@ TWICE = [
 ]
 
 
+def tangle(rng, g, x, depth=3):
+    """A random function that uses x more than once."""
+    if not depth:
+        return g.op("Add", g.op("Mul", x, F32(rng.normal())), F32(rng.normal()))
+    a, b = tangle(rng, g, x, depth - 1), tangle(rng, g, x, rng.integers(depth))
+    op = str(rng.choice([*UNARY, *BINARY * 3, *COMPARISONS * 2]))
+    if op in COMPARISONS:
+        return g.op("Where", g.op(op, a, b), a, tangle(rng, g, x, 0))
+    return g.op(op, a, b) if op in BINARY else g.op(op, a)
+
+
 def layers(op, shape, weights=None, **attributes):
     """A linear op on an input whose zero point lies outside its range, and a Relu."""
     rng, g = np.random.default_rng(0), Graph()
@@ -57,6 +72,13 @@ def layers(op, shape, weights=None, **attributes):
     if weights:
         operands.append(g.dequantize(rng.integers(-40, 41, weights, np.int8), 0.003, np.int8(2)))
     return g.model(g.quantize(g.op("Relu", g.op(op, *operands, **attributes)), 0.007))
+
+
+def variables(*zeros):
+    """A product with no constant operand."""
+    g = Graph()
+    a, b = (g.dequantize(g.input(it, np.int8, [3, 3]), 0.1, zeros[k]) for k, it in enumerate("ab"))
+    return g.model(g.quantize(g.op("MatMul", a, b), 3.0))
 
 
 def join(op, scales, dtype=np.int16):
@@ -79,6 +101,10 @@ def of_curves():
         yield curves(functions, 3e-4, 2e-4, np.int16), [*narrow, "--allow-undefined"]
     for function in TWICE:
         yield curves([function], 7e-5, 0.02, np.int8), wide
+    for seed in range(16):
+        functions = [partial(tangle, np.random.default_rng(seed))] * 3
+        options = ["--input-range", "-5000:5001", "--form", "thresholds", "--allow-undefined"]
+        yield curves(functions, 2**-10, 0.1, np.int8), options
     for name in ("Log", "Sqrt", "Asin"):
         yield curves(unary(name), 7e-5, 0.02, np.int8), wide
         yield curves(unary(name), 7e-5, 0.02, np.int8), ["--input-range", "-1:70000"]
@@ -99,6 +125,12 @@ def of_layers():
     yield layers("AveragePool", image, kernel_shape=[2, 2], count_include_pad=1, **pads), []
     yield layers("MaxPool", image, kernel_shape=[2, 2], **pads), []
     yield layers("ReduceMean", image), []
+    yield layers("ReduceMin", image, keepdims=0), []
+    yield layers("Conv", image, [3, 4, 3, 3], strides=[3, 3], auto_pad="SAME_UPPER"), []
+    yield layers("AveragePool", image, kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1), []
+    yield layers("MatMul", [2, 3, 70], [2, 70, 2]), []
+    yield variables(np.int8(-100), np.int8(90)), []
+    yield variables(np.int8(3), np.int8(-128)), []
 
 
 def of_joins():
@@ -115,7 +147,7 @@ def specimens():
     yield from of_joins()
     yield normalizer("Softmax"), []
     yield normalizer("LayerNormalization", np.ones(8, F32)), []
-    for seed in range(12):
+    for seed in range(20):
         yield random_model(seed), ["--allow-skipped", *[[], [], *ROUNDINGS[:2]][seed % 4]]
         g, model = random_graph(seed)
         yield model, ["--scale", "4", "--allow-skipped", *g.options()]

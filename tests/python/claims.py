@@ -269,7 +269,7 @@ def rebased(x, multiplier, shift, scheme, zero, lo, hi):
         return away(up(it, min(bits, 31)), max(bits - 31, 0))
 
     is_small = int(abs(x).max()) * multiplier < 2**61 and shift < 62
-    divide = {1: away, 2: up, 3: np.right_shift, 4: double, 6: up}[scheme]
+    divide = {1: away, 2: up, 3: np.right_shift, 4: double}[scheme]
     y = divide(x.astype(int if is_small else object) * multiplier, shift)
     return np.clip(y + zero, lo, hi).astype(float)
 

@@ -17,6 +17,8 @@ from layers import WEIGHTS, pair
 from random_graphs import random_model
 from test_forms import join, narrowed
 from test_stored_net import replace_word
+from tflite_files import save
+from tflite_models import product
 
 SOURCES = sorted((ROOT / "checker").iterdir())
 STANDARD = {"float.h", "math.h", "stdbool.h", "stddef.h", "stdint.h", "stdio.h", "stdlib.h"}
@@ -176,6 +178,16 @@ def test_a_division_is_refused_if_only_its_farthest_inputs_are_wrong(tmp_path):
     with forged(path) as file, rows_of(file, "rebases") as rebases:
         rebases["multiplier"] += 2
     assert falsehood(path) and "'y': cell 0 at (69999" in checked(path, status=1)
+
+
+@pytest.mark.parametrize("scheme", ["reduced", "tflite"])
+def test_a_reduced_multiplier_has_a_wider_register(scheme, tmp_path):
+    graph = product("CONV_2D", 2000, 1e-9, type="int16", sum_type="int64")
+    path, _ = with_weights(save(tmp_path / "m.tflite", graph), "--rebase", scheme)
+    checked(path)
+    with forged(path) as file, rows_of(file, "settings") as settings:
+        settings["rebase"] = 2
+    assert "overflows its register" in checked(path, status=1)
 
 
 @pytest.mark.parametrize("op", ["Sub", "Mul"])
