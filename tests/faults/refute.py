@@ -12,7 +12,7 @@ from claims import falsehood
 from plant import chosen_faults, planted
 from specimens import specimens
 
-# These say what the model means, which the checker takes on trust.
+# These, and the bounds of subnets, say what the model means. The checker takes that on trust.
 MEANING = ["code", "params", "net_nodes", "net_words", "net_code", "weight_index", "risks"]
 OUTCOMES = [
     "false, refused",
@@ -39,7 +39,8 @@ def is_confirmed(build, artifact):
 
 def meaning_of(artifact):
     with h5py.File(artifact) as file:
-        return [file[it][:].tobytes() for it in MEANING], file["sites"][:]["drift"].tolist()
+        subnets = file["sites"][:][["slack", "drift"]].tolist()
+        return [file[it][:].tobytes() for it in MEANING], subnets
 
 
 def outcome(build, artifact, sound):
