@@ -90,7 +90,7 @@ void read_artifact(const char *path) {
     file.names = read_texts("sites", "name"), file.datasets = read_texts("table_index", "dataset");
     file.premises = read_texts("premises", "text"), file.skipped = read_texts("skipped", "node");
     file.patterns = read_texts("site_settings", "pattern");
-    sane(file.settings.count == 1 && file.results.count == file.sites.count);
+    sane(file.settings.count == 1 && file.settings.at->limit_bits >= 0);
     require(!count_rows("wrong_entries") && !count_rows("risks"), "it lists faults or risks");
     require(!file.skipped.count || !file.settings.at->fail_on_skipped, "it lists skipped nodes");
 }

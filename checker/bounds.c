@@ -87,13 +87,13 @@ void keep_only(const Bounds *x) {
             free(made[count_made]);
 }
 
-// Nothing is assumed of the elements of a type that cannot be read, such as float16.
+// A size of -1 means one element. Nothing is assumed of a type that it cannot read, like float16.
 Bounds constant(Bounds shape, int64_t type, const char *bytes, int64_t size) {
     Range any = range_of_type(type);
     Bounds x = shaped(&shape.extent[1], COLUMN, true);
     if (!size_of(type) || !size)
         return filled(shape, any);
-    sane(count_ranges(&x) * size_of(type) <= size);
+    sane(size < 0 ? count_ranges(&x) == 1 : count_ranges(&x) * size_of(type) == size);
     x.bytes = bytes, x.type = type;
     return x;
 }

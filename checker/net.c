@@ -162,7 +162,7 @@ void check_net(void) {
             sane(node->operands[k] >= -1 && node->operands[k] < node - nodes);
         node->attributes = take(&words, row.attributes);
         take(&words, row.batch_axes), take(&words, 2 * (row.batch_axes + !!row.has_label));
-        int64_t size = row.weights ? sizes[row.weights] : 8;
+        int64_t size = row.weights ? sizes[row.weights] : -1;
         bytes = row.weights ? &file.weights.at[starts[row.weights]] : bytes;
         Program program = {&file.net_code.at[code], row.instructions, NULL};
         node->bounds = row.op == CONSTANT ? constant(node->shape, row.element_type, bytes, size)

@@ -153,8 +153,8 @@ double check_sites(void) {
     double error = 0;
     for (int64_t i = 0; i < file.sites.count; i++) {
         const Site *site = &file.sites.at[i];
+        locate("site", i, file.names.at[i]), within(i, 1, results);
         Result result = file.results.at[i];
-        locate("site", i, file.names.at[i]);
         sane(site->kind >= LOOKUP_SITE && site->kind <= FORM_SITE && site->params >> 24 == 0);
         sane(site->inputs == 1 || (site->inputs == 2 && site->kind != REBASE_SITE));
         sane(site->first_cell == last - parts && result.max_error >= 0 && site->drift >= 0);
