@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import onnx
 import pytest
-from exports import outputs_of
+from exports import export, outputs_of
 from graphs import Graph
 from harness import ROOT, refusal, report, run
 from running import run_net
@@ -250,7 +250,10 @@ def test_rounded_tables_change_a_top_1(tmp_path, bits):
     artifact = compiled(onnx.load(DIGITS), tmp_path, "--keep-bits", bits, "--clamp")
     found = search(artifact, "--disagree", "--budget", 200, status=1)["disagreement"]
     feed = saved(artifact, found["file"])
-    (exact,) = outputs_of(onnx.load(DIGITS), [feed])[0].values()
+    # The original's float sums fall on either side of its pools' ties, and the export's do not.
+    (tmp_path / "exact").mkdir()
+    _, in_integers = export(onnx.load(DIGITS), tmp_path / "exact")
+    (exact,) = outputs_of(in_integers, [feed])[0].values()
     (rounded,) = run_net(artifact, None, feed).values()
     assert found["expected"] == exact.argmax() != rounded.argmax() == found["got"]
 
