@@ -25,6 +25,7 @@ typedef struct {
     GPtrArray *warnings, *notes; // sentences, which belong to the arena
     guint omitted;               // how many of the sites it could not express
     const char *summary;         // what it wrote, unless that is just the sites
+    bool checks_ranges;          // no value can leave an assumed range unnoticed
     GHashTable *identifiers;     // those that it has used, for tlu_identifier
     // An export that repairs only stages its files. They are committed with an artifact of their
     // own, once the plan for that has been verified.
@@ -47,6 +48,10 @@ typedef struct {
 } TluFormat;
 
 const TluFormat *tlu_format_find(const char *name, GError **error);
+
+// Prints the plan's net for Concrete, and writes nothing. What is refused becomes a risk of the
+// plan.
+bool tlu_concrete_rehearse(TluPlan *plan, GError **error);
 
 // Fails, naming the first failure, unless the verdict is pass.
 bool tlu_export_check_verdict(const TluPlan *plan, const TluResults *results, GError **error);

@@ -186,18 +186,22 @@ static void add_width(TluGrid *grid, const char *site, const json_t *width) {
                  tlu_bytes((uint64_t)tlu_json_number(width, "table_bytes")).text);
     for (size_t k = 0; k < G_N_ELEMENTS(COSTS); k++)
         tlu_grid_add(grid, count_in(json_object_get(width, "cost"), COSTS[k], "?").text);
+    const json_t *complexity = json_object_get(json_object_get(width, "cost"), "complexity");
+    tlu_grid_add(
+        grid, json_is_real(complexity) ? tlu_words("%.1e", json_real_value(complexity)).text : "?");
 }
 
 void tlu_print_costs(const TluDriver *driver) {
     TluGrid *grid = tlu_grid_new(
-        "site|>keep|>index|>inexact|>error|>tables|>lookups|>round|>clamp|>look up|>widest|>bootstraps");
+        "site|>keep|>index|>inexact|>error|>tables|>lookups|>round|>clamp|>look up|>widest|>bootstraps|>complexity");
     const json_t *sites = json_object_get(driver->document, "sites"), *site, *width;
     for (size_t i = 0; (site = json_array_get(sites, i)); i++)
         for (size_t k = 0; (width = tlu_json_item(site, "widths", k)); k++)
             add_width(grid, k ? "" : tlu_json_word(site, "name"), width);
     tlu_grid_print(grid);
     puts(
-        "\nUnder Concrete, each lookup takes the bootstraps in `round`, `clamp` and `look up`, on tables of up to `widest` bits.");
+        "\nUnder Concrete, each lookup takes the bootstraps in `round`, `clamp` and `look up`, on tables of up to `widest` bits.\n"
+        "`complexity` estimates the figure of that name from Concrete's compiler, to which its time is proportional.");
 }
 
 void tlu_print_runs(const TluDriver *driver) {

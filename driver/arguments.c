@@ -2,6 +2,7 @@
 
 #include "io/ezkl/read.h"
 #include "io/settings.h"
+#include "src/tables/circuit.h"
 
 typedef struct {
     TluOptions *options;
@@ -90,9 +91,18 @@ static bool check_files(const TluOptions *options, const TluUsage *usage, GError
 }
 
 static bool check_conflicts(const TluOptions *options, GError **error) {
-    static const char *const DECIDED[] = {
-        "scale", "param-scale", "rebase-multiplier", "rebase", "keep-bits", "clamp", "form",
-        "sites", "target",      "for-ezkl",          NULL};
+    static const char *const DECIDED[] = {"scale",
+                                          "param-scale",
+                                          "rebase-multiplier",
+                                          "rebase",
+                                          "keep-bits",
+                                          "clamp",
+                                          "form",
+                                          "sites",
+                                          "target",
+                                          "for-ezkl",
+                                          "clamp-if-cheaper",
+                                          NULL};
     if (options->allows_skipped && tlu_is_given(options, "fail-on-skipped"))
         return tlu_bad_input(
             error, "--allow-skipped is the opposite of --fail-on-skipped; give one of them");
@@ -113,8 +123,23 @@ static bool check_conflicts(const TluOptions *options, GError **error) {
 
 static bool follow_target(TluOptions *options, const TluUsage *usage, GError **error) {
     g_auto(GStrv) words = g_strsplit(TLU_TARGET_OPTIONS[options->target], " ", -1);
-    return !tlu_is_given(options, "target") ||
-           take_words((Reader){options, usage, true}, (const char **)words, error);
+    bool has_own_bits = tlu_is_given(options, "keep-bits");
+    if (tlu_is_given(options, "target") &&
+        !take_words((Reader){options, usage, true}, (const char **)words, error))
+        return false;
+    // `cost` has no bound to meet, so it shows each width that the target might choose.
+    if (options->settings.index.is_auto && !has_own_bits && !(usage->groups & TLU_TAKES_POLICY))
+        tlu_option_put(tlu_option_find("keep-bits"), &options->settings,
+                       TLU_CONCRETE_ROUNDED_TABLE_BITS);
+    return true;
+}
+
+// A site that is sized for an assumed range is safe outside it only with a clamp.
+static void settle_clamp(TluOptions *options) {
+    TluIndexOptions *index = &options->settings.index;
+    bool is_given = tlu_is_given(options, "clamp") || tlu_is_given(options, "no-clamp");
+    index->clamps |= index->chooses_clamp && !is_given && tlu_is_given(options, "ranges");
+    index->chooses_clamp &= !is_given && !index->clamps;
 }
 
 // ezkl has a whole table for each lookup, and one way to rebase. A target yields to an option that
@@ -123,8 +148,8 @@ static bool settle_for_ezkl(TluOptions *options, GError **error) {
     TluSettings *settings = &options->settings;
     const TluIndexOptions *index = &settings->index;
     bool fits = settings->fixed.is_on && !index->keep_bits && !index->is_auto && !index->clamps &&
-                !index->needs_thresholds && settings->scheme == TLU_BY_AWAY &&
-                !options->sites_files->len;
+                !index->chooses_clamp && !index->needs_thresholds &&
+                settings->scheme == TLU_BY_AWAY && !options->sites_files->len;
     if (settings->ezkl.repairs && !fits && !tlu_is_given(options, "target"))
         return tlu_bad_input(
             error,
@@ -193,8 +218,11 @@ bool tlu_options_read(TluOptions *options, const TluUsage *usage, const char *co
         if (!tlu_tunings_read(g_array_index(options->sites_files, char *, i), options->arena,
                               options->tunings, error))
             return false;
-    if (!follow_target(options, usage, error) || !settle_fixed_point(options, error) ||
-        !settle_for_ezkl(options, error) || !settle_policy(options, usage->groups, error))
+    if (!follow_target(options, usage, error))
+        return false;
+    settle_clamp(options);
+    if (!settle_fixed_point(options, error) || !settle_for_ezkl(options, error) ||
+        !settle_policy(options, usage->groups, error))
         return false;
     options->settings.tunings = (TluTuning *)options->tunings->data;
     options->settings.tuning_count = options->tunings->len;

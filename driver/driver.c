@@ -1,5 +1,6 @@
 #include "driver/driver.h"
 
+#include "backends/export.h"
 #include "driver/findings.h"
 #include "io/file.h"
 #include "io/model_file.h"
@@ -93,12 +94,20 @@ bool tlu_driver_check_output(const TluDriver *driver, const char *path, TluOutpu
     return tlu_output_check(path, kind, error);
 }
 
+TluPlan *tlu_driver_plan(TluOnnx *onnx, const TluSettings *settings, const TluPlan *earlier,
+                         TluWorkers *workers, GError **error) {
+    g_autoptr(TluPlan) plan =
+        onnx ? tlu_onnx_plan_opened(onnx, settings, earlier, workers, error) : NULL;
+    bool is_made = plan && (!settings->is_for_concrete || tlu_concrete_rehearse(plan, error));
+    return is_made ? g_steal_pointer(&plan) : NULL;
+}
+
 TluPlan *tlu_driver_read_model(TluDriver *driver, const TluSettings *settings, GError **error) {
     g_autoptr(TluOnnx) onnx = tlu_model_open(driver->options->input, error);
     if (!onnx || !tlu_onnx_check_output(onnx, driver->options->output, error) ||
         !tlu_onnx_check_output(onnx, driver->options->sites_output, error))
         return NULL;
-    TluPlan *plan = tlu_onnx_plan_opened(onnx, settings, NULL, driver->workers, error);
+    TluPlan *plan = tlu_driver_plan(onnx, settings, NULL, driver->workers, error);
     for (guint i = 0; plan && i < plan->warnings->len; i++) {
         const TluRemark *it = &g_array_index(plan->warnings, TluRemark, i);
         tlu_driver_say(driver, TLU_WARNING, "%s%s%s", it->node, *it->node ? ": " : "", it->reason);

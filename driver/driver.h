@@ -7,6 +7,7 @@
 #include "driver/words.h"
 #include "io/document.h"
 #include "io/hdf5/artifact.h"
+#include "io/onnx/model.h"
 #include "io/output.h"
 #include "io/state.h"
 
@@ -62,6 +63,11 @@ void tlu_driver_describe_run(TluDriver *driver, const TluResults *results);
 // Fails if `path`, which may be NULL, is a file that the command reads or is of another kind.
 bool tlu_driver_check_output(const TluDriver *driver, const char *path, TluOutputKind kind,
                              GError **error);
+
+// Plans a model as tlu_onnx_plan_opened does, with any risks that an export adds. `onnx` is NULL if
+// it could not be opened, and then so is the result.
+TluPlan *tlu_driver_plan(TluOnnx *onnx, const TluSettings *settings, const TluPlan *earlier,
+                         TluWorkers *workers, GError **error);
 
 // Plans the input model under those settings, and passes its warnings on.
 TluPlan *tlu_driver_read_model(TluDriver *driver, const TluSettings *settings, GError **error);

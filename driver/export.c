@@ -21,7 +21,7 @@ static void conclude(TluDriver *driver, const TluFormat *format, TluExportReques
         tlu_driver_say(driver, TLU_WARNING,
                        "the verdict in %s is fail; `tluforge inspect` says why",
                        driver->options->input);
-    if (format->is_encrypted && tlu_unchecked_outsides(plan))
+    if (format->is_encrypted && !request->checks_ranges && tlu_unchecked_outsides(plan))
         tlu_driver_say(
             driver, TLU_WARNING,
             "the widths of %s rest on assumed ranges, and a value outside them gives a wrong answer unnoticed",

@@ -16,7 +16,7 @@ static TluPlan *derive(TluDriver *driver, const TluPlan *plan, TluOnnx *onnx, GE
     if (output && !(tlu_output_spares(output, onnx->path, error) &&
                     tlu_onnx_check_output(onnx, output, error)))
         return NULL;
-    TluPlan *derived = tlu_onnx_plan_opened(onnx, &plan->settings, plan, driver->workers, error);
+    TluPlan *derived = tlu_driver_plan(onnx, &plan->settings, plan, driver->workers, error);
     return tlu_arena_own(driver->arena, derived, tlu_plan_free)
                ? derived
                : blame_model(plan, onnx->path, error);

@@ -4,6 +4,7 @@
 #include "driver/jobs/job_queue.h"
 #include "io/file.h"
 #include "io/lock.h"
+#include "io/model_file.h"
 #include "io/onnx/model.h"
 #include "io/report/page.h"
 #include "io/spec.h"
@@ -104,8 +105,9 @@ static bool open_run(TluJobQueue *jobs, uint32_t number, TluArena *arena, TluJob
     g_autofree char *artifact = tlu_sweep_artifact(self->folder, run->id);
     if (!options || (!run->is_check && !tlu_output_check(artifact, TLU_OUTPUT_ARTIFACT, error)))
         return false;
+    g_autoptr(TluOnnx) onnx = run->is_check ? NULL : tlu_model_open(run->path, error);
     TluPlan *plan = run->is_check ? read_spec(run, options->settings.policy, error)
-                                  : tlu_onnx_plan(run->path, &options->settings, NULL, NULL, error);
+                                  : tlu_driver_plan(onnx, &options->settings, NULL, NULL, error);
     if (!tlu_arena_own(arena, plan, tlu_plan_free))
         return false;
     task->net = run->is_check ? NULL : tlu_net_pack(plan, options->has_weights);

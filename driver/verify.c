@@ -1,5 +1,6 @@
 // The commands that build nothing, and verify what a file holds: `verify` and `check`.
 #include "driver/driver.h"
+#include "io/model_file.h"
 #include "io/onnx/model.h"
 #include "io/spec.h"
 #include "src/bounds/stated.h"
@@ -51,8 +52,8 @@ static bool derive_domains(const TluNet *net, const TluPlan *plan, GPtrArray *fa
 static bool check_model(TluDriver *driver, const TluArtifact *artifact, TluResults *found,
                         GError **error) {
     TluPlan *plan = tlu_artifact_plan(artifact);
-    TluPlan *derived =
-        tlu_onnx_plan(driver->options->model, &plan->settings, plan, driver->workers, error);
+    g_autoptr(TluOnnx) onnx = tlu_model_open(driver->options->model, error);
+    TluPlan *derived = tlu_driver_plan(onnx, &plan->settings, plan, driver->workers, error);
     if (!tlu_arena_own(driver->arena, derived, tlu_plan_free))
         return false;
     tlu_artifact_check_model(artifact, derived, found);

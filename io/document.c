@@ -109,11 +109,13 @@ static json_t *cost_of(const TluSite *site) {
     if (!tlu_site_is_lookup(site))
         return json_null();
     TluCost cost = tlu_site_cost(site);
-    return json_pack(
-        "{so si si si si so}", "lookups", tlu_json_integer_if(cost.lookups, cost.lookups >= 0), //
-        "rounding", cost.rounding, "clamping", cost.clamping, "lookup", cost.looking_up,        //
-        "widest_bits", cost.widest,                                                             //
-        "bootstraps", tlu_json_integer_if(cost.bootstraps, cost.lookups >= 0));
+    return json_pack("{so si si si si so so}", "lookups",
+                     tlu_json_integer_if(cost.lookups, cost.lookups >= 0), //
+                     "rounding", cost.rounding, "clamping", cost.clamping, "lookup",
+                     cost.looking_up,                                                       //
+                     "widest_bits", cost.widest,                                            //
+                     "bootstraps", tlu_json_integer_if(cost.bootstraps, cost.lookups >= 0), //
+                     "complexity", cost.lookups >= 0 ? json_real(cost.complexity) : json_null());
 }
 
 static json_t *distance_of(const TluSite *site, const TluDistance *distance) {

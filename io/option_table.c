@@ -6,7 +6,7 @@
 
 const char *const TLU_TARGETS[] = {"concrete", "ezkl", "tflite", "finn", NULL};
 const char *const TLU_TARGET_OPTIONS[] = {
-    "--keep-bits 7 --clamp --rounding exact --tolerance span",
+    "--keep-bits auto --clamp-if-cheaper --rounding exact --tolerance span --for-concrete",
     "--scale 7 --max-index-bits 24 --rebase away --no-fuse --for-ezkl --tolerance step",
     "--rebase tflite --limit-bits 32 --no-fuse --tolerance step",
     "--form thresholds --no-fuse --tolerance step",
@@ -58,6 +58,9 @@ const TluOption TLU_OPTIONS[] = {
      .since = 2, .site_key = 5, .rounds = true},
     {"no-clamp", TLU_TAKES_SETTINGS, NULL, "Do not clamp, even if --target turns clamping on.",
      SETTING(index.clamps)},
+    {"clamp-if-cheaper", TLU_TAKES_SETTINGS, NULL,
+     "Clamp only the sites that cost Concrete less with a clamp, or that need one to meet their bound.",
+     SETTING(index.chooses_clamp), .since = 3, .rounds = true},
     {"entries", TLU_TAKES_SETTINGS, "KIND",
      "Fill each entry with the value at its index (point, the default) or the one of least error (minimax).",
      SETTING(index.entries), .choices = TLU_ENTRY_KINDS, .since = 2, .site_key = 6, .rounds = true},
@@ -113,6 +116,8 @@ const TluOption TLU_OPTIONS[] = {
     {"for-ezkl", TLU_TAKES_SETTINGS, NULL,
      "With --scale, make the repaired network that `export --to ezkl` writes.",
      SETTING(ezkl.repairs), .since = 3},
+    {"for-concrete", TLU_TAKES_SETTINGS, NULL,
+     "Fail on whatever `export --to concrete` would refuse.", SETTING(is_for_concrete), .since = 3},
     {DERIVED("ezkl-settings", ezkl.text), .since = 1},
     {DERIVED("lookup-range", ezkl.lookup_range), .since = 1},
     {DERIVED("decomp-base", ezkl.base), .since = 1},
@@ -180,6 +185,9 @@ const TluOption TLU_OPTIONS[] = {
     {"gather-to-matmul", TLU_TAKES_EDITS, "PRE.onnx",
      "Replace indices by one-hot inputs, and write the model that makes those to PRE.onnx.",
      MEMBER(edits), .edit = TLU_EDIT_GATHER_TO_MATMUL},
+    {"mend-brevitas", TLU_TAKES_EDITS, NULL,
+     "Make signed the weights that Brevitas 0.10.2 has marked as unsigned and narrow.",
+     MEMBER(edits), .edit = TLU_EDIT_MEND_BREVITAS},
     {"if-present", TLU_TAKES_EDITS, NULL, "Skip an edit that matches nothing, and go on.",
      MEMBER(allows_no_match)},
     {"quiet", TLU_TAKES_METHOD | TLU_TAKES_SEARCH | TLU_TAKES_INPUTS | TLU_TAKES_SWEEP, NULL,

@@ -34,6 +34,8 @@ void tlu_option_put(const TluOption *option, TluSettings *settings, int64_t valu
     // A file can also give a switch the value that it has anyway, which asks for nothing.
     if (option->rounds && (option->value || value != g_str_has_prefix(option->name, "no-")))
         settings->index.is_exact = false;
+    if (member == &settings->index.clamps)
+        settings->index.chooses_clamp = false;
     if (member == &settings->index.keep_bits) { // 0 stands for auto, which starts from the widest
         settings->index.is_auto = !value;
         value = value ? value : TLU_MAX_KEEP_BITS;

@@ -61,6 +61,22 @@ TluTerm tlu_script_leave(TluScript *self) {
     return (TluTerm){.code = x};
 }
 
+// Prints a Softmax, a LogSoftmax, an ArgMax or an ArgMin that ends the model.
+TluTerm tlu_script_head(TluScript *self) {
+    const TluNetNode *node = self->node;
+    const char *x = tlu_script_term(self, *node->operands).code,
+               *axes = tlu_script_axes(self, (TluAxes)node->opaque->axes);
+    if (node->variant <= TLU_OPAQUE_LOG_SOFTMAX) {
+        x = TLU_CODE(self, "log_softmax(%s, %s)", x, axes);
+        x = node->variant == TLU_OPAQUE_SOFTMAX ? TLU_CODE(self, "np.exp(%s)", x) : x;
+        return (TluTerm){.code = rounded(self, x, tlu_type_precision(node->type))};
+    }
+    return (TluTerm){.code = TLU_CODE(self, "arg_max(%s%s, %s, %d).reshape(%s)",
+                                      node->variant == TLU_OPAQUE_ARG_MIN ? "-" : "", x, axes,
+                                      node->opaque->takes_last != 0,
+                                      tlu_script_shape(self, &node->shape))};
+}
+
 static const char *function_name(TluScript *self, TluPrimitive op) {
     static const char *const OTHER_NAMES[TLU_PRIMITIVES] = {
         [TLU_NEG] = "np.negative", [TLU_SUB] = "np.subtract",   [TLU_MUL] = "np.multiply",

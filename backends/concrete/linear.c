@@ -25,6 +25,12 @@ TluTerm tlu_script_add(TluScript *self) {
                              &node->shape);
 }
 
+// The operand that an instruction of the node's program reads, or NULL if it computes.
+static const TluNetNode *operand_at(const TluNetNode *node, TluRef at) {
+    const TluInstruction *it = &node->program->code[at];
+    return it->op == TLU_INPUT ? node->operands[it->operands[0]] : NULL;
+}
+
 // Fixed point has programs on integers. Concrete needs no table for a linear one.
 TluTerm tlu_script_on_integers(TluScript *self, const TluInstruction *it, const TluTerm *terms) {
     if (it->op == TLU_LITERAL && tlu_is_defined(it->value) && it->value == rint(it->value))
@@ -35,6 +41,12 @@ TluTerm tlu_script_on_integers(TluScript *self, const TluInstruction *it, const 
     if (it->op == TLU_ADD || it->op == TLU_SUB ||
         (it->op == TLU_MUL && (a.is_integer_constant || b.is_integer_constant)))
         return combine(self, a, "+-*"[it->op - TLU_ADD], b);
+    const TluNetNode *left = operand_at(self->node, it->operands[0]),
+                     *right = operand_at(self->node, it->operands[1]);
+    if (it->op == TLU_MUL && left && right)
+        return tlu_script_multiply(self, a, b, tlu_script_range(self, left),
+                                   tlu_script_range(self, right));
+
     return TLU_REFUSE(
         self,
         "it needs '%s' on encrypted integers, for which Concrete would size tables of its own that are not verified; use a quantized model",
@@ -76,37 +88,50 @@ static TluTerm weights_term(TluScript *self, uint32_t side, bool is_transposed, 
                      true};
 }
 
+// Every term of the product is one of two encrypted numbers.
+static TluTerm encrypted_matmul(TluScript *self) {
+    const TluNetNode *node = self->node;
+    TluTerm sides[2];
+    TluRange ranges[2];
+    for (uint32_t k = TLU_LEFT; k <= TLU_RIGHT; k++) {
+        TluRange x = tlu_script_range(self, node->operands[k]),
+                 zero = tlu_script_range(self, node->operands[TLU_LEFT_ZERO + k]);
+        ranges[k] = (TluRange){x.lo - zero.hi, x.hi - zero.lo};
+        sides[k] = offset(self, tlu_script_tensor(self, k), '-', TLU_LEFT_ZERO + k);
+        sides[k].code = TLU_CODE(self, node->attributes[k] ? "%s(np.transpose(%s))" : "%s(%s)",
+                                 k ? "as_right" : "as_left", sides[k].code);
+    }
+    TluTerm y = tlu_script_multiply(self, sides[TLU_LEFT], sides[TLU_RIGHT], ranges[TLU_LEFT],
+                                    ranges[TLU_RIGHT]);
+    y.code = TLU_CODE(self, "reshaped(np.sum(%s, axis=-2), %s)", y.code,
+                      tlu_script_shape(self, &node->shape));
+    y.noise *= (double)tlu_product_terms(node);
+    return offset(self, y, '+', TLU_BIAS);
+}
+
 TluTerm tlu_script_product(TluScript *self) {
     const TluNetNode *node = self->node;
     bool convolves = node->op == TLU_NET_CONVOLUTION;
     uint32_t side = convolves || node->operands[TLU_RIGHT]->tensor ? TLU_RIGHT : TLU_LEFT;
-    if (!node->operands[side]->tensor)
-        return TLU_REFUSE(
-            self,
-            "it multiplies two encrypted tensors, for which Concrete would size tables of its own that are not verified");
-    if (convolves && (node->variant == TLU_CONVOLVE_TRANSPOSED || node->shape.rank > 4))
-        return TLU_REFUSE(self, "Concrete convolves only forward, in one or two dimensions");
+    if (!node->operands[side]->tensor && !convolves)
+        return encrypted_matmul(self);
+    if (convolves && (!node->operands[side]->tensor || node->shape.rank > 4))
+        return TLU_REFUSE(self,
+                          "Concrete convolves only by constant weights, in one or two dimensions");
+    bool transposes = convolves && node->variant == TLU_CONVOLVE_TRANSPOSED;
     TluTerm x = offset(self, tlu_script_tensor(self, !side), '-', TLU_LEFT_ZERO + !side);
     int summed = MAX(node->operands[side]->shape.rank - 1 - (int)side, 0);
-    TluTerm w = convolves ? weights_term(self, side, false, ~TLU_AXIS(0))
+    TluTerm w = convolves ? weights_term(self, side, false, ~TLU_AXIS(transposes))
                           : weights_term(self, side, node->attributes[side], TLU_AXIS(summed));
     if (!convolves && node->attributes[!side])
         x.code = TLU_CODE(self, "np.transpose(%s)", x.code);
-    x.code = convolves ? TLU_CODE(self, "%s.convolve(%s, %s, %" PRId64 ")", window_code(self),
-                                  x.code, w.code, node->sliding->groups)
+    x.code = convolves ? TLU_CODE(self, "%s.%s(%s, %s, %" PRId64 ")", window_code(self),
+                                  transposes ? "convolve_transposed" : "convolve", x.code, w.code,
+                                  node->sliding->groups)
                        : TLU_CODE(self, "np.matmul(%s, %s)", side ? x.code : w.code,
                                   side ? w.code : x.code);
     x.noise *= w.noise;
     return offset(self, x, '+', TLU_BIAS);
-}
-
-static const char *axes_code(TluScript *self) {
-    int64_t list[TLU_MAX_RANK];
-    int count = 0;
-    for (int axis = 0; axis < TLU_MAX_RANK; axis++)
-        if (self->node->attributes[0] & TLU_AXIS(axis))
-            list[count++] = axis;
-    return tlu_script_tuple(self, list, count);
 }
 
 // Prints a `pool` or a `reduce`. The least is the greatest of the negatives, negated.
@@ -122,13 +147,14 @@ TluTerm tlu_script_pool(TluScript *self) {
         const char *sign = node->variant == TLU_REDUCE_MIN ? "-" : "";
         x.code =
             slides ? TLU_CODE(self, "%s.taps(%s, %" PRId64 ")", window_code(self), x.code, range.lo)
-                   : TLU_CODE(self, "elements(%s%s, %s)", sign, x.code, axes_code(self));
+                   : TLU_CODE(self, "elements(%s%s, %s)", sign, x.code,
+                              tlu_script_axes(self, (TluAxes)node->attributes[0]));
         x = tlu_script_greatest(self, x, count, range);
         x.code = TLU_CODE(self, "%s%s", sign, x.code);
     } else if (slides || node->attributes[0]) {
-        x.code =
-            slides ? TLU_CODE(self, "total(%s.taps(%s, 0))", window_code(self), x.code)
-                   : TLU_CODE(self, "np.sum(%s, axis=%s, keepdims=True)", x.code, axes_code(self));
+        x.code = slides ? TLU_CODE(self, "total(%s.taps(%s, 0))", window_code(self), x.code)
+                        : TLU_CODE(self, "np.sum(%s, axis=%s, keepdims=True)", x.code,
+                                   tlu_script_axes(self, (TluAxes)node->attributes[0]));
         x.noise *= count;
     }
     x.code = TLU_CODE(self, "reshaped(%s, %s)", x.code, tlu_script_shape(self, &node->shape));

@@ -1,4 +1,4 @@
-// Sites, and the maxima that also take tables, as the objects of runtime.py.
+// Sites, and the maxima and products that also take tables, as the objects of runtime.py.
 #include <inttypes.h>
 
 #include "backends/arrays.h"
@@ -34,6 +34,20 @@ TluTerm tlu_script_greatest(TluScript *self, TluTerm parts, double count, TluRan
                      .noise = parts.noise + ceil(log2(count)) * noise_of_table(bits)};
 }
 
+TluTerm tlu_script_multiply(TluScript *self, TluTerm a, TluTerm b, TluRange left, TluRange right) {
+    int bits = tlu_range_width((TluRange){0, MAX(left.hi - left.lo + right.hi - right.lo, 1)});
+    if (bits > TLU_CONCRETE_ROUNDED_TABLE_BITS)
+        return TLU_REFUSE(
+            self,
+            "multiplying its encrypted operands takes tables of %d bits, but Concrete allows at most %d; quantize them to fewer bits",
+            bits, TLU_CONCRETE_ROUNDED_TABLE_BITS);
+    tlu_script_check_noise(self, self->node->name, bits + 1, a.noise + b.noise);
+    const char *ends[] = {tlu_script_tuple(self, (int64_t[]){left.lo, left.hi}, 2),
+                          tlu_script_tuple(self, (int64_t[]){right.lo, right.hi}, 2)};
+    return (TluTerm){TLU_CODE(self, "multiply(%s, %s, %s, %s)", a.code, b.code, ends[0], ends[1]),
+                     .noise = 2 * noise_of_table(bits)};
+}
+
 // A number for each cell, or one for all if they are equal.
 static TluTerm of_cells(TluScript *self, const TluTensor *numbers) {
     numbers = tlu_tensor_compact(self->arena, numbers);
@@ -65,14 +79,19 @@ static const char *gate_code(TluScript *self, const TluSite *site, uint32_t inpu
         truth(tlu_gate_is_placed(&gate, site->inputs[input].rule)));
 }
 
-static const char *site_code(TluScript *self, const TluLoaded *loaded) {
+static const char *gates_code(TluScript *self, const TluSite *site) {
+    const char *gates = "";
+    for (uint32_t k = 0; k < site->program.inputs; k++)
+        gates = TLU_CODE(self, "%s%s", gates,
+                         gate_code(self, site, k, tlu_script_tensor(self, k).noise));
+    return gates;
+}
+
+static const char *site_code(TluScript *self, const TluLoaded *loaded, const char *gates) {
     const TluSite *site = loaded->site;
-    const char *gates = "", *inputs = "";
-    for (uint32_t k = 0; k < site->program.inputs; k++) {
-        TluTerm x = tlu_script_tensor(self, k);
-        gates = TLU_CODE(self, "%s%s", gates, gate_code(self, site, k, x.noise));
-        inputs = TLU_CODE(self, "%s%s%s", inputs, k ? ", " : "", x.code);
-    }
+    const char *inputs = "";
+    for (uint32_t k = 0; k < site->program.inputs; k++)
+        inputs = TLU_CODE(self, "%s%s%s", inputs, k ? ", " : "", tlu_script_tensor(self, k).code);
     const char *tables = tlu_script_integers(self, tlu_loaded_tables(self->arena, loaded)).code;
     TluTensor rows = {TLU_UINT32, site->cell_shape, site->cell_count, .data = (void *)loaded->rows};
     const char *object =
@@ -99,17 +118,18 @@ static void bound_by_tables(TluScript *self, const TluLoaded *loaded) {
 TluTerm tlu_script_site(TluScript *self) {
     const TluExportRequest *request = self->request;
     const TluSite *site = tlu_plan_site(request->plan, (size_t)self->node->attributes[0]);
-    const TluLoaded *loaded = tlu_circuit_check(site, self->rounds, tlu_script_error(self))
+    if (!tlu_circuit_check(site, self->rounds, tlu_script_error(self)))
+        return (TluTerm){.code = ""};
+    const char *gates = gates_code(self, site);
+    const TluLoaded *loaded = request->store
                                   ? tlu_site_load(self->arena, request->plan, request->store, site,
                                                   tlu_script_error(self))
                                   : NULL;
-    if (!loaded)
-        return (TluTerm){.code = ""};
-    if (tlu_site_checks_outside(site) && !self->bounds.believes_ranges)
+    if (loaded && tlu_site_checks_outside(site) && !self->bounds.believes_ranges)
         bound_by_tables(self, loaded);
     self->widest = MAX(self->widest, tlu_site_cost(site).widest);
     int bits = site->program.inputs == 1 ? tlu_gate(site, 0).bits
                                          : site->inputs[0].rule.bits + site->inputs[1].rule.bits;
-    TluTerm x = {site_code(self, loaded), .noise = noise_of_table(bits)};
+    TluTerm x = {loaded ? site_code(self, loaded, gates) : "", .noise = noise_of_table(bits)};
     return tlu_script_spread(self, x, &self->node->shape);
 }

@@ -88,6 +88,9 @@ static TluTerm print_op(TluScript *self) {
         return TLU_REFUSE(
             self, "its indices are known only at run time; see `tluforge edit --gather-to-matmul`");
     default:
+        if (node->variant >= TLU_OPAQUE_SOFTMAX && node->variant <= TLU_OPAQUE_ARG_MIN &&
+            node->opaque->outputs == 1 && self->parts == 1 << TLU_PART_DEQUANTIZE)
+            return tlu_script_head(self);
         return TLU_REFUSE(
             self,
             "%s has no table, and no form in the clear either; `tluforge plan` says why. If it starts the model, quantize its input; if it ends it, take it off with `tluforge edit --cut-at %s`",
@@ -100,6 +103,18 @@ static bool is_sent(const TluNetNode *node) {
     while (node->op == TLU_NET_ASSUME)
         node = node->operands[0];
     return node->op == TLU_NET_ENTER;
+}
+
+// Whether some site may rest on a range that is neither checked by the client nor made safe by a
+// clamp.
+static bool rests_on_ranges(const TluExportRequest *request) {
+    bool has_inner = false;
+    for (guint i = 0; i < request->net->nodes->len; i++) {
+        const TluNetNode *node = tlu_net_node(request->net, i);
+        has_inner |= node->op == TLU_NET_ASSUME && node->type == TLU_INTEGER &&
+                     node->variant != TLU_ASSUME_SHAPE && !is_sent(node);
+    }
+    return has_inner && tlu_unchecked_outsides(request->plan);
 }
 
 // The functions that compute a node, given those that read it.
@@ -168,7 +183,7 @@ static void print_node(TluScript *self, unsigned readers) {
 static bool print_net(TluScript *self, GError **error) {
     const TluNet *net = self->request->net;
     const unsigned *readers = find_readers(self->arena, net);
-    bool believes_all = tlu_unchecked_outsides(self->request->plan) > 0;
+    bool believes_all = rests_on_ranges(self->request);
     TluNet *printed = tlu_net_new(self->arena);
     self->bounds = tlu_net_bounds_start(self->arena, printed, self->request->plan, false);
     for (guint i = 0; i < net->nodes->len && !self->error; i++) {
@@ -187,7 +202,7 @@ static bool print_net(TluScript *self, GError **error) {
     if (self->error) {
         g_propagate_prefixed_error(error, self->error,
                                    "Concrete cannot compute '%s': ", self->node->name);
-        return *self->node->layer && tlu_net_blame(self->node, error);
+        return *self->node->layer && self->request->store && tlu_net_blame(self->node, error);
     }
     return self->texts[TLU_PART_INPUTS]->len
                ? tlu_arena_check(self->arena, error)
@@ -233,17 +248,41 @@ static bool save_module(const TluScript *self, GError **error) {
     return tlu_file_replace(self->request->path, text, NULL, error);
 }
 
-static bool write_concrete(TluExportRequest *request, GError **error) {
+static void script_clear(TluScript *self) {
+    for (int part = 0; part < TLU_PARTS; part++)
+        g_string_free(self->texts[part], true);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TluScript, script_clear)
+
+static TluScript script_start(const TluExportRequest *request) {
     TluScript self = {request->arena, request,
                       .terms = tlu_new(request->arena, TluTerm, request->net->nodes->len),
                       .rounds = tlu_export_rounds(request)};
     for (int part = 0; part < TLU_PARTS; part++)
         self.texts[part] = g_string_new(NULL);
-    bool is_written = tlu_export_check_size(request, error) && print_net(&self, error) &&
-                      save_module(&self, error);
-    for (int part = 0; part < TLU_PARTS; part++)
-        g_string_free(self.texts[part], true);
-    return is_written;
+    return self;
+}
+
+static bool write_concrete(TluExportRequest *request, GError **error) {
+    g_auto(TluScript) self = script_start(request);
+    request->checks_ranges = !rests_on_ranges(request);
+    return tlu_export_check_size(request, error) && print_net(&self, error) &&
+           save_module(&self, error);
+}
+
+// With no store, the printer leaves out the tables and does all else.
+bool tlu_concrete_rehearse(TluPlan *plan, GError **error) {
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    TluExportRequest request = {arena, plan, .net = plan->net, .end = plan->sites->len};
+    g_auto(TluScript) self = script_start(&request);
+    g_autoptr(GError) refusal = NULL;
+    if (print_net(&self, &refusal) && tlu_export_check_size(&request, &refusal))
+        return true;
+    if (refusal->code == TLU_SYSTEM)
+        return tlu_propagate(error, g_steal_pointer(&refusal));
+    tlu_plan_remark(plan, plan->risks, *self.node->layer ? self.node->layer : self.node->name,
+                    refusal->message);
+    return true;
 }
 
 const TluFormat TLU_CONCRETE_FORMAT = {"concrete", write_concrete, TLU_FROM_NET, TLU_OUTPUT_PYTHON,

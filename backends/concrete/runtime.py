@@ -47,6 +47,16 @@ def scale(a: Tensor, exponent: Tensor) -> Tensor:
     return a * np.exp2(np.trunc(exponent))
 
 
+def log_softmax(x: Tensor, axes: Ints) -> Tensor:
+    x = x - x.max(tuple(axes), keepdims=True)
+    return x - np.log(np.exp(x).sum(tuple(axes), keepdims=True))
+
+
+def arg_max(x: Tensor, axes: Ints, takes_last: bool) -> Tensor:
+    (axis,) = axes
+    return x.shape[axis] - 1 - np.flip(x, axis).argmax(axis) if takes_last else x.argmax(axis)
+
+
 def given(x: Tensor, shape: Ints, dtype: str) -> Tensor:
     if np.shape(x) != tuple(shape):
         raise ValueError(f"an input has the shape {np.shape(x)}, and not {tuple(shape)}")
@@ -170,6 +180,20 @@ class Window:
         )
         return sums.reshape((*sums.shape[:2], *self.places))
 
+    def convolve_transposed(self, x: Tensor, weights: Tensor, groups: int) -> Tensor:
+        """It is a plain convolution by the reversed kernel, with zeros put between the inputs."""
+        axes = zip(self.kernel, self.strides, self.dilations, self.before, self.places, strict=True)
+        for axis, (size, stride, apart, before, places) in enumerate(axes, 2):
+            reach = (size - 1) * apart
+            origins, gaps = np.divmod(np.arange(places + reach) - reach + before, stride)
+            is_input = (gaps == 0) & (origins >= 0) & (origins < x.shape[axis])
+            x = take(x, axis, np.where(is_input, origins, -1), 0)
+        grouped = weights.reshape(groups, -1, *weights.shape[1:]).swapaxes(1, 2)
+        spatial, none = range(2, weights.ndim), [0] * len(self.kernel)
+        weights = np.flip(grouped.reshape(-1, *grouped.shape[2:]), tuple(spatial)).copy()
+        plain = Window(self.kernel, [1] * len(spatial), self.dilations, none, none, self.places)
+        return plain.convolve(x, weights, groups)
+
 
 def total(parts: list[Tensor]) -> Tensor:
     return sum(parts[1:], parts[0])
@@ -213,6 +237,26 @@ def greatest(parts: list[Tensor], index: Index, span: int) -> Tensor:
         a, b, *rest = parts
         parts = [*rest, b + index.look_up(a - b, lambda it: np.clip(it, 0, span), 0, span)]
     return parts[0]
+
+
+def multiply(a: Tensor, b: Tensor, left: Ints, right: Ints) -> Tensor:
+    """By the quarter squares of a sum and of a difference. `left` and `right` bound a and b."""
+
+    def quarter_square(y: Tensor, lo: int, hi: int) -> Tensor:
+        index, most = Index(0, max(hi - lo, 1).bit_length()), max(lo * lo, hi * hi) // 4
+        return index.look_up(y - lo, lambda it: np.minimum(it + lo, hi) ** 2 // 4, 0, most)
+
+    sums = quarter_square(a + b, left[0] + right[0], left[1] + right[1])
+    return sums - quarter_square(a - b, left[0] - right[1], left[1] - right[0])
+
+
+def as_left(x: Tensor) -> Tensor:
+    """A matrix product's operands, shaped so that the factors of each term broadcast together."""
+    return x.reshape((*x.shape, 1))
+
+
+def as_right(x: Tensor) -> Tensor:
+    return x.reshape((*x.shape[:-2], 1, *x.shape[-2:]) if len(x.shape) > 1 else (1, *x.shape, 1))
 
 
 @dataclass(frozen=True)

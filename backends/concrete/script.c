@@ -27,6 +27,15 @@ const char *tlu_script_shape(TluScript *self, const TluShape *shape) {
     return tlu_script_tuple(self, shape->dims, MAX(shape->rank, 0));
 }
 
+const char *tlu_script_axes(TluScript *self, TluAxes axes) {
+    int64_t list[TLU_MAX_RANK];
+    int count = 0;
+    for (int axis = 0; axis < TLU_MAX_RANK; axis++)
+        if (axes & TLU_AXIS(axis))
+            list[count++] = axis;
+    return tlu_script_tuple(self, list, count);
+}
+
 static const char *packed(TluScript *self, const TluTensor *tensor) {
     g_autoptr(TluArena) scratch = tlu_arena_new();
     tensor = tlu_tensor_unpack(scratch, tensor);

@@ -66,6 +66,7 @@ const char *tlu_script_constant(TluScript *self, const char *code);
 
 const char *tlu_script_tuple(TluScript *self, const int64_t *numbers, int count);
 const char *tlu_script_shape(TluScript *self, const TluShape *shape);
+const char *tlu_script_axes(TluScript *self, TluAxes axes);
 const char *tlu_script_reals(TluScript *self, const TluTensor *tensor);
 TluTerm tlu_script_integers(TluScript *self, const TluTensor *tensor);
 
@@ -84,7 +85,7 @@ TluTerm tlu_script_on_floats(TluScript *self, const TluInstruction *it, const Tl
 TluTerm tlu_script_on_integers(TluScript *self, const TluInstruction *it, const TluTerm *terms);
 
 // clear.c: the float edges.
-TluScriptPrinter tlu_script_input, tlu_script_checked, tlu_script_leave;
+TluScriptPrinter tlu_script_input, tlu_script_checked, tlu_script_leave, tlu_script_head;
 const char *tlu_script_dtype(TluScript *self, TluType type);
 
 // linear.c: sums and products.
@@ -95,6 +96,9 @@ TluScriptPrinter tlu_script_site;
 
 // The greatest of a Python list of `count` tensors, which lie within the bounds.
 TluTerm tlu_script_greatest(TluScript *self, TluTerm parts, double count, TluRange bounds);
+
+// The product, element by element, of two encrypted tensors that lie in those ranges.
+TluTerm tlu_script_multiply(TluScript *self, TluTerm a, TluTerm b, TluRange left, TluRange right);
 
 // Refuses the node if Concrete cannot hold that many bits beside that variance.
 void tlu_script_check_noise(TluScript *self, const char *tensor, int bits, double noise);

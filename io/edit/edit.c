@@ -114,6 +114,7 @@ static bool apply(TluEditor *editor, TluEdit edit, GError **error) {
     case TLU_EDIT_KEEP_OUTPUTS: return keep_outputs(editor, edit.argument, error);
     case TLU_EDIT_REMOVE_OP: return tlu_edit_bypass(editor, edit.argument, false, error);
     case TLU_EDIT_GATHER_TO_MATMUL: return tlu_edit_gathers(editor, error);
+    case TLU_EDIT_MEND_BREVITAS: return tlu_edit_mend_brevitas(editor, error);
     default: return cut(editor, edit.argument, edit.kind == TLU_EDIT_CUT_AFTER, error);
     }
 }

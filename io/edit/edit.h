@@ -11,6 +11,8 @@ typedef enum {
     TLU_EDIT_CUT_AT,
     TLU_EDIT_CUT_AFTER,
     TLU_EDIT_GATHER_TO_MATMUL,
+    TLU_EDIT_MEND_BREVITAS,
+
 } TluEditKind;
 
 typedef struct {
@@ -39,6 +41,7 @@ TluEditor *tlu_edit(TluOnnx *onnx, const GArray *edits, bool allows_no_match, GE
 
 bool tlu_edit_bypass(TluEditor *editor, const char *op_type, bool only_standard, GError **error);
 bool tlu_edit_gathers(TluEditor *editor, GError **error);
+bool tlu_edit_mend_brevitas(TluEditor *editor, GError **error);
 bool tlu_edit_declare(TluEditor *editor, GError **error);
 
 // An edit proves nothing, so it may guess the size of a dimension, and trust a declared shape.

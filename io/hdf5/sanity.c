@@ -112,12 +112,14 @@ static bool is_well_formed(const TluSite *site) {
            tlu_shape_count(&site->cell_shape) == site->cell_count;
 }
 
-// A site's options follow from the settings. Only the bits that auto chose are taken from its row.
+// A site's options follow from the settings. Only the bits and the clamp that were chosen are taken
+// from its rows.
 static void tune(const TluPlan *plan, TluTuner *tuner, TluSite *site) {
     TluIndexOptions options = plan->settings.index;
     if (!site->is_inner)
         tlu_tuner_apply(tuner, site->name, &options, &site->max_error);
     options.keep_bits = options.is_auto ? site->options.keep_bits : options.keep_bits;
+    options.clamps |= options.chooses_clamp && site->inputs->rule.clamps;
     site->options = tlu_site_is_stored(site) ? options : (TluIndexOptions){0};
 }
 

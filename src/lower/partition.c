@@ -127,7 +127,7 @@ static bool check_has_work(const TluPlan *plan, const TluGraph *graph, GError **
            tlu_bad_input(
                error,
                "it has no site, since it has no quantizer; give --scale for fixed point, or quantize it statically "
-               "in QDQ format, as onnxruntime's quantize_static does");
+               "in QDQ format, as onnxruntime's quantize_static does, and for Concrete tluforge.concrete.compile");
 }
 
 // Lowers the graph again without the user's ranges. Whatever then differs rests on them.

@@ -331,6 +331,20 @@ static const TluTensor *along_channels(TluArena *arena, const TluNode *node,
 #define LOGICAL(name, op) ROW(name, 2, 2, "", infer_logical, chained, op)
 #define FORMULA(name, attributes, lower) ROW(name, 1, 1, attributes, infer_same, lower)
 
+// Steps(x, y0, t1, y1, t2, y2, ...) is the y after the last t that is at most x.
+static TluRef steps(const TluLowering *at) {
+    TluRef y = at->args[1];
+    for (uint32_t i = 2; i < at->node->input_count; i += 2)
+        y = tlu_emit_select(at->builder, op2(at, TLU_LESS, at->args[0], at->args[i]), y,
+                            at->args[i + 1]);
+    return op2(at, TLU_GUARD, y, at->args[0]);
+}
+
+static bool infer_steps(TluGraph *graph, TluNode *node, GError **error) {
+    return node->input_count % 2 ? tlu_bad_input(error, "its last threshold has no value after it")
+                                 : infer_same(graph, node, error);
+}
+
 const TluOp TLU_ELEMENTWISE_OPS[] = {
     PRIMITIVE("Abs", TLU_ABS),
     PRIMITIVE("Acos", TLU_ACOS),
@@ -407,6 +421,7 @@ const TluOp TLU_ELEMENTWISE_OPS[] = {
     ROW("Pow", 2, 2, "", infer_same, power, TLU_POW),
     ROW("PRelu", 2, 2, "", infer_prelu, leaky_relu),
     ROW("SwiGLU", 2, 2, "alpha:f", infer_same, swish),
+    ROW("tluforge.Steps", 2, TLU_VARIADIC, "", infer_steps, steps),
     ROW("Where", 3, 3, "", infer_same, where, .role = TLU_ROLE_WHERE),
     {0},
 };

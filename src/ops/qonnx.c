@@ -138,11 +138,29 @@ static TluValue *dequantized(TluSplice *self, TluValue *integer, TluValue *scale
     return tlu_splice_op(self, "Mul", tlu_splice_op(self, "Sub", x, zero), scale);
 }
 
+// Taken at its word, such a quantizer would lose about half of a layer's weights.
+static void check_sign(TluSplice *self, TluValue *scale, TluValue *zero) {
+    const TluNode *node = self->origin;
+    TluValue *weights = node->inputs[DATA];
+    if (self->error || !weights->tensor || tlu_node_int(node, "signed", 1))
+        return;
+    const TluValue *steps =
+        combined(self, tlu_plus, combined(self, tlu_over, weights, scale), zero);
+    if (tlu_field_fold(fmin, steps->tensor) < -1)
+        tlu_splice_fail(
+            self, TLU_BAD_INPUT,
+            "it is unsigned, and would clip the negative weights of '%s' to 0; %s", weights->name,
+            tlu_node_int(node, "narrow", 1)
+                ? "Brevitas 0.10.2 writes that when it swaps `signed` and `narrow`, which `tluforge edit --mend-brevitas` undoes"
+                : "make it signed, or clip those weights yourself if that is meant");
+}
+
 static TluValue *expand_quant(TluSplice *self, const TluNode *node) {
     describe_output(node);
     TluValue *scale = scale_at(self, SCALE), *zero = tlu_splice_constant(self, ZERO);
     TluValue *bits = width_at(self, BITS), *x = unscaled(self, scale, zero);
     TluRoundingMode mode = mode_of(self, "ROUND");
+    check_sign(self, scale, zero);
     bool is_bipolar = tlu_node_int(node, "signed", 1) && tlu_constant_number(bits) == 1;
     if (tlu_node_int(node, "signed", 1) && !is_bipolar && !is_all(bits, is_not_one))
         tlu_splice_refuse(self, "it mixes signed widths of 1 with others");

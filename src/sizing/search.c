@@ -97,17 +97,18 @@ static bool try_width(Search *self, GError **error) {
     return try_slices(self, all, tlu_site_recipes(&recipes, 0), error);
 }
 
-bool tlu_site_search_bits(TluSite *site, int64_t max_error, TluWorkers *workers, GError **error) {
+bool tlu_site_search_bits(TluSite *site, TluRange widths, int64_t max_error, TluWorkers *workers,
+                          bool *is_met, GError **error) {
     // Its `done` stays below its total, so that any signal interrupts it.
     Search self = {{next, take, .total = 1}, site, (uint64_t)max_error, .workers = workers};
-    int most = MIN(tlu_index_most_bits(&site->options, site->program.inputs), TLU_MAX_KEEP_BITS);
-    for (site->options.keep_bits = 1; site->options.keep_bits < most; site->options.keep_bits++) {
+    *is_met = false;
+    for (int64_t bits = widths.lo; bits <= widths.hi && !*is_met; bits++) {
+        site->options.keep_bits = (int)bits;
         tlu_site_set_rules(site);
         self.is_refuted = false;
-        if (tlu_site_rounds(site) && !try_width(&self, error))
+        if (tlu_site_rounds(site) && max_error >= 0 && !try_width(&self, error))
             return false;
-        if (!self.is_refuted)
-            break;
+        *is_met = !self.is_refuted;
     }
     return true;
 }

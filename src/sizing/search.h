@@ -26,6 +26,7 @@ typedef struct {
     bool was_started, refutes;
 } TluTrialOutcome;
 
-// Gives a lookup the fewest bits at which no index overflows and no error is above `max_error`, or
-// the most that it may keep if there is no such width.
-bool tlu_site_search_bits(TluSite *site, int64_t max_error, TluWorkers *workers, GError **error);
+// Gives a lookup the fewest bits among `widths` at which no index overflows and no error is above
+// `max_error`, or else the last of them. Any width meets a negative bound.
+bool tlu_site_search_bits(TluSite *site, TluRange widths, int64_t max_error, TluWorkers *workers,
+                          bool *is_met, GError **error);

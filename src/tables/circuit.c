@@ -84,6 +84,23 @@ TluShape tlu_site_shape(const TluSite *site) {
     return joined(tlu_gate_shape(site, 0), &site->inputs[site->program.inputs - 1].shape);
 }
 
+// A fit to concrete-python 2.11, for a table of `bits` after a rounding that removes `shift`. Both
+// need less noise as the integers get wider, and so larger parameters.
+static double complexity_of(int bits, int shift, bool is_exact) {
+    static const double MILLIONS[] = {30, 30, 35, 48, 80, 130, 480, 1030, 2300, 5000, 13000};
+    enum { LAST = G_N_ELEMENTS(MILLIONS) - 1 };
+    double table = ldexp(MILLIONS[MIN(bits, LAST)], MAX(bits - LAST, 0));
+    double growth = 1.25 + shift * (8.0 + shift) / 100;
+    return 1e6 * (table * growth + (is_exact ? shift * (26 + 3 * shift) : 0));
+}
+
+// For one element: its clamp, and its rounding with the table after that if it has one.
+static double gate_complexity(const TluGate *gate, bool has_table) {
+    return (gate->coarse_bits ? complexity_of(gate->coarse_bits, gate->coarse_shift, true) : 0) +
+           (has_table ? complexity_of(gate->bits, gate->shift, gate->rounding != TLU_APPROXIMATE)
+                      : 0);
+}
+
 TluCost tlu_site_cost(const TluSite *site) {
     TluShape shape = tlu_site_shape(site);
     TluCost cost = {tlu_shape_count(&shape), .looking_up = 1};
@@ -97,12 +114,16 @@ TluCost tlu_site_cost(const TluSite *site) {
         int clamping = gate.coarse_bits ? gate.coarse_shift + 1 : 0;
         int placing = site->program.inputs > 1 && tlu_gate_is_placed(&gate, rule);
         bootstraps += (__int128)tlu_shape_count(&own) * (rounding + clamping + placing);
+        cost.complexity += (double)tlu_shape_count(&own) *
+                           gate_complexity(&gate, placing || site->program.inputs == 1);
         cost.rounding += rounding;
         cost.clamping += clamping;
         cost.looking_up += placing;
         packed += rule.bits;
         cost.widest = MAX(MAX(cost.widest, packed), MAX(gate.bits, gate.coarse_bits));
     }
+    if (site->program.inputs > 1)
+        cost.complexity += (double)cost.lookups * complexity_of(packed, 0, true);
     cost.bootstraps = (int64_t)MIN(bootstraps, INT64_MAX);
     return cost;
 }

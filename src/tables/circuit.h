@@ -51,6 +51,8 @@ typedef struct {
     int rounding, clamping, looking_up; // the bootstraps that each lookup spends on these
     int64_t bootstraps;                 // the total over all lookups
     int widest;                         // the most index bits of any table
+    double complexity; // an estimate of what Concrete's compiler gives for all the lookups
+
 } TluCost;
 
 // The site must be a lookup.

@@ -60,6 +60,7 @@ typedef struct {
     uint8_t entries;       // TluEntries
     bool is_exact;         // no option asked for rounded tables, so the above are unused
     bool needs_thresholds; // an exact site of one input must take thresholds
+    bool chooses_clamp;    // `clamps` is whichever costs Concrete less
 } TluIndexOptions;
 
 typedef struct {

@@ -70,6 +70,7 @@ typedef struct {
     int32_t limit_bits; // 0 for the default
     TluFixedOptions fixed;
     TluEzklOptions ezkl;
+    bool is_for_concrete;          // what its export would refuse is a risk
     bool has_integer_inputs;       // a float input may be taken to hold whole numbers
     bool guesses_dimensions;       // an unbound dimension is 1, as in artifacts of formats 1 and 2
     bool lists_nodes, lists_views; // not kept in the artifact

@@ -294,8 +294,78 @@ def test_an_assumed_range_sizes_neither_a_max_pool_nor_an_output(tmp_path):
     assert_simulates(g.model(total), tmp_path, feeds, *options)
 
 
-def softmax_tail(g, x):
-    return g.op("Softmax", x)
+def narrow(g, name, shape, scale=0.25):
+    x = g.input(name, np.float32, shape)
+    zero = onnx.helper.make_tensor("zero", onnx.TensorProto.INT4, [], [-2])
+    zero = g.op("Constant", value=zero)
+    return g.op("DequantizeLinear", g.op("QuantizeLinear", x, scale, zero), scale, zero)
+
+
+def feeds_of(shapes):
+    each = [feeds_for(name, shape, -2, 2) for name, shape in shapes.items()]
+    return [{name: x for part in it for name, x in part.items()} for it in zip(*each, strict=True)]
+
+
+@pytest.mark.parametrize(
+    ("left", "right"), [((2, 1, 3), (3, 2)), ((3,), (2, 3, 2)), ((2, 3), (3,))]
+)
+def test_a_product_of_two_encrypted_tensors(tmp_path, left, right):
+    g = Graph()
+    model = g.model(g.op("MatMul", narrow(g, "a", left), narrow(g, "b", right, 0.5)))
+    assert_simulates(model, tmp_path, feeds_of({"a": left, "b": right}), "--target", "concrete")
+
+
+def test_products_in_fixed_point_and_of_a_transpose(tmp_path):
+    g = Graph()
+    x = g.input("x", np.float32, [2, 3])
+    model = g.model(g.op("Gemm", x, x, transA=1), g.op("Mul", x, g.op("Neg", x)))
+    options = ["--scale", 2, "--input-range", "-1:1", "--rebase", "table", "--target", "concrete"]
+    assert_simulates(model, tmp_path, feeds_for("x", (2, 3), -1, 1)[:3], *options)
+
+
+@pytest.mark.parametrize(
+    ("shape", "kernel", "geometry"),
+    [
+        ((1, 2, 2, 3), (2, 3, 2, 3), {"strides": [2, 1], "pads": [1, 0, 0, 3]}),
+        (
+            (1, 4, 3),
+            (4, 1, 2),
+            {"strides": [3], "dilations": [2], "group": 2, "output_padding": [1]},
+        ),
+    ],
+)
+def test_a_transposed_convolution(tmp_path, shape, kernel, geometry):
+    g = Graph()
+    weights = g.dequantize(RANDOM.randint(-3, 4, kernel, dtype=np.int8), 0.25)
+    model = g.model(g.op("ConvTranspose", narrow(g, "x", shape), weights, **geometry))
+    assert_simulates(model, tmp_path, feeds_of({"x": shape}), "--target", "concrete")
+
+
+def test_the_client_computes_a_softmax_and_a_class(tmp_path):
+    g = Graph()
+    x = narrow(g, "x", (3, 5))
+    heads = [g.op("Softmax", x, axis=0), g.op("LogSoftmax", x), g.op("ArgMax", x, axis=1)]
+    model = g.model(*heads, g.op("ArgMin", x, axis=0, keepdims=0, select_last_index=1))
+    assert_simulates(model, tmp_path, feeds_of({"x": (3, 5)}), "--target", "concrete", rtol=1e-4)
+
+
+def test_the_target_takes_the_cheaper_clamp_and_estimates_its_complexity(classifier, tmp_path):
+    def complexities(*options):
+        module, summary, _ = module_of(classifier[0], tmp_path, *options)
+        circuit = module["compile"](fhe_execution=False, fhe_simulation=True)
+        return circuit.complexity, sum(it["cost"]["complexity"] for it in summary["sites"])
+
+    ways = [["--target", "concrete", *it] for it in ([], ["--clamp"], ["--no-clamp"])]
+    widths = [
+        ["--keep-bits", bits, it] for bits in (3, 5, 7, 8) for it in ("--clamp", "--no-clamp")
+    ]
+    real, estimated = np.transpose([complexities(*it) for it in ways + widths])
+    assert real[0] == min(real[1:3]) < max(real[1:3])
+    assert np.all((real < 2.5 * estimated) & (estimated < 2.5 * real))
+
+
+def product_on_floats(g, x):
+    return g.op("MatMul", g.op("Sin", x), np.ones((256, 1), np.float32))
 
 
 def skipped_inside(g, x):
@@ -307,8 +377,9 @@ def skipped_inside(g, x):
     )
 
 
-def product_of_two(g, x):
-    return g.op("MatMul", x, g.op("Transpose", x))
+def product_of_wide_sums(g, x):
+    x = g.op("ReduceSum", x)
+    return g.op("MatMul", x, x)
 
 
 def noisy(g, x):
@@ -319,9 +390,9 @@ def noisy(g, x):
 @pytest.mark.parametrize(
     ("ending", "words"),
     [
-        (softmax_tail, "--cut-at Softmax"),
+        (product_on_floats, "--cut-at MatMul"),
         (skipped_inside, "need it decrypted"),
-        (product_of_two, "two encrypted tensors"),
+        (product_of_wide_sums, "multiplying its encrypted operands"),
         (noisy, "of noise, but Concrete"),
     ],
 )
@@ -333,6 +404,9 @@ def test_what_concrete_cannot_run_is_refused(tmp_path, ending, words):
     assert words in refusal(
         "export", tmp_path / "m.h5", "--to", "concrete", "--model", model, "-o", tmp_path / "m.py"
     )
+    options = "--keep-bits", 6, "--allow-skipped", "--for-concrete"
+    (risk,) = report("compile", model, "-o", tmp_path / "m.h5", *options, status=1)["risks"]
+    assert words in risk["reason"]
 
 
 def test_the_example_of_a_missed_input(tmp_path):

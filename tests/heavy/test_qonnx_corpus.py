@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from exports import random_feed
-from harness import SHARED, report
+from harness import SHARED, report, usable
 from networks import NETWORKS, exported
 from qonnx.core.modelwrapper import ModelWrapper
 from qonnx.transformation.channels_last import ConvertToChannelsLastAndClean
@@ -18,7 +18,11 @@ ON_FLOATS = {"espcn_subpixel": ["Conv_5"], "mnist_qkeras": ["Conv_0"]}  # they q
 
 @pytest.mark.parametrize("source", [*NETWORKS, *CORPUS], ids=lambda it: getattr(it, "stem", it))
 def test_each_layer_is_within_its_error(source, tmp_path):
-    model = exported(source, is_binary=False) if source in NETWORKS else onnx.load(source)
+    model = (
+        exported(source, is_binary=False)
+        if source in NETWORKS
+        else onnx.load(usable(source, tmp_path))
+    )
     feed, on_floats = random_feed(model, 0.0, 1.0), ON_FLOATS.get(getattr(source, "stem", ""), [])
     compiled, _ = check_model(model, tmp_path, feed, "--keep-bits", 12, on_floats=on_floats)
     skipped = compiled.summary["skipped"]

@@ -53,6 +53,14 @@ def report(*args, status=0, **options):
     return json.loads(done.stdout)
 
 
+def usable(model, folder):
+    """The shared model. One has Brevitas 0.10.2's swapped signs, so that is a mended copy."""
+    if model.stem != "metafi_resnet":
+        return model.resolve()
+    assert run("edit", model, "-o", folder / model.name, "--mend-brevitas").returncode == 0
+    return folder / model.name
+
+
 def refusal(*args, status=2, **options):
     """The one message of a command that must stop with an error."""
     done = run(*args, **options)

@@ -20,7 +20,7 @@ SETTINGS = [
     ({"form": "thresholds", "tolerance": "span"}, {"form": "thresholds", "tolerance": "span"}),
     ({"rebase": "floor", "limit-bits": 40}, {"rebase": "floor", "limit_bits": 40, "scale": None}),
     ({"allow-skipped": True}, {"allow_skipped": True, "fail_on_skipped": False}),
-    ({"target": "concrete", "no-clamp": True}, {"keep_bits": 7, "clamp": False}),
+    ({"target": "concrete", "no-clamp": True}, {"keep_bits": "auto", "clamp": False}),
 ]
 
 

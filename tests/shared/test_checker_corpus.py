@@ -1,15 +1,17 @@
 """tluforge-check on each corpus model, under each of the options that recorded.txt has for it."""
 
 import pytest
-from harness import SHARED, checked, report
+from harness import SHARED, checked, report, usable
 from test_recorded import LINES
 
 JOBS = [(f"{it[3]}.onnx", it[4:], it[0]) for it in LINES if it[3].startswith("corpus/")]
 JOBS += [(f"corpus/tflite/{it.name}", [], None) for it in sorted(SHARED.glob("corpus/tflite/*"))]
 
-# These fail for more than a skipped node: one errs past its target's bound, and one's sums wrap.
+# These fail for more than a skipped node: one errs past its bound, one is beyond Concrete, and
+# one's sums wrap.
 FAILING = [
-    "corpus/qdq/retinaface_vitis.onnx --target concrete",
+    "corpus/qdq/retinaface_vitis.onnx --keep-bits 7 --clamp --rounding exact --tolerance span",
+    "corpus/qonnx/metafi_resnet.onnx --target concrete",
     "corpus/tflite/keyword_svdf.tflite",
 ]
 
@@ -19,7 +21,9 @@ def test_each_pass_is_confirmed(job, tmp_path):
     (name, options, verdict), artifact = job, tmp_path / "a.h5"
     status = int(" ".join([name, *options]) in FAILING)
     options = [*options, "--with-weights", *["--allow-skipped"] * (verdict == "fail")]
-    summary = report("compile", SHARED / name, "-o", artifact, *options, status=status)
+    summary = report(
+        "compile", usable(SHARED / name, tmp_path), "-o", artifact, *options, status=status
+    )
     error = max((it["max_error"] for it in summary["sites"]), default=0)
     last = f"of {len(summary['sites'])} sites. No error is above {error}."
     assert ("not a pass" if status else last) in checked(artifact, status=status)

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from exports import check_layers, random_feed, uncovered_layers
-from harness import SHARED, refusal, report
+from harness import SHARED, refusal, report, usable
 from numpy.lib.stride_tricks import sliding_window_view
 from onnx import helper, numpy_helper
 from running import check_run
@@ -180,6 +180,8 @@ STATIC = [
 @pytest.mark.parametrize("model", STATIC, ids=lambda it: f"{it.parent.name}/{it.stem}")
 def test_every_static_model_is_verified_whole(model, tmp_path):
     options = "-o", tmp_path / "a.h5", "--allow-skipped", *NEEDS.get(model.stem, [])
+    model = usable(model, tmp_path)
+
     skipped = [
         it for it in report("compile", model, *options)["skipped"] if "Softmax" not in it["reason"]
     ]

@@ -21,7 +21,7 @@ import numpy as np
 import onnx
 import pytest
 from exports import outputs_of, random_feed, with_outputs
-from harness import SHARED, run
+from harness import SHARED, run, usable
 
 RECORD = Path(__file__).with_name("recorded.txt")
 LINES = [it.split() for it in RECORD.read_text().splitlines()]
@@ -95,7 +95,7 @@ def hash_of_export(folder, model, options):
 def measure(line, folder):
     """The line, with this build's results in its first three words."""
     _, _, outputs, name, *options = line
-    model = SHARED.resolve() / f"{name}.onnx"
+    model = usable(SHARED / f"{name}.onnx", folder)
     if "--ezkl-settings" in options:
         write_ezkl_settings(folder)
     done = run("compile", model, "-o", "a.h5", "--json", *options, cwd=folder)

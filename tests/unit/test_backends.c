@@ -422,15 +422,15 @@ TEST(Concrete, NoiseGrowsWithTheWeightsAndARefusalNamesTheNode) {
     }
 }
 
-TEST(Concrete, AProductOfTwoEncryptedIntegersIsRefused) {
-    static const TluInstruction CODE[] = {{.op = TLU_INPUT}, {.op = TLU_MUL}};
-    static const TluProgram SQUARE = {CODE, 2, 1, 0};
+TEST(Concrete, AMaximumInFixedPointIsRefused) {
+    static const TluInstruction CODE[] = {{.op = TLU_INPUT}, {.op = TLU_MAX}};
+    static const TluProgram GREATER = {CODE, 2, 1, 0};
     g_auto(SmallNet) net = small_net();
     TluNetNode *x = input_between(net, 0, 3);
-    small_output(net, NODE(net, TLU_NET_COMPUTE, .name = "square", .shape = x->shape,
-                           .program = &SQUARE, TLU_OPERANDS(x)));
+    small_output(net, NODE(net, TLU_NET_COMPUTE, .name = "greater", .shape = x->shape,
+                           .program = &GREATER, TLU_OPERANDS(x)));
     const char *refusal = export_as(net, "concrete", false).refusal;
-    EXPECT_HAS(refusal, "Concrete cannot compute 'square': it needs 'mul' on encrypted integers");
+    EXPECT_HAS(refusal, "Concrete cannot compute 'greater': it needs 'max' on encrypted integers");
 }
 
 TEST(Ezkl, NeedsAnArtifactThatFollowsItsRules) {

@@ -8,6 +8,13 @@
 #include "tests/unit/program_text.h"
 #include "verify/kinds.h"
 
+static void search(TluSite *site, int64_t max_error, TluWorkers *workers) {
+    TluRange widths = {
+        1, MIN(tlu_index_most_bits(&site->options, site->program.inputs), TLU_MAX_KEEP_BITS)};
+    bool is_met;
+    EXPECT(tlu_site_search_bits(site, widths, max_error, workers, &is_met, NULL));
+}
+
 TEST(Windows, AreThoseThatThePlainLoopFinds) {
     int narrowed = 0;
     for (guint32 seed = 4000; seed < 4600 && !shim_failed(); seed++) {
@@ -47,7 +54,7 @@ TEST(Auto, ChoosesTheFirstWidthThatThePlainLoopPasses) {
         TluSite site = random_site(seed, 0, arena, recipes);
         int *bits = &site.options.keep_bits,
             most = tlu_index_most_bits(&site.options, site.program.inputs);
-        EXPECT(tlu_site_search_bits(&site, seed % 5, pool, NULL));
+        search(&site, seed % 5, pool);
         int chosen = *bits;
         for (*bits = 1; *bits < most; ++*bits) {
             tlu_site_set_rules(&site);
@@ -121,7 +128,7 @@ static TluSite spiked_site(TluArena *arena, uint32_t cells, int bits) {
 
 // With a bound of 1, one bit is enough unless the search finds a spike.
 static int bits_of(TluSite *site, Shuffler *workers) {
-    EXPECT(tlu_site_search_bits(site, 1, &workers->workers, NULL));
+    search(site, 1, &workers->workers);
     return site->options.keep_bits;
 }
 
@@ -159,7 +166,9 @@ TEST(Auto, StopsAtASignal) {
     Shuffler workers = shuffler(arena, 2);
     TluSite site = spiked_site(arena, 100, 6);
     workers.workers.caught = &(sig_atomic_t){SIGTERM};
-    EXPECT(!tlu_site_search_bits(&site, 1, &workers.workers, &error));
+    bool is_met;
+    EXPECT(!tlu_site_search_bits(&site, (TluRange){1, TLU_MAX_KEEP_BITS}, 1, &workers.workers,
+                                 &is_met, &error));
     EXPECT(g_error_matches(error, TLU_ERROR, TLU_INTERRUPTED));
 }
 
