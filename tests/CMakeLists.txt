@@ -23,10 +23,10 @@ if(TLUFORGE_SANITIZE)
   list(APPEND environment LSAN_OPTIONS=exitcode=23 "CFLAGS=-fsanitize=address,undefined")
 endif()
 set(cost 1)
-foreach(label python shared heavy concrete)
+foreach(label python shared heavy concrete concrete_ml)
   set(venv ${PROJECT_SOURCE_DIR}/.venv)
-  if(label STREQUAL concrete)
-    string(APPEND venv /concrete)
+  if(label MATCHES concrete)
+    string(APPEND venv /${label})
   endif()
   file(GLOB scripts CONFIGURE_DEPENDS ${label}/test_*.py)
   foreach(script ${scripts})
@@ -41,9 +41,10 @@ endforeach()
 
 # `scripts/test --quick` leaves these out.
 set(slow
-    python.test_checker_planted python.test_companion python.test_ezkl_export python.test_fixed
-    python.test_forms python.test_header_mem python.test_normalizers python.test_planted
-    python.test_ranks python.test_reading python.test_resume python.test_run python.test_sweep
+    python.test_artifact python.test_checker_planted python.test_companion python.test_export
+    python.test_ezkl_export python.test_fixed python.test_forms python.test_header_mem
+    python.test_normalizers python.test_planted python.test_ranks python.test_reading
+    python.test_resume python.test_run python.test_subnets python.test_sweep
     python.test_transformers python.test_witness_graphs shared.test_auto shared.test_checker_corpus
     shared.test_corpus shared.test_dialects shared.test_exact shared.test_running
     shared.test_witnesses)

@@ -3,7 +3,7 @@
 import argparse
 import json
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
@@ -12,14 +12,9 @@ from .errors import BadInput, blaming
 from .evaluation import Evaluation, Score, evaluate
 from .models import external_files
 from .samples import load_samples
+from .text import grid
 
 SAMPLES = "an .npy, an .npz with an array for each input, or ezkl's input.json"
-
-
-def _grid(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    for name, *cells in rows:
-        yield "  ".join([name.ljust(first), *map(str.rjust, cells, widths)])
 
 
 def _describe_calibration(done: Calibration, path: Path) -> Iterator[str]:
@@ -48,11 +43,11 @@ def _describe_evaluation(done: Evaluation) -> Iterator[str]:
     if done.tabled.accuracy is None:
         yield "Accuracy needs labels: give --labels, or an array `labels` in the .npz."
     yield f"'{done.output}' on {done.samples} samples; the artifact's verdict is {done.verdict}.\n"
-    yield from _grid([["", *headings], *([name, *_figures(it)] for name, it in runs.items())])
+    yield from grid([["", *headings], *([name, *_figures(it)] for name, it in runs.items())])
     if done.sites:
         rows = [[it.name, *_figures(it.alone), f"{it.share:.1%}"] for it in done.sites]
         yield ""
-        yield from _grid([["one table alone", *headings, "share of loss"], *rows])
+        yield from grid([["one table alone", *headings, "share of loss"], *rows])
     yield "\nOutside their domains:" if done.escapes else "\nNo value left its domain."
     for it in done.escapes:
         fate = "it is clamped" if it.is_clamped else "what a consumer does there is not verified"

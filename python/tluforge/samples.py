@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 
 from .artifact import Array, StrPath
-from .errors import BadInput, blaming
+from .errors import blaming
 from .models import read_graph
 
 Feed = dict[str, Array]
@@ -105,19 +105,30 @@ def _read_arrays(path: Path, names: list[str]) -> tuple[list[Array], Array | Non
         return [loaded[it] for it in (names if len(keys) > 1 else keys)], labels
 
 
+def _feeds(arrays: Sequence[Array], wanted: list[_Wanted]) -> list[Feed]:
+    names = [it.name for it in wanted]
+    if len(arrays) != len(names):
+        raise ValueError(f"it has {len(arrays)} arrays for the model's inputs, {names}")
+    runs = [_cut(*it) for it in zip(arrays, wanted, strict=True)]
+    if len({len(it) for it in runs}) > 1:
+        raise ValueError("the inputs have unequal numbers of samples")
+    return [dict(zip(names, map(np.asarray, it), strict=True)) for it in zip(*runs, strict=True)]
+
+
+def cut_samples(arrays: Sequence[Array], model: StrPath) -> Samples:
+    """From an array for each of the model's inputs, in order."""
+    wanted = _inputs_of(model)
+    with blaming("samples"):
+        return Samples(_feeds(arrays, wanted))
+
+
 def load_samples(path: StrPath, model: StrPath, labels: StrPath | None = None) -> Samples:
     """Labels come from the .npy file given, or else from an array `labels` or `y` of an .npz."""
     wanted = _inputs_of(model)
-    names = [it.name for it in wanted]
     with blaming(path):
-        arrays, own_labels = _read_arrays(Path(path), names)
-        if len(arrays) != len(names):
-            raise ValueError(f"it has {len(arrays)} arrays for the model's inputs, {names}")
-        runs = [_cut(*it) for it in zip(arrays, wanted, strict=True)]
-    if len({len(it) for it in runs}) > 1:
-        raise BadInput(f"{path}: the inputs have unequal numbers of samples")
+        arrays, own_labels = _read_arrays(Path(path), [it.name for it in wanted])
+        feeds = _feeds(arrays, wanted)
     if labels is not None:
         with blaming(labels):
             own_labels = np.lib.format.open_memmap(labels, "r")
-    feeds = [dict(zip(names, map(np.asarray, it), strict=True)) for it in zip(*runs, strict=True)]
     return Samples(feeds, own_labels)
