@@ -28,8 +28,8 @@ static void evaluate(TluBreakpointSearch *search, TluFeed moving, size_t count, 
     search->evaluations += count;
 }
 
-static double height(const TluBreakpointSearch *search, double value) {
-    return (value - search->start) * search->direction;
+TLU_INLINE double height(const TluBreakpointSearch *search, double value) {
+    return (value - (double)search->slope.start) * (double)search->slope.direction;
 }
 
 // The stride is a power of two, so that its multiples are exact in either lane format.
@@ -66,13 +66,13 @@ TLU_VECTORISED static void bisect(TluBreakpointSearch *search, uint64_t width,
                                   double *restrict ends) {
     _Alignas(64) double trials[TLU_BLOCK], values[TLU_BLOCK];
     const TluBreakpointSearch own = *search;
-    for (int k = own.levels; k < TLU_BLOCK; k++) // the rest of a tile is evaluated too
-        trials[k] = ends[own.levels - 1];
+    for (int k = own.slope.levels; k < TLU_BLOCK; k++) // the rest of a tile is evaluated too
+        trials[k] = ends[own.slope.levels - 1];
     for (uint64_t half; (half = width / 2); width -= half) {
-        for (int k = 0; k < own.levels; k++)
+        for (int k = 0; k < own.slope.levels; k++)
             trials[k] = ends[k] + (double)half;
-        evaluate(search, (TluFeed){.values = trials}, (size_t)own.levels, values);
-        for (int k = 0; k < own.levels; k++)
+        evaluate(search, (TluFeed){.values = trials}, (size_t)own.slope.levels, values);
+        for (int k = 0; k < own.slope.levels; k++)
             ends[k] += height(&own, values[k]) <= k ? (double)half : 0;
     }
 }
@@ -81,13 +81,13 @@ TLU_VECTORISED static void bisect(TluBreakpointSearch *search, uint64_t width,
 // strictly inside its region was evaluated on both sides. Returns false if any end was not.
 TLU_VECTORISED static bool find_evenly(TluBreakpointSearch *search, Region span,
                                        double *restrict ends) {
-    int levels = search->levels;
+    int levels = search->slope.levels;
     double guesses[TLU_BLOCK], spacing = (double)(span.width - 1) / (levels - 1);
     double reach = fmax(fabs((double)span.first), fabs((double)span.first + (double)span.width));
     int64_t width = GUESS_WIDTH + (int64_t)(reach * JITTER) / GUESS_WIDTH * GUESS_WIDTH;
     int64_t first = span.first + 1 - width / 2;
-    if ((uint64_t)width >= stride_for(span, TLU_BLOCK) || first < search->first ||
-        span.first + (int64_t)span.width + width > search->last)
+    if ((uint64_t)width >= stride_for(span, TLU_BLOCK) || first < search->slope.inputs.lo ||
+        span.first + (int64_t)span.width + width > search->slope.inputs.hi)
         return false;
     for (int k = 0; k < levels; k++)
         ends[k] = guesses[k] = (double)first + floor(k * spacing);
@@ -103,7 +103,7 @@ static void find_anywhere(TluBreakpointSearch *search, Region span, double *ends
     Grid grid;
     sample(search, span, TLU_BLOCK, &grid);
     uint64_t below = 0;
-    for (int k = 0; k < search->levels; k++) {
+    for (int k = 0; k < search->slope.levels; k++) {
         while (below < grid.count && height(search, grid.values[below]) <= k)
             below++;
         ends[k] =
@@ -113,16 +113,34 @@ static void find_anywhere(TluBreakpointSearch *search, Region span, double *ends
 }
 
 // Most of a domain is saturated, so the outermost breakpoints are found first.
-void tlu_breakpoints_find(TluBreakpointSearch *search, int64_t *ends) {
-    int top = search->levels - 1;
-    int64_t lo = zoom(search, (Region){search->first, (uint64_t)(search->last - search->first)}, 0);
-    int64_t hi = top ? zoom(search, (Region){lo, (uint64_t)(search->last - lo)}, top) : lo;
-    _Alignas(64) double found[TLU_BLOCK] = {0};
+void tlu_breakpoints_find(TluBreakpointSearch *search, double *ends) {
+    TluRange inputs = search->slope.inputs;
+    int top = search->slope.levels - 1;
+    int64_t lo = zoom(search, (Region){inputs.lo, (uint64_t)(inputs.hi - inputs.lo)}, 0);
+    int64_t hi = top ? zoom(search, (Region){lo, (uint64_t)(inputs.hi - lo)}, top) : lo;
     Region span = {lo, (uint64_t)(hi - lo) + 1};
-    if (top > 1 && !(search->may_be_even && find_evenly(search, span, found)))
-        find_anywhere(search, span, found);
-    for (int k = 1; k < top; k++)
-        ends[k] = (int64_t)found[k];
-    ends[0] = lo;
-    ends[top] = hi;
+    if (top > 1 && !(search->may_be_even && find_evenly(search, span, ends)))
+        find_anywhere(search, span, ends);
+    ends[0] = (double)lo;
+    ends[top] = (double)hi;
+}
+
+TLU_VECTORISED bool tlu_breakpoints_confirm(TluBreakpointSearch *search, double *restrict ends) {
+    _Alignas(64) double nexts[TLU_BLOCK], below[TLU_BLOCK], above[TLU_BLOCK];
+    const TluBreakpointSearch own = *search;
+    double first = (double)own.slope.inputs.lo, last = (double)own.slope.inputs.hi;
+    int64_t misses = 0;
+    for (int k = own.slope.levels; k < TLU_BLOCK; k++) // the rest of a tile is evaluated too
+        ends[k] = first;
+    for (int k = 0; k < TLU_BLOCK; k++) {
+        misses += !((ends[k] >= first) & (ends[k] < last) & (ends[k] == floor(ends[k])));
+        nexts[k] = ends[k] + 1;
+    }
+    if (misses)
+        return false;
+    evaluate(search, (TluFeed){.values = ends}, (size_t)own.slope.levels, below);
+    evaluate(search, (TluFeed){.values = nexts}, (size_t)own.slope.levels, above);
+    for (int k = 0; k < own.slope.levels; k++)
+        misses += !((height(&own, below[k]) <= k) & (height(&own, above[k]) > k));
+    return !misses;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "src/forms/words.h"
+#include "verify/composition.h"
 #include "verify/forms/find.h"
 #include "verify/forms/pairs.h"
 #include "verify/prove.h"
@@ -55,8 +56,9 @@ TluChecker *tlu_checker_new(TluMethod method, const TluKernel *kernel, const Tlu
     *checker =
         (TluChecker){arena, kernel, program, *info, .subject = {&checker->info, .method = method}};
     checker->sampler = (TluSampler){enumerator, reference, &checker->info.indexing};
-    checker->by_kernel =
-        method == TLU_PROVE && !rescale ? tlu_prover_new(arena, enumerator) : enumerator;
+    checker->by_kernel = method == TLU_PROVE && !rescale
+                             ? tlu_composition_new(arena, kernel, enumerator, info->reach)
+                             : enumerator;
     checker->of_entries = method == TLU_REFERENCE ? reference : enumerator;
     checker->of_points = method == TLU_REFERENCE ? reference : checker->by_kernel;
     checker->maker = tlu_table_maker_new(arena);

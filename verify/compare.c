@@ -208,6 +208,11 @@ static void take_list(TluSink *sink, TluRunList *list) {
     self->input[self->moving] = list->first;
 }
 
+static bool guess(TluSink *sink, const TluSlope *slope, double *ends) {
+    const TluForm *form = ((Comparer *)sink)->subject->form;
+    return form && !tlu_form_is_join(form->kind) && tlu_unary_guess(&form->outer, slope, ends);
+}
+
 // Finds the rows of the table that the first input can reach. There are none if it overflows.
 static void choose_rows(Comparer *self, TluIndexRule rule, int64_t x) {
     TluRange rows = {0, 0}, all = rows; // a form counts as one row
@@ -264,7 +269,7 @@ bool tlu_compare_slice(TluScanner *scanner, const TluSubject *subject, TluSlice 
     const TluIndexing *indexing = &subject->info->indexing;
     const TluTable *table = subject->info->kind == TLU_LOOKUP_SITE ? subject->table : NULL;
     uint32_t moving = subject->moves_first ? 0 : indexing->count - 1;
-    Comparer self = {.sink = {take_run, take_block, take_list},
+    Comparer self = {.sink = {take_run, take_block, take_list, guess},
                      subject,
                      table,
                      slice,

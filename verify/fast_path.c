@@ -59,12 +59,12 @@ static TluRunList count_table_runs(const TluFastPath own, uint64_t max_error, Tl
         if (rest.first > stretch_end) {
             got = tlu_table_at(&own.table, entry);
             if (!tlu_range_has(own.declared, got) ||
-                tlu_distance(rest.start, got) > tolerance(max_error))
+                tlu_distance(*rest.values, got) > tolerance(max_error))
                 break; // before a search for the step's end, which the next call would repeat
             entry = tlu_table_run_end(&own.table, entry, (uint32_t)(origin + indices.hi));
             stretch_end = tlu_index_end(own.rule, entry++ - origin);
         }
-        uint64_t error = tlu_distance(rest.start, got);
+        uint64_t error = tlu_distance(*rest.values, got);
         if (error > tolerance(max_error))
             break;
         int64_t end = MIN(*rest.ends, stretch_end);
@@ -85,13 +85,40 @@ static bool has_run(const TluUnary *unary, uint32_t *cursor, TluRange run, int64
            (*cursor == steps->count || steps->thresholds[*cursor] > run.hi);
 }
 
+// Whether the form makes each step of the list at the same place, between the same two values.
+// `cursor` counts the thresholds up to the list's first input.
+TLU_VECTORISED static bool has_steps(const TluUnary *unary, uint32_t cursor, TluRunList list) {
+    const TluAffine affine = unary->affine;
+    const int64_t *ends = list.ends, *values = list.values;
+    size_t count = list.count - 1;
+    int64_t differences = 0;
+    if (unary->kind == TLU_AFFINE) {
+        for (size_t k = 0; k < count; k++)
+            differences |= (tlu_affine_apply(&affine, ends[k]) ^ values[k]) |
+                           (tlu_affine_apply(&affine, ends[k] + 1) ^ values[k + 1]);
+        return !differences && tlu_affine_apply(&affine, list.first) == values[0];
+    }
+    if (count > unary->steps.count - cursor)
+        return false;
+    const int64_t *thresholds = unary->steps.thresholds + cursor,
+                  *own = unary->steps.values + cursor;
+    for (size_t k = 0; k < count; k++)
+        differences |= (thresholds[k] ^ (ends[k] + 1)) | (own[k] ^ values[k]);
+    return !differences;
+}
+
 static TluRunList count_form_runs(TluFastPath *path, TluRunList rest) {
     const TluUnary unary = path->form->outer;
     int64_t first = rest.first;
     uint32_t cursor = path->cursor.outer;
+    size_t steps = rest.count - 1;
     tlu_unary_apply(&unary, first, &cursor);
-    while (rest.count && (*rest.ends < rest.first ||
-                          has_run(&unary, &cursor, (TluRange){rest.first, *rest.ends}, rest.start)))
+    if (steps && has_steps(&unary, cursor, rest)) {
+        rest = (TluRunList){rest.ends[steps - 1] + 1, 1, rest.ends + steps, rest.values + steps,
+                            rest.range};
+        cursor += unary.kind == TLU_AFFINE ? 0 : (uint32_t)steps;
+    }
+    while (rest.count && has_run(&unary, &cursor, (TluRange){rest.first, *rest.ends}, *rest.values))
         tlu_runs_skip(&rest, *rest.ends);
     path->histogram[0] += (uint64_t)(rest.first - first);
     path->cursor.outer = cursor;
@@ -99,9 +126,8 @@ static TluRunList count_form_runs(TluFastPath *path, TluRunList rest) {
 }
 
 void tlu_fast_path_runs(TluFastPath *path, uint64_t max_error, TluRunList *list) {
-    int64_t last_value = list->start + (int64_t)(list->count - 1) * list->direction;
     if (!tlu_range_covers(path->inputs, (TluRange){list->first, list->ends[list->count - 1]}) ||
-        !tlu_range_has(path->declared, list->start) || !tlu_range_has(path->declared, last_value))
+        !tlu_range_covers(path->declared, list->range))
         return;
     if (!path->form)
         *list = count_table_runs(*path, max_error, *list);

@@ -3,6 +3,7 @@
 // stays unclear, or that has too many breakpoints for a search to pay, is enumerated.
 #include "verify/prove.h"
 
+#include "src/base/clones.h"
 #include "src/program/interval.h"
 #include "verify/breakpoints.h"
 
@@ -30,24 +31,28 @@ static bool enumerate(Prover *self, TluRange part) {
     return true;
 }
 
+TLU_VECTORISED static void emit_runs(TluSink *sink, TluSlope slope, const double *found) {
+    _Alignas(64) int64_t ends[TLU_BLOCK + 1], values[TLU_BLOCK + 1];
+    for (int64_t k = 0, value = slope.start; k < slope.levels; k++, value += slope.direction) {
+        ends[k] = (int64_t)found[k];
+        values[k] = value;
+    }
+    ends[slope.levels] = slope.inputs.hi;
+    values[slope.levels] = slope.start + slope.levels * slope.direction;
+    tlu_sink_runs(sink, tlu_runs_merge(slope.inputs.lo, (size_t)slope.levels + 1, ends, values));
+}
+
 // Finds the runs of a monotone part and gives them to the sink. Returns the evaluations spent.
 static uint64_t emit_steps(Prover *self, TluRange part, double first, double last) {
-    int64_t ends[TLU_BLOCK + 1];
-    TluBreakpointSearch search = {
-        .evaluator = self->scanner.evaluator,
-        .fixed = self->fixed,
-        .first = part.lo,
-        .last = part.hi,
-        .start = first,
-        .direction = last > first ? 1 : -1,
-        .levels = (int)fabs(last - first),
-        .may_be_even = !self->has_elementary,
-    };
-    if (search.levels)
+    _Alignas(64) double ends[TLU_BLOCK];
+    TluSlope slope = {part, (int64_t)first, last > first ? 1 : -1, (int)fabs(last - first)};
+    TluBreakpointSearch search = {self->scanner.evaluator, self->fixed, slope,
+                                  .may_be_even = !self->has_elementary};
+    TluSink *sink = self->sink;
+    if (slope.levels &&
+        !(sink->guess && sink->guess(sink, &slope, ends) && tlu_breakpoints_confirm(&search, ends)))
         tlu_breakpoints_find(&search, ends);
-    ends[search.levels] = search.last;
-    tlu_sink_runs(self->sink, (TluRunList){search.first, (int64_t)first, (int64_t)search.direction,
-                                           (size_t)search.levels + 1, ends});
+    emit_runs(sink, slope, ends);
     return search.evaluations;
 }
 

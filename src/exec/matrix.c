@@ -5,8 +5,8 @@
 
 #include <math.h>
 
+#include "src/base/clones.h"
 #include "src/exec/parallel.h"
-#include "src/exec/vectors.h"
 #include "src/kernel/blocks.h"
 #include "src/tables/table.h"
 
@@ -39,8 +39,8 @@ uint8_t tlu_matrix_zero(const TluMatrix *matrix, int digit) {
                     matrix->bits, matrix->is_right);
 }
 
-TLU_WIDE_VECTORS static void split_bytes(const uint8_t *from, int64_t count, uint8_t flip,
-                                         int shift, int bits, uint8_t *restrict to) {
+TLU_VECTORISED static void split_bytes(const uint8_t *from, int64_t count, uint8_t flip, int shift,
+                                       int bits, uint8_t *restrict to) {
     uint8_t mask = (uint8_t)((1U << bits) - 1);
     for (int64_t i = 0; i < count; i++)
         to[i] = (uint8_t)((from[i] ^ flip) >> shift) & mask;
@@ -129,7 +129,7 @@ static TluBytes some_terms(const TluMatrix *matrix, int digit, int64_t first, in
 }
 
 // Adds each line's sum of unsigned bytes, shifted. There are at most 256 terms, so uint16 holds it.
-TLU_WIDE_VECTORS static void add_sums(TluBytes part, uint8_t flip, int shift, uint64_t *sums) {
+TLU_VECTORISED static void add_sums(TluBytes part, uint8_t flip, int shift, uint64_t *sums) {
     enum { LINES = 512 };
     for (int64_t first = 0; first < part.lines; first += LINES) {
         uint16_t own[LINES] = {0};
@@ -188,9 +188,8 @@ static void find_extras(const TluMatrix *own, const TluMatrix *other, const int6
     }
 }
 
-TLU_WIDE_VECTORS static void add_extras(uint32_t *sums, int64_t stride, int64_t rows,
-                                        int64_t columns, const uint64_t *extras,
-                                        uint32_t *restrict narrow) {
+TLU_VECTORISED static void add_extras(uint32_t *sums, int64_t stride, int64_t rows, int64_t columns,
+                                      const uint64_t *extras, uint32_t *restrict narrow) {
     for (int64_t n = 0; n < columns; n++)
         narrow[n] = (uint32_t)extras[rows + n];
     for (int64_t m = 0; m < rows; m++, sums += stride) {
@@ -200,8 +199,8 @@ TLU_WIDE_VECTORS static void add_extras(uint32_t *sums, int64_t stride, int64_t 
     }
 }
 
-TLU_WIDE_VECTORS static void add_shifted(const int32_t *part, int64_t count, int shift,
-                                         uint64_t *totals) {
+TLU_VECTORISED static void add_shifted(const int32_t *part, int64_t count, int shift,
+                                       uint64_t *totals) {
     for (int64_t i = 0; i < count; i++)
         totals[i] += (uint64_t)(int64_t)part[i] << shift;
 }

@@ -1,8 +1,8 @@
 // Sums and maxima under a sliding kernel, a channel at a time. Float64 holds them exactly.
+#include "src/base/clones.h"
 #include "src/exec/grid.h"
 #include "src/exec/kernels.h"
 #include "src/exec/parallel.h"
-#include "src/exec/vectors.h"
 
 enum { STEP_ELEMENTS = 1 << 16 };
 
@@ -30,8 +30,8 @@ TLU_INLINE void add_tap(const double *x, int64_t stride, int64_t count, bool sum
 
 // The two common strides are passed as constants, so that their loops are vectorised. No result
 // is below `least`, which is too low to be taken for a value.
-TLU_WIDE_VECTORS static void slide(const TluGrid *grid, const double *padded, bool sums,
-                                   double least, double *out) {
+TLU_VECTORISED static void slide(const TluGrid *grid, const double *padded, bool sums, double least,
+                                 double *out) {
     TluRows places = grid->places;
     for (int64_t row = 0; row < places.count; row++, out += places.length) {
         for (int64_t i = 0; i < places.length; i++)

@@ -5,11 +5,11 @@
 // convolution multiplies first, with a row for each tap, and then scatters the rows.
 #include "src/net/product.h"
 
+#include "src/base/clones.h"
 #include "src/exec/grid.h"
 #include "src/exec/kernels.h"
 #include "src/exec/matrix.h"
 #include "src/exec/parallel.h"
-#include "src/exec/vectors.h"
 
 enum {
     TILE_ROWS = 1024,

@@ -3,7 +3,7 @@
 // few instructions, and tells which ones it cannot be sure of.
 #pragma once
 
-#include "src/exec/vectors.h"
+#include "src/base/clones.h"
 #include "src/forms/unary.h"
 #include "src/tables/rebase.h"
 

@@ -2,9 +2,9 @@
 //
 // tlu_loaded_apply says what the result is. The rest of this file only finds it faster. Its loops
 // are compiled twice: for narrow blocks, which hold int32, and for wide ones, which hold float64.
+#include "src/base/clones.h"
 #include "src/exec/kernels.h"
 #include "src/exec/shortcut.h"
-#include "src/exec/vectors.h"
 #include "src/forms/loaded.h"
 
 enum { NARROW_BLOCK = 2048, NARROW_BITS = 30 };
@@ -280,7 +280,7 @@ TLU_INLINE bool apply_run(const Site *self, Run run, int64_t step, bool is_narro
     return strays;
 }
 
-TLU_WIDE_VECTORS static bool apply(const Site *self, const Run *run, int64_t step, bool is_narrow) {
+TLU_VECTORISED static bool apply(const Site *self, const Run *run, int64_t step, bool is_narrow) {
     if (is_narrow)
         return step ? apply_run(self, *run, 1, true) : apply_run(self, *run, 0, true);
     return step ? apply_run(self, *run, 1, false) : apply_run(self, *run, 0, false);
@@ -336,8 +336,8 @@ static bool reads_narrow(const TluEvaluating *at, uint32_t operand) {
             ((Stored *)data)[first + i] = (Stored)block[i];                                        \
         break;
 
-TLU_WIDE_VECTORS static const int32_t *widen(TluType type, const void *data, int64_t first,
-                                             int64_t count, int32_t *restrict block) {
+TLU_VECTORISED static const int32_t *widen(TluType type, const void *data, int64_t first,
+                                           int64_t count, int32_t *restrict block) {
     if (type == TLU_INT32)
         return (const int32_t *)data + first;
     switch (type) {
@@ -347,8 +347,8 @@ TLU_WIDE_VECTORS static const int32_t *widen(TluType type, const void *data, int
     return block;
 }
 
-TLU_WIDE_VECTORS static void store(const int32_t *block, int64_t first, int64_t count, TluType type,
-                                   void *restrict data) {
+TLU_VECTORISED static void store(const int32_t *block, int64_t first, int64_t count, TluType type,
+                                 void *restrict data) {
     switch (type) {
         FOR_EACH_NARROW(NARROW)
     default: break;

@@ -1,5 +1,6 @@
 #include "src/forms/fit.h"
 
+#include "src/base/clones.h"
 #include "src/forms/line.h"
 
 enum {
@@ -49,12 +50,13 @@ static void take_block(TluSink *sink, const double *values, size_t count) {
 }
 
 static void take_list(TluSink *sink, TluRunList *list) {
-    reserve((TluFitter *)sink, list->count);
-    TluFitter own = *(TluFitter *)sink; // a copy, which stores to its arrays cannot alias
-    for (size_t k = 0; k < list->count; k++)
-        if (list->ends[k] > own.at)
-            add_run(&own, list->start + (int64_t)k * list->direction, list->ends[k]);
-    *(TluFitter *)sink = own;
+    TluFitter *self = (TluFitter *)sink;
+    reserve(self, list->count);
+    add_run(self, *list->values, *list->ends);
+    memcpy(self->ends + self->count - 1, list->ends, list->count * sizeof *list->ends);
+    memcpy(self->values + self->count - 1, list->values, list->count * sizeof *list->values);
+    self->count += list->count - 1;
+    self->at = list->ends[list->count - 1];
     list->count = 0;
 }
 
@@ -66,7 +68,7 @@ static void clear(void *data) {
 }
 
 TluFitter *tlu_fitter_new(TluArena *arena, TluScanner *scanner) {
-    TluFitter self = {{take_run, take_block, take_list}, .scanner = scanner};
+    TluFitter self = {{take_run, take_block, .list = take_list}, .scanner = scanner};
     return tlu_arena_adopt(arena, tlu_arena_copy(arena, &self, 1, sizeof self), clear);
 }
 
@@ -106,8 +108,8 @@ static bool find_runs(TluFitter *self, TluFitRequest request) {
 }
 
 // Each threshold lies `gap` after the end of a run.
-static TluSteps steps_of(TluFitter *self, int64_t gap) {
-    for (size_t k = 0; k + 1 < self->count; k++)
+TLU_VECTORISED static TluSteps steps_of(TluFitter *self, int64_t gap) {
+    for (size_t k = 0, steps = self->count - 1; k < steps; k++)
         self->thresholds[k] = self->ends[k] + gap;
     return (TluSteps){(uint32_t)self->count - 1, self->ends, self->thresholds, self->values};
 }

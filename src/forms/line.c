@@ -66,22 +66,24 @@ static bool is_computable(const TluAffine *affine) {
 }
 
 // Returns the offset at which the line passes through the corner's value.
-static inline int64_t offset_at(Corners corners, uint32_t k, int64_t multiplier, int64_t shift) {
+TLU_INLINE int64_t offset_at(Corners corners, size_t k, int64_t multiplier, int64_t shift) {
     return (int64_t)((uint64_t)corners.values[k] << shift) - multiplier * corners.x[k];
 }
 
 // Returns the greatest such offset if `sign` is 1, or the least if -1, and sets `at` to its corner.
 TLU_VECTORISED static int64_t tightest(Corners corners, uint32_t count, const TluAffine *affine,
                                        int64_t sign, uint32_t *at) {
-    int64_t multiplier = affine->multiplier, shift = affine->shift, most = INT64_MIN;
-    for (uint32_t k = 0; k < count; k++) {
-        int64_t offset = sign * offset_at(corners, k, multiplier, shift);
-        if (offset > most) {
-            most = offset;
-            *at = k;
-        }
+    int64_t multiplier = affine->multiplier, shift = affine->shift, most = INT64_MIN, first = count;
+    int64_t flip = sign < 0 ? -1 : 0; // flipping the bits reverses the order
+    for (size_t k = 0; k < count; k++)
+        most = MAX(most, offset_at(corners, k, multiplier, shift) ^ flip);
+    most ^= flip;
+    for (int64_t k = 0; k < count; k++) {
+        int64_t place = offset_at(corners, (size_t)k, multiplier, shift) == most ? k : count;
+        first = MIN(first, place);
     }
-    return sign * most;
+    *at = (uint32_t)first;
+    return most;
 }
 
 // Returns a flat affine form that already has the right clamps.

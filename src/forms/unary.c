@@ -1,4 +1,5 @@
 #include "src/forms/unary.h"
+#include "src/base/clones.h"
 
 static bool is_range(TluRange range) {
     return range.lo <= range.hi && tlu_is_defined((double)range.lo) &&
@@ -35,20 +36,22 @@ uint32_t tlu_thresholds_reached(const TluThresholds *steps, int64_t x, uint32_t 
     return least;
 }
 
-static TluRange hull_of(const int64_t *values, uint32_t first, uint32_t last) {
-    TluRange hull = TLU_NO_RANGE;
-    for (uint32_t k = first; k <= last; k++)
-        hull = tlu_range_hull(hull, (TluRange){values[k], values[k]});
-    return hull;
+TLU_VECTORISED static TluRange hull_of(const int64_t *values, size_t first, size_t last) {
+    int64_t least = INT64_MAX, most = INT64_MIN;
+    for (size_t k = first; k < last + 1; k++) {
+        least = MIN(least, values[k]);
+        most = MAX(most, values[k]);
+    }
+    return (TluRange){least, most};
 }
 
 TluUnary tlu_unary_of_affine(TluAffine affine) {
     return (TluUnary){TLU_AFFINE, affine, .range = affine.outputs, true};
 }
 
-bool tlu_is_monotone(const int64_t *values, uint32_t count) {
-    bool rises = false, falls = false;
-    for (uint32_t k = 1; k < count; k++) {
+TLU_VECTORISED bool tlu_is_monotone(const int64_t *values, uint32_t count) {
+    int64_t rises = 0, falls = 0;
+    for (size_t k = 1; k < count; k++) {
         rises |= values[k] > values[k - 1];
         falls |= values[k] < values[k - 1];
     }
@@ -82,6 +85,35 @@ TluLevel tlu_unary_level(const TluUnary *unary, int64_t x, uint32_t *cursor) {
     return (TluLevel){{*cursor > 0 ? steps->thresholds[*cursor - 1] : INT64_MIN,
                        *cursor < steps->count ? steps->thresholds[*cursor] - 1 : INT64_MAX},
                       value};
+}
+
+// The line crosses from one level to the next where its sum passes a multiple of the unit, less a
+// half.
+TLU_VECTORISED static void guess_crossings(TluAffine affine, TluSlope slope, double *ends) {
+    double unit = ldexp(1, (int)affine.shift), inverse = 1 / (double)affine.multiplier;
+    double first =
+        (double)(slope.start + (slope.direction > 0)) * unit - (double)affine.offset - 0.5;
+    double step = (double)slope.direction * unit;
+    for (int k = 0; k < slope.levels; k++)
+        ends[k] = floor((first + k * step) * inverse);
+}
+
+TLU_VECTORISED static void guess_before(const int64_t *thresholds, int count, double *ends) {
+    for (int k = 0; k < count; k++)
+        ends[k] = (double)(thresholds[k] - 1);
+}
+
+bool tlu_unary_guess(const TluUnary *unary, const TluSlope *slope, double *ends) {
+    if (unary->kind == TLU_AFFINE) {
+        if (unary->affine.multiplier)
+            guess_crossings(unary->affine, *slope, ends);
+        return unary->affine.multiplier;
+    }
+    uint32_t first = tlu_thresholds_reached(&unary->steps, slope->inputs.lo, 0);
+    if (unary->steps.count - first < (uint32_t)slope->levels)
+        return false;
+    guess_before(unary->steps.thresholds + first, slope->levels, ends);
+    return true;
 }
 
 TluRange tlu_unary_range(const TluUnary *unary, TluRange inputs) {

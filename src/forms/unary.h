@@ -1,6 +1,7 @@
 // An integer function of one integer, stored as a line or as thresholds instead of as a table.
 #pragma once
 
+#include "src/base/clones.h"
 #include "src/tables/table.h"
 
 // No product or sum of an affine function reaches 2^61 in magnitude, so int64 has room to spare.
@@ -33,7 +34,7 @@ typedef struct {
     int64_t value;
 } TluLevel;
 
-static inline int64_t tlu_affine_apply(const TluAffine *affine, int64_t x) {
+TLU_INLINE int64_t tlu_affine_apply(const TluAffine *affine, int64_t x) {
     x = CLAMP(x, affine->inputs.lo, affine->inputs.hi);
     x = (affine->multiplier * x + affine->offset) >> affine->shift;
     return CLAMP(x, affine->outputs.lo, affine->outputs.hi);
@@ -59,6 +60,10 @@ static inline int64_t tlu_unary_apply(const TluUnary *unary, int64_t x, uint32_t
 
 // Returns the level that contains x.
 TluLevel tlu_unary_level(const TluUnary *unary, int64_t x, uint32_t *cursor);
+
+// Guesses the ends of a slope's levels, as a TluSink does, on the assumption that the slope is a
+// part of this function. Returns false if it plainly is not.
+bool tlu_unary_guess(const TluUnary *unary, const TluSlope *slope, double *ends);
 
 // Returns the least and the greatest of its values on `inputs`.
 TluRange tlu_unary_range(const TluUnary *unary, TluRange inputs);

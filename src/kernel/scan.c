@@ -41,16 +41,33 @@ TLU_VECTORISED static size_t deliver(const double *values, size_t count, TluSink
     return length;
 }
 
+TLU_VECTORISED TluRunList tlu_runs_merge(int64_t first, size_t count, int64_t *ends,
+                                         int64_t *values) {
+    int64_t idle = ends[0] < first, least = values[0], most = values[0];
+    for (size_t k = 1; k < count; k++) {
+        idle |= (ends[k] == ends[k - 1]) | (values[k] == values[k - 1]);
+        least = MIN(least, values[k]);
+        most = MAX(most, values[k]);
+    }
+    size_t kept = idle ? 0 : count;
+    for (int64_t k = 0, reached = first - 1, held = INT64_MIN; idle && k < (int64_t)count; k++) {
+        if (ends[k] == reached)
+            continue;
+        kept += values[k] != held;
+        values[kept - 1] = held = values[k];
+        ends[kept - 1] = reached = ends[k];
+    }
+    return (TluRunList){first, kept, ends, values, {least, most}};
+}
+
 void tlu_sink_runs(TluSink *sink, TluRunList list) {
     while (list.count) {
         if (sink->list)
             sink->list(sink, &list);
         if (!list.count)
             return;
-        int64_t end = *list.ends;
-        if (end >= list.first)
-            sink->run(sink, (double)list.start, (uint64_t)(end - list.first) + 1);
-        tlu_runs_skip(&list, end);
+        sink->run(sink, (double)*list.values, (uint64_t)(*list.ends - list.first) + 1);
+        tlu_runs_skip(&list, *list.ends);
     }
 }
 

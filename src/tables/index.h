@@ -1,10 +1,9 @@
-// Index rules, which round an input to the index of a table, and ranges of integers.
+// Index rules, which round an input to the index of a table.
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
+
+#include "src/base/range.h"
 
 enum { TLU_MAX_INPUTS = 2, TLU_MAX_KEEP_BITS = 16, TLU_MAX_INDEX_BITS = 24 };
 
@@ -13,38 +12,6 @@ enum { TLU_MAX_CLAMPED_BITS = 50 };
 
 typedef enum { TLU_EXACT, TLU_TRUNCATE, TLU_APPROXIMATE } TluRounding;
 extern const char *const TLU_ROUNDINGS[]; // their names, then NULL
-
-typedef struct {
-    int64_t lo, hi;
-} TluRange;
-
-static inline TluRange tlu_range_hull(TluRange a, TluRange b) {
-    return (TluRange){MIN(a.lo, b.lo), MAX(a.hi, b.hi)};
-}
-
-// Returns the intersection. Its `lo` is above its `hi` if it is empty.
-static inline TluRange tlu_range_meet(TluRange a, TluRange b) {
-    return (TluRange){MAX(a.lo, b.lo), MIN(a.hi, b.hi)};
-}
-
-static inline bool tlu_range_has(TluRange range, int64_t value) {
-    return value >= range.lo && value <= range.hi;
-}
-
-static inline bool tlu_range_covers(TluRange outer, TluRange inner) {
-    return outer.lo <= inner.lo && inner.hi <= outer.hi;
-}
-
-static inline uint64_t tlu_range_size(TluRange range) {
-    return (uint64_t)(range.hi - range.lo) + 1;
-}
-
-static inline uint64_t tlu_distance(int64_t a, int64_t b) {
-    return a > b ? (uint64_t)a - (uint64_t)b : (uint64_t)b - (uint64_t)a;
-}
-
-// The empty range. Its hull with any range is that range.
-#define TLU_NO_RANGE ((TluRange){INT64_MAX, INT64_MIN})
 
 // An entry holds f at its index's own point, or the value whose largest error is least.
 typedef enum { TLU_AT_POINT, TLU_MINIMAX } TluEntries;

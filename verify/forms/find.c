@@ -5,6 +5,7 @@
 #include "src/forms/fit.h"
 #include "src/forms/scaling.h"
 #include "src/forms/words.h"
+#include "verify/composition.h"
 #include "verify/prove.h"
 
 struct TluFinder {
@@ -30,7 +31,9 @@ TluFinder *tlu_finder_new(TluArena *arena, const TluKernel *kernel, const TluPro
     *self = (TluFinder){program, info->needs_thresholds,
                         .words = tlu_arena_array(arena, sizeof(int64_t))};
     if (program->inputs == 1 || !tlu_join_split(arena, program, &self->join)) {
-        self->outer = new_fitter(arena, kernel, program, info->reach);
+        TluScanner *enumerator = tlu_enumerator_new(arena, kernel, program, info->reach);
+        self->outer =
+            tlu_fitter_new(arena, tlu_composition_new(arena, kernel, enumerator, info->reach));
         return self;
     }
     self->outer = new_fitter(arena, kernel, &self->join.outer, INT64_MAX);

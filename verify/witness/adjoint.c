@@ -1,8 +1,8 @@
 #include "verify/witness/adjoint.h"
 
+#include "src/base/clones.h"
 #include "src/exec/kernels.h"
 #include "src/exec/parallel.h"
-#include "src/exec/vectors.h"
 #include "src/net/product.h"
 #include "src/net/sliding.h"
 
@@ -167,8 +167,7 @@ static TluTensor *multiply(TluArena *arena, const TluAdjoint *self,
 }
 
 // Returns the size of one step of the bytes. It is 0 if the gradient is 0 or is not finite.
-TLU_WIDE_VECTORS static double quantize(const double *values, int64_t count,
-                                        int8_t *restrict bytes) {
+TLU_VECTORISED static double quantize(const double *values, int64_t count, int8_t *restrict bytes) {
     double most = 0, zero = 0;
 #pragma omp simd reduction(max : most) reduction(+ : zero)
     for (int64_t i = 0; i < count; i++) {

@@ -1,6 +1,6 @@
 #include "verify/witness/slopes.h"
 
-#include "src/exec/vectors.h"
+#include "src/base/clones.h"
 #include "src/forms/loaded.h"
 
 // How one cell changes with one input.
@@ -203,8 +203,8 @@ TLU_INLINE void pass_run(Run run, int64_t step, double *restrict terms) {
                    (run.secant[i] == 0 ? run.leak * run.cells[i * step].mean : run.secant[i]);
 }
 
-TLU_WIDE_VECTORS static void pass_block(const Slope *slopes, TluStream *cells, Run block,
-                                        double *terms) {
+TLU_VECTORISED static void pass_block(const Slope *slopes, TluStream *cells, Run block,
+                                      double *terms) {
     for (int64_t done = 0, first; done < block.count;) {
         Run run = {NULL,
                    tlu_stream_take(cells, block.count - done, &first),

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "src/exec/vectors.h"
+#include "src/base/clones.h"
 
 TluField *tlu_sum_open(TluSum *sum) {
     if (sum->is_empty)
@@ -25,8 +25,8 @@ TluAdder tlu_adder_start(TluSum *sum, const TluShape *shape) {
 }
 
 // The order of the additions is fixed, so that the result is the same with any vectors.
-TLU_WIDE_VECTORS static void add_terms(TluAdder *adder, const double *terms, int64_t count,
-                                       double factor) {
+TLU_VECTORISED static void add_terms(TluAdder *adder, const double *terms, int64_t count,
+                                     double factor) {
     bool writes = adder->writes, moves = adder->places.walk.step[0];
     for (int64_t part, at; count; count -= part, terms += part) {
         part = tlu_stream_take(&adder->places, count, &at);
