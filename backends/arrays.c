@@ -12,7 +12,7 @@ typedef struct {
 
 typedef struct {
     GArray *heights;
-    TluNumbering starts; // so that lists with equal heights share them
+    TluNumbering *starts; // so that lists with equal heights share them
 } Pool;
 
 // A join has a rule for each term, and an outer one.

@@ -103,7 +103,9 @@ TluPlan *tlu_driver_plan(TluOnnx *onnx, const TluSettings *settings, const TluPl
 }
 
 TluPlan *tlu_driver_read_model(TluDriver *driver, const TluSettings *settings, GError **error) {
-    g_autoptr(TluOnnx) onnx = tlu_model_open(driver->options->input, error);
+    g_autoptr(TluOnnx) onnx =
+        (driver->options->has_weights ? tlu_model_open
+                                      : tlu_model_open_briefly)(driver->options->input, error);
     if (!onnx || !tlu_onnx_check_output(onnx, driver->options->output, error) ||
         !tlu_onnx_check_output(onnx, driver->options->sites_output, error))
         return NULL;

@@ -16,9 +16,25 @@ static inline bool is_routine(TluRange declared, uint64_t max_error, int64_t exp
            tlu_range_has(declared, got);
 }
 
+// Whether a row of bytes, which is what a join of 8-bit tensors has, holds just those values.
+TLU_VECTORISED static bool has_bytes(const uint8_t *row, int sign, TluRange declared,
+                                     const double *values, size_t count) {
+    double lo = (double)declared.lo, hi = (double)declared.hi;
+    int64_t misses = 0;
+    for (size_t i = 0; i < count; i++)
+        misses |= (values[i] != (row[i] ^ sign) - sign) | (values[i] < lo) | (values[i] > hi);
+    return !misses;
+}
+
 static size_t count_table_block(const TluFastPath own, uint64_t max_error, int64_t x,
                                 const double *values, size_t count) {
     int64_t origin = own.first - tlu_index_range(own.rule).lo;
+    if (own.table.type <= TLU_INT8 && !own.rule.shift && !own.rule.clamps &&
+        has_bytes((const uint8_t *)own.table.data + origin + tlu_index_of(own.rule, x),
+                  own.table.type == TLU_INT8 ? 0x80 : 0, own.declared, values, count)) {
+        own.histogram[0] += count;
+        return count;
+    }
     size_t done = 0;
     for (; done < count && tlu_is_defined(values[done]); done++, x++) {
         int64_t got = tlu_table_at(&own.table, (uint32_t)(origin + tlu_index_of(own.rule, x)));

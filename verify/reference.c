@@ -1,5 +1,6 @@
 #include "verify/reference.h"
 
+#include <math.h>
 #include <stdint.h> // before MPFR, which then declares its functions on intmax_t
 
 #include <mpfr.h>
@@ -36,7 +37,8 @@ static int (*const BINARY[TLU_PRIMITIVES])(mpfr_ptr, mpfr_srcptr, mpfr_srcptr, m
 
 typedef struct {
     TluScanner scanner;
-    mpfr_ptr values; // each in its instruction's precision
+    mpfr_ptr values;   // each in its instruction's precision
+    double *constants; // that those were last set to, or NaN
     mpfr_t wide, nan;
 } Reference;
 
@@ -118,16 +120,23 @@ static double evaluate(Reference *self, const int64_t *inputs) {
     return mpfr_get_d(&self->values[self->scanner.program->length - 1], NEAREST);
 }
 
-static uint64_t scan(TluScanner *scanner, const TluLine *line, TluSink *sink) {
-    Reference *self = (Reference *)scanner;
-    for (TluRef at = 0; at < scanner->program->length; at++) {
-        const TluInstruction *it = &scanner->program->code[at];
+// Most scans are of one point, and most constants are those of the scan before.
+static void load_constants(Reference *self) {
+    for (TluRef at = 0; at < self->scanner.program->length; at++) {
+        const TluInstruction *it = &self->scanner.program->code[at];
         if (it->op != TLU_PARAM && it->op != TLU_LITERAL)
             continue;
-        mpfr_set_d(self->wide, it->op == TLU_PARAM ? scanner->params[it->operands[0]] : it->value,
-                   NEAREST);
+        double value = it->op == TLU_PARAM ? self->scanner.params[it->operands[0]] : it->value;
+        if (value == self->constants[at] && !signbit(value) == !signbit(self->constants[at]))
+            continue;
+        mpfr_set_d(self->wide, self->constants[at] = value, NEAREST);
         store(self, at, self->wide);
     }
+}
+
+static uint64_t scan(TluScanner *scanner, const TluLine *line, TluSink *sink) {
+    Reference *self = (Reference *)scanner;
+    load_constants(self);
     int64_t inputs[2] = {line->fixed};
     for (uint64_t i = 0; i < line->count; i++) {
         inputs[scanner->program->inputs - 1] = line->start + (int64_t)i * line->stride;
@@ -145,8 +154,11 @@ TluScanner *tlu_reference_new(TluArena *arena, const TluProgram *program) {
     Reference *self = tlu_new(arena, Reference, 1);
     self->scanner = (TluScanner){scan, program, .allowance = UINT64_MAX};
     self->values = tlu_arena_alloc(arena, program->length, sizeof(mpfr_t));
-    for (TluRef at = 0; at < program->length; at++)
+    self->constants = tlu_new(arena, double, program->length);
+    for (TluRef at = 0; at < program->length; at++) {
         init_number(arena, &self->values[at], program->code[at].precision);
+        self->constants[at] = NAN;
+    }
     init_number(arena, self->wide, TLU_F64);
     init_number(arena, self->nan, TLU_F64);
     return &self->scanner;

@@ -135,7 +135,7 @@ static Value narrow(Function *self, Value x, int bits) {
 // Writes a table for each distinct key, in Concrete's order: a signed index wraps round.
 static Value look_up(Function *self, Value index, const Lookup *lookup) {
     g_autoptr(GArray) entries = g_array_new(false, false, sizeof(int64_t));
-    TluNumbering rows = tlu_numbering_new(self->arena);
+    TluNumbering *rows = tlu_numbering_new(self->arena);
     TluTensor *map = tlu_tensor_new(self->arena, TLU_INT64, &lookup->keys->shape);
     TluRange range = TLU_NO_RANGE;
     int64_t size = INT64_C(1) << index.bits, count = 0;

@@ -2,37 +2,11 @@
 
 #include <string.h>
 
-#include "src/base/pages.h"
+#include "io/hdf5/stream.h"
 
-enum { MAX_COLUMNS = 64 };
+enum { MAX_COLUMNS = 64, BLOCK_BYTES = 1 << 16 };
 
 static const size_t NUMBER_SIZES[] = {1, 4, 4, 8, 8, 8, 1}; // by kind
-
-void tlu_hdf5_start(void) {
-    // After a failed write, HDF5 1.10 can crash as it closes the file again at exit.
-    H5dont_atexit();
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
-}
-
-TluHandle tlu_hdf5_access(void) {
-    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
-    H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18);
-    // Parallel file systems often lack locks, and a file that is renamed into place needs none.
-    H5Pset_file_locking(access, false, true);
-    return access;
-}
-
-TluHandle tlu_hdf5_timeless(hid_t list_class) {
-    hid_t list = H5Pcreate(list_class);
-    H5Pset_obj_track_times(list, false);
-    return list;
-}
-
-hid_t tlu_dataset_create(hid_t file, const char *path, hid_t type, hsize_t count) {
-    g_auto(TluHandle) space = H5Screate_simple(1, &count, NULL),
-                      creation = tlu_hdf5_timeless(H5P_DATASET_CREATE);
-    return H5Dcreate2(file, path, type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
-}
 
 static TluHandle text_type(size_t size, H5T_cset_t characters) {
     hid_t type = H5Tcopy(H5T_C_S1);
@@ -126,16 +100,39 @@ static Packing measure_rows(const TluSchema *schema, const TluRows *parts, size_
     return packing;
 }
 
-// Returns where the rows end.
-static char *pack(const Packing *packing, const void *rows, size_t count, char *packed) {
-    const TluSchema *schema = packing->schema;
-    for (size_t row = 0; row < count; row++)
-        for (size_t i = 0; i < schema->column_count; packed += packing->widths[i++])
-            if (schema->columns[i].kind == TLU_COLUMN_TEXT)
-                g_strlcpy(packed, *(char **)member_of(schema, rows, row, i), packing->widths[i]);
+// Columns that are neighbours in memory too are copied as one.
+typedef struct {
+    size_t offset, size;
+    bool is_text;
+} Span;
+
+static size_t find_spans(const Packing *packing, Span *spans) {
+    size_t count = 0;
+    for (size_t i = 0; i < packing->schema->column_count; i++) {
+        const TluColumn *column = &packing->schema->columns[i];
+        Span span = {column->offset, packing->widths[i], column->kind == TLU_COLUMN_TEXT};
+        Span *last = &spans[count - (count > 0)];
+        if (count && !span.is_text && !last->is_text && last->offset + last->size == span.offset)
+            last->size += span.size;
+        else
+            spans[count++] = span;
+    }
+    return count;
+}
+
+static void pack(const Packing *packing, const char *rows, size_t count, char *packed) {
+    Span spans[MAX_COLUMNS];
+    const Span *end = spans + find_spans(packing, spans);
+    if (end == spans + 1 && !spans->is_text && spans->size == packing->schema->row_size) {
+        memcpy(packed, rows, count * spans->size);
+        return;
+    }
+    for (; count--; rows += packing->schema->row_size)
+        for (const Span *it = spans; it < end; packed += it++->size)
+            if (it->is_text) // the rest of its column becomes zeros
+                strncpy(packed, *(char *const *)(rows + it->offset), it->size);
             else
-                memcpy(packed, member_of(schema, rows, row, i), packing->widths[i]);
-    return packed;
+                memcpy(packed, rows + it->offset, it->size);
 }
 
 // Returns false if an enum holds a value that has no name.
@@ -159,30 +156,25 @@ static bool unpack(const Packing *packing, char *packed, size_t count, void *row
     return true;
 }
 
-static void seal(const TluRecordFile *file, const Packing *packing, const char *packed,
-                 size_t count) {
-    tlu_hasher_add(file->seal, &(uint64_t){count}, sizeof(uint64_t));
-    tlu_hasher_add(file->seal, packed, count * packing->row_size);
-}
-
+// The rows are packed a block at a time, so that they are never in memory twice.
 bool tlu_records_write(const TluRecordFile *file, const TluSchema *schema, const TluRows *parts,
                        size_t part_count) {
     Packing packing = measure_rows(schema, parts, part_count);
-    size_t count = 0;
+    uint64_t count = 0;
     for (size_t k = 0; k < part_count; k++)
         count += parts[k].count;
-    g_autofree char *packed = g_try_malloc0_n(count + 1, packing.row_size);
-    if (!packed)
-        return false;
-    tlu_pages_enlarge(packed, count * packing.row_size);
-    char *end = packed;
-    for (size_t k = 0; k < part_count; k++)
-        end = pack(&packing, parts[k].data, parts[k].count, end);
-    seal(file, &packing, packed, count);
+    tlu_hasher_add(file->seal, &count, sizeof count);
+    size_t block = MIN(count, BLOCK_BYTES / packing.row_size + 1);
     g_auto(TluHandle) type = row_type(&packing);
-    hid_t dataset = tlu_dataset_create(file->id, schema->path, type, count);
-    bool is_written = H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, packed) >= 0;
-    return H5Dclose(dataset) >= 0 && is_written;
+    TluStream stream = tlu_stream_open(file->id, schema->path, type, count);
+    for (size_t k = 0; k < part_count; k++)
+        for (size_t row = 0; row < parts[k].count; row += block) {
+            size_t rows = MIN(block, parts[k].count - row), size = rows * packing.row_size;
+            char *packed = tlu_stream_room(&stream, size);
+            pack(&packing, (const char *)parts[k].data + row * schema->row_size, rows, packed);
+            tlu_hasher_add(file->seal, packed, size);
+        }
+    return tlu_stream_close(&stream);
 }
 
 // Fails if a column is missing, since HDF5 would not report that.
@@ -217,7 +209,8 @@ static void *read_rows(const TluRecordFile *file, const TluSchema *schema, TluAr
     void *rows = tlu_arena_try_alloc(arena, *count, schema->row_size);
     if (!packed || !rows || H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, packed) < 0)
         return NULL;
-    seal(file, &packing, packed, *count);
+    tlu_hasher_add(file->seal, &(uint64_t){*count}, sizeof(uint64_t));
+    tlu_hasher_add(file->seal, packed, *count * packing.row_size);
     return unpack(&packing, packed, *count, rows, arena) ? rows : NULL;
 }
 

@@ -1,14 +1,9 @@
 // Arrays of C structures as HDF5 datasets of compound type, described by a table of columns.
 #pragma once
 
-#include <hdf5.h>
-
+#include "io/hdf5/handle.h"
 #include "src/base/arena.h"
 #include "src/base/sha256.h"
-
-// An identifier of any kind, released when it goes out of scope.
-typedef hid_t TluHandle;
-G_DEFINE_AUTO_CLEANUP_FREE_FUNC(TluHandle, H5Idec_ref, H5I_INVALID_HID)
 
 typedef enum {
     TLU_COLUMN_U8,
@@ -40,18 +35,6 @@ typedef struct {
     size_t column_count;
     int since; // the first version of the format that has the dataset
 } TluSchema;
-
-// Call this before any other use of HDF5.
-void tlu_hdf5_start(void);
-
-// The file access properties that every artifact needs.
-TluHandle tlu_hdf5_access(void);
-
-// A creation list of the given class that records no times, so that equal content is equal bytes.
-TluHandle tlu_hdf5_timeless(hid_t list_class);
-
-// Creates a dataset of one dimension.
-hid_t tlu_dataset_create(hid_t file, const char *path, hid_t type, hsize_t count);
 
 // A file, and a hash of all the rows that have been written to it or read from it.
 typedef struct {

@@ -1,6 +1,14 @@
 #include "io/hdf5/stream.h"
 
-enum { BUFFER_BYTES = 1 << 20 };
+#include <string.h>
+
+enum { BUFFER_BYTES = 1 << 18 };
+
+static hid_t create_dataset(hid_t file, const char *path, hid_t type, hsize_t count) {
+    g_auto(TluHandle) space = H5Screate_simple(1, &count, NULL),
+                      creation = tlu_hdf5_timeless(H5P_DATASET_CREATE);
+    return H5Dcreate2(file, path, type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
+}
 
 static TluHandle select_part(hid_t dataset, hsize_t first, hsize_t count) {
     hid_t space = H5Dget_space(dataset);
@@ -9,8 +17,7 @@ static TluHandle select_part(hid_t dataset, hsize_t first, hsize_t count) {
 }
 
 TluStream tlu_stream_open(hid_t file, const char *path, hid_t type, hsize_t count) {
-    return (TluStream){tlu_dataset_create(file, path, type, count), type,
-                       .buffer = g_byte_array_new()};
+    return (TluStream){create_dataset(file, path, type, count), type, .buffer = g_byte_array_new()};
 }
 
 static void flush(TluStream *self) {
@@ -23,9 +30,16 @@ static void flush(TluStream *self) {
     g_byte_array_set_size(self->buffer, 0);
 }
 
-void tlu_stream_add(TluStream *stream, const void *data, size_t bytes) {
-    if (g_byte_array_append(stream->buffer, data, (guint)bytes)->len >= BUFFER_BYTES)
+void *tlu_stream_room(TluStream *stream, size_t bytes) {
+    if (stream->buffer->len >= BUFFER_BYTES)
         flush(stream);
+    guint used = stream->buffer->len;
+    return g_byte_array_set_size(stream->buffer, used + (guint)bytes)->data + used;
+}
+
+void tlu_stream_add(TluStream *stream, const void *data, size_t bytes) {
+    if (bytes)
+        memcpy(tlu_stream_room(stream, bytes), data, bytes);
 }
 
 bool tlu_stream_close(TluStream *stream) {

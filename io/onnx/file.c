@@ -76,9 +76,29 @@ TluOnnx *tlu_onnx_new(GBytes *file, const char *path) {
     return onnx;
 }
 
-TluOnnx *tlu_onnx_parse(GBytes *file, const char *path, GError **error) {
+static bool parse_in_place(TluOnnx *onnx, const TluMapping *file, GError **error) {
+    g_autoptr(GArray) left = g_array_new(false, false, sizeof(TluRawData));
+    g_autoptr(GBytes) rest = tlu_onnx_leave_out_data(file->bytes, left);
+    if (!parse(onnx, rest, error))
+        return false;
+    for (guint i = 0; i < left->len; i++) {
+        const TluRawData *it = &g_array_index(left, TluRawData, i);
+        Onnx__TensorProto *tensor = onnx->model->graph->initializer[it->initializer];
+        tensor->has_raw_data = true;
+        tensor->raw_data = (ProtobufCBinaryData){it->size, (uint8_t *)it->data};
+    }
+    if (left->len)
+        onnx->file =
+            (TluMapping){tlu_arena_own(onnx->arena, g_bytes_ref(file->bytes), g_bytes_unref),
+                         tlu_arena_printf(onnx->arena, "%s", file->path), file->stamp};
+    return true;
+}
+
+// `mapping` is NULL unless the tensors are to stay in it.
+static TluOnnx *read_file(GBytes *file, const TluMapping *mapping, const char *path,
+                          GError **error) {
     g_autoptr(TluOnnx) onnx = tlu_onnx_check_outline(file, error) ? tlu_onnx_new(file, path) : NULL;
-    if (onnx && parse(onnx, file, error))
+    if (onnx && (mapping ? parse_in_place(onnx, mapping, error) : parse(onnx, file, error)))
         return g_steal_pointer(&onnx);
     if (tlu_file_guess(file)) {
         g_clear_error(error);
@@ -87,6 +107,14 @@ TluOnnx *tlu_onnx_parse(GBytes *file, const char *path, GError **error) {
     }
     g_prefix_error(error, "%s: ", path);
     return NULL;
+}
+
+TluOnnx *tlu_onnx_parse(GBytes *file, const char *path, GError **error) {
+    return read_file(file, NULL, path, error);
+}
+
+TluOnnx *tlu_onnx_parse_in_place(const TluMapping *file, const char *path, GError **error) {
+    return read_file(file->bytes, file, path, error);
 }
 
 void tlu_onnx_share(TluOnnx *onnx, TluArena *arena) {

@@ -5,7 +5,7 @@
 
 #include "io/batch.h"
 #include "io/onnx/tensor.h"
-#include "src/base/arena.h"
+#include "src/base/mapping.h"
 #include "src/base/sha256.h"
 
 typedef struct {
@@ -13,6 +13,7 @@ typedef struct {
     const char *path;
     TluModelFolder folder;
     Onnx__ModelProto *model;
+    TluMapping file;    // if the model's large tensors were left in it; otherwise it has no bytes
     TluHasher *hasher;  // has hashed the file's bytes
     int sharers;        // the number of owners other than the one that opened it
     bool is_translated; // the file is in another format
@@ -23,6 +24,10 @@ TluOnnx *tlu_onnx_new(GBytes *file, const char *path);
 
 // Reads the bytes of the ONNX file that is at `path`, or is to be written there.
 TluOnnx *tlu_onnx_parse(GBytes *file, const char *path, GError **error);
+
+// The same for a mapped file, but its large tensors stay where they are, as external data does. The
+// file must then not be overwritten while the model is open.
+TluOnnx *tlu_onnx_parse_in_place(const TluMapping *file, const char *path, GError **error);
 
 void tlu_onnx_free(TluOnnx *onnx);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TluOnnx, tlu_onnx_free)

@@ -210,11 +210,18 @@ static bool allows_rewrites(const TluSettings *settings) {
     return !settings->guesses_dimensions && !tlu_has_ezkl_file(settings);
 }
 
+static TluPendingHash *begin_hash(TluArena *arena, const TluOnnx *onnx, const GArray *external) {
+    g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    for (guint i = 0; i < external->len; i++)
+        g_ptr_array_add(parts, g_bytes_ref(g_array_index(external, TluMapping, i).bytes));
+    return tlu_hash_begin(arena, onnx->hasher, parts);
+}
+
 static bool read_graph(TluGraph *graph, const TluOnnx *onnx, const TluSettings *settings,
                        GError **error) {
     g_autoptr(GHashTable) files = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) extents = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GPtrArray) used = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    GArray *used = tlu_arena_array(graph->arena, sizeof(TluMapping));
     TluTensorReader reader = {graph->arena, onnx->folder, files, used};
     const Onnx__GraphProto *proto = onnx->model->graph;
     if (allows_rewrites(settings) && !tlu_onnx_inline_functions(onnx->arena, onnx->model, error))
@@ -227,8 +234,8 @@ static bool read_graph(TluGraph *graph, const TluOnnx *onnx, const TluSettings *
         return false;
     tlu_onnx_declare(graph, proto->value_info, proto->n_value_info, extents);
     tlu_onnx_declare(graph, proto->output, proto->n_output, extents);
-    graph->mapped = tlu_arena_own(graph->arena, g_ptr_array_ref(used), g_ptr_array_unref);
-    graph->sha256 = tlu_hash_begin(graph->arena, onnx->hasher, used);
+    graph->sha256 = begin_hash(graph->arena, onnx, used);
+    graph->mapped = g_array_append_vals(used, &onnx->file, onnx->file.bytes != NULL);
     return true;
 }
 

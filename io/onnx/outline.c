@@ -1,10 +1,12 @@
-// protobuf-c can only parse a message whole, so the two outer levels are walked here.
+// protobuf-c can only parse a message whole, so the outer levels are walked here.
 #include "io/onnx/outline.h"
 
 #include <protobuf-c/protobuf-c.h>
 
 enum { MAX_NODES = 1 << 22, MAX_ENTRIES = 4 * MAX_NODES }; // entries include tensors
-enum { GRAPH_OF_MODEL = 7, NODE_OF_GRAPH = 1 };            // the fields' numbers
+// The fields' numbers.
+enum { GRAPH_OF_MODEL = 7, NODE_OF_GRAPH = 1, INITIALIZER_OF_GRAPH = 5, RAW_DATA_OF_TENSOR = 9 };
+enum { LARGE_BYTES = 1 << 12 };
 
 typedef struct {
     const uint8_t *next, *end;
@@ -59,4 +61,73 @@ bool tlu_onnx_check_outline(GBytes *file, GError **error) {
         if (field == GRAPH_OF_MODEL && !check_graph(contents, error))
             return false;
     return true;
+}
+
+// Finds the one field of that number in a message: all its bytes, and its contents. Fails if there
+// are more or fewer, or if the message cannot be walked to its end.
+static bool find_only(Bytes message, uint64_t number, Bytes *whole, Bytes *contents) {
+    int found = 0;
+    for (Bytes own; message.next < message.end;) {
+        const uint8_t *start = message.next;
+        uint64_t field = take_field(&message, &own);
+        if (!field)
+            return false;
+        if (field == number && found++ == 0) {
+            *whole = (Bytes){start, message.next};
+            *contents = own;
+        }
+    }
+    return found == 1;
+}
+
+static void put_varint(GByteArray *out, uint64_t value) {
+    for (; value >= 0x80; value >>= 7)
+        g_byte_array_append(out, &(uint8_t){(uint8_t)(value | 0x80)}, 1);
+    g_byte_array_append(out, &(uint8_t){(uint8_t)value}, 1);
+}
+
+static void put_head(GByteArray *out, uint64_t number, size_t length) {
+    put_varint(out, number * 8 + PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED);
+    put_varint(out, length);
+}
+
+static void put_between(GByteArray *out, const uint8_t *first, const uint8_t *end) {
+    g_byte_array_append(out, first, (guint)(end - first));
+}
+
+// Appends nothing if no data is left out.
+static void put_graph(GByteArray *out, Bytes graph, GArray *left) {
+    const uint8_t *copied = graph.next, *start = graph.next;
+    Bytes entry, whole = {0}, data = {0};
+    for (uint64_t field, number = 0; (field = take_field(&graph, &entry)); start = graph.next) {
+        number += field == INITIALIZER_OF_GRAPH;
+        if (field != INITIALIZER_OF_GRAPH || !find_only(entry, RAW_DATA_OF_TENSOR, &whole, &data) ||
+            data.end - data.next < LARGE_BYTES)
+            continue;
+        put_between(out, copied, start);
+        put_head(out, field, (size_t)((entry.end - entry.next) - (whole.end - whole.next)));
+        put_between(out, entry.next, whole.next);
+        copied = whole.end;
+        g_array_append_vals(
+            left, &(TluRawData){number - 1, (size_t)(data.end - data.next), data.next}, 1);
+    }
+    if (left->len)
+        put_between(out, copied, graph.end);
+}
+
+GBytes *tlu_onnx_leave_out_data(GBytes *file, GArray *left) {
+    gsize size;
+    const uint8_t *data = g_bytes_get_data(file, &size);
+    g_autoptr(GByteArray) graph = g_byte_array_new();
+    Bytes whole = {0}, contents;
+    if (data && find_only((Bytes){data, data + size}, GRAPH_OF_MODEL, &whole, &contents))
+        put_graph(graph, contents, left);
+    if (!left->len)
+        return g_bytes_ref(file);
+    GByteArray *model = g_byte_array_sized_new(graph->len);
+    put_between(model, data, whole.next);
+    put_head(model, GRAPH_OF_MODEL, graph->len);
+    g_byte_array_append(model, graph->data, graph->len);
+    put_between(model, whole.end, data + size);
+    return g_byte_array_free_to_bytes(model);
 }

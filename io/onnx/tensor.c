@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "io/file.h"
+#include "src/base/mapping.h"
 #include "src/graph/packed.h"
 
 enum { MANY_ELEMENTS = 1 << 10 }; // so many narrow integers are left packed
@@ -61,11 +62,12 @@ static GBytes *external_file(TluTensorReader *reader, const Onnx__TensorProto *p
     if (file)
         return file;
     g_autofree char *path = tlu_onnx_data_path(reader->folder.named, proto);
-    file = check_beneath(reader, path, error) ? tlu_file_map(path, error) : NULL;
+    TluMapping mapping = tlu_mapping_begin(reader->arena, path);
+    mapping.bytes = file = check_beneath(reader, path, error) ? tlu_file_map(path, error) : NULL;
     if (!file)
         return NULL;
     if (reader->used)
-        g_ptr_array_add(reader->used, g_bytes_ref(file));
+        g_array_append_val(reader->used, mapping);
     g_hash_table_insert(reader->files, (char *)location, file);
     return tlu_arena_own(reader->arena, file, g_bytes_unref);
 }

@@ -14,7 +14,7 @@ typedef struct {
     TluArena *arena; // holds the messages, and keeps external files mapped
     TluModelFolder folder;
     GHashTable *files; // GBytes, by location
-    GPtrArray *used;   // gets a reference to each file when it is first used; may be NULL
+    GArray *used;      // gets a TluMapping of each file when it is first used; may be NULL
 } TluTensorReader;
 
 // A tensor of a type that tluforge cannot compute with gets its type and shape, but no data.

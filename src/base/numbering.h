@@ -3,12 +3,10 @@
 
 #include "src/base/arena.h"
 
-typedef struct {
-    TluArena *arena; // owns the table and the copies of the keys
-    GHashTable *keys;
-} TluNumbering;
+typedef struct TluNumbering TluNumbering;
 
-TluNumbering tlu_numbering_new(TluArena *arena);
+// The arena owns the table and the copies of the keys.
+TluNumbering *tlu_numbering_new(TluArena *arena);
 
 // Returns the number of an equal key that was seen before. A new key is copied, and gets `fresh`.
-uint32_t tlu_number_of(TluNumbering numbering, const void *key, size_t size, uint32_t fresh);
+uint32_t tlu_number_of(TluNumbering *numbering, const void *key, size_t size, uint32_t fresh);

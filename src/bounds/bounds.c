@@ -5,7 +5,7 @@
 TluNetBounds tlu_net_bounds_start(TluArena *arena, const TluNet *net, const TluPlan *plan,
                                   bool believes_ranges) {
     return (TluNetBounds){arena, net, plan, believes_ranges,
-                          tlu_arena_array(arena, sizeof(TluBounds))};
+                          .bounds = tlu_arena_array(arena, sizeof(TluBounds))};
 }
 
 // An op's working memory can be many times its result, so only the result is kept.
@@ -17,8 +17,9 @@ static bool bound_node(const TluNetBounds *self, const TluNetNode *node, TluBoun
         return true;
     }
     g_autoptr(TluArena) scratch = tlu_arena_new();
-    TluBounding at = {scratch, self->plan, node, (TluBounds *)self->bounds->data,
-                      self->believes_ranges};
+    TluBounding at = {
+        scratch,      self->plan, node, (TluBounds *)self->bounds->data, self->believes_ranges,
+        self->readers};
     if (!row->bound(&at, bounds, error) || !tlu_arena_check(scratch, error))
         return false;
     // Infinities can cancel, and a later minimum or maximum would overlook the NaN.
@@ -42,8 +43,9 @@ bool tlu_net_bounds_extend(const TluNetBounds *self, GError **error) {
 }
 
 TluBounds tlu_net_bounds_of(const TluNetBounds *self, const TluNetNode *node, TluAxes axes) {
-    return node->op == TLU_NET_CONSTANT ? tlu_tensor_bounds(self->arena, node->tensor, axes)
-                                        : g_array_index(self->bounds, TluBounds, node->id);
+    return node->op == TLU_NET_CONSTANT
+               ? tlu_constant_bounds(self->arena, self->readers, node, axes)
+               : g_array_index(self->bounds, TluBounds, node->id);
 }
 
 // The first cell whose domain is not the bounds, which it then has, or -1.

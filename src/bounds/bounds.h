@@ -9,6 +9,7 @@ typedef struct {
     const TluPlan *plan;
     bool believes_ranges; // that the user gave; a site's declared outputs rest on them regardless
     GArray *bounds;       // TluBounds, for each node so far
+    TluReaders readers;   // none at first
 } TluNetBounds;
 
 // Starts with no node bounded. All that it finds belongs to `arena`.

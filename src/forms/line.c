@@ -40,7 +40,7 @@ static Problem pose(const TluSteps *steps) {
 }
 
 // Raises the shift until some multipliers give a possible slope, and takes the middle one.
-static bool choose_slope(const Problem *problem, TluAffine *affine) {
+TLU_VECTORISED static bool choose_slope(const Problem *problem, TluAffine *affine) {
     for (; affine->shift < TLU_AFFINE_BITS; affine->shift++) {
         double unit = (double)(INT64_C(1) << affine->shift);
         double first = floor(problem->least * unit) + 1, last = ceil(problem->most * unit) - 1;
@@ -55,13 +55,13 @@ static bool choose_slope(const Problem *problem, TluAffine *affine) {
 }
 
 static double reach_of(TluRange range) {
-    return fmax(fabs((double)range.lo), fabs((double)range.hi));
+    return MAX(fabs((double)range.lo), fabs((double)range.hi));
 }
 
 // Whether int64 holds each offset that a corner can ask for.
 static bool is_computable(const TluAffine *affine) {
     return fabs((double)affine->multiplier) * reach_of(affine->inputs) +
-               ldexp(reach_of(affine->outputs) + 1, (int)affine->shift) <
+               (reach_of(affine->outputs) + 1) * (double)(INT64_C(1) << affine->shift) <
            ldexp(1.5, TLU_AFFINE_BITS);
 }
 
@@ -70,20 +70,29 @@ TLU_INLINE int64_t offset_at(Corners corners, size_t k, int64_t multiplier, int6
     return (int64_t)((uint64_t)corners.values[k] << shift) - multiplier * corners.x[k];
 }
 
-// Returns the greatest such offset if `sign` is 1, or the least if -1, and sets `at` to its corner.
+// Returns the greatest such offset if `sign` is 1, or the least if -1, and sets `at` to the first
+// corner that has it. Flipping the bits of the offsets reverses their order.
 TLU_VECTORISED static int64_t tightest(Corners corners, uint32_t count, const TluAffine *affine,
                                        int64_t sign, uint32_t *at) {
-    int64_t multiplier = affine->multiplier, shift = affine->shift, most = INT64_MIN, first = count;
-    int64_t flip = sign < 0 ? -1 : 0; // flipping the bits reverses the order
-    for (size_t k = 0; k < count; k++)
-        most = MAX(most, offset_at(corners, k, multiplier, shift) ^ flip);
-    most ^= flip;
-    for (int64_t k = 0; k < count; k++) {
-        int64_t place = offset_at(corners, (size_t)k, multiplier, shift) == most ? k : count;
-        first = MIN(first, place);
+    _Alignas(64) int64_t offsets[TLU_BLOCK];
+    int64_t multiplier = affine->multiplier, shift = affine->shift, flip = -(sign < 0),
+            best = INT64_MIN;
+    for (size_t start = 0; start < count; start += TLU_BLOCK) {
+        int64_t size = MIN(TLU_BLOCK, count - start), most = INT64_MIN, first = size;
+        for (int64_t k = 0; k < size; k++) {
+            offsets[k] = offset_at(corners, start + (size_t)k, multiplier, shift) ^ flip;
+            most = MAX(most, offsets[k]);
+        }
+        if (most <= best)
+            continue;
+        for (int64_t k = 0; k < size; k++) {
+            int64_t place = offsets[k] == most ? k : size;
+            first = MIN(first, place);
+        }
+        best = most;
+        *at = (uint32_t)(start + (size_t)first);
     }
-    *at = (uint32_t)first;
-    return most;
+    return best ^ flip;
 }
 
 // Returns a flat affine form that already has the right clamps.

@@ -5,7 +5,7 @@
 // Gives each cell its row, and appends the first cell of each row to `firsts`.
 static uint32_t *find_rows(TluArena *arena, const TluSite *site, GArray *firsts) {
     g_autoptr(TluArena) scratch = tlu_arena_new();
-    TluNumbering tables = tlu_numbering_new(scratch);
+    TluNumbering *tables = tlu_numbering_new(scratch);
     uint32_t *rows = tlu_new(arena, uint32_t, site->cell_count);
     for (uint32_t i = 0; i < site->cell_count; i++) {
         rows[i] = tlu_number_of(tables, &site->cells[i].table, sizeof(uint32_t), firsts->len);

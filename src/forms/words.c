@@ -4,58 +4,71 @@
 
 enum { KIND_MASK = 0xff, APPROXIMATE = 0x100, WORD_BITS = 64, MAX_HEIGHT_BITS = 56 };
 
-// Walks from a first value to a last in equal parts, rounding down.
+// Goes from a first value to a last in equal parts, rounding down.
 typedef struct {
-    int64_t value, quotient, remainder, parts, carried;
+    int64_t first, quotient;
+    double remainder, parts;
 } Line;
 
 static Line line_through(int64_t first, int64_t last, uint32_t count) {
     int64_t parts = MAX(count, 2) - 1, remainder = ((last - first) % parts + parts) % parts;
-    return (Line){first, (last - first - remainder) / parts, remainder, parts, 0};
+    return (Line){first, (last - first - remainder) / parts, (double)remainder, (double)parts};
 }
 
-static int64_t line_next(Line *line) {
-    int64_t value = line->value;
-    bool carries = (line->carried += line->remainder) >= line->parts;
-    line->carried -= carries ? line->parts : 0;
-    line->value += line->quotient + carries;
-    return value;
+// Float64 holds the product, and the quotient is too far from the next integer to be rounded up to
+// it.
+G_STATIC_ASSERT(TLU_MAX_THRESHOLDS < 1 << 26);
+TLU_INLINE int64_t line_at(Line line, int32_t i) {
+    return line.first + i * line.quotient + (int32_t)(i * line.remainder / line.parts);
 }
 
 #define PUT(words, ...)                                                                            \
     g_array_append_vals(words, (int64_t[]){__VA_ARGS__},                                           \
                         sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t))
 
-static void put_heights(GArray *words, const int64_t *numbers, uint32_t count, Line line,
-                        int bits) {
-    unsigned __int128 pending = 0;
+// Sets each number's height above the line, and returns their range, which holds 0.
+TLU_VECTORISED static TluRange find_heights(const int64_t *numbers, int32_t count, Line line,
+                                            int64_t *restrict heights) {
+    int64_t least = 0, most = 0;
+    for (int32_t i = 0; i < count; i++) {
+        heights[i] = numbers[i] - line_at(line, i);
+        least = MIN(least, heights[i]);
+        most = MAX(most, heights[i]);
+    }
+    return (TluRange){least, most};
+}
+
+// Packs the heights above `floor` in place, and returns how many words they take.
+static uint32_t pack_heights(int64_t *heights, uint32_t count, int64_t floor, int bits) {
+    uint64_t pending = 0;
+    uint32_t words = 0;
     int filled = 0;
     for (uint32_t i = 0; i < count; i++) {
-        pending |= (unsigned __int128)(numbers[i] - line_next(&line)) << filled;
+        uint64_t height = (uint64_t)(heights[i] - floor);
+        pending |= height << filled;
         if ((filled += bits) >= WORD_BITS) {
-            PUT(words, (int64_t)(uint64_t)pending);
-            pending >>= WORD_BITS;
+            heights[words++] = (int64_t)pending;
             filled -= WORD_BITS;
+            pending = height >> (bits - filled);
         }
     }
     if (filled)
-        PUT(words, (int64_t)(uint64_t)pending);
+        heights[words++] = (int64_t)pending;
+    return words;
 }
 
 static void put_list(GArray *words, const int64_t *numbers, uint32_t count) {
+    enum { HEAD = 3 };
     int64_t first = count ? numbers[0] : 0, last = count ? numbers[count - 1] : 0;
-    Line chord = line_through(first, last, count);
-    TluRange heights = {0, 0};
-    for (uint32_t i = 0; i < count; i++) {
-        int64_t height = numbers[i] - line_next(&chord);
-        heights = tlu_range_hull(heights, (TluRange){height, height});
-    }
+    guint start = words->len;
+    int64_t *head = &g_array_index(g_array_set_size(words, start + HEAD + count), int64_t, start);
+    TluRange heights =
+        find_heights(numbers, (int32_t)count, line_through(first, last, count), head + HEAD);
     int bits =
         heights.lo < heights.hi ? tlu_range_width((TluRange){0, heights.hi - heights.lo}) : 0;
-    PUT(words, first + heights.lo, last + heights.lo, bits);
-    if (bits)
-        put_heights(words, numbers, count,
-                    line_through(first + heights.lo, last + heights.lo, count), bits);
+    memcpy(head, (int64_t[]){first + heights.lo, last + heights.lo, bits}, HEAD * sizeof *head);
+    g_array_set_size(words, start + HEAD +
+                                (bits ? pack_heights(head + HEAD, count, heights.lo, bits) : 0));
 }
 
 static void put_unary(GArray *words, const TluUnary *unary) {
@@ -112,6 +125,33 @@ static bool is_within(int64_t value, int64_t least, int64_t most) {
     return value >= least && value <= most;
 }
 
+static void get_heights(Reader *reader, uint32_t count, int bits, int64_t *heights) {
+    uint64_t pending = 0, mask = (UINT64_C(1) << bits) - 1;
+    int filled = 0;
+    for (uint32_t i = 0; i < count; i++, filled -= bits) {
+        uint64_t height = pending;
+        pending >>= bits;
+        if (filled < bits) {
+            uint64_t word = (uint64_t)get(reader);
+            height |= word << filled;
+            pending = word >> (bits - filled);
+            filled += WORD_BITS;
+        }
+        heights[i] = (int64_t)(height & mask);
+    }
+}
+
+// Returns whether float64 holds every sum.
+TLU_VECTORISED static bool add_line(Line line, int32_t count, int64_t *numbers) {
+    int64_t misfits = 0;
+    for (int32_t i = 0; i < count; i++) {
+        numbers[i] += line_at(line, i);
+        misfits |=
+            (numbers[i] < -(int64_t)TLU_MAX_INTEGER) | (numbers[i] > (int64_t)TLU_MAX_INTEGER);
+    }
+    return !misfits;
+}
+
 // Returns NULL unless every number is an integer that float64 holds.
 static const int64_t *get_list(Reader *reader, uint32_t count) {
     const int64_t most = INT64_C(1) << MAX_HEIGHT_BITS;
@@ -122,18 +162,17 @@ static const int64_t *get_list(Reader *reader, uint32_t count) {
             (size_t)reader->words->entries * WORD_BITS)
         return NULL;
     int64_t *numbers = tlu_arena_try_alloc(reader->arena, (size_t)count + 1, sizeof *numbers);
-    Line line = line_through(first, last, count);
-    unsigned __int128 pending = 0;
-    for (int64_t i = 0, filled = 0; numbers && i < count; i++, filled -= bits, pending >>= bits) {
-        if (filled < bits) {
-            pending |= (unsigned __int128)(uint64_t)get(reader) << filled;
-            filled += WORD_BITS;
-        }
-        numbers[i] = line_next(&line) + (int64_t)(pending & ((UINT64_C(1) << bits) - 1));
-        if (!is_within(numbers[i], -(int64_t)TLU_MAX_INTEGER, (int64_t)TLU_MAX_INTEGER))
-            return NULL;
-    }
-    return numbers;
+    if (numbers && bits)
+        get_heights(reader, count, (int)bits, numbers);
+    return numbers && add_line(line_through(first, last, count), (int32_t)count, numbers) ? numbers
+                                                                                          : NULL;
+}
+
+TLU_VECTORISED static bool is_rising(const int64_t *numbers, size_t count) {
+    int64_t falls = 0;
+    for (size_t k = 1; k < count; k++)
+        falls |= numbers[k] <= numbers[k - 1];
+    return !falls;
 }
 
 static bool get_thresholds(Reader *reader, TluUnary *unary) {
@@ -142,11 +181,9 @@ static bool get_thresholds(Reader *reader, TluUnary *unary) {
         return false;
     TluThresholds steps = {.count = (uint32_t)count};
     if (!(steps.thresholds = get_list(reader, steps.count)) ||
-        !(steps.values = get_list(reader, steps.count + 1)))
+        !(steps.values = get_list(reader, steps.count + 1)) ||
+        !is_rising(steps.thresholds, steps.count))
         return false;
-    for (uint32_t k = 1; k < steps.count; k++)
-        if (steps.thresholds[k] <= steps.thresholds[k - 1])
-            return false;
     *unary = tlu_unary_of_thresholds(steps);
     return true;
 }

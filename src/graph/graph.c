@@ -122,13 +122,3 @@ const char *tlu_node_text(const TluNode *node, const char *name, const char *abs
 bool tlu_node_blame(const TluNode *node, GError **error) {
     return tlu_blame(error, "node '%s' (%s): ", node->name, node->op_type);
 }
-
-bool tlu_graph_maps(const TluGraph *graph, const TluTensor *tensor) {
-    for (guint i = 0; graph->mapped && i < graph->mapped->len; i++) {
-        gsize size = 0;
-        uintptr_t start = (uintptr_t)g_bytes_get_data(graph->mapped->pdata[i], &size);
-        if ((uintptr_t)tensor->data - start < size)
-            return true;
-    }
-    return false;
-}

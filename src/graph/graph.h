@@ -139,16 +139,13 @@ struct TluGraph {
     // that go with them. Rounded tables and ezkl's rules have none of that.
     bool takes_subnets;
     bool believes_declarations; // declared shapes are used where inference finds none
-    const GPtrArray *mapped;    // the files of its external data, as GBytes; may be NULL
+    const GArray *mapped;       // TluMapping: the files that its tensors may lie in; may be NULL
     TluPendingHash *sha256;     // of the model's file and its external data
 };
 
 static inline TluSymbol *tlu_graph_symbol(const TluGraph *graph, guint number) {
     return &g_array_index(graph->symbols, TluSymbol, number);
 }
-
-// Whether the tensor's data lies in one of the mapped files.
-bool tlu_graph_maps(const TluGraph *graph, const TluTensor *tensor);
 
 TluGraph *tlu_graph_new(void);
 void tlu_graph_free(TluGraph *graph);

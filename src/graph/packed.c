@@ -105,18 +105,60 @@ TluStrided tlu_strided_along(const TluTensor *tensor, int axis) {
                                              tlu_shape_span(shape, axis + 1, shape->rank), 1};
 }
 
-const TluTensor *tlu_packed_blocks(TluArena *arena, const TluBlocked *blocked) {
+static Blocks blocks_of(const TluBlocked *blocked) {
     const TluShape *shape = &blocked->shape;
-    Blocks self = {{read_blocks},
-                   *blocked,
-                   shape->dims[blocked->axis],
-                   tlu_shape_span(shape, blocked->axis + 1, shape->rank),
-                   0};
-    return tensor_of(arena, &self, sizeof self, blocked->type, shape);
+    return (Blocks){{read_blocks},
+                    *blocked,
+                    shape->dims[blocked->axis],
+                    tlu_shape_span(shape, blocked->axis + 1, shape->rank),
+                    0};
+}
+
+const TluTensor *tlu_packed_blocks(TluArena *arena, const TluBlocked *blocked) {
+    Blocks self = blocks_of(blocked);
+    return tensor_of(arena, &self, sizeof self, blocked->type, &blocked->shape);
 }
 
 bool tlu_tensor_has_blocks(const TluTensor *tensor) {
     return tensor->is_packed && ((const TluDecoder *)tensor->data)->read == read_blocks;
+}
+
+TluPacking tlu_packed_parts(const TluTensor *tensor) {
+    const Blocks *blocks = tensor->data;
+    const Bits *bits = tensor->data;
+    return tlu_tensor_has_blocks(tensor) ? (TluPacking){.blocked = blocks->blocked, blocks->factor}
+                                         : (TluPacking){bits->bytes, .bits = bits->bits};
+}
+
+const TluTensor *tlu_packed_of(TluArena *arena, const TluPacking *parts, TluType type,
+                               const TluShape *shape) {
+    if (parts->bytes)
+        return tlu_packed_bits(arena, parts->bytes, parts->bits, type, shape);
+    Blocks self = blocks_of(&parts->blocked);
+    self.factor = parts->factor;
+    return tensor_of(arena, &self, sizeof self, type, shape);
+}
+
+typedef struct {
+    TluDecoder decoder;
+    const TluTensor *whole;
+    int64_t first;
+} Part;
+
+static void read_part(const TluDecoder *decoder, int64_t first, int64_t stride, int64_t count,
+                      double *out) {
+    const Part *self = (const Part *)decoder;
+    tlu_tensor_read(self->whole, self->first + first, stride, count, out);
+}
+
+const TluTensor *tlu_tensor_part(TluArena *arena, const TluTensor *tensor, int64_t first,
+                                 const TluShape *shape) {
+    if (tensor->is_packed)
+        return tensor_of(arena, &(Part){{read_part}, tensor, first}, sizeof(Part), tensor->type,
+                         shape);
+    TluTensor part = {tensor->type, *shape, tlu_shape_count(shape),
+                      .data = (char *)tensor->data + (size_t)first * tlu_type_size(tensor->type)};
+    return tlu_arena_copy(arena, &part, 1, sizeof part);
 }
 
 const TluTensor *tlu_packed_flipped(TluArena *arena, const TluTensor *tensor) {

@@ -33,7 +33,24 @@ const TluTensor *tlu_packed_blocks(TluArena *arena, const TluBlocked *blocked);
 
 bool tlu_tensor_has_blocks(const TluTensor *tensor);
 
-// The transpose of such a tensor, if it is a matrix. NULL for any other.
+// Either of the two above. A tensor is taken apart into this, and made again from it, when it is
+// sent.
+typedef struct {
+    const void *bytes; // NULL if it has blocks
+    int bits;
+    TluBlocked blocked;
+    double factor; // as for tlu_packed_rounded, or 0
+} TluPacking;
+
+TluPacking tlu_packed_parts(const TluTensor *tensor);
+const TluTensor *tlu_packed_of(TluArena *arena, const TluPacking *parts, TluType type,
+                               const TluShape *shape);
+
+// The elements of any tensor from `first` on, in that shape. Nothing is copied or decoded.
+const TluTensor *tlu_tensor_part(TluArena *arena, const TluTensor *tensor, int64_t first,
+                                 const TluShape *shape);
+
+// The transpose of a tensor with blocks, if it is a matrix. NULL for any other.
 const TluTensor *tlu_packed_flipped(TluArena *arena, const TluTensor *tensor);
 
 // The elements of such a tensor times a power of two, rounded with ties away from 0, in a signed

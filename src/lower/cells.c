@@ -11,6 +11,7 @@
 #include "src/lower/ties.h"
 #include "src/ops/stage.h"
 #include "src/sizing/forms.h"
+#include "src/sizing/outputs.h"
 #include "src/tables/declare.h"
 #include "src/tables/digest.h"
 
@@ -253,7 +254,8 @@ static bool complete_site(TluPartition *partition, TluSite *site, const TluNode 
         site->ideal = tlu_stage_ideal(plan->arena, last);
     if (!tlu_site_find_drift(site, branches, error) ||
         !tlu_rescale_site(partition, site, stage, chain, branches, error) ||
-        !size_site(partition, site, error) || !tlu_site_declare(site, error))
+        !size_site(partition, site, error) ||
+        !tlu_site_declare_on(partition->emitter.bounds.readers.workers, site, error))
         return false;
     if (tlu_site_is_lookup(site) && !site->options.is_exact)
         site->ideal = (TluProgram){0}; // the table's own error would hide the kernel's

@@ -61,7 +61,7 @@ bool tlu_source_of(const TluEmitter *emitter, TluValue *value, TluAxes axes,
         return true;
     TluSource *made = tlu_source_new(emitter, NULL, NULL);
     made->x = tlu_emit_quantized(emitter, value, &constant);
-    made->bounds = tlu_tensor_bounds(emitter->arena, made->x->tensor, axes);
+    made->bounds = tlu_net_bounds_of(&emitter->bounds, made->x, axes);
     made->zero = constant.zero;
     made->scale = constant.scale;
     made->precision = constant.precision;

@@ -1,4 +1,5 @@
 #include "src/lower/emit.h"
+#include "src/base/mapping.h"
 
 // Numbers are compared by their bits, which keeps the two zeros apart.
 static guint hash_number(const void *number) {
@@ -11,7 +12,8 @@ static gboolean is_same_number(const void *a, const void *b) {
     return memcmp(a, b, sizeof(double)) == 0;
 }
 
-TluEmitter tlu_emitter_start(TluArena *arena, TluGraph *graph, const TluPlan *plan) {
+TluEmitter tlu_emitter_start(TluArena *arena, TluGraph *graph, const TluPlan *plan,
+                             TluWorkers *workers) {
     TluNet *net = tlu_net_new(arena);
     TluEmitter emitter = {graph,
                           arena,
@@ -21,6 +23,7 @@ TluEmitter tlu_emitter_start(TluArena *arena, TluGraph *graph, const TluPlan *pl
                           tlu_new(arena, TluNetNode *, graph->values->len),
                           tlu_new(arena, TluNetNode *, graph->values->len),
                           .wanted = tlu_arena_array(arena, sizeof(TluWanted))};
+    emitter.bounds.readers = (TluReaders){workers, graph->mapped};
     for (size_t i = 0; i < G_N_ELEMENTS(emitter.numbers); i++)
         emitter.numbers[i] =
             tlu_arena_own(arena, g_hash_table_new(hash_number, is_same_number), g_hash_table_unref);
@@ -88,7 +91,7 @@ TluNetNode *tlu_emit_folded(const TluEmitter *emitter, const TluValue *value, Tl
     TluNetNode node = tlu_node_like(value, TLU_NET_CONSTANT);
     node.type = type;
     node.tensor = tensor;
-    node.is_mapped = tlu_graph_maps(emitter->graph, tensor);
+    node.is_mapped = tlu_mapping_find(emitter->graph->mapped, tensor->data) != NULL;
     return tlu_net_add(emitter->net, node);
 }
 

@@ -49,7 +49,8 @@ typedef struct {
         is_named; // it is to be the model's tensor of that name, and not a second computation of it
 } TluWanted;
 
-TluEmitter tlu_emitter_start(TluArena *arena, TluGraph *graph, const TluPlan *plan);
+TluEmitter tlu_emitter_start(TluArena *arena, TluGraph *graph, const TluPlan *plan,
+                             TluWorkers *workers);
 
 // A node of integers that has the value's name, shape and batch axes, and as yet no operands.
 TluNetNode tlu_node_like(const TluValue *value, TluNetOp op);

@@ -38,6 +38,7 @@ typedef struct {
     const TluSettings *settings;
     bool believes; // the ranges in those settings
     TluSizer *sizer;
+    TluWorkers *workers;
     GHashTable *clamped, *kept;
 } Request;
 
@@ -55,7 +56,7 @@ static TluPlan *find_sites(TluGraph *graph, Request request, GError **error) {
     for (int passes = 1;; passes++) {
         g_autoptr(TluPlan) plan = tlu_plan_new(settings);
         TluArena *arena = plan->net_arena = tlu_arena_new();
-        TluPartition pass = {tlu_emitter_start(arena, graph, plan),
+        TluPartition pass = {tlu_emitter_start(arena, graph, plan, request.workers),
                              plan,
                              cuts,
                              request.sizer,
@@ -131,14 +132,15 @@ static bool check_has_work(const TluPlan *plan, const TluGraph *graph, GError **
 }
 
 // Lowers the graph again without the user's ranges. Whatever then differs rests on them.
-static bool compare_with_proved(TluGraph *graph, TluPlan *plan, GHashTable *kept, GError **error) {
+static bool compare_with_proved(TluGraph *graph, TluPlan *plan, TluWorkers *workers,
+                                GHashTable *kept, GError **error) {
     g_autoptr(TluArena) arena = tlu_arena_new();
     bool clamps = false;
     for (guint i = 0; i < plan->sites->len; i++)
         clamps |= tlu_plan_site(plan, i)->options.clamps;
     g_autoptr(GHashTable) clamped = clamps ? tlu_plan_names(plan) : NULL;
     Request request = {&plan->settings, false,
-                       tlu_sizer_new(arena, &plan->settings, (TluAutoBits){plan, NULL}),
+                       tlu_sizer_new(arena, &plan->settings, (TluAutoBits){plan, NULL}), workers,
                        .clamped = clamped};
     g_autoptr(GError) failure = NULL;
     g_autoptr(TluPlan) proved = find_sites(graph, request, &failure);
@@ -161,7 +163,7 @@ static TluPlan *find_and_compare(TluGraph *graph, Request request, GError **erro
         guint before = g_hash_table_size(kept);
         if (plan && !request.settings->assumption_count)
             g_array_set_size(plan->identities, 0);
-        else if (plan && !compare_with_proved(graph, plan, kept, error))
+        else if (plan && !compare_with_proved(graph, plan, request.workers, kept, error))
             return NULL;
         if (g_hash_table_size(kept) == before || round == MAX_PASSES)
             return g_steal_pointer(&plan);
@@ -209,7 +211,7 @@ static void warn_of_floats(TluPlan *plan, const TluGraph *graph) {
 TluPlan *tlu_partition(TluGraph *graph, const TluSettings *settings, TluAutoBits bits,
                        GError **error) {
     g_autoptr(TluArena) arena = tlu_arena_new();
-    Request request = {settings, true, .sizer = tlu_sizer_new(arena, settings, bits)};
+    Request request = {settings, true, .sizer = tlu_sizer_new(arena, settings, bits), bits.workers};
     g_autoptr(TluPlan) plan = find_and_compare(graph, request, error);
     if (!plan || !check_has_work(plan, graph, error) ||
         !tlu_sizer_check(request.sizer, plan, error))

@@ -15,7 +15,7 @@ const TluNetOpRow *tlu_net_op(TluNetOp op) {
 
 TluBounds tlu_operand_bounds(const TluBounding *at, uint32_t operand, TluAxes axes) {
     const TluNetNode *node = at->node->operands[operand];
-    return node->op == TLU_NET_CONSTANT ? tlu_tensor_bounds(at->arena, node->tensor, axes)
+    return node->op == TLU_NET_CONSTANT ? tlu_constant_bounds(at->arena, at->readers, node, axes)
                                         : at->known[node->id];
 }
 
@@ -77,31 +77,18 @@ TluRange tlu_bounds_hull(TluBounds bounds) {
 }
 
 // Reads the tensor in place, since an embedding as doubles would be eight times its size.
-TluBounds tlu_tensor_bounds(TluArena *arena, const TluTensor *tensor, TluAxes axes) {
-    TluShape shape = tlu_shape_reduced(&tensor->shape, axes, true);
-    TluField *lo = tlu_tensor_new(arena, TLU_FLOAT64, &shape),
-             *hi = tlu_tensor_new(arena, TLU_FLOAT64, &shape);
-    if (tensor->count == 0 || !tlu_arena_check(arena, NULL))
+TluBounds tlu_constant_bounds(TluArena *arena, TluReaders readers, const TluNetNode *constant,
+                              TluAxes axes) {
+    TluReduction extremes = {TLU_EXTREMES, constant->tensor, .axes = axes};
+    TluField *ends[2];
+    tlu_weights_reduce(arena, readers, &extremes, constant->is_mapped, ends);
+    if (constant->tensor->count == 0 || !tlu_arena_check(arena, NULL))
         return tlu_bounds_between(arena, 0, 0);
-    double *least = lo->data, *most = hi->data;
-    for (int64_t i = 0; i < lo->count; i++) {
-        least[i] = INFINITY;
-        most[i] = -INFINITY;
-    }
-    TluWalk walk = {.shape = tensor->shape};
-    tlu_walk_add(&walk, &shape);
-    double block[TLU_BLOCK];
-    int64_t next = 0;
-    for (tlu_walk_start(&walk); walk.length; tlu_walk_next(&walk))
-        for (int64_t i = 0; i < walk.length; i++, next++) {
-            if (next % TLU_BLOCK == 0)
-                tlu_tensor_read(tensor, next, 1, MIN(TLU_BLOCK, tensor->count - next), block);
-            double value = block[next % TLU_BLOCK];
-            int64_t at = tlu_walk_at(&walk, 0, i);
-            least[at] = MIN(value, least[at]);
-            most[at] = MAX(value, most[at]);
-        }
-    return (TluBounds){tlu_tensor_compact(arena, lo), tlu_tensor_compact(arena, hi)};
+    return (TluBounds){tlu_tensor_compact(arena, ends[0]), tlu_tensor_compact(arena, ends[1])};
+}
+
+TluBounds tlu_tensor_bounds(TluArena *arena, const TluTensor *tensor, TluAxes axes) {
+    return tlu_constant_bounds(arena, (TluReaders){0}, &(TluNetNode){.tensor = tensor}, axes);
 }
 
 const TluField *tlu_field_total(TluArena *arena, const TluField *field, TluAxes axes,

@@ -4,6 +4,7 @@
 
 #include "src/kernel/blocks.h"
 #include "src/net/net.h"
+#include "src/net/weights.h"
 #include "src/tables/plan.h"
 
 // Every element of a tensor of integers lies between its elements of these two fields. They are
@@ -19,6 +20,7 @@ typedef struct {
     const TluNetNode *node;
     const TluBounds *known; // for each earlier node of integers, but for constants
     bool believes_ranges;   // that the user gave
+    TluReaders readers;
 } TluBounding;
 
 // An element that lies outside the range that was assumed or proved for it.
@@ -105,6 +107,10 @@ TluRange tlu_bounds_hull(TluBounds bounds);
 
 // A tensor's own extremes along `axes`.
 TluBounds tlu_tensor_bounds(TluArena *arena, const TluTensor *tensor, TluAxes axes);
+
+// The same for a constant of the net, which may be as large as an embedding.
+TluBounds tlu_constant_bounds(TluArena *arena, TluReaders readers, const TluNetNode *constant,
+                              TluAxes axes);
 
 // Sums `count` elements that lie along `axes`, whether or not the field varies along them.
 const TluField *tlu_field_total(TluArena *arena, const TluField *field, TluAxes axes, double count);

@@ -4,7 +4,6 @@
 
 #include "src/net/op.h"
 #include "src/net/sliding.h"
-#include "src/net/weights.h"
 
 static bool is_convolution(const TluNetNode *node) {
     return node->op == TLU_NET_CONVOLUTION;
@@ -188,22 +187,45 @@ static TluBounds enter_bounds(const TluBounding *at, const Frame *frame, int ope
                             ~(frame->summed | (is_convolution(node) ? TLU_AXIS(0) : 0)));
 }
 
-static TluWeights enter_weights(const Frame *frame, int operand) {
+typedef struct {
+    const TluTensor *tensor;
+    const TluField *zero;
+    bool is_mapped;
+} Weights;
+
+static Weights enter_weights(const Frame *frame, int operand) {
     const TluNetNode *node = frame->node, *weights = node->operands[operand];
     const TluField *zero = tlu_operand_field(frame->arena, node, TLU_LEFT_ZERO + (uint32_t)operand);
-    TluWeights entered = {enter(frame, operand, weights->tensor), enter(frame, operand, zero),
-                          false};
+    Weights entered = {enter(frame, operand, weights->tensor), enter(frame, operand, zero), false};
     entered.is_mapped = weights->is_mapped && entered.tensor->data == weights->tensor->data;
     return entered;
 }
 
+// A convolution's bounds are repeated for each tap, so that a row of its weights is not just 9
+// long.
+static const TluField *along_rows(const Frame *frame, const TluTensor *weights,
+                                  const TluField *field) {
+    field = tlu_field_align(frame->arena, field, frame->rank);
+    TluShape shape = field->shape;
+    for (int axis = 3; axis < frame->rank; axis++)
+        shape.dims[axis] = weights->shape.dims[axis];
+    return is_convolution(frame->node) && shape.dims[2] > 1
+               ? tlu_tensor_expand(frame->arena, field, &shape)
+               : field;
+}
+
 // Each of the three ways to bound the sums returns the largest magnitude of a term.
-static double sum_weighted(const Frame *frame, TluWeights w, TluBounds x, TluBounds *sum) {
-    TluShape shape = tlu_shape_reduced(&w.tensor->shape, frame->summed, true);
-    TluField *lo = tlu_tensor_new(frame->arena, TLU_FLOAT64, &shape);
-    TluField *hi = tlu_tensor_new(frame->arena, TLU_FLOAT64, &shape);
-    double largest = tlu_arena_check(frame->arena, NULL) ? tlu_weights_sum(w, x, lo, hi) : 0;
-    *sum = (TluBounds){tlu_tensor_compact(frame->arena, lo), tlu_tensor_compact(frame->arena, hi)};
+static double sum_weighted(const Frame *frame, TluReaders readers, Weights w, TluBounds x,
+                           TluBounds *sum) {
+    TluArena *arena = frame->arena;
+    TluReduction sums = {TLU_SUMS,
+                         w.tensor,
+                         frame->summed,
+                         tlu_field_align(arena, w.zero, frame->rank),
+                         {along_rows(frame, w.tensor, x.lo), along_rows(frame, w.tensor, x.hi)}};
+    TluField *ends[2];
+    double largest = tlu_weights_reduce(arena, readers, &sums, w.is_mapped, ends);
+    *sum = (TluBounds){tlu_tensor_compact(arena, ends[0]), tlu_tensor_compact(arena, ends[1])};
     return largest * tlu_bounds_reach(x);
 }
 
@@ -222,7 +244,7 @@ static double sum_intervals(const Frame *frame, TluBounds a, TluBounds b, TluBou
 }
 
 // A one-hot operand picks one weight of each sum.
-static double sum_picked(const Frame *frame, TluWeights w, TluBounds *sum) {
+static double sum_picked(const Frame *frame, Weights w, TluBounds *sum) {
     TluArena *arena = frame->arena;
     TluAxes axes = frame->summed & ~tlu_field_axes(w.zero, frame->rank);
     *sum = tlu_bounds_merge(
@@ -245,14 +267,14 @@ static bool bound_product(const TluBounding *at, TluBounds *bounds, GError **err
     Frame frame = frame_of(at->arena, node);
     int side = node->operands[TLU_RIGHT]->tensor || is_convolution(node) ? TLU_RIGHT : TLU_LEFT;
     TluBounds x = enter_bounds(at, &frame, !side), sum;
-    TluWeights w = node->operands[side]->tensor ? enter_weights(&frame, side) : (TluWeights){0};
+    Weights w = node->operands[side]->tensor ? enter_weights(&frame, side) : (Weights){0};
     TluBounds y = w.tensor ? (TluBounds){w.tensor, w.tensor} : enter_bounds(at, &frame, side);
     if (!check_terms(x, y, error))
         return false;
     bool picks = !is_convolution(node) && node->variant == TLU_MATMUL_ONE_HOT;
     double largest = !w.tensor ? sum_intervals(&frame, x, y, &sum)
                      : picks   ? sum_picked(&frame, w, &sum)
-                               : sum_weighted(&frame, w, x, &sum);
+                               : sum_weighted(&frame, at->readers, w, x, &sum);
     // Where each term can be 0, no part of a sum is larger than the bound on all of it.
     bool only_grows = !is_convolution(node) && at->plan && at->plan->settings.index.is_exact &&
                       tlu_field_fold(fmax, x.lo) <= 0 && tlu_field_fold(fmin, x.hi) >= 0 &&

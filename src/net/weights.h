@@ -1,14 +1,22 @@
-// Sums of weights times bounded integers. It is the one step of planning that reads every weight.
+// Reduces a tensor of weights a slice at a time. The slices of a large one are tasks, and a worker
+// reads its own from the model's file.
 #pragma once
 
-#include "src/net/op.h"
+#include "src/net/reduction.h"
+#include "src/task/workers.h"
 
+// Who can help to read a model's weights. Either member may be NULL.
 typedef struct {
-    const TluTensor *tensor;
-    const TluField *zero;
-    bool is_mapped; // the tensor lies in a mapped file, whose pages can be given back once read
-} TluWeights;
+    TluWorkers *workers;
+    const GArray *files; // TluMapping: those that the weights may lie in
+} TluReaders;
 
-// Adds (weight - zero) * x to the element of `lo` and of `hi` that it broadcasts to, with x at its
-// worst end for each, on all the rank's threads. Returns the largest magnitude of a weight.
-double tlu_weights_sum(TluWeights w, TluBounds x, TluField *lo, TluField *hi);
+// Sets the results, which belong to `arena`, and returns the largest weight, as a TluReduced has
+// it. They do not depend on who helped. With `is_mapped`, the weights lie in a mapped file, whose
+// pages are given back once read.
+double tlu_weights_reduce(TluArena *arena, TluReaders readers, const TluReduction *reduction,
+                          bool is_mapped, TluField **results);
+
+#define TLU_WEIGHTS_TASK "reduce weights"
+bool tlu_weights_task_run(TluReader *input, const TluKernel *kernel, GByteArray *output,
+                          GError **error);

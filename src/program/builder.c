@@ -6,8 +6,8 @@
 
 struct TluBuilder {
     TluArena *arena;
-    GArray *code;      // TluInstruction
-    TluNumbering refs; // gives equal instructions one place in the code
+    GArray *code;       // TluInstruction
+    TluNumbering *refs; // gives equal instructions one place in the code
 };
 
 TluBuilder *tlu_builder_new(void) {

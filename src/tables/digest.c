@@ -10,9 +10,8 @@ static void add_text(TluHasher *hasher, const char *text) {
     tlu_hasher_add(hasher, text, strlen(text) + 1);
 }
 
-static void add_rebase(TluHasher *hasher, const TluRebase *it) {
-    ADD_NUMBERS(hasher, it->multiplier, it->shift, it->scheme, it->zero, it->lo, it->hi);
-}
+#define REBASE_NUMBERS(it)                                                                         \
+    (it)->multiplier, (it)->shift, (it)->scheme, (it)->zero, (it)->lo, (it)->hi
 
 static void add_program(TluHasher *hasher, const TluProgram *program) {
     ADD_NUMBERS(hasher, program->inputs, program->params, program->length);
@@ -40,23 +39,39 @@ static void add_function(TluHasher *hasher, const TluSite *site) {
         tlu_hasher_add(hasher, given->values, given->count * sizeof(int64_t));
     }
     if (site->reference.scheme)
-        add_rebase(hasher, &site->reference);
+        ADD_NUMBERS(hasher, REBASE_NUMBERS(&site->reference));
 }
 
-// Adds every field of the cell that its table depends on.
-static void add_params(TluHasher *hasher, const TluSite *site, uint32_t number) {
+// A cell is a few dozen numbers. They are gathered, since a call to the hasher costs as much as
+// that.
+#define PUT_NUMBERS(end, ...)                                                                      \
+    put_bytes(end, (int64_t[]){__VA_ARGS__}, sizeof((int64_t[]){__VA_ARGS__}))
+
+static inline int64_t *put_bytes(int64_t *end, const void *data, size_t size) {
+    return (int64_t *)(size ? memcpy(end, data, size) : end) + size / sizeof *end;
+}
+
+static int64_t *room_for_a_cell(const TluSite *site) {
+    enum { OTHER_NUMBERS = 64 };
+    return g_new(int64_t, site->program.params + OTHER_NUMBERS);
+}
+
+// Puts every field of the cell that its table depends on, and returns where they end.
+static int64_t *put_params(int64_t *end, const TluSite *site, uint32_t number) {
     const TluCell *cell = &site->cells[number];
-    tlu_hasher_add(hasher, tlu_site_params(site, number), site->program.params * sizeof(double));
-    if (site->rebases)
-        add_rebase(hasher, &site->rebases[number]);
+    const TluRebase *it = tlu_site_rebase(site, number);
+    end = put_bytes(end, tlu_site_params(site, number), site->program.params * sizeof(double));
+    if (it)
+        end = PUT_NUMBERS(end, REBASE_NUMBERS(it));
     for (uint32_t k = 0; k < site->program.inputs; k++) {
         if (site->inputs[k].rule.clamps)
-            ADD_NUMBERS(hasher, cell->shifts[k], cell->windows[k].lo, cell->windows[k].hi);
+            end = PUT_NUMBERS(end, cell->shifts[k], cell->windows[k].lo, cell->windows[k].hi);
         if (tlu_site_has_forms(site))
-            ADD_NUMBERS(hasher, cell->windows[k].lo, cell->windows[k].hi);
+            end = PUT_NUMBERS(end, cell->windows[k].lo, cell->windows[k].hi);
         if (tlu_site_is_minimax(site))
-            ADD_NUMBERS(hasher, cell->lo[k], cell->hi[k]);
+            end = PUT_NUMBERS(end, cell->lo[k], cell->hi[k]);
     }
+    return end;
 }
 
 TluRecipes tlu_recipes_of(const TluSite *sites, size_t count) {
@@ -65,20 +80,21 @@ TluRecipes tlu_recipes_of(const TluSite *sites, size_t count) {
                           g_array_new(false, false, sizeof(guint))};
     g_autoptr(TluArena) arena = tlu_arena_new();
     g_autoptr(TluHasher) hasher = tlu_hasher_new();
-    TluNumbering known = tlu_numbering_new(arena);
+    TluNumbering *functions = tlu_numbering_new(arena), *known = tlu_numbering_new(arena);
     for (TluPlace at = {0}; at.site < count; at.site++) {
         const TluSite *site = &sites[at.site];
         g_array_append_val(recipes.starts, recipes.of_cell->len);
+        g_array_set_size(recipes.of_cell, recipes.of_cell->len + site->cell_count);
         add_function(hasher, site);
         TluHash function = tlu_hasher_finish(hasher);
+        g_autofree int64_t *key = room_for_a_cell(site);
+        uint32_t *own = (uint32_t *)tlu_site_recipes(&recipes, at.site);
+        key[0] = tlu_number_of(functions, &function, sizeof function, at.site);
         for (at.cell = 0; at.cell < site->cell_count; at.cell++) {
-            tlu_hasher_add(hasher, &function, sizeof function);
-            add_params(hasher, site, at.cell);
-            TluHash key = tlu_hasher_finish(hasher);
-            uint32_t recipe = tlu_number_of(known, &key, sizeof key, recipes.firsts->len);
-            if (recipe == recipes.firsts->len)
+            size_t size = (size_t)(put_params(key + 1, site, at.cell) - key) * sizeof *key;
+            own[at.cell] = tlu_number_of(known, key, size, recipes.firsts->len);
+            if (own[at.cell] == recipes.firsts->len)
                 g_array_append_val(recipes.firsts, at);
-            g_array_append_val(recipes.of_cell, recipe);
         }
     }
     return recipes;
@@ -110,16 +126,17 @@ static void add_site(TluHasher *hasher, const TluSite *site) {
         add_text(hasher, site->inputs[k].cells_of);
         ADD_NUMBERS(hasher, site->inputs[k].bias, site->inputs[k].is_assumed);
     }
+    g_autofree int64_t *numbers = room_for_a_cell(site);
     for (uint32_t i = 0; i < site->cell_count; i++) {
         const TluCell *cell = &site->cells[i];
-        add_params(hasher, site, i);
-        ADD_NUMBERS(hasher, cell->output.lo, cell->output.hi);
+        int64_t *end = PUT_NUMBERS(put_params(numbers, site, i), cell->output.lo, cell->output.hi);
         for (uint32_t k = 0; k < site->program.inputs; k++) {
-            ADD_NUMBERS(hasher, cell->lo[k], cell->hi[k]);
-            tlu_hasher_add(hasher, (double[]){cell->scale[k], cell->offset[k]}, 2 * sizeof(double));
+            end = PUT_NUMBERS(end, cell->lo[k], cell->hi[k]);
+            end = put_bytes(end, (double[]){cell->scale[k], cell->offset[k]}, 2 * sizeof(double));
             if (tlu_site_checks_outside(site))
-                ADD_NUMBERS(hasher, cell->proved[k].lo, cell->proved[k].hi);
+                end = PUT_NUMBERS(end, cell->proved[k].lo, cell->proved[k].hi);
         }
+        tlu_hasher_add(hasher, numbers, (size_t)(end - numbers) * sizeof *end);
     }
 }
 

@@ -13,7 +13,7 @@ TluInterval tlu_cell_function_bound(const TluCellFunction *function, const TluIn
 
 static uint32_t *find_firsts(const TluSite *site) {
     g_autoptr(TluArena) arena = tlu_arena_new();
-    TluNumbering functions = tlu_numbering_new(arena), cells = tlu_numbering_new(arena);
+    TluNumbering *functions = tlu_numbering_new(arena), *cells = tlu_numbering_new(arena);
     uint32_t *firsts = g_new0(uint32_t, site->cell_count);
     size_t size = site->program.params * sizeof(double);
     for (uint32_t i = 0; i < site->cell_count; i++) {

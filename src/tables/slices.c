@@ -120,12 +120,30 @@ static int axis_to_cut(const TluSite *site) {
     return (int)site->program.inputs - 1;
 }
 
+// Marks the cells whose recipe no other cell has. Recipes are numbered as they first appear, so
+// those of one site are mostly neighbours. The few that are not are left unmarked.
+static bool *find_lone_cells(const TluSite *site, const uint32_t *recipes) {
+    uint32_t count = site->cell_count, highest = 0;
+    for (uint32_t i = 0; i < count; i++)
+        highest = MAX(highest, recipes[i]);
+    g_autofree uint32_t *users = g_new0(uint32_t, count);
+    for (uint32_t i = 0; i < count; i++)
+        if (highest - recipes[i] < count)
+            users[highest - recipes[i]]++;
+    bool *is_lone = g_new(bool, count);
+    for (uint32_t i = 0; i < count; i++)
+        is_lone[i] = highest - recipes[i] < count && users[highest - recipes[i]] == 1;
+    return is_lone;
+}
+
 // Merges equal cells before sorting. A positional embedding has many cells, but few that differ.
-static uint32_t find_members(const Group *group, const uint32_t *recipes) {
+static uint32_t find_members(const Group *group, const uint32_t *recipes, const bool *is_lone) {
     g_autoptr(TluArena) arena = tlu_arena_new();
-    TluNumbering known = tlu_numbering_new(arena);
+    TluNumbering *known = tlu_numbering_new(arena);
     uint32_t count = 0, axis = (uint32_t)group->axis;
     for (uint32_t i = 0; i < group->site->cell_count; i++) {
+        if (is_lone[i])
+            continue;
         const TluCell *cell = &group->site->cells[i];
         int64_t key[] = {recipes[i],     cell->table,    cell->lo[!axis], cell->hi[!axis],
                          cell->lo[axis], cell->hi[axis], cell->output.lo, cell->output.hi};
@@ -137,11 +155,13 @@ static uint32_t find_members(const Group *group, const uint32_t *recipes) {
     return count;
 }
 
-static void share_slices(const TluSite *site, const uint32_t *recipes, GArray *slices) {
-    g_autofree Member *members = g_new0(Member, site->cell_count);
+// Returns the slices of the cells that are not alone, in order.
+static GArray *share_slices(const TluSite *site, const uint32_t *recipes, const bool *is_lone) {
+    GArray *slices = g_array_new(false, false, sizeof(TluSlice));
+    g_autofree Member *members = g_new(Member, site->cell_count);
     g_autofree int64_t *cuts = g_new(int64_t, 2 * (size_t)site->cell_count);
     Group group = {site, axis_to_cut(site), members, .cuts = cuts};
-    uint32_t count = find_members(&group, recipes);
+    uint32_t count = find_members(&group, recipes, is_lone);
     qsort(members, count, sizeof *members, compare_keys);
     for (const Member *end = members + count; group.members < end; group.members += group.count) {
         group.count = 1;
@@ -151,6 +171,7 @@ static void share_slices(const TluSite *site, const uint32_t *recipes, GArray *s
         slice_group(&group, slices);
     }
     g_array_sort(slices, compare_slices);
+    return slices;
 }
 
 static GArray *numbered(GArray *slices) {
@@ -167,14 +188,13 @@ TluSlice tlu_cell_slice(const TluSite *site, uint32_t number) {
 
 GArray *tlu_site_slices(const TluSite *site, const uint32_t *recipes) {
     GArray *slices = g_array_sized_new(false, false, sizeof(TluSlice), site->cell_count);
-    uint32_t distinct = 1; // recipes are numbered as they first appear
-    while (distinct < site->cell_count && recipes[distinct] > recipes[distinct - 1])
-        distinct++;
-    if (distinct < site->cell_count)
-        share_slices(site, recipes, slices);
-    for (uint32_t i = 0; distinct == site->cell_count && i < distinct; i++) {
+    g_autofree bool *is_lone = find_lone_cells(site, recipes);
+    g_autoptr(GArray) shared = share_slices(site, recipes, is_lone);
+    for (guint i = 0, k = 0; i < site->cell_count; i++) {
         TluSlice whole = tlu_cell_slice(site, i);
-        g_array_append_val(slices, whole);
+        g_array_append_vals(slices, &whole, is_lone[i]);
+        for (; k < shared->len && g_array_index(shared, TluSlice, k).cell == i; k++)
+            g_array_append_val(slices, g_array_index(shared, TluSlice, k));
     }
     return numbered(slices);
 }

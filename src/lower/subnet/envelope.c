@@ -5,7 +5,7 @@
 #include "src/forms/fit.h"
 #include "src/net/product.h"
 
-enum { MAX_PATH = 64, COLUMNS = 256 };
+enum { MAX_PATH = 64 };
 
 #define SAFELY (1 + 0x1p-24) // covers the rounding of this file's own sums
 
@@ -178,54 +178,47 @@ static TluEnvelope *find_terms(const TluPartition *partition, const TluNetNode *
     return envelopes;
 }
 
-// Constant weights, and the bounds that are being found for each of their columns.
-typedef struct {
-    const TluTensor *weights, *zero;
-    const TluEnvelope *terms;
-    int64_t rows, columns, row_step, column_step;
-    double *lo, *hi;
-} Projection;
-
-// By the Cauchy-Schwarz inequality. Each sum is taken in order, so that all machines agree on it.
-static void project_some(const Projection *self, int64_t first) {
-    double w[COLUMNS], zero[COLUMNS], centre[COLUMNS] = {0}, squares[COLUMNS] = {0},
-                                      margin[COLUMNS] = {0};
-    int64_t count = MIN(COLUMNS, self->columns - first), varies = self->zero->count > 1;
-    tlu_tensor_read(self->zero, first * varies, varies, count, zero);
-    for (int64_t k = 0; k < self->rows; k++) {
-        TluEnvelope x = self->terms[k];
-        double loose = x.margin + fabs(x.centre) * (SAFELY - 1);
-        tlu_tensor_read(self->weights, k * self->row_step + first * self->column_step,
-                        self->column_step, count, w);
-        for (int64_t j = 0; j < count; j++) {
-            double weight = w[j] - zero[j], stretched = weight * x.radius;
-            centre[j] += weight * x.centre;
-            squares[j] += stretched * stretched;
-            margin[j] += fabs(weight) * loose;
+// The three numbers of each term that its weights multiply: its centre, its radius and its margin.
+static void list_terms(TluArena *arena, const TluEnvelope *terms, TluReduction *moments) {
+    TluShape shape = tlu_shape_reduced(&moments->weights->shape, ~moments->axes, true);
+    for (int k = 0; k < TLU_MAX_TERMS; k++) {
+        TluField *field = tlu_tensor_new(arena, TLU_FLOAT64, &shape);
+        for (int64_t i = 0; i < field->count; i++) {
+            TluEnvelope x = terms[i];
+            double numbers[] = {x.centre, x.radius, x.margin + fabs(x.centre) * (SAFELY - 1)};
+            tlu_field_values(field)[i] = numbers[k];
         }
-    }
-    for (int64_t j = 0; j < count; j++) {
-        double reach = (sqrt(squares[j]) + margin[j]) * SAFELY;
-        self->lo[first + j] = isfinite(reach) ? ceil(centre[j] - reach) + 0.0 : -INFINITY;
-        self->hi[first + j] = isfinite(reach) ? floor(centre[j] + reach) + 0.0 : INFINITY;
+        moments->terms[k] = field;
     }
 }
 
-static bool project(TluArena *arena, const TluNetNode *product, const TluEnvelope *terms,
+// Bounds each column of constant weights, by the Cauchy-Schwarz inequality.
+static bool project(const TluEmitter *emitter, const TluNetNode *product, const TluEnvelope *terms,
                     TluBounds *bounds) {
-    const TluTensor *weights = product->operands[TLU_RIGHT]->tensor,
-                    *zero = product->operands[TLU_RIGHT_ZERO]->tensor;
+    TluArena *arena = emitter->arena;
+    g_autoptr(TluArena) scratch = tlu_arena_new();
+    const TluNetNode *weights = product->operands[TLU_RIGHT];
+    const TluTensor *zero = product->operands[TLU_RIGHT_ZERO]->tensor;
     bool flips = product->attributes[TLU_RIGHT];
-    if (!weights || weights->shape.rank != 2 || tlu_field_axes(zero, 2) & TLU_AXIS(flips))
+    if (!weights->tensor || weights->tensor->shape.rank != 2 ||
+        tlu_field_axes(zero, 2) & TLU_AXIS(flips))
         return false;
-    int64_t rows = weights->shape.dims[flips], columns = weights->shape.dims[!flips];
-    TluField *lo = tlu_tensor_new(arena, TLU_FLOAT64, &(TluShape){1, {columns}}),
+    TluReduction moments = {TLU_MOMENTS, weights->tensor, TLU_AXIS(flips),
+                            .zero =
+                                tlu_field_align(scratch, tlu_field_from_tensor(scratch, zero), 2)};
+    list_terms(scratch, terms, &moments);
+    TluField *sums[TLU_MAX_TERMS];
+    tlu_weights_reduce(scratch, emitter->bounds.readers, &moments, weights->is_mapped, sums);
+    TluField *lo = tlu_tensor_new(arena, TLU_FLOAT64, &(TluShape){1, {sums[0]->count}}),
              *hi = tlu_tensor_new(arena, TLU_FLOAT64, &lo->shape);
-    Projection self = {weights,          zero,     terms,   rows, hi->count, flips ? 1 : columns,
-                       flips ? rows : 1, lo->data, hi->data};
-#pragma omp parallel for if (self.columns > COLUMNS) default(none) shared(self)
-    for (int64_t first = 0; first < self.columns; first += COLUMNS)
-        project_some(&self, first);
+    if (!tlu_arena_check(scratch, NULL) || !tlu_arena_check(arena, NULL))
+        return false;
+    for (int64_t j = 0; j < hi->count; j++) {
+        double centre = tlu_field_values(sums[0])[j];
+        double reach = (sqrt(tlu_field_values(sums[1])[j]) + tlu_field_values(sums[2])[j]) * SAFELY;
+        tlu_field_values(lo)[j] = isfinite(reach) ? ceil(centre - reach) + 0.0 : -INFINITY;
+        tlu_field_values(hi)[j] = isfinite(reach) ? floor(centre + reach) + 0.0 : INFINITY;
+    }
     *bounds = (TluBounds){lo, hi};
     return true;
 }
@@ -266,7 +259,7 @@ const TluSource *tlu_envelope_narrow(const TluPartition *partition, const TluVal
     g_autofree TluEnvelope *terms =
         find_terms(partition, product, (int64_t)tlu_product_terms(product));
     TluBounds bounds;
-    if (!terms || !(terms->kind == TLU_BOUNDS_LENGTH ? project(arena, product, terms, &bounds)
+    if (!terms || !(terms->kind == TLU_BOUNDS_LENGTH ? project(emitter, product, terms, &bounds)
                                                      : attend(emitter, product, terms, &bounds)))
         return sum;
     const TluField *bias = tlu_operand_field(arena, product, TLU_BIAS);

@@ -1,0 +1,27 @@
+// Files that are mapped into memory, and that another process can map too.
+#pragma once
+
+#include <stdint.h>
+
+#include "src/base/arena.h"
+
+// Tells one state of one file from any other, on every node that shares its file system.
+typedef struct {
+    int64_t inode, size, seconds[2], nanoseconds[2]; // of its last change, and of its inode's
+} TluStamp;
+
+typedef struct {
+    GBytes *bytes;
+    const char *path; // absolute
+    TluStamp stamp;
+} TluMapping;
+
+// Begins a mapping, whose bytes the caller then maps. If the file is replaced in between, no other
+// process will take it for the same.
+TluMapping tlu_mapping_begin(TluArena *arena, const char *path);
+
+// Returns the one of the `mappings`, which may be NULL, that holds that address, or else NULL.
+const TluMapping *tlu_mapping_find(const GArray *mappings, const void *address);
+
+// Maps the file for as long as `arena` lasts. Returns NULL unless this process sees that very file.
+const char *tlu_mapping_reopen(TluArena *arena, const char *path, const TluStamp *stamp);
