@@ -12,6 +12,7 @@ enum { BYPASSED_BLOCKS = 8, BYPASSED_POINTS = 16 * TLU_BLOCK };
 // A bracket of the program, ready to run.
 typedef struct {
     TluBracket bracket;
+    TluTape tape;
     TluMachine machine;
 } Stage;
 
@@ -35,8 +36,8 @@ static Stage compile_stage(const TluEvaluator *evaluator, bool is_fast, bool nar
     TluConstant *constants = tlu_new(arena, TluConstant, bracket.program.length);
     double *slots = g_aligned_alloc0(tape.slots + 1, evaluator->kernel->tile * sizeof(double), 64);
     TluMachine machine = {tape.uops, constants, tlu_new(arena, TluExpansion, tape.length),
-                          tlu_arena_adopt(arena, slots, g_aligned_free)};
-    return (Stage){bracket, machine};
+                          .slots = tlu_arena_adopt(arena, slots, g_aligned_free)};
+    return (Stage){bracket, tape, machine};
 }
 
 TluEvaluator *tlu_evaluator_new(const TluKernel *kernel, const TluProgram *program,
@@ -61,8 +62,17 @@ void tlu_evaluator_free(TluEvaluator *evaluator) {
         tlu_arena_free(evaluator->arena);
 }
 
+static void bind_rescale(Stage *stage) {
+    double constants[TLU_RESCALE_CONSTANTS];
+    for (int k = 0; k < TLU_RESCALE_CONSTANTS; k++) {
+        const TluUop *uop = stage->tape.rescale[k];
+        constants[k] = uop ? stage->machine.constants[uop->a].wide : -INFINITY;
+    }
+    stage->machine.rescale = tlu_rescale_estimate(constants);
+}
+
 // Returns whether some clamp has NaN for a limit.
-static bool bind_stage(const Stage *stage, const double *hoisted) {
+static bool bind_stage(Stage *stage, const double *hoisted) {
     bool has_nan_limit = false;
     for (TluRef at = 0; at < stage->bracket.program.length; at++) {
         const TluInstruction *it = &stage->bracket.program.code[at];
@@ -73,6 +83,8 @@ static bool bind_stage(const Stage *stage, const double *hoisted) {
         if (it->op == TLU_MIN || it->op == TLU_MAX)
             has_nan_limit |= isnan(stage->machine.constants[it->operands[1]].wide) != 0;
     }
+    if (stage->tape.rescale[TLU_FACTOR])
+        bind_rescale(stage);
     return has_nan_limit;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "src/kernel/expansion.h"
-#include "src/kernel/tape.h"
+#include "src/kernel/rescale.h"
 
 // The values of one input: an array, or if that is NULL, start, start + stride, and so on.
 typedef struct {
@@ -19,8 +19,9 @@ typedef struct {
 typedef struct {
     const TluUop *uops;
     TluConstant *constants;
-    TluExpansion *expansions; // the latest expansion that each micro-op used
-    double *slots;            // each holds a tile of doubles, aligned to 64 bytes
+    TluExpansion *expansions;   // the latest expansion that each micro-op used
+    double *slots;              // each holds a tile of doubles, aligned to 64 bytes
+    TluRescaleEstimate rescale; // if the tape begins with one
 } TluMachine;
 
 typedef struct TluKernel TluKernel;

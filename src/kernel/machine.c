@@ -90,6 +90,16 @@ static inline Wide below(Wide estimated) {
                                  SPLAT(Wide, TLU_ESTIMATE_SLACK));
 }
 
+// Keeps in `farthest` how far an estimate has been from its rounded value.
+static inline Narrow estimate_rescale(const TluRescaleEstimate *by, Narrow x, Narrow *farthest) {
+    Narrow lo = SPLAT(Narrow, by->lo), hi = SPLAT(Narrow, by->hi), t = x * by->slope;
+    t = GREATER(t, lo);
+    t = LESSER(t, hi);
+    Narrow rounded = RINT(t), distance = MAGNITUDE(t - rounded);
+    *farthest = GREATER(*farthest, distance);
+    return rounded + by->zero;
+}
+
 #define COUNT8(n) (n), (n) + 1, (n) + 2, (n) + 3, (n) + 4, (n) + 5, (n) + 6, (n) + 7
 #define COUNT32(n) COUNT8(n), COUNT8((n) + 8), COUNT8((n) + 16), COUNT8((n) + 24)
 #define COUNTING                                                                                   \
@@ -203,6 +213,18 @@ static size_t run(const TluMachine *machine, const TluFeed *feeds, size_t tiles,
             else
                 EACH_REGISTER (USED_Narrow)
                     acc[i] = (Wide)PROGRESSION(Narrow);
+            continue;
+        case TLU_UOP_CODE(TLU_UOP_ESTIMATE, TLU_NARROW):
+            feed = &feeds[uop->a];
+            // A search tries the inputs beside ties. And a longer stride could cancel a rounded
+            // start.
+            if (feed->values || feed->stride != 1 || machine->rescale.safe == 0)
+                continue;
+            Narrow farthest = {0};
+            EACH_REGISTER (USED_Narrow)
+                acc[i] = (Wide)estimate_rescale(&machine->rescale, PROGRESSION(Narrow), &farthest);
+            if (!ANY_BIT((Bits)(farthest >= machine->rescale.safe)))
+                next += uop->b;
             continue;
         case TLU_UOP_CODE(TLU_UOP_CONVERT, TLU_NARROW):
             EACH_REGISTER (USED_Narrow)

@@ -156,8 +156,34 @@ static void add_uops(Compiler *compiler, uint32_t index, GArray *uops, GArray *f
     g_array_append_val(uops, uop);
 }
 
+#define BY_CONSTANT(op, lanes) TLU_UOP_CODE(op, (lanes) | TLU_CONSTANT)
+
+// `uops` has a spare micro-op in front, which becomes the estimate if a rescale follows it.
+static TluTape with_estimate(TluUop *uops, uint32_t length, uint32_t slots) {
+    static const uint32_t CODES[] = {
+        TLU_UOP_CODE(TLU_INPUT, TLU_WIDE),         BY_CONSTANT(TLU_MUL, TLU_WIDE),
+        TLU_UOP_CODE(TLU_UOP_CONVERT, TLU_NARROW), BY_CONSTANT(TLU_MAX, TLU_NARROW),
+        BY_CONSTANT(TLU_DIV, TLU_NARROW),          TLU_UOP_CODE(TLU_RINT, TLU_NARROW),
+        BY_CONSTANT(TLU_ADD, TLU_NARROW),          BY_CONSTANT(TLU_MAX, TLU_NARROW),
+        BY_CONSTANT(TLU_MIN, TLU_NARROW)};
+    TluTape tape = {uops, length, slots, .rescale = {0}};
+    const TluUop *next = uops + 1; // it cannot pass the end, which is not among the codes
+    for (size_t k = 0, constant = 0; k < G_N_ELEMENTS(CODES);
+         constant += !!(CODES[k++] & TLU_CONSTANT)) {
+        bool has_constant = CODES[k] & TLU_CONSTANT, is_there = next->code == CODES[k];
+        if (!is_there && !(has_constant && constant == TLU_FLOOR_LIMIT))
+            return (TluTape){uops + 1, length - 1, .slots = slots};
+        if (is_there && has_constant)
+            tape.rescale[constant] = next;
+        next += is_there;
+    }
+    *uops = (TluUop){TLU_UOP_CODE(TLU_UOP_ESTIMATE, TLU_NARROW), uops[1].a,
+                     (uint32_t)(next - uops) - 1};
+    return tape;
+}
+
 static TluTape allocate_slots(TluArena *arena, Compiler *compiler) {
-    g_autoptr(GArray) uops = g_array_new(false, false, sizeof(TluUop));
+    g_autoptr(GArray) uops = g_array_set_size(g_array_new(false, true, sizeof(TluUop)), 1);
     g_autoptr(GArray) free_slots = g_array_new(false, false, sizeof(uint32_t));
     uint32_t slots = 0;
     for (uint32_t index = 0; index < compiler->nodes->len; index++) {
@@ -169,8 +195,8 @@ static TluTape allocate_slots(TluArena *arena, Compiler *compiler) {
             free_slots->len ? g_array_index(free_slots, uint32_t, --free_slots->len) : slots++;
         add_move(uops, TLU_UOP_STORE, node);
     }
-    return (TluTape){tlu_arena_copy(arena, uops->data, uops->len, sizeof(TluUop)), uops->len,
-                     slots};
+    return with_estimate(tlu_arena_copy(arena, uops->data, uops->len, sizeof(TluUop)), uops->len,
+                         slots);
 }
 
 TluTape tlu_tape_compile(TluArena *arena, const TluProgram *program, bool narrow_inputs) {

@@ -14,6 +14,8 @@ enum {
     TLU_UOP_CALL,               // calls primitive `b` on the accumulator and slot `a`
     TLU_UOP_ROUND,              // rounds to precision `a`, in a call
     TLU_UOP_END,
+    TLU_UOP_ESTIMATE, // jumps over the next `b` micro-ops, a rescale of input `a`, if it can tell
+                      // their result
 };
 
 // A micro-op's code is its op, shifted left, combined with these flags.
@@ -29,9 +31,26 @@ typedef struct {
     uint32_t a, b;
 } TluUop;
 
+// Most sites begin by rescaling an accumulator x, perhaps through a Relu. In float32, but for the
+// product:
+//
+//     clamp(rint(max(x * factor, floor) / divisor) + zero, lo, hi)
+typedef enum {
+    TLU_FACTOR,
+    TLU_FLOOR_LIMIT,
+    TLU_DIVISOR,
+    TLU_ZERO,
+    TLU_LO,
+    TLU_HI,
+    TLU_RESCALE_CONSTANTS
+} TluRescaleConstant;
+
 typedef struct {
     const TluUop *uops;
     uint32_t length, slots;
+    // If it begins with a rescale, the micro-op that holds each constant. That of the floor may be
+    // NULL.
+    const TluUop *rescale[TLU_RESCALE_CONSTANTS];
 } TluTape;
 
 // `narrow_inputs` promises that float32 holds every input exactly.
