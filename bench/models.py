@@ -187,33 +187,6 @@ def residual_16(path: Path) -> None:
     net.save(requantize(net.op("Add", x, y), 8.9e-4), path, opset=21)
 
 
-def llama_block(path: Path) -> None:
-    """The products of one of Llama 7B's 32 blocks, with random int8 weights: 202 million."""
-    random = np.random.default_rng(0)
-    net = Network(np.int8, [1, 4096])
-
-    def product(x: str, depth: int, channels: int) -> str:
-        integers = (random.standard_normal((channels, depth), np.float32) * 32).clip(-127, 127)
-        scales = (random.uniform(0.8, 1.2, channels) / 32 / depth**0.5).astype(np.float32)
-        weights = net.op("DequantizeLinear", integers.astype(np.int8), scales, axis=0)
-        return net.op("Gemm", x, weights, transB=1)
-
-    def requantize(x: str) -> str:
-        integers = net.op("QuantizeLinear", x, OUTPUT_SCALE, np.int8(0))
-        return net.op("DequantizeLinear", integers, OUTPUT_SCALE)
-
-    x = net.op("DequantizeLinear", "x", INPUT_SCALE)
-    for _ in ("query", "key", "value", "output"):
-        x = requantize(product(x, 4096, 4096))
-    gate = product(x, 4096, 11008)
-    gate = requantize(net.op("Mul", gate, net.op("Sigmoid", gate)))
-    x = requantize(net.op("Mul", gate, requantize(product(x, 4096, 11008))))
-    net.save(requantize(product(x, 11008, 4096)), path)
-    # All 32 blocks would not fit in an ONNX file.
-    (path.parent / "llama_block.data").unlink(missing_ok=True)
-    onnx.save(onnx.load(path), path, save_as_external_data=True, location="llama_block.data")
-
-
 def huge_layer(path: Path) -> None:
     """One product whose external weights alone are above 2 GiB."""
     depth, channels, rows = 65536, 33792, 256
@@ -259,7 +232,6 @@ MAKERS: dict[str, Callable[[Path], None]] = {
     "conv": lambda path: layer(path, relu, 256, depth=1024, image=(14, 14)),
     "dense": lambda path: layer(path, relu, 256, depth=1024),
     "residual_16": residual_16,
-    "llama_block": llama_block,
     "huge_layer": huge_layer,
     "chain_10k": lambda path: chain(path, 10_000),
     "chain_100k": lambda path: chain(path, 100_000),

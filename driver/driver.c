@@ -61,13 +61,14 @@ void tlu_driver_describe_run(TluDriver *driver, const TluResults *results) {
                                 "bytes", (json_int_t)census->traffic.bytes,                  //
                                 "seconds", census->traffic.seconds,                          //
                                 "coordinator_seconds", census->traffic.busy_seconds);
-    tlu_json_add(
-        driver->document, "{s{ss sI sI sI si si ss sf so ss}}", "run",                    //
-        "method", TLU_METHODS[driver->options->method],                                   //
-        "settled", (json_int_t)(total.points - total.evaluated),                          //
-        "evaluated", (json_int_t)total.evaluated, "resumed", (json_int_t)driver->resumed, //
-        "ranks", census->ranks, "threads", census->threads, "isa", census->kernel->name,  //
-        "seconds", tlu_now() - driver->started, "dealing", dealing, "version", TLU_VERSION);
+    tlu_json_add(driver->document, "{s{ss sI sI sI si si ss sf sf so ss}}", "run", //
+                 "method", TLU_METHODS[driver->options->method],                   //
+                 "settled", (json_int_t)(total.points - total.evaluated),          //
+                 "evaluated", (json_int_t)total.evaluated, "resumed",
+                 (json_int_t)driver->resumed,                                                     //
+                 "ranks", census->ranks, "threads", census->threads, "isa", census->kernel->name, //
+                 "seconds", tlu_now() - driver->started, "leader_seconds", tlu_time_used(),       //
+                 "dealing", dealing, "version", TLU_VERSION);
 }
 
 static bool is_among(const char *path, const GArray *files) {

@@ -1,6 +1,7 @@
 #include "verify/estimate.h"
 
 #include "src/base/clock.h"
+#include "src/base/numbering.h"
 #include "src/tables/pack.h"
 
 #define LONGEST_MOMENT 0.5 // seconds, on the slowest kernel
@@ -54,6 +55,8 @@ typedef struct {
     const TluKernel *kernel;
     TluPacker *packer, *unpacker;
     TluHasher *hasher;
+    TluNumbering *kinds; // of the sites that were timed
+    GArray *timings;
 } Tools;
 
 // Checks the slice for as long as `trial` points would take, and returns whether that was all of
@@ -152,26 +155,61 @@ static TluEstimate time_cell(const Tools *tools, const TluSite *site, double *ta
     return (TluEstimate){0, all.evaluations / points, all.seconds / points};
 }
 
+typedef struct {
+    TluEstimate point;
+    double table_seconds;
+} Timing;
+
+// The blocks of a transformer differ only in their constants, so one site stands for all that have
+// its ops, and about as many inputs and outputs.
+static Timing recall_timing(const Tools *tools, const TluSite *site) {
+    g_autoptr(GByteArray) key = g_byte_array_new();
+    uint8_t facts[] = {site->kind,
+                       site->form,
+                       site->may_err,
+                       (uint8_t)g_bit_storage(tlu_table_cost(site)),
+                       (uint8_t)g_bit_storage(tlu_site_points(site) / site->cell_count),
+                       (uint8_t)tlu_range_width(tlu_site_output(site)),
+                       (uint8_t)tlu_samples_a_table(site)};
+    g_byte_array_append(key, facts, sizeof facts);
+    for (TluRef at = 0; at < site->program.length; at++)
+        g_byte_array_append(key, &site->program.code[at].op, 1);
+    uint32_t number = tlu_number_of(tools->kinds, key->data, key->len, tools->timings->len);
+    if (number == tools->timings->len) {
+        Timing timing = {0};
+        timing.point = time_cell(tools, site, &timing.table_seconds);
+        g_array_append_val(tools->timings, timing);
+    }
+    return g_array_index(tools->timings, Timing, number);
+}
+
 static TluEstimate time_site(const Tools *tools, const TluSite *site, const uint32_t *recipes,
                              uint32_t new_recipes) {
     g_autoptr(GArray) slices = tlu_site_slices(site, recipes);
-    double entries = (double)new_recipes * tlu_site_entries(site), table_seconds = 0;
+    double entries = (double)new_recipes * tlu_site_entries(site);
     double points = tools->method == TLU_REFERENCE ? entries : 0;
     for (guint i = 0; i < slices->len; i++)
         points += (double)tlu_slice_points(&g_array_index(slices, TluSlice, i));
     points *= tlu_site_is_minimax(site) ? 2 : 1;
     if (tlu_site_checks_outside(site)) // `prove` finds few steps there
         points += tools->method == TLU_PROVE ? 0 : (double)tlu_site_outside(site);
-    TluEstimate point = time_cell(tools, site, &table_seconds);
-    return (TluEstimate){entries, points * point.evaluations,
-                         points * point.seconds + new_recipes * table_seconds};
+    Timing each = recall_timing(tools, site);
+    return (TluEstimate){entries, points * each.point.evaluations,
+                         points * each.point.seconds + new_recipes * each.table_seconds};
 }
 
 TluEstimate tlu_estimate(const TluPlan *plan, const TluRecipes *recipes, TluMethod method,
                          const TluKernel *kernel) {
     g_autoptr(TluPacker) packer = tlu_packer_new(), unpacker = tlu_packer_new();
     g_autoptr(TluHasher) hasher = tlu_hasher_new();
-    Tools tools = {method, kernel, packer, unpacker, hasher};
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    Tools tools = {method,
+                   kernel,
+                   packer,
+                   unpacker,
+                   hasher,
+                   tlu_numbering_new(arena),
+                   tlu_arena_array(arena, sizeof(Timing))};
     TluEstimate total = {0};
     guint stride = (plan->sites->len / MAX_SMALL_SITES) | 1, small = 0, recipe = 0;
     for (guint i = 0; i < plan->sites->len; i++) {

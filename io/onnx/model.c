@@ -89,6 +89,11 @@ static uint32_t count_given(char *const *names, size_t count) {
     return (uint32_t)count;
 }
 
+// The messages outlive the graph, so a text of theirs needs a copy only if it must be repaired.
+static const char *text_of(TluArena *arena, const char *text) {
+    return text && g_utf8_validate(text, -1, NULL) ? text : tlu_arena_text(arena, text);
+}
+
 static bool read_node(TluGraph *graph, TluTensorReader *reader, const Onnx__NodeProto *proto,
                       GError **error) {
     g_autoptr(GPtrArray) captured = g_ptr_array_new();
@@ -115,11 +120,10 @@ static bool read_node(TluGraph *graph, TluTensorReader *reader, const Onnx__Node
         node->outputs[0] =
             tlu_graph_value(graph, tlu_arena_printf(graph->arena, "\xff%u", node->id));
     if (proto->name && *proto->name)
-        node->name = tlu_arena_text(graph->arena, proto->name);
+        node->name = text_of(graph->arena, proto->name);
     node->message = proto;
-    node->op_type = tlu_arena_text(graph->arena, proto->op_type);
-    node->domain =
-        tlu_onnx_is_standard(proto->domain) ? "" : tlu_arena_text(graph->arena, proto->domain);
+    node->op_type = text_of(graph->arena, proto->op_type);
+    node->domain = tlu_onnx_is_standard(proto->domain) ? "" : text_of(graph->arena, proto->domain);
     for (uint32_t i = 0; reader && i < node->attribute_count; i++)
         if (!read_attribute(reader, proto->attribute[i], &node->attributes[i], error))
             return tlu_node_blame(node, error);

@@ -4,8 +4,12 @@
 
 TluNetBounds tlu_net_bounds_start(TluArena *arena, const TluNet *net, const TluPlan *plan,
                                   bool believes_ranges) {
-    return (TluNetBounds){arena, net, plan, believes_ranges,
-                          .bounds = tlu_arena_array(arena, sizeof(TluBounds))};
+    return (TluNetBounds){arena,
+                          net,
+                          plan,
+                          believes_ranges,
+                          tlu_arena_array(arena, sizeof(TluBounds)),
+                          .fields = tlu_field_store_new(arena)};
 }
 
 // An op's working memory can be many times its result, so only the result is kept.
@@ -25,8 +29,8 @@ static bool bound_node(const TluNetBounds *self, const TluNetNode *node, TluBoun
     // Infinities can cancel, and a later minimum or maximum would overlook the NaN.
     if (isnan(tlu_field_fold(tlu_plus, bounds->lo)) || isnan(tlu_field_fold(tlu_plus, bounds->hi)))
         *bounds = tlu_bounds_between(scratch, -INFINITY, INFINITY);
-    *bounds = (TluBounds){tlu_field_from_tensor(self->arena, bounds->lo),
-                          tlu_field_from_tensor(self->arena, bounds->hi)};
+    *bounds = (TluBounds){tlu_field_keep(self->fields, bounds->lo),
+                          tlu_field_keep(self->fields, bounds->hi)};
     return true;
 }
 

@@ -9,7 +9,8 @@ typedef struct {
     const TluPlan *plan;
     bool believes_ranges; // that the user gave; a site's declared outputs rest on them regardless
     GArray *bounds;       // TluBounds, for each node so far
-    TluReaders readers;   // none at first
+    TluFieldStore fields;
+    TluReaders readers; // none at first
 } TluNetBounds;
 
 // Starts with no node bounded. All that it finds belongs to `arena`.

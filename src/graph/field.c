@@ -33,6 +33,25 @@ const TluField *tlu_field_from_tensor(TluArena *arena, const TluTensor *tensor) 
     return field;
 }
 
+TluFieldStore tlu_field_store_new(TluArena *arena) {
+    return (TluFieldStore){arena, tlu_numbering_new(arena), tlu_arena_pointers(arena)};
+}
+
+const TluField *tlu_field_keep(TluFieldStore store, const TluTensor *tensor) {
+    enum { FEW_ELEMENTS = 4 };
+    if (tensor->count > FEW_ELEMENTS || tensor->count == 0)
+        return tlu_field_from_tensor(store.arena, tensor);
+    double key[1 + TLU_MAX_RANK + FEW_ELEMENTS] = {tensor->shape.rank}, *end = key + 1;
+    for (int axis = 0; axis < tensor->shape.rank; axis++)
+        *end++ = (double)tensor->shape.dims[axis];
+    tlu_tensor_read(tensor, 0, 1, tensor->count, end);
+    size_t size = (size_t)(end + tensor->count - key) * sizeof *key;
+    uint32_t number = tlu_number_of(store.numbers, key, size, store.fields->len);
+    if (number == store.fields->len)
+        g_ptr_array_add(store.fields, (void *)tlu_field_from_tensor(store.arena, tensor));
+    return store.fields->pdata[number];
+}
+
 const TluField *tlu_field_align(TluArena *arena, const TluField *field, int rank) {
     TluShape shape = tlu_shape_align(&field->shape, rank);
     return tlu_tensor_view(arena, field, &shape);

@@ -3,6 +3,7 @@
 // number does not vary. So its size grows with the channels, and not with the image.
 #pragma once
 
+#include "src/base/numbering.h"
 #include "src/graph/tensor.h"
 
 typedef TluTensor TluField;
@@ -15,6 +16,19 @@ double tlu_over(double a, double b);
 
 const TluField *tlu_field_scalar(TluArena *arena, double value);
 const TluField *tlu_field_from_tensor(TluArena *arena, const TluTensor *tensor);
+
+// Keeps fields for as long as an arena lasts. Equal small ones, of which a graph has many, are kept
+// once.
+typedef struct {
+    TluArena *arena;
+    TluNumbering *numbers;
+    GPtrArray *fields;
+} TluFieldStore;
+
+TluFieldStore tlu_field_store_new(TluArena *arena);
+
+// As tlu_field_from_tensor.
+const TluField *tlu_field_keep(TluFieldStore store, const TluTensor *tensor);
 
 static inline double *tlu_field_values(const TluField *field) {
     return field->data;

@@ -1,7 +1,7 @@
 // Let T = x * factor / divisor exactly, and u = 2^-24. The program's quotient has two roundings to
 // float32 and one to float64. The estimate has at most four: two in x, one in the slope and one in
-// the product. The limits below keep all of them from overflow, and any underflow far below u. So
-// the two differ by less than 7u|T|.
+// the product. Under the limits below, an overflow lies far past the clamps, and an underflow errs
+// by far less than u. So the two differ by less than 7u|T|.
 //
 // The clamps are at integers, and division and rint never fall, so the clamps and the floor can
 // come before the rounding. With B the larger magnitude of those limits, the clamped values differ

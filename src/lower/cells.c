@@ -21,7 +21,7 @@
 #define FEW_ENTRIES (UINT64_C(1) << 24)
 
 // The facts of one input of a site, as its cells report them.
-enum { LO, HI, SCALE, OFFSET, FACTS };
+enum { LO, HI, SCALE, OFFSET, ZERO, FACTS };
 
 static TluRef emit_source(TluBuilder *builder, GPtrArray *fields, const TluSource *source,
                           uint32_t number) {
@@ -133,12 +133,10 @@ static const TluValue *named_tensor(const TluPartition *partition, const TluSite
 
 static void fill_input(TluPartition *partition, TluSite *site, const TluBranch *branch,
                        uint32_t k) {
-    TluArena *arena = partition->emitter.arena;
     const TluSource *source = branch->source, *holding;
     const TluValue *named = named_tensor(partition, site, branch, &holding);
-    const TluField *shift = tlu_field_combine(arena, tlu_times, holding->zero, holding->scale);
     const TluField *facts[FACTS] = {source->bounds.lo, source->bounds.hi, holding->scale,
-                                    tlu_field_combine(arena, tlu_minus, holding->offset, shift)};
+                                    holding->offset, holding->zero};
     g_autofree double *values = g_new0(double, (size_t)site->cell_count *FACTS);
     for (int fact = 0; fact < FACTS; fact++)
         spread(facts[fact], &site->cell_shape, values + fact, FACTS);
@@ -147,7 +145,8 @@ static void fill_input(TluPartition *partition, TluSite *site, const TluBranch *
         site->cells[i].lo[k] = (int64_t)fact[LO];
         site->cells[i].hi[k] = (int64_t)fact[HI];
         site->cells[i].scale[k] = fact[SCALE];
-        site->cells[i].offset[k] = fact[OFFSET] + 0.0;
+        double offset = fact[OFFSET] - fact[ZERO] * fact[SCALE];
+        site->cells[i].offset[k] = isnan(offset) ? NAN : offset + 0.0;
     }
     TluRange domain = tlu_site_domain(site, k);
     const char *tensor = tlu_arena_text(partition->plan->arena, named->name);

@@ -122,23 +122,26 @@ static bool describe(TluArena *arena, const TluNode *node, TluNetNode *product, 
     return true;
 }
 
-static bool find_scale(TluArena *arena, const TluNode *node, const TluNetNode *product,
+static bool find_scale(const TluEmitter *emitter, const TluNode *node, const TluNetNode *product,
                        const TluField **scales, TluSource *sum, GError **error) {
     if (tlu_product_terms(product) < 0)
         return tlu_unsupported(error, "the shapes of its operands are unknown");
     if (MAX(tlu_product_rank(product, TLU_LEFT), tlu_product_rank(product, TLU_RIGHT)) >=
         TLU_MAX_RANK)
         return tlu_unsupported(error, "its operands have more than %d axes", TLU_MAX_RANK - 1);
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    const TluField *own[2];
     for (int side = TLU_RIGHT; side >= TLU_LEFT; side--)
-        if (!(scales[side] = tlu_product_restate(arena, product, side, scales[side])))
+        if (!(own[side] = tlu_product_restate(arena, product, side, scales[side])))
             return tlu_unsupported(
                 error,
                 "the scale of '%s' varies along an axis that it sums, so the sum is no integer",
                 node->inputs[side]->name);
-    sum->scale = tlu_field_combine(arena, tlu_times,
-                                   tlu_field_combine(arena, tlu_times, scales[0], scales[1]),
-                                   tlu_field_scalar(arena, tlu_node_float(node, "alpha", 1)));
-    return true;
+    const TluField *scale =
+        tlu_field_combine(arena, tlu_times, tlu_field_combine(arena, tlu_times, own[0], own[1]),
+                          tlu_field_scalar(arena, tlu_node_float(node, "alpha", 1)));
+    sum->scale = tlu_field_keep(emitter->bounds.fields, scale);
+    return tlu_arena_check(arena, error);
 }
 
 const TluSource *tlu_source_product(const TluEmitter *emitter, const TluNode *node,
@@ -152,7 +155,7 @@ const TluSource *tlu_source_product(const TluEmitter *emitter, const TluNode *no
     if (!describe(emitter->arena, node, &product, error) ||
         !read_operand(emitter, node, TLU_RIGHT, operands, &scales[TLU_RIGHT], error) ||
         !read_operand(emitter, node, TLU_LEFT, operands, &scales[TLU_LEFT], error) ||
-        !find_scale(emitter->arena, node, &product, scales, sum, error) ||
+        !find_scale(emitter, node, &product, scales, sum, error) ||
         !read_bias(emitter, node, sum, operands, error))
         return NULL;
     bool is_dense = product.op == TLU_NET_MATMUL && node->inputs[1]->is_constant &&

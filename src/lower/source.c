@@ -41,10 +41,11 @@ bool tlu_node_keeps_integer(const TluNode *node) {
            tlu_type_min(to) <= tlu_type_min(from) && tlu_type_max(to) >= tlu_type_max(from);
 }
 
-static const TluField *parameter(TluArena *arena, const TluNode *node, uint32_t input) {
+static const TluField *parameter(const TluEmitter *emitter, const TluNode *node, uint32_t input) {
     return tlu_node_input(node, input)
-               ? tlu_field_from_tensor(arena, tlu_lower_constant(arena, node, input))
-               : tlu_field_scalar(arena, 0);
+               ? tlu_field_keep(emitter->bounds.fields,
+                                tlu_lower_constant(emitter->arena, node, input))
+               : emitter->zero->tensor;
 }
 
 static bool casts_exactly(const TluNode *node, const TluSource *input) {
@@ -67,8 +68,8 @@ const TluSource *tlu_source_view(const TluEmitter *emitter, const TluNode *node,
         return node->op->role == TLU_ROLE_CAST && casts_exactly(node, input) ? input : NULL;
     TluSource source = {input->x,
                         input->bounds,
-                        parameter(emitter->arena, node, 2),
-                        parameter(emitter->arena, node, 1),
+                        parameter(emitter, node, 2),
+                        parameter(emitter, node, 1),
                         emitter->zero->tensor,
                         tlu_type_precision(node->outputs[0]->type),
                         .integer = node->inputs[0]};

@@ -1,5 +1,7 @@
 #include "src/lower/ties.h"
 
+#include "src/kernel/evaluator.h"
+
 #define NUDGE 0x1p-22
 
 // Most sites have hardly any ties, and a few points show that. A long program gets fewer points.
@@ -14,47 +16,70 @@ static bool is_inexact_sum(const TluSource *source) {
     return source->is_accumulator && source->precision != TLU_F64 && !is_exact;
 }
 
-static bool is_tie(const TluSite *site, const double *nudges, uint32_t cell, uint64_t point,
-                   double *values) {
-    double less[TLU_MAX_INPUTS], more[TLU_MAX_INPUTS];
-    for (uint32_t k = 0; k < site->program.inputs; k++) {
-        TluRange domain = tlu_cell_domain(&site->cells[cell], k);
-        uint64_t span = (uint64_t)(domain.hi - domain.lo) + 1;
-        double x = (double)(domain.lo + (int64_t)(point % span));
-        point /= span;
-        less[k] = x * (1 - nudges[k]);
-        more[k] = x * (1 + nudges[k]);
+// Points of one cell that wait to be evaluated, each nudged down and nudged up.
+typedef struct {
+    const TluSite *site;
+    double nudges[TLU_MAX_INPUTS];
+    TluEvaluator *evaluator;
+    size_t count;
+    _Alignas(64) double inputs[TLU_MAX_INPUTS][TLU_BLOCK];
+} Batch;
+
+static void add_point(Batch *batch, uint32_t cell, uint64_t point) {
+    for (uint32_t k = 0; k < batch->site->program.inputs; k++) {
+        TluRange domain = tlu_cell_domain(&batch->site->cells[cell], k);
+        double x = (double)(domain.lo + (int64_t)(point % tlu_range_size(domain)));
+        point /= tlu_range_size(domain);
+        batch->inputs[k][batch->count] = x * (1 - batch->nudges[k]);
+        batch->inputs[k][batch->count + 1] = x * (1 + batch->nudges[k]);
     }
-    const double *params = tlu_site_params(site, cell);
-    double one = tlu_program_run(&site->program, less, params, values);
-    return islessgreater(one, tlu_program_run(&site->program, more, params, values));
+    batch->count += 2;
+}
+
+// Empties the batch.
+static uint64_t count_ties(Batch *batch, uint32_t cell) {
+    _Alignas(64) double values[TLU_BLOCK];
+    TluFeed feeds[] = {{.values = batch->inputs[0]}, {.values = batch->inputs[1]}};
+    uint64_t ties = 0;
+    if (!batch->count)
+        return 0;
+    tlu_evaluator_bind(batch->evaluator, tlu_site_params(batch->site, cell));
+    tlu_evaluate(batch->evaluator, feeds, batch->count, values);
+    for (; batch->count; batch->count -= 2)
+        ties += islessgreater(values[batch->count - 2], values[batch->count - 1]);
+    return ties;
 }
 
 // Takes one point from each of some equal parts. The golden ratio places it in its part, so that
 // the points keep in step with no period of the ties.
-static double sampled_share(const TluSite *site, const double *nudges, uint64_t most) {
-    g_autofree double *values = g_new0(double, site->program.length);
+static double sampled_share(Batch *batch, uint64_t most) {
+    const TluSite *site = batch->site;
     uint64_t points = tlu_site_points(site), before = 0, ties = 0;
     uint64_t parts =
         CLAMP(most * USUAL_LENGTH / MAX(site->program.length, USUAL_LENGTH), 1, points);
+    uint64_t quotient = points / parts, remainder = points % parts;
     uint32_t cell = 0;
-    for (uint64_t part = 0; part < parts; part++) {
-        uint64_t first = (uint64_t)((unsigned __int128)part * points / parts);
-        uint64_t end = (uint64_t)((unsigned __int128)(part + 1) * points / parts);
-        uint64_t fraction = (part + 1) * UINT64_C(0x9e3779b97f4a7c15);
+    for (uint64_t part = 1, first = 0, end; part <= parts; part++, first = end) {
+        end = part * quotient + part * remainder / parts;
+        uint64_t fraction = part * UINT64_C(0x9e3779b97f4a7c15);
         uint64_t point = first + (uint64_t)((unsigned __int128)fraction * (end - first) >> 64);
-        while (point - before >= tlu_cell_points(&site->cells[cell], site->program.inputs))
+        while (point - before >= tlu_cell_points(&site->cells[cell], site->program.inputs)) {
+            ties += count_ties(batch, cell);
             before += tlu_cell_points(&site->cells[cell++], site->program.inputs);
-        ties += is_tie(site, nudges, cell, point - before, values);
+        }
+        add_point(batch, cell, point - before);
+        ties += batch->count == TLU_BLOCK || part == parts ? count_ties(batch, cell) : 0;
     }
     return (double)ties / (double)parts;
 }
 
 double tlu_site_ties(const TluSite *site, const TluBranch *branches) {
-    double nudges[TLU_MAX_INPUTS] = {0};
+    Batch batch = {.site = site};
     for (uint32_t k = 0; k < site->program.inputs; k++)
-        nudges[k] = is_inexact_sum(branches[k].source) ? NUDGE : 0;
-    if ((nudges[0] == 0 && nudges[1] == 0) || sampled_share(site, nudges, GLANCE) == 0)
+        batch.nudges[k] = is_inexact_sum(branches[k].source) ? NUDGE : 0;
+    if (batch.nudges[0] == 0 && batch.nudges[1] == 0)
         return 0;
-    return sampled_share(site, nudges, SURVEY);
+    g_autoptr(TluEvaluator) evaluator = batch.evaluator =
+        tlu_evaluator_new(tlu_kernel_at(0), &site->program, false);
+    return sampled_share(&batch, GLANCE) == 0 ? 0 : sampled_share(&batch, SURVEY);
 }
