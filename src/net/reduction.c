@@ -6,13 +6,15 @@
 
 #include "src/base/clones.h"
 #include "src/graph/walk.h"
+#include "src/net/byte_sums.h"
 
 enum { WEIGHT, RESULT, ZERO, LO, HI }; // the operands of a walk
 
 enum {
-    CHUNK = 1024,           // weights at a time, which stay in the first cache with their results
-    SUMS_A_LINE = 8,        // of the cache, which threads had better not share
-    COLUMNS = 256,          // of a matrix at a time, for its moments
+    CHUNK = 1024,    // weights at a time, which stay in the first cache with their results
+    SUMS_A_LINE = 8, // of the cache, which threads had better not share
+    COLUMNS = 512,   // of a matrix at a time, for its moments
+    ROWS_AHEAD = 8,
     MANY_WEIGHTS = 1 << 18, // fewer do not pay for waking the threads
 };
 
@@ -142,6 +144,13 @@ static void add_by_walking(const TluReduction *self, TluReduced *reduced) {
     reduced->largest = largest;
 }
 
+// The processor cannot foresee a jump to the next row.
+TLU_INLINE void prefetch(const TluTensor *tensor, int64_t first, int64_t count) {
+    size_t size = tlu_type_size(tensor->type);
+    for (size_t at = 0; !tensor->is_packed && at < (size_t)count * size; at += 64)
+        __builtin_prefetch((const char *)tensor->data + (size_t)first * size + at);
+}
+
 // These sums round, so each is taken in order, and all machines agree on it.
 TLU_VECTORISED static void add_moments_of(const TluReduction *self, int64_t first,
                                           TluReduced *reduced) {
@@ -156,6 +165,8 @@ TLU_VECTORISED static void add_moments_of(const TluReduction *self, int64_t firs
     for (int64_t row = 0; row < dims[flips]; row++) {
         double a = tlu_field_values(self->terms[0])[row], b = tlu_field_values(self->terms[1])[row],
                c = tlu_field_values(self->terms[2])[row];
+        if (!flips && row + ROWS_AHEAD < dims[0])
+            prefetch(self->weights, (row + ROWS_AHEAD) * row_step + first, count);
         tlu_tensor_read(self->weights, row * row_step + first * column_step, column_step, count, w);
         for (int64_t j = 0; j < count; j++) {
             double weight = w[j] - zero[j], stretched = weight * b;
@@ -176,5 +187,13 @@ static void add_moments(const TluReduction *self, TluReduced *reduced) {
 }
 
 void tlu_reduced_add(const TluReduction *reduction, TluReduced *reduced) {
-    (reduction->kind == TLU_MOMENTS ? add_moments : add_by_walking)(reduction, reduced);
+    int largest =
+        reduction->kind == TLU_SUMS
+            ? tlu_byte_sums_add(reduction->weights, reduction->axes, reduction->zero,
+                                reduction->terms, reduced->results[0], reduced->results[1])
+            : -1;
+    if (largest >= 0)
+        reduced->largest = fmax(reduced->largest, largest);
+    else
+        (reduction->kind == TLU_MOMENTS ? add_moments : add_by_walking)(reduction, reduced);
 }
