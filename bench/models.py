@@ -187,6 +187,17 @@ def residual_16(path: Path) -> None:
     net.save(requantize(net.op("Add", x, y), 8.9e-4), path, opset=21)
 
 
+def join_16(path: Path, op_type: str, scale: float) -> None:
+    """Two 16-bit tensors and a 16-bit result, each with a float32 scale of its own."""
+    net = Network(np.uint16, [2, 32])
+    a, b = (
+        net.op("DequantizeLinear", net.op("Gather", "x", k), np.float32(step), np.uint16(zero))
+        for k, step, zero in ((0, 3.1e-4, 33000), (1, 6.7e-4, 31000))
+    )
+    y = net.op("QuantizeLinear", net.op(op_type, a, b), np.float32(scale), np.uint16(32000))
+    net.save(y, path, onnx.TensorProto.UINT16, opset=21)
+
+
 def huge_layer(path: Path) -> None:
     """One product whose external weights alone are above 2 GiB."""
     depth, channels, rows = 65536, 33792, 256
@@ -232,6 +243,8 @@ MAKERS: dict[str, Callable[[Path], None]] = {
     "conv": lambda path: layer(path, relu, 256, depth=1024, image=(14, 14)),
     "dense": lambda path: layer(path, relu, 256, depth=1024),
     "residual_16": residual_16,
+    "sum_16": lambda path: join_16(path, "Add", 8.9e-4),
+    "product_16": lambda path: join_16(path, "Mul", 2.3e-3),
     "huge_layer": huge_layer,
     "chain_10k": lambda path: chain(path, 10_000),
     "chain_100k": lambda path: chain(path, 100_000),
