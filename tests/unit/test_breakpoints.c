@@ -30,30 +30,41 @@ static double value_at(const TluProgram *program, int64_t x) {
     return tlu_program_run(program, &(double){(double)x}, NULL, scratch);
 }
 
+static void expect_only_these(TluBreakpointSearch search, double *ends) {
+    static const double MISTAKES[] = {1, -1, 0x1p-3, NAN, INFINITY, 0x1p53};
+    double *end = &ends[(uint64_t)search.slope.inputs.hi % (uint64_t)search.slope.levels],
+           right = *end;
+    EXPECT(tlu_breakpoints_confirm(&search, ends));
+    for (size_t k = 0; k < G_N_ELEMENTS(MISTAKES); k++) {
+        *end = right + MISTAKES[k];
+        EXPECT_THAT(*end == right || !tlu_breakpoints_confirm(&search, ends), "%a passes for %a",
+                    *end, right);
+    }
+}
+
 // Returns the evaluations that it took.
 static uint64_t expect_every_step(Shape shape, const TluKernel *kernel, bool may_be_even) {
     g_autoptr(TluArena) arena = tlu_arena_new();
     TluProgram program = leaky_rescaling(arena, shape);
     g_autoptr(TluEvaluator) evaluator = tlu_evaluator_new(kernel, &program, shape.reach <= 1 << 23);
     double start = value_at(&program, -shape.reach), direction = copysign(1, shape.slope);
+    int levels = (int)fabs(value_at(&program, shape.reach) - start);
     TluBreakpointSearch search = {
-        .evaluator = evaluator,
-        .first = -shape.reach,
-        .last = shape.reach,
-        .start = start,
-        .direction = direction,
-        .levels = (int)fabs(value_at(&program, shape.reach) - start),
-        .may_be_even = may_be_even,
-    };
-    int64_t ends[TLU_BLOCK];
+        evaluator,
+        0,
+        {{-shape.reach, shape.reach}, (int64_t)start, (int64_t)direction, levels},
+        .may_be_even = may_be_even};
+    _Alignas(64) double ends[TLU_BLOCK];
     tlu_evaluator_bind(evaluator, NULL);
-    if (search.levels)
-        tlu_breakpoints_find(&search, ends);
-    for (int k = 0; k < search.levels && !shim_failed(); k++)
-        EXPECT_THAT((value_at(&program, ends[k]) - start) * direction <= k &&
-                        (value_at(&program, ends[k] + 1) - start) * direction > k,
-                    "level %d ends at %" PRId64 " with {%" PRId64 ", %a, %a, %g} on %s", k, ends[k],
+    if (!levels)
+        return 0;
+    tlu_breakpoints_find(&search, ends);
+    for (int k = 0; k < levels && !shim_failed(); k++)
+        EXPECT_THAT((value_at(&program, (int64_t)ends[k]) - start) * direction <= k &&
+                        (value_at(&program, (int64_t)ends[k] + 1) - start) * direction > k,
+                    "level %d ends at %.0f with {%" PRId64 ", %a, %a, %g} on %s", k, ends[k],
                     shape.reach, shape.slope, shape.leak, shape.limit, kernel->name);
+    expect_only_these(search, ends);
     return search.evaluations;
 }
 

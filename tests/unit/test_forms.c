@@ -6,6 +6,7 @@
 #include "src/forms/words.h"
 #include "tests/shim/shim.h"
 #include "tests/unit/program_text.h"
+#include "tests/unit/quantizers.h"
 #include "verify/checker.h"
 #include "verify/random.h"
 #include "verify/reference.h"
@@ -207,6 +208,116 @@ TEST(Forms, WithAFaultInAnyWordAreRefusedOrJudgedRightly) {
     for (TluFormKind kind = TLU_AFFINE; kind <= TLU_PRODUCT; kind++)
         EXPECT_THAT(wrong[kind] >= 10, "only %d faults changed a %s", wrong[kind],
                     TLU_FORM_KINDS[kind]);
+}
+
+// Finds the form, perhaps spoils a word of it, and returns the share of points that `prove`
+// evaluates.
+static double expect_judged_rightly(const Trial *trial, GRand *random, guint32 seed, int *inexact) {
+    TluTable words = find(trial, tlu_kernel_at(0));
+    TluForm form;
+    if (seed % 4 == 3)
+        ((uint64_t *)words.data)[g_rand_int_range(random, 0, (int)words.entries)] ^= 1U
+                                                                                     << seed % 24;
+    if (!tlu_form_read(trial->arena, &words, &form, NULL) ||
+        tlu_form_is_join(form.kind) != (trial->site.program.inputs > 1))
+        return 1;
+    uint64_t error = expect_methods_agree(trial, &words, &form, 2 * seed + 1);
+    EXPECT_THAT(!error || !form.is_exact || seed % 4 == 3, "seed %u errs", seed);
+    *inexact += error > 0;
+    g_auto(TluTally) tally = judge(trial, &words, TLU_PROVE, UINT64_MAX);
+    return (double)tally.evaluated / (double)tally.points;
+}
+
+// What follows the inner quantizer: a curve that turns, or one that tells the zeros apart, or one
+// with gaps, or one that also reads the input itself.
+static TluRef after_quantizer(TluBuilder *builder, int kind, TluRef y, TluRef x) {
+    TluRef own = tlu_emit_param(builder, 1, TLU_F64);
+    switch (kind) {
+    case 0: return in_float32(builder, TLU_DIV, own, y);
+    case 1: return tlu_emit1(builder, TLU_SQRT, in_float32(builder, TLU_MUL, y, own));
+    case 2: return in_float32(builder, TLU_ADD, tlu_emit1(builder, TLU_ABS, y), x);
+    default: return in_float32(builder, TLU_MUL, y, in_float32(builder, TLU_SUB, y, own));
+    }
+}
+
+static TluProgram through_a_quantizer(TluArena *arena, GRand *random) {
+    static const double ZEROS[] = {-0.0, 0, 3, -9, 0.5};
+    g_autoptr(TluBuilder) builder = tlu_builder_new();
+    TluRef x =
+        dequantized(builder, tlu_emit_input(builder, 0), tlu_emit_param(builder, 0, TLU_F64), 0);
+    double zero = ZEROS[g_rand_int_range(random, 0, G_N_ELEMENTS(ZEROS))];
+    TluRef y = quantized(builder, x, 0.11F, zero, -g_rand_int_range(random, 8, 40), 30);
+    y = dequantized(builder, y, tlu_emit_literal(builder, 0.11F), floor(fabs(zero)));
+    y = quantized(builder, after_quantizer(builder, g_rand_int_range(random, 0, 7), y, x), 0.07F, 1,
+                  -128, 127);
+    return tlu_builder_finish(builder, arena, y, 1, 2);
+}
+
+TEST(Forms, ThroughAQuantizerAreProvedInTwoParts) {
+    int quick = 0, inexact = 0;
+    for (guint32 seed = 0; seed < 300 && !shim_failed(); seed++) {
+        g_autoptr(TluArena) arena = tlu_arena_new();
+        g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+        Trial trial = {arena, .params = {g_rand_double_range(random, -2e-3, 2e-3),
+                                         (float)g_rand_double(random)}};
+        start_trial(&trial, through_a_quantizer(arena, random), (TluRange){-5000, 5000},
+                    (TluRange){0, 0});
+        quick += expect_judged_rightly(&trial, random, seed, &inexact) < 0.2;
+    }
+    EXPECT_THAT(quick > 80 && inexact > 20, "%d were quick, and %d inexact", quick, inexact);
+}
+
+// One checker meets them in turn, as it does the cells of a task.
+TEST(Forms, ThroughAQuantizerFollowEachCellsConstants) {
+    for (guint32 seed = 0; seed < 20 && !shim_failed(); seed++) {
+        g_autoptr(TluArena) arena = tlu_arena_new();
+        g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+        Trial trial = {arena, .params = {1e-3, 0.5}};
+        start_trial(&trial, through_a_quantizer(arena, random), (TluRange){-5000, 5000},
+                    (TluRange){0, 0});
+        g_autoptr(TluChecker) checker = new_checker(&trial, TLU_PROVE, tlu_kernel_at(0));
+        for (int cell = 0; cell < 4; cell++) {
+            TluTable words;
+            TluForm form;
+            trial.params[cell % 2] *= 1.5;
+            tlu_checker_bind(checker, tlu_site_binding(&trial.site, 0));
+            EXPECT(tlu_checker_build(checker, &words, NULL) &&
+                   tlu_form_read(arena, &words, &form, NULL) &&
+                   plain_tally(&trial, &form).max_error == 0);
+        }
+    }
+}
+
+// Operands in float64 have more bits than a term can hold. They are near powers of two, so that
+// many pairs come as near to a step as the terms are to their operands.
+static TluProgram rounded_join(TluArena *arena, GRand *random, TluPrimitive op, bool turns) {
+    g_autoptr(TluBuilder) builder = tlu_builder_new();
+    TluRef terms[2];
+    for (uint32_t k = 0; k < 2; k++) {
+        double scale = 1 + g_rand_double_range(random, -1, 1) * (op == TLU_MUL ? 0x1p-24 : 0x1p-49);
+        terms[k] = tlu_emit_with(builder, TLU_MUL, tlu_emit_input(builder, k), scale);
+    }
+    TluRef y = tlu_emit2(builder, op, terms[0], terms[1]);
+    y = op == TLU_MUL ? tlu_emit_round(builder, y, TLU_F32) : y;
+    y = turns ? tlu_emit1(builder, TLU_ABS, y) : y;
+    y = tlu_emit1(builder, TLU_RINT, tlu_emit_with(builder, TLU_DIV, y, op == TLU_MUL ? 54 : 22));
+    y = tlu_emit_with(builder, TLU_MIN, tlu_emit_with(builder, TLU_MAX, y, -90), 80);
+    return tlu_builder_finish(builder, arena, y, 2, 0);
+}
+
+TEST(Forms, OfAJoinWithRoundedTermsAreEvaluatedOnlyNearTheirSteps) {
+    int sieved[2] = {0}, inexact = 0;
+    for (guint32 seed = 0; seed < 120 && !shim_failed(); seed++) {
+        g_autoptr(TluArena) arena = tlu_arena_new();
+        g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+        Trial trial = {.arena = arena};
+        bool adds = seed % 3 == 0;
+        start_trial(&trial, rounded_join(arena, random, adds ? TLU_ADD : TLU_MUL, seed % 10 == 1),
+                    (TluRange){-40, 50}, random_range(random, 190));
+        sieved[adds] += expect_judged_rightly(&trial, random, seed, &inexact) < 0.1;
+    }
+    EXPECT_THAT(sieved[0] > 30 && sieved[1] > 10 && inexact > 40,
+                "%d and %d were sieved, and %d inexact", sieved[0], sieved[1], inexact);
 }
 
 // rint(y), between -100 and 100, on inputs from -9 to 9.

@@ -33,7 +33,7 @@ static void estimate(const TluKernel *kernel, const Trial *trial, double *out) {
     TluTape tape = tlu_tape_compile(arena, &program, false);
     double *slots = g_aligned_alloc0(tape.slots + 1, kernel->tile * sizeof(double), 64);
     TluMachine machine = {tape.uops, NULL, tlu_new(arena, TluExpansion, tape.length),
-                          tlu_arena_adopt(arena, slots, g_aligned_free)};
+                          .slots = tlu_arena_adopt(arena, slots, g_aligned_free)};
     kernel->run(&machine, (TluFeed[]){{.values = trial->a}, {.values = trial->b}},
                 BATCH / kernel->tile, out, 0);
 }

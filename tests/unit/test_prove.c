@@ -5,6 +5,7 @@
 #include "tests/shim/shim.h"
 #include "tests/unit/plain_loop.h"
 #include "tests/unit/program_text.h"
+#include "tests/unit/quantizers.h"
 #include "verify/checker.h"
 #include "verify/random.h"
 
@@ -54,28 +55,24 @@ TEST(Prove, EqualsEnumerateOnThousandsOfRandomPrograms) {
 
 typedef TluRef (*Curve)(TluBuilder *builder, TluRef x);
 
-static TluRef narrow(TluBuilder *builder, TluPrimitive op, TluRef a, TluRef b) {
-    return tlu_emit_round(builder, tlu_emit2(builder, op, a, b), TLU_F32);
-}
-
 static TluRef gelu(TluBuilder *builder, TluRef x) {
-    TluRef scaled = narrow(builder, TLU_DIV, x, tlu_emit_literal(builder, G_SQRT2));
+    TluRef scaled = in_float32(builder, TLU_DIV, x, tlu_emit_literal(builder, G_SQRT2));
     TluRef curve = tlu_emit_round(builder, tlu_emit1(builder, TLU_ERF, scaled), TLU_F32);
-    return narrow(builder, TLU_MUL, x,
-                  narrow(builder, TLU_ADD, curve, tlu_emit_literal(builder, 1)));
+    return in_float32(builder, TLU_MUL, x,
+                      in_float32(builder, TLU_ADD, curve, tlu_emit_literal(builder, 1)));
 }
 
 static TluRef silu(TluBuilder *builder, TluRef x) {
     TluRef growth = tlu_emit1(builder, TLU_EXP, tlu_emit1(builder, TLU_NEG, x));
-    TluRef gate = narrow(builder, TLU_DIV, tlu_emit_literal(builder, 1),
-                         tlu_emit_with(builder, TLU_ADD, growth, 1));
-    return narrow(builder, TLU_MUL, x, gate);
+    TluRef gate = in_float32(builder, TLU_DIV, tlu_emit_literal(builder, 1),
+                             tlu_emit_with(builder, TLU_ADD, growth, 1));
+    return in_float32(builder, TLU_MUL, x, gate);
 }
 
 static TluRef hard_swish(TluBuilder *builder, TluRef x) {
     TluRef gate = tlu_emit_with(builder, TLU_ADD, tlu_emit_with(builder, TLU_DIV, x, 6), 0.5);
     gate = tlu_emit_with(builder, TLU_MAX, tlu_emit_with(builder, TLU_MIN, gate, 1), 0);
-    return narrow(builder, TLU_MUL, x, gate);
+    return in_float32(builder, TLU_MUL, x, gate);
 }
 
 static TluRef logarithm(TluBuilder *builder, TluRef x) {
@@ -83,7 +80,7 @@ static TluRef logarithm(TluBuilder *builder, TluRef x) {
 }
 
 static TluRef reciprocal(TluBuilder *builder, TluRef x) {
-    return narrow(builder, TLU_DIV, tlu_emit_literal(builder, 1), x);
+    return in_float32(builder, TLU_DIV, tlu_emit_literal(builder, 1), x);
 }
 
 static TluRef cosine(TluBuilder *builder, TluRef x) {
@@ -93,11 +90,11 @@ static TluRef cosine(TluBuilder *builder, TluRef x) {
 // An int8 activation of a 40-bit accumulator that spans -50 to 50.
 static TluSite wide_site(TluArena *arena, Curve curve) {
     g_autoptr(TluBuilder) builder = tlu_builder_new();
-    TluRef x = narrow(builder, TLU_MUL, tlu_emit_input(builder, 0),
-                      tlu_emit_literal(builder, 50 * 0x1p-39));
-    TluRef y =
-        tlu_emit1(builder, TLU_RINT,
-                  narrow(builder, TLU_DIV, curve(builder, x), tlu_emit_literal(builder, 0.05F)));
+    TluRef x = in_float32(builder, TLU_MUL, tlu_emit_input(builder, 0),
+                          tlu_emit_literal(builder, 50 * 0x1p-39));
+    TluRef y = tlu_emit1(
+        builder, TLU_RINT,
+        in_float32(builder, TLU_DIV, curve(builder, x), tlu_emit_literal(builder, 0.05F)));
     y = tlu_emit_with(builder, TLU_MIN, tlu_emit_with(builder, TLU_MAX, y, -128), 127);
     TluCell cell = {.lo = {-(INT64_C(1) << 39)}, .hi = {(INT64_C(1) << 39) - 1}};
     return (TluSite){.program = tlu_builder_finish(builder, arena, y, 1, 0),
