@@ -6,6 +6,7 @@
 #include "src/net/product.h"
 
 #include "src/base/clones.h"
+#include "src/exec/depthwise.h"
 #include "src/exec/grid.h"
 #include "src/exec/kernels.h"
 #include "src/exec/matrix.h"
@@ -28,6 +29,7 @@ typedef struct {
     const int64_t *bias;
     int64_t bias_steps[3]; // between the result's matrices, rows and columns
     TluGrid grid;
+    const TluDepthwise *depthwise; // a faster way, or NULL
 } Product;
 
 // One evaluation.
@@ -82,7 +84,9 @@ static const void *prepare_constants(TluPreparing *at, Product *self, GError **e
               tlu_matrix_sum(at->arena, &self->sides[k], tlu_shape_count(&self->stacks[k]), error)))
             return NULL;
     }
-    return tlu_gemm_load(error) ? tlu_arena_copy(at->arena, self, 1, sizeof *self) : NULL;
+    return tlu_arena_check(at->arena, error) && tlu_gemm_load(error)
+               ? tlu_arena_copy(at->arena, self, 1, sizeof *self)
+               : NULL;
 }
 
 static const void *prepare_matmul(TluPreparing *at, GError **error) {
@@ -115,6 +119,7 @@ static const void *prepare_convolution(TluPreparing *at, GError **error) {
     if (!tlu_grid_find(at->arena, node, scatters ? y : x, scatters ? x : y, &self.grid, error) ||
         !prepare_bias(at->arena, node, 1, 2, &self, error))
         return NULL;
+    self.depthwise = tlu_depthwise_new(at->arena, node, &self.grid);
     int64_t taps = self.grid.tap_count;
     self.sides[0].lowest = scatters ? (TluBytes){NULL, outputs * taps, .terms = inputs}
                                     : (TluBytes){NULL, outputs, inputs * taps, .is_along = true};
@@ -318,6 +323,8 @@ static bool multiply_tiles(Work *self, int64_t columns, GError **error) {
 static bool evaluate(const void *prepared, TluEvaluating *at, GError **error) {
     const Product *product = prepared;
     const TluGrid *grid = &product->grid;
+    if (product->depthwise && tlu_depthwise_takes(at))
+        return tlu_depthwise_evaluate(product->depthwise, at, error);
     Work self = {product, at, .sides = {product->sides[0], product->sides[1]}};
     for (int k = 0; k < 2; k++) {
         int operand = product->operands[k];

@@ -83,7 +83,7 @@ static bool bind_stage(Stage *stage, const double *hoisted) {
         if (it->op == TLU_MIN || it->op == TLU_MAX)
             has_nan_limit |= isnan(stage->machine.constants[it->operands[1]].wide) != 0;
     }
-    if (stage->tape.rescale[TLU_FACTOR])
+    if (stage->tape.rescale[TLU_RESCALE_FACTOR])
         bind_rescale(stage);
     return has_nan_limit;
 }

@@ -24,13 +24,16 @@ static bool is_plain_integer(double x) {
 }
 
 TluRescaleEstimate tlu_rescale_estimate(const double *constants) {
-    double divisor = constants[TLU_DIVISOR], slope = constants[TLU_FACTOR] / divisor;
-    double zero = constants[TLU_ZERO], lo = constants[TLU_LO] - zero, hi = constants[TLU_HI] - zero;
+    double divisor = constants[TLU_RESCALE_DIVISOR],
+           slope = constants[TLU_RESCALE_FACTOR] / divisor;
+    double zero = constants[TLU_RESCALE_ZERO], lo = constants[TLU_RESCALE_LO] - zero,
+           hi = constants[TLU_RESCALE_HI] - zero;
     if (!(divisor > 0) || !is_moderate(divisor) || !is_moderate(slope) ||
-        isnan(constants[TLU_FLOOR_LIMIT]) || !is_plain_integer(zero) ||
-        !is_plain_integer(constants[TLU_LO]) || !is_plain_integer(constants[TLU_HI]))
+        isnan(constants[TLU_RESCALE_FLOOR]) || !is_plain_integer(zero) ||
+        !is_plain_integer(constants[TLU_RESCALE_LO]) ||
+        !is_plain_integer(constants[TLU_RESCALE_HI]))
         return (TluRescaleEstimate){0};
-    float floor = (float)constants[TLU_FLOOR_LIMIT] / (float)divisor;
+    float floor = (float)constants[TLU_RESCALE_FLOOR] / (float)divisor;
     return (TluRescaleEstimate){(float)slope, MAX((float)lo, floor), (float)hi, (float)zero,
                                 (float)(0.5 - ERROR_BOUND * (MAX(fabs(lo), fabs(hi)) + 1))};
 }

@@ -171,7 +171,7 @@ static TluTape with_estimate(TluUop *uops, uint32_t length, uint32_t slots) {
     for (size_t k = 0, constant = 0; k < G_N_ELEMENTS(CODES);
          constant += !!(CODES[k++] & TLU_CONSTANT)) {
         bool has_constant = CODES[k] & TLU_CONSTANT, is_there = next->code == CODES[k];
-        if (!is_there && !(has_constant && constant == TLU_FLOOR_LIMIT))
+        if (!is_there && !(has_constant && constant == TLU_RESCALE_FLOOR))
             return (TluTape){uops + 1, length - 1, .slots = slots};
         if (is_there && has_constant)
             tape.rescale[constant] = next;

@@ -36,12 +36,12 @@ typedef struct {
 //
 //     clamp(rint(max(x * factor, floor) / divisor) + zero, lo, hi)
 typedef enum {
-    TLU_FACTOR,
-    TLU_FLOOR_LIMIT,
-    TLU_DIVISOR,
-    TLU_ZERO,
-    TLU_LO,
-    TLU_HI,
+    TLU_RESCALE_FACTOR,
+    TLU_RESCALE_FLOOR,
+    TLU_RESCALE_DIVISOR,
+    TLU_RESCALE_ZERO,
+    TLU_RESCALE_LO,
+    TLU_RESCALE_HI,
     TLU_RESCALE_CONSTANTS
 } TluRescaleConstant;
 

@@ -77,12 +77,15 @@ const TluNetOpRow TLU_ENTER_ROW = {"enter",     NULL,        "MCC",          NUL
 // Adding an offset of 0 would lose the sign of a zero.
 static bool evaluate_leave(TluEvaluating *at, GError **error) {
     TluType type = at->node->type;
+    TluPrecision held = at->node->variant;
     TluPrecision own = tlu_type_is_float(type) ? tlu_type_precision(type) : TLU_F64;
     TluBlocks *it = tlu_evaluating_blocks(at);
     while (tlu_blocks_next(it))
         for (int64_t i = 0; i < it->count; i++) {
             double x = (it->in[0][i] - it->in[1][i]) * it->in[2][i], offset = it->in[3][i];
-            it->out[i] = tlu_round(tlu_round(offset != 0 ? x + offset : x, at->node->variant), own);
+            x = offset != 0 ? x + offset : x;
+            x = held == TLU_F64 ? x : tlu_round(x, held);
+            it->out[i] = own == TLU_F64 || own == held ? x : tlu_round(x, own);
         }
     return tlu_blocks_check(it, error);
 }

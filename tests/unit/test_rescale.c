@@ -73,7 +73,7 @@ TEST(Kernels, HaveAnEstimateForTheUsualRescale) {
     g_autoptr(GRand) random = g_rand_new_with_seed(0);
     for (int trial = 0; trial < 8; trial++) {
         TluProgram program = random_rescale(random, arena, false, 0.05F);
-        EXPECT(tlu_tape_compile(arena, &program, false).rescale[TLU_FACTOR] != NULL);
+        EXPECT(tlu_tape_compile(arena, &program, false).rescale[TLU_RESCALE_FACTOR] != NULL);
     }
     EXPECT(tlu_rescale_estimate((double[]){1e-4, 0, 0.05F, -100, -128, 127}).safe > 0.499);
 }

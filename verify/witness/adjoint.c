@@ -169,7 +169,7 @@ static TluTensor *multiply(TluArena *arena, const TluAdjoint *self,
 // Returns the size of one step of the bytes. It is 0 if the gradient is 0 or is not finite.
 TLU_VECTORISED static double quantize(const double *values, int64_t count, int8_t *restrict bytes) {
     double most = 0, zero = 0;
-#pragma omp simd reduction(max : most) reduction(+ : zero)
+#pragma omp simd reduction(max : most) reduction(+ : zero) simdlen(32)
     for (int64_t i = 0; i < count; i++) {
         most = MAX(most, fabs(values[i]));
         zero += values[i] * 0;
