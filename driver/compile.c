@@ -3,6 +3,7 @@
 #include "io/file.h"
 #include "io/settings.h"
 #include "src/base/clock.h"
+#include "src/net/hashes.h"
 #include "verify/estimate.h"
 
 static bool write_sites(const TluOptions *options, const TluPlan *plan, GError **error) {
@@ -91,6 +92,8 @@ bool tlu_command_compile(TluDriver *driver, GError **error) {
     // Even where --state replaces it, this spool shows early that the output can be written.
     TluSpool *spool = tlu_spool_new(driver->arena, options->output, error);
     TluPlan *plan = spool ? tlu_driver_read_model(driver, &options->settings, error) : NULL;
+    if (plan)
+        tlu_net_hash_weights(plan->net, driver->workers);
     TluPackedNet *net = plan ? tlu_net_pack(plan, options->has_weights) : NULL;
     TluJob job = {plan, .spool = spool, "compiling"};
     const TluResults *results = plan ? tlu_driver_work(driver, &job, error) : NULL;

@@ -1,9 +1,7 @@
 // Turns a net into rows, and hashes and writes its weights.
 #include "io/hdf5/net.h"
 #include "io/hdf5/stream.h"
-#include "src/base/pages.h"
-
-enum { SLICE_BYTES = 1 << 22 }; // at most this much of a mapped tensor is in memory at once
+#include "src/net/hashes.h"
 
 struct TluPackedNet {
     TluNet *net;
@@ -14,29 +12,13 @@ struct TluPackedNet {
     GHashTable *numbers; // the row of /weight_index for each address of weights
 };
 
-// Gives the weights to the hasher, or if that is NULL to the stream.
-static void feed(const TluWeightRow *it, TluHasher *hasher, TluStream *stream) {
-    g_autofree char *unpacked = it->packed ? g_malloc(MIN(it->size, SLICE_BYTES)) : NULL;
-    for (size_t done = 0; done < it->size; done += SLICE_BYTES) {
-        size_t slice = MIN(it->size - done, SLICE_BYTES);
-        const char *bytes = it->packed ? unpacked : it->data + done;
-        if (it->packed) {
-            size_t size = tlu_type_size(it->packed->type);
-            tlu_tensor_copy(&(TluTensor){it->packed->type, .data = unpacked}, 0, it->packed,
-                            (int64_t)(done / size), (int64_t)(slice / size));
-        }
-        if (hasher)
-            tlu_hasher_add(hasher, bytes, slice);
-        else
-            tlu_stream_add(stream, bytes, slice);
-        tlu_pages_release(bytes, it->is_mapped ? slice : 0);
-    }
+static TluTensor tensor_of(const TluWeightRow *it) {
+    return it->packed ? *it->packed
+                      : (TluTensor){TLU_UINT8, .count = (int64_t)it->size, (void *)it->data};
 }
 
-static TluHash hash_of(const TluWeightRow *it) {
-    g_autoptr(TluHasher) hasher = tlu_hasher_new();
-    feed(it, hasher, NULL);
-    return tlu_hasher_finish(hasher);
+static void add_to_stream(void *stream, const void *bytes, size_t size) {
+    tlu_stream_add(stream, bytes, size);
 }
 
 // Returns their row. Weights that several nodes share are hashed and stored once.
@@ -47,7 +29,7 @@ static uint32_t add_weights(TluPackedNet *self, const TluTensor *tensor, bool is
     guint known = GPOINTER_TO_UINT(g_hash_table_lookup(self->numbers, row.data));
     if (known && g_array_index(index, TluWeightRow, known).size == row.size)
         return known;
-    row.hash = hash_of(&row);
+    row.hash = tlu_net_tensor_hash(self->net, tensor, is_mapped);
     g_hash_table_insert(self->numbers, tensor->data, GUINT_TO_POINTER(index->len));
     return g_array_append_val(index, row)->len - 1;
 }
@@ -163,15 +145,18 @@ bool tlu_weights_write(hid_t file, TluPackedNet *packed) {
     for (const TluWeightRow *it = first; it < end; it++)
         total += it->size;
     TluStream stream = tlu_stream_open(file, TLU_WEIGHTS_PATH, H5T_STD_U8LE, total);
-    for (const TluWeightRow *it = first; it < end && !stream.has_failed; it++)
-        feed(it, NULL, &stream);
+    for (const TluWeightRow *it = first; it < end && !stream.has_failed; it++) {
+        TluTensor tensor = tensor_of(it);
+        tlu_tensor_feed(&tensor, it->is_mapped, add_to_stream, &stream);
+    }
     return tlu_stream_close(&stream);
 }
 
 bool tlu_weights_have_hashes(const TluRows *rows) {
     const TluWeightRow *index = rows[TLU_WEIGHT_ROWS].data;
     for (size_t i = 0; i < rows[TLU_WEIGHT_ROWS].count && index[i].data; i++) {
-        TluHash found = hash_of(&index[i]);
+        TluTensor tensor = tensor_of(&index[i]);
+        TluHash found = tlu_tensor_hash(&tensor, index[i].is_mapped);
         if (!tlu_hash_equal(&found, &index[i].hash))
             return false;
     }

@@ -15,6 +15,7 @@ static gboolean is_same_number(const void *a, const void *b) {
 TluEmitter tlu_emitter_start(TluArena *arena, TluGraph *graph, const TluPlan *plan,
                              TluWorkers *workers) {
     TluNet *net = tlu_net_new(arena);
+    net->files = graph->mapped;
     TluEmitter emitter = {graph,
                           arena,
                           net,

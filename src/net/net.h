@@ -150,6 +150,9 @@ typedef struct TluNet {
     // What the model's file has beside its nodes and weights, in its own format: opsets, functions,
     // metadata and the declarations of its inputs and outputs.
     const TluTensor *envelope;
+    // These are set only in a net that was just lowered, and are not kept in the artifact.
+    const GArray *files; // TluMapping: those that its weights may lie in
+    GHashTable *hashes;  // see hashes.h
 } TluNet;
 
 // Where the size of a symbolic dimension can be read at run time.

@@ -364,3 +364,18 @@ def test_threads_change_no_byte(count, tmp_path):
         check_run(*files, feeds, env={"OMP_NUM_THREADS": threads})
         written.add((tmp_path / "out.npz").read_bytes())
     assert len(written) == 1
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_depthwise_convolution_equals_onnxruntime_s(seed, tmp_path):
+    rng, g = np.random.default_rng(seed), Graph()
+    axes, channels, dtype = 1 + seed % 3, int(rng.integers(2, 40)), [np.int8, np.uint8][seed % 2]
+    shape = [2, channels, *rng.integers(5, [90, 24, 9][axes - 1], axes).tolist()]
+    weights = draw(dtype, [channels, 1, *rng.integers(1, 4, axes)], rng)
+    geometry = {it: rng.integers(1, 3, axes).tolist() for it in ("strides", "dilations")}
+    geometry["pads"] = rng.integers(0, 3, 2 * axes).tolist()
+    zeros = draw(dtype, [2], rng)
+    g.op("ConvInteger", g.input("x", dtype, shape), weights, *zeros, group=channels, out="y", **geometry)
+    feed = {"x": draw(dtype, shape, rng)}
+    found = run_net(*compiled(g.model("y"), tmp_path), feed)
+    np.testing.assert_array_equal(found["y"], outputs_of(g.model("y"), [feed])[0]["y"])

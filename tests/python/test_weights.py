@@ -1,8 +1,10 @@
 """The bounds of layers that are large enough to be summed in slices, by threads or by ranks."""
 
+import hashlib
 import os
 import subprocess
 
+import h5py
 import ml_dtypes
 import numpy as np
 import onnx
@@ -57,6 +59,10 @@ def test_slices_add_up_to_numpy_s_sums(kind, is_transposed, is_external, ranks, 
         to_external(path)
     report("compile", path, "-o", artifact, *options, ranks=ranks, env={"OMP_NUM_THREADS": "2"})
     check_bounds(artifact, expected)
+    (weights,) = (it for it in onnx.load(path).graph.initializer if len(it.dims) == 2)
+    plain = onnx.numpy_helper.to_array(weights).astype(kind.replace("4", "8"))
+    with h5py.File(artifact) as file:
+        assert hashlib.sha256(plain).digest() in map(bytes, file["weight_index"]["sha256"])
 
 
 def test_a_rank_that_has_another_file_or_none_at_that_path_is_sent_its_slices(tmp_path):
