@@ -1,25 +1,24 @@
 """Prints the table in docs/performance.md. Name some measures to run only those."""
 
 import hashlib
+import os
 import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import h5py
 import inference
 import models
 import numpy as np
 import numpy_sweep
+import peers
 import scaling
-from process import BUILD, ROOT, WORK, Timed, artifact, compile_model, timed
-
-Rows = Iterator[tuple[str, str, str, str]]  # measure, tluforge, baseline, ratio
+from process import BUILD, ROOT, WORK, Rows, Timed, agree, artifact, compile_model, timed
 
 TWELVE_BITS = ("--keep-bits", 12)
 ENUMERATE = (*TWELVE_BITS, "--method", "enumerate")
@@ -27,12 +26,6 @@ ENUMERATE = (*TWELVE_BITS, "--method", "enumerate")
 
 def model(name: str) -> Path:
     return models.model(name, WORK)
-
-
-def agree(what: str, ours: Any, theirs: Any) -> None:
-    """A ratio means nothing unless both sides did the same work."""
-    if ours != theirs:
-        sys.exit(f"{what} disagrees with tluforge: {theirs} against {ours}")
 
 
 def counts(run: Timed) -> tuple[int, int, int]:
@@ -63,13 +56,38 @@ def numpy_rate(name: str, activation: numpy_sweep.Activation) -> float:
 
 def against_rate(measure: str, run: Timed, rate: float) -> tuple[str, str, str, str]:
     seconds = counts(run)[0] / rate
-    return measure, f"{run.seconds:.2f} s", f"{seconds:.1f} s", f"{seconds / run.seconds:.3g}×"
+    return measure, f"{run.seconds:.2f} s", f"{seconds:.1f} s", f"{seconds / run.seconds:,.0f}×"
 
 
 def resnet() -> Rows:
-    run = compile_model(model("resnet50"), *TWELVE_BITS, repeats=5)
+    path = model("resnet50")
     rate = numpy_rate("relu_small", numpy_sweep.relu)
-    yield against_rate("`compile` ResNet-50 at 12 bits, against NumPy", run, rate)
+    runs, floors = [], []
+    for _ in range(9):  # in turn, so that both meet the same noise
+        runs.append(compile_model(path))
+        started = time.perf_counter()
+        with path.open("rb") as file:
+            hashlib.file_digest(file, "sha256")
+        hashed = time.perf_counter() - started
+        floors.append(hashed + timed([BUILD / "tluforge", "--version"]).seconds)
+    run, floor = min(runs, key=lambda it: it.seconds), min(floors)
+    share = run.json()["run"]["evaluated"] / counts(run)[0]
+    measure = f"`compile` ResNet-50, evaluating {share:.1%} of its points, against NumPy on all"
+    yield against_rate(measure, run, rate)
+    measure = "the same, against starting the program, reading the file and its SHA-256"
+    yield measure, f"{run.seconds:.2f} s", f"{floor:.3f} s", f"takes {run.seconds / floor:.1f}×"
+
+
+def joins() -> Rows:
+    for kind in "sum", "product":
+        runs, files = [], []
+        for method, repeats in ("prove", 3), ("enumerate", 1):
+            runs.append(compile_model(model(f"{kind}_16"), "--method", method, repeats=repeats))
+            files.append(artifact(model(f"{kind}_16")).read_bytes())
+        agree("Whether `enumerate` wrote the same artifact", files[0] == files[1], True)
+        fast, slow = (it.seconds for it in runs)
+        measure = f"`prove` on a {kind} of two 16-bit tensors, against `enumerate`"
+        yield measure, f"{fast:.2f} s", f"{slow:.1f} s", f"{slow / fast:,.0f}×"
 
 
 def exact() -> Rows:
@@ -205,24 +223,47 @@ def graph() -> Rows:
     yield "memory for the same", peaks[0], peaks[1], f"{large.peak_bytes / small.peak_bytes:.1f}×"
 
 
-def coordinator() -> Rows:
-    costs = scaling.coordinator_costs()
-    figures = f"{costs.unit_seconds * 1e6:.0f} µs a unit, {costs.byte_seconds * 1e9:.2f} ns a byte"
-    yield "the coordinator's work", figures, "", ""
-    for method in ("enumerate", "prove"):
-        job = scaling.seven_billion(method)
-        dealt, ideal = job.dealt_seconds(1000), job.core_seconds / 1000
-        measure = f"*projected:* 7 billion weights by `{method}` on 1,000 cores, against no loss"
-        yield measure, f"{dealt:.1f} s", f"{ideal:.2f} s", f"{ideal / dealt:.0%}"
-    yield (
-        "*projected:* reading, planning and writing that, on rank 0",
-        f"{job.serial_seconds:.0f} s",
-        "",
-        "",
+def llama() -> Rows:
+    path = scaling.seven_billion()
+    pairs = [(scaling.hashing(), compile_model(path, threads=2)) for _ in range(2)]
+    hashed, run = (min(runs, key=lambda it: it.seconds) for runs in zip(*pairs, strict=True))
+    report = run.json()
+    agree("The count of layers", report["coverage"]["verified"], report["coverage"]["total"])
+    measure = (
+        f"`compile` Llama 7B's shape ({report['tables']:,} distinct tables and forms), two threads"
     )
-    measure = "*projected:* the SHA-256 of its weights, meanwhile"
-    yield measure, f"{scaling.hashing_seconds():.1f} s", "", ""
-    scaling.plot(WORK / "scaling.svg")
+    ratio = f"takes {run.seconds / hashed.seconds:.1f}×"
+    yield (
+        f"{measure}, against `openssl sha256`",
+        f"{run.seconds:.1f} s",
+        f"{hashed.seconds:.1f} s",
+        ratio,
+    )
+    yield "its peak memory", f"{run.peak_bytes / 1e6:.0f} MB", "", ""
+
+
+def ranks() -> Rows:
+    runs = {f"{count} ranks": scaling.compile_on(count) for count in (2, 8, 32)}
+    if os.geteuid() == 0:  # as the sandbox must be
+        runs["four Slurm nodes"] = scaling.compile_on(4, has_slurm=True)
+    for title, run in runs.items():
+        agree(f"The digest on {title}", run.report["digest"], runs["2 ranks"].report["digest"])
+        facts = f"{run.seconds:.0f} s, at most {run.peak_bytes / 1e6:.0f} MB a rank"
+        yield (
+            f"rank 0's own part of that on {title} ({facts}), against all processor time",
+            f"{run.leader_seconds:.1f} s",
+            f"{run.processor_seconds:.1f} s",
+            f"{run.leader_seconds / run.processor_seconds:.0%}",
+        )
+    projection = scaling.project(runs["2 ranks"])
+    for cores in 32, 1000:
+        yield (
+            f"*projected:* the same on {cores:,} cores",
+            f"{projection.seconds(cores):.1f} s",
+            "",
+            "",
+        )
+    scaling.plot(WORK / "scaling.svg", projection)
 
 
 def memory() -> Rows:
@@ -310,8 +351,11 @@ def state() -> Rows:
 MEASURES: dict[str, Callable[[], Rows]] = {
     it.__name__: it
     for it in (
-        exact,
+        peers.finn,
         resnet,
+        exact,
+        joins,
+        peers.witness,
         running,
         relu,
         gelu,
@@ -323,7 +367,8 @@ MEASURES: dict[str, Callable[[], Rows]] = {
         auto,
         rebase,
         state,
-        coordinator,
+        llama,
+        ranks,
     )
 }
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
 WORK = BUILD / "bench"
+
+Rows = Iterator[tuple[str, str, str, str]]  # measure, tluforge, baseline, ratio
 
 
 @dataclass
@@ -48,15 +51,31 @@ def timed(command: list[Any], cores: int = 1, threads: int = 1, stdin: bytes = b
         return Timed(seconds, 1024 * int(peak.read()), done.stdout.decode())
 
 
+def agree(what: str, ours: Any, theirs: Any) -> None:
+    """A ratio means nothing unless both sides did the same work."""
+    if ours != theirs:
+        sys.exit(f"{what} disagrees with tluforge: {theirs} against {ours}")
+
+
 def artifact(model: Path) -> Path:
     return WORK / f"{model.stem}.h5"
+
+
+def mpirun(ranks: int) -> list[Any]:
+    return ["mpirun", "--oversubscribe", "--bind-to", "none", "-n", ranks]
+
+
+def corpus(name: str) -> Path | None:
+    """A public model, if TLUFORGE_SHARED names a folder that has it."""
+    path = Path(os.environ.get("TLUFORGE_SHARED", "/"), "corpus", f"{name}.onnx")
+    return path if path.exists() else None
 
 
 def compile_model(
     model: Path, *options: Any, ranks: int = 1, threads: int = 1, repeats: int = 1, cores: int = 0
 ) -> Timed:
     """The fastest of some runs, by default on a core for each thread of each rank."""
-    launcher = ["mpirun", "--oversubscribe", "--bind-to", "none", "-n", ranks] if ranks > 1 else []
+    launcher = mpirun(ranks) if ranks > 1 else []
     command = [*launcher, BUILD / "tluforge", "compile", model, "-o", artifact(model), "--json"]
     runs = (timed([*command, *options], cores or ranks * threads, threads) for _ in range(repeats))
     return min(runs, key=lambda run: run.seconds)

@@ -1,19 +1,21 @@
-"""How the cost grows with the graph, and a projection of how it falls with cores."""
+"""How the cost grows with the graph, how much of a large job only rank 0 can do, and what follows
+from that for many cores."""
 
-import hashlib
-import time
+import json
+import tempfile
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
+import llama
 import matplotlib.pyplot as plt
 import models
 import numpy as np
-from process import WORK, Timed, compile_model
+from process import BUILD, ROOT, WORK, Timed, artifact, compile_model, mpirun, timed
 
 NODES = {"chain_10k": 10**4, "chain_100k": 10**5, "chain_1m": 10**6}
-BLOCKS = 32  # in Llama 7B
-THREADS_A_MOMENT = 128  # as in driver/jobs/job.c
+FEWEST_SLICES = 4  # of a layer of Llama's, whose layers are planned one after another
 
 
 @cache
@@ -21,61 +23,67 @@ def chains() -> list[Timed]:
     return [compile_model(models.model(name, WORK), repeats=2) for name in NODES]
 
 
-@cache
-def block(method: str) -> Timed:
-    return compile_model(
-        models.model("llama_block", WORK), "--keep-bits", 16, "--method", method, ranks=2
-    )
+def seven_billion() -> Path:
+    return models.model("llama", WORK, {"llama": llama.write})
+
+
+def hashing() -> Timed:
+    """The best of two runs, the first of which also brings the file into memory."""
+    command = ["openssl", "sha256", llama.data_of(seven_billion())]
+    return min((timed(command) for _ in range(2)), key=lambda it: it.seconds)
 
 
 @dataclass
-class Costs:
-    unit_seconds: float
-    byte_seconds: float
+class Shared:
+    """A run on several ranks. Its processor time leaves out the SHA-256 of the weights."""
+
+    seconds: float
+    processor_seconds: float
+    leader_seconds: float
+    peak_bytes: int
+    report: Any
 
 
-def coordinator_costs() -> Costs:
-    """The two methods move the same tables in very different numbers of units, which gives both."""
-    runs = [block(method).json()["run"]["dealing"] for method in ("prove", "enumerate")]
-    amounts = [[it["units"], it["bytes"]] for it in runs]
-    return Costs(*np.linalg.solve(amounts, [it["coordinator_seconds"] for it in runs]))
+def on_ranks(launcher: list[Any], words: list[Any], hashing_seconds: float) -> Shared:
+    with tempfile.NamedTemporaryFile("r", dir=WORK) as log:
+        meter = ["time", "-a", "-o", log.name, "-f", "%U %S %M"]
+        run = timed([*launcher, *meter, BUILD / "tluforge", *words, "--json"], cores=2)
+        user, system, peak = np.loadtxt(log, ndmin=2).T
+    report, used = json.loads(run.stdout), float(sum(user + system)) - hashing_seconds
+    leader = report["run" if "run" in report else "estimate"]["leader_seconds"]
+    return Shared(run.seconds, used, leader, 1024 * int(max(peak)), report)
+
+
+def compile_on(ranks: int, has_slurm: bool = False) -> Shared:
+    """Under Slurm, each rank has a node. The weights are hashed twice: as a file, and as tensors."""
+    slurm = [ROOT / "scripts/slurm-sandbox", "-n", ranks, "srun", "-N", ranks, "--mpi=pmix"]
+    words = ["compile", seven_billion(), "-o", artifact(seven_billion())]
+    return on_ranks(slurm if has_slurm else mpirun(ranks), words, 2 * hashing().seconds)
 
 
 @dataclass
-class Job:
-    core_seconds: float
-    serial_seconds: float
-    units: int
-    bytes: int
+class Projection:
+    leader: float
+    planning: float
+    checking: float
+    hashing: float
 
-    def dealt_seconds(self, cores: float) -> float:
-        """The workers or the coordinator, whichever is slower, and then the last two units."""
-        units = self.units / (cores // THREADS_A_MOMENT + 1)
-        costs = coordinator_costs()
-        coordinator = units * costs.unit_seconds + self.bytes * costs.byte_seconds
-        return max(self.core_seconds / cores, coordinator) + 2 * self.core_seconds / units
+    def seconds(self, cores: float) -> float:
+        """One core hashes the model's file while the others work."""
+        shared = self.planning / min(cores, FEWEST_SLICES) + (self.checking + self.hashing) / cores
+        return max(self.leader + shared + self.hashing / cores, self.hashing)
 
 
-def seven_billion(method: str) -> Job:
-    run = block(method).json()["run"]
-    dealing = run["dealing"]
-    return Job(
-        BLOCKS * 2 * dealing["seconds"],
-        BLOCKS * (run["seconds"] - dealing["seconds"]),
-        BLOCKS * dealing["units"],
-        BLOCKS * dealing["bytes"],
-    )
+def project(run: Shared) -> Projection:
+    """`plan` does all that `compile` does before it builds anything."""
+    seconds = hashing().seconds
+    plan = on_ranks(mpirun(2), ["plan", seven_billion()], seconds)
+    planning = plan.processor_seconds - plan.leader_seconds
+    checking = run.processor_seconds - run.leader_seconds - planning
+    return Projection(run.leader_seconds, planning, checking, seconds)
 
 
-def hashing_seconds() -> float:
-    """No number of cores shortens it."""
-    weights = (WORK / "llama_block.data").read_bytes()
-    started = time.perf_counter()
-    hashlib.sha256(weights)
-    return BLOCKS * (time.perf_counter() - started)
-
-
-def plot(path: Path) -> None:
+def plot(path: Path, projection: Projection) -> None:
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "tluforge", "font.size": 9})
     figure, (left, right) = plt.subplots(1, 2, figsize=(8, 3.2), layout="constrained")
     nodes = list(NODES.values())
@@ -83,13 +91,11 @@ def plot(path: Path) -> None:
     left.loglog(nodes, [it.peak_bytes / 1e6 for it in chains()], "s-", label="peak MB")
     left.set(title="Measured: compile, on one core", xlabel="nodes in the graph")
 
-    cores = np.geomspace(1, 1000, 13)
-    for method, colour in (("enumerate", "C2"), ("prove", "C3")):
-        job = seven_billion(method)
-        dealt = np.array([job.dealt_seconds(it) for it in cores])
-        right.loglog(cores, dealt + job.serial_seconds, colour, label=f"{method}, whole run")
-        right.loglog(cores, dealt, colour + "--", label=f"{method}, dealt work")
-    right.set(title="Projected: 7 billion weights", xlabel="cores", ylabel="seconds")
+    cores = np.geomspace(2, 1000, 13)
+    right.semilogx(cores, [projection.seconds(it) for it in cores], "C2", label="compile")
+    right.axhline(projection.hashing, color="C7", linestyle="--", label="the file's SHA-256")
+    right.axhline(projection.leader, color="C3", linestyle=":", label="rank 0's own work")
+    right.set(title="Projected: 7 billion weights", xlabel="cores", ylabel="seconds", ylim=0)
     for axes in (left, right):
         axes.minorticks_off()
         axes.legend(frameon=False)

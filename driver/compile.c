@@ -75,9 +75,10 @@ bool tlu_command_plan(TluDriver *driver, GError **error) {
     add_needs(driver->document, total);
     for (guint i = 0; driver->document && i < plan->sites->len; i++)
         add_needs(tlu_json_item(driver->document, "sites", i), &driver->needs[i]);
-    tlu_json_add(driver->document, "{s{ss sf sf sf}}", "estimate",                    //
-                 "method", TLU_METHODS[options->method], "entries", estimate.entries, //
-                 "evaluations", ceil(estimate.evaluations), "core_seconds", estimate.seconds);
+    tlu_json_add(driver->document, "{s{ss sf sf sf sf}}", "estimate",                         //
+                 "method", TLU_METHODS[options->method], "entries", estimate.entries,         //
+                 "evaluations", ceil(estimate.evaluations), "core_seconds", estimate.seconds, //
+                 "leader_seconds", tlu_time_used());
     return true;
 }
 

@@ -375,7 +375,15 @@ def test_a_depthwise_convolution_equals_onnxruntime_s(seed, tmp_path):
     geometry = {it: rng.integers(1, 3, axes).tolist() for it in ("strides", "dilations")}
     geometry["pads"] = rng.integers(0, 3, 2 * axes).tolist()
     zeros = draw(dtype, [2], rng)
-    g.op("ConvInteger", g.input("x", dtype, shape), weights, *zeros, group=channels, out="y", **geometry)
+    g.op(
+        "ConvInteger",
+        g.input("x", dtype, shape),
+        weights,
+        *zeros,
+        group=channels,
+        out="y",
+        **geometry,
+    )
     feed = {"x": draw(dtype, shape, rng)}
     found = run_net(*compiled(g.model("y"), tmp_path), feed)
     np.testing.assert_array_equal(found["y"], outputs_of(g.model("y"), [feed])[0]["y"])

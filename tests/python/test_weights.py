@@ -83,7 +83,9 @@ def test_a_norm_an_embedding_and_blocks_give_the_same_bounds_wherever_they_are_r
     rng, g = np.random.default_rng(0), Graph()
     words = g.dequantize(rng.integers(-99, 99, (ROWS, ROWS), np.int8), 0.05)
     x = g.op("Gather", words, g.input("x", np.int64, [1]))
-    x = g.dequantize(g.quantize(g.op("LayerNormalization", x, np.ones(ROWS, np.float32)), 0.04), 0.04)
+    x = g.dequantize(
+        g.quantize(g.op("LayerNormalization", x, np.ones(ROWS, np.float32)), 0.04), 0.04
+    )
     weights = rng.integers(-127, 128, (ROWS, ROWS), np.int8)
     codes = rng.integers(-8, 8, (ROWS, ROWS)).astype(ml_dtypes.int4)
     scales = np.float32(rng.uniform(0.01, 0.02, (ROWS // 100, ROWS)))
@@ -109,7 +111,9 @@ def test_weights_that_are_left_in_the_file_are_the_ones_that_protobuf_reads(tmp_
     """A field may be given twice. The last raw data counts, and graphs are merged."""
     g, rng = Graph(), np.random.default_rng(0)
     weights, decoy = rng.integers(-127, 128, (2, 90, 90), np.int8)
-    product = g.op("MatMul", g.dequantize(g.input("x", np.int8, [1, 90]), 1.0), g.dequantize(weights, 1.0))
+    product = g.op(
+        "MatMul", g.dequantize(g.input("x", np.int8, [1, 90]), 1.0), g.dequantize(weights, 1.0)
+    )
     model = g.model(g.quantize(product, 999.0, out="y"))
     (tensor,) = (it for it in model.graph.initializer if it.dims)
     twice = field(9, decoy.tobytes()) + tensor.SerializeToString()
@@ -118,7 +122,8 @@ def test_weights_that_are_left_in_the_file_are_the_ones_that_protobuf_reads(tmp_
     expected = [np.minimum(*ends).sum(0), np.maximum(*ends).sum(0)]
     for name, data in {
         "twice": field(7, model.graph.SerializeToString() + field(5, twice)),
-        "merged": field(7, model.graph.SerializeToString()) + field(7, field(5, tensor.SerializeToString())),
+        "merged": field(7, model.graph.SerializeToString())
+        + field(7, field(5, tensor.SerializeToString())),
     }.items():
         head = onnx.ModelProto(ir_version=10, opset_import=model.opset_import).SerializeToString()
         (tmp_path / "m.onnx").write_bytes(head + data)
