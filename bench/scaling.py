@@ -55,7 +55,7 @@ def on_ranks(launcher: list[Any], words: list[Any], hashing_seconds: float) -> S
 
 
 def compile_on(ranks: int, has_slurm: bool = False) -> Shared:
-    """Under Slurm, each rank has a node. The weights are hashed twice: as a file, and as tensors."""
+    """Under Slurm, each rank has a node. The weights are hashed as a file, and as tensors."""
     slurm = [ROOT / "scripts/slurm-sandbox", "-n", ranks, "srun", "-N", ranks, "--mpi=pmix"]
     words = ["compile", seven_billion(), "-o", artifact(seven_billion())]
     return on_ranks(slurm if has_slurm else mpirun(ranks), words, 2 * hashing().seconds)

@@ -1,7 +1,7 @@
 """The search of `tluforge witness`, as a user would write it in PyTorch for a chain of QDQ layers.
 
-Each end of each layer's range is a goal. A goal starts from noise, picks an element, and takes steps
-along the sign of that element's gradient, which passes straight through the quantizers.
+Each end of each layer's range is a goal. A goal starts from noise, picks an element, and takes
+steps along the sign of that element's gradient, which passes straight through the quantizers.
 """
 
 from collections.abc import Callable
@@ -79,7 +79,7 @@ def read_layers(path: Path) -> tuple[list[int], list[list[Stage]]]:
 
 
 def climb(layers: list[list[Stage]], shape: list[int], goals: list[tuple[int, int]]) -> list[float]:
-    """The extreme that each goal reaches. A goal is a layer and a sign, and they go in one batch."""
+    """The extreme that each goal reaches. A goal is a layer and a sign; all go in one batch."""
     x = torch.randint(-128, 128, (len(goals), *shape[1:])).float()
     depths, signs = torch.tensor(goals).T
     best, velocity = torch.full([len(goals)], -torch.inf), torch.zeros_like(x)

@@ -77,7 +77,9 @@ static GByteArray *poll_message(TluRanks *ranks, int *from, int *tag) {
 }
 
 // A message from another rank or a reply from this one's pool, or NULL after a short wait. Each
-// look for a message takes a core from the pool, so looks grow rare while nothing comes.
+// look for a message takes a core from the pool, so looks grow rare while nothing comes. But a
+// pause is only a part of the time since something did, or short tasks would wait longer than they
+// run.
 static GByteArray *await(TluRanks *ranks, guint64 microseconds, int *from, int *tag) {
     TluWorkers *pool = ranks->pool;
     GByteArray *message = pool ? pool->receive(pool, 0) : NULL;
@@ -87,7 +89,7 @@ static GByteArray *await(TluRanks *ranks, guint64 microseconds, int *from, int *
         message = pool->receive(pool, MIN(pause, microseconds));
     else if (!message)
         g_usleep(pause);
-    ranks->pause = *from == ranks->rank ? 2 * pause + 1 : SHORTEST_PAUSE;
+    ranks->pause = message ? SHORTEST_PAUSE : pause + pause / 4 + 1;
     return message;
 }
 
@@ -214,6 +216,7 @@ int tlu_ranks_serve(TluRanks *ranks) {
         GByteArray *message = pool && !pool->has_room(pool) && !ranks->sending->len
                                   ? pool->receive(pool, BUSY_PAUSE)
                                   : await(ranks, BUSY_PAUSE, &from, &tag);
+        ranks->pause = message ? SHORTEST_PAUSE : ranks->pause;
         if (tag == TAG_STOP)
             return take_number(message);
         if (message && from == ranks->rank)

@@ -95,7 +95,7 @@ def test_a_norm_an_embedding_and_blocks_give_the_same_bounds_wherever_they_are_r
     shared = report("compile", path, "-o", tmp_path / "m.h5", ranks=2)
     alone = report("compile", path, "-o", tmp_path / "alone.h5", "--with-weights")
     assert shared["digest"] == alone["digest"]
-    # A row of the norm is at most the root of its size long, and each term rounds by half a step or so.
+    # A row of the norm is at most the root of its size long, and each term rounds by about a step.
     reach = read_sites(tmp_path / "m.h5")["y"].per_cell("hi", 0)[0]
     lengths = np.linalg.norm(weights.astype(float), axis=0) * ROWS**0.5 / 0.04
     assert np.all((lengths < reach) & (reach < lengths + 2 * abs(weights.astype(int)).sum(0)))

@@ -117,9 +117,16 @@ static TluEnvelope rounded(TluEnvelope x, TluPrecision precision) {
                                                     : (TluEnvelope){x.kind, INFINITY, INFINITY, 0};
 }
 
-static TluEnvelope run(const TluProgram *program, const TluEnvelope *inputs, const double *params) {
-    g_autofree TluEnvelope *values = g_new0(TluEnvelope, program->length);
-    g_autofree double *centres = g_new0(double, program->length);
+// Room for each instruction of a program.
+typedef struct {
+    GArray *values, *centres;
+} Scratch;
+
+static TluEnvelope run(Scratch scratch, const TluProgram *program, const TluEnvelope *inputs,
+                       const double *params) {
+    guint room = MAX(program->length, scratch.values->len);
+    TluEnvelope *values = (TluEnvelope *)g_array_set_size(scratch.values, room)->data;
+    double *centres = (double *)g_array_set_size(scratch.centres, room)->data;
     for (TluRef at = 0; at < program->length; at++) {
         const TluInstruction *it = &program->code[at];
         TluEnvelope in[3] = {0};
@@ -127,7 +134,7 @@ static TluEnvelope run(const TluProgram *program, const TluEnvelope *inputs, con
         for (int k = 0; k < tlu_primitive_arity(it->op); k++)
             are_constant &= is_constant(in[k] = values[it->operands[k]]);
         if (are_constant)
-            values[at].centre = tlu_instruction_run(it, NULL, params, centres);
+            values[at] = (TluEnvelope){.centre = tlu_instruction_run(it, NULL, params, centres)};
         else if (it->op == TLU_INPUT)
             values[at] = inputs[it->operands[0]];
         else
@@ -137,11 +144,11 @@ static TluEnvelope run(const TluProgram *program, const TluEnvelope *inputs, con
     return values[program->length - 1];
 }
 
-static TluEnvelope pass_through(const TluPlan *plan, const TluNetNode *node, int64_t channel,
-                                TluEnvelope x) {
+static TluEnvelope pass_through(Scratch scratch, const TluPlan *plan, const TluNetNode *node,
+                                int64_t channel, TluEnvelope x) {
     if (node->op == TLU_NET_SITE) {
         const TluSite *site = tlu_plan_site(plan, (size_t)node->attributes[0]);
-        return run(&site->program, &x,
+        return run(scratch, &site->program, &x,
                    tlu_site_params(site, (uint32_t)(channel % site->cell_count)));
     }
     TluEnvelope inputs[3];
@@ -151,7 +158,7 @@ static TluEnvelope pass_through(const TluPlan *plan, const TluNetNode *node, int
             constant ? (TluEnvelope){.centre = tlu_tensor_get(constant, channel % constant->count)}
                      : x;
     }
-    return node->op == TLU_NET_COMPUTE ? run(node->program, inputs, NULL) : x;
+    return node->op == TLU_NET_COMPUTE ? run(scratch, node->program, inputs, NULL) : x;
 }
 
 // The envelope of each term of the product's left operand, less its zero point; or NULL.
@@ -167,11 +174,14 @@ static TluEnvelope *find_terms(const TluPartition *partition, const TluNetNode *
         path[length++] = x;
     if (!start || terms < 1 || !is_the_same_in_each_row(&zero->shape))
         return NULL;
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    Scratch scratch = {tlu_arena_array(arena, sizeof(TluEnvelope)),
+                       tlu_arena_array(arena, sizeof(double))};
     TluEnvelope *envelopes = g_new(TluEnvelope, (size_t)terms);
     for (int64_t i = 0; i < terms; i++) {
         envelopes[i] = *start;
         for (int k = length; k-- > 0;)
-            envelopes[i] = pass_through(partition->plan, path[k], i, envelopes[i]);
+            envelopes[i] = pass_through(scratch, partition->plan, path[k], i, envelopes[i]);
         envelopes[i].centre -= tlu_tensor_get(zero, i % zero->count);
         envelopes[i].kind = start->kind;
     }
