@@ -57,6 +57,8 @@ target_link_libraries(tluforge-check PRIVATE HDF5::HDF5 PkgConfig::MPFR m)
 file(GLOB sources CONFIGURE_DEPENDS lib/*.c)
 add_library(libtluforge SHARED ${sources})
 target_link_libraries(libtluforge PRIVATE tluforge_driver PkgConfig::MPFR)
+# GCC shows a function that has clones, whatever its visibility.
+target_link_options(libtluforge PRIVATE LINKER:--exclude-libs,ALL)
 include(cmake/Install.cmake)
 
 if(TLUFORGE_TESTS)
