@@ -65,17 +65,20 @@ def test_slices_add_up_to_numpy_s_sums(kind, is_transposed, is_external, ranks, 
         assert hashlib.sha256(plain).digest() in map(bytes, file["weight_index"]["sha256"])
 
 
-def test_a_rank_that_has_another_file_or_none_at_that_path_is_sent_its_slices(tmp_path):
+@pytest.mark.parametrize("has_another", [False, True])
+def test_a_rank_that_cannot_see_the_file_is_sent_its_slices(has_another, tmp_path):
+    """A rank takes two tasks at a time, so each of two gets one of the three slices."""
     expected = layer(tmp_path / "0.onnx")
-    layer(tmp_path / "1.onnx", seed=1)
-    assert len({(tmp_path / f"{rank}.onnx").stat().st_size for rank in range(2)}) == 1
+    if has_another:
+        layer(tmp_path / "1.onnx", seed=1)
+    assert len({it.stat().st_size for it in tmp_path.glob("*.onnx")}) == 1
     script = 'own=$OMPI_COMM_WORLD_RANK.onnx; [ ! -e $own ] || exec 9<$own; exec "$@"'
-    words = command_line(["compile", "/proc/self/fd/9", "-o", tmp_path / "m.h5"], 3)
+    words = command_line(["compile", "/proc/self/fd/9", "-o", tmp_path / "m.h5"], 2)
     at = words.index(str(BINARY))
     command = [*words[:at], "sh", "-c", script, "sh", *words[at:]]
     environment = os.environ | MPI_ENV | {"OMP_NUM_THREADS": "1"}
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0 and "on 3 ranks" in done.stderr, done.stderr
+    assert done.returncode == 0 and "on 2 ranks" in done.stderr, done.stderr
     check_bounds(tmp_path / "m.h5", expected)
 
 
