@@ -122,7 +122,7 @@ static void print_overview(void) {
          "  tluforge compile --help\n\n"
          "Environment:\n"
          "  OMP_NUM_THREADS  Sets the number of threads in each rank.\n"
-         "  TLUFORGE_ISA     Forces scalar, avx2 or avx512. The default is the fastest.\n\n"
+         "  TLUFORGE_ISA     Forces scalar, avx2, avx512 or neon. The default is the fastest.\n\n"
          "Exit status: 0 pass, 1 fail, 2 bad usage or input, 3 the system failed,\n"
          "             75 interrupted, and the same command resumes.");
 }

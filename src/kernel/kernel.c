@@ -1,6 +1,6 @@
 #include "src/kernel/kernel.h"
 
-extern const TluKernel tlu_kernel_scalar, tlu_kernel_avx2, tlu_kernel_avx512;
+extern const TluKernel tlu_kernel_scalar, tlu_kernel_avx2, tlu_kernel_avx512, tlu_kernel_neon;
 
 const TluKernel *tlu_kernel_at(size_t index) {
     const TluKernel *usable[3];
@@ -10,6 +10,8 @@ const TluKernel *tlu_kernel_at(size_t index) {
         usable[count++] = &tlu_kernel_avx512;
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         usable[count++] = &tlu_kernel_avx2;
+#elif defined(__aarch64__)
+    usable[count++] = &tlu_kernel_neon; // Linux's ABI for 64-bit Arm requires NEON
 #endif
     usable[count++] = &tlu_kernel_scalar;
     return index < count ? usable[index] : NULL;

@@ -1,5 +1,5 @@
-// One set of vector operations over AVX-512, AVX2 and plain C. Only machine.c includes this. A
-// register holds Wide (float64) or Narrow (float32) lanes, and most macros take either.
+// One set of vector operations over AVX-512, AVX2, NEON and plain C. Only machine.c includes this.
+// A register holds Wide (float64) or Narrow (float32) lanes, and most macros take either.
 #pragma once
 
 #include <math.h>
@@ -26,6 +26,15 @@
 #define WIDENED(x, half) _mm256_cvtps_pd(_mm256_extractf128_ps(x, half))
 #define ANY_BIT(bits) (!_mm256_testz_si256((__m256i)(bits), (__m256i)(bits)))
 #define ESTIMATE(function, accuracy) Sleef_##function##d4_##accuracy##avx2
+#elif defined(TLU_ISA_NEON)
+#define ISA neon
+#define VECTOR_BYTES 16
+#define REGISTERS 16
+#define INTRINSIC(name, type) v##name##q_##type
+#define NARROWED(lo, hi) vcvt_high_f32_f64(vcvt_f32_f64(lo), hi)
+#define WIDENED(x, half) ((half) ? vcvt_high_f64_f32(x) : vcvt_f64_f32(vget_low_f32(x)))
+#define ANY_BIT(bits) (vmaxvq_u32((uint32x4_t)(bits)) != 0)
+#define ESTIMATE(function, accuracy) Sleef_##function##d2_##accuracy##advsimd
 #else
 #define ISA scalar
 #define VECTOR_BYTES 16
@@ -69,6 +78,25 @@ enum { WIDE_LANES = VECTOR_BYTES / 8, TILE = REGISTERS * WIDE_LANES };
 #define CEIL(x) ROUNDED(x, _MM_FROUND_TO_POS_INF)
 #define TRUNC(x) ROUNDED(x, _MM_FROUND_TO_ZERO)
 #define RINT(x) ROUNDED(x, _MM_FROUND_TO_NEAREST_INT)
+
+#elif defined(TLU_ISA_NEON)
+
+#include <arm_neon.h>
+#include <sleef.h>
+
+#define EITHER(name, x)                                                                            \
+    _Generic((x)[0], double : INTRINSIC(name, f64), float : INTRINSIC(name, f32))
+
+// These must give a if either is NaN, or if both are zeros. NEON's own minimum and maximum do not:
+// they put -0 below +0, and give either every NaN (vminq) or none (vminnmq).
+#define LESSER(a, b) BLEND((b) < (a), b, a)
+#define GREATER(a, b) BLEND((b) > (a), b, a)
+#define MULTIPLY_ADD(a, b, c) EITHER(fma, a)(c, a, b)
+#define SQRT(x) EITHER(sqrt, x)(x)
+#define FLOOR(x) EITHER(rndm, x)(x)
+#define CEIL(x) EITHER(rndp, x)(x)
+#define TRUNC(x) EITHER(rnd, x)(x)
+#define RINT(x) EITHER(rndn, x)(x)
 
 #else
 

@@ -18,6 +18,7 @@ WIDE = 1 << 29  # a domain that takes several work units to enumerate
 def instruction_sets():
     flags = set(Path("/proc/cpuinfo").read_text().split())
     needs = {"scalar": set(), "avx2": {"avx2", "fma"}, "avx512": {"avx512f", "avx512dq"}}
+    needs["neon"] = {"asimd"}
     return [name for name in needs if needs[name] <= flags]
 
 
