@@ -2,6 +2,8 @@
 // int16 and saturates. A left operand of 7 bits keeps such a pair within 2 * 127 * 128 = 32,512.
 // All later additions are in int32, where TLU_GEMM_TERMS keeps them exact. No scale or offset is
 // ever passed, since the library may apply those in floating point.
+//
+// On Arm, oneDNN 2.6 rounds every sum to float32. Plain loops stand in for a library like that.
 #include "src/exec/gemm.h"
 
 #include <dlfcn.h>
@@ -14,10 +16,36 @@
 
 enum { LIBRARY_BYTES = 128 << 20 }; // with the code that it generates, which cannot fail softly
 
-static __typeof__(dnnl_gemm_u8s8s32) *gemm;
+static __typeof__(dnnl_gemm_u8s8s32) *gemm; // NULL once it has proved inexact
+
+// Multiplies one line, whose terms are `step` apart, by all of the right operand's. Either way, the
+// inner loop reads neighbouring bytes of that operand, so that it is vectorised.
+static void multiply_line(const uint8_t *line, int64_t step, TluBytes right,
+                          int32_t *restrict sums) {
+    const int8_t *bytes = (const int8_t *)right.bytes;
+    memset(sums, 0, (size_t)right.lines * sizeof *sums);
+    for (int64_t n = 0; right.is_along && n < right.lines; n++)
+        for (int64_t k = 0; k < right.terms; k++)
+            sums[n] += line[k * step] * bytes[n * right.stride + k];
+    for (int64_t k = 0; !right.is_along && k < right.terms; k++)
+        for (int64_t n = 0; n < right.lines; n++)
+            sums[n] += line[k * step] * bytes[k * right.stride + n];
+}
+
+static void multiply_plainly(TluBytes left, TluBytes right, int32_t *sums, int64_t stride) {
+    for (int64_t m = 0; m < left.lines; m++)
+        if (left.is_along)
+            multiply_line(left.bytes + m * left.stride, 1, right, sums + m * stride);
+        else
+            multiply_line(left.bytes + m, left.stride, right, sums + m * stride);
+}
 
 bool tlu_gemm(TluBytes left, TluBytes right, int32_t *sums, int64_t stride, GError **error) {
     static const int32_t NO_OFFSET = 0;
+    if (!gemm) {
+        multiply_plainly(left, right, sums, stride);
+        return true;
+    }
     dnnl_status_t status =
         gemm(left.is_along ? 'N' : 'T', right.is_along ? 'T' : 'N', 'F', left.lines, right.lines,
              left.terms, 1, left.bytes, left.stride, 0, (const int8_t *)right.bytes, right.stride,
@@ -65,7 +93,11 @@ static bool load(int *bits, GError **error) {
     if (!gemm)
         return tlu_system_error(error, "cannot load oneDNN, so install it: %s", dlerror());
     *bits = has_vnni(get_isa()) && is_exact(8) ? 8 : is_exact(7) ? 7 : 0;
-    return *bits || tlu_system_error(error, LIBRARY " does not multiply bytes exactly here");
+    if (!*bits) {
+        gemm = NULL;
+        *bits = 8;
+    }
+    return true;
 }
 
 int tlu_gemm_load(GError **error) {

@@ -1,4 +1,4 @@
-// Exact products of matrices of bytes, by oneDNN. Nothing else knows of that library.
+// Exact products of matrices of bytes, by oneDNN where it is exact. Nothing else knows of it.
 #pragma once
 
 #include "src/base/error.h"
