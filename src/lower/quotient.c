@@ -71,9 +71,9 @@ bool tlu_trace_quotient(TluPartition *partition, TluValue *result, const TluSour
         centred[k] = tlu_compute_take(
             &it, tlu_emit_offset(emitter, operands[k]->x, TLU_ADD_MINUS, operands[k]->zero));
     TluRef is_up = tlu_emit2(it.builder, TLU_LESS, tlu_emit_literal(it.builder, 0), centred[0]);
-    TluRef end =
-        tlu_emit_select(it.builder, is_up, tlu_emit_literal(it.builder, tlu_type_max(result->type)),
-                        tlu_emit_literal(it.builder, tlu_type_min(result->type)));
+    TluRef lowest = tlu_emit_literal(it.builder, tlu_type_min(result->type));
+    TluRef end = tlu_emit_select(it.builder, is_up,
+                                 tlu_emit_literal(it.builder, tlu_type_max(result->type)), lowest);
     TluNetNode *x =
         tlu_compute_finish(&it, result, tlu_emit_select(it.builder, centred[1], own, end));
     *source = tlu_source_with(emitter, *source, x);

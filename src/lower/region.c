@@ -78,8 +78,9 @@ static void track_poison(TluBuilder *builder, const TluNode *node, const Lowered
             out->poison = either(builder, out->poison, in[i].poison);
         }
     if (node->op->role == TLU_ROLE_WHERE && out->poison != CLEAN) {
-        TluRef chosen = tlu_emit_select(builder, in[0].value, or_zero(builder, in[1].poison),
-                                        or_zero(builder, in[2].poison));
+        TluRef otherwise = or_zero(builder, in[2].poison);
+        TluRef chosen =
+            tlu_emit_select(builder, in[0].value, or_zero(builder, in[1].poison), otherwise);
         out->poison = either(builder, chosen, in[0].poison);
     }
 }

@@ -109,8 +109,8 @@ static void add_rebase_hazards(const TluEmitter *emitter, TluNetNode *node, cons
         tlu_field_values(zeros)[i] = is_double ? 0 : (double)it->zero;
     }
     g_autoptr(TluBuilder) builder = tlu_builder_new();
-    TluRef step =
-        tlu_emit2(builder, TLU_MUL, tlu_emit_input(builder, 0), tlu_emit_input(builder, 1));
+    TluRef factor = tlu_emit_input(builder, 1);
+    TluRef step = tlu_emit2(builder, TLU_MUL, tlu_emit_input(builder, 0), factor);
     step = tlu_emit2(builder, TLU_ADD, step, tlu_emit_input(builder, 2));
     TluNetNode *operands[] = {node->operands[0], tlu_emit_constant(emitter, TLU_FLOAT64, factors),
                               tlu_emit_constant(emitter, TLU_FLOAT64, zeros)};

@@ -1,7 +1,4 @@
 // The elementwise ops of the ONNX standard. docs/arithmetic.md gives the same formulas.
-//
-// The order in which instructions are emitted affects digests, and C does not fix the order of a
-// call's arguments. So at most one argument of each call may emit anything new.
 #include <math.h>
 
 #include "src/ops/lower.h"

@@ -1,5 +1,8 @@
 // Assembles a program. The builder shares equal instructions, folds literals and drops dead code,
 // but only where that changes no bit of any result.
+//
+// The order in which instructions are emitted affects digests. GCC evaluates a call's arguments
+// from the right on x86-64 and from the left on Arm, so at most one of them may emit anything new.
 #pragma once
 
 #include "src/base/arena.h"

@@ -136,8 +136,8 @@ static void compare(Checker *self) {
     if (!decompose(self, "what it compares", reach_of(gap)))
         return;
     g_autoptr(TluBuilder) builder = tlu_builder_new();
-    TluRef difference =
-        tlu_emit2(builder, TLU_SUB, tlu_emit_input(builder, 0), tlu_emit_input(builder, 1));
+    TluRef second = tlu_emit_input(builder, 1);
+    TluRef difference = tlu_emit2(builder, TLU_SUB, tlu_emit_input(builder, 0), second);
     TluNetNode *sides[] = {node_of(self, self->node->inputs[0]),
                            node_of(self, self->node->inputs[1])};
     TluProgram program = tlu_builder_finish(builder, emitter->arena, difference, 2, 0);

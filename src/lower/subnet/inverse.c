@@ -36,8 +36,9 @@ static TluNetNode *refine(const TluRowNet *rows, const TluInverse *inverse, Esti
     TluComputation it = tlu_compute_start(rows->emitter);
     TluRef first = tlu_compute_take(&it, r);
     TluRef power = inverse->root == 1 ? first : tlu_emit2(it.builder, TLU_MUL, first, first);
-    TluRef residual = tlu_emit2(it.builder, TLU_SUB, tlu_emit_literal(it.builder, estimate.k),
-                                tlu_emit2(it.builder, TLU_MUL, power, tlu_compute_take(&it, v)));
+    TluRef product = tlu_emit2(it.builder, TLU_MUL, power, tlu_compute_take(&it, v));
+    TluRef residual =
+        tlu_emit2(it.builder, TLU_SUB, tlu_emit_literal(it.builder, estimate.k), product);
     TluRef change = tlu_emit_nearest(it.builder, tlu_emit2(it.builder, TLU_MUL, first, residual),
                                      finer / (inverse->root * estimate.k));
     TluRef y =
@@ -50,8 +51,8 @@ static TluNetNode *find_estimate(const TluRowNet *rows, int root, Estimate estim
                                  GError **error) {
     double factor = tlu_power_below(fmax(estimate.least * root / (4 * estimate.levels), 1));
     g_autoptr(TluBuilder) builder = tlu_builder_new();
-    TluRef p = tlu_emit2(builder, TLU_DIV, tlu_emit_literal(builder, estimate.k / factor),
-                         tlu_emit_input(builder, 0));
+    TluRef total = tlu_emit_input(builder, 0);
+    TluRef p = tlu_emit2(builder, TLU_DIV, tlu_emit_literal(builder, estimate.k / factor), total);
     TluRowSite site = {
         root == 1 ? "reciprocal" : "rsqrt", "total",
         root == 1 ? "about 1 / total" : "about 1 / sqrt(total)", builder,

@@ -107,8 +107,8 @@ TluValue *tlu_lite_hard_swish(TluSplice *splice, const TluNode *node) {
     TluRef fine =
         tlu_emit_with(builder, TLU_MUL,
                       tlu_emit_with(builder, TLU_SUB, tlu_stage_take(&it, x.value), x.zero), 128);
-    TluRef product = tlu_emit2(builder, TLU_MUL, hard_sigmoid(builder, fine, to_gate),
-                               times_mantissa(builder, fine, to_output));
+    TluRef scaled = times_mantissa(builder, fine, to_output);
+    TluRef product = tlu_emit2(builder, TLU_MUL, hard_sigmoid(builder, fine, to_gate), scaled);
     product = tlu_emit1(builder, TLU_TRUNC, tlu_emit_with(builder, TLU_MUL, product, 0x1p-15));
     TluRef result = tlu_emit_with(
         builder, TLU_ADD, tlu_emit_shift_away(builder, product, -to_output.exponent), y.zero);

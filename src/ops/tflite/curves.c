@@ -38,12 +38,14 @@ static TluRef curve_in_floats(TluBuilder *builder, const TluNode *node, TluRef x
                                  narrow1(builder, TLU_EXP, tlu_emit1(builder, TLU_NEG, x)), 1);
         return narrow2(builder, TLU_DIV, tlu_emit_literal(builder, 1), sum);
     }
-    if (g_str_equal(node->op_type, "ELU"))
-        return tlu_emit2(builder, TLU_ADD, tlu_emit_with(builder, TLU_MAX, x, 0),
-                         narrow1(builder, TLU_EXPM1, tlu_emit_with(builder, TLU_MIN, x, 0)));
-    if (g_str_equal(node->op_type, "GELU"))
-        return narrow2(builder, TLU_MUL, narrow_with(builder, TLU_MUL, x, 0.5F),
-                       gelu_gate(builder, x, tlu_node_int(node, "approximate", 0)));
+    if (g_str_equal(node->op_type, "ELU")) {
+        TluRef below = narrow1(builder, TLU_EXPM1, tlu_emit_with(builder, TLU_MIN, x, 0));
+        return tlu_emit2(builder, TLU_ADD, tlu_emit_with(builder, TLU_MAX, x, 0), below);
+    }
+    if (g_str_equal(node->op_type, "GELU")) {
+        TluRef gate = gelu_gate(builder, x, tlu_node_int(node, "approximate", 0));
+        return narrow2(builder, TLU_MUL, narrow_with(builder, TLU_MUL, x, 0.5F), gate);
+    }
     return narrow1(builder, g_str_equal(node->op_type, "EXP") ? TLU_EXP : TLU_TANH, x);
 }
 
@@ -61,8 +63,8 @@ static TluRef curve_of_bytes(TluStaging *stage, TluLiteTensor x, TluLiteTensor y
 
 static TluRef scaled_logistic(TluBuilder *builder, TluRef index, double offset) {
     TluRef x = tlu_emit_with(builder, TLU_DIV, tlu_emit_with(builder, TLU_ADD, index, offset), -24);
-    return tlu_emit2(builder, TLU_DIV, tlu_emit_literal(builder, 0x1p16),
-                     tlu_emit_with(builder, TLU_ADD, tlu_emit1(builder, TLU_EXP, x), 1));
+    TluRef divisor = tlu_emit_with(builder, TLU_ADD, tlu_emit1(builder, TLU_EXP, x), 1);
+    return tlu_emit2(builder, TLU_DIV, tlu_emit_literal(builder, 0x1p16), divisor);
 }
 
 enum { LAST_ENTRY = 255 };
@@ -71,14 +73,15 @@ enum { LAST_ENTRY = 255 };
 // chord of its neighbours, so as to halve the error of interpolation. The last is 65535.
 static TluRef table_entry(TluBuilder *builder, TluRef index, double offset) {
     TluRef own = scaled_logistic(builder, index, offset);
-    TluRef both = tlu_emit2(builder, TLU_ADD, scaled_logistic(builder, index, offset - 1),
-                            scaled_logistic(builder, index, offset + 1));
+    TluRef next = scaled_logistic(builder, index, offset + 1);
+    TluRef both = tlu_emit2(builder, TLU_ADD, scaled_logistic(builder, index, offset - 1), next);
     TluRef height = tlu_emit2(builder, TLU_SUB, own, tlu_emit_with(builder, TLU_MUL, both, 0.5));
     TluRef entry =
         tlu_emit1(builder, TLU_RINT,
                   tlu_emit2(builder, TLU_ADD, own, tlu_emit_with(builder, TLU_MUL, height, 0.125)));
+    TluRef last = tlu_emit_literal(builder, UINT16_MAX);
     return tlu_emit_select(builder, tlu_emit_with(builder, TLU_LESS, index, LAST_ENTRY - offset),
-                           entry, tlu_emit_literal(builder, UINT16_MAX));
+                           entry, last);
 }
 
 // The table at size / 2^bits, with that many more bits. Past its end the result is `beyond`.
@@ -90,8 +93,9 @@ static TluRef interpolated(TluBuilder *builder, TluRef size, int bits, double be
                             tlu_emit2(builder, TLU_SUB, table_entry(builder, index, 1), first));
     TluRef value =
         tlu_emit2(builder, TLU_ADD, tlu_emit_with(builder, TLU_MUL, first, 1 << bits), rise);
+    TluRef past_end = tlu_emit_literal(builder, beyond);
     return tlu_emit_select(builder, tlu_emit_with(builder, TLU_LESS, index, LAST_ENTRY), value,
-                           tlu_emit_literal(builder, beyond));
+                           past_end);
 }
 
 // The input in units of 1 / (3 * 4096). The multiplier is truncated to 15 bits.

@@ -34,8 +34,8 @@ TluRef tlu_emit_saturated(TluBuilder *builder, TluRef x, int exponent, int bits)
 // Flooring the low part first changes nothing, since the rest of the sum is an integer.
 TluRef tlu_emit_split_product(TluBuilder *builder, TluRef a, TluRef high, TluRef low) {
     TluRef carry = tlu_emit_with(builder, TLU_ADD, tlu_emit2(builder, TLU_MUL, a, low), 0x1p30);
-    TluRef sum = tlu_emit2(builder, TLU_ADD, tlu_emit2(builder, TLU_MUL, a, high),
-                           tlu_emit_shift_down(builder, carry, 16));
+    TluRef carried = tlu_emit_shift_down(builder, carry, 16);
+    TluRef sum = tlu_emit2(builder, TLU_ADD, tlu_emit2(builder, TLU_MUL, a, high), carried);
     return tlu_emit_shift_down(builder, sum, 15);
 }
 
@@ -76,8 +76,8 @@ static TluRef exp_near_zero(TluBuilder *builder, TluRef a, int bits) {
     TluRef x = tlu_emit_with(builder, TLU_ADD, a, ldexp(1, bits - 4));
     TluRef square = tlu_emit_high_product(builder, x, x, bits);
     TluRef fourth = tlu_emit_high_product(builder, square, square, bits);
-    TluRef sum = tlu_emit2(builder, TLU_ADD, tlu_emit_shift_away(builder, fourth, 2),
-                           tlu_emit_high_product(builder, square, x, bits));
+    TluRef cube = tlu_emit_high_product(builder, square, x, bits);
+    TluRef sum = tlu_emit2(builder, TLU_ADD, tlu_emit_shift_away(builder, fourth, 2), cube);
     sum = tlu_emit_high_product(builder, sum, constant(builder, 1.0 / 3, fraction), bits);
     sum = tlu_emit_shift_away(builder, tlu_emit2(builder, TLU_ADD, sum, square), 1);
     sum = times_exp(builder, tlu_emit2(builder, TLU_ADD, x, sum), -0.125, bits);
@@ -116,8 +116,8 @@ static TluRef twice_reciprocal(TluBuilder *builder, TluRef x, int bits) {
     TluRef y = tlu_emit_high_product(builder, half, constant(builder, -32.0 / 17, format), bits);
     y = tlu_emit2(builder, TLU_ADD, y, constant(builder, 48.0 / 17, format));
     for (int step = 0; step < 3; step++) {
-        TluRef gap = tlu_emit2(builder, TLU_SUB, constant(builder, 1, format),
-                               tlu_emit_high_product(builder, half, y, bits));
+        TluRef product = tlu_emit_high_product(builder, half, y, bits);
+        TluRef gap = tlu_emit2(builder, TLU_SUB, constant(builder, 1, format), product);
         y = tlu_emit2(
             builder, TLU_ADD, y,
             tlu_emit_saturated(builder, tlu_emit_high_product(builder, y, gap, bits), 2, bits));

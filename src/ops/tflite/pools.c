@@ -49,9 +49,8 @@ TluValue *tlu_lite_average_pool(TluSplice *splice, G_GNUC_UNUSED const TluNode *
     TluStaging it = tlu_stage_start(splice, NULL);
     TluRef total = tlu_stage_take(&it, sum), count = tlu_stage_take(&it, rows);
     count = tlu_emit2(it.builder, TLU_MUL, count, tlu_stage_take(&it, columns));
-    TluRef nudged =
-        tlu_emit2(it.builder, TLU_ADD, tlu_emit1(it.builder, TLU_ABS, total),
-                  tlu_emit1(it.builder, TLU_FLOOR, tlu_emit_with(it.builder, TLU_DIV, count, 2)));
+    TluRef half = tlu_emit1(it.builder, TLU_FLOOR, tlu_emit_with(it.builder, TLU_DIV, count, 2));
+    TluRef nudged = tlu_emit2(it.builder, TLU_ADD, tlu_emit1(it.builder, TLU_ABS, total), half);
     tlu_stage_hold(&it, nudged, 32, "the size of its sum");
     TluRef mean = tlu_emit_away(it.builder, tlu_emit2(it.builder, TLU_DIV, total, count));
     bool is_uniform = rows->tensor->count == 1 && columns->tensor->count == 1;

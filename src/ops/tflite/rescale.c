@@ -110,8 +110,8 @@ static TluRef round_reduced(TluBuilder *builder, TluRef x, const TluRef *parts) 
                       0x1p44);
     TluRef carry =
         tlu_emit2(builder, TLU_ADD, tlu_emit2(builder, TLU_MUL, x, parts[LOW]), parts[BEFORE]);
-    TluRef sum = tlu_emit2(builder, TLU_ADD, tlu_emit2(builder, TLU_MUL, x, parts[HIGH]),
-                           tlu_emit_shift_down(builder, carry, REDUCED_LOW_BITS));
+    TluRef carried = tlu_emit_shift_down(builder, carry, REDUCED_LOW_BITS);
+    TluRef sum = tlu_emit2(builder, TLU_ADD, tlu_emit2(builder, TLU_MUL, x, parts[HIGH]), carried);
     return tlu_emit1(builder, TLU_FLOOR, tlu_emit2(builder, TLU_MUL, sum, parts[AFTER]));
 }
 

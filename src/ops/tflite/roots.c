@@ -46,13 +46,13 @@ static InverseRoot emit_inverse_root(TluBuilder *builder, TluRef x) {
     x = tlu_emit_with(builder, TLU_MAX, x, 2);
     TluRef half_shift = emit_half_shift(builder, x),
            share = tlu_emit_with(builder, TLU_MUL, half_shift, 0x1p-11);
-    TluRef multiplier = tlu_emit2(builder, TLU_MUL, emit_mantissa(builder, x, half_shift),
-                                  tlu_emit_with(builder, TLU_MAX, share, 1));
-    TluRef divisor = tlu_emit2(builder, TLU_DIV, tlu_emit_literal(builder, 1),
-                               tlu_emit_with(builder, TLU_MIN, share, 1));
-    return (InverseRoot){tlu_emit_select(builder, is_small, tlu_emit_literal(builder, INT32_MAX),
-                                         tlu_emit_clamp(builder, multiplier, 0, INT32_MAX)),
-                         divisor};
+    TluRef growth = tlu_emit_with(builder, TLU_MAX, share, 1);
+    TluRef multiplier = tlu_emit2(builder, TLU_MUL, emit_mantissa(builder, x, half_shift), growth);
+    TluRef shrinkage = tlu_emit_with(builder, TLU_MIN, share, 1);
+    TluRef divisor = tlu_emit2(builder, TLU_DIV, tlu_emit_literal(builder, 1), shrinkage);
+    TluRef clamped = tlu_emit_clamp(builder, multiplier, 0, INT32_MAX);
+    return (InverseRoot){
+        tlu_emit_select(builder, is_small, tlu_emit_literal(builder, INT32_MAX), clamped), divisor};
 }
 
 // x * 2^bits times the inverse root, with double rounding.
@@ -80,12 +80,12 @@ TluValue *tlu_lite_rsqrt(TluSplice *splice, const TluNode *node) {
     TluStaging it = tlu_stage_start(splice, NULL);
     TluBuilder *builder = it.builder;
     TluRef value = tlu_emit_with(builder, TLU_SUB, tlu_stage_take(&it, x.value), x.zero);
-    TluRef root = emit_times(builder, tlu_emit_literal(builder, 1),
-                             emit_inverse_root(builder, value), FRACTION_BITS);
+    InverseRoot inverse = emit_inverse_root(builder, value);
+    TluRef root = emit_times(builder, tlu_emit_literal(builder, 1), inverse, FRACTION_BITS);
     root = tlu_emit_with(builder, TLU_ADD, tlu_lite_multiply(&it, root, multiplier), y.zero);
-    root =
-        tlu_emit_select(builder, value, tlu_emit_into(builder, root, tlu_lite_type_range(y.type)),
-                        tlu_emit_literal(builder, INT8_MAX));
+    TluRef at_zero = tlu_emit_literal(builder, INT8_MAX);
+    root = tlu_emit_select(builder, value,
+                           tlu_emit_into(builder, root, tlu_lite_type_range(y.type)), at_zero);
     return tlu_stage_site(
         &it, tlu_emit2(builder, TLU_GUARD, root, tlu_emit_with(builder, TLU_AT_LEAST, value, 0)),
         y.type);

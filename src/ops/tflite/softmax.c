@@ -85,8 +85,8 @@ static TluValue *softmax_of_bytes(TluSplice *splice, TluValue *gaps, double beta
     it = tlu_stage_start(splice, NULL);
     TluRef x = tlu_stage_take(&it, exps);
     x = tlu_emit_high_product(it.builder, x, tlu_stage_take(&it, reciprocal), 32);
-    x = tlu_emit2(it.builder, TLU_MUL, tlu_emit_clamp(it.builder, x, 0, INT32_MAX),
-                  tlu_stage_take(&it, headroom));
+    TluRef power = tlu_stage_take(&it, headroom);
+    x = tlu_emit2(it.builder, TLU_MUL, tlu_emit_clamp(it.builder, x, 0, INT32_MAX), power);
     x = tlu_emit_shift_up(it.builder, x, 31 + SUM_INTEGER_BITS - tlu_type_bits(type));
     return tlu_stage_compute(
         &it,
@@ -107,8 +107,8 @@ static TluRef table_sample(TluBuilder *builder, TluRef index, double offset, boo
             tlu_emit1(builder, TLU_EXP,
                       tlu_emit_with(builder, TLU_SUB, tlu_emit_with(builder, TLU_MUL, x, 10), 10)),
             0x1p15);
-    return tlu_emit2(builder, TLU_DIV, tlu_emit_literal(builder, 0x1p15),
-                     tlu_emit_with(builder, TLU_ADD, x, 1));
+    TluRef divisor = tlu_emit_with(builder, TLU_ADD, x, 1);
+    return tlu_emit2(builder, TLU_DIV, tlu_emit_literal(builder, 0x1p15), divisor);
 }
 
 // Each entry but the last is moved by half of the error in the middle of its step.
