@@ -33,10 +33,20 @@ static double from_float16(uint16_t bits) {
     return bits >> 15 ? -magnitude : magnitude;
 }
 
+// The NaN that arithmetic makes is negative on x86-64 and positive on Arm. So that files do not
+// show which processor wrote them, each float type stores only one NaN.
+static double to_float64(double value) {
+    return isnan(value) ? NAN : value;
+}
+
+static float to_float32(double value) {
+    return isnan(value) ? NAN : (float)value;
+}
+
 static uint16_t to_float16(double value) {
     int sign = signbit(value) ? 0x8000 : 0;
     if (!isfinite(value))
-        return (uint16_t)(sign | (isnan(value) ? 0x7e00 : 0x7c00));
+        return (uint16_t)(isnan(value) ? 0x7e00 : sign | 0x7c00);
     int exponent = value == 0 ? -14 : MAX(ilogb(value), -14);
     return (uint16_t)(sign | (((exponent + 14) << 10) + (int)ldexp(fabs(value), 10 - exponent)));
 }
@@ -51,7 +61,7 @@ static double from_bfloat16(uint16_t bits) {
 }
 
 static uint16_t to_bfloat16(double value) {
-    return (uint16_t)((Float32){.value = (float)value}.bits >> 16);
+    return (uint16_t)((Float32){.value = to_float32(value)}.bits >> 16);
 }
 
 // The largest 64-bit integers round up to a power of two as doubles, so these conversions saturate.
@@ -65,8 +75,8 @@ static uint64_t to_uint64(double value) {
 
 // Each type with its storage, and the conversions from and to double.
 #define FOR_EACH_STORAGE(DO)                                                                       \
-    DO(case TLU_FLOAT32, float, (double), (float))                                                 \
-    DO(case TLU_FLOAT64, double, (double), (double))                                               \
+    DO(case TLU_FLOAT32, float, (double), to_float32)                                              \
+    DO(case TLU_FLOAT64, double, (double), to_float64)                                             \
     DO(case TLU_FLOAT16, uint16_t, from_float16, to_float16)                                       \
     DO(case TLU_BFLOAT16, uint16_t, from_bfloat16, to_bfloat16)                                    \
     DO(case TLU_INT2 : case TLU_INT4 : case TLU_INT8, int8_t, (double), (int8_t))                  \

@@ -269,3 +269,14 @@ TEST(Exec, BlocksMayStartAtAnyElement) {
     for (int64_t i = 0; i < y->count; i++)
         EXPECT_EQ(tlu_tensor_get(y, i), tlu_tensor_get(x, i / 231 % 5 * 7 + i / 11 % 7));
 }
+
+TEST(Exec, StoresOneNanOnEveryProcessor) {
+    static const TluType TYPES[] = {TLU_FLOAT64, TLU_FLOAT32, TLU_FLOAT16, TLU_BFLOAT16};
+    g_autoptr(TluArena) arena = tlu_arena_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(TYPES); i++) {
+        TluTensor *tensor = tlu_tensor_new(arena, TYPES[i], &TLU_SCALAR_SHAPE);
+        tlu_tensor_write(tensor, 0, 1, &(double){-NAN});
+        double stored = tlu_tensor_get(tensor, 0);
+        EXPECT_THAT(isnan(stored) && !signbit(stored), "%s", tlu_type_name(TYPES[i]));
+    }
+}
