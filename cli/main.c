@@ -173,7 +173,7 @@ static bool run(const Command *command, TluRanks *ranks, const char *const *word
     g_autoptr(TluArena) arena = tlu_arena_new();
     TluOptions *options = tlu_options_new(arena);
     TluWorkers *workers = tlu_options_read(options, &command->usage, words, error)
-                              ? tlu_ranks_workers(ranks, error)
+                              ? tlu_ranks_workers(ranks, options->output, error)
                               : NULL;
     if (!workers)
         return false;

@@ -1,7 +1,11 @@
 find_package(PkgConfig REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(OpenMP REQUIRED COMPONENTS C)
-find_package(MPI REQUIRED COMPONENTS C)
+if(TLUFORGE_MPI STREQUAL AUTO)
+  find_package(MPI COMPONENTS C)
+elseif(TLUFORGE_MPI)
+  find_package(MPI REQUIRED COMPONENTS C)
+endif()
 find_package(HDF5 1.10.3 REQUIRED COMPONENTS C)
 # A parallel HDF5's header includes MPI's, though only its serial calls are used here.
 if(HDF5_IS_PARALLEL)

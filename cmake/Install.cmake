@@ -8,6 +8,10 @@ target_include_directories(libtluforge INTERFACE $<INSTALL_INTERFACE:${CMAKE_INS
 # Libraries outside the system's folders, as on a cluster, are still found once it is installed.
 set_target_properties(tluforge tluforge-check libtluforge PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 
+if(SKBUILD) # a wheel's own libraries, such as oneDNN, lie beside the program
+  set_target_properties(tluforge libtluforge PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
+endif()
+
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/tluforge)
 install(TARGETS tluforge tluforge-check)
 install(TARGETS libtluforge EXPORT library)

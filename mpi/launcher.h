@@ -1,7 +1,5 @@
-// Finds out whether mpirun or srun started this process, and which ranks have the same command.
+// Finds out whether mpirun or srun started this process.
 #pragma once
-
-#include <mpi.h>
 
 typedef enum {
     TLU_ALONE,    // no launcher started it, though one may have started a script that did
@@ -12,5 +10,6 @@ typedef enum {
 // Call it once, since a launched process can start MPI only once.
 TluLaunch tlu_launch_claim(char **argv);
 
-// Collective. The ranks that have these arguments and this folder, and so are one job.
-MPI_Comm tlu_launch_peers(char **arguments);
+// How many tasks the launcher has started, of which this process is or belongs to one. It is 1 with
+// none.
+long tlu_launch_tasks(void);

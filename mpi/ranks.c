@@ -3,6 +3,7 @@
 #include "mpi/ranks.h"
 
 #include "mpi/launcher.h"
+#include "mpi/peers.h"
 #include "src/task/thread_pool.h"
 
 enum { TAG_WORK, TAG_STOP, TAG_SIGNAL };
@@ -186,7 +187,7 @@ bool tlu_ranks_is_leader(const TluRanks *ranks) {
     return ranks->rank == 0;
 }
 
-TluWorkers *tlu_ranks_workers(TluRanks *ranks, GError **error) {
+TluWorkers *tlu_ranks_workers(TluRanks *ranks, G_GNUC_UNUSED const char *output, GError **error) {
     TluCensus census = {.ranks = ranks->count};
     for (int rank = 0; rank < ranks->count; rank++) {
         const Greeting *greeting = &ranks->greetings[rank];

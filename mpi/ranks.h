@@ -15,8 +15,9 @@ TluRanks *tlu_ranks_start(char **argv, const TluTaskKind *kinds,
 
 bool tlu_ranks_is_leader(const TluRanks *ranks);
 
-// For the leader. The workers belong to the ranks. Fails if any rank could not start.
-TluWorkers *tlu_ranks_workers(TluRanks *ranks, GError **error);
+// For the leader. The workers belong to the ranks. Fails if any rank could not start, or in a build
+// without MPI if another task is writing `output`, which may be NULL.
+TluWorkers *tlu_ranks_workers(TluRanks *ranks, const char *output, GError **error);
 
 // For every other rank. Runs tasks until the leader stops, and returns the leader's status.
 int tlu_ranks_serve(TluRanks *ranks);

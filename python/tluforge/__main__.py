@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from .calibration import Calibration, calibrate
-from .errors import BadInput, blaming
+from .errors import BadInput, SystemFailure, blaming
 from .evaluation import Evaluation, Score, evaluate
 from .models import external_files
 from .samples import load_samples
@@ -126,9 +126,9 @@ def main() -> int:
     given = _parser().parse_args()
     try:
         given.run(given)
-    except BadInput as error:
+    except (BadInput, SystemFailure) as error:
         print(f"tluforge: {error}", file=sys.stderr)
-        return 2
+        return 2 if isinstance(error, BadInput) else 3
     return 0
 
 

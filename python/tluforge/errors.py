@@ -1,4 +1,4 @@
-"""The one error that the companion raises of its own."""
+"""The errors that the package raises of its own."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,6 +6,10 @@ from contextlib import contextmanager
 
 class BadInput(ValueError):
     """A file or an argument that cannot be used. The message says which, and why."""
+
+
+class SystemFailure(OSError):
+    """The program could not finish, as when the disk or the memory is full, or it was killed."""
 
 
 @contextmanager

@@ -13,6 +13,7 @@ import onnx
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("TLUFORGE", ROOT / "build" / "tluforge")).resolve()
 CHECKER = BINARY.with_name("tluforge-check")
+WITHOUT_MPI = BINARY.with_name("tluforge-alone")
 SHARED = Path(os.environ["TLUFORGE_SHARED"]) if os.environ.get("TLUFORGE_SHARED") else None
 
 MPI_ENV = {

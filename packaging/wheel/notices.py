@@ -1,0 +1,55 @@
+"""The licences of the conda packages from which a wheel takes code."""
+
+import json
+import re
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+# These allow a binary to be passed on beside an MIT program, with its notice. The LGPL also needs a user
+# to be able to replace the library, which is a file of its own, and to get its source.
+ALLOWED = {
+    "Apache-2.0",
+    "BSD-2-Clause",
+    "BSD-3-Clause",
+    "BSL-1.0",
+    "bzip2-1.0.6",
+    "GPL-2.0-or-later OR LGPL-3.0-or-later",
+    "GPL-3.0-only WITH GCC-exception-3.1",
+    "LGPL-2.1-only",
+    "LGPL-2.1-or-later",
+    "LGPL-3.0-only",
+    "MIT",
+    "Zlib",
+}
+# Beside the libraries that auditwheel finds: one that is loaded later, and two that are compiled in.
+OTHERS = {"onednn", "flatbuffers", "onnx"}
+
+INTRODUCTION = """\
+This wheel carries code of the packages below, as conda-forge built it. Each folder here has a package's
+licence, and the recipe with any patches that it was built by. The libraries are separate files in
+tluforge.libs, and you may replace them. Only their names and the paths that they search were changed.
+"""
+
+
+def describe(package: dict[str, Any], folder: Path) -> str:
+    info = Path(package["extracted_package_dir"], "info")
+    if package["license"] not in ALLOWED:
+        sys.exit(f"{package['name']} is under {package['license']}; check that it may be bundled")
+    for part in "licenses", "recipe":
+        shutil.copytree(info / part, folder / package["name"] / part)
+    recipes = "".join(it.read_text() for it in sorted((info / "recipe").glob("*.yaml")))
+    sources = dict.fromkeys(re.findall(r"\b(?:https?|ftp)://[^\s{}]+\.(?:tar\.\w+|tgz|zip)\b", recipes))
+    head = f"{package['name']} {package['version']}: {package['license']}\n"
+    return head + "".join(f"    {it}\n" for it in sources)
+
+
+def write(prefix: Path, files: list[str], folder: Path) -> None:
+    """Fails unless each of those files of the environment is a package's whose licence is allowed."""
+    packages = [json.loads(it.read_text()) for it in sorted(prefix.glob("conda-meta/*.json"))]
+    used = [it for it in packages if it["name"] in OTHERS or set(files) & set(it["files"])]
+    if unknown := set(files).difference(*(it["files"] for it in used)):
+        sys.exit(f"no package has {', '.join(unknown)}")
+    entries = [describe(it, folder / "bundled") for it in used]
+    (folder / "NOTICE").write_text("\n".join([INTRODUCTION, *entries]))
