@@ -20,11 +20,9 @@ PLATFORM = f"manylinux_2_28_{platform.machine()}"
 
 # auditwheel takes these to be on every system. But a small one lacks GLib, and an old one's are too
 # old. Under other names, it bundles them.
-RENAMED = {
-    "libglib-2.0.so.0": "libglib-own-2.0.so.0",
-    "libstdc++.so.6": "libstdc++-own.so.6",
-    "libgcc_s.so.1": "libgcc_s-own.so.1",
-}
+RENAMED = {"libglib-2.0.so.0": "libglib-own-2.0.so.0", "libstdc++.so.6": "libstdc++-own.so.6"}
+# It also holds each version of a symbol against the system's, even where the wheel's own library has it.
+VERSIONS = {b"GLIBCXX_3.": b"OWN_CXX_3.", b"CXXABI_1.": b"OWNABI_1."}
 
 
 def run(*command: object, **environment: str) -> str:
@@ -49,14 +47,22 @@ def binaries(folder: Path) -> Iterator[Path]:
             yield path
 
 
+def replace_bytes(path: Path, changes: dict[bytes, bytes]) -> None:
+    contents = path.read_bytes()
+    for old, new in changes.items():
+        contents = contents.replace(old, new)
+    path.write_bytes(contents)
+
+
 def rename_libraries(tree: Path, staging: Path) -> None:
     staging.mkdir()
     for name, own in RENAMED.items():
-        shutil.copy(PREFIX / "lib" / name, staging / own)
+        run("strip", "--strip-unneeded", PREFIX / "lib" / name, "-o", staging / own)
         run("patchelf", "--set-soname", own, staging / own)
     renames = [word for pair in RENAMED.items() for word in ("--replace-needed", *pair)]
     for path in (*binaries(tree), *binaries(staging)):
         run("patchelf", *renames, path)
+        replace_bytes(path, VERSIONS)
 
 
 def add_onednn(tree: Path) -> None:
@@ -71,7 +77,7 @@ def forget_prefix(tree: Path) -> None:
     a user's machine that folder is anyone's, so it is replaced by one that cannot exist."""
     prefix = os.fsencode(PREFIX)
     for path in binaries(tree):
-        path.write_bytes(path.read_bytes().replace(prefix, b"/dev/null".ljust(len(prefix), b"/")))
+        replace_bytes(path, {prefix: b"/dev/null".ljust(len(prefix), b"/")})
 
 
 def original_name(bundled: Path) -> str:

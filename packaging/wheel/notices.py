@@ -33,14 +33,24 @@ tluforge.libs, and you may replace them. Only their names and the paths that the
 """
 
 
+def licence_files(package: dict[str, Any]) -> list[Path]:
+    """Some packages have their licence among their own files, and at most a pointer beside their recipe."""
+    root = Path(package["extracted_package_dir"])
+    own = [root / it for it in package["files"] if re.match(r"share/.*licen[cs]e", it, re.I)]
+    found = [it for it in (*(root / "info" / "licenses").rglob("*"), *own) if it.is_file()]
+    return found or sys.exit(f"{package['name']} has no licence to pass on")
+
+
 def describe(package: dict[str, Any], folder: Path) -> str:
-    info = Path(package["extracted_package_dir"], "info")
     if package["license"] not in ALLOWED:
         sys.exit(f"{package['name']} is under {package['license']}; check that it may be bundled")
-    for part in "licenses", "recipe":
-        shutil.copytree(info / part, folder / package["name"] / part)
-    recipes = "".join(it.read_text() for it in sorted((info / "recipe").glob("*.yaml")))
-    sources = dict.fromkeys(re.findall(r"\b(?:https?|ftp)://[^\s{}]+\.(?:tar\.\w+|tgz|zip)\b", recipes))
+    recipe = Path(package["extracted_package_dir"], "info", "recipe")
+    shutil.copytree(recipe, folder / package["name"] / "recipe")
+    for path in licence_files(package):
+        shutil.copy(path, folder / package["name"])
+    text = "".join(it.read_text() for it in sorted(recipe.glob("*.yaml")))
+    archives = re.findall(r"\b(?:https?|ftp)://[^\s{}]+\.(?:tar\.\w+|tgz|zip)\b", text)
+    sources = dict.fromkeys(it for it in archives if package["subdir"] not in it)
     head = f"{package['name']} {package['version']}: {package['license']}\n"
     return head + "".join(f"    {it}\n" for it in sources)
 
@@ -53,3 +63,8 @@ def write(prefix: Path, files: list[str], folder: Path) -> None:
         sys.exit(f"no package has {', '.join(unknown)}")
     entries = [describe(it, folder / "bundled") for it in used]
     (folder / "NOTICE").write_text("\n".join([INTRODUCTION, *entries]))
+    # Version 3 of the LGPL, and GCC's exception, only add to the GPL. The linker's package has its text.
+    (linker,) = (it for it in packages if it["name"].startswith("binutils_impl"))
+    shutil.copy(
+        next(it for it in licence_files(linker) if it.name == "COPYING3"), folder / "GPL-3.0"
+    )

@@ -111,15 +111,22 @@ class Result:
         if not isinstance(arrays, Mapping):
             names = self._input_names
             if len(names) != 1:
-                raise BadInput(f"the model has the inputs {', '.join(names)}; give a dict of arrays")
+                raise BadInput(
+                    f"the model has the inputs {', '.join(names)}; give a dict of arrays"
+                )
             arrays = {names[0]: arrays}
         with blaming("the inputs"), zipfile.ZipFile(path, "w") as file:
-            for name, array in arrays.items():  # np.savez would take a name such as `file` for its own
+            for (
+                name,
+                array,
+            ) in arrays.items():  # np.savez would take a name such as `file` for its own
                 with file.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.save(member, np.asarray(array), allow_pickle=False)
         return path
 
-    def run(self, inputs: Inputs, *, tensor: str | Iterable[str] = (), progress: bool | None = None) -> dict[str, NDArray[Any]]:
+    def run(
+        self, inputs: Inputs, *, tensor: str | Iterable[str] = (), progress: bool | None = None
+    ) -> dict[str, NDArray[Any]]:
         """Runs the integer network that was verified, and returns each output by its name.
 
         Args:
@@ -132,14 +139,23 @@ class Result:
         """
         names = [tensor] if isinstance(tensor, str) else list(tensor)
         with tempfile.TemporaryDirectory() as folder:
-            given, found = self._save_arrays(inputs, Path(folder, "in.npz")), Path(folder, "out.npz")
+            given, found = (
+                self._save_arrays(inputs, Path(folder, "in.npz")),
+                Path(folder, "out.npz"),
+            )
             files = self.path, "--model", self._model, "--inputs", given, "-o", found
             _call("run", *files, *(f"--tensor={it}" for it in names), progress=progress)
             with np.load(found) as arrays:
                 return dict(arrays)
 
-    def witness(self, output: StrPath | None = None, *, start: Inputs | StrPath | None = None,
-                progress: bool | None = None, **options: Any) -> Witnesses:
+    def witness(
+        self,
+        output: StrPath | None = None,
+        *,
+        start: Inputs | StrPath | None = None,
+        progress: bool | None = None,
+        **options: Any,
+    ) -> Witnesses:
         """Searches for inputs that break a range, or that make a failure come true.
 
         Args:
@@ -155,7 +171,9 @@ class Result:
                 start = self._save_arrays(start, Path(scratch, "start.npz"))
             words = spell("witness", options | {"start": start}, Path(scratch))
             files = self.path, "--model", self._model, "-o", folder
-            outcome = _call("witness", *files, *words, "--json", progress=progress, is_private=not output)
+            outcome = _call(
+                "witness", *files, *words, "--json", progress=progress, is_private=not output
+            )
         return Witnesses(folder, json.loads(outcome.output), outcome.lines[-1], owner=self)
 
     def export(self, to: str, output: StrPath, **options: Any) -> Path:
@@ -191,17 +209,23 @@ def _save_model(model: Model, folder: Path) -> Path:
     if isinstance(model, bytes | bytearray | memoryview):
         path.write_bytes(model)
     elif not isinstance(model, onnx.ModelProto):
-        raise BadInput(f"a model is a path, bytes or an onnx.ModelProto, and not a {type(model).__name__}; export it to ONNX or TFLite")
+        raise BadInput(
+            f"a model is a path, bytes or an onnx.ModelProto, and not a {type(model).__name__}; export it to ONNX or TFLite"
+        )
     elif any(map(onnx.external_data_helper.uses_external_data, model.graph.initializer)):
         raise BadInput("the model's external data is not loaded; give the path of its file")
     elif sum(it.ByteSize() for it in model.graph.initializer) < MANY_BYTES:
         path.write_bytes(model.SerializeToString())
     else:
-        onnx.save(copy.deepcopy(model), path, "protobuf", save_as_external_data=True, location="data")
+        onnx.save(
+            copy.deepcopy(model), path, "protobuf", save_as_external_data=True, location="data"
+        )
     return path
 
 
-def compile(model: Model, *, output: StrPath | None = None, progress: bool | None = None, **options: Any) -> Result:
+def compile(
+    model: Model, *, output: StrPath | None = None, progress: bool | None = None, **options: Any
+) -> Result:
     """Builds a model's tables, and checks them on every input.
 
     Args:

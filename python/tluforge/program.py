@@ -88,7 +88,10 @@ def call_program(*arguments: object, has_bar: bool = False, is_private: bool = T
         with open(theirs, "wb"):
             if has_bar:
                 tty.setraw(theirs)
-            command, environment = [program, *map(str, arguments)], _environment(has_bar, is_private)
+            command, environment = (
+                [program, *map(str, arguments)],
+                _environment(has_bar, is_private),
+            )
             process = subprocess.Popen(command, stdout=output, stderr=theirs, env=environment)
         stack.enter_context(process)
         stack.callback(process.terminate)

@@ -10,7 +10,12 @@ FEW_SITES = 12  # a notebook folds a longer table away
 
 def _rows(sites: list[SiteReport]) -> list[tuple[str, ...]]:
     return [
-        (it.name, ",".join(map(str, it.bits)), it.form, *(f"{n:,}" for n in (it.points, it.inexact, it.max_error)))
+        (
+            it.name,
+            ",".join(map(str, it.bits)),
+            it.form,
+            *(f"{n:,}" for n in (it.points, it.inexact, it.max_error)),
+        )
         for it in sites
     ]
 
@@ -22,7 +27,10 @@ def _printable(text: str) -> str:
 def as_text(sites: list[SiteReport], conclusion: list[str]) -> str:
     rows = [HEADS, *(tuple(map(_printable, it)) for it in _rows(sites))]
     widths = [max(map(len, it)) for it in zip(*rows, strict=True)]
-    lines = ["  ".join([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]) for name, *rest in rows]
+    lines = [
+        "  ".join([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
+        for name, *rest in rows
+    ]
     return "\n".join([*lines, "", *conclusion])
 
 

@@ -3,9 +3,10 @@
 import json
 import os
 import subprocess
+import sys
 
 import pytest
-from harness import BINARY, LEAKS, MPI_ENV
+from harness import BINARY, LEAKS, MPI_ENV, ROOT, WITHOUT_MPI, report
 from test_sweep import ramp
 
 # What each of two tasks runs, with $RANK its number; and for each artifact, the ranks that made it.
@@ -63,3 +64,29 @@ def test_a_rank_that_lacks_the_folder_still_serves(tmp_path):
     script = 'export HOME=$PWD/home; [ $PMIX_RANK = 0 ] || cd; exec "$@" >>"$HOME/../one.json"'
     mpirun(tmp_path, "sh", "-c", script, "sh", BINARY, "compile", "m.onnx", "-o", "m.h5", "--json")
     assert ranks_used(tmp_path) == {"one": 2}
+
+
+def tasks_without_mpi(folder, *words):
+    """The statuses of two tasks, and what they said."""
+    launcher = ["mpirun", "-q", "--oversubscribe", "-n", "2"]
+    env = os.environ | MPI_ENV | {"TLUFORGE": str(WITHOUT_MPI), "PYTHONPATH": str(ROOT / "python")}
+    command = [*launcher, "sh", "-c", '"$@" >&2; echo $?', "sh", *words]
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=120)
+    return sorted(done.stdout.split()), done.stderr
+
+
+def test_without_mpi_only_one_task_may_write_an_output(tmp_path):
+    report("compile", ramp(tmp_path / "m.onnx"), "-o", tmp_path / "expected.h5")
+    statuses, said = tasks_without_mpi(tmp_path, WITHOUT_MPI, "compile", "m.onnx", "-o", "m.h5")
+    assert statuses == ["0", "2"] and "another of the 2 tasks is writing 'm.h5'" in said
+    assert (tmp_path / "m.h5").read_bytes() == (tmp_path / "expected.h5").read_bytes()
+    assert {it.name for it in tmp_path.iterdir()} == {"m.onnx", "m.h5", "expected.h5"}
+
+
+def test_without_mpi_each_task_may_have_a_job_of_its_own(tmp_path):
+    ramp(tmp_path / "m.onnx")
+    script = """import os, tluforge
+assert tluforge.compile("m.onnx") and tluforge.compile("m.onnx", output=os.environ["PMIX_RANK"])"""
+    statuses, said = tasks_without_mpi(tmp_path, sys.executable, "-c", script)
+    assert statuses == ["0", "0"], said
+    assert (tmp_path / "0").read_bytes() == (tmp_path / "1").read_bytes()
