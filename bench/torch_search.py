@@ -92,7 +92,7 @@ def climb(layers: list[list[Stage]], shape: list[int], goals: list[tuple[int, in
             for stage in stages:
                 y = stage(y)
             if count:  # those goals end here, and leave the batch
-                own, y = y.split([count, len(y) - count])
+                own, y = torch.split(y, [count, len(y) - count])
                 rows = slice(done, done := done + count)
                 scores = own.flatten(1) * signs[rows, None]
                 most, where = scores.detach().max(1)
@@ -105,7 +105,7 @@ def climb(layers: list[list[Stage]], shape: list[int], goals: list[tuple[int, in
             velocity = MOMENTUM * velocity + gradient / size.clamp(min=1e-30)
             share = LAST_SHARE + (FIRST_SHARE - LAST_SHARE) * (1 - step / STEPS) ** 2
             x = (x + 255 * share * velocity.sign()).clamp(-128, 127)
-    return (best * signs).tolist()
+    return list(map(float, best * signs))
 
 
 def search(path: Path, is_batched: bool) -> list[float]:

@@ -129,7 +129,7 @@ static GByteArray *receive_reply(TluWorkers *workers, guint64 microseconds) {
     TluRanks *ranks = (TluRanks *)workers;
     int from = 0, tag = TAG_WORK;
     GByteArray *message = await(ranks, microseconds, &from, &tag);
-    if (tag == TAG_SIGNAL)
+    if (message && tag == TAG_SIGNAL)
         raise(take_number(g_steal_pointer(&message)));
     if (message)
         g_queue_push_tail(&ranks->room, GINT_TO_POINTER(from));
@@ -218,7 +218,7 @@ int tlu_ranks_serve(TluRanks *ranks) {
                                   ? pool->receive(pool, BUSY_PAUSE)
                                   : await(ranks, BUSY_PAUSE, &from, &tag);
         ranks->pause = message ? SHORTEST_PAUSE : ranks->pause;
-        if (tag == TAG_STOP)
+        if (message && tag == TAG_STOP)
             return take_number(message);
         if (message && from == ranks->rank)
             send_message(ranks, 0, TAG_WORK, message);

@@ -141,6 +141,6 @@ TLU_VECTORISED bool tlu_breakpoints_confirm(TluBreakpointSearch *search, double 
     evaluate(search, (TluFeed){.values = ends}, (size_t)own.slope.levels, below);
     evaluate(search, (TluFeed){.values = nexts}, (size_t)own.slope.levels, above);
     for (int k = 0; k < own.slope.levels; k++)
-        misses += !((height(&own, below[k]) <= k) & (height(&own, above[k]) > k));
+        misses += !(height(&own, below[k]) <= k) + !(height(&own, above[k]) > k);
     return !misses;
 }

@@ -164,7 +164,7 @@ bool tlu_records_write(const TluRecordFile *file, const TluSchema *schema, const
     for (size_t k = 0; k < part_count; k++)
         count += parts[k].count;
     tlu_hasher_add(file->seal, &count, sizeof count);
-    size_t block = MIN(count, BLOCK_BYTES / packing.row_size + 1);
+    size_t block = MIN(count, BLOCK_BYTES / (packing.row_size + 1) + 1);
     g_auto(TluHandle) type = row_type(&packing);
     TluStream stream = tlu_stream_open(file->id, schema->path, type, count);
     for (size_t k = 0; k < part_count; k++)

@@ -1,6 +1,6 @@
 // A form represents a cell's function where a table would be large or would round its inputs.
 // `affine` and `thresholds` compute outer(x). The two joins, `sum` and `product`, compute
-// outer(terms[0](a) + terms[1](b)) or the same with a product. docs/forms.md explains them.
+// outer(terms[0](a) + terms[1](b)) or the same with a product. docs/precision.md explains them.
 #pragma once
 
 #include "src/forms/unary.h"

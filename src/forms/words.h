@@ -1,5 +1,5 @@
 // Encodes a form as 64-bit words. The words make a table of the type TLU_FORM_WORDS, which is
-// hashed, deduplicated, sent and spooled like any other. docs/artifact.md gives the layout.
+// hashed, deduplicated, sent and spooled like any other. docs/specification.md gives the layout.
 #pragma once
 
 #include "src/base/arena.h"

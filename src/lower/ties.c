@@ -79,7 +79,7 @@ double tlu_site_ties(const TluSite *site, const TluBranch *branches) {
         batch.nudges[k] = is_inexact_sum(branches[k].source) ? NUDGE : 0;
     if (batch.nudges[0] == 0 && batch.nudges[1] == 0)
         return 0;
-    g_autoptr(TluEvaluator) evaluator = batch.evaluator =
-        tlu_evaluator_new(tlu_kernel_at(0), &site->program, false);
+    g_autoptr(TluEvaluator) evaluator = tlu_evaluator_new(tlu_kernel_at(0), &site->program, false);
+    batch.evaluator = evaluator;
     return sampled_share(&batch, GLANCE) == 0 ? 0 : sampled_share(&batch, SURVEY);
 }

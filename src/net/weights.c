@@ -122,6 +122,7 @@ bool tlu_weights_task_run(TluReader *input, G_GNUC_UNUSED const TluKernel *kerne
 static GByteArray *make_task(const Slicer *self, int64_t number, bool has_weights) {
     g_autoptr(TluArena) arena = tlu_arena_new();
     TluReduction part = slice(arena, self, number);
+    g_assert(part.weights);
     const TluShape *shape = &part.weights->shape;
     int64_t first = number * self->rows * tlu_shape_span(shape, self->axis + 1, shape->rank);
     GByteArray *task = tlu_task_new(TLU_WEIGHTS_TASK);

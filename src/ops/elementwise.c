@@ -1,4 +1,4 @@
-// The elementwise ops of the ONNX standard. docs/arithmetic.md gives the same formulas.
+// The elementwise ops of the ONNX standard. docs/specification.md gives the same formulas.
 #include <math.h>
 
 #include "src/ops/lower.h"

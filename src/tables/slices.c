@@ -158,7 +158,7 @@ static uint32_t find_members(const Group *group, const uint32_t *recipes, const 
 // Returns the slices of the cells that are not alone, in order.
 static GArray *share_slices(const TluSite *site, const uint32_t *recipes, const bool *is_lone) {
     GArray *slices = g_array_new(false, false, sizeof(TluSlice));
-    g_autofree Member *members = g_new(Member, site->cell_count);
+    g_autofree Member *members = g_new0(Member, site->cell_count);
     g_autofree int64_t *cuts = g_new(int64_t, 2 * (size_t)site->cell_count);
     Group group = {site, axis_to_cut(site), members, .cuts = cuts};
     uint32_t count = find_members(&group, recipes, is_lone);

@@ -1,4 +1,4 @@
-// Lowers a float graph to the ops of ezkl's circuits. docs/ezkl.md has the rules.
+// Lowers a float graph to the ops of ezkl's circuits. docs/specification.md has the rules.
 #pragma once
 
 #include "src/lower/fixed/fixer.h"

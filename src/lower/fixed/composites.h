@@ -1,5 +1,5 @@
 // Composite ops, such as Softmax, which fixed point handles by expanding them into elementwise ops,
-// products and sums. docs/fixed-point.md lists them as the ops that are spelt out.
+// products and sums. docs/specification.md lists them as the ops that are spelt out.
 #pragma once
 
 #include "src/ops/splice.h"

@@ -1,4 +1,4 @@
-// Lowers a float graph to fixed point. docs/fixed-point.md has the rules.
+// Lowers a float graph to fixed point. docs/precision.md has the rules.
 #pragma once
 
 #include "src/graph/graph.h"

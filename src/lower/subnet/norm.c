@@ -1,7 +1,7 @@
 // LayerNorm and RMSNorm in integers. A norm gives the same for a row and for any multiple of it, so
 // each row is first shifted to a fixed number of bits, as in block floating point. That keeps the
 // squares narrow, and the inverse root accurate, whatever the size of the input.
-// docs/transformers.md derives each term of the slack.
+// docs/soundness.md derives each term of the slack.
 #include <math.h>
 
 #include "src/lower/subnet/envelope.h"

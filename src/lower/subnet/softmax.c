@@ -1,4 +1,4 @@
-// Softmax and LogSoftmax in integers. docs/transformers.md derives each term of the slack.
+// Softmax and LogSoftmax in integers. docs/soundness.md derives each term of the slack.
 #include <math.h>
 
 #include "src/lower/subnet/envelope.h"

@@ -1,6 +1,6 @@
 // A subnet stands in for float arithmetic between quantizers that is no function of one or two
 // integers: a Softmax, say, or a pool of an activation. It is integer arithmetic and
-// inner sites, and gives a source with a slack. docs/subnets.md has the argument for each bound.
+// inner sites, and gives a source with a slack. docs/soundness.md has the argument for each bound.
 #pragma once
 
 #include "src/lower/state.h"

@@ -1,4 +1,4 @@
-// The expansions of TFLite's ops. Each follows LiteRT's reference kernel, and docs/tflite.md says
+// The expansions of TFLite's ops. Each follows LiteRT's reference kernel, and docs/concepts.md says
 // what those compute. table.c has their rows.
 #pragma once
 
