@@ -20,7 +20,7 @@ from concrete_ml import (
     with_proved_bounds,
 )
 from harness import ROOT
-from tluforge.concrete import VerifiedRounding, audit
+from tluforge.concrete import ProvedBounds, VerifiedRounding, audit
 
 
 def is_right(circuit, arguments):
@@ -81,6 +81,22 @@ def custom(network, *shape, **options):
     return Model(
         network, lambda it: compile_torch_model(network, samples, configuration=it, **options)
     )
+
+
+def test_the_audit_covers_all_that_the_quantizer_gives():
+    """It is compiled on samples that span a part of what it was fitted on."""
+    x = np.random.default_rng(0).uniform(-1, 1, (100, 8))
+    model = sklearn.LinearRegression(n_bits=8).fit(x, x.sum(1))
+
+    def compiled(**options):
+        processors = [ProvedBounds(**options)]
+        model.compile(x / 8, fhe.Configuration(additional_pre_processors=processors))
+        return model.fhe_circuit
+
+    circuit, ones = compiled(), model.quantize_input(np.ones((1, 8)))
+    assert audit(circuit).verdict == "pass" and not is_right(circuit, [ones])
+    assert audit(model).verdict == "fail" and "[(-128, 127)]" in audit(model).reason
+    assert is_right(compiled(input_range=(-128, 127)), [ones]) and audit(model).verdict == "pass"
 
 
 def test_an_attention_head():

@@ -1,9 +1,8 @@
 """Whether a compiled circuit is right on every input."""
 
 import tempfile
-import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -149,19 +148,14 @@ def _judge(circuit: fhe.Circuit, analysis: Analysis, budget: int, seed: int) -> 
     return Audit("pass", f"nothing overflows, for all {ranges}", rows)
 
 
-def _warn_of_wider_inputs(circuit: fhe.Circuit, quantizers: list[Any], spans: list[Span]) -> None:
+def _sendable(graph: fhe.Graph, quantizers: list[Any]) -> list[Span]:
     """An argument's type is sampled too, and Concrete ML's quantizer may give more."""
-    for node, quantizer, span in zip(
-        circuit.graph.ordered_inputs(), quantizers, spans, strict=False
-    ):
+    spans = input_spans(graph, None)
+    for k, (node, quantizer) in enumerate(zip(graph.ordered_inputs(), quantizers, strict=False)):
         far = np.full(np.shape(quantizer.scale) or (1,), 1e12)
         ends = Span(int(np.min(quantizer.quant(-far))), int(np.max(quantizer.quant(far))))
-        if not span.covers(sent := _accepted(node, ends)):
-            warnings.warn(
-                f"the model can encrypt inputs in {sent}, and the audit covers {span}; "
-                f"give input_range={tuple(sent)} to cover them all",
-                stacklevel=3,
-            )
+        spans[k] = spans[k].hull(_accepted(node, ends))
+    return spans
 
 
 def audit(
@@ -175,11 +169,12 @@ def audit(
     """Proves that no input overflows a compiled circuit, or looks for one that does.
 
     `circuit` is an `fhe.Circuit`, or a compiled Concrete ML model. `input_range` is in the
-    circuit's own integers, and is by default each argument's type. `budget` and `seed` are for the
-    search.
+    circuit's own integers, and is by default each argument's type, with all that a model's
+    quantizer can add. `budget` and `seed` are for the search.
     """
     quantizers, circuit = getattr(circuit, "input_quantizers", []), _circuit_of(circuit)
-    wanted = input_spans(circuit.graph, input_range)
+    given = input_spans(circuit.graph, input_range)
+    wanted = _sendable(circuit.graph, quantizers) if input_range is None else given
     spans = list(map(_accepted, circuit.graph.ordered_inputs(), wanted))
     try:
         nodes = Nodes(circuit.graph, circuit.configuration.rounding_exactness)
@@ -191,8 +186,11 @@ def audit(
         done = Audit(
             "open", f"{done.reason}, but the client refuses the rest of the range", done.nodes
         )
-    if done.verdict == "pass" and input_range is None:
-        _warn_of_wider_inputs(circuit, quantizers, spans)
+    if done.verdict != "pass" and wanted != given:
+        hint = f"give ProvedBounds an input_range that holds {[tuple(it) for it in wanted]}"
+        done = replace(
+            done, reason=f"{done.reason}. The quantizer passes the samples' type; {hint}"
+        )
     if not quiet:
         print(done)
     return done

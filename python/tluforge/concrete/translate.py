@@ -74,7 +74,7 @@ class Translation:
 
     def _check_constants(self, node: fhe.Node, operands: list[Any]) -> None:
         for it in operands:
-            if not isinstance(it, str) and np.abs(np.float64(it)).max() > LARGEST_CONSTANT:
+            if not isinstance(it, str) and np.abs(np.asarray(it, float)).max() > LARGEST_CONSTANT:
                 raise self._nodes.unknown(node, "it has a constant of more than 29 bits")
 
     def _operands(self, node: fhe.Node) -> list[Any]:
