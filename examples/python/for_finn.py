@@ -10,13 +10,8 @@ import tluforge
 model, thresholds = sys.argv[1:]
 result = tluforge.compile(model, target="finn")
 for site in result.sites:
-    print(
-        site.name,
-        *(
-            f"{lo}..{hi} in {bits} bits"
-            for (lo, hi), bits in zip(site.domains, site.bits, strict=True)
-        ),
-    )
+    for (lo, hi), bits in zip(site.domains, site.bits, strict=True):
+        print(f"{site.name} reads {lo}..{hi}, in {bits} bits")
 print(result.conclusion[-1])
 if not result:
     sys.exit(1)

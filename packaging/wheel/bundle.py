@@ -1,7 +1,7 @@
 """Usage: bundle.py PLAIN.whl FOLDER
 
-Writes to FOLDER a copy of the wheel that carries every library it needs, with their licences. It runs
-in the conda environment that the wheel was built in.
+Writes to FOLDER a copy of the wheel that carries every library it needs, with their licences. It
+runs in the conda environment that the wheel was built in.
 """
 
 import os
@@ -21,7 +21,7 @@ PLATFORM = f"manylinux_2_28_{platform.machine()}"
 # auditwheel takes these to be on every system. But a small one lacks GLib, and an old one's are too
 # old. Under other names, it bundles them.
 RENAMED = {"libglib-2.0.so.0": "libglib-own-2.0.so.0", "libstdc++.so.6": "libstdc++-own.so.6"}
-# It also holds each version of a symbol against the system's, even where the wheel's own library has it.
+# It also holds each symbol's version against the system's, even where a bundled library has it.
 VERSIONS = {b"GLIBCXX_3.": b"OWN_CXX_3.", b"CXXABI_1.": b"OWNABI_1."}
 
 

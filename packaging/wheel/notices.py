@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-# These allow a binary to be passed on beside an MIT program, with its notice. The LGPL also needs a user
-# to be able to replace the library, which is a file of its own, and to get its source.
+# These allow a binary to be passed on beside an MIT program, with its notice. The LGPL also needs
+# a user to be able to replace the library, which is a file of its own, and to get its source.
 ALLOWED = {
     "Apache-2.0",
     "BSD-2-Clause",
@@ -23,18 +23,19 @@ ALLOWED = {
     "MIT",
     "Zlib",
 }
-# Beside the libraries that auditwheel finds: one that is loaded later, and two that are compiled in.
+# auditwheel does not see these. The first is loaded on demand, and the others are compiled in.
 OTHERS = {"onednn", "flatbuffers", "onnx"}
 
 INTRODUCTION = """\
-This wheel carries code of the packages below, as conda-forge built it. Each folder here has a package's
-licence, and the recipe with any patches that it was built by. The libraries are separate files in
-tluforge.libs, and you may replace them. Only their names and the paths that they search were changed.
+This wheel carries code of the packages below, as conda-forge built it. Each folder here has a
+package's licence, and the recipe with any patches that it was built by. The libraries are separate
+files in tluforge.libs, and you may replace them. Only their names, the names of their symbols'
+versions and the paths that they search were changed.
 """
 
 
 def licence_files(package: dict[str, Any]) -> list[Path]:
-    """Some packages have their licence among their own files, and at most a pointer beside their recipe."""
+    """Some packages have their licence among their own files, and not beside their recipe."""
     root = Path(package["extracted_package_dir"])
     own = [root / it for it in package["files"] if re.match(r"share/.*licen[cs]e", it, re.I)]
     found = [it for it in (*(root / "info" / "licenses").rglob("*"), *own) if it.is_file()]
@@ -56,14 +57,14 @@ def describe(package: dict[str, Any], folder: Path) -> str:
 
 
 def write(prefix: Path, files: list[str], folder: Path) -> None:
-    """Fails unless each of those files of the environment is a package's whose licence is allowed."""
+    """Fails unless each of those files belongs to a package whose licence is allowed."""
     packages = [json.loads(it.read_text()) for it in sorted(prefix.glob("conda-meta/*.json"))]
     used = [it for it in packages if it["name"] in OTHERS or set(files) & set(it["files"])]
     if unknown := set(files).difference(*(it["files"] for it in used)):
         sys.exit(f"no package has {', '.join(unknown)}")
     entries = [describe(it, folder / "bundled") for it in used]
     (folder / "NOTICE").write_text("\n".join([INTRODUCTION, *entries]))
-    # Version 3 of the LGPL, and GCC's exception, only add to the GPL. The linker's package has its text.
+    # The LGPL 3 and GCC's exception only add to the GPL, whose text the linker's package has.
     (linker,) = (it for it in packages if it["name"].startswith("binutils_impl"))
     shutil.copy(
         next(it for it in licence_files(linker) if it.name == "COPYING3"), folder / "GPL-3.0"

@@ -1,4 +1,4 @@
-"""An artifact as NumPy arrays. docs/artifact.md has the layout."""
+"""An artifact as NumPy arrays. docs/specification.md has the layout."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -16,6 +16,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+import h5py
 import numpy as np
 import onnx
 from numpy.typing import ArrayLike, NDArray
@@ -46,6 +47,11 @@ def _call(*words: object, progress: bool | None = False, is_private: bool = True
     return outcome
 
 
+def _seal_of(path: Path) -> str:
+    with blaming(path), h5py.File(path) as file:
+        return str(file.attrs["seal"])
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Result:
     """A compiled model. Printing it, or showing it in a notebook, gives a summary.
@@ -61,6 +67,7 @@ class Result:
     conclusion: list[str]
     _model: Path
     _folder: Path
+    _seal: str
 
     @property
     def verdict(self) -> Literal["pass", "fail"]:
@@ -88,16 +95,22 @@ class Result:
 
     @cached_property
     def sites(self) -> list[SiteReport]:
-        """Each function of one or two integers that the model was cut into, in the model's order."""
+        """The functions of one or two integers that the model was cut into, in its own order."""
         return [SiteReport.of(it) for it in self.report["sites"]]
+
+    def _artifact(self) -> Path:
+        """A named output may have been compiled over, and this verdict is not of that one."""
+        if _seal_of(self.path) != self._seal:
+            raise BadInput(f"{self.path} has been replaced since this result; compile it again")
+        return self.path
 
     def read(self) -> Artifact:
         """The tables themselves, as `tluforge.read` gives them."""
-        return read(self.path)
+        return read(self._artifact())
 
     def save(self, path: StrPath) -> Path:
         """Copies the artifact to a new file, for the commands that take one."""
-        with blaming(path), self.path.open("rb") as source, open(path, "xb") as target:
+        with blaming(path), self._artifact().open("rb") as source, open(path, "xb") as target:
             shutil.copyfileobj(source, target)
         return Path(path)
 
@@ -108,6 +121,7 @@ class Result:
         return [it.name for it in graph.input if it.name not in frozen]
 
     def _save_arrays(self, arrays: Inputs, path: Path) -> Path:
+        """np.savez would take an input's name such as `file` for an argument of its own."""
         if not isinstance(arrays, Mapping):
             names = self._input_names
             if len(names) != 1:
@@ -116,10 +130,7 @@ class Result:
                 )
             arrays = {names[0]: arrays}
         with blaming("the inputs"), zipfile.ZipFile(path, "w") as file:
-            for (
-                name,
-                array,
-            ) in arrays.items():  # np.savez would take a name such as `file` for its own
+            for name, array in arrays.items():
                 with file.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.save(member, np.asarray(array), allow_pickle=False)
         return path
@@ -130,8 +141,8 @@ class Result:
         """Runs the integer network that was verified, and returns each output by its name.
 
         Args:
-            inputs: An array for each input by its name, or just the array if there is one input. Each
-                has the input's own type, and its shape or one more leading axis of samples.
+            inputs: An array for each input by its name, or just the array if there is one input.
+                Each has the input's own type, and its shape or one more leading axis of samples.
             tensor: Other tensors of the model to return too.
             progress: As for `compile`.
 
@@ -139,11 +150,9 @@ class Result:
         """
         names = [tensor] if isinstance(tensor, str) else list(tensor)
         with tempfile.TemporaryDirectory() as folder:
-            given, found = (
-                self._save_arrays(inputs, Path(folder, "in.npz")),
-                Path(folder, "out.npz"),
-            )
-            files = self.path, "--model", self._model, "--inputs", given, "-o", found
+            given = self._save_arrays(inputs, Path(folder, "in.npz"))
+            found = Path(folder, "out.npz")
+            files = self._artifact(), "--model", self._model, "--inputs", given, "-o", found
             _call("run", *files, *(f"--tensor={it}" for it in names), progress=progress)
             with np.load(found) as arrays:
                 return dict(arrays)
@@ -162,7 +171,7 @@ class Result:
             output: A folder for what is found. By default it lasts as long as the returned object.
             start: Samples to start from, as `run` takes them, or the path of an .npz file.
             progress: As for `compile`.
-            **options: Those of `tluforge witness`, such as `ranges={"conv1": (-3, 3)}` or `budget=80`.
+            **options: Those of `tluforge witness`, such as `ranges={"conv1": (-3, 3)}`.
         """
         with tempfile.TemporaryDirectory() as scratch:
             own = Path(tempfile.mkdtemp(dir=self._folder))
@@ -170,7 +179,7 @@ class Result:
             if start is not None and not isinstance(start, str | os.PathLike):
                 start = self._save_arrays(start, Path(scratch, "start.npz"))
             words = spell("witness", options | {"start": start}, Path(scratch))
-            files = self.path, "--model", self._model, "-o", folder
+            files = self._artifact(), "--model", self._model, "-o", folder
             outcome = _call(
                 "witness", *files, *words, "--json", progress=progress, is_private=not output
             )
@@ -185,7 +194,7 @@ class Result:
             **options: Those of `tluforge export`, such as `allow_failed=True`.
         """
         words = spell("export", options, self._folder)
-        files = self.path, "--model", self._model, "-o", as_operand(output)
+        files = self._artifact(), "--model", self._model, "-o", as_operand(output)
         outcome = _call("export", *files, f"--to={to}", *words, is_private=False)
         if outcome.status:
             raise BadInput("\n".join([*outcome.lines, outcome.output.strip()]).strip())
@@ -210,7 +219,8 @@ def _save_model(model: Model, folder: Path) -> Path:
         path.write_bytes(model)
     elif not isinstance(model, onnx.ModelProto):
         raise BadInput(
-            f"a model is a path, bytes or an onnx.ModelProto, and not a {type(model).__name__}; export it to ONNX or TFLite"
+            f"a model is a path, bytes or an onnx.ModelProto, and not a {type(model).__name__}; "
+            "export it to ONNX or TFLite"
         )
     elif any(map(onnx.external_data_helper.uses_external_data, model.graph.initializer)):
         raise BadInput("the model's external data is not loaded; give the path of its file")
@@ -232,9 +242,9 @@ def compile(
         model: The path of an ONNX or TFLite file, the bytes of one, or an `onnx.ModelProto`.
         output: Where to keep the artifact. By default it lasts as long as the result.
         progress: Whether to draw a bar on stderr. By default it does in a terminal or a notebook.
-        **options: Those of `tluforge compile`, with underscores for hyphens. A flag takes True, a range
-            a pair, and anything with names a dict: `keep_bits=8, clamp=True, input_range=(-1, 1),
-            dim={"tokens": 32}`. `ranges` takes a dict of pairs, or a path.
+        **options: Those of `tluforge compile`, with underscores for hyphens. A flag takes True,
+            a range a pair, and anything with names a dict: `keep_bits=8, clamp=True,
+            input_range=(-1, 1), dim={"tokens": 32}`. `ranges` takes a dict of pairs, or a path.
 
     Returns:
         The result, whether its verdict is pass or fail.
@@ -249,7 +259,8 @@ def compile(
         path = Path(as_operand(output)) if output else folder / "model.h5"
         words = "compile", source, "-o", path, *spell("compile", options, folder), "--json"
         outcome = _call(*words, progress=progress, is_private=not output)
-        result = Result(path, json.loads(outcome.output), _conclusion(outcome), source, folder)
+        report = json.loads(outcome.output)
+        result = Result(path, report, _conclusion(outcome), source, folder, _seal_of(path))
         weakref.finalize(result, cleanup.pop_all().close)
     return result
 

@@ -1,4 +1,4 @@
-"""The exact forms of wide sites, from their words. docs/artifact.md has the layout."""
+"""The exact forms of wide sites, from their words. docs/specification.md has the layout."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -88,10 +88,8 @@ def call_program(*arguments: object, has_bar: bool = False, is_private: bool = T
         with open(theirs, "wb"):
             if has_bar:
                 tty.setraw(theirs)
-            command, environment = (
-                [program, *map(str, arguments)],
-                _environment(has_bar, is_private),
-            )
+            command = [program, *map(str, arguments)]
+            environment = _environment(has_bar, is_private)
             process = subprocess.Popen(command, stdout=output, stderr=theirs, env=environment)
         stack.enter_context(process)
         stack.callback(process.terminate)

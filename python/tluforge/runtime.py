@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import onnx
-import onnxruntime
 
 from .artifact import Array, StrPath
 from .errors import BadInput, blaming
@@ -15,6 +14,8 @@ FLOATS = ("tensor(float16)", "tensor(float)", "tensor(double)")
 
 class Session:
     def __init__(self, model: str | bytes, name: object) -> None:
+        import onnxruntime  # only now, since its import is slow and writes a file of its own
+
         options = onnxruntime.SessionOptions()
         # Its fused quantized kernels differ from the graph as written by several steps.
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL

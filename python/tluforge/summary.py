@@ -1,4 +1,4 @@
-"""A result's sites and conclusion, as text or as HTML. A model's names are never taken for markup."""
+"""A result's sites and conclusion, as text or as HTML. A model's names stay text."""
 
 from html import escape
 
@@ -41,7 +41,8 @@ def as_html(sites: list[SiteReport], conclusion: list[str], has_passed: bool) ->
     *notes, verdict = map(escape, conclusion)
     colour = "#1a7f37" if has_passed else "#cf222e"
     return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><p><strong style="color: {colour}">{verdict}</strong></p>'
+        '<div class="tex2jax_ignore mathjax_ignore">'
+        f'<p><strong style="color: {colour}">{verdict}</strong></p>'
         f"<ul>{''.join(f'<li>{it}</li>' for it in notes)}</ul>"
         f"<details{' open' * (len(sites) <= FEW_SITES)}><summary>Sites: {len(sites)}</summary>"
         f"<table><thead>{line('th', HEADS)}</thead>"

@@ -82,7 +82,8 @@ def test_a_fail_is_a_result_and_its_export_is_refused(tmp_path):
     assert not result and result.verdict == "fail" and result.failures and "FAIL" in repr(result)
     with pytest.raises(tluforge.BadInput, match="allow-failed"):
         result.export("header", tmp_path / "t.h")
-    assert result.export("header", tmp_path / "t.h", allow_failed=True).stat().st_size
+    with pytest.warns(UserWarning):
+        assert result.export("header", tmp_path / "t.h", allow_failed=True).stat().st_size
 
 
 def test_bad_input_raises_the_program_s_message(tmp_path):
@@ -152,6 +153,13 @@ def test_a_result_s_files_go_with_it_unless_they_were_named(tmp_path):
     del result, kept
     gc.collect()
     assert not path.parent.exists() and (tmp_path / "a.h5").exists()
+
+
+def test_a_result_whose_output_was_compiled_over_exports_nothing(tmp_path):
+    exact = tluforge.compile(dense(), output=tmp_path / "a.h5")
+    tluforge.compile(dense(), output=tmp_path / "a.h5", keep_bits=2)
+    with pytest.raises(tluforge.BadInput, match="replaced"):
+        exact.export("header", tmp_path / "t.h")
 
 
 def test_a_name_stays_text_in_a_notebook():
