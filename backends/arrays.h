@@ -1,4 +1,4 @@
-// A site as the arrays of integers that the exports hold. docs/hardware.md gives their layout. They
+// A site as the arrays of integers that the exports hold. docs/exports.md gives their layout. They
 // belong to `arena`, which the caller must check.
 #pragma once
 

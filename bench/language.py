@@ -1,6 +1,6 @@
 """Pretrained language models, and how closely `run` follows them on real text.
 
-Run as a program, it prints the table in docs/transformers.md.
+Run as a program, it prints the table in docs/concepts.md.
 """
 
 import tempfile

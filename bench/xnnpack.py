@@ -1,6 +1,6 @@
 """Usage: xnnpack.py MODEL.tflite...
 
-Prints the table in docs/tflite.md: how far LiteRT's default kernels, most of which are XNNPACK's,
+Prints the table in docs/concepts.md: how far LiteRT's default kernels, most of which are XNNPACK's,
 lie from its reference kernels at each model's first output.
 """
 

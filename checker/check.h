@@ -1,5 +1,5 @@
-// tluforge-check confirms the pass that an artifact records. It follows docs/artifact.md and
-// docs/net.md, and shares no code with tluforge. docs/checker.md has the whole argument.
+// tluforge-check confirms the pass that an artifact records. It follows docs/specification.md, and
+// shares no code with tluforge. docs/soundness.md has the whole argument.
 #pragma once
 
 #include <math.h>

@@ -107,7 +107,7 @@ static double divisor_of(Program program) {
 
 // Whether the function is defined and within the error, whatever the claim says of the output.
 // A division can have too many steps to visit, but an unclamped line errs most among the first d or
-// the last d inputs on either side of 0. docs/checker.md says why.
+// the last d inputs on either side of 0. docs/soundness.md says why.
 bool error_holds(Claim *claim, const Range *box) { // NOLINT(misc-no-recursion): once for each side
     const Form *line = claim->stored->forms;
     double d = divisor_of(claim->function);

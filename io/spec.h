@@ -1,4 +1,4 @@
-// Reads the files that `tluforge check` takes, which docs/checking.md describes.
+// Reads the files that `tluforge check` takes, which docs/commands.md describes.
 #pragma once
 
 #include "src/tables/plan.h"

@@ -2,7 +2,7 @@
  *
  * Nothing here prints, exits or starts MPI. Work runs on OpenMP threads, as OMP_NUM_THREADS allows.
  * HDF5 is not safe to share, so call from one thread at a time. Under a cap on memory, a call that
- * runs out returns TLUFORGE_SYSTEM; to that end it may fork a child, as docs/library.md explains.
+ * runs out returns TLUFORGE_SYSTEM; to that end it may fork a child, as docs/apis.md explains.
  */
 #ifndef TLUFORGE_H
 #define TLUFORGE_H

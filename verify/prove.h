@@ -1,4 +1,4 @@
-// The prover finds a function's runs without visiting every point. docs/verification.md says why
+// The prover finds a function's runs without visiting every point. docs/soundness.md says why
 // that is sound.
 #pragma once
 

@@ -1,5 +1,5 @@
 // The `prove` method for a rebase whose function is itself an exact quotient. Both change too often
-// to count run by run, so their differences are counted in closed form. See docs/rebasing.md.
+// to count run by run, so their differences are counted in closed form. See docs/soundness.md.
 #pragma once
 
 #include "verify/compare.h"

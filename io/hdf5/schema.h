@@ -1,4 +1,4 @@
-// The artifact's datasets, as docs/artifact.md describes them.
+// The artifact's datasets, as docs/specification.md describes them.
 #pragma once
 
 #include "io/hdf5/records.h"

@@ -1,4 +1,4 @@
-// A sweep's summary, as docs/sweeps.md describes it. It is gathered a run at a time.
+// A sweep's summary, as docs/clusters.md describes it. It is gathered a run at a time.
 #pragma once
 
 #include "io/sweep/file.h"

@@ -1,41 +1,39 @@
-"""The tutorial's commands, run as they stand in a copy of the checkout, print what it shows."""
+"""The tutorial's commands, run as they stand, print what it shows."""
 
-import re
-import shutil
-import subprocess
+import json
 
+import numpy as np
 import onnx
-from harness import BINARY, ROOT
+import tflite_files
+import tflite_models
+from harness import ROOT
+from manual import follow, section
+from test_compile_api import dense
+
+PAGE = "docs/tutorial.md"
 
 
-def blocks(page, language):
-    return re.findall(f"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
-
-
-def test_the_tutorial(tmp_path):
-    for folder in ("python", "examples"):
-        shutil.copytree(ROOT / folder, tmp_path / folder)
-    (tmp_path / "build").mkdir()
-    (tmp_path / "build/tluforge").symlink_to(BINARY)
-    (tmp_path / "reader.py").write_text(blocks("python.md", "python")[0])
-    script = "".join(blocks("tutorial.md", "sh")) + "python ../../reader.py"
-    done = subprocess.run(["bash", "-ec", script], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-
+def test_the_example_network(tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    parts = [section(PAGE, it) for it in ("A first model", "Small tables", "Slurm")]
+    parts.append(section("docs/apis.md", "Reading an artifact"))
     # Another processor's float sums may change an image or two, and so a figure by a point.
-    number = r"\d+\.\d+"
-    printed = [
-        (re.sub(number, "#", it).split(), re.findall(number, it)) for it in done.stdout.splitlines()
-    ]
-    for line in "".join(blocks("tutorial.md", "text")).splitlines():
-        words, figures = re.sub(number, "#", line).split(), re.findall(number, line)
-        assert any(
-            found[: len(words)] == words
-            and all(abs(float(a) - float(b)) < 1 for a, b in zip(figures, own, strict=False))
-            for found, own in printed
-        ), f"{line}\n{done.stdout}"
+    follow("".join(parts), tmp_path, slack=1)
 
     folder = tmp_path / "build/tutorial"
     onnx.checker.check_model(folder / "tabled.onnx")
     plot = (folder / "accuracy.svg").read_text()
     assert all(it in plot for it in ("proved", "clamped", "calibrated"))
+
+
+def test_a_tflite_model_that_wraps(tmp_path):
+    model = tflite_models.product("FULLY_CONNECTED", 4, 2.0**-24, 2**31 - 60000)
+    tflite_files.save(tmp_path / "model.tflite", model)
+    compiled, searched = follow(section(PAGE, "TFLite"), tmp_path)
+    assert "FAIL" in compiled and "confirmed" in searched and any(tmp_path.glob("wraps/*.npz"))
+
+
+def test_an_ezkl_model(tmp_path):
+    onnx.save(dense(is_float=True), tmp_path / "network.onnx")
+    (tmp_path / "input.json").write_text(json.dumps({"input_data": [np.ones(8).tolist()]}))
+    follow(section(PAGE, "ezkl"), tmp_path)

@@ -34,7 +34,7 @@ def names_of(column):
 
 
 def evaluate(code, inputs, params):
-    """A program as docs/artifact.md defines it, on arrays of points and their parameters."""
+    """A program as docs/specification.md defines it, on arrays of points and their parameters."""
     ops, precisions, values = names_of(code["op"]), names_of(code["precision"]), []
     exactly = np.frompyfunc(gmpy2.mpfr, 1, 1)
     for it in code:

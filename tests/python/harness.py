@@ -1,4 +1,4 @@
-"""Runs the program, and reads its artifacts as docs/artifact.md tells a consumer to."""
+"""Runs the program, and reads its artifacts as docs/specification.md tells a consumer to."""
 
 import json
 import os

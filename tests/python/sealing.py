@@ -8,7 +8,7 @@ import numpy as np
 from harness import ROOT, run
 from onnx.helper import np_dtype_to_tensor_dtype
 
-SEALED = (ROOT / "docs" / "artifact.md").read_text().rpartition("\n\n")[2].split()
+SEALED = (ROOT / "docs" / "specification.md").read_text().rpartition("\n\n")[2].split()
 
 
 def hash_weights(file):
@@ -33,7 +33,7 @@ def hash_tables(file):
 
 
 def seal_of(file):
-    """As docs/artifact.md specifies it."""
+    """As docs/specification.md specifies it."""
     seal = hashlib.sha256()
     for dataset in (file[it] for it in SEALED if it in file):
         seal.update(np.uint64(len(dataset)).tobytes() + dataset[:].tobytes())

@@ -21,7 +21,7 @@ def is_refused(artifact):
 
 def assert_documented(kind, refusals):
     row = f"| {kind} | {len(refusals)} | {sum(refusals)} | {refusals.count(False)} |"
-    assert row in (ROOT / "docs" / "checker.md").read_text().splitlines(), row
+    assert row in (ROOT / "docs" / "soundness.md").read_text().splitlines(), row
 
 
 @pytest.mark.parametrize("kind", ["tables", *NUMBERS])

@@ -13,7 +13,7 @@ def test_each_fault_has_one_place():
 
 
 def test_the_manual_counts_them():
-    page = (ROOT / "docs" / "trust.md").read_text()
+    page = (ROOT / "docs" / "soundness.md").read_text()
     assert [
         it
         for it in Counter(it.kind for it in FAULTS).items()

@@ -438,7 +438,7 @@ def test_every_fault_in_a_forms_words_is_caught(small, tmp_path):
             assert any("its exact form gives" in it for it in json.loads(done.stdout)["failures"])
             on_merits += 1
     assert on_merits > len(faults) / 3
-    assert f"| forms | {len(faults)} |" in (ROOT / "docs" / "trust.md").read_text()
+    assert f"| forms | {len(faults)} |" in (ROOT / "docs" / "soundness.md").read_text()
 
 
 def test_an_estimate_is_not_misled_by_where_a_domain_starts(tmp_path):

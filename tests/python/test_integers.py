@@ -204,4 +204,6 @@ def test_every_op_is_on_the_page_of_ops():
     names = set(re.findall(r'^    (?:[A-Z_]+\(|\{)"(?:[\w.]+\.)?(\w+)"', tables, re.M))
     notes = set(re.findall(r'"\w+ (\w+_bits)"', code))
     assert {"Abs", "Cast", "Concat", "TopK", "Trunc", "QGemm", "mult_bits"} <= names | notes
-    assert (names | notes) - set(re.findall(r"\w+", (ROOT / "docs/ops.md").read_text())) == set()
+    assert (names | notes) - set(
+        re.findall(r"\w+", (ROOT / "docs/specification.md").read_text())
+    ) == set()

@@ -91,4 +91,4 @@ def test_every_fault_in_an_artifact_is_caught(kind, compiled, tmp_path):
         plant(shutil.copy(original, copy), *place)
         missed += [] if is_caught(copy, model) else [place]
     assert not missed
-    assert f"| {kind} | {len(chosen)} |" in (ROOT / "docs" / "trust.md").read_text()
+    assert f"| {kind} | {len(chosen)} |" in (ROOT / "docs" / "soundness.md").read_text()

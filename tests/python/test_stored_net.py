@@ -178,7 +178,7 @@ def test_a_sweep_runs_again_when_it_is_asked_for_weights(original, tmp_path):
 
 
 def test_the_documented_reader_finds_the_weights(original):
-    scope, page = {}, (ROOT / "docs" / "artifact.md").read_text()
+    scope, page = {}, (ROOT / "docs" / "specification.md").read_text()
     exec(re.search(r"```python\n(from itertools.*?)```", page, re.S)[1], scope)
     nodes = list(scope["read_net"](original))
     products = [it for it in nodes if it[1] == 7]

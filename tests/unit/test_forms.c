@@ -82,7 +82,7 @@ static TluTally judge(const Trial *trial, const TluTable *words, TluMethod metho
     return tally;
 }
 
-// As docs/artifact.md defines it.
+// As docs/specification.md defines it.
 static int64_t plain_unary(const TluUnary *unary, int64_t x) {
     const TluAffine *it = &unary->affine;
     if (unary->kind == TLU_AFFINE) {

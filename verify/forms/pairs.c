@@ -1,6 +1,6 @@
 // Suppose that each term equals its operand to the bit, and that the outer function equals the
 // model's on everything that the terms can combine to. Then the form is right on every pair of
-// inputs, and no pair need be visited. docs/forms.md has the argument.
+// inputs, and no pair need be visited. docs/soundness.md has the argument.
 #include "verify/forms/pairs.h"
 
 #include <float.h>
