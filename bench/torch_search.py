@@ -49,7 +49,7 @@ def stage_of(node: onnx.NodeProto, given: list[Tensor]) -> Stage:
         case "Reshape":
             return lambda x: x.reshape(len(x), *given[0].tolist()[1:])
         case "Relu":
-            return torch.relu
+            return lambda x: x.relu()
     raise ValueError(f"{node.op_type} is not known here")
 
 
