@@ -1,6 +1,7 @@
 #include "cli/signals.h"
 
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "io/json.h"
@@ -32,11 +33,20 @@ bool tlu_claim_last_message(void) {
 }
 
 // Under a launcher, the other ranks are ended with this one.
-static void leave_exhausted(void) {
-    static const char MESSAGE[] = "tluforge: " TLU_OUT_OF_MEMORY "\n";
-    if (!tlu_claim_last_message() || write(STDERR_FILENO, MESSAGE, sizeof MESSAGE - 1) < 0)
+static void leave(const char *message) {
+    if (!tlu_claim_last_message() || write(STDERR_FILENO, message, strlen(message)) < 0)
         sleep(1); // so that the other thread can finish its message
     _exit(TLU_SYSTEM);
+}
+
+static void leave_exhausted(void) {
+    leave("tluforge: " TLU_OUT_OF_MEMORY "\n");
+}
+
+// A page of a mapped file is gone.
+static void on_bus_error(G_GNUC_UNUSED int number) {
+    leave(
+        "tluforge: a file was cut short or lost while it was being read; run the command again\n");
 }
 
 // OpenMP calls exit(1) if it cannot start a thread, which would read as a verdict of fail.
@@ -70,6 +80,7 @@ static void catch_exhaustion(void) {
 const volatile sig_atomic_t *tlu_signals_catch(void) {
     catch_exhaustion();
     signal(SIGXFSZ, SIG_IGN); // a limit on file size is then a failed write, like a full disk
+    signal(SIGBUS, on_bus_error);
     handle_all(on_signal);
     return &caught;
 }

@@ -99,7 +99,8 @@ TluPlan *tlu_driver_plan(TluOnnx *onnx, const TluSettings *settings, const TluPl
                          TluWorkers *workers, GError **error) {
     g_autoptr(TluPlan) plan =
         onnx ? tlu_onnx_plan_opened(onnx, settings, earlier, workers, error) : NULL;
-    bool is_made = plan && (!settings->is_for_concrete || tlu_concrete_rehearse(plan, error));
+    bool is_made = plan && tlu_plan_check_files(plan, error) &&
+                   (!settings->is_for_concrete || tlu_concrete_rehearse(plan, error));
     return is_made ? g_steal_pointer(&plan) : NULL;
 }
 

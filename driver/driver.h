@@ -25,7 +25,8 @@ typedef struct {
     void (*notify)(bool is_warning, const char *text); // hears of each at once; may be NULL
     double started;
     TluState state;
-    uint64_t resumed; // the points that earlier runs had checked
+    const TluPlan *derived; // from --model, or NULL
+    uint64_t resumed;       // the points that earlier runs had checked
     // The result:
     bool fails;
     json_t *document;   // is there at least if the options ask for JSON

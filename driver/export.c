@@ -118,6 +118,8 @@ bool tlu_command_export(TluDriver *driver, GError **error) {
         (request.repaired &&
          !commit_repair(driver, &request, tlu_artifact_has_weights(artifact), error)))
         return false;
+    if (!tlu_driver_check_model(driver, error))
+        return tlu_blame(error, "do not use %s, since ", options->output);
     conclude(driver, format, &request);
     return true;
 }

@@ -17,9 +17,8 @@ static TluPlan *derive(TluDriver *driver, const TluPlan *plan, TluOnnx *onnx, GE
                     tlu_onnx_check_output(onnx, output, error)))
         return NULL;
     TluPlan *derived = tlu_driver_plan(onnx, &plan->settings, plan, driver->workers, error);
-    return tlu_arena_own(driver->arena, derived, tlu_plan_free)
-               ? derived
-               : blame_model(plan, onnx->path, error);
+    driver->derived = tlu_arena_own(driver->arena, derived, tlu_plan_free);
+    return derived ? derived : blame_model(plan, onnx->path, error);
 }
 
 static const TluNet *net_of_model(TluDriver *driver, const TluArtifact *artifact, TluOnnx *onnx,
@@ -74,6 +73,10 @@ const TluPlan *tlu_driver_replan(TluDriver *driver, const TluArtifact *artifact,
                : tlu_error_set(error, TLU_BAD_INPUT,
                                "the artifact is not that of %s: it was compiled from another model",
                                (*model)->path);
+}
+
+bool tlu_driver_check_model(const TluDriver *driver, GError **error) {
+    return !driver->derived || tlu_plan_check_files(driver->derived, error);
 }
 
 TluExecution tlu_driver_execution(const TluDriver *driver, TluArtifact *artifact,

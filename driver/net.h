@@ -19,3 +19,7 @@ const TluPlan *tlu_driver_replan(TluDriver *driver, const TluArtifact *artifact,
 // How to run that net with the artifact's tables. No node is wanted yet.
 TluExecution tlu_driver_execution(const TluDriver *driver, TluArtifact *artifact,
                                   const TluNet *net);
+
+// Fails if the weights of --model have been written to since they were compared with the
+// artifact's.
+bool tlu_driver_check_model(const TluDriver *driver, GError **error);

@@ -153,7 +153,8 @@ bool tlu_command_run(TluDriver *driver, GError **error) {
     double seconds = tlu_now() - started;
     for (guint i = 0; i < self.outputs->len; i++)
         g_array_index(self.outputs, TluNamedArray, i).tensor = outcome.arrays->pdata[i];
-    if (!tlu_npz_write(options->output, self.outputs, error))
+    if (!tlu_driver_check_model(driver, error) ||
+        !tlu_npz_write(options->output, self.outputs, error))
         return false;
     conclude(&self, &outcome, seconds);
     return true;

@@ -295,7 +295,7 @@ bool tlu_command_witness(TluDriver *driver, GError **error) {
         self.is_searched,
         self.ceilings,
         tlu_search(self.arena, &self.search, driver->workers, driver->progress, error)};
-    if (!answers.records)
+    if (!answers.records || !tlu_driver_check_model(driver, error))
         return false;
     const TluPlan *plan = self.questions.plan;
     GArray *files = tlu_arena_array(self.arena, sizeof(TluWitnessFile));

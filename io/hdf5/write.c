@@ -201,7 +201,7 @@ bool tlu_artifact_draft(TluDraft *draft, const char *path, const TluPlan *plan, 
                           TLU_FORMAT_VERSION};
     bool is_written = write_contents(&file, plan, net, results, tables, &failure);
     if (H5Fclose(file.id) >= 0 && is_written)
-        return true;
+        return tlu_plan_check_files(plan, error);
     if (!failure) // HDF5 has no error codes, but leaves the system's in errno
         return tlu_file_error(error, errno ? errno : EIO, "write", path);
     return tlu_propagate(error, g_steal_pointer(&failure));

@@ -76,6 +76,11 @@ TluOnnx *tlu_onnx_new(GBytes *file, const char *path) {
     return onnx;
 }
 
+void tlu_onnx_keep_file(TluOnnx *onnx, const TluMapping *file) {
+    onnx->file = (TluMapping){tlu_arena_own(onnx->arena, g_bytes_ref(file->bytes), g_bytes_unref),
+                              tlu_arena_printf(onnx->arena, "%s", file->path), file->stamp};
+}
+
 static bool parse_in_place(TluOnnx *onnx, const TluMapping *file, GError **error) {
     g_autoptr(GArray) left = g_array_new(false, false, sizeof(TluRawData));
     g_autoptr(GBytes) rest = tlu_onnx_leave_out_data(file->bytes, left);
@@ -88,9 +93,7 @@ static bool parse_in_place(TluOnnx *onnx, const TluMapping *file, GError **error
         tensor->raw_data = (ProtobufCBinaryData){it->size, (uint8_t *)it->data};
     }
     if (left->len)
-        onnx->file =
-            (TluMapping){tlu_arena_own(onnx->arena, g_bytes_ref(file->bytes), g_bytes_unref),
-                         tlu_arena_printf(onnx->arena, "%s", file->path), file->stamp};
+        tlu_onnx_keep_file(onnx, file);
     return true;
 }
 

@@ -22,11 +22,13 @@ typedef struct {
 // The file at `path`, hashed, but as yet with no model.
 TluOnnx *tlu_onnx_new(GBytes *file, const char *path);
 
+// Keeps the file mapped, for the tensors that lie in it.
+void tlu_onnx_keep_file(TluOnnx *onnx, const TluMapping *file);
+
 // Reads the bytes of the ONNX file that is at `path`, or is to be written there.
 TluOnnx *tlu_onnx_parse(GBytes *file, const char *path, GError **error);
 
-// The same for a mapped file, but its large tensors stay where they are, as external data does. The
-// file must then not be overwritten while the model is open.
+// The same for a mapped file, but its large tensors stay where they are, as external data does.
 TluOnnx *tlu_onnx_parse_in_place(const TluMapping *file, const char *path, GError **error);
 
 void tlu_onnx_free(TluOnnx *onnx);

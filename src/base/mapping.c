@@ -31,6 +31,17 @@ const TluMapping *tlu_mapping_find(const GArray *mappings, const void *address) 
     return NULL;
 }
 
+bool tlu_mapping_check(const TluMapping *mapping, GError **error) {
+    struct stat status;
+    const TluStamp *then = &mapping->stamp;
+    TluStamp now = stat(mapping->path, &status) == 0 ? stamp_of(&status) : *then;
+    return now.inode != then->inode ||
+           (now.size == then->size && now.seconds[0] == then->seconds[0] &&
+            now.nanoseconds[0] == then->nanoseconds[0]) ||
+           tlu_bad_input(error, "%s was changed while it was being read; run the command again",
+                         mapping->path);
+}
+
 const char *tlu_mapping_reopen(TluArena *arena, const char *path, const TluStamp *stamp) {
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0)

@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "src/base/arena.h"
+#include "src/base/error.h"
 
 // Tells one state of one file from any other, on every node that shares its file system.
 typedef struct {
@@ -22,6 +23,10 @@ TluMapping tlu_mapping_begin(TluArena *arena, const char *path);
 
 // Returns the one of the `mappings`, which may be NULL, that holds that address, or else NULL.
 const TluMapping *tlu_mapping_find(const GArray *mappings, const void *address);
+
+// Fails if the file has been written to since the mapping began, as its bytes may then be a
+// mixture. A file that was replaced by another is still whole. The mapping itself may be gone.
+bool tlu_mapping_check(const TluMapping *mapping, GError **error);
 
 // Maps the file for as long as `arena` lasts. Returns NULL unless this process sees that very file.
 const char *tlu_mapping_reopen(TluArena *arena, const char *path, const TluStamp *stamp);

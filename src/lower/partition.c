@@ -1,5 +1,6 @@
 #include "src/lower/partition.h"
 
+#include "src/base/mapping.h"
 #include "src/lower/assume.h"
 #include "src/lower/edges.h"
 #include "src/lower/ezkl/limits.h"
@@ -223,5 +224,10 @@ TluPlan *tlu_partition(TluGraph *graph, const TluSettings *settings, TluAutoBits
     warn_of_looser_bounds(plan);
     warn_of_floats(plan, graph);
     plan->hashing = tlu_hash_share(plan->arena, graph->sha256);
+    for (guint i = 0; graph->mapped && i < graph->mapped->len; i++) {
+        const TluMapping *it = &g_array_index(graph->mapped, TluMapping, i);
+        TluMapping file = {NULL, tlu_arena_text(plan->arena, it->path), it->stamp};
+        g_array_append_val(plan->files, file);
+    }
     return g_steal_pointer(&plan);
 }

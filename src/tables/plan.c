@@ -1,5 +1,6 @@
 #include "src/tables/plan.h"
 
+#include "src/base/mapping.h"
 #include "src/base/nearest.h"
 
 const char *const TLU_BIASES[] = {"none", "accumulator", "offset", NULL};
@@ -11,6 +12,7 @@ TluPlan *tlu_plan_new(const TluSettings *settings) {
     *plan = (TluPlan){
         .arena = arena,
         .settings = *settings,
+        .files = tlu_arena_array(arena, sizeof(TluMapping)),
         .sites = tlu_arena_array(arena, sizeof(TluSite)),
         .skipped = tlu_arena_array(arena, sizeof(TluRemark)),
         .edges = tlu_arena_array(arena, sizeof(TluRemark)),
@@ -35,6 +37,13 @@ void tlu_plan_free(TluPlan *plan) {
 void tlu_plan_drop_net(TluPlan *plan) {
     tlu_arena_free(g_steal_pointer(&plan->net_arena));
     plan->net = NULL;
+}
+
+bool tlu_plan_check_files(const TluPlan *plan, GError **error) {
+    for (guint i = 0; i < plan->files->len; i++)
+        if (!tlu_mapping_check(&g_array_index(plan->files, TluMapping, i), error))
+            return false;
+    return true;
 }
 
 void tlu_plan_remark(TluPlan *plan, GArray *list, const char *node, const char *reason) {

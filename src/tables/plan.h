@@ -234,6 +234,7 @@ typedef struct {
     bool is_of_checks;       // its sites come from a spec for `check`, and not from a model
     TluHash recorded_hash;   // the model's hash, if the plan was read from an artifact
     TluPendingHash *hashing; // the model's hash, if the plan was made from the model
+    GArray *files;           // TluMapping, without bytes: those whose weights were read in place
     struct TluNet *net;      // may be NULL
     TluArena *net_arena;     // holds the net, and belongs to the plan
     GArray *sites;           // TluSite, in graph order
@@ -270,6 +271,9 @@ static inline TluStored *tlu_plan_table(const TluPlan *plan, size_t table) {
 static inline TluHash tlu_plan_model_hash(const TluPlan *plan) {
     return plan->hashing ? tlu_hash_await(plan->hashing) : plan->recorded_hash;
 }
+
+// Fails if one of its `files` has been written to. Call it after the last use of the weights.
+bool tlu_plan_check_files(const TluPlan *plan, GError **error);
 
 void tlu_plan_remark(TluPlan *plan, GArray *list, const char *node, const char *reason);
 
