@@ -206,6 +206,9 @@ static bool dispatch(TluRanks *ranks, const char *const *words, bool *fails, GEr
         print_overview();
     else if (g_str_equal(name, "--version"))
         puts("tluforge " TLU_VERSION);
+    else if (g_str_equal(name, "calibrate") || g_str_equal(name, "evaluate"))
+        return tlu_bad_input(error, "'%s' is in the Python package; run `python -m tluforge %s`",
+                             name, name);
     else if (!command)
         return tlu_bad_input(error, "'%s' is not a command; see `tluforge --help`", name);
     else if (is_help || g_strv_contains(words, "--help") || g_strv_contains(words, "-h"))
