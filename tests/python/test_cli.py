@@ -483,3 +483,7 @@ def test_the_report_says_what_was_settled_and_what_evaluated(tmp_path):
 def test_options_of_one_letter_can_be_joined(tmp_path):
     assert run("compile", DIGITS, "-qo", tmp_path / "out.h5").returncode == 0
     assert (tmp_path / "out.h5").exists()
+
+
+def test_the_python_package_s_commands_are_pointed_to():
+    assert "python -m tluforge evaluate" in refusal("evaluate", "model.h5")

@@ -1,12 +1,10 @@
 """What the documents show is what happens."""
 
-import json
 import re
 import shutil
-import subprocess
 
 import pytest
-from harness import ROOT, refusal, report, run
+from harness import ROOT, report, run
 from manual import blocks, follow, section
 from test_artifact import KEEP, expected_table, network
 
@@ -76,18 +74,3 @@ def test_the_spec_in_the_manual_prints_what_is_shown(tmp_path):
     text = section("docs/commands.md", "Checking someone else's arithmetic")
     (tmp_path / "spec.yaml").write_text(blocks(text, "yaml")[0][1])
     follow(text, tmp_path)
-
-
-def test_the_python_package_s_commands_are_pointed_to():
-    assert "python -m tluforge evaluate" in refusal("evaluate", "model.h5")
-
-
-def test_accepting_a_failed_night_says_so(tmp_path):
-    for bound, has_failed in (255, False), (0, True):
-        options = {"keep-bits": 4, "max-error": bound}
-        sweep = {"models": [str(ROOT / "examples/digits/digits.onnx")], "options": options}
-        (tmp_path / "sweep.yaml").write_text(json.dumps(sweep))
-        run("sweep", tmp_path / "sweep.yaml", "-o", tmp_path / str(bound))
-        command = [ROOT / "jobs/accept", tmp_path, str(bound)]
-        done = subprocess.run(command, capture_output=True, text=True, check=True)
-        assert ("That night failed" in done.stderr) == has_failed

@@ -402,3 +402,14 @@ def test_a_sweep_that_noted_no_hashes_is_held_to_its_digests_and_verdicts(sweep,
         run(*again, "--keep-bits", *options)
         run("report", tmp_path, "-o", page)
         assert f"<title>{verdict}" in page.read_text()
+
+
+def test_accepting_a_failed_night_says_so(tmp_path):
+    for bound, has_failed in (255, False), (0, True):
+        options = {"keep-bits": 4, "max-error": bound}
+        sweep = {"models": [str(ROOT / "examples/digits/digits.onnx")], "options": options}
+        (tmp_path / "sweep.yaml").write_text(json.dumps(sweep))
+        run("sweep", tmp_path / "sweep.yaml", "-o", tmp_path / str(bound))
+        command = [ROOT / "jobs/accept", tmp_path, str(bound)]
+        done = subprocess.run(command, capture_output=True, text=True, check=True)
+        assert ("That night failed" in done.stderr) == has_failed
