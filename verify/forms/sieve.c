@@ -28,8 +28,10 @@ bool tlu_sieve_start(TluSieve *sieve, const TluForm *form, TluRange window, int6
         return false;
     const int64_t *at = steps->thresholds;
     double spacing = (double)(at[steps->count - 1] - at[0]) / (steps->count - 1), stray = 0;
-    for (uint32_t k = 0; k < steps->count; k++)
-        stray = fmax(stray, fabs((double)(at[k] - at[0]) / spacing - k));
+    for (uint32_t k = 0; k < steps->count; k++) {
+        double off = fabs((double)(at[k] - at[0]) / spacing - k);
+        stray = MAX(stray, off); // GCC 12 for Arm crashes on fmax here
+    }
     TluRange all = tlu_form_combine_ranges(form->kind, form->terms[0].range, form->terms[1].range);
     double reach = fmax(fabs((double)all.lo), fabs((double)all.hi)) + fabs((double)at[0]);
     for (int k = 0; k < TLU_MAX_INPUTS; k++)
