@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -28,6 +29,11 @@ static inline bool tlu_range_covers(TluRange outer, TluRange inner) {
 
 static inline uint64_t tlu_range_size(TluRange range) {
     return (uint64_t)(range.hi - range.lo) + 1;
+}
+
+// The greatest magnitude in the range, rounded to a double.
+static inline double tlu_range_reach(TluRange range) {
+    return MAX(fabs((double)range.lo), fabs((double)range.hi));
 }
 
 static inline uint64_t tlu_distance(int64_t a, int64_t b) {

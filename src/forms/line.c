@@ -54,14 +54,10 @@ TLU_VECTORISED static bool choose_slope(const Problem *problem, TluAffine *affin
     return false;
 }
 
-static double reach_of(TluRange range) {
-    return MAX(fabs((double)range.lo), fabs((double)range.hi));
-}
-
 // Whether int64 holds each offset that a corner can ask for.
 static bool is_computable(const TluAffine *affine) {
-    return fabs((double)affine->multiplier) * reach_of(affine->inputs) +
-               (reach_of(affine->outputs) + 1) * (double)(INT64_C(1) << affine->shift) <
+    return fabs((double)affine->multiplier) * tlu_range_reach(affine->inputs) +
+               (tlu_range_reach(affine->outputs) + 1) * (double)(INT64_C(1) << affine->shift) <
            ldexp(1.5, TLU_AFFINE_BITS);
 }
 
@@ -134,7 +130,8 @@ TluAffine tlu_line_approximate(const TluSteps *steps) {
     uint32_t last = steps->count - 1;
     double slope = (double)(steps->values[last] - steps->values[1]) /
                    (double)(steps->before[last] - steps->after[0]);
-    double largest = fabs(slope) * reach_of(affine.inputs) + reach_of(affine.outputs) + 1;
+    double largest =
+        fabs(slope) * tlu_range_reach(affine.inputs) + tlu_range_reach(affine.outputs) + 1;
     int shift = TLU_AFFINE_BITS - 3 - ilogb(largest);
     if (shift < 0)
         return flat;

@@ -9,10 +9,6 @@ TluRange tlu_held_range(const TluEmitter *emitter, TluValue *value) {
     return tlu_bounds_hull(source->bounds);
 }
 
-static double reach_of(TluRange range) {
-    return (double)MAX(-range.lo, range.hi);
-}
-
 static TluListed describe(const TluPartition *partition, const TluNode *node, TluValue *output) {
     TluArena *arena = partition->plan->arena;
     const TluFixed *fixed = output->fixed;
@@ -27,7 +23,7 @@ static TluListed describe(const TluPartition *partition, const TluNode *node, Tl
             fixed || (partition->plan->settings.fixed.is_on && tlu_type_is_integer(output->type)),
         .range = tlu_held_range(&partition->emitter, fixed ? fixed->last.integer : output),
     };
-    row.has_range = reach_of(row.range) < TLU_MAX_INTEGER;
+    row.has_range = tlu_range_reach(row.range) < TLU_MAX_INTEGER;
     for (uint32_t i = 0; i < node->input_count; i++)
         if (node->inputs[i])
             row.inputs[row.input_count++] = tlu_arena_text(arena, node->inputs[i]->name);
@@ -42,7 +38,7 @@ static TluListed describe(const TluPartition *partition, const TluNode *node, Tl
     row.wide_scale = fixed->wide.scale;
     row.divisor = is_read ? fixed->divisor : 0;
     row.range = is_merged ? tlu_held_range(&partition->emitter, fixed->wide.integer) : row.range;
-    row.has_range = reach_of(row.range) < TLU_MAX_INTEGER;
+    row.has_range = tlu_range_reach(row.range) < TLU_MAX_INTEGER;
     return row;
 }
 

@@ -84,18 +84,15 @@ static bool is_outer_exact(TluPairProver *self, const TluForm *form, const TluRa
            !tally.faults[TLU_UNDEFINED];
 }
 
-static double reach_of(const TluUnary *term) {
-    return fmax(fabs((double)term->range.lo), fabs((double)term->range.hi));
-}
-
 // The operands combine to within the doubt of what the terms do. If the outer function is monotone,
 // and the form's own is right and has no threshold so near, then both give one value.
 static bool start_sieve(TluPairProver *self, const TluForm *form, const TluRange *windows,
                         const double *errors) {
     const double roundings = 4; // of the model's op in float64, and outward to integers
-    double doubt = form->kind == TLU_SUM ? errors[0] + errors[1]
-                                         : errors[0] * (reach_of(&form->terms[1]) + errors[1]) +
-                                               errors[1] * reach_of(&form->terms[0]);
+    double doubt = form->kind == TLU_SUM
+                       ? errors[0] + errors[1]
+                       : errors[0] * (tlu_range_reach(form->terms[1].range) + errors[1]) +
+                             errors[1] * tlu_range_reach(form->terms[0].range);
     doubt = ceil(doubt * (1 + 0x1p-40)) + roundings;
     TluRange inputs = combined_range(form, windows[0], windows[1]);
     TluInterval around = tlu_interval((double)inputs.lo - doubt, (double)inputs.hi + doubt);

@@ -33,9 +33,9 @@ bool tlu_sieve_start(TluSieve *sieve, const TluForm *form, TluRange window, int6
         stray = MAX(stray, off); // GCC 12 for Arm crashes on fmax here
     }
     TluRange all = tlu_form_combine_ranges(form->kind, form->terms[0].range, form->terms[1].range);
-    double reach = fmax(fabs((double)all.lo), fabs((double)all.hi)) + fabs((double)at[0]);
+    double reach = tlu_range_reach(all) + fabs((double)at[0]);
     for (int k = 0; k < TLU_MAX_INPUTS; k++)
-        reach += fmax(fabs((double)form->terms[k].range.lo), fabs((double)form->terms[k].range.hi));
+        reach += tlu_range_reach(form->terms[k].range);
     *sieve = (TluSieve){
         form, doubt, window.lo, spacing, stray + (double)doubt / spacing + SLACK, sieve->terms};
     if (!(sieve->width < WIDEST && reach / spacing < MAX_PLACE))

@@ -56,10 +56,6 @@ static TluRange operand(const Checker *self, uint32_t k) {
     return range_of(self, self->node->inputs[k]);
 }
 
-static double reach_of(TluRange range) {
-    return (double)MAX(-range.lo, range.hi);
-}
-
 static int scale_of(const TluValue *integer) {
     return integer->held_scale ? -ilogb(tlu_tensor_get(integer->held_scale, 0)) : 0;
 }
@@ -92,7 +88,7 @@ static bool decompose(Checker *self, const char *what, double reach) {
 }
 
 static void decompose_value(Checker *self, const char *what, TluValue *value) {
-    if (decompose(self, what, reach_of(range_of(self, value))))
+    if (decompose(self, what, tlu_range_reach(range_of(self, value))))
         watch(self, value, below(digits_limit(self)));
 }
 
@@ -112,12 +108,12 @@ static void look_up(Checker *self, const char *op, TluValue *x, TluRange range) 
     TluEzklNeeds *needs = &self->plan->ezkl_needs;
     TluRange allowed = self->is_held_to_file ? self->plan->settings.ezkl.lookup_range
                                              : tlu_range_of_bits(TLU_MAX_INDEX_BITS + 1);
-    if (reach_of(range) > reach_of(needs->lookups))
+    if (tlu_range_reach(range) > tlu_range_reach(needs->lookups))
         needs->widest = tlu_arena_text(self->plan->arena, self->name);
     needs->lookups = tlu_range_hull(needs->lookups, range);
-    if (reach_of(range) >= TLU_MAX_INTEGER)
+    if (tlu_range_reach(range) >= TLU_MAX_INTEGER)
         unbounded(self, "the input of its lookup");
-    if (reach_of(range) >= TLU_MAX_INTEGER || tlu_range_covers(allowed, range))
+    if (tlu_range_reach(range) >= TLU_MAX_INTEGER || tlu_range_covers(allowed, range))
         return;
     risk(self, "the input of its %s lookup spans " SPAN ", and can leave %s " SPAN, op, range.lo,
          range.hi, self->is_held_to_file ? "lookup_range" : "the widest table, which is",
@@ -133,7 +129,7 @@ static void look_up(Checker *self, const char *op, TluValue *x, TluRange range) 
 static void compare(Checker *self) {
     const TluEmitter *emitter = &self->partition->emitter;
     TluRange a = operand(self, 0), b = operand(self, 1), gap = {a.lo - b.hi, a.hi - b.lo};
-    if (!decompose(self, "what it compares", reach_of(gap)))
+    if (!decompose(self, "what it compares", tlu_range_reach(gap)))
         return;
     g_autoptr(TluBuilder) builder = tlu_builder_new();
     TluRef second = tlu_emit_input(builder, 1);
@@ -158,13 +154,13 @@ static void check_reciprocal(Checker *self) {
     TluValue *input = self->node->inputs[0], *output = self->node->outputs[0];
     TluRange x = operand(self, 0);
     double tie = ldexp(2, scale_of(input) + scale_of(output));
-    if (x.lo <= 0 && x.hi >= 0 && reach_of(x) < TLU_MAX_INTEGER) {
+    if (x.lo <= 0 && x.hi >= 0 && tlu_range_reach(x) < TLU_MAX_INTEGER) {
         risk(self, "it divides by '%s', which can be 0, and that passes any decomposition limit",
              input->name);
         tlu_hazard_within(&self->partition->emitter, node_of(self, input), 0, 0);
     }
     if (self->is_held_to_file && (double)x.lo <= tie && tie <= (double)x.hi &&
-        reach_of(x) < TLU_MAX_INTEGER) {
+        tlu_range_reach(x) < TLU_MAX_INTEGER) {
         risk(
             self,
             "it divides by '%s', which can be %g, where the result is a tie that ezkl cannot prove",
@@ -172,7 +168,8 @@ static void check_reciprocal(Checker *self) {
         tlu_hazard_within(&self->partition->emitter, node_of(self, input), tie, tie);
     }
     decompose_value(self, "its value", output);
-    if (decompose(self, "what it compares", reach_of(x) + floor(fmin(reach_of(x), tie) / 2)))
+    if (decompose(self, "what it compares",
+                  tlu_range_reach(x) + floor(fmin(tlu_range_reach(x), tie) / 2)))
         watch(self, input, below(digits_limit(self)));
 }
 
@@ -186,7 +183,7 @@ static void check_root(Checker *self) {
               (TluRange){below(ceil(ldexp(digits_limit(self), -scale))).lo, INT64_MAX});
         watch(self, self->node->outputs[0], below(digits_limit(self)));
     }
-    if (y.hi >= 1 << 24 && reach_of(x) < TLU_MAX_INTEGER)
+    if (y.hi >= 1 << 24 && tlu_range_reach(x) < TLU_MAX_INTEGER)
         risk(
             self,
             "its root can pass 2^24, where ezkl's float64 may miss the one that it can prove; use a lower scale");
@@ -195,7 +192,7 @@ static void check_root(Checker *self) {
 // The fraction is one digit in base 2^scale, and a Round looks up whether the next one is odd.
 static void check_rounding(Checker *self, const char *op) {
     int scale = scale_of(self->node->inputs[0]), legs = (int)self->plan->settings.ezkl.legs;
-    double reach = reach_of(operand(self, 0));
+    double reach = tlu_range_reach(operand(self, 0));
     if (decompose(self, "what it compares", fmax(reach, ldexp(1, scale))))
         watch(self, self->node->inputs[0], below(digits_limit(self)));
     if (!self->is_held_to_file)
@@ -242,9 +239,9 @@ static void check_gather(Checker *self) {
     const TluLayout *layout = self->node->outputs[0]->layout;
     int64_t extent = layout->from.dims[layout->moves->axis];
     TluRange at = operand(self, 1), allowed = {self->is_held_to_file ? 0 : -extent, extent - 1};
-    if (reach_of(at) >= TLU_MAX_INTEGER)
+    if (tlu_range_reach(at) >= TLU_MAX_INTEGER)
         unbounded(self, "its index");
-    if (reach_of(at) >= TLU_MAX_INTEGER || tlu_range_covers(allowed, at))
+    if (tlu_range_reach(at) >= TLU_MAX_INTEGER || tlu_range_covers(allowed, at))
         return;
     risk(self, "its index spans " SPAN ", and can leave " SPAN, at.lo, at.hi, allowed.lo,
          allowed.hi);
