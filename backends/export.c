@@ -1,6 +1,7 @@
 #include "backends/export.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "backends/arrays.h"
 #include "backends/text.h"
@@ -70,6 +71,10 @@ bool tlu_export_sites(TluSiteExport site, const char *prefix,
         is_sound = site.loaded && print(&site, error) && tlu_arena_check(arena, error);
     }
     return is_sound;
+}
+
+bool tlu_export_text(const TluExportRequest *request, const char *text, GError **error) {
+    return tlu_batch_add(request->batch, request->path, text, strlen(text), error);
 }
 
 void tlu_export_warn(TluExportRequest *request, const GArray *remarks, const char *noun,

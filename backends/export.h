@@ -27,10 +27,8 @@ typedef struct {
     const char *summary;         // what it wrote, unless that is just the sites
     bool checks_ranges;          // no value can leave an assumed range unnoticed
     GHashTable *identifiers;     // those that it has used, for tlu_identifier
-    // An export that repairs only stages its files. They are committed with an artifact of their
-    // own, once the plan for that has been verified.
-    TluBatch *batch;
-    TluPlan *repaired;
+    TluBatch *batch;             // its files, which the caller commits
+    TluPlan *repaired;           // by an export that repairs; the caller verifies and writes it
     const char *repaired_path;
 } TluExportRequest;
 
@@ -73,6 +71,9 @@ typedef struct {
 // sets `request`, `text` and `shared`.
 bool tlu_export_sites(TluSiteExport site, const char *prefix,
                       bool (*print)(const TluSiteExport *site, GError **error), GError **error);
+
+// Adds the one file of an export of text to the batch.
+bool tlu_export_text(const TluExportRequest *request, const char *text, GError **error);
 
 // Adds the warning "NOUN 'name' WHAT: reason" for each TluRemark.
 void tlu_export_warn(TluExportRequest *request, const GArray *remarks, const char *noun,

@@ -51,9 +51,9 @@ static bool find_net(TluDriver *driver, const TluFormat *format, TluArtifact *ar
     return request->derived && (request->net = request->derived->net);
 }
 
-// Builds and checks the repaired net as `compile` would, and writes its artifact with the export.
-static bool commit_repair(TluDriver *driver, TluExportRequest *request, bool has_weights,
-                          GError **error) {
+// Builds and checks the repaired net as `compile` would, and adds its artifact to the export.
+static bool stage_repair(TluDriver *driver, TluExportRequest *request, bool has_weights,
+                         GError **error) {
     const char *path = request->repaired_path;
     TluSpool *spool = tlu_driver_check_output(driver, path, TLU_OUTPUT_ARTIFACT, error)
                           ? tlu_spool_new(request->arena, path, error)
@@ -72,8 +72,7 @@ static bool commit_repair(TluDriver *driver, TluExportRequest *request, bool has
     g_autoptr(TluDraft) draft = tlu_draft_new(path, error);
     return draft &&
            tlu_artifact_draft(draft, path, job.plan, net, results, tlu_spool_store(spool), error) &&
-           tlu_batch_take(request->batch, path, g_steal_pointer(&draft), error) &&
-           tlu_batch_commit(request->batch, error);
+           tlu_batch_take(request->batch, path, g_steal_pointer(&draft), error);
 }
 
 bool tlu_command_export(TluDriver *driver, GError **error) {
@@ -116,10 +115,10 @@ bool tlu_command_export(TluDriver *driver, GError **error) {
          !tlu_driver_check_output(driver, options->output, format->kind, error)) ||
         !format->write(&request, error) ||
         (request.repaired &&
-         !commit_repair(driver, &request, tlu_artifact_has_weights(artifact), error)))
+         !stage_repair(driver, &request, tlu_artifact_has_weights(artifact), error)))
         return false;
-    if (!tlu_driver_check_model(driver, error))
-        return tlu_blame(error, "do not use %s, since ", options->output);
+    if (!tlu_driver_check_model(driver, error) || !tlu_batch_commit(batch, error))
+        return false;
     conclude(driver, format, &request);
     return true;
 }

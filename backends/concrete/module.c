@@ -245,7 +245,7 @@ static bool save_module(const TluScript *self, GError **error) {
         texts[TLU_PART_QUANTIZE]->str, inputs, inputs, texts[TLU_PART_NETWORK]->str,
         texts[TLU_PART_BOUNDS]->str, outputs, outputs, texts[TLU_PART_DEQUANTIZE]->str,
         texts[TLU_PART_RESULTS]->str, texts[TLU_PART_SAMPLE]->str);
-    return tlu_file_replace(self->request->path, text, NULL, error);
+    return tlu_export_text(self->request, text, error);
 }
 
 static void script_clear(TluScript *self) {

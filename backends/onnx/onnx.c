@@ -355,7 +355,8 @@ static bool write_with_data(const TluExportRequest *request, Onnx__ModelProto *m
         refer_to_data(request->arena, it, name, offset);
         offset += it->raw_data.len;
     }
-    return draft && tlu_draft_commit(draft, error) && tlu_onnx_write(model, request->path, error);
+    return draft && tlu_batch_take(request->batch, path, g_steal_pointer(&draft), error) &&
+           tlu_onnx_add(request->batch, model, request->path, error);
 }
 
 static bool write_onnx(TluExportRequest *request, GError **error) {
@@ -365,7 +366,7 @@ static bool write_onnx(TluExportRequest *request, GError **error) {
     tlu_export_warn(request, foreign, "node", "is not standard ONNX, and stays as it was");
     if (printed && onnx__model_proto__get_packed_size(printed) > G_MAXINT32)
         return write_with_data(request, printed, error);
-    return printed && tlu_onnx_write(printed, request->path, error);
+    return printed && tlu_onnx_add(request->batch, printed, request->path, error);
 }
 
 const TluFormat TLU_ONNX_FORMAT = {"onnx", write_onnx, TLU_FROM_NET, TLU_OUTPUT_MODEL,

@@ -101,7 +101,7 @@ static bool write_header(TluExportRequest *request, GError **error) {
         tlu_export_credit(request), guard, guard, PRELUDE_TXT);
     return tlu_export_sites((TluSiteExport){request, .text = text, .shared = lone_tables}, prefix,
                             put_site, error) &&
-           tlu_file_replace(request->path, g_string_append(text, "\n#endif\n")->str, NULL, error);
+           tlu_export_text(request, g_string_append(text, "\n#endif\n")->str, error);
 }
 
 const TluFormat TLU_HEADER_FORMAT = {"header", write_header, .kind = TLU_OUTPUT_HEADER};

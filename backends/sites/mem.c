@@ -78,7 +78,7 @@ static bool save(const TluSiteExport *self, TluOutputKind kind, const char *suff
     g_autofree char *name = g_strconcat(self->name, suffix, NULL);
     g_autofree char *path = g_build_filename(self->request->path, name, NULL);
     return tlu_output_check(path, kind, error) &&
-           tlu_batch_add(self->shared, path, text, strlen(text), error);
+           tlu_batch_add(self->request->batch, path, text, strlen(text), error);
 }
 
 // Each row of a matrix goes on one line.
@@ -156,18 +156,16 @@ static bool save_site(const TluSiteExport *self, GError **error) {
 
 static bool write_mem(TluExportRequest *request, GError **error) {
     g_autoptr(GString) bench = g_string_new(NULL);
-    g_autoptr(TluBatch) batch = tlu_batch_new();
-    TluSiteExport all = {request, .name = "", .text = bench, .shared = batch};
+    TluSiteExport all = {request, .name = "", .text = bench};
     g_string_printf(
         bench,
         "// %s\n// In this folder: iverilog -s bench -o bench bench.v tluforge.v && vvp bench\nmodule bench;",
         tlu_export_credit(request));
-    return tlu_batch_make_folder(batch, request->path, error) &&
+    return tlu_batch_make_folder(request->batch, request->path, error) &&
            tlu_export_sites(all, "site", save_site, error) &&
            save(&all, TLU_OUTPUT_MODULES, "tluforge.v", MODULES_V, error) &&
            save(&all, TLU_OUTPUT_BENCH, "bench.v", g_string_append(bench, "endmodule\n")->str,
-                error) &&
-           tlu_batch_commit(batch, error);
+                error);
 }
 
 const TluFormat TLU_MEM_FORMAT = {"mem", write_mem, .is_folder = true};

@@ -278,7 +278,7 @@ static bool write_mlir(TluExportRequest *request, GError **error) {
             return false;
     g_string_printf(text, "// %s\nmodule {\n", tlu_export_credit(request));
     return tlu_export_sites((TluSiteExport){request, .text = text}, "site", add_function, error) &&
-           tlu_file_replace(request->path, g_string_append(text, "}\n")->str, NULL, error);
+           tlu_export_text(request, g_string_append(text, "}\n")->str, error);
 }
 
 const TluFormat TLU_MLIR_FORMAT = {"mlir", write_mlir, .kind = TLU_OUTPUT_MLIR,

@@ -347,7 +347,7 @@ static bool write_thresholds(TluExportRequest *request, GError **error) {
     model->graph->value_info = tlu_make_field(arena, inner, &model->graph->n_value_info);
     model->graph->quantization_annotation =
         tlu_make_field(arena, self.annotations, &model->graph->n_quantization_annotation);
-    return tlu_onnx_write(model, request->path, error);
+    return tlu_onnx_add(request->batch, model, request->path, error);
 }
 
 const TluFormat TLU_THRESHOLDS_FORMAT = {"thresholds", write_thresholds,

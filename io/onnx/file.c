@@ -249,20 +249,16 @@ GBytes *tlu_onnx_pack(const Onnx__ModelProto *model, const char *path, GError **
                  : tlu_error_set(error, TLU_SYSTEM, "out of memory for %zu bytes", size);
 }
 
-bool tlu_onnx_write(const Onnx__ModelProto *model, const char *path, GError **error) {
+bool tlu_onnx_add(TluBatch *batch, const Onnx__ModelProto *model, const char *path,
+                  GError **error) {
     g_autoptr(GBytes) bytes = tlu_onnx_pack(model, path, error);
-    g_autoptr(TluDraft) draft = bytes ? tlu_draft_new(path, error) : NULL;
-    return draft &&
-           tlu_draft_write(draft, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), error) &&
-           tlu_draft_commit(draft, error);
+    return bytes && tlu_batch_add(batch, path, g_bytes_get_data(bytes, NULL),
+                                  g_bytes_get_size(bytes), error);
 }
 
 bool tlu_onnx_stage(TluOnnx *onnx, Onnx__ModelProto *model, const char *path, TluBatch *batch,
                     GError **error) {
-    g_autoptr(GBytes) bytes =
-        can_share_data(onnx, model->graph, path) || tlu_onnx_take_in_data(onnx, model->graph, error)
-            ? tlu_onnx_pack(model, path, error)
-            : NULL;
-    return bytes && tlu_batch_add(batch, path, g_bytes_get_data(bytes, NULL),
-                                  g_bytes_get_size(bytes), error);
+    return (can_share_data(onnx, model->graph, path) ||
+            tlu_onnx_take_in_data(onnx, model->graph, error)) &&
+           tlu_onnx_add(batch, model, path, error);
 }

@@ -54,8 +54,8 @@ bool tlu_onnx_check_output(const TluOnnx *onnx, const char *output, GError **err
 // The bytes of a file. `path` is for the message.
 GBytes *tlu_onnx_pack(const Onnx__ModelProto *model, const char *path, GError **error);
 
-// Replaces `path` atomically.
-bool tlu_onnx_write(const Onnx__ModelProto *model, const char *path, GError **error);
+// Adds the model to the batch, as the file `path`.
+bool tlu_onnx_add(TluBatch *batch, const Onnx__ModelProto *model, const char *path, GError **error);
 
 // Adds a model made from parts of `onnx` to the batch. Any external data is moved into the model,
 // unless a model at `path` can read the same files.

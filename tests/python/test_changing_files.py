@@ -27,16 +27,19 @@ def save(path, most, is_external):
 def compile_during(change, folder, is_external):
     weights = save(folder / "a/m.onnx", 20, is_external)
     other = save(folder / "b/m.onnx", 127, is_external)
-    command = [BINARY, "compile", folder / "a/m.onnx", "-o", folder / "m.h5", "--keep-bits=8"]
-    with subprocess.Popen(
-        [*command, "--method=enumerate"], stderr=subprocess.PIPE, text=True
-    ) as it:
+    words = "compile", folder / "a/m.onnx", "--keep-bits=8", "--method=enumerate"
+    return run_during(lambda: change(weights, other), weights, words, folder / "m.h5")
+
+
+def run_during(change, weights, words, output):
+    """Holds the program still for the change, once it has mapped the weights."""
+    with subprocess.Popen([BINARY, *words, "-o", output], stderr=subprocess.PIPE, text=True) as it:
         while str(weights) not in Path(f"/proc/{it.pid}/maps").read_text():
             assert it.poll() is None
         it.send_signal(signal.SIGSTOP)
         os.waitid(os.P_PID, it.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
-        assert not (folder / "m.h5").exists()
-        change(weights, other)
+        assert not output.exists()
+        change()
         it.send_signal(signal.SIGCONT)
         return it.wait(), it.stderr.read()
 
@@ -60,3 +63,18 @@ def test_weights_that_are_replaced_by_a_rename_stay_whole(is_external, tmp_path)
     assert (
         report("verify", tmp_path / "m.h5", "--model", tmp_path / "c/m.onnx")["verdict"] == "pass"
     )
+
+
+@pytest.mark.parametrize("to", ["onnx", "header", "mem"])
+def test_weights_that_are_written_over_give_no_export(to, tmp_path):
+    model, output = tmp_path / "a/m.onnx", tmp_path / "exported"
+    weights = save(model, 20, is_external=True)
+    report("compile", model, "-o", tmp_path / "m.h5", "--keep-bits=13")  # so it takes a moment
+    words = "export", tmp_path / "m.h5", "--to", to, "--model", model
+
+    def save_again():
+        """The same bytes pass every hash, so only the last look at the file can tell."""
+        weights.write_bytes(weights.read_bytes())
+
+    status, said = run_during(save_again, weights, words, output)
+    assert status == 2 and "was changed while" in said and not output.exists()

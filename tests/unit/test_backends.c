@@ -92,6 +92,7 @@ static Export export_as(SmallNet net, const char *format, bool has_probes) {
     g_autoptr(TluResults) results = tlu_results_new(net.plan->sites->len);
     g_autoptr(GPtrArray) warnings = g_ptr_array_new();
     g_autoptr(GHashTable) identifiers = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(TluBatch) batch = tlu_batch_new();
     g_autoptr(GError) error = NULL;
     TluExportRequest request = {net.arena,
                                 net.plan,
@@ -102,8 +103,10 @@ static Export export_as(SmallNet net, const char *format, bool has_probes) {
                                 .path = tlu_arena_printf(net.arena, "%s/out", folder),
                                 .has_probes = has_probes,
                                 .warnings = warnings,
-                                .identifiers = identifiers};
-    bool is_written = tlu_format_find(format, NULL)->write(&request, &error);
+                                .identifiers = identifiers,
+                                .batch = batch};
+    bool is_written =
+        tlu_format_find(format, NULL)->write(&request, &error) && tlu_batch_commit(batch, &error);
     EXPECT(is_written == !error && is_written == g_file_test(request.path, G_FILE_TEST_EXISTS));
     return (Export){request.path, error ? tlu_arena_text(net.arena, error->message) : NULL,
                     warnings->len ? warnings->pdata[0] : NULL};
