@@ -27,7 +27,7 @@ static void add_inputs(TluGrid *grid, const TluPlan *plan, const TluSite *site) 
         if (input->is_assumed && input->proved_width)
             g_string_append_printf(widths, " assumed (%d proved)", input->proved_width);
         else if (input->is_assumed)
-            g_string_append(widths, " assumed (none proved)");
+            g_string_append(widths, " assumed");
         g_string_append_printf(
             removed, "%s%s%d", comma,
             input->rule.clamps && input->rule.shift && site->cell_count > 1 ? "<=" : "",
@@ -96,9 +96,8 @@ static void print_nodes(const TluPlan *plan) {
 static void print_outside(const TluSite *site, const TluTally *tally) {
     uint64_t outside = tlu_site_outside(site), beyond = tlu_site_beyond(site),
              proved = tlu_site_proved_points(site);
-    g_autoptr(GString) line = g_string_new("an amount that is not known");
-    if (site->has_outside)
-        g_string_printf(line, "%s of the proved domain", tlu_share(outside, proved).text);
+    g_autoptr(GString) line = g_string_new(NULL);
+    g_string_printf(line, "%s of the proved domain", tlu_share(outside, proved).text);
     if (site->inputs->rule.clamps)
         g_string_append(line, "; it is clamped");
     if (tally && tally->max_error)
@@ -110,9 +109,7 @@ static void print_outside(const TluSite *site, const TluTally *tally) {
         g_string_append_printf(line, " where the function is defined");
     if (beyond)
         g_string_append_printf(line, "; %s overflows", tlu_share(beyond, proved).text);
-    if (!site->inputs->rule.clamps && !site->has_outside)
-        g_string_append(line, "; it may overflow, and is not checked");
-    else if (!site->inputs->rule.clamps && beyond < outside)
+    if (!site->inputs->rule.clamps && beyond < outside)
         g_string_append(line, "; what does not overflow is not checked");
     tlu_print(stdout, "  %s: %s", site->name, line->str);
 }
@@ -125,6 +122,18 @@ static void print_remarks(const char *title, const GArray *remarks) {
     }
 }
 
+// Nothing is known outside the range of a site with no proved domain, so it has no line.
+static void print_outsides(const TluPlan *plan, const TluResults *results) {
+    const char *title = "\nOutside the assumed ranges:\n";
+    for (guint i = 0; i < plan->sites->len; i++)
+        if (tlu_plan_site(plan, i)->has_outside) {
+            fputs(title, stdout);
+            title = "";
+            print_outside(tlu_plan_site(plan, i), results ? tlu_results_outside(results, i) : NULL);
+        }
+    print_remarks(title, plan->identities);
+}
+
 void tlu_print_sites(const TluDriver *driver) {
     const TluPlan *plan = driver->plan;
     if (!plan)
@@ -133,13 +142,7 @@ void tlu_print_sites(const TluDriver *driver) {
         print_nodes(plan);
     if (plan->sites->len)
         print_site_rows(plan, driver->results, driver->needs);
-    if (tlu_plan_assumed(plan))
-        puts("\nOutside the assumed ranges:");
-    for (guint i = 0; i < plan->sites->len; i++)
-        if (tlu_site_is_assumed(tlu_plan_site(plan, i)))
-            print_outside(tlu_plan_site(plan, i),
-                          driver->results ? tlu_results_outside(driver->results, i) : NULL);
-    print_remarks("", plan->identities);
+    print_outsides(plan, driver->results);
     print_remarks("\nSkipped, and so not verified:\n", plan->skipped);
     print_remarks("\nAt the model's edges, in floats:\n", plan->edges);
     putchar('\n');

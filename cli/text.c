@@ -1,6 +1,6 @@
 #include "cli/text.h"
 
-// A longer name gets a line of its own, so that it can be copied whole and the columns stay close.
+// A longer name ends its line, so that it can be copied whole and the columns stay close.
 enum { MAX_NAME_WIDTH = 48, MAX_COLUMNS = 16 };
 
 static char *printable(const char *raw) {
@@ -52,24 +52,27 @@ void tlu_grid_add_all(TluGrid *grid, const char *const *texts) {
     for (; *texts; texts++) {
         char *text = printable(*texts);
         guint column = grid->texts->len % grid->columns;
-        if (column || width_of(text) <= MAX_NAME_WIDTH)
+        bool is_name = !grid->is_right[column] && column + 1 < grid->columns;
+        if (!is_name || width_of(text) <= MAX_NAME_WIDTH)
             grid->widths[column] = MAX(grid->widths[column], width_of(text));
         g_ptr_array_add(grid->texts, text);
     }
 }
 
 void tlu_grid_print(TluGrid *grid) {
+    int start = 0; // of the column
     for (guint i = 0; i < grid->texts->len; i++) {
         const char *text = grid->texts->pdata[i];
         guint column = i % grid->columns;
         bool is_right = grid->is_right[column], is_last = column + 1 == grid->columns;
         if (width_of(text) > grid->widths[column]) {
-            puts(text);
+            printf("%s\n%*s", text, start, "");
             text = "";
         }
         int padding = grid->widths[column] - width_of(text);
         printf("%*s%s%*s%s", is_right ? padding : 0, "", text, is_right || is_last ? 0 : padding,
                "", is_last ? "\n" : "  ");
+        start = is_last ? 0 : start + grid->widths[column] + 2;
     }
     g_ptr_array_unref(grid->texts);
     g_free(grid);

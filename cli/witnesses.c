@@ -62,7 +62,7 @@ static void print_failure(const json_t *row) {
     else
         g_string_append_printf(line, ": %s", tlu_json_word(row, "file"));
     if (json_is_number(reached))
-        g_string_append_printf(line, " reaches %s, and it fails from %s on",
+        g_string_append_printf(line, " reaches %s; at that end, the first value that fails is %s",
                                number_of(reached).text,
                                number_of(json_object_get(row, "fails_from")).text);
     else if (tlu_json_says(row, "status", "not reached"))

@@ -104,7 +104,8 @@ static void add_outside(GPtrArray *lines, const TluPlan *plan, const TluResults 
                  tlu_share(beyond, proved).text);
     uint64_t unknown = tlu_plan_assumed(plan) - plan->identities->len - sites;
     if (unknown)
-        add_line(lines, "No proved domain is known for %s.", tlu_count_of(unknown, "site").text);
+        add_line(lines, "For %s, all that the given ranges allow is covered, and no more.",
+                 tlu_count_of(unknown, "site").text);
 }
 
 static void add_ties(GPtrArray *lines, const TluPlan *plan) {
@@ -136,7 +137,8 @@ static void add_gaps(GPtrArray *lines, const TluPlan *plan, const TluTally *tota
             ? "how errors add up from site to site"
             : "that a runtime agrees to the last step. Its float sums and elementary functions can differ");
     if (!plan->is_of_checks && !total->max_error)
-        add_line(lines, "Exact means equal to each site's function as the manual defines it.");
+        add_line(lines,
+                 "Exact means equal to each site's function as docs/specification.md defines it.");
 }
 
 GPtrArray *tlu_findings(const TluPlan *plan, const TluResults *results) {
@@ -158,15 +160,17 @@ GPtrArray *tlu_findings(const TluPlan *plan, const TluResults *results) {
     return lines;
 }
 
-static void append_accuracy(GString *line, const TluPlan *plan, const TluResults *results) {
+static void append_accuracy(GString *line, const TluPlan *plan, const TluResults *results,
+                            bool fails) {
     g_auto(TluTally) total = tlu_results_total(plan, results);
     if (total.max_error)
         g_string_append_printf(line, ", largest error %s",
                                tlu_count_of(total.max_error, "step").text);
+    else if (!tlu_results_are_exact(plan, results))
+        g_string_append(line, ", not exact");
     else
-        g_string_append(line, !tlu_results_are_exact(plan, results) ? ", not exact"
-                              : plan->settings.fixed.is_on          ? ", exact in fixed point"
-                                                                    : ", exact");
+        g_string_append_printf(line, ", %sexact%s", fails ? "though the sites are " : "",
+                               plan->settings.fixed.is_on ? " in fixed point" : "");
     if (total.faults[TLU_UNDEFINED])
         g_string_append_printf(line, ", with %s",
                                tlu_count_of(total.faults[TLU_UNDEFINED], "undefined point").text);
@@ -188,6 +192,6 @@ char *tlu_closing_words(const TluPlan *plan, const TluResults *results) {
     else
         g_string_append_printf(line, "%s of %s", tlu_count(plan->coverage.verified).text,
                                tlu_count_of(plan->coverage.total, "layer").text);
-    append_accuracy(line, plan, results);
+    append_accuracy(line, plan, results, failures->len > 0);
     return g_string_free(g_string_append_c(line, '.'), false);
 }

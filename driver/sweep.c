@@ -88,7 +88,7 @@ static TluPlan *read_spec(const TluSweepRun *run, TluPolicy policy, GError **err
     TluPlan *plan = tlu_spec_read(run->path, &policy, error);
     for (guint i = 0; plan && most >= 0 && i < plan->sites->len; i++) {
         TluSite *site = tlu_plan_site(plan, i);
-        int64_t own = tlu_site_max_error(site, &plan->settings.policy);
+        int64_t own = tlu_site_given_error(site, &plan->settings.policy);
         if (own < 0 || own > most)
             site->max_error = tlu_arena_copy(plan->arena, &most, 1, sizeof most);
     }

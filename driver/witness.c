@@ -246,6 +246,8 @@ static void conclude(const Witness *self, const json_t *document) {
         g_string_append_printf(
             line, "confirmed %s of %s; ", tlu_count(confirmed).text,
             tlu_count_of((uint64_t)tlu_json_count(document, "failures"), "failure").text);
+    if (!ranges && !has_failed && !json_is_object(disagreement))
+        g_string_append(line, "there is no failure to confirm, and no range to break; ");
     if (json_is_object(disagreement))
         g_string_append(line, disagrees ? "the tables change a top-1; "
                               : tlu_json_says(disagreement, "status", "impossible")

@@ -363,6 +363,7 @@ TluPlan *tlu_spec_read(const char *path, const TluPolicy *policy, GError **error
     TluYamlNode *root = tlu_yaml_open(&yaml, scratch, path);
     plan->is_of_checks = true;
     plan->settings.policy = *policy;
+    plan->settings.policy.tolerance = TLU_ONE_STEP;
     if (root)
         read_checks(&yaml, root, plan, policy);
     return tlu_propagate(error, yaml.error) ? g_steal_pointer(&plan) : NULL;

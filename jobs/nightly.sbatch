@@ -25,6 +25,7 @@ if [[ -z $(squeue --noheader --me --name "$name" --states PENDING) ]]; then
     submit --job-name "$name" --begin "${TLUFORGE_BEGIN:-01:00}" --dependency singleton \
         --output nightly.log --open-mode append "$jobs/nightly.sbatch" "$sweep" "$root" "${@:3}"
 fi
+echo "To stop the nights to come: scancel --me --name $name"
 
 night=$(date +%F)
 for ((again = 2; ; again++)); do

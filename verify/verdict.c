@@ -50,18 +50,19 @@ static const char *bound_name(const TluSite *site, const TluPolicy *policy) {
                                                     : "the tolerance of";
 }
 
-static const char *remedy(const TluSite *site, const TluPolicy *policy) {
-    if (tlu_site_given_error(site, policy) >= 0)
+static const char *remedy(const TluPlan *plan, const TluSite *site) {
+    if (tlu_site_given_error(site, &plan->settings.policy) >= 0)
         return "";
     return site->options.is_exact
                ? "; where no form is exact, narrow the site with --ranges, or give --max-error"
-           : site->rebases
+           : site->rebases || plan->is_of_checks
                ? "; accept it with --max-error"
                : "; keep more bits with --keep-bits auto, or accept it with --max-error";
 }
 
-static void explain_site(const TluSite *site, const TluTally *tally, const TluPolicy *policy,
+static void explain_site(const TluPlan *plan, const TluSite *site, const TluTally *tally,
                          GPtrArray *reasons) {
+    const TluPolicy *policy = &plan->settings.policy;
     g_autofree char *overflow = overflow_text(site, &tally->first[TLU_OVERFLOW]);
     int64_t most = tlu_site_max_error(site, policy);
     const char *const FAULTS[][2] = {
@@ -86,7 +87,7 @@ static void explain_site(const TluSite *site, const TluTally *tally, const TluPo
             "site '%s': the error is %" PRIu64 ", above %s %" PRId64 ", at %s (expected %" PRId64
             ", got %" PRId64 ")%s",
             site->name, tally->max_error, bound_name(site, policy), most, where,
-            tally->worst.expected, tally->worst.got, remedy(site, policy));
+            tally->worst.expected, tally->worst.got, remedy(plan, site));
     }
 }
 
@@ -152,7 +153,7 @@ GPtrArray *tlu_failures(const TluPlan *plan, const TluResults *results) {
             g_ptr_array_add(reasons, g_strdup(results->discrepancies->pdata[i]));
         for (guint i = 0; i < plan->sites->len; i++) {
             explain_claim(plan, tlu_plan_site(plan, i), tlu_results_tally(results, i), reasons);
-            explain_site(tlu_plan_site(plan, i), tlu_results_tally(results, i), policy, reasons);
+            explain_site(plan, tlu_plan_site(plan, i), tlu_results_tally(results, i), reasons);
             explain_subnet(tlu_plan_site(plan, i), tlu_results_tally(results, i), policy, reasons);
             explain_distance(tlu_plan_site(plan, i), &tlu_results_tally(results, i)->distance,
                              policy, reasons);

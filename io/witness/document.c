@@ -28,7 +28,7 @@ static const char **label_goals(TluArena *arena, const TluQuestions *all) {
                                        it->site - tlu_plan_site(all->plan, 0), it->input, end)
                 : it->kind == TLU_ASK_RANGE ? tlu_arena_printf(arena, "range%u-%s", number, end)
                 : it->kind == TLU_ASK_FAILURE
-                    ? tlu_arena_printf(arena, i ? "failure%u-goal%u" : "failure%u", number, i)
+                    ? tlu_arena_printf(arena, i ? "failure%u-way%u" : "failure%u", number, i)
                     : "disagreement";
         }
     }

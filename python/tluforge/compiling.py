@@ -25,7 +25,7 @@ from . import summary
 from .artifact import Artifact, StrPath, read
 from .errors import BadInput, blaming
 from .models import read_graph
-from .options import as_operand, spell
+from .options import as_operand, keyword_hints, spell
 from .program import Outcome, call_program
 from .report import SiteReport, Witnesses
 
@@ -41,7 +41,11 @@ def _wants_bar(progress: bool | None) -> bool:
 
 
 def _call(*words: object, progress: bool | None = False, is_private: bool = True) -> Outcome:
-    outcome = call_program(*words, has_bar=_wants_bar(progress), is_private=is_private)
+    try:
+        outcome = call_program(*words, has_bar=_wants_bar(progress), is_private=is_private)
+    except BadInput as error:
+        error.__notes__ = keyword_hints(str(words[0]), str(error))  # shown under its traceback
+        raise
     for text in outcome.warnings:
         warnings.warn(text, stacklevel=3)
     return outcome

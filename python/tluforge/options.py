@@ -25,6 +25,10 @@ def _takes_value(command: str) -> dict[str, bool]:
     return {name: bool(value) for name, value in rows if name not in OWN}
 
 
+def _keyword(option: str) -> str:
+    return option[2:].replace("-", "_")
+
+
 def _text(value: Any) -> str:
     """A pair of numbers is a range."""
     if isinstance(value, tuple | list | np.ndarray):
@@ -59,7 +63,7 @@ def spell(command: str, options: Mapping[str, Any], folder: Path) -> Iterator[st
     for key, value in options.items():
         name = "--" + key.replace("_", "-")
         if name not in known:
-            near = [it[2:].replace("-", "_") for it in difflib.get_close_matches(name, known, 1)]
+            near = [_keyword(it) for it in difflib.get_close_matches(name, known, 1)]
             hint = f"did you mean {near[0]}?" if near else f"see `tluforge {command} --help`"
             raise BadInput(f"{command} has no option {key}; {hint}")
         if name == "--ranges" and isinstance(value, Mapping):
@@ -68,6 +72,16 @@ def spell(command: str, options: Mapping[str, Any], folder: Path) -> Iterator[st
             yield from (f"{name}={it}" for it in _values(name, value))
         elif value is not None:
             yield from _flag(name, value, known)
+
+
+def keyword_hints(command: str, message: str) -> list[str]:
+    """How to write each of the command's options that a message of the program names."""
+    known = _takes_value(command)
+    return [
+        f"In Python, {it} is {_keyword(it)}={'...' if known[it] else True}"
+        for it in dict.fromkeys(re.findall(r"--[a-z][a-z-]*", message))
+        if it in known
+    ]
 
 
 def as_operand(path: str | os.PathLike[str]) -> str:

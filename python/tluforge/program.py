@@ -31,6 +31,12 @@ def find_program() -> str | None:
     return shutil.which("tluforge", path=os.pathsep.join([*folders, *os.get_exec_path()]))
 
 
+def need_program() -> str:
+    if program := find_program():
+        return program
+    raise BadInput("the program tluforge is not on the PATH; set TLUFORGE to where it is")
+
+
 @dataclass(frozen=True)
 class Outcome:
     """What a command printed on stdout, and the lines that it printed on stderr."""
@@ -78,9 +84,7 @@ def _environment(has_bar: bool, is_private: bool) -> dict[str, str]:
 
 def call_program(*arguments: object, has_bar: bool = False, is_private: bool = True) -> Outcome:
     """Runs a command to its verdict, or raises its message. An interrupt ends the program too."""
-    program = find_program()
-    if not program:
-        raise BadInput("the program tluforge is not on the PATH; set TLUFORGE to where it is")
+    program = need_program()
     with ExitStack() as stack:
         ours, theirs = pty.openpty() if has_bar else os.pipe()  # it draws only on a terminal
         errors = stack.enter_context(open(ours, "rb", buffering=0))

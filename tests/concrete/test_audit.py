@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from circuits import ALL, HI, LO, compiled, random_function, wrong_inputs
 from concrete import fhe
+from manual import assert_shown
 from tluforge import BadInput
 from tluforge.concrete import ProvedBounds, VerifiedRounding, audit
 
@@ -50,7 +51,7 @@ def test_a_witness_is_wrong_until_the_bounds_are_proved(capsys):
     assert done.verdict == "fail" and wrong_inputs(circuit, done.witness)
     assert np.array_equal(done.expected, neuron(*done.witness))
     printed = capsys.readouterr().out
-    assert "%2 matmul i7 -45..99 i8 -45..99 i8 -64..63 broken" in " ".join(printed.split())
+    assert_shown("docs/exports.md", "Auditing a Concrete circuit", printed)
     assert "%2 = matmul" in circuit.graph.format()
     assert audit(circuit, input_range=(0, 1)).verdict == "pass"
 
@@ -109,6 +110,12 @@ def test_an_unknown_op_is_open_by_name():
     assert done.verdict == "open" and "left_shift" in done.reason
     with pytest.raises(BadInput, match="left_shift"):
         compiled(function, samples, ProvedBounds())
+
+
+def test_a_missing_program_is_an_error_and_no_verdict(monkeypatch, tmp_path):
+    monkeypatch.setenv("TLUFORGE", str(tmp_path / "absent"))
+    with pytest.raises(BadInput, match="not on the PATH"):
+        audit(compiled(neuron, TYPICAL))
 
 
 def test_a_table_that_is_shorter_than_its_type_is_open():

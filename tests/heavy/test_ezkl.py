@@ -17,6 +17,7 @@ from float_graphs import FloatGraph
 from float_models import MODELS, build_model
 from graphs import Graph
 from harness import BINARY, ROOT, SHARED, executed, read_sites, report, run
+from manual import assert_shown
 from witnesses import saved, search
 
 
@@ -306,7 +307,7 @@ def test_the_example_tells_the_whole_story(tmp_path):
     verdicts, scores = zip(*re.findall(r"mock (\w+), with the scores (.*)", told), strict=True)
     assert verdicts == ("passes", "fails", "passes", "passes")
     assert scores[:2] == scores[2:]
-    assert re.search(r"failed: .*'sigmoid1'.*lookup_range", told)
+    assert_shown("docs/exports.md", "ezkl", told)
 
 
 def test_a_witness_makes_a_calibrated_circuit_fail_in_its_third_layer(tmp_path):

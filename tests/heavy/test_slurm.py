@@ -112,8 +112,10 @@ def test_nights_follow_each_other_and_the_baseline_moves_only_when_accepted(fold
         await_night
         squeue -h | wc -l
         squeue -h -t all --name tluforge-summary -S i -o %T
+        $(grep -o 'scancel .*' first.log)
+        squeue -h -t PENDING | wc -l
     """
-    assert on_slurm(script, folder) == ["1", "COMPLETED", "FAILED", "FAILED"]
+    assert on_slurm(script, folder) == ["1", "COMPLETED", "FAILED", "FAILED", "0"]
     first, *later = sorted((folder / "nights").glob("2*"))
     assert (folder / "nights/baseline").resolve() == first
     assert artifacts_in(first) == artifacts_in(folder / "alone")

@@ -16,6 +16,7 @@ PAGE = "docs/tutorial.md"
 def test_the_example_network(tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     parts = [section(PAGE, it) for it in ("A first model", "Small tables", "Slurm")]
+    parts.insert(1, section("docs/commands.md", "Witnesses"))
     parts.append(section("docs/apis.md", "Reading an artifact"))
     # Another processor's float sums may change an image or two, and so a figure by a point.
     follow("".join(parts), tmp_path, slack=1)

@@ -47,6 +47,13 @@ def matches(shown, printed, slack=0):
     return is_equal and matches(shown[1:], printed[1:], slack)
 
 
+def assert_shown(page, heading, printed):
+    """The lines of the section's first text block are among those printed, and in that order."""
+    shown = blocks(section(page, heading), "text")[0][1].splitlines()
+    rest = (it.rstrip() for it in printed.splitlines())
+    assert all(it in rest for it in shown if it != "..."), printed
+
+
 def follow(text, folder, slack=0):
     """Runs the sh and python blocks in one shell. A text block is what the one before it prints."""
     script, shown = f"trap '(($? == 1)) && echo -n {FAILED} || exit' ERR\n", []

@@ -23,7 +23,9 @@ def spec(tmp_path):
     return write
 
 
-def assert_results(path, *expected, status=0):
+def assert_results(path, *expected, status=None):
+    """With no bound in the spec, a check may be off by one step."""
+    status = int(any(it["max_error"] > 1 for it in expected)) if status is None else status
     for method in METHODS:
         sites = report("check", path, "--method", method, status=status)["sites"]
         assert [part(*it) for it in zip(sites, expected, strict=True)] == list(expected), method
@@ -89,7 +91,7 @@ def test_thresholds_in_float32(units, spec):
     }
     expected = away((xs - zero) * scale / step).clip(-4, 12)
     for method in METHODS:
-        (site,) = report("check", spec(check), "--method", method)["sites"]
+        (site,) = report("check", spec(check), "--method", method, status=1)["sites"]
         assert site["histogram"] == np.bincount(np.int64(abs(2 * reached - 4 - expected))).tolist()
 
 
@@ -102,9 +104,10 @@ def test_a_table_with_one_bad_entry(order, spec):
         "output": {"type": "int8", "scale": 1 / 256, "zero": -128},
         "table": {"values": np.roll(given, 128 * (order == "bits")).tolist(), "order": order},
         "against": "Sigmoid",
-        "max-error": 1,
     }
     assert_results(spec(check), results(INT8, right, given), status=1)
+    assert run("check", spec(check)).stdout.count("; accept it with --max-error") == 1
+    assert report("check", spec(check | {"max-error": 2}))["verdict"] == "pass"
     assert report("check", spec(check), "--max-error", 2)["verdict"] == "pass"
 
 

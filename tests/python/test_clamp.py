@@ -127,7 +127,9 @@ def test_an_input_that_nothing_bounds_is_said_to_be_so(tmp_path):
     model = g.save(tmp_path / "m.onnx", g.op("Sigmoid", g.input("x", np.float32, [2])))
     options = ["--scale", 7, "--input-range", "-4:4", "--clamp"]
     assert compiled(model, *options)[0]["outside"]["points"] is None
-    assert "No proved domain is known for 1 site" in run("inspect", model.with_suffix(".h5")).stdout
+    text = run("inspect", model.with_suffix(".h5")).stdout
+    assert "For 1 site, all that the given ranges allow is covered, and no more." in text
+    assert "Outside the assumed ranges" not in text
 
 
 def test_a_clamp_brings_back_a_fixed_point_lookup_that_is_too_wide(tmp_path):

@@ -80,7 +80,7 @@ def test_options_are_the_command_line_s(options, words, tmp_path):
 def test_a_fail_is_a_result_and_its_export_is_refused(tmp_path):
     result = tluforge.compile(DIGITS, keep_bits=3, max_error=0)
     assert not result and result.verdict == "fail" and result.failures and "FAIL" in repr(result)
-    with pytest.raises(tluforge.BadInput, match="allow-failed"):
+    with pytest.raises(tluforge.BadInput, match="In Python, --allow-failed is allow_failed=True"):
         result.export("header", tmp_path / "t.h")
     with pytest.warns(UserWarning):
         assert result.export("header", tmp_path / "t.h", allow_failed=True).stat().st_size

@@ -103,3 +103,14 @@ def test_any_path_works_in_every_command(stem, tmp_path):
     assert (only["change"], only["digest"]) == ("same", digest)
     assert len(ElementTree.parse(second / "junit.xml").findall(".//testcase")) == 1
     succeed("report", second, "-o", folder / f"{stem}.html")
+
+
+def test_long_names_end_their_lines_and_the_columns_stay_aligned(tmp_path):
+    site, source = "a;" * 40, "b;" * 50
+    model = ramp(tmp_path / "model.onnx", source=source, site=site)
+    report("compile", model, "-o", tmp_path / "m.h5")
+    text = run("witness", tmp_path / "m.h5", "--model", model, "-o", tmp_path / "found").stdout
+    head, first, second, rest, *_, closing = text.splitlines()
+    assert (first, second) == (site, " " * head.index("tensor") + source)
+    assert len(rest) == len(head) < 60 and rest.endswith("100%")
+    assert closing.startswith("there is no failure to confirm")

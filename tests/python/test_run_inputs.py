@@ -12,6 +12,7 @@ from batch_graphs import ints
 from exports import outputs_of
 from graphs import Graph
 from harness import BINARY, refusal, report, run
+from manual import assert_shown
 from running import SWITCHES, assert_equal, check_run, run_arguments, run_net, stacked
 from test_run import compiled
 from tluforge import probes
@@ -160,10 +161,13 @@ def test_a_broken_range_is_reported_and_the_result_is_the_exports(tensor, value,
     feeds = [{"x": np.float32([it])} for it in ([1, 1, 1], [3, 30, 0], [0, 0, 0], [-31, 0, 9])]
     check_run(*files, feeds, checks_domains=False, status=1)
     arguments = run_arguments(*files, stacked(feeds))
+    said = run(*arguments).stderr
     assert (
         f"'{tensor}' leaves its assumed range [-9, 9] in 2 of 4 samples, "
         f"first in sample 1: it holds {value}\n"
-    ) in run(*arguments).stderr
+    ) in said
+    if tensor == "x":
+        assert_shown("docs/commands.md", "Inputs that the verdict does not cover", said)
     outside = report(*arguments, status=1)["outside"]
     assert outside == [{"tensor": tensor, "samples": 2, "first_sample": 1}]
 

@@ -365,6 +365,14 @@ def test_a_sweep_s_max_error_tightens_its_checks(in_spec, entry, shared, verdict
     assert [it["verdict"] for it in summary["runs"]] == verdicts
 
 
+@pytest.mark.parametrize(("shared", "status"), [("", 1), ("options: {max-error: 256}", 0)])
+def test_a_sweep_s_max_error_replaces_a_check_s_default(shared, status, sweep, tmp_path):
+    spec = (ROOT / "examples/check/tosa.yaml").read_text()
+    (sweep.parent / "spec.yaml").write_text(spec.replace("max-error: 256", ""))
+    sweep.write_text(f"checks: spec.yaml\n{shared}")
+    assert 1 < report("sweep", sweep, "-o", tmp_path, status=status)["runs"][0]["max_error"] <= 256
+
+
 @pytest.mark.parametrize("name", ["summary.json", "junit.xml", "report.html"])
 def test_a_sweep_spares_the_files_that_it_finds(name, sweep, tmp_path):
     (tmp_path / name).write_text("mine")

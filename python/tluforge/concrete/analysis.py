@@ -12,7 +12,7 @@ from concrete import fhe
 
 from ..artifact import Array
 from ..errors import BadInput
-from ..program import ask_program
+from ..program import ask_program, need_program
 from .nodes import Kind, Nodes, Span, Unknown, own_type, sampled
 from .tables import Steps
 from .translate import Translation
@@ -60,6 +60,7 @@ class Analysis:
     """It keeps its files in `folder`."""
 
     def __init__(self, nodes: Nodes, inputs: list[Span], folder: Path) -> None:
+        need_program()  # later, its absence would pass for a circuit that is not known
         self.nodes, self.inputs, self._folder = nodes, inputs, folder
         self._model, self._artifact = folder / "circuit.onnx", folder / "circuit.h5"
         self._domains: dict[str, Span] = {}
