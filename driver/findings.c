@@ -123,6 +123,18 @@ static void add_ties(GPtrArray *lines, const TluPlan *plan) {
             tlu_count_of(notable, "site").text, most->name, 100 * most->ties);
 }
 
+// Only a runtime's own integer kernel has a real-valued function beside its site's.
+static const char *standing_gap(const TluPlan *plan, const TluTally *total) {
+    if (plan->is_of_checks)
+        return "any other input";
+    if (total->max_error)
+        return "how errors add up from site to site";
+    for (guint i = 0; i < plan->sites->len; i++)
+        if (tlu_plan_site(plan, i)->ideal.length)
+            return "that other kernels agree to the last step";
+    return "that a runtime agrees to the last step. Its float sums and elementary functions can differ";
+}
+
 static void add_gaps(GPtrArray *lines, const TluPlan *plan, const TluTally *total) {
     g_autoptr(GString) gaps =
         g_string_new(tlu_unchecked_outsides(plan) ? "inputs outside the assumed ranges of " : "");
@@ -130,12 +142,7 @@ static void add_gaps(GPtrArray *lines, const TluPlan *plan, const TluTally *tota
     append_count(gaps, total->faults[TLU_UNDEFINED], "undefined point", "; ");
     append_count(gaps, total->faults[TLU_OVERFLOW], "overflowing point", "; ");
     append_count(gaps, plan->skipped->len, "skipped node", "; ");
-    add_line(
-        lines, "Not established: %s%s.", gaps->str,
-        plan->is_of_checks ? "any other input"
-        : total->max_error
-            ? "how errors add up from site to site"
-            : "that a runtime agrees to the last step. Its float sums and elementary functions can differ");
+    add_line(lines, "Not established: %s%s.", gaps->str, standing_gap(plan, total));
     if (!plan->is_of_checks && !total->max_error)
         add_line(lines,
                  "Exact means equal to each site's function as docs/specification.md defines it.");
@@ -169,7 +176,7 @@ static void append_accuracy(GString *line, const TluPlan *plan, const TluResults
     else if (!tlu_results_are_exact(plan, results))
         g_string_append(line, ", not exact");
     else
-        g_string_append_printf(line, ", %sexact%s", fails ? "though the sites are " : "",
+        g_string_append_printf(line, ", %sexact%s", fails ? "whose sites are " : "",
                                plan->settings.fixed.is_on ? " in fixed point" : "");
     if (total.faults[TLU_UNDEFINED])
         g_string_append_printf(line, ", with %s",
@@ -190,7 +197,8 @@ char *tlu_closing_words(const TluPlan *plan, const TluResults *results) {
     else if (!plan->sites->len && !plan->skipped->len)
         g_string_append(line, "the model needs no site");
     else
-        g_string_append_printf(line, "%s of %s", tlu_count(plan->coverage.verified).text,
+        g_string_append_printf(line, "%s%s of %s", failures->len ? "checked " : "",
+                               tlu_count(plan->coverage.verified).text,
                                tlu_count_of(plan->coverage.total, "layer").text);
     append_accuracy(line, plan, results, failures->len > 0);
     return g_string_free(g_string_append_c(line, '.'), false);

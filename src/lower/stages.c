@@ -1,13 +1,13 @@
 #include "src/lower/stages.h"
 
 #include "src/lower/constant.h"
+#include "src/lower/hazards.h"
 #include "src/lower/linear.h"
 #include "src/lower/region.h"
 #include "src/lower/source.h"
 #include "src/ops/fold.h"
 #include "src/ops/stage.h"
 
-#include "src/lower/hazards.h"
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -137,6 +137,11 @@ const TluSource *tlu_stage_assume(const TluPartition *partition, const TluNode *
     TluBounds both = tlu_bounds_combine(emitter->arena, fmax, fmin, x->bounds, range);
     if (tlu_field_equal(both.lo, x->bounds.lo) && tlu_field_equal(both.hi, x->bounds.hi))
         return x;
+    if (node->stage->risk && !partition->plan->settings.policy.allows_undefined) {
+        list_once(partition->plan, partition->plan->risks, node, node->stage->risk);
+        tlu_hazard_within(emitter, x->x, tlu_field_fold(fmax, range.hi) + 1, INFINITY);
+        return x;
+    }
     const char *name = node->inputs[0]->name;
     tlu_plan_remark(partition->plan, partition->plan->premises, name, node->stage->premise);
     return tlu_source_with(emitter, x,

@@ -7,7 +7,7 @@
 // says that the register is wide enough.
 bool tlu_stage_check_registers(const TluPartition *partition, const TluNode *node, GError **error);
 
-// The source of a `Within`. Its premise is listed if it narrows anything.
+// The source of a `Within`. Its premise or its risk is listed if it narrows anything.
 const TluSource *tlu_stage_assume(const TluPartition *partition, const TluNode *node,
                                   GError **error);
 

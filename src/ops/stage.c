@@ -48,10 +48,12 @@ TluValue *tlu_stage_compute(TluStaging *self, TluRef result, TluType type) {
     return finish(self, is_constant ? &TLU_SITE_STAGE : &TLU_EXACT_STAGE, result, type);
 }
 
-TluValue *tlu_stage_within(TluSplice *splice, TluValue *x, TluValue *limit, const char *premise) {
+TluValue *tlu_stage_within(TluSplice *splice, TluValue *x, TluValue *limit, const char *premise,
+                           const char *risk) {
     TluStaging self = tlu_stage_start(splice, NULL);
     TluRef result = tlu_stage_take(&self, x);
     tlu_stage_take(&self, limit);
     self.stage.premise = premise;
+    self.stage.risk = risk;
     return finish(&self, &TLU_WITHIN, result, x->type);
 }

@@ -23,6 +23,7 @@ struct TluStage {
     int register_count;
     bool only_wraps;     // it changes nothing unless one of those wraps, and is then left out
     const char *premise; // what a `Within` assumes, as a sentence
+    const char *risk;    // why it fails instead, unless --allow-undefined is given; or NULL
 };
 
 // A stage that is being written. It is freed by the call that finishes it.
@@ -53,8 +54,10 @@ TluValue *tlu_stage_site(TluStaging *self, TluRef result, TluType type);
 // Finishes a stage that stays arithmetic in the net. It has at most three operands, all integers.
 TluValue *tlu_stage_compute(TluStaging *self, TluRef result, TluType type);
 
-// x, which is assumed to lie between 0 and some value that `limit` can have.
-TluValue *tlu_stage_within(TluSplice *splice, TluValue *x, TluValue *limit, const char *premise);
+// x, which is assumed to lie between 0 and some value that `limit` can have. With a `risk`, the
+// kernel is undefined elsewhere, and so that is assumed only if the user asks.
+TluValue *tlu_stage_within(TluSplice *splice, TluValue *x, TluValue *limit, const char *premise,
+                           const char *risk);
 
 static inline TluRef tlu_emit_clamp(TluBuilder *builder, TluRef x, double lo, double hi) {
     return tlu_emit_with(builder, TLU_MIN, tlu_emit_with(builder, TLU_MAX, x, lo), hi);

@@ -1,10 +1,14 @@
 """Models that are built to wrap a register: each fails, and LiteRT shows the wrap."""
 
+import faulthandler
+import multiprocessing
+import signal
+
 import numpy as np
 import pytest
 from harness import report
 from litert import compiled, interpreter_of, invoke
-from running import run_net
+from running import run_arguments, run_net
 from tflite_files import Graph, Tensor, constant, save, single
 from tflite_models import UNIT, product
 from witnesses import saved, search
@@ -104,11 +108,49 @@ def test_the_highest_input_gives_a_low_result_only_where_it_fails(tmp_path, safe
     assert found["status"] == "confirmed"
 
 
+def softmax(path, classes):
+    x = Tensor("int8", (1, classes), 0.1, name="x")
+    y = Tensor("int8", (1, classes), 1 / 256, -128, name="y")
+    return save(path, single("SOFTMAX", [x], y, beta=1))
+
+
+def aborts(model, x):
+    def attempt():
+        faulthandler.disable()
+        answer_of_litert(model, x)
+
+    process = multiprocessing.get_context("fork").Process(target=attempt)
+    process.start()
+    process.join()
+    assert process.exitcode in (0, -signal.SIGABRT)
+    return bool(process.exitcode)
+
+
+@pytest.mark.parametrize("classes", [511, 512, 1000])
+def test_a_softmax_fails_just_where_litert_can_abort(tmp_path, classes):
+    model = softmax(tmp_path / "m.tflite", classes)
+    can_abort = aborts(model, np.zeros((1, classes), np.int8))
+    _, found = compiled(model, status=int(can_abort))
+    assert can_abort == (classes >= 512) == any("aborts" in it["reason"] for it in found["risks"])
+
+
+def test_a_witness_aborts_a_softmax_unless_that_is_assumed_away(tmp_path):
+    model = softmax(tmp_path / "m.tflite", 1000)
+    artifact, found = compiled(model, status=1)
+    (failure,) = search(artifact, status=1)["failures"]
+    witness = saved(artifact, failure["file"])
+    assert failure["status"] == "confirmed" and aborts(model, witness["x"])
+    said = report("verify", artifact, "--model", model, "--allow-undefined", status=1)
+    assert said["failures"] == found["failures"]
+
+    assert "aborts" in compiled(model, "--allow-undefined")[1]["assumptions"][0]
+    assert report(*run_arguments(artifact, None, witness), status=1)["outside"]
+
+
 def test_a_softmax_of_very_many_classes(tmp_path):
-    """Its sum of exponentials has 12 bits before the point. LiteRT aborts, so it is not run."""
-    x, y = Tensor("int8", (1, 4096), 0.1), Tensor("int8", (1, 4096), 1 / 256, -128)
-    model = save(tmp_path / "m.tflite", single("SOFTMAX", [x], y, beta=1))
-    assert f"can reach {2**31}" in compiled(model, status=1)[1]["risks"][0]["reason"]
+    """Its sum of exponentials has 12 bits before the point."""
+    _, found = compiled(softmax(tmp_path / "m.tflite", 4096), "--allow-undefined", status=1)
+    assert f"can reach {2**31}" in found["risks"][0]["reason"]
 
 
 def test_a_narrower_input_or_a_wider_register_passes(tmp_path):

@@ -51,14 +51,16 @@ static TluValue *fixed_exps(TluSplice *splice, TluValue *gaps, double beta_times
         TLU_INT32);
 }
 
-// From a sum of 512 on, the last shift of an 8-bit output would pass 31, and the kernel aborts. Few
-// models can bring so many classes so near, and bounds cannot show that one does not.
+// From a sum of 512 on, the last shift of an 8-bit output would pass 31, and the kernel aborts.
 static TluValue *below_abort(TluSplice *splice, TluValue *sum) {
+    static const char RISK[] =
+        "its exponentials can add up to 512 times the greatest, where SOFTMAX's reference kernel aborts; convert the model without that op, or give --allow-undefined to assume that they do not";
     const char *premise = tlu_arena_printf(
         splice->graph->arena,
         "The exponentials in the SOFTMAX '%s' add up to less than 512 times the greatest. Otherwise the reference kernel aborts.",
         splice->origin->name);
-    return tlu_stage_within(splice, sum, tlu_splice_number(splice, TLU_INT64, 0x1p28 - 1), premise);
+    return tlu_stage_within(splice, sum, tlu_splice_number(splice, TLU_INT64, 0x1p28 - 1), premise,
+                            RISK);
 }
 
 static TluValue *fixed_reciprocal(TluSplice *splice, TluValue *sum, TluValue *headroom) {

@@ -29,7 +29,7 @@ static TluValue *remember(TluSplice *splice, TluValue *state, TluValue *features
     features = tlu_splice_reshape(splice, features, TLU_LIST(batch, filters, 1));
     state = tlu_stage_within(splice,
                              tlu_splice_reshape(splice, state, TLU_LIST(batch, filters, length)),
-                             features, premise);
+                             features, premise, NULL);
     TluValue *starts = tlu_splice_list(splice, TLU_LIST(1)),
              *ends = tlu_splice_list(splice, TLU_LIST(length + 1));
     state = tlu_splice(splice, "Concat", TLU_INPUTS(state, features),
