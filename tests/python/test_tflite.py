@@ -231,3 +231,10 @@ def test_damage_is_refused_or_is_another_model(model):
         assert done.returncode in (0, 1) or str(model) in done.stderr, done.stderr
         statuses.append(done.returncode)
     assert set(statuses) <= {0, 1, 2} and statuses.count(2) > 75
+
+
+@pytest.mark.parametrize(("classes", "status"), [(511, 0), (512, 1)])
+def test_a_softmax_that_can_abort_fails(classes, status, tmp_path):
+    x, y = Tensor("int8", (1, classes), 0.1), Tensor("int8", (1, classes), 1 / 256, -128)
+    model = save(tmp_path / "m.tflite", single("SOFTMAX", [x], y, beta=1))
+    assert len(report("compile", model, "-o", tmp_path / "m.h5", status=status)["risks"]) == status
