@@ -172,9 +172,10 @@ def test_a_name_stays_text_in_a_notebook():
 
 
 def test_it_draws_a_bar_and_an_interrupt_ends_the_program_and_leaves_no_file(tmp_path):
-    script = (
-        "import sys, tluforge; tluforge.compile(sys.argv[1], method='reference', progress=True)"
-    )
+    # A shell's background job starts with the signal ignored.
+    script = """import signal, sys, tluforge
+signal.signal(signal.SIGINT, signal.default_int_handler)
+tluforge.compile(sys.argv[1], method="reference", progress=True)"""
     (tmp_path / "scratch").mkdir()
     with (tmp_path / "log").open("w") as log:
         command = [sys.executable, "-c", script, slow_model(tmp_path / "m.onnx")]
