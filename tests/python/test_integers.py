@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+from exports import outputs_of
 from graphs import Graph
 from harness import ROOT, refusal, report, run
 from onnx import TensorProto
@@ -88,6 +89,17 @@ def test_a_layer_in_integer_types(tmp_path):
     assert compiled.tensors() == [("y", "sum")]
     assert_domain(compiled, "y", sum_limits(WEIGHTS, -128, 127))
     assert_runs_alike(compiled)
+
+
+@pytest.mark.parametrize(("most", "wraps"), [(2**31 - 1, False), (2**31, True)])
+def test_a_sum_that_can_leave_an_unsigned_type_is_skipped(tmp_path, most, wraps):
+    g = Graph()
+    y = g.op("MatMul", g.input("x", np.uint32, [1, 2]), np.ones((2, 1), np.uint32), out="y")
+    model = g.save(tmp_path / "m.onnx", y)
+    (found,) = outputs_of(g.model(y), [{"x": np.full((1, 2), most, np.uint32)}])
+    assert (found["y"].item() != 2 * most) == wraps
+    skipped = report("plan", model, "--input-range", f"0:{most}", status=int(wraps))["skipped"]
+    assert ["can leave uint32" in it["reason"] for it in skipped] == [True] * wraps
 
 
 def test_a_convolution_of_narrow_integers_widens(tmp_path):
