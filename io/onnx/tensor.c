@@ -160,7 +160,7 @@ static bool read_elements(TluTensorReader *reader, const Onnx__TensorProto *prot
 }
 
 static bool read_type_and_shape(const Onnx__TensorProto *proto, TluTensor *tensor, GError **error) {
-    tensor->type = (TluType)CLAMP(proto->data_type, 0, UINT8_MAX);
+    tensor->type = tlu_type_numbered(proto->data_type);
     if (tensor->type == TLU_TYPE_UNKNOWN)
         return tlu_bad_input(error, "it has no element type");
     if (proto->n_dims > TLU_MAX_RANK)

@@ -9,7 +9,7 @@ static Dimension *const *declare(TluValue *value, const Onnx__TypeProto *type) {
     if (!type || type->value_case != ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE)
         return NULL;
     const Onnx__TensorShapeProto *shape = type->tensor_type->shape;
-    value->type = (TluType)CLAMP(type->tensor_type->elem_type, 0, UINT8_MAX);
+    value->type = tlu_type_numbered(type->tensor_type->elem_type);
     if (!shape || shape->n_dim > TLU_MAX_RANK)
         return NULL;
     value->shape = tlu_shape_filled((int)shape->n_dim, TLU_UNKNOWN);

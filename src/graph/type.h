@@ -1,6 +1,7 @@
 // Element types, numbered as ONNX numbers them.
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -31,6 +32,11 @@ typedef enum {
 
 // Integers are computed in float64, which holds each of them up to here.
 #define TLU_MAX_INTEGER 9007199254740991.0
+
+// The type that a model gives by its number. No number gives TLU_INTEGER.
+static inline TluType tlu_type_numbered(int64_t number) {
+    return (TluType)CLAMP(number, TLU_TYPE_UNKNOWN, TLU_INTEGER - 1);
+}
 
 const char *tlu_type_name(TluType type);
 

@@ -13,7 +13,7 @@ static TluRef zero_point(const TluLowering *at) {
 
 static TluType type_attribute(const TluNode *node, const char *name, TluType absent) {
     int64_t given = tlu_node_int(node, name, 0);
-    return given ? (TluType)CLAMP(given, 0, UINT8_MAX) : absent;
+    return given ? tlu_type_numbered(given) : absent;
 }
 
 static TluType division_type(const TluNode *node) {

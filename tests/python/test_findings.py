@@ -8,7 +8,7 @@ import onnx
 import pytest
 from consumers import exported
 from graphs import Graph
-from harness import ROOT, refusal, report
+from harness import ROOT, refusal, report, run
 from onnx import numpy_helper
 
 
@@ -137,3 +137,21 @@ def test_a_mask_on_scores_of_no_type(tmp_path):
     model.graph.input[0].type.Clear()
     onnx.save(model, tmp_path / "model.onnx")
     assert "'attention'" in refusal("plan", tmp_path / "model.onnx", "--scale", 3)
+
+
+@pytest.mark.parametrize("number", [254, 255, 2048])
+@pytest.mark.parametrize("place", ["input", "constant", "to", "output_dtype"])
+def test_a_type_with_the_number_of_the_net_s_own_integers(place, number, tmp_path):
+    numbers = {"to": onnx.TensorProto.FLOAT, "output_dtype": onnx.TensorProto.INT8, place: number}
+    g = Graph()
+    x = g.op("Add", g.dequantize(g.input("x", np.int8, [2]), 0.5), np.float32([1, 2]))
+    x = g.op("Cast", x, to=numbers["to"])
+    y = g.op("QuantizeLinear", x, np.float32(0.3), output_dtype=numbers["output_dtype"])
+    model = g.model(y)
+    if place == "input":
+        model.graph.input[0].type.tensor_type.elem_type = number
+    if place == "constant":
+        model.graph.initializer[-2].data_type = number
+    onnx.save(model, tmp_path / "model.onnx")
+    done = run("compile", tmp_path / "model.onnx", "-o", tmp_path / "model.h5")
+    assert done.returncode in (1, 2) and "unknown type" in done.stdout + done.stderr
