@@ -29,7 +29,8 @@ typedef struct {
 } TluReader;
 
 static inline TluReader tlu_wire_open(const GByteArray *message) {
-    return (TluReader){message->data, message->data + message->len};
+    const uint8_t *data = message->len ? message->data : (const uint8_t *)""; // it may be NULL
+    return (TluReader){data, data + message->len};
 }
 
 static inline bool tlu_wire_has_more(const TluReader *reader) {

@@ -126,3 +126,10 @@ TEST(Wire, AlignsEachPartAndGivesNothingPastTheEnd) {
     EXPECT((uintptr_t)numbers % _Alignof(double) == 0 && numbers[0] == 1.5 && numbers[1] == -2);
     EXPECT(!tlu_wire_has_more(&reader) && !tlu_wire_get(&reader, char, 1));
 }
+
+TEST(Wire, AnEmptyMessageGivesNothing) {
+    g_autoptr(GByteArray) message = g_byte_array_new();
+    TluReader reader = tlu_wire_open(message);
+    EXPECT(!tlu_wire_has_more(&reader) && !tlu_wire_get(&reader, uint32_t, 1) &&
+           !tlu_wire_get_text(&reader));
+}
