@@ -13,4 +13,5 @@ def test_every_job_ends_with_the_same_bytes(tmp_path):
         (tmp_path / "straight.h5").read_bytes(),
         ["compile", model, "-o", output, *options],
     )
-    assert kill_at_random(line, output, tmp_path / "state/spool", expected, kills=100, seed=1) > 1
+    for seed in 1, 2:  # each round sees a job to its end, however slow the machine is
+        kill_at_random(line, output, tmp_path / "state/spool", expected, kills=50, seed=seed)

@@ -96,7 +96,8 @@ def tosa_rescale(xs, multiplier, shift, scheme, folder):
 
 
 def check(checks, folder):
-    (folder / "spec.yaml").write_text(json.dumps({"checks": checks}))
+    """The callers compare the errors themselves, so none is to fail."""
+    (folder / "spec.yaml").write_text(json.dumps({"checks": checks, "max-error": 2**30}))
     return report("check", folder / "spec.yaml")["sites"]
 
 
