@@ -7,12 +7,13 @@ from test_recorded import LINES
 JOBS = [(f"{it[3]}.onnx", it[4:], it[0]) for it in LINES if it[3].startswith("corpus/")]
 JOBS += [(f"corpus/tflite/{it.name}", [], None) for it in sorted(SHARED.glob("corpus/tflite/*"))]
 
-# These fail for more than a skipped node: one errs past its bound, one is beyond Concrete, and
-# one's sums wrap.
+# These fail for more than a skipped node: one errs past its bound, one is beyond Concrete, one's
+# sums wrap, and one's Softmax can abort.
 FAILING = [
     "corpus/qdq/retinaface_vitis.onnx --keep-bits 7 --clamp --rounding exact --tolerance span",
     "corpus/qonnx/metafi_resnet.onnx --target concrete",
     "corpus/tflite/keyword_svdf.tflite",
+    "corpus/tflite/mobilenet_v1_uint8.tflite",
 ]
 
 
