@@ -45,9 +45,7 @@ static void add_inputs(TluGrid *grid, const TluPlan *plan, const TluSite *site) 
 #define RESULT_COLUMNS "site|>width|>removed|>index|>cells|>tables|>points|>output|>inexact|>error"
 
 static void print_site_rows(const TluPlan *plan, const TluResults *results, const TluNeeds *needs) {
-    bool has_distances = false;
-    for (guint i = 0; results && i < plan->sites->len; i++)
-        has_distances |= tlu_plan_site(plan, i)->ideal.length > 0;
+    bool has_distances = results && tlu_plan_has_ideals(plan);
     TluGrid *grid = tlu_grid_new(
         has_distances ? RESULT_COLUMNS "|>distance"
         : results     ? RESULT_COLUMNS

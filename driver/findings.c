@@ -123,15 +123,13 @@ static void add_ties(GPtrArray *lines, const TluPlan *plan) {
             tlu_count_of(notable, "site").text, most->name, 100 * most->ties);
 }
 
-// Only a runtime's own integer kernel has a real-valued function beside its site's.
 static const char *standing_gap(const TluPlan *plan, const TluTally *total) {
     if (plan->is_of_checks)
         return "any other input";
     if (total->max_error)
         return "how errors add up from site to site";
-    for (guint i = 0; i < plan->sites->len; i++)
-        if (tlu_plan_site(plan, i)->ideal.length)
-            return "that other kernels agree to the last step";
+    if (tlu_plan_has_ideals(plan))
+        return "that other kernels agree to the last step";
     return "that a runtime agrees to the last step. Its float sums and elementary functions can differ";
 }
 
@@ -168,7 +166,7 @@ GPtrArray *tlu_findings(const TluPlan *plan, const TluResults *results) {
 }
 
 static void append_accuracy(GString *line, const TluPlan *plan, const TluResults *results,
-                            bool fails) {
+                            bool model_fails) {
     g_auto(TluTally) total = tlu_results_total(plan, results);
     if (total.max_error)
         g_string_append_printf(line, ", largest error %s",
@@ -176,7 +174,7 @@ static void append_accuracy(GString *line, const TluPlan *plan, const TluResults
     else if (!tlu_results_are_exact(plan, results))
         g_string_append(line, ", not exact");
     else
-        g_string_append_printf(line, ", %sexact%s", fails ? "whose sites are " : "",
+        g_string_append_printf(line, ", %sexact%s", model_fails ? "whose sites are " : "",
                                plan->settings.fixed.is_on ? " in fixed point" : "");
     if (total.faults[TLU_UNDEFINED])
         g_string_append_printf(line, ", with %s",
@@ -200,6 +198,6 @@ char *tlu_closing_words(const TluPlan *plan, const TluResults *results) {
         g_string_append_printf(line, "%s%s of %s", failures->len ? "checked " : "",
                                tlu_count(plan->coverage.verified).text,
                                tlu_count_of(plan->coverage.total, "layer").text);
-    append_accuracy(line, plan, results, failures->len > 0);
+    append_accuracy(line, plan, results, failures->len && !plan->is_of_checks);
     return g_string_free(g_string_append_c(line, '.'), false);
 }

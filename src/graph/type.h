@@ -33,7 +33,7 @@ typedef enum {
 // Integers are computed in float64, which holds each of them up to here.
 #define TLU_MAX_INTEGER 9007199254740991.0
 
-// The type that a model gives by its number. No number gives TLU_INTEGER.
+// The type that a model gives by its number. It is never TLU_INTEGER, which a model cannot name.
 static inline TluType tlu_type_numbered(int64_t number) {
     return (TluType)CLAMP(number, TLU_TYPE_UNKNOWN, TLU_INTEGER - 1);
 }

@@ -165,6 +165,13 @@ const char *tlu_plan_basis(const TluPlan *plan) {
     return tlu_input_basis(&any);
 }
 
+bool tlu_plan_has_ideals(const TluPlan *plan) {
+    for (guint i = 0; i < plan->sites->len; i++)
+        if (tlu_plan_site(plan, i)->ideal.length)
+            return true;
+    return false;
+}
+
 uint32_t tlu_unchecked_outsides(const TluPlan *plan) {
     uint32_t count = tlu_plan_assumed(plan);
     for (guint i = 0; i < plan->sites->len; i++)

@@ -350,6 +350,9 @@ uint32_t tlu_plan_assumed(const TluPlan *plan);
 const char *tlu_input_basis(const TluSiteInput *input);
 const char *tlu_plan_basis(const TluPlan *plan);
 
+// Whether a site has a real-valued function beside its own, as a runtime's integer kernel does.
+bool tlu_plan_has_ideals(const TluPlan *plan);
+
 // Counts the sites that rest on a range and are verified only on their assumed domains.
 uint32_t tlu_unchecked_outsides(const TluPlan *plan);
 

@@ -164,6 +164,7 @@ def test_inputs_that_overflow_fail(more, count, first, spec):
 def test_inputs_with_no_value_fail(spec):
     check = "{input: {type: int8}, output: {type: int8}, rebase: {scheme: up}, against: sqrt}"
     assert report("check", spec(check), status=1)["undefined"] == 128
+    assert "sites" not in run("check", spec(check)).stdout.splitlines()[-1]
 
 
 def test_the_tflite_example_finds_where_one_rounding_and_two_differ():
