@@ -23,7 +23,8 @@ NEAR = 1 / 16
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(("length", "lo", "hi"), [(2, -128, 127), (3, -20, 19), (5, 0, 8)])
 def test_every_short_row_is_within_the_bound(kind, length, lo, hi, tmp_path):
-    compiled = Compiled(Case(kind, length, scale=0.07), tmp_path, "--input-range", f"{lo}:{hi}")
+    options = "--input-range", f"{lo}:{hi}", "--dim", "rows=1000"  # so many rows run at once
+    compiled = Compiled(Case(kind, length, scale=0.07), tmp_path, *options)
     rows = np.array(list(itertools.product(range(lo, hi + 1), repeat=length)))
     assert NEAR < compiled.errors(rows).max() <= 1
 
