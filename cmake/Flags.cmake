@@ -13,6 +13,8 @@ if(TLUFORGE_SANITIZE)
   add_compile_options(-g1 -fsanitize=address,undefined,float-cast-overflow
                       -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+  # At a fixed address, a program need not relocate the sanitizers' 300,000 pointers at each start.
+  add_link_options($<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-no-pie>)
 endif()
 
 # Clang does not define the macro by which GCC tells of ASan.
