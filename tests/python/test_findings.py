@@ -155,3 +155,16 @@ def test_a_type_with_the_number_of_the_net_s_own_integers(place, number, tmp_pat
     onnx.save(model, tmp_path / "model.onnx")
     done = run("compile", tmp_path / "model.onnx", "-o", tmp_path / "model.h5")
     assert done.returncode in (1, 2) and "unknown type" in done.stdout + done.stderr
+
+
+def test_more_keys_than_values(tmp_path):
+    def model(keys):
+        g = Graph(23)
+        q, k, v = (
+            g.input(it, np.float32, [1, 2, n, 2]) for it, n in zip("qkv", [3, keys, 5], strict=True)
+        )
+        return g.save(tmp_path / "model.onnx", g.op("Attention", q, k, v, is_causal=1))
+
+    options = "--scale", 4, *(f"--input-range={it}=-1:1" for it in "qkv")
+    assert report("plan", model(5), *options)["sites"]
+    assert "it has 67108862 keys, but 5 values" in refusal("plan", model(67108862), *options)

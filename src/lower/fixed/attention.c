@@ -1,6 +1,7 @@
 // Expands Attention, GroupQueryAttention and RotaryEmbedding. Between their parts, a tensor has the
 // axes [batch, heads, sequence, width].
 #include <float.h>
+#include <inttypes.h>
 #include <math.h>
 
 #include "src/lower/fixed/composites.h"
@@ -198,8 +199,13 @@ static TluValue *attention_weights(TluSplice *splice, TluValue *scores, TluValue
     return can_hide_all ? without_empty_rows(splice, weights, mask, causal) : weights;
 }
 
-static TluValue *scores_of(TluSplice *splice, TluValue *queries, TluValue *keys) {
+// The values are only counted, so that no mask is made for keys that have none.
+static TluValue *scores_of(TluSplice *splice, TluValue *queries, TluValue *keys,
+                           const TluValue *values) {
     const TluNode *node = splice->origin;
+    if (keys->shape.dims[SEQUENCE] != values->shape.dims[SEQUENCE])
+        tlu_splice_fail(splice, TLU_BAD_INPUT, "it has %" PRId64 " keys, but %" PRId64 " values",
+                        keys->shape.dims[SEQUENCE], values->shape.dims[SEQUENCE]);
     TluValue *x = tlu_splice_op(splice, "MatMul", queries,
                                 tlu_splice_permuted(splice, keys, (int64_t[]){0, 1, 3, 2}, 4));
     float usual = 1 / sqrtf((float)queries->shape.dims[WIDTH]);
@@ -237,7 +243,7 @@ static TluValue *expand_attention(TluSplice *splice, const TluNode *node) {
         all[k] = repeated(splice, cached(splice, fresh, PAST + k, 1 + k), queries);
         past = all[k]->shape.dims[SEQUENCE] - fresh->shape.dims[SEQUENCE];
     }
-    TluValue *weights = attention_weights(splice, scores_of(splice, queries, all[0]),
+    TluValue *weights = attention_weights(splice, scores_of(splice, queries, all[0], all[1]),
                                           tlu_node_input(node, MASK), past);
     TluValue *x = tlu_splice_op(splice, "MatMul", weights, all[1]);
     return node->inputs[QUERIES]->shape.rank == 3 ? joined_heads(splice, x) : x;
@@ -315,7 +321,7 @@ static TluValue *expand_grouped(TluSplice *splice, const TluNode *node) {
     }
     for (uint32_t k = 1; k < 3; k++)
         parts[k] = repeated(splice, cached(splice, parts[k], GROUPED_PAST + k - 1, k), parts[0]);
-    TluValue *scores = scores_of(splice, parts[0], parts[1]);
+    TluValue *scores = scores_of(splice, parts[0], parts[1], parts[2]);
     scores = masked(splice, scores, grouped_mask(splice, fresh, past + fresh));
     return joined_heads(
         splice,
