@@ -20,4 +20,6 @@ endif()
 # Clang does not define the macro by which GCC tells of ASan.
 if(TLUFORGE_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link -D__SANITIZE_ADDRESS__)
+  # Under the fuzzer's counters, a sound job on arrays of more than 16 MiB would pass for a hang.
+  add_compile_definitions(TLU_MAX_ARRAY_BYTES=16777216UL)
 endif()

@@ -17,7 +17,9 @@ void *tlu_arena_alloc(TluArena *arena, size_t count, size_t size);
 // Zeroed memory, for sizes that an input file can choose. Returns NULL if the size is beyond
 // TLU_MAX_ARRAY_BYTES or would use up the memory, and the arena remembers that for tlu_arena_check.
 void *tlu_arena_try_alloc(TluArena *arena, size_t count, size_t size);
+#ifndef TLU_MAX_ARRAY_BYTES
 #define TLU_MAX_ARRAY_BYTES ((size_t)1 << 32)
+#endif
 
 // Fails if any tlu_arena_try_alloc has failed. What was computed since then must be discarded.
 bool tlu_arena_check(const TluArena *arena, GError **error);
