@@ -72,11 +72,21 @@ TluValue *tlu_splice_tensor(TluSplice *splice, const TluTensor *tensor) {
     return tlu_graph_constant(splice->graph, new_name(splice, "constant"), tensor);
 }
 
+// An int64 saturates, since attributes and slices use its ends for "no limit".
+static bool holds(TluType type, double number) {
+    bool is_within = number >= tlu_type_min(type) && number <= tlu_type_max(type);
+    return tlu_type_is_float(type) || (number == trunc(number) && (is_within || type == TLU_INT64));
+}
+
 TluValue *tlu_splice_number(TluSplice *splice, TluType type, double number) {
     if (!tlu_type_bits(type)) {
         tlu_splice_refuse(splice, "it works on %s, which has no arithmetic here",
                           tlu_type_name(type));
         type = TLU_FLOAT64;
+    } else if (!holds(type, number)) {
+        tlu_splice_refuse(splice, "it needs the number %g, which %s cannot hold", number,
+                          tlu_type_name(type));
+        number = 0;
     }
     TluTensor *tensor = tlu_tensor_new(splice->graph->arena, type, &TLU_SCALAR_SHAPE);
     tlu_tensor_write(tensor, 0, 1, &number);

@@ -168,3 +168,19 @@ def test_more_keys_than_values(tmp_path):
     options = "--scale", 4, *(f"--input-range={it}=-1:1" for it in "qkv")
     assert report("plan", model(5), *options)["sites"]
     assert "it has 67108862 keys, but 5 values" in refusal("plan", model(67108862), *options)
+
+
+def test_a_short_mask_of_integers(tmp_path):
+    g = Graph(23)
+    x = g.input("x", np.float32, [1, 2, 3, 2])
+    model = g.save(tmp_path / "m.onnx", g.op("Attention", x, x, x, g.input("m", np.int32, [3, 2])))
+    ranges = "--input-range=x=-1:1", "--input-range=m=0:1"
+    assert "no minus infinity" in refusal("plan", model, "--scale", 4, *ranges)
+
+
+@pytest.mark.parametrize("alpha", [0.5, 2.0**40])
+def test_a_factor_that_an_integer_cannot_hold(alpha, tmp_path):
+    g = Graph(29)
+    x = g.op("Cast", g.input("x", np.int8, [2, 2, 3]), to=onnx.TensorProto.INT32)
+    model = g.save(tmp_path / "m.onnx", g.op("Gemm", x, np.ones([3, 2], np.int32), alpha=alpha))
+    assert f"{alpha:g}, which int32 cannot hold" in refusal("plan", model)
