@@ -10,8 +10,12 @@ bool tlu_accumulator_check(const TluSource *source, const TluNode *node, GError 
     if (!(tlu_source_reach(source) < TLU_MAX_INTEGER))
         return tlu_unsupported(error, "its sum can pass 2^53; bound its input with --input-range "
                                       "or --ranges");
-    return tlu_source_fits(source, type) ||
-           tlu_unsupported(error,
+    if (tlu_source_fits(source, type))
+        return true;
+    if (tlu_node_float(node, "alpha", 1) != 1 || tlu_node_float(node, "beta", 1) != 1)
+        return tlu_unsupported(error, "it scales %s by alpha or beta; use a Mul instead",
+                               tlu_type_name(type));
+    return tlu_unsupported(error,
                            "its result can leave %s; bound its input with --input-range or "
                            "--ranges",
                            tlu_type_name(type));

@@ -178,9 +178,16 @@ def test_a_short_mask_of_integers(tmp_path):
     assert "no minus infinity" in refusal("plan", model, "--scale", 4, *ranges)
 
 
-@pytest.mark.parametrize("alpha", [0.5, 2.0**40])
-def test_a_factor_that_an_integer_cannot_hold(alpha, tmp_path):
+@pytest.mark.parametrize(
+    ("shape", "alpha", "reason"),
+    [
+        ([2, 2, 3], 0.5, "0.5, which int32 cannot hold"),
+        ([2, 2, 3], 2.0**40, "1.09951e+12, which int32 cannot hold"),
+        ([2, 3], 0.5, "it scales int32 by alpha or beta"),
+    ],
+)
+def test_a_factor_that_an_integer_cannot_hold(shape, alpha, reason, tmp_path):
     g = Graph(29)
-    x = g.op("Cast", g.input("x", np.int8, [2, 2, 3]), to=onnx.TensorProto.INT32)
+    x = g.op("Cast", g.input("x", np.int8, shape), to=onnx.TensorProto.INT32)
     model = g.save(tmp_path / "m.onnx", g.op("Gemm", x, np.ones([3, 2], np.int32), alpha=alpha))
-    assert f"{alpha:g}, which int32 cannot hold" in refusal("plan", model)
+    assert reason in refusal("plan", model)
