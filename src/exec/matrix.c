@@ -115,8 +115,7 @@ bool tlu_matrix_split(TluArena *arena, const TluTensor *tensor, const TluTensor 
     lowest->stride = lowest->is_along ? lowest->terms : lowest->lines;
     zero = tlu_tensor_compact(arena, zero);
     double z = zero->count == 1 ? tlu_tensor_get(zero, 0) : NAN;
-    return tlu_type_bits(tensor->type) == 8 && !tensor->is_packed &&
-                   z >= tlu_type_min(tensor->type) && z <= tlu_type_max(tensor->type)
+    return tlu_type_bits(tensor->type) == 8 && !tensor->is_packed && tlu_type_spans(tensor->type, z)
                ? split_narrow(arena, tensor, (int64_t)z, matrix, error)
                : split_wide(arena, tensor, zero, matrix, error);
 }

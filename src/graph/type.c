@@ -60,6 +60,10 @@ double tlu_type_max(TluType type) {
     return fmin(ldexp(1, info(type)->bits - tlu_type_is_signed(type)) - 1, TLU_MAX_INTEGER);
 }
 
+bool tlu_type_spans(TluType type, double number) {
+    return number >= tlu_type_min(type) && number <= tlu_type_max(type);
+}
+
 TluPrecision tlu_type_precision(TluType type) {
     switch (type) {
     case TLU_FLOAT32: return TLU_F32;

@@ -54,5 +54,8 @@ bool tlu_type_is_signed(TluType type);
 double tlu_type_min(TluType type);
 double tlu_type_max(TluType type);
 
+// Whether a number lies from the one to the other. A NaN does not.
+bool tlu_type_spans(TluType type, double number);
+
 // A float type's own precision, or one that holds every value of an integer type.
 TluPrecision tlu_type_precision(TluType type);

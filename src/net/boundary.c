@@ -6,8 +6,7 @@ static bool input_shape(const TluNetNode *node, TluShape *shape, GError **error)
     return !tlu_net_is_state(node) ||
            tlu_attributes_check(node->attribute_count == 1 && tlu_shape_count(shape) >= 0 &&
                                     tlu_type_is_integer(node->type) &&
-                                    (double)node->attributes[0] >= tlu_type_min(node->type) &&
-                                    (double)node->attributes[0] <= tlu_type_max(node->type),
+                                    tlu_type_spans(node->type, (double)node->attributes[0]),
                                 error);
 }
 

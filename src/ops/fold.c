@@ -67,8 +67,7 @@ static bool fold_reduction(TluArena *scratch, const TluNode *node, TluTensor *re
     for (int64_t i = 0; i < MIN(result->count, totals->count); i++) {
         double value = tlu_field_values(totals)[i];
         value /= node->op->role == TLU_ROLE_MEAN ? (double)input->count / (double)result->count : 1;
-        if (tlu_type_is_integer(type) &&
-            !(value >= tlu_type_min(type) && value <= tlu_type_max(type)))
+        if (tlu_type_is_integer(type) && !tlu_type_spans(type, value))
             return tlu_unsupported(error, "the constant '%s' overflows its type",
                                    node->outputs[0]->name);
         value = tlu_type_is_float(type) ? tlu_round(value, tlu_type_precision(type)) : value;

@@ -74,8 +74,8 @@ TluValue *tlu_splice_tensor(TluSplice *splice, const TluTensor *tensor) {
 
 // An int64 saturates, since attributes and slices use its ends for "no limit".
 static bool holds(TluType type, double number) {
-    bool is_within = number >= tlu_type_min(type) && number <= tlu_type_max(type);
-    return tlu_type_is_float(type) || (number == trunc(number) && (is_within || type == TLU_INT64));
+    return tlu_type_is_float(type) ||
+           (number == trunc(number) && (tlu_type_spans(type, number) || type == TLU_INT64));
 }
 
 TluValue *tlu_splice_number(TluSplice *splice, TluType type, double number) {

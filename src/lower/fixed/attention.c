@@ -203,7 +203,7 @@ static TluValue *attention_weights(TluSplice *splice, TluValue *scores, TluValue
 static TluValue *scores_of(TluSplice *splice, TluValue *queries, TluValue *keys,
                            const TluValue *values) {
     const TluNode *node = splice->origin;
-    if (keys->shape.dims[SEQUENCE] != values->shape.dims[SEQUENCE])
+    if (tlu_extents_disagree(keys->shape.dims[SEQUENCE], values->shape.dims[SEQUENCE]))
         tlu_splice_fail(splice, TLU_BAD_INPUT, "it has %" PRId64 " keys, but %" PRId64 " values",
                         keys->shape.dims[SEQUENCE], values->shape.dims[SEQUENCE]);
     TluValue *x = tlu_splice_op(splice, "MatMul", queries,

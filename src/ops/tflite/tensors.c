@@ -41,7 +41,7 @@ static TluLiteTensor checked(TluSplice *splice, TluValue *value, const char *nam
             "'%s' has the scale %g and the zero point %g, which quantize nothing; calibrate the model again",
             name, tensor.scale, tensor.zero);
     // LiteRT's kernels count on this, and keep x - zero in as few bits as they can.
-    else if (tensor.zero < tlu_type_min(tensor.type) || tensor.zero > tlu_type_max(tensor.type))
+    else if (!tlu_type_spans(tensor.type, tensor.zero))
         tlu_splice_refuse(splice, "the zero point of '%s' lies outside its type", name);
     tensor.value = value;
     return splice->error ? (TluLiteTensor){value, TLU_INT8, 1, 0} : tensor;
